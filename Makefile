@@ -1,0 +1,48 @@
+# `make` builds into $(BUILD) and installs nothing. The other targets are in mk/.
+VERSION := 0.1.0
+BUILD ?= build
+CFLAGS ?= -O2 -g
+
+PACKAGES := glib-2.0 zlib libtraceevent libtracefs libtracecmd libdw libelf capstone libarchive jansson
+PLUGIN_PACKAGES := glib-2.0 zlib libtraceevent
+
+# Other projects' headers are system headers, so that the warnings are about our code.
+package_flags = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
+OUR_CPPFLAGS := -I. -D_GNU_SOURCE -DLINETRACE_VERSION='"$(VERSION)"' \
+	-DG_LOG_DOMAIN='"linetrace"' $(package_flags)
+OUR_CFLAGS := -std=gnu11 -Wall -Wextra $(WERROR) -fPIC -fvisibility=hidden
+LIBS = $(shell pkg-config --libs $(PACKAGES)) -liberty -lm
+
+objects_of = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(addsuffix /*.c,$(1))))
+LIB_OBJECTS := $(call objects_of,lib)
+CORE_OBJECTS := $(call objects_of,preprocess record annotate why)
+CLI_OBJECTS := $(call objects_of,cli)
+PLUGIN_OBJECTS := $(call objects_of,plugin)
+
+.PHONY: all clean
+all: $(BUILD)/linetrace $(BUILD)/linetrace-cmd-record $(BUILD)/plugin_linetrace.so
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(OUR_CPPFLAGS) $(CPPFLAGS) $(OUR_CFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/lib.a: $(LIB_OBJECTS)
+$(BUILD)/core.a: $(CORE_OBJECTS)
+$(BUILD)/lib.a $(BUILD)/core.a:
+	$(RM) $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/linetrace: $(CLI_OBJECTS) $(BUILD)/core.a $(BUILD)/lib.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -Wl,--as-needed $(LIBS)
+
+$(BUILD)/linetrace-cmd-record: | $(BUILD)/linetrace
+	ln -sf linetrace $@
+
+$(BUILD)/plugin_linetrace.so: $(PLUGIN_OBJECTS) $(BUILD)/lib.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $^ $(shell pkg-config --libs $(PLUGIN_PACKAGES))
+
+clean:
+	$(RM) -r $(BUILD)
+
+include $(wildcard mk/*.mk)
+-include $(wildcard $(BUILD)/*/*.d)
