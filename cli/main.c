@@ -1,0 +1,94 @@
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/command.h"
+#include "cli/options.h"
+#include "lib/error.h"
+#include "lib/output.h"
+
+static const struct command *const commands[] = {
+	&why_command,	 &record_command, &annotate_command, &cover_command,
+	&stream_command, &list_command,	  &probes_command,   &clean_command,
+};
+
+static int print(const char *text, GError **error)
+{
+	return output_write(NULL, text, strlen(text), error) ? 0 : STATUS_FAILED;
+}
+
+static int print_help(GError **error)
+{
+	g_autoptr(GString) help = g_string_new(
+		"linetrace shows which source lines a running kernel or program executed.\n\n"
+		"  linetrace why --rerun -- mount -t tmpfs -o size=1x none /mnt\n"
+		"  linetrace record -L pipe_write -F ls | cat; trace-cmd report; linetrace annotate\n"
+		"  linetrace cover -x ./server -L server.c --format html -o out.html -- ./server\n"
+		"  linetrace stream -x libc -L 'fopen%return file=$retval' --filter 'file == 0'\n\n"
+		"usage: linetrace SUBCOMMAND [OPTION...]\n\n");
+
+	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+		if (commands[i])
+			g_string_append_printf(help, "  %-9s %s\n", commands[i]->name,
+					       commands[i]->summary);
+	g_string_append(help, "\nSee `linetrace SUBCOMMAND --help` and linetrace(1).\n");
+	return print(help->str, error);
+}
+
+static int command_run(const struct command *command, char **words, GError **error)
+{
+	int status = command->run(words, error);
+
+	if (g_error_matches(*error, LINETRACE_ERROR, OPTIONS_HELP)) {
+		g_clear_error(error);
+		return print(command->help, error);
+	}
+	return status;
+}
+
+static const struct command *command_named(const char *name)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+		if (commands[i] && g_str_equal(commands[i]->name, name))
+			return commands[i];
+	return NULL;
+}
+
+static int dispatch(char **argv, GError **error)
+{
+	const char *name = argv[1];
+
+	if (name && g_str_equal(name, "--version"))
+		return print("linetrace " LINETRACE_VERSION "\n", error);
+	if (g_str_has_suffix(argv[0], "linetrace-cmd-record"))
+		return command_run(&record_command, argv + 1, error);
+	if (!name)
+		return fail_usage(error, "no subcommand\n  see `linetrace --help`");
+	if (g_str_equal(name, "help") && argv[2] && command_named(argv[2]))
+		return print(command_named(argv[2])->help, error);
+	if (g_str_equal(name, "--help") || g_str_equal(name, "-h") || g_str_equal(name, "help"))
+		return print_help(error);
+	if (!command_named(name))
+		return fail_usage(error, "unknown subcommand '%s'\n  see `linetrace --help`", name);
+	return command_run(command_named(name), argv + 2, error);
+}
+
+static void do_nothing(int number G_GNUC_UNUSED)
+{
+}
+
+int main(int argc G_GNUC_UNUSED, char **argv)
+{
+	g_autoptr(GError) error = NULL;
+
+	/* Caught rather than ignored, since the programs that we start would inherit SIG_IGN. */
+	signal(SIGPIPE, do_nothing);
+	signal(SIGXFSZ, do_nothing);
+
+	int status = dispatch(argv, &error);
+
+	if (!error)
+		return status;
+	notice("%s", error->message);
+	return error->domain == LINETRACE_ERROR ? error->code : STATUS_FAILED;
+}

@@ -1,0 +1,108 @@
+#include "cli/plan_options.h"
+
+#include "lib/error.h"
+#include "lib/map_file.h"
+
+#pragma weak plan_make
+#pragma weak spec_parse
+#pragma weak spec_free
+
+void plan_arguments_clear(struct plan_arguments *plan)
+{
+	g_clear_pointer(&plan->options.specs, g_ptr_array_unref);
+	g_clear_pointer(&plan->options.finder.kmods, g_ptr_array_unref);
+	g_clear_pointer(&plan->options.source_roots, g_ptr_array_unref);
+}
+
+bool plan_add_spec(void *target, const char *argument, GError **error)
+{
+	struct plan_arguments *plan = target;
+	struct spec *spec = spec_parse(argument, error);
+
+	if (!spec)
+		return false;
+	spec->program = g_strdup(plan->program);
+	plan->program_unused = false;
+	if (!plan->options.specs)
+		plan->options.specs = g_ptr_array_new_with_free_func((GDestroyNotify)spec_free);
+	g_ptr_array_add(plan->options.specs, spec);
+	return true;
+}
+
+bool plan_set_program(void *target, const char *argument, GError **error)
+{
+	struct plan_arguments *plan = target;
+
+	plan->program_unused = true;
+	return option_set_string(&plan->program, argument, error);
+}
+
+bool plan_set_filter(void *target, const char *argument, GError **error)
+{
+	GPtrArray *specs = ((struct plan_arguments *)target)->options.specs;
+
+	if (!specs)
+		return fail_usage(error, "it applies to the -L before it, and there is none");
+	if (!*argument)
+		return fail_usage(error, "its argument is empty");
+
+	struct spec *spec = specs->pdata[specs->len - 1];
+	g_autofree char *earlier = spec->filter;
+
+	spec->filter =
+		earlier ? g_strdup_printf("(%s) && (%s)", earlier, argument) : g_strdup(argument);
+	return true;
+}
+
+bool plan_is_given(const struct plan_arguments *plan)
+{
+	return plan->options.specs || plan->map_path;
+}
+
+bool plan_check(const struct plan_arguments *plan, GError **error)
+{
+	if (!plan_is_given(plan))
+		return fail_usage(error, "nothing to trace\n  give -L SPEC or --map MAP");
+	if (plan->options.specs && plan->map_path)
+		return fail_usage(error, "--map stands for -L: give one or the other");
+	if (plan->program_unused)
+		return fail_usage(error,
+				  "-x %s applies to the -L options after it, and there is none",
+				  plan->program);
+	return true;
+}
+
+struct map *plan_get_map(const struct plan_arguments *plan, GError **error)
+{
+	if (!plan_check(plan, error))
+		return NULL;
+	if (!plan->map_path)
+		return plan_make(&plan->options, error);
+
+	struct map *map = map_load(plan->map_path, error);
+
+	if (map && plan->options.no_source) {
+		g_array_set_size(map->texts, 0);
+		map_each (file, map)
+			file->texts = (struct map_span){ 0 };
+	}
+	return map;
+}
+
+static bool map_has_sites(const struct map *map, GError **error)
+{
+	if (map->sites->len)
+		return true;
+	map_each (block, map)
+		if (*block->unprobeable)
+			return fail(error, "%s cannot be probed: %s",
+				    map_routine(map, block->routine)->symbol, block->unprobeable);
+	return fail(error, "there is nothing to probe");
+}
+
+struct map *plan_get_map_to_install(const struct plan_arguments *plan, GError **error)
+{
+	g_autoptr(Map) map = plan_get_map(plan, error);
+
+	return map && map_has_sites(map, error) ? g_steal_pointer(&map) : NULL;
+}

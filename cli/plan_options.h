@@ -1,0 +1,57 @@
+/* The options that say what to trace, which every subcommand with -L shares. */
+#pragma once
+
+#include "cli/options.h"
+#include "preprocess/plan.h"
+
+/* Start it as `g_auto(PlanArguments) plan = { 0 }`. */
+struct plan_arguments {
+	struct plan_options options;
+	const char *program; /* of the latest -x */
+	bool program_unused;
+	const char *map_path;
+};
+
+void plan_arguments_clear(struct plan_arguments *plan);
+
+typedef struct plan_arguments PlanArguments;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PlanArguments, plan_arguments_clear)
+
+option_setter plan_add_spec, plan_set_program, plan_set_filter;
+
+/* Where code and source are, for a subcommand that takes no -L. */
+#define FINDER_OPTIONS(plan)                                                                \
+	OPTION_STRING("vmlinux", 0, &(plan)->options.finder.vmlinux),                       \
+		OPTION_WITH("kmod", 0, option_add_string, &(plan)->options.finder.kmods),   \
+		OPTION_WITH("source", 0, option_add_string, &(plan)->options.source_roots), \
+		OPTION_FLAG("no-source", 0, &(plan)->options.no_source),                    \
+		OPTION_WITH(NULL, 'x', plan_set_program, plan)
+
+#define PLAN_OPTIONS(plan)                                                 \
+	FINDER_OPTIONS(plan), OPTION_WITH(NULL, 'L', plan_add_spec, plan), \
+		OPTION_WITH("filter", 0, plan_set_filter, plan),           \
+		OPTION_FLAG("stacks", 0, &(plan)->options.stacks),         \
+		OPTION_STRING("map", 0, &(plan)->map_path)
+
+/* For a subcommand's help. */
+#define PLAN_HELP                                                                                    \
+	"  -L SPEC             FUNC, FUNC:10-20, FILE.c:966, DIR/, FUNC%return; values may follow\n" \
+	"  -x PROGRAM          the -L options after it are in this program or library\n"             \
+	"  --map MAP           a map saved by `linetrace probes -o`, in place of -L\n"               \
+	"  --vmlinux FILE, --kmod NAME|FILE   debuginfo, if it is not found by itself\n"             \
+	"  --source DIR|TARBALL, --no-source  where the source is; leave its text out\n"
+
+/* Whether there was a -L or a --map. */
+bool plan_is_given(const struct plan_arguments *plan);
+
+/* Fails with STATUS_USAGE unless the options name something to trace, and agree. */
+bool plan_check(const struct plan_arguments *plan, GError **error);
+
+/* Checks the options, then plans the SPECs or loads the map. */
+struct map *plan_get_map(const struct plan_arguments *plan, GError **error);
+
+/*
+ * The same for a map that is about to be installed. It must have sites, and those of a loaded map
+ * are checked against the code, where that can be read.
+ */
+struct map *plan_get_map_to_install(const struct plan_arguments *plan, GError **error);

@@ -1,0 +1,23 @@
+/* Turns SPECs into a map. It needs no root and no running kernel. */
+#pragma once
+
+#include "lib/map.h"
+#include "preprocess/finder.h"
+
+struct plan_options {
+	GPtrArray *specs; /* of struct spec */
+	struct finder_options finder;
+	GPtrArray *source_roots;
+	bool no_source; /* keep source text out of the map */
+	bool stacks;
+};
+
+/*
+ * Each wanted block gets a site if it safely can, as do the neighbours that show which edge was
+ * taken. Fails if a SPEC matches nothing. A map may have no sites: its blocks say why.
+ */
+struct map *plan_make(const struct plan_options *options, GError **error);
+
+/* The same with the caller's finder, for one who plans many times or reads the objects too. */
+struct map *plan_make_with(struct finder *finder, const struct plan_options *options,
+			   GError **error);
