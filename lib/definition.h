@@ -1,0 +1,79 @@
+/*
+ * Sorts a map's sites into events, and spells them in the kernel's syntax. docs/carrier.md
+ * describes the result.
+ *
+ * Every event has these fields, after those that the kernel adds: `site` (u32, the site's index),
+ * one whose name holds the map's identity, and one for each value whose fetch is not "".
+ */
+#pragma once
+
+#include "lib/map.h"
+
+#define DEFINITION_GROUP "linetrace"
+#define DEFINITION_SITE_FIELD "site"
+#define DEFINITION_IDENTITY_PREFIX "map_"
+
+/* A plugin binds events by exact name, so names come from a pool: line, line1, line2... */
+#define DEFINITION_MAX_EVENTS 1024
+
+struct event_name {
+	char text[16];
+};
+
+struct event_name definition_event_name(unsigned int number);
+
+/* The inverse, or -1 for a name that is not in the pool. */
+int definition_event_number(const char *name);
+
+/*
+ * The field that holds the site's value `index` (a row of the map's values). It is the value's
+ * name, with '_' added where the kernel, `site` or an earlier value has that name. Free it.
+ */
+char *definition_value_field(const struct map *map, const struct map_site *site, uint32_t index);
+
+/* Sites that the kernel lets share an event, and that have the same filter. */
+struct definition_event {
+	struct event_name name;
+	bool user; /* uprobes, else kprobes */
+	bool returns;
+	char *filter;  /* in terms of its fields, or NULL */
+	GArray *sites; /* of uint32_t, in the order to create them */
+};
+
+struct definition_options {
+	const bool *chosen;	      /* for each site, whether to take it; NULL takes all */
+	unsigned int sites_per_event; /* 0 for what installs and removes fastest */
+};
+
+/*
+ * Gives an array of struct definition_event, which owns them. Refusals do not change it. Fails if
+ * a site's anchor, values or filter are not well formed, so no map can smuggle a definition in.
+ */
+GPtrArray *definition_events(const struct map *map, const struct definition_options *options,
+			     GError **error);
+
+/* The name of a value that the site's filter needs and that is optimised out there, or NULL. */
+const char *definition_filter_lacks(const struct map *map, const struct map_site *site);
+
+/* What the definitions of one map share. */
+struct definition_style {
+	const char *group;
+	const char *identity; /* from definition_identity() */
+};
+
+/*
+ * The name of the field that ties events to their map. Source text, paths of objects, and sites
+ * that moved or were refused do not change it. Free it.
+ */
+char *definition_identity(const struct map *map);
+
+/* Where a site is, in the kernel's syntax. `path` stands for that of a user object, if not NULL. */
+char *definition_place(const struct map *map, const struct map_site *site, const char *path);
+
+/* The definition that adds a site at `place` to its event, without a newline. */
+char *definition_line(const struct map *map, const struct definition_style *style,
+		      const struct definition_event *event, uint32_t site, const char *place);
+
+/* Whether the kernel's syntax can hold this path, or this name of a group. */
+bool definition_path_is_plain(const char *path);
+bool definition_group_is_valid(const char *group);

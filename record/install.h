@@ -1,0 +1,52 @@
+/* Puts a map's sites into the kernel, turns them on and off, and takes them out. */
+#pragma once
+
+#include "lib/definition.h"
+#include "record/session.h"
+
+#define INSTALL_DEFAULT_MAX_SITES 50000
+
+struct install_options {
+	struct definition_options events; /* leave it zero for a map that is carried */
+	unsigned int max_sites;		  /* 0 for the default */
+	bool carry;			  /* put the map in the group too, for a trace file */
+	const char *group;		  /* NULL for a new one of the session's */
+};
+
+/* One installed map. A session can hold several, together or in turn. */
+struct probes {
+	struct session *session;
+	const char *group;
+	/*
+	 * Of struct definition_event: those that exist, each with the sites that the kernel took.
+	 * The order is that of creation, and so that of the group's rows in the profile files.
+	 */
+	GPtrArray *events;
+	unsigned int installed, refused;
+};
+
+/*
+ * Checks the limit, the kernel's abilities and each object's build id, then creates the probes,
+ * turned off. A site that the kernel refuses moves if it can, and the map is changed to match; if
+ * not it gets a `refusal`, and its block `unprobeable`. Sites with a refusal already are left out.
+ * Fails if none is taken, or with STATUS_INTERRUPTED.
+ */
+struct probes *probes_install(struct session *session, struct map *map,
+			      const struct install_options *options, GError **error);
+
+/* Sets the events' filters in an instance, NULL being the top level. */
+bool probes_set_filters(struct probes *probes, const char *instance, GError **error);
+
+/* Sets the filters and turns the events on. Arming takes time: keep tracing_on 0 meanwhile. */
+bool probes_enable(struct probes *probes, const char *instance, GError **error);
+bool probes_disable(struct probes *probes, const char *instance, GError **error);
+
+/* Deletes the events now, rather than at the session's end. That clears buffers that had them on.
+ */
+bool probes_remove(struct probes *probes, GError **error);
+
+/* Frees the memory alone. */
+void probes_free(struct probes *probes);
+
+typedef struct probes Probes;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Probes, probes_free)

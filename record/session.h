@@ -1,0 +1,49 @@
+/*
+ * A run's own share of the kernel's tracing state. All that is made through it is written to a
+ * journal first, and is undone by session_end() or, after kill -9, by the next run.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* Checks for root and tracefs, catches signals, and removes what dead runs left. */
+struct session *session_begin(GError **error);
+
+/*
+ * Removes the session's instances, with their triggers and filters, and then its events. Close
+ * every descriptor on them first, those of perf_event_open() too. It does nothing the second time.
+ */
+bool session_end(struct session *session, GError **error);
+
+/* Ends it if need be, with a notice in place of an error. */
+void session_free(struct session *session);
+
+typedef struct session Session;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)
+
+/* A new name for a group of events, "linetrace_" and more. The session owns the string. */
+const char *session_add_group(struct session *session, GError **error);
+
+/* Writes one definition, of a kprobe or a uprobe in one of its groups. Gives 0 or an errno. */
+int session_define(struct session *session, bool user, const char *definition);
+
+/* Deletes the group's events now. It turns them off in every instance first. */
+bool session_remove_group(struct session *session, const char *group, GError **error);
+
+/*
+ * Makes a buffer instance, with tracing on and no events, and gives its name, which the session
+ * owns. tracefs_instance_alloc(NULL, name) opens it for libtracefs.
+ */
+const char *session_add_instance(struct session *session, GError **error);
+bool session_remove_instance(struct session *session, const char *name, GError **error);
+
+/*
+ * Between these, RCU grace periods are expedited, which makes turning off and deleting events a
+ * hundred times as fast. They nest. The functions here and in install.h call them as needed.
+ */
+void session_hurry(struct session *session);
+void session_relax(struct session *session);
+
+/* For changes that the functions above do not cover. */
+struct journal *session_journal(struct session *session);

@@ -1,0 +1,20 @@
+/* Turns SIGINT, SIGTERM, SIGHUP and SIGQUIT into a request to stop, so that we can tidy up. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* The code of the error for a step that a signal cut short. As an exit status it reads as 0. */
+#define STATUS_INTERRUPTED 256
+
+/* session_begin() and child_hold() call it. System calls are restarted, but poll() is not. */
+void signals_catch(void);
+
+/* How many of them have arrived. */
+unsigned int signals_count(void);
+
+/* Fails with STATUS_INTERRUPTED if any has. `doing` reads like "installing probes". */
+bool signals_check(const char *doing, GError **error);
+
+/* From now on they are passed on to this process, or with 0 to none. */
+void signals_pass_to(pid_t pid);
