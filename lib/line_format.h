@@ -1,0 +1,49 @@
+/* An executed line as text, the same in the plugin, `stream`, `why` and `annotate --timeline`. */
+#pragma once
+
+#include "lib/reader.h"
+
+struct line_style {
+	bool no_source;
+	bool colour;
+};
+
+/*
+ * Appends "PATH:LINE:COLUMN FUNCTION: TEXT", and where a helper was inlined. It adds no newline,
+ * and nothing that could act on a terminal but its own colours. Code without lines shows as
+ * "OBJECT:0xADDRESS FUNCTION".
+ */
+void line_format_place(GString *out, const struct line_style *style, const struct map *map,
+		       const struct map_statement *statement);
+
+/* A value that a hit fetched, ready to print. Strings are quoted and escaped. */
+struct line_value {
+	const char *name; /* the map's */
+	char *text;
+};
+
+/* The values of the reading, as an array of struct line_value, or NULL if its site has none. */
+GArray *line_values(const struct reading *reading);
+
+/*
+ * Appends all the lines of the reading down to `depth` (see walk_lines()), with `separator` between
+ * them, and the values as " name=value" after the line at which they were fetched. Gives the number
+ * of lines, which may be 0.
+ */
+unsigned int line_format(GString *out, const struct line_style *style,
+			 const struct reading *reading, int depth, const char *separator);
+
+/* Which of `lines`, the result of walk_lines() for this reading, its values belong to. */
+unsigned int line_of_values(const struct reading *reading, const GPtrArray *lines);
+
+/*
+ * Appends "PATH:LINE FUNCTION -> PATH:LINE taken" (or "not taken") if the step came by a
+ * conditional branch, and tells whether it did.
+ */
+bool line_format_branch(GString *out, const struct map *map, const struct step *step);
+
+/* Where an edge leads: the first line that runs after it. `file` is MAP_NONE if there is none. */
+struct map_place line_after_edge(const struct map *map, uint32_t edge);
+
+/* Appends "COMM-PID [CPU] SECONDS: ", as trace-cmd begins a line. */
+void line_format_task(GString *out, const char *comm, const struct hit *hit);

@@ -1,0 +1,70 @@
+/*
+ * Follows tasks through the flow graph. Two successive hits of one task give the edge taken, and
+ * the path decides the lines.
+ *
+ * Each task has a stack of frames for each context, so recursion, interrupts and migration do not
+ * mix paths. A path through blocks that have no site is followed only as far as it is the only one.
+ */
+#pragma once
+
+#include "lib/flow.h"
+
+enum context {
+	CONTEXT_TASK,
+	CONTEXT_SOFTIRQ,
+	CONTEXT_HARDIRQ,
+	CONTEXT_NMI,
+	CONTEXTS
+};
+
+/* A probe that fired. */
+struct hit {
+	uint32_t site; /* a row of the map */
+	int pid, cpu;
+	enum context context;
+	uint64_t time;
+};
+
+/* A block that ran, and the edge that led into it or MAP_NONE if that is not known. */
+struct step {
+	uint32_t edge, block;
+};
+
+/* What one hit adds to its task's path. A point or a return has no steps. */
+struct stride {
+	const struct step *steps; /* in the order they ran; the hit's own block is among them */
+	uint32_t count;
+	uint32_t depth; /* traced calls that enclose it in its context */
+};
+
+/* The map must outlive the walk. */
+struct walk *walk_new(const struct map *map);
+void walk_free(struct walk *walk);
+
+typedef struct walk Walk;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Walk, walk_free)
+
+/* Takes hits in time order. The result lasts until the next call. */
+const struct stride *walk_hit(struct walk *walk, const struct hit *hit);
+
+/* Events were lost between now and the time `until`. No hit up to then is joined to another. */
+void walk_lose(struct walk *walk, uint64_t until);
+
+/* For walk_lines(): helpers show if they are in the file of the line that they are part of. */
+#define DEPTH_SAME_FILE (-1)
+
+/*
+ * The lines that the latest hit shows to have run, in order, as an array of `const struct
+ * map_statement *` that lasts until the next call. Helpers that are inlined more than `depth`
+ * levels below a selected line are left out. Call it at most once a hit.
+ */
+const GPtrArray *walk_lines(struct walk *walk, int depth);
+
+/* Hits that did not continue their task's path, though no loss was reported. */
+uint64_t walk_breaks(const struct walk *walk);
+
+/* The site's event was not recorded, so its silence proves nothing. Call before the first hit. */
+void walk_ignore_site(struct walk *walk, uint32_t site);
+
+/* Ends the walk, and gives how often everything ran. The flow is already solved. */
+struct flow *walk_finish(struct walk *walk);
