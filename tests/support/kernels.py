@@ -1,0 +1,38 @@
+"""The kernels that tests/vm/fetch-kernels unpacks."""
+
+import os
+from pathlib import Path
+
+from .paths import BUILD
+from .programs import line_of
+
+SERIES = ("6.1", "6.12")
+LAB = Path(os.environ.get("LINETRACE_LAB")
+           or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "linetrace-lab"))
+
+
+class Kernel:
+    def __init__(self, series):
+        self.series = series
+        self.release = (LAB / series / "done").read_text().strip()
+        self.root = LAB / series / "root"
+        self.vmlinux = (LAB / series / "vmlinux").resolve()
+        self.source = (LAB / series / "src").resolve()
+        self.tarball = self.root / f"usr/src/linux-source-{series}.tar.xz"
+        self.module_debuginfo = self.root / "usr/lib/debug/lib/modules" / self.release
+        self.options = ("--vmlinux", self.vmlinux, "--source", self.source)
+
+    def line_of(self, path, text, after=""):
+        return line_of(self.source / path, text, after)
+
+
+def kernel(series=None):
+    """The kernel under test, or that of another series."""
+    return Kernel(series or os.environ.get("SERIES", SERIES[0]))
+
+
+def prepared(name):
+    """The path of a file that a guest test's prepare() makes on the host."""
+    directory = BUILD / "tests/prepared" / kernel().series
+    directory.mkdir(parents=True, exist_ok=True)
+    return directory / name
