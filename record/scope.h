@@ -1,0 +1,57 @@
+/* Whose hits a run takes, and for how long. */
+#pragma once
+
+#include "record/child.h"
+#include "record/session.h"
+
+struct scope_options {
+	pid_t pid; /* its threads, with the threads and processes that they start from now on */
+	pid_t tid; /* this thread alone */
+	bool all;
+	double duration;
+	/* Ends the run, and is what is watched unless one of the above is. NULL if there is none.
+	 */
+	char *const *command;
+};
+
+enum scope_kind {
+	SCOPE_SYSTEM,
+	SCOPE_COMMAND,
+	SCOPE_PROCESS,
+	SCOPE_THREAD,
+};
+
+enum scope_kind scope_kind(const struct scope_options *options);
+
+/* Fails with STATUS_USAGE if the options disagree, and otherwise if their task does not exist. */
+bool scope_check(const struct scope_options *options, GError **error);
+
+/* Like "the command `ls -l` and its children". Call it while the task lives, and free it. */
+char *scope_describe(const struct scope_options *options);
+
+/* What ends the run. `child` is the held command, or NULL; the same goes for all below. */
+struct watch_options scope_watch(const struct scope_options *options, struct child *child);
+
+/* The pid_t of each thread that is in scope now, as we see them. None for SCOPE_SYSTEM. */
+GArray *scope_threads(const struct scope_options *options, struct child *child, GError **error);
+
+/* If so, the PIDs that we see are not those that tracefs takes and reports. */
+bool scope_in_pid_namespace(void);
+
+/* The PID by which tracefs knows us or our held child. It is 0 on failure. */
+pid_t scope_kernel_pid(struct session *session, pid_t pid, GError **error);
+
+enum scope_filter {
+	SCOPE_EVENTS,	 /* set_event_pid */
+	SCOPE_FUNCTIONS, /* set_ftrace_pid, for the function tracer */
+};
+
+/*
+ * Confines one of the session's instances to the scope. Inside a PID namespace that works for a
+ * command, and is refused for --pid and --tid.
+ */
+bool scope_apply(const struct scope_options *options, struct child *child, struct session *session,
+		 const char *instance, enum scope_filter filter, GError **error);
+
+/* Fails now if scope_apply() would refuse, so that nothing is installed in vain. */
+bool scope_check_namespace(const struct scope_options *options, GError **error);
