@@ -11,8 +11,13 @@
 		     *item##_end = item ? item + (array)->len : NULL;           \
 	     item != item##_end; item++)
 
+static inline guint array_append(GArray *array, const void *element)
+{
+	return g_array_append_vals(array, element, 1)->len - 1;
+}
+
 /* Appends `(type){ ... }` and gives its index. */
-#define array_add(type, array, ...) (g_array_append_vals(array, &(type){ __VA_ARGS__ }, 1)->len - 1)
+#define array_add(type, array, ...) array_append(array, &(type){ __VA_ARGS__ })
 
 /* -1, 0 or 1, for sort functions. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

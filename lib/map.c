@@ -30,6 +30,13 @@ const char *map_intern(struct map *map, const char *string)
 	return string && *string ? g_string_chunk_insert_const(map->strings, string) : "";
 }
 
+const char *map_intern_text(struct map *map, const char *string)
+{
+	g_autofree char *text = g_utf8_make_valid(string ? string : "", -1);
+
+	return map_intern(map, g_strdelimit(text, "\n", ' '));
+}
+
 static int text_compare(const void *line, const void *text)
 {
 	return COMPARE(*(const uint32_t *)line, ((const struct map_text *)text)->line);

@@ -209,6 +209,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Map, map_free)
 /* A copy of `string` that lives as long as the map. NULL gives "". */
 const char *map_intern(struct map *map, const char *string);
 
+/* The same for a name or a line of source, which the map must hold as one line of UTF-8. */
+const char *map_intern_text(struct map *map, const char *string);
+
 /* map_block(map, index) points at a row, and map_block_index(map, row) is its inverse. */
 #define MAP_ACCESSORS(row)                                                               \
 	static inline struct map_##row *map_##row(const struct map *map, uint32_t index) \

@@ -1,0 +1,208 @@
+#include "preprocess/plan.h"
+
+#include "lib/error.h"
+#include "lib/progress.h"
+#include "preprocess/routine.h"
+
+/* A routine that some SPEC names. */
+struct target {
+	struct body *body;
+	GArray *selections;
+};
+
+struct planner {
+	const struct plan_options *options;
+	struct finder *finder;
+	struct sources *sources;
+	struct map *map;
+	GPtrArray *targets; /* in the order they were found */
+	GHashTable *targets_by_routine;
+	GHashTable *machines; /* by object */
+	struct outcome *outcomes;
+};
+
+static void target_free(struct target *target)
+{
+	body_free(target->body);
+	g_array_unref(target->selections);
+	g_free(target);
+}
+
+static struct target *target_of(struct planner *planner, const struct match *match)
+{
+	const void *key = match->symbol ? (const void *)match->symbol : match->routine.addr;
+	struct target *target = g_hash_table_lookup(planner->targets_by_routine, key);
+
+	if (target)
+		return target;
+	target = g_new(struct target, 1);
+	*target =
+		(struct target){ body_read(match, planner->sources), array_new(struct selection) };
+	g_hash_table_insert(planner->targets_by_routine, (void *)key, target);
+	g_ptr_array_add(planner->targets, target);
+	return target;
+}
+
+static void target_select(struct target *target, const struct match *match, const struct spec *spec,
+			  uint32_t request)
+{
+	uint32_t scope = match->symbol ? 0 : body_find_scope(target->body, &match->scope);
+	struct selection selection = selection_make(target->body, spec, request, scope);
+
+	if (scope == MAP_NONE)
+		return;
+	array_each (struct selection, other, target->selections)
+		if (other->request == request && other->scope == selection.scope)
+			return;
+	if (selection_is_used(&selection, target->body))
+		g_array_append_val(target->selections, selection);
+}
+
+static const char *why_no_lines(const struct object *object)
+{
+	return object->dwarf ? "its debuginfo does not describe it" : object->no_dwarf;
+}
+
+static bool spec_select(struct planner *planner, const struct spec *spec, GError **error)
+{
+	uint32_t request = map_add(request, planner->map, map_intern(planner->map, spec->text),
+				   map_intern(planner->map, spec->filter));
+	g_autoptr(GArray) matches = finder_match(planner->finder, spec, error);
+	const struct body *lineless = NULL;
+
+	if (!matches)
+		return false;
+	array_each (struct match, match, matches) {
+		struct target *target = target_of(planner, match);
+
+		if (!target->body)
+			continue;
+		if (!target->body->rows->len)
+			lineless = target->body;
+		target_select(target, match, spec, request);
+	}
+	if (!lineless || spec->kind != SPEC_FUNCTION || spec->returns)
+		return true;
+	if (!spec->has_lines)
+		notice("%s has no lines, so only its entry is traced: %s", lineless->symbol,
+		       why_no_lines(lineless->object));
+	else if (spec->last_line > 0 && matches->len == 1)
+		return fail(error, "%s has no lines: %s", lineless->symbol,
+			    why_no_lines(lineless->object));
+	return true;
+}
+
+/* The text is read even if it is to stay out of the map, since it settles which lines ran. */
+static void sources_read(struct planner *planner)
+{
+	g_autoptr(GHashTable) set = g_hash_table_new(NULL, NULL);
+	g_autoptr(GPtrArray) files = g_ptr_array_new();
+	GHashTableIter iterator;
+	void *file;
+
+	for (guint i = 0; i < planner->targets->len; i++) {
+		const struct target *target = planner->targets->pdata[i];
+
+		if (target->selections->len)
+			routine_list_files(target->body, target->selections, set);
+	}
+	for (g_hash_table_iter_init(&iterator, set);
+	     g_hash_table_iter_next(&iterator, &file, NULL);)
+		g_ptr_array_add(files, file);
+	sources_load(planner->sources, files, planner->options->no_source);
+}
+
+static struct machine *machine_of(struct planner *planner, struct object *object, GError **error)
+{
+	struct machine *machine = g_hash_table_lookup(planner->machines, object);
+
+	if (!machine && (machine = machine_new(object, error)))
+		g_hash_table_insert(planner->machines, object, machine);
+	return machine;
+}
+
+static bool targets_plan(struct planner *planner, struct catalogue *catalogue, GError **error)
+{
+	g_auto(Progress) progress = progress_begin("planning", planner->targets->len);
+
+	for (guint i = 0; i < planner->targets->len; i++) {
+		const struct target *target = planner->targets->pdata[i];
+
+		if (!target->selections->len)
+			continue;
+
+		struct routine_job job = {
+			.map = planner->map,
+			.catalogue = catalogue,
+			.machine = machine_of(planner, target->body->object, error),
+			.body = target->body,
+			.selections = target->selections,
+			.outcomes = planner->outcomes,
+		};
+
+		if (!job.machine)
+			return false;
+		routine_plan(&job);
+		progress_update(&progress, i);
+	}
+	return true;
+}
+
+static bool outcome_report(const struct outcome *outcome, const struct spec *spec, GError **error)
+{
+	if (!outcome->found && outcome->obstacle)
+		return fail(error, "cannot probe %s: %s", spec->text, outcome->obstacle);
+	if (!outcome->found && spec->has_lines)
+		return fail(error,
+			    "%s has no code of its own\n"
+			    "  `linetrace list -L '%s'` marks the lines that have",
+			    spec->text, spec->place);
+	if (!outcome->found)
+		return fail(error, "%s has no code: the compiler or linker removed it", spec->text);
+	if (outcome->obstacle)
+		notice("%s is not traced in %u place%s: %s", spec->text, outcome->obstacles,
+		       outcome->obstacles == 1 ? "" : "s", outcome->obstacle);
+	return true;
+}
+
+static bool planner_run(struct planner *planner, GError **error)
+{
+	GPtrArray *specs = planner->options->specs;
+	g_autoptr(Catalogue) catalogue = catalogue_new(planner->map);
+
+	for (guint i = 0; i < specs->len; i++)
+		if (!spec_select(planner, specs->pdata[i], error))
+			return false;
+	sources_read(planner);
+	if (!targets_plan(planner, catalogue, error))
+		return false;
+	for (guint i = 0; i < specs->len; i++)
+		if (!outcome_report(&planner->outcomes[i], specs->pdata[i], error))
+			return false;
+	if (!planner->options->no_source)
+		catalogue_add_texts(catalogue, specs);
+	return true;
+}
+
+struct map *plan_make_with(struct finder *finder, const struct plan_options *options,
+			   GError **error)
+{
+	g_autoptr(Sources) sources = sources_new(options->source_roots, error);
+	g_autoptr(Map) map = map_new();
+	g_autoptr(GPtrArray) targets = g_ptr_array_new_with_free_func((GDestroyNotify)target_free);
+	g_autoptr(GHashTable) targets_by_routine = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) machines =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)machine_free);
+	g_autofree struct outcome *outcomes = g_new0(struct outcome, options->specs->len);
+	struct planner planner = { options,  finder,  sources, map, targets, targets_by_routine,
+				   machines, outcomes };
+
+	return sources && planner_run(&planner, error) ? g_steal_pointer(&map) : NULL;
+}
+
+struct map *plan_make(const struct plan_options *options, GError **error)
+{
+	g_autoptr(Finder) finder = finder_new(&options->finder);
+
+	return plan_make_with(finder, options, error);
+}

@@ -1,0 +1,295 @@
+#include "preprocess/routine.h"
+
+#include <string.h>
+
+#include "preprocess/attribution.h"
+#include "preprocess/sites.h"
+
+/* How many blocks without a site are looked past for a neighbour that can have one. */
+#define NEIGHBOUR_REACH 3
+
+struct planning {
+	const struct routine_job *job;
+	struct map *map;
+	struct flowgraph *graph;
+	GArray *marks;
+};
+
+static bool selection_concerns(const struct selection *selection, const struct body *body,
+			       const struct row *row)
+{
+	return selection_depth(selection, body, row->place) != MAP_NONE ||
+	       (selection->kind > SELECT_FILTERED_LINES && selection->scope == row->place.scope);
+}
+
+/* For each scope, whether it has a line that a selection takes in. */
+static bool *scopes_wanted(const struct body *body, GArray *selections)
+{
+	bool *wanted = g_new0(bool, body->scopes->len);
+
+	array_each (struct row, row, body->rows)
+		array_each (struct selection, selection, selections)
+			if (!wanted[row->place.scope] && selection_concerns(selection, body, row))
+				wanted[row->place.scope] = true;
+	for (uint32_t i = 1; i < body->scopes->len; i++)
+		array_each (struct selection, selection, selections)
+			if (!wanted[body_scope(body, i)->call.scope] &&
+			    selection_depth(selection, body, body_scope(body, i)->call) != MAP_NONE)
+				wanted[body_scope(body, i)->call.scope] = true;
+	return wanted;
+}
+
+void routine_list_files(const struct body *body, GArray *selections, GHashTable *files)
+{
+	g_autofree bool *wanted = scopes_wanted(body, selections);
+	const struct source_file *last = NULL;
+
+	array_each (struct row, row, body->rows)
+		if (wanted[row->place.scope] && row->place.file && row->place.file != last)
+			g_hash_table_add(files, (void *)(last = row->place.file));
+	array_each (struct scope, scope, body->scopes)
+		if (wanted[scope->declared.scope] && scope->declared.file)
+			g_hash_table_add(files, scope->declared.file);
+	array_each (struct selection, selection, selections)
+		if (selection->kind == SELECT_ADDRESS &&
+		    body_place_at(body, selection->spec->address).file)
+			g_hash_table_add(files, body_place_at(body, selection->spec->address).file);
+}
+
+static uint32_t statement_add(const struct planning *planning, const struct mark *mark,
+			      uint32_t depth)
+{
+	struct catalogue *catalogue = planning->job->catalogue;
+	struct map_place place = catalogue_place(catalogue, mark->place);
+
+	if (depth == 0)
+		catalogue_want_function(catalogue, mark->place, mark->place.line);
+	return map_add(statement, planning->map, .place = place, .block = mark->block,
+		       .edge = mark->edge, .flags = mark->flags | (depth ? 0 : STATEMENT_SELECTED),
+		       .depth = depth);
+}
+
+/* The least depth of a mark below the lines that are selected as paths, or MAP_NONE. */
+static uint32_t mark_depth(const struct planning *planning, const struct mark *mark)
+{
+	uint32_t least = MAP_NONE;
+
+	array_each (struct selection, selection, planning->job->selections) {
+		uint32_t depth =
+			selection->kind == SELECT_LINES
+				? selection_depth(selection, planning->job->body, mark->place)
+				: MAP_NONE;
+
+		planning->job->outcomes[selection->request].found |= depth == 0;
+		least = MIN(least, depth);
+	}
+	return least;
+}
+
+static void statements_add(const struct planning *planning)
+{
+	array_each (struct mark, mark, planning->marks) {
+		uint32_t depth = mark_depth(planning, mark);
+
+		/* Doubt matters to coverage alone, which shows only selected lines. */
+		if (depth == MAP_NONE ||
+		    (depth && mark->flags & (STATEMENT_DOUBTFUL | STATEMENT_IMPLIED)))
+			continue;
+
+		uint32_t index = statement_add(planning, mark, depth);
+		struct map_block *block = map_block(planning->map, mark->block);
+
+		if (block->statements.count++ == 0)
+			block->statements.first = index;
+	}
+}
+
+static bool block_has_safe_instruction(const struct flowgraph *graph, uint32_t block)
+{
+	span_each (i, flowgraph_code(graph, block)->instructions)
+		if (!listing_at(graph->listing, i)->hazard)
+			return true;
+	return false;
+}
+
+/* A block that can have no site is known by its neighbours, so those are wanted in its place. */
+static void block_want(const struct flowgraph *graph, uint32_t index, int reach)
+{
+	struct map_block *block = map_block(graph->map, index);
+	bool was_wanted = block->flags & BLOCK_WANTED;
+
+	block->flags |= BLOCK_WANTED;
+	if (was_wanted || reach == 0 || block_has_safe_instruction(graph, index))
+		return;
+	span_each (i, block->edges)
+		block_want(graph, map_edge(graph->map, i)->to, reach - 1);
+	span_each (i, flowgraph_code(graph, index)->arrivals)
+		block_want(graph, map_edge(graph->map, graph->arrivals[i])->from, reach - 1);
+}
+
+static void block_want_with_successors(const struct flowgraph *graph, uint32_t index)
+{
+	block_want(graph, index, NEIGHBOUR_REACH);
+	if (map_block(graph->map, index)->edges.count > 1)
+		span_each (i, map_block(graph->map, index)->edges)
+			block_want(graph, map_edge(graph->map, i)->to, NEIGHBOUR_REACH);
+}
+
+static void blocks_want(const struct planning *planning)
+{
+	const struct flowgraph *graph = planning->graph;
+
+	span_each (index, graph->blocks) {
+		struct map_block *block = map_block(planning->map, index);
+		struct mark exit = { .place = body_place_at(
+					     graph->body, flowgraph_last(graph, index)->address) };
+		bool inside = false;
+
+		block->exit = catalogue_place(planning->job->catalogue, exit.place);
+		array_each (struct selection, selection, planning->job->selections)
+			inside |= selection->kind == SELECT_LINES &&
+				  ((selection->scope == 0 && !selection->spec->has_lines) ||
+				   selection_depth(selection, graph->body, exit.place) != MAP_NONE);
+		if (inside)
+			block_want_with_successors(graph, index);
+		span_each (i, block->statements) {
+			uint32_t edge = map_statement(planning->map, i)->edge;
+
+			block_want(graph, index, NEIGHBOUR_REACH);
+			if (edge != MAP_NONE)
+				block_want_with_successors(graph,
+							   map_edge(planning->map, edge)->from);
+		}
+	}
+}
+
+static void outcome_obstruct(struct outcome *outcome, const char *reason)
+{
+	outcome->obstacle = reason;
+	outcome->obstacles++;
+}
+
+/* Gives the site, whose statements the caller may add to, or MAP_NONE. */
+static uint32_t point_add(const struct planning *planning, const struct selection *selection,
+			  struct mark mark)
+{
+	struct outcome *outcome = &planning->job->outcomes[selection->request];
+	bool exact = *selection->spec->values || selection->kind == SELECT_ADDRESS;
+	const char *reason = "the compiler left it no instruction of its own";
+	uint32_t index = MAP_NONE;
+
+	if (mark.edge == MAP_NONE && !(mark.flags & STATEMENT_DOUBTFUL))
+		index = sites_add_one(planning->graph,
+				      selection->kind == SELECT_RETURN ? SITE_RETURN : SITE_POINT,
+				      mark.address, exact, &reason);
+	if (index == MAP_NONE) {
+		outcome_obstruct(outcome, reason);
+		return MAP_NONE;
+	}
+
+	struct map_site *site = map_site(planning->map, index);
+
+	mark.block = site->block;
+	site->request = selection->request;
+	site->statements = (struct map_span){ statement_add(planning, &mark, 0), 1 };
+	outcome->found = true;
+	return index;
+}
+
+static void filtered_lines_add(const struct planning *planning, const struct selection *selection)
+{
+	uint32_t site = MAP_NONE;
+	uint64_t site_for = 0;
+
+	array_each (struct mark, mark, planning->marks) {
+		if (mark->flags & (STATEMENT_IMPLIED | STATEMENT_DOUBTFUL | STATEMENT_CONTINUES) ||
+		    selection_depth(selection, planning->job->body, mark->place) != 0)
+			continue;
+		if (site != MAP_NONE && mark->address == site_for && mark->edge == MAP_NONE) {
+			statement_add(planning, mark, 0);
+			map_site(planning->map, site)->statements.count++;
+		} else {
+			site = point_add(planning, selection, *mark);
+			site_for = mark->address;
+		}
+	}
+}
+
+/* GCC splits the tail of a function off as NAME.part.N, which is entered only from its head. */
+static bool scope_is_split_tail(const struct body *body, uint32_t index)
+{
+	const struct scope *scope = body_scope(body, index);
+
+	if (index == 0)
+		return strstr(body->symbol, ".part.");
+	return scope->call.file == scope->declared.file &&
+	       scope->call.line == scope->declared.line &&
+	       g_str_equal(body_scope_name(body, index), body_scope_name(body, scope->call.scope));
+}
+
+static void entries_add(const struct planning *planning, const struct selection *selection)
+{
+	const struct body *body = planning->job->body;
+	struct mark entry = { .place = body_scope(body, selection->scope)->declared,
+			      .address = body->entry,
+			      .edge = MAP_NONE,
+			      .flags = selection->kind == SELECT_ENTRY ? STATEMENT_ENTERS : 0 };
+
+	if (scope_is_split_tail(body, selection->scope) &&
+	    !strstr(selection->spec->place, ".part."))
+		return;
+	if (selection->scope == 0) {
+		point_add(planning, selection, entry);
+		return;
+	}
+	if (selection->kind == SELECT_RETURN) {
+		outcome_obstruct(&planning->job->outcomes[selection->request],
+				 "it is inlined, and so has no return");
+		return;
+	}
+	array_each (struct mark, mark, planning->marks) {
+		if (!(mark->flags & STATEMENT_ENTERS) || mark->place.scope != selection->scope)
+			continue;
+		entry.address = mark->address;
+		entry.edge = mark->edge;
+		entry.flags = mark->flags;
+		point_add(planning, selection, entry);
+	}
+}
+
+static void points_add(const struct planning *planning, const struct selection *selection)
+{
+	uint64_t address = selection->spec->address;
+
+	if (selection->kind == SELECT_FILTERED_LINES)
+		filtered_lines_add(planning, selection);
+	else if (selection->kind == SELECT_ADDRESS)
+		point_add(planning, selection,
+			  (struct mark){ body_place_at(planning->job->body, address), address, 0,
+					 MAP_NONE, 0 });
+	else if (selection->kind != SELECT_LINES)
+		entries_add(planning, selection);
+}
+
+void routine_plan(const struct routine_job *job)
+{
+	uint32_t index = catalogue_begin_routine(job->catalogue, job->body);
+	g_autofree bool *wanted = scopes_wanted(job->body, job->selections);
+	g_autoptr(GArray) cuts = array_new(uint64_t);
+
+	array_each (struct selection, selection, job->selections)
+		selection_add_cuts(selection, job->body, cuts);
+
+	g_autoptr(Flowgraph) graph = flowgraph_new(job->map, index, job->machine, job->body, cuts);
+	g_autoptr(GArray) marks = attribution_run(graph, wanted);
+	struct planning planning = { job, job->map, graph, marks };
+
+	map_routine(job->map, index)->blocks = graph->blocks;
+	if (code_is_freed(job->body->object, job->body->entry))
+		map_routine(job->map, index)->flags |= ROUTINE_FREED;
+	statements_add(&planning);
+	blocks_want(&planning);
+	sites_add_for_blocks(graph);
+	array_each (struct selection, selection, job->selections)
+		points_add(&planning, selection);
+}

@@ -1,0 +1,27 @@
+/* Plans one routine: adds its blocks, statements and sites to the map. */
+#pragma once
+
+#include "preprocess/catalogue.h"
+#include "preprocess/listing.h"
+#include "preprocess/selection.h"
+
+/* How one SPEC has fared so far. */
+struct outcome {
+	bool found;	      /* it has a statement or a site in the map */
+	const char *obstacle; /* why one of its entries, returns or filtered lines got no site */
+	uint32_t obstacles;   /* how many did not */
+};
+
+struct routine_job {
+	struct map *map;
+	struct catalogue *catalogue;
+	struct machine *machine;
+	const struct body *body;
+	GArray *selections;
+	struct outcome *outcomes; /* by request */
+};
+
+void routine_plan(const struct routine_job *job);
+
+/* Appends the files whose text the plan of this routine can use. */
+void routine_list_files(const struct body *body, GArray *selections, GHashTable *files);

@@ -1,0 +1,74 @@
+#include "preprocess/selection.h"
+
+static enum selection_kind kind_of(const struct body *body, const struct spec *spec)
+{
+	if (spec->returns)
+		return SELECT_RETURN;
+	if (spec->kind == SPEC_ADDRESS)
+		return SELECT_ADDRESS;
+	if (spec->kind == SPEC_FUNCTION &&
+	    (spec->has_lines ? spec->last_line == 0 : !body->rows->len))
+		return SELECT_ENTRY;
+	return spec->filter ? SELECT_FILTERED_LINES : SELECT_LINES;
+}
+
+struct selection selection_make(const struct body *body, const struct spec *spec, uint32_t request,
+				uint32_t scope)
+{
+	return (struct selection){ spec, request, kind_of(body, spec),
+				   spec->kind == SPEC_PATH ? MAP_NONE : scope };
+}
+
+static bool selects(const struct selection *selection, const struct body *body,
+		    const struct place *place)
+{
+	const struct spec *spec = selection->spec;
+	uint32_t line = place->line;
+
+	if (!place->file)
+		return false;
+	if (selection->scope != MAP_NONE) {
+		const struct place *declared = &body_scope(body, selection->scope)->declared;
+
+		if (place->scope != selection->scope ||
+		    (spec->has_lines && place->file != declared->file))
+			return false;
+		line -= declared->line;
+	}
+	if (spec->has_lines && (line < spec->first_line || line > spec->last_line))
+		return false;
+	return selection->scope != MAP_NONE ||
+	       spec_path_matches(spec->place, place->file->full_path);
+}
+
+uint32_t selection_depth(const struct selection *selection, const struct body *body,
+			 struct place place)
+{
+	if (selection->kind > SELECT_FILTERED_LINES)
+		return MAP_NONE;
+	for (uint32_t depth = 0; place.scope != MAP_NONE; depth++) {
+		if (selects(selection, body, &place))
+			return depth;
+		place = body_scope(body, place.scope)->call;
+	}
+	return MAP_NONE;
+}
+
+bool selection_is_used(const struct selection *selection, const struct body *body)
+{
+	array_each (struct row, row, body->rows)
+		if (row->begins && selection_depth(selection, body, row->place) != MAP_NONE)
+			return true;
+	return selection->kind > SELECT_FILTERED_LINES;
+}
+
+void selection_add_cuts(const struct selection *selection, const struct body *body, GArray *cuts)
+{
+	if (selection->kind == SELECT_ADDRESS)
+		g_array_append_val(cuts, selection->spec->address);
+	if (selection->kind == SELECT_LINES && !*selection->spec->values)
+		return;
+	array_each (struct row, row, body->rows)
+		if (row->begins && selection_depth(selection, body, row->place) == 0)
+			g_array_append_val(cuts, row->address);
+}

@@ -1,0 +1,32 @@
+/* What the SPECs ask of one routine. */
+#pragma once
+
+#include "preprocess/body.h"
+
+enum selection_kind {
+	SELECT_LINES,	       /* as blocks and paths */
+	SELECT_FILTERED_LINES, /* each on its own, since a filter hides the path */
+	SELECT_ENTRY,
+	SELECT_RETURN,
+	SELECT_ADDRESS,
+};
+
+struct selection {
+	const struct spec *spec;
+	uint32_t request;
+	enum selection_kind kind;
+	uint32_t scope; /* the copy of the function that it names; MAP_NONE for a path */
+};
+
+struct selection selection_make(const struct body *body, const struct spec *spec, uint32_t request,
+				uint32_t scope);
+
+/* How many levels of inlining `place` is below a line of the selection; MAP_NONE if it is not. */
+uint32_t selection_depth(const struct selection *selection, const struct body *body,
+			 struct place place);
+
+/* Whether any statement of the body is in it. */
+bool selection_is_used(const struct selection *selection, const struct body *body);
+
+/* Appends the addresses where it needs a site of its own, and so the start of a block. */
+void selection_add_cuts(const struct selection *selection, const struct body *body, GArray *cuts);

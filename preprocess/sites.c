@@ -1,0 +1,114 @@
+#include "preprocess/sites.h"
+
+static bool is_usable(const struct instruction *instruction)
+{
+	return !instruction->hazard && !instruction->costly;
+}
+
+/* The first instruction of `span` that can be probed, or MAP_NONE with the reason. */
+static uint32_t first_usable(const struct flowgraph *graph, struct map_span span, bool exact,
+			     const char **reason)
+{
+	*reason = graph->listing->unprobeable;
+	if (*reason)
+		return MAP_NONE;
+	span_each (i, span) {
+		const struct instruction *instruction = listing_at(graph->listing, i);
+
+		if (is_usable(instruction))
+			return i;
+		*reason = instruction->hazard ?: *reason;
+		if (exact && instruction->kind != INSTRUCTION_INERT)
+			return MAP_NONE;
+	}
+	/* Probing ftrace's stub is slow to set up, but safe. */
+	span_each (i, span)
+		if (listing_at(graph->listing, i)->traced && !listing_at(graph->listing, i)->hazard)
+			return i;
+	*reason = *reason ?: "it has no instruction that can be probed";
+	return MAP_NONE;
+}
+
+/* The instructions from `first` to the end of its block. */
+static struct map_span rest_of_block(const struct flowgraph *graph, uint32_t first)
+{
+	struct map_span all = flowgraph_code(graph, graph->block_of[first])->instructions;
+
+	return (struct map_span){ first, all.first + all.count - first };
+}
+
+static uint64_t moves_from(const struct flowgraph *graph, uint32_t first)
+{
+	uint64_t start = listing_at(graph->listing, first)->address, moves = 0;
+	struct map_span rest = rest_of_block(graph, first);
+
+	span_each (i, rest) {
+		const struct instruction *instruction = listing_at(graph->listing, i);
+
+		if (instruction->address - start >= 64)
+			break;
+		if (i > first && is_usable(instruction))
+			moves |= 1ULL << (instruction->address - start);
+	}
+	return moves;
+}
+
+static uint32_t site_add(const struct flowgraph *graph, enum site_kind kind, uint32_t instruction,
+			 bool movable, const char **reason)
+{
+	if (instruction == MAP_NONE)
+		return MAP_NONE;
+
+	struct map_site site = { .kind = kind,
+				 .block = graph->block_of[instruction],
+				 .request = MAP_NONE,
+				 .address = listing_at(graph->listing, instruction)->address,
+				 .moves = movable ? moves_from(graph, instruction) : 0,
+				 .refusal = "" };
+
+	if (!object_probe_place(graph->body->object, site.address, &site.anchor, &site.offset)) {
+		*reason = "the kernel cannot be told where it is";
+		return MAP_NONE;
+	}
+	site.anchor = map_intern(graph->map, site.anchor);
+	return array_append(graph->map->sites, &site);
+}
+
+void sites_add_for_blocks(const struct flowgraph *graph)
+{
+	span_each (index, graph->blocks) {
+		struct map_block *block = map_block(graph->map, index);
+		const char *reason;
+		uint32_t first = first_usable(graph, flowgraph_code(graph, index)->instructions,
+					      false, &reason);
+
+		if (block->flags & BLOCK_WANTED)
+			block->site = site_add(graph, SITE_BLOCK, first, true, &reason);
+		if (first == MAP_NONE || (block->flags & BLOCK_WANTED && block->site == MAP_NONE))
+			block->unprobeable = reason;
+	}
+}
+
+/* A return probe must be at the very entry, however costly. */
+static uint32_t entry_if_safe(const struct flowgraph *graph, uint32_t entry, const char **reason)
+{
+	*reason = graph->listing->unprobeable ?: listing_at(graph->listing, entry)->hazard;
+	return *reason ? MAP_NONE : entry;
+}
+
+uint32_t sites_add_one(const struct flowgraph *graph, enum site_kind kind, uint64_t address,
+		       bool exact, const char **reason)
+{
+	uint32_t first = listing_find_start(graph->listing, address);
+
+	if (first == MAP_NONE || graph->block_of[first] == MAP_NONE) {
+		*reason = first == MAP_NONE ? "it is not the start of an instruction"
+					    : "it is padding, which never runs";
+		return MAP_NONE;
+	}
+	if (kind == SITE_RETURN)
+		return site_add(graph, kind, entry_if_safe(graph, first, reason), false, reason);
+	return site_add(graph, kind,
+			first_usable(graph, rest_of_block(graph, first), exact, reason), !exact,
+			reason);
+}

@@ -1,0 +1,15 @@
+/* Chooses the instructions to probe. Every site is one that was decoded and has no hazard. */
+#pragma once
+
+#include "preprocess/flowgraph.h"
+
+/* Gives a site to each wanted block, and the reason to each block that can have none. */
+void sites_add_for_blocks(const struct flowgraph *graph);
+
+/*
+ * Adds a point or return site for the state of things before the instruction at `address`, without
+ * statements or values. If `exact`, it is moved only past instructions that change nothing. Gives
+ * MAP_NONE, with *reason set, if there is no safe place.
+ */
+uint32_t sites_add_one(const struct flowgraph *graph, enum site_kind kind, uint64_t address,
+		       bool exact, const char **reason);
