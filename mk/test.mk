@@ -1,14 +1,33 @@
 # The tests; see docs/testing.md.
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_HELPERS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-.PHONY: unit-tests check
+.PHONY: unit-tests sanitized check test demo bench
 unit-tests: $(UNIT_TESTS)
 
 $(UNIT_TESTS): %: %.o $(UNIT_HELPERS) $(BUILD)/core.a $(BUILD)/lib.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -Wl,--as-needed $(LIBS)
 
+sanitized:
+	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZE)' all unit-tests
+
 check: all unit-tests
 	@BUILD=$(BUILD) tests/run --no-build unit host
+
+# These install what the build needs, so they build in a make of their own, afterwards.
+test:
+	@mk/prepare 'build guest lint test deb' '6.1 6.12'
+	@BUILD=$(BUILD) MAKEFLAGS= tests/all
+
+demo:
+	@mk/prepare 'build guest' $(or $(SERIES),6.1)
+	@$(MAKE) -s -j$$(nproc) all
+	@BUILD=$(BUILD) samples/demo
+
+bench:
+	@mk/prepare 'build guest bench' $(or $(SERIES),6.1)
+	@$(MAKE) -s -j$$(nproc) all
+	@BUILD=$(BUILD) bench/run $(ROWS)
 
 -include $(wildcard $(BUILD)/tests/unit/*.d)
