@@ -12,6 +12,7 @@
 #define DEFINITION_GROUP "linetrace"
 #define DEFINITION_SITE_FIELD "site"
 #define DEFINITION_IDENTITY_PREFIX "map_"
+#define DEFINITION_MAX_LENGTH 4094 /* of a definition */
 
 /* A plugin binds events by exact name, so names come from a pool: line, line1, line2... */
 #define DEFINITION_MAX_EVENTS 1024
@@ -27,7 +28,8 @@ int definition_event_number(const char *name);
 
 /*
  * The field that holds the site's value `index` (a row of the map's values). It is the value's
- * name, with '_' added where the kernel, `site` or an earlier value has that name. Free it.
+ * name, or _N_NAME where that is too long or the kernel, `site` or an earlier value has it. Free
+ * it.
  */
 char *definition_value_field(const struct map *map, const struct map_site *site, uint32_t index);
 
@@ -43,6 +45,8 @@ struct definition_event {
 struct definition_options {
 	const bool *chosen;	      /* for each site, whether to take it; NULL takes all */
 	unsigned int sites_per_event; /* 0 for what installs and removes fastest */
+	const char *
+		prefix; /* up to 10 characters in place of "line", for events that no trace holds */
 };
 
 /*
@@ -67,6 +71,9 @@ struct definition_style {
  */
 char *definition_identity(const struct map *map);
 
+/* The same for events that must never be read with a map that knows fewer refusals. */
+char *definition_identity_with_refusals(const struct map *map);
+
 /* Where a site is, in the kernel's syntax. `path` stands for that of a user object, if not NULL. */
 char *definition_place(const struct map *map, const struct map_site *site, const char *path);
 
@@ -77,3 +84,6 @@ char *definition_line(const struct map *map, const struct definition_style *styl
 /* Whether the kernel's syntax can hold this path, or this name of a group. */
 bool definition_path_is_plain(const char *path);
 bool definition_group_is_valid(const char *group);
+
+/* Notes in the map that a site has no probe, and that its block, if it stands for one, has none. */
+void definition_refuse(struct map *map, uint32_t site, const char *reason);

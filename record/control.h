@@ -16,3 +16,14 @@ bool control_append(const char *instance, const char *file, const char *text, GE
 
 /* The names of all instances. Free it with g_strfreev(). */
 char **control_instances(void);
+
+/* The same for a directory of the top level, such as "events/GROUP". It need not exist. */
+char **control_subdirectories(const char *directory);
+
+bool control_exists(const char *instance, const char *file);
+
+/* Writes to any file of the kernel's, opened with these flags besides O_WRONLY. */
+bool control_write_path(const char *path, int flags, const char *text, GError **error);
+
+/* What the kernel logged about a definition that it refused, and where it pointed; or NULL. */
+char *control_complaint(const char *command, size_t *column);

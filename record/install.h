@@ -10,7 +10,9 @@ struct install_options {
 	struct definition_options events; /* leave it zero for a map that is carried */
 	unsigned int max_sites;		  /* 0 for the default */
 	bool carry;			  /* put the map in the group too, for a trace file */
-	const char *group;		  /* NULL for a new one of the session's */
+	const char *group;		  /* from session_claim_group(), or NULL for a new one */
+	bool allow_none;		  /* it is no error if the kernel takes no site */
+	bool name_refusals;		  /* use definition_identity_with_refusals() */
 };
 
 /* One installed map. A session can hold several, together or in turn. */

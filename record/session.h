@@ -25,6 +25,21 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)
 /* A new name for a group of events, "linetrace_" and more. The session owns the string. */
 const char *session_add_group(struct session *session, GError **error);
 
+/* Reserves a name among live runs until the session ends. False if another has it. */
+bool session_claim(struct session *session, const char *name);
+
+/* Takes a group of the user's naming, which must be empty. */
+bool session_claim_group(struct session *session, const char *group, GError **error);
+
+/* Ends the session, but leaves that group, its only one, for `linetrace clean`. */
+bool session_end_keeping(struct session *session, const char *group, GError **error);
+
+/*
+ * Takes over `fd`, a program that the group probes. Until the group is removed, an attempt to write
+ * to the program waits, and ends the run as a signal does.
+ */
+void session_guard_program(struct session *session, const char *group, int fd);
+
 /* Writes one definition, of a kprobe or a uprobe in one of its groups. Gives 0 or an errno. */
 int session_define(struct session *session, bool user, const char *definition);
 
@@ -36,6 +51,10 @@ bool session_remove_group(struct session *session, const char *group, GError **e
  * owns. tracefs_instance_alloc(NULL, name) opens it for libtracefs.
  */
 const char *session_add_instance(struct session *session, GError **error);
+
+/* The same under a name of the user's, which no instance has yet. */
+bool session_make_instance(struct session *session, const char *name, GError **error);
+
 bool session_remove_instance(struct session *session, const char *name, GError **error);
 
 /*

@@ -1,0 +1,420 @@
+#include "record/install.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "lib/carrier.h"
+#include "lib/error.h"
+#include "lib/progress.h"
+#include "record/control.h"
+#include "record/preflight.h"
+#include "record/signals.h"
+#include "record/state.h"
+
+/* Each try in a notrace function puts a line in the kernel's log, so such a one is given up. */
+#define HOPELESS_SITES 4
+#define HOPELESS_TRIES 16
+
+#define NO_PROBES_HERE \
+	"the kernel allows no probes in this function (notrace, noinstr or blacklisted)"
+#define NO_PROBE_AT_SITE "the kernel refused a probe at each instruction that could stand for it"
+
+struct routine_score {
+	unsigned int taken, refused, tries;
+};
+
+struct installer {
+	struct probes *probes;
+	struct map *map;
+	struct definition_style style;
+	uint64_t text;		      /* where _text is, or 0 */
+	int *programs;		      /* for each object, the file that was checked, or -1 */
+	bool *checked;		      /* for each object */
+	struct routine_score *scores; /* for each routine */
+	GArray *refused;	      /* of uint32_t: sites */
+	struct progress progress;
+};
+
+static const struct map_routine *site_routine(const struct map *map, const struct map_site *site)
+{
+	return map_routine(map, map_block(map, site->block)->routine);
+}
+
+static struct routine_score *site_score(struct installer *installer, const struct map_site *site)
+{
+	return &installer->scores[map_block(installer->map, site->block)->routine];
+}
+
+static unsigned int sites_count(const struct map *map, const GPtrArray *events)
+{
+	unsigned int count = 0;
+
+	for (unsigned int i = 0; i < events->len; i++)
+		array_each (uint32_t, site, ((struct definition_event *)events->pdata[i])->sites)
+			count += !*map_site(map, *site)->refusal;
+	return count;
+}
+
+static bool limit_check(unsigned int count, const struct install_options *options, GError **error)
+{
+	unsigned int limit = options->max_sites ? options->max_sites : INSTALL_DEFAULT_MAX_SITES;
+
+	return count <= limit ||
+	       fail(error,
+		    "this needs %u probe sites, and the limit is %u\n"
+		    "  name less code, or pass --max-sites %u; each site is slower to set than the one before",
+		    count, limit, count);
+}
+
+static bool object_check(struct installer *installer, uint32_t index, GError **error)
+{
+	const struct map_object *object = map_object(installer->map, index);
+
+	if (installer->checked[index])
+		return true;
+	installer->checked[index] = true;
+	if (!preflight_probes(object->kind == OBJECT_USER, error))
+		return false;
+	if (object->kind == OBJECT_KERNEL)
+		installer->text = preflight_text_address();
+	if (object->kind != OBJECT_USER)
+		return preflight_kernel_object(object, error);
+	installer->programs[index] = preflight_open_program(object, error);
+	if (installer->programs[index] < 0)
+		return false;
+	session_guard_program(installer->probes->session, installer->probes->group,
+			      installer->programs[index]);
+	return true;
+}
+
+static bool objects_check(struct installer *installer, GError **error)
+{
+	const GPtrArray *events = installer->probes->events;
+	const struct map *map = installer->map;
+
+	for (unsigned int i = 0; i < events->len; i++)
+		array_each (uint32_t, site, ((struct definition_event *)events->pdata[i])->sites)
+			if (!object_check(installer,
+					  site_routine(map, map_site(map, *site))->object, error))
+				return false;
+	return true;
+}
+
+static bool object_is_unchanged(const struct installer *installer, uint32_t index)
+{
+	const struct map_object *object = map_object(installer->map, index);
+	struct stat checked, named;
+
+	if (object->kind != OBJECT_USER)
+		return object->kind == OBJECT_KERNEL || preflight_kernel_object(object, NULL);
+	return !definition_path_is_plain(object->path) ||
+	       (fstat(installer->programs[index], &checked) == 0 &&
+		stat(object->path, &named) == 0 && checked.st_dev == named.st_dev &&
+		checked.st_ino == named.st_ino);
+}
+
+/* The kernel looks a name up for each site. Nothing is armed yet, so a swap has done no harm. */
+static bool objects_recheck(const struct installer *installer, GError **error)
+{
+	for (uint32_t i = 0; i < installer->map->objects->len; i++)
+		if (installer->checked[i] && !object_is_unchanged(installer, i))
+			return fail(error,
+				    "%s was replaced while its probes were being set\n"
+				    "  run this again",
+				    map_object(installer->map, i)->name);
+	return true;
+}
+
+static bool site_fetches_arguments(const struct map *map, const struct map_site *site)
+{
+	span_each (i, site->values)
+		if (strstr(map_value(map, i)->fetch, "$arg"))
+			return true;
+	return false;
+}
+
+static char *site_place(const struct installer *installer, const struct map_site *site)
+{
+	const struct map *map = installer->map;
+	const struct map_object *object = map_site_object(map, site);
+
+	if (object->kind == OBJECT_USER && !definition_path_is_plain(object->path)) {
+		g_autofree char *path = g_strdup_printf(
+			"/proc/self/fd/%d", installer->programs[map_object_index(map, object)]);
+
+		return definition_place(map, site, path);
+	}
+	/* Given a symbol, the kernel reads all of kallsyms. But only then does it take $argN. */
+	if (object->kind == OBJECT_KERNEL && installer->text &&
+	    g_str_equal(site->anchor, "_text") && !site_fetches_arguments(map, site))
+		return g_strdup_printf("0x%" PRIx64, installer->text + site->offset);
+	return definition_place(map, site, NULL);
+}
+
+enum verdict {
+	VERDICT_TAKEN,
+	VERDICT_REFUSED, /* at this address; another might do */
+	VERDICT_FAILED,
+};
+
+static enum verdict refusal_judge(const char *line, int cause, const char *symbol, GError **error)
+{
+	size_t column = 0;
+	g_autofree char *complaint = control_complaint(line, &column);
+	size_t arguments = strstr(line, " " DEFINITION_SITE_FIELD "=") - line;
+
+	if (complaint && column > arguments && column < strlen(line)) {
+		const char *argument = g_strrstr_len(line, (gssize)column, " ") + 1;
+
+		(void)fail(error, "the kernel cannot fetch %.*s in %s: %s",
+			   (int)strcspn(argument, " "), argument, symbol, complaint);
+		return VERDICT_FAILED;
+	}
+	if (cause == EINVAL || cause == EILSEQ || cause == ENOENT || cause == EBUSY ||
+	    cause == ERANGE)
+		return VERDICT_REFUSED;
+	(void)fail(error, "cannot set a probe in %s: %s", symbol,
+		   complaint ? complaint : g_strerror(cause));
+	return VERDICT_FAILED;
+}
+
+/* Offers the kernel `site`, which is site `index` or a moved copy of it. */
+static enum verdict site_offer(struct installer *installer, const struct definition_event *event,
+			       uint32_t index, const struct map_site *site, GError **error)
+{
+	const char *symbol = site_routine(installer->map, site)->symbol;
+	g_autofree char *place = site_place(installer, site);
+	g_autofree char *line =
+		definition_line(installer->map, &installer->style, event, index, place);
+
+	if (strlen(line) > DEFINITION_MAX_LENGTH) {
+		(void)fail(
+			error,
+			"the values in %s make a probe longer than the kernel's limit of %d bytes\n"
+			"  fetch fewer of them",
+			symbol, DEFINITION_MAX_LENGTH);
+		return VERDICT_FAILED;
+	}
+
+	int cause = session_define(installer->probes->session, event->user, line);
+
+	return cause ? refusal_judge(line, cause, symbol, error) : VERDICT_TAKEN;
+}
+
+static enum verdict site_install(struct installer *installer, const struct definition_event *event,
+				 uint32_t index, GError **error)
+{
+	struct map_site *site = map_site(installer->map, index);
+	const struct map_block *block = map_block(installer->map, site->block);
+	struct routine_score *score = site_score(installer, site);
+	uint64_t room = block->address + block->size - site->address;
+
+	if (!score->taken && score->refused >= HOPELESS_SITES && score->tries >= HOPELESS_TRIES)
+		return VERDICT_REFUSED;
+	for (unsigned int step = 0; step < MIN(room, 64); step++) {
+		struct map_site moved = *site;
+
+		if (step && !(site->moves >> step & 1))
+			continue;
+		moved.address += step;
+		moved.offset += step;
+		moved.moves >>= step;
+		score->tries++;
+
+		enum verdict verdict = site_offer(installer, event, index, &moved, error);
+
+		if (verdict == VERDICT_TAKEN)
+			*site = moved;
+		if (verdict != VERDICT_REFUSED)
+			return verdict;
+	}
+	return VERDICT_REFUSED;
+}
+
+/* A filter cannot be tried where its value is gone, and must not let the line through untried. */
+static bool site_is_wanted(struct map *map, uint32_t index)
+{
+	const char *lacking = definition_filter_lacks(map, map_site(map, index));
+
+	if (lacking) {
+		g_autofree char *reason = g_strdup_printf(
+			"the filter needs %s, which is optimised out here", lacking);
+
+		definition_refuse(map, index, reason);
+	}
+	return !*map_site(map, index)->refusal;
+}
+
+/* Leaves in the event the sites that the kernel took. */
+static bool event_install(struct installer *installer, struct definition_event *event,
+			  GError **error)
+{
+	struct probes *probes = installer->probes;
+	unsigned int kept = 0;
+
+	array_each (uint32_t, site, event->sites) {
+		struct routine_score *score =
+			site_score(installer, map_site(installer->map, *site));
+
+		if (!signals_check("installing probes", error))
+			return false;
+		if (!site_is_wanted(installer->map, *site))
+			continue;
+
+		enum verdict verdict = site_install(installer, event, *site, error);
+
+		if (verdict == VERDICT_FAILED)
+			return false;
+		if (verdict == VERDICT_TAKEN) {
+			g_array_index(event->sites, uint32_t, kept++) = *site;
+			score->taken++;
+			probes->installed++;
+		} else {
+			g_array_append_vals(installer->refused, site, 1);
+			score->refused++;
+			probes->refused++;
+		}
+		progress_update(&installer->progress, probes->installed + probes->refused);
+	}
+	g_array_set_size(event->sites, kept);
+	return true;
+}
+
+static void refusals_note(struct installer *installer)
+{
+	array_each (uint32_t, site, installer->refused) {
+		const struct routine_score *score =
+			site_score(installer, map_site(installer->map, *site));
+
+		definition_refuse(installer->map, *site,
+				  !score->taken && score->tries > 1 ? NO_PROBES_HERE
+								    : NO_PROBE_AT_SITE);
+	}
+}
+
+static bool nothing_installed(const struct map *map, GError **error)
+{
+	map_each (site, map)
+		if (*site->refusal)
+			return fail(error, "%s cannot be probed: %s",
+				    site_routine(map, site)->symbol, site->refusal);
+	return fail(error, "there is nothing to probe");
+}
+
+static bool events_install(struct installer *installer, GError **error)
+{
+	GPtrArray *events = installer->probes->events;
+
+	for (unsigned int i = 0; i < events->len;) {
+		struct definition_event *event = events->pdata[i];
+
+		if (!event_install(installer, event, error))
+			return false;
+		if (event->sites->len)
+			i++;
+		else
+			g_ptr_array_remove_index(events, i);
+	}
+	refusals_note(installer);
+	return true;
+}
+
+/*
+ * A carrier must never fire. A uprobe goes on a file that nobody can map. Failing that, a kprobe
+ * waits for a module that does not exist, at the price of a line in the kernel's log.
+ */
+static char *carrier_place(bool user, int *file)
+{
+	if (!user)
+		return g_strdup("linetrace_none:none");
+	*file = memfd_create("linetrace", MFD_CLOEXEC);
+	(void)!ftruncate(*file, sizeof(uint64_t));
+	return g_strdup_printf("/proc/self/fd/%d:0", *file);
+}
+
+static bool carrier_install(struct probes *probes, const struct map *map, GError **error)
+{
+	g_autoptr(GPtrArray) parts = carrier_encode(map, error);
+	g_auto(Descriptor) file = -1;
+	bool user = preflight_probes(true, NULL);
+	g_autofree char *place = carrier_place(user, &file);
+
+	for (unsigned int i = 0; parts && i < parts->len; i++) {
+		g_autofree char *line =
+			g_strdup_printf("p:%s/" CARRIER_EVENT_PREFIX "%u %s %s", probes->group, i,
+					place, (char *)parts->pdata[i]);
+		int cause = session_define(probes->session, user, line);
+
+		if (cause)
+			return fail(error, "cannot put the map in group %s: %s", probes->group,
+				    g_strerror(cause));
+	}
+	return parts != NULL;
+}
+
+static bool sites_install(struct probes *probes, struct map *map, const char *identity,
+			  GError **error)
+{
+	g_autofree int *programs = g_new0(int, map->objects->len);
+	g_autofree bool *checked = g_new0(bool, map->objects->len);
+	g_autofree struct routine_score *scores = g_new0(struct routine_score, map->routines->len);
+	g_autoptr(GArray) refused = array_new(uint32_t);
+	struct installer installer = {
+		.probes = probes,
+		.map = map,
+		.style = { probes->group, identity },
+		.programs = programs,
+		.checked = checked,
+		.scores = scores,
+		.refused = refused,
+		.progress = progress_begin("installing probes", sites_count(map, probes->events)),
+	};
+
+	if (!objects_check(&installer, error))
+		return false;
+	session_hurry(probes->session);
+
+	bool installed = events_install(&installer, error);
+
+	session_relax(probes->session);
+	progress_end(&installer.progress);
+	return installed && objects_recheck(&installer, error);
+}
+
+struct probes *probes_install(struct session *session, struct map *map,
+			      const struct install_options *options, GError **error)
+{
+	g_autoptr(Probes) probes = g_new0(struct probes, 1);
+	g_autofree char *identity = options->name_refusals ? definition_identity_with_refusals(map)
+							   : definition_identity(map);
+
+	probes->session = session;
+	probes->events = definition_events(map, &options->events, error);
+	if (!probes->events || !limit_check(sites_count(map, probes->events), options, error))
+		return NULL;
+	probes->group = options->group ? options->group : session_add_group(session, error);
+	if (!probes->group)
+		return NULL;
+	if (sites_install(probes, map, identity, error) &&
+	    (probes->installed || options->allow_none || nothing_installed(map, error)) &&
+	    (!options->carry || carrier_install(probes, map, error)))
+		return g_steal_pointer(&probes);
+	session_remove_group(session, probes->group, NULL);
+	return NULL;
+}
+
+bool probes_remove(struct probes *probes, GError **error)
+{
+	return session_remove_group(probes->session, probes->group, error);
+}
+
+void probes_free(struct probes *probes)
+{
+	if (!probes)
+		return;
+	g_clear_pointer(&probes->events, g_ptr_array_unref);
+	g_free(probes);
+}

@@ -1,0 +1,94 @@
+/* The half of install.h that turns probes on and off. */
+#include "record/install.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "lib/error.h"
+#include "lib/progress.h"
+#include "record/control.h"
+#include "record/signals.h"
+
+/* The kernel's own ENOTSUPP, which is not meant to reach us. */
+#define KERNEL_ENOTSUPP 524
+
+static char *event_file(const struct probes *probes, const struct definition_event *event,
+			const char *file)
+{
+	return g_strdup_printf("events/%s/%s/%s", probes->group, event->name.text, file);
+}
+
+/* After a failed write the file shows the filter, a caret under the fault, and the reason. */
+static bool filter_refused(const char *instance, const char *file, const char *filter,
+			   GError **error)
+{
+	static const char lead[] = "parse_error: ";
+	const char *reason = g_strerror(errno);
+	g_autofree char *shown = control_read(instance, file, NULL);
+	g_auto(GStrv) lines = g_strsplit(shown ? shown : "", "\n", -1);
+
+	if (g_strv_length(lines) < 3 || !g_str_has_prefix(lines[2], lead))
+		return fail(error, "the kernel refused the filter '%s': %s", filter, reason);
+	return fail(error, "the kernel refused the filter: %s\n  %s\n  %s", lines[2] + strlen(lead),
+		    lines[0], lines[1]);
+}
+
+bool probes_set_filters(struct probes *probes, const char *instance, GError **error)
+{
+	for (unsigned int i = 0; i < probes->events->len; i++) {
+		const struct definition_event *event = probes->events->pdata[i];
+		g_autofree char *file = event_file(probes, event, "filter");
+
+		if (event->filter && !control_write(instance, file, event->filter, NULL))
+			return filter_refused(instance, file, event->filter, error);
+	}
+	return true;
+}
+
+static bool event_switch(const struct probes *probes, const struct definition_event *event,
+			 const char *instance, bool on, GError **error)
+{
+	g_autofree char *file = event_file(probes, event, "enable");
+
+	if (on && !signals_check("arming probes", error))
+		return false;
+	/* An event that its user has deleted is off. */
+	if (control_write(instance, file, on ? "1" : "0", NULL) || (!on && errno == ENOENT))
+		return true;
+	if (errno == KERNEL_ENOTSUPP)
+		return fail(error,
+			    "the kernel cannot step over one of the probed instructions\n"
+			    "  trace less code to find which, and report it as a bug in linetrace");
+	return fail(error, "cannot turn %s %s/%s: %s", on ? "on" : "off", probes->group,
+		    event->name.text, g_strerror(errno));
+}
+
+static bool probes_switch(struct probes *probes, const char *instance, bool on, GError **error)
+{
+	g_auto(Progress) progress =
+		progress_begin(on ? "arming probes" : "disarming probes", probes->installed);
+	unsigned int done = 0;
+	bool switched = true;
+
+	session_hurry(probes->session);
+	for (unsigned int i = 0; switched && i < probes->events->len; i++) {
+		const struct definition_event *event = probes->events->pdata[i];
+
+		switched = event_switch(probes, event, instance, on, error);
+		done += event->sites->len;
+		progress_update(&progress, done);
+	}
+	session_relax(probes->session);
+	return switched;
+}
+
+bool probes_enable(struct probes *probes, const char *instance, GError **error)
+{
+	return probes_set_filters(probes, instance, error) &&
+	       probes_switch(probes, instance, true, error);
+}
+
+bool probes_disable(struct probes *probes, const char *instance, GError **error)
+{
+	return probes_switch(probes, instance, false, error);
+}

@@ -1,0 +1,19 @@
+/* Finds out, before anything is changed, whether this machine can run a map. */
+#pragma once
+
+#include "lib/map.h"
+
+/* We are root, tracefs is there, and lockdown allows its use. */
+bool preflight_tracefs(GError **error);
+
+/* The kernel has uprobes, or kprobes. */
+bool preflight_probes(bool user, GError **error);
+
+/* The kernel, or the module that is loaded, is the build that the object describes. */
+bool preflight_kernel_object(const struct map_object *object, GError **error);
+
+/* The same for a program or library. Gives a descriptor of the file that was checked, or -1. */
+int preflight_open_program(const struct map_object *object, GError **error);
+
+/* The run-time address of _text, or 0 if it is hidden. */
+uint64_t preflight_text_address(void);

@@ -1,0 +1,34 @@
+/*
+ * The directory in which runs keep their journals and share settings. Only root can enter it, and
+ * it does not outlast a boot. A file's flock() shows that its owner is alive.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <unistd.h>
+
+#define STATE_DIRECTORY "/run/linetrace"
+
+/*
+ * Makes the directory if need be, and waits until no other run has it locked. Files are made and
+ * deleted only under this lock. Gives a descriptor, whose closing unlocks, or -1.
+ */
+int state_lock(GError **error);
+
+/* Opens a file in it. Gives -1 and sets errno on failure. */
+int state_open(const char *name, int flags);
+char *state_path(const char *name);
+
+/* The names of its files that start with `prefix`. Free it with g_strfreev(). */
+char **state_files(const char *prefix);
+
+/* Reserves a name until the descriptor is closed. Gives -1 if a live run has it. */
+int state_claim(const char *name);
+
+/* Tells this boot from others, where /run is on a disk. */
+const char *state_boot_id(void);
+
+/* For g_auto(Descriptor) fd = ... */
+typedef int Descriptor;
+G_DEFINE_AUTO_CLEANUP_FREE_FUNC(Descriptor, close, -1)
