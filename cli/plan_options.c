@@ -3,10 +3,6 @@
 #include "lib/error.h"
 #include "lib/map_file.h"
 
-#pragma weak plan_make
-#pragma weak spec_parse
-#pragma weak spec_free
-
 void plan_arguments_clear(struct plan_arguments *plan)
 {
 	g_clear_pointer(&plan->options.specs, g_ptr_array_unref);

@@ -34,3 +34,21 @@ GArray *finder_match(struct finder *finder, const struct spec *spec, GError **er
 
 /* The name of a function's entry as users write it, in UTF-8. It lives as long as the object. */
 const char *finder_function_name(struct object *object, Dwarf_Die *function);
+
+/* The kernel if `program` is NULL, else what -x would name. It is the finder's. */
+struct object *finder_object(struct finder *finder, const char *program, GError **error);
+
+/* A module by its name or file, as for --kmod. It is the finder's. */
+struct object *finder_module(struct finder *finder, const char *name, GError **error);
+
+struct function_name {
+	const char *name; /* these live as long as the finder */
+	const char *file; /* "" without DWARF */
+	uint32_t line;
+	struct object *object;
+	bool inlined_only;
+};
+
+/* A sorted array of the functions that `glob` names in `program`, the --kmod or the kernel. */
+GArray *finder_functions(struct finder *finder, const char *program, const char *glob,
+			 GError **error);

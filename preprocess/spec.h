@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define SPEC_MAX_LENGTH 4096
+
 enum spec_kind {
 	SPEC_FUNCTION,
 	SPEC_PATH,
@@ -34,3 +36,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Spec, spec_free)
 
 /* Whether the path, directory or glob `pattern` names the last whole components of `path`. */
 bool spec_path_matches(const char *pattern, const char *path);
+
+bool spec_is_glob(const char *place);
+bool spec_has_source_suffix(const char *path);

@@ -1,0 +1,39 @@
+/* Opens ELF files, which may be compressed, cut short or not ELF at all. */
+#pragma once
+
+#include <gelf.h>
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct elf_file {
+	char *path;
+	Elf *elf;
+	GElf_Ehdr header;
+	char *build_id; /* lower-case hexadecimal, "" if it has none */
+	int64_t size, modified;
+	int fd;
+	GByteArray *image; /* of a compressed file */
+};
+
+/* The error names the file and what is wrong with it. All its sections lie within it. */
+struct elf_file *elf_file_open(const char *path, GError **error);
+void elf_file_free(struct elf_file *file);
+
+typedef struct elf_file ElfFile;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ElfFile, elf_file_free)
+
+/* Never NULL. */
+const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *header);
+
+/* The section of that name, or NULL if there is none or the file does not hold its bytes. */
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name);
+Elf_Scn *elf_file_section_of_type(const struct elf_file *file, uint32_t type);
+
+/* The contents of a section, unpacked, or NULL. For .debug_x, .zdebug_x serves too. */
+Elf_Data *elf_file_data(const struct elf_file *file, const char *name);
+
+bool elf_file_has_dwarf(const struct elf_file *file);
+bool elf_file_has_code(const struct elf_file *file);
+
+char *build_id_format(const void *bytes, size_t size);

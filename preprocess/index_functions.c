@@ -1,0 +1,386 @@
+/* The one pass over an object's DWARF that finds every copy of every function. */
+#include <dwarf.h>
+#include <string.h>
+
+#include "lib/progress.h"
+#include "preprocess/file_table.h"
+#include "preprocess/index_build.h"
+#include "preprocess/names.h"
+#include "preprocess/object_private.h"
+#include "preprocess/path.h"
+
+#define MAX_DEPTH 256
+
+struct found_copy {
+	uint32_t function;
+	struct index_copy copy;
+};
+
+struct scan {
+	struct index_builder *builder;
+	struct object *object;
+	GHashTable *strings;   /* to their offsets */
+	GHashTable *files;     /* full path to row + 1 */
+	GHashTable *functions; /* struct index_function to row + 1 */
+	GHashTable *origins;   /* address of an entry to its function's row + 1 */
+	GHashTable *entries;   /* the addresses at which routines start */
+	GArray *copies;
+	Dwarf_Die unit; /* the skeleton, if it is split */
+	bool plain_c;
+	char *sources, *outputs; /* the directories that hold all units, and all compilations */
+};
+
+static uint32_t scan_string(struct scan *scan, const char *string)
+{
+	void *offset;
+
+	if (!g_hash_table_lookup_extended(scan->strings, string, NULL, &offset)) {
+		offset = GUINT_TO_POINTER(index_add_string(scan->builder, string, strlen(string)));
+		g_hash_table_insert(scan->strings, g_strdup(string), offset);
+	}
+	return GPOINTER_TO_UINT(offset);
+}
+
+static uint32_t scan_file(struct scan *scan, struct file_table *table, const char *name)
+{
+	g_autofree char *path = file_table_full_path(table, name);
+	GArray *files = scan->builder->tables[INDEX_FILES];
+	uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(scan->files, path));
+
+	if (known)
+		return known - 1;
+	(void)array_add(uint32_t, files, scan_string(scan, path));
+	g_hash_table_insert(scan->files, g_steal_pointer(&path), GUINT_TO_POINTER(files->len));
+	return files->len - 1;
+}
+
+static uint32_t scan_declaring_file(struct scan *scan, Dwarf_Die *die)
+{
+	struct file_table *table;
+	struct file_entry *entry = file_table_entry_of(scan->object, die, DW_AT_decl_file, &table);
+
+	/* The assembler names functions, and gives them no file. */
+	if (!entry)
+		return scan_file(scan, file_table_of(scan->object, die),
+				 dwarf_diename(&scan->unit) ?: "");
+	if (entry->row == MAP_NONE) {
+		g_autofree char *name = file_entry_name(entry);
+
+		entry->row = scan_file(scan, table, name);
+	}
+	return entry->row;
+}
+
+static guint function_hash(const void *key)
+{
+	const struct index_function *function = key;
+
+	return function->name * 31 + function->linkage * 17 + function->line;
+}
+
+static gboolean function_equal(const void *a, const void *b)
+{
+	return !memcmp(a, b, sizeof(struct index_function));
+}
+
+static uint32_t scan_new_origin(struct scan *scan, Dwarf_Die *die)
+{
+	GArray *functions = scan->builder->tables[INDEX_FUNCTIONS];
+	g_autofree char *name = name_of_function(scan->object, die);
+	g_autofree char *key = name_key(name);
+	int line = 0;
+
+	dwarf_decl_line(die, &line);
+
+	struct index_function function = { .line = line };
+
+	function.name = scan_string(scan, name);
+	function.key = g_str_equal(key, name) ? function.name : scan_string(scan, key);
+	function.linkage = scan_string(scan, name_linkage(die) ?: "");
+	function.file = scan_declaring_file(scan, die);
+
+	uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(scan->functions, &function));
+
+	if (known)
+		return known - 1;
+	g_array_append_val(functions, function);
+	g_hash_table_insert(scan->functions, g_memdup2(&function, sizeof(function)),
+			    GUINT_TO_POINTER(functions->len));
+	return functions->len - 1;
+}
+
+/* The row of the function that `die` is a copy of. */
+static uint32_t scan_function(struct scan *scan, Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Die origin;
+
+	if (!dwarf_formref_die(dwarf_attr(die, DW_AT_abstract_origin, &attribute), &origin))
+		return scan_new_origin(scan, die);
+
+	uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(scan->origins, origin.addr));
+
+	if (!known) {
+		known = scan_new_origin(scan, &origin) + 1;
+		g_hash_table_insert(scan->origins, origin.addr, GUINT_TO_POINTER(known));
+	}
+	return known - 1;
+}
+
+/*
+ * The DWARF of code that the linker dropped stays behind. It points at 0, 1 or -1, or, for one
+ * of several instances of an inline function, at the instance that was kept.
+ */
+static bool scan_ranges(struct scan *scan, Dwarf_Die *die, uint32_t routine)
+{
+	Dwarf_Addr base, start, end;
+	bool live = false;
+
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
+		const struct section *section = object_section_at(scan->object, start);
+
+		if (start <= 1 || end <= start || !section || !section->executable ||
+		    end - section->address > section->size ||
+		    !g_hash_table_add(scan->entries, GSIZE_TO_POINTER(start)))
+			continue;
+		(void)array_add(struct index_range, scan->builder->tables[INDEX_RANGES], start,
+				end - start, routine);
+		live = true;
+	}
+	return live;
+}
+
+static uint32_t scan_subprogram(struct scan *scan, Dwarf_Die *die)
+{
+	GArray *routines = scan->builder->tables[INDEX_ROUTINES];
+
+	if (!(dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges)) ||
+	    !scan_ranges(scan, die, routines->len))
+		return MAP_NONE;
+
+	uint32_t function = scan_function(scan, die);
+
+	(void)array_add(struct found_copy, scan->copies, function, { routines->len, 0 });
+	return array_add(struct index_routine, routines, dwarf_dieoffset(&scan->unit),
+			 dwarf_dieoffset(die), function, 0);
+}
+
+static void scan_inlined(struct scan *scan, Dwarf_Die *die, uint32_t routine)
+{
+	const struct index_routine *outer = &g_array_index(scan->builder->tables[INDEX_ROUTINES],
+							   struct index_routine, routine);
+	struct found_copy found = { scan_function(scan, die),
+				    { routine, dwarf_dieoffset(die) - outer->die } };
+
+	g_array_append_val(scan->copies, found);
+}
+
+static void scan_problem(struct scan *scan, char *problem)
+{
+	if (!scan->builder->header.problem)
+		scan->builder->header.problem = scan_string(scan, problem);
+	g_free(problem);
+}
+
+static void scan_damage(struct scan *scan)
+{
+	scan_problem(scan, g_strdup_printf("the DWARF of %s is damaged: %s",
+					   scan->object->private->debug->path,
+					   dwarf_errmsg(0) ?: "an entry cannot be read"));
+}
+
+static void scan_children(struct scan *scan, Dwarf_Die *parent, uint32_t routine, int depth);
+
+static void scan_die(struct scan *scan, Dwarf_Die *die, uint32_t routine, int depth)
+{
+	switch (dwarf_tag(die)) {
+	case DW_TAG_subprogram:
+		routine = scan_subprogram(scan, die);
+		/* A lambda's code can be described inside a function that has none of its own. */
+		if (routine != MAP_NONE ||
+		    (!scan->plain_c && !dwarf_hasattr(die, DW_AT_declaration)))
+			scan_children(scan, die, routine, depth);
+		break;
+	case DW_TAG_inlined_subroutine:
+		if (routine != MAP_NONE)
+			scan_inlined(scan, die, routine);
+		scan_children(scan, die, routine, depth);
+		break;
+	case DW_TAG_class_type:
+	case DW_TAG_structure_type:
+	case DW_TAG_union_type:
+		if (!scan->plain_c)
+			scan_children(scan, die, MAP_NONE, depth);
+		break;
+	case DW_TAG_lexical_block:
+	case DW_TAG_try_block:
+	case DW_TAG_catch_block:
+	case DW_TAG_namespace:
+	case DW_TAG_module:
+		scan_children(scan, die, routine, depth);
+		break;
+	case DW_TAG_invalid:
+		scan_damage(scan);
+		break;
+	default:
+		break;
+	}
+}
+
+static void scan_children(struct scan *scan, Dwarf_Die *parent, uint32_t routine, int depth)
+{
+	Dwarf_Die die;
+	int status = depth < MAX_DEPTH ? dwarf_child(parent, &die) : 1;
+
+	for (; !status; status = dwarf_siblingof(&die, &die))
+		scan_die(scan, &die, routine, depth + 1);
+	if (status < 0)
+		scan_damage(scan);
+}
+
+/* Narrows `*common` to hold `directory`. One from far away is a library's, and is passed over. */
+static void keep_common(char **common, const char *directory)
+{
+	if (*directory != '/')
+		return;
+	if (!*common)
+		*common = g_strdup(directory);
+	else if (path_common_length(*common, directory))
+		(*common)[path_common_length(*common, directory)] = '\0';
+}
+
+static void scan_note_directories(struct scan *scan, Dwarf_Die *unit)
+{
+	const char *name = dwarf_diename(unit);
+
+	if (!name || *name == '<' || scan->object->kind == OBJECT_KERNEL)
+		return;
+
+	struct file_table *table = file_table_of(scan->object, unit);
+	g_autofree char *path = file_table_full_path(table, name);
+	g_autofree char *directory = g_path_get_dirname(path);
+	g_autofree char *output = path_normalise(table->directory);
+
+	keep_common(&scan->sources, directory);
+	keep_common(&scan->outputs, output);
+}
+
+/* A project's top holds its sources and where they were compiled, unless that is far off. */
+static uint32_t scan_root(struct scan *scan)
+{
+	if (!scan->sources)
+		return 0;
+
+	size_t common = scan->outputs ? path_common_length(scan->sources, scan->outputs) : 0;
+
+	if (common && (!scan->outputs[common] || memchr(scan->sources + 1, '/', common - 1)))
+		scan->sources[common] = '\0';
+	return scan_string(scan, scan->sources);
+}
+
+static void scan_missing_split_unit(struct scan *scan)
+{
+	Dwarf_Attribute attribute;
+	const char *name = dwarf_formstring(
+		dwarf_attr(&scan->unit, DW_AT_dwo_name, &attribute)
+			?: dwarf_attr(&scan->unit, DW_AT_GNU_dwo_name, &attribute));
+
+	scan_problem(scan, g_strdup_printf("%s, with part of the DWARF of %s, is missing or stale\n"
+					   "  put it where it was compiled, or beside the program",
+					   name ?: "a .dwo file", scan->object->name));
+}
+
+static void scan_units(struct scan *scan)
+{
+	struct object *object = scan->object;
+	g_autofree char *doing = g_strconcat("indexing ", object->name, NULL);
+	g_auto(Progress) progress =
+		progress_begin(doing, elf_file_data(object->private->debug, ".debug_info")->d_size);
+	Dwarf_CU *unit = NULL;
+	Dwarf_Die full;
+	uint8_t type;
+	int status;
+
+	while (!(status = dwarf_get_units(object->dwarf, unit, &unit, NULL, &type, &scan->unit,
+					  NULL))) {
+		if (type != DW_UT_compile && type != DW_UT_skeleton)
+			continue;
+		if (!object_full_unit(object, unit, &full)) {
+			scan_missing_split_unit(scan);
+			continue;
+		}
+		scan->plain_c = name_unit_is_c(&full);
+		scan_note_directories(scan, &full);
+		scan_children(scan, &full, MAP_NONE, 0);
+		progress_update(&progress, dwarf_dieoffset(&scan->unit));
+		g_hash_table_remove_all(scan->origins);
+		g_hash_table_remove_all(object->private->file_tables);
+	}
+	if (status < 0)
+		scan_damage(scan);
+}
+
+static int function_compare(const void *left, const void *right, void *builder)
+{
+	const struct index_function *a = left, *b = right;
+
+	return strcmp(index_built_string(builder, a->key), index_built_string(builder, b->key));
+}
+
+static int range_compare(const void *a, const void *b)
+{
+	return COMPARE(((const struct index_range *)a)->address,
+		       ((const struct index_range *)b)->address);
+}
+
+/* Sorts the functions, and puts each one's copies together. */
+static void scan_arrange(struct scan *scan)
+{
+	GArray **tables = scan->builder->tables;
+	struct index_function *functions = (void *)tables[INDEX_FUNCTIONS]->data;
+	uint32_t count = tables[INDEX_FUNCTIONS]->len, next = 0;
+	g_autofree uint32_t *sorted_rows = g_new0(uint32_t, count + 1);
+
+	for (uint32_t row = 0; row < count; row++)
+		functions[row].copies.first = row;
+	array_each (struct found_copy, found, scan->copies)
+		functions[found->function].copies.count++;
+	g_array_sort_with_data(tables[INDEX_FUNCTIONS], function_compare, scan->builder);
+	for (uint32_t row = 0; row < count; row++) {
+		struct map_span before = functions[row].copies;
+
+		sorted_rows[before.first] = row;
+		functions[row].copies = (struct map_span){ next, 0 };
+		next += before.count;
+	}
+	g_array_set_size(tables[INDEX_COPIES], next);
+	array_each (struct found_copy, found, scan->copies) {
+		struct map_span *span = &functions[sorted_rows[found->function]].copies;
+
+		g_array_index(tables[INDEX_COPIES], struct index_copy,
+			      span->first + span->count++) = found->copy;
+	}
+	array_each (struct index_routine, routine, tables[INDEX_ROUTINES])
+		routine->function = sorted_rows[routine->function];
+	g_array_sort(tables[INDEX_RANGES], range_compare);
+}
+
+void index_add_functions(struct index_builder *builder)
+{
+	g_autoptr(GHashTable) strings =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GHashTable) files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GHashTable) functions =
+		g_hash_table_new_full(function_hash, function_equal, g_free, NULL);
+	g_autoptr(GHashTable) origins = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) entries = g_hash_table_new(NULL, NULL);
+	g_autoptr(GArray) copies = array_new(struct found_copy);
+	struct scan scan = { builder,	builder->object, strings, files,
+			     functions, origins,	 entries, .copies = copies };
+
+	scan_units(&scan);
+	scan_arrange(&scan);
+	builder->header.root = scan_root(&scan);
+	g_free(scan.sources);
+	g_free(scan.outputs);
+}

@@ -1,0 +1,18 @@
+/* Opens a kernel: the running one, or any vmlinux. */
+#pragma once
+
+#include "preprocess/object.h"
+
+/*
+ * `vmlinux` is NULL for the running kernel. If that has no debuginfo, the object has only the
+ * symbols of /proc/kallsyms, in one section without bytes.
+ */
+struct object *kernel_open(const char *vmlinux, GError **error);
+
+bool kernel_is_running(const struct object *kernel);
+
+/* The build id in a file of ELF notes under /sys, or "". */
+char *kernel_notes_build_id(const char *path);
+
+/* As `uname -r` prints it. */
+char *kernel_running_release(void);

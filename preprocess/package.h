@@ -1,0 +1,7 @@
+/* What this machine's distribution calls the packages that linetrace needs. */
+#pragma once
+
+/* These give advice such as "install it with: apt install libc6-dbg". */
+char *package_advice_for_kernel(const char *release);
+char *package_advice_for_kernel_source(const char *release);
+char *package_advice_for_program(const char *path);

@@ -1,0 +1,13 @@
+/* Paths from other machines, which are handled as text and never resolved. */
+#pragma once
+
+#include <glib.h>
+
+/* Drops ".", empty components, and ".." with what it takes back. A relative path stays so. */
+char *path_normalise(const char *path);
+
+/* The part of `path` that is below `directory`, or NULL. Nothing is below "". */
+const char *path_below(const char *path, const char *directory);
+
+/* The length of the whole leading components that two paths share, without the last slash. */
+size_t path_common_length(const char *a, const char *b);

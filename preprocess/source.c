@@ -1,0 +1,451 @@
+#include "preprocess/source_private.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "lib/error.h"
+#include "preprocess/debuginfo.h"
+#include "preprocess/index.h"
+#include "preprocess/names.h"
+#include "preprocess/package.h"
+#include "preprocess/path.h"
+#include "preprocess/source_text.h"
+#include "preprocess/spec.h"
+#include "preprocess/tarball.h"
+
+#define MAX_FILES_NAMED 3
+
+struct sources {
+	GPtrArray *directories, *tarballs;
+	GHashTable *files;     /* "OBJECT FULL_PATH" to struct source_file */
+	GHashTable *spellings; /* "UNIT NAME" to the same */
+	bool told_missing;
+};
+
+static void landmark_clear(void *landmark)
+{
+	g_free(((struct landmark *)landmark)->name);
+}
+
+static void source_file_free(struct source_file *file)
+{
+	g_array_unref(file->private->landmarks);
+	g_free(file->private->build_path);
+	g_free(file->private->relative_path);
+	g_free(file->private->found_at);
+	g_free(file->private);
+	g_clear_pointer(&file->lines, g_ptr_array_unref);
+	g_free(file->path);
+	g_free(file->full_path);
+	g_free(file);
+}
+
+static bool sources_add_root(struct sources *sources, const char *root, GError **error)
+{
+	struct stat status;
+
+	if (stat(root, &status))
+		return fail(error, "cannot read --source %s: %s", root, g_strerror(errno));
+	if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
+		return fail(error, "--source %s is neither a directory nor an archive", root);
+	if (S_ISREG(status.st_mode) && spec_has_source_suffix(root))
+		return fail(error, "--source %s is one file\n  give the directory that it is in",
+			    root);
+	if (S_ISREG(status.st_mode) && !tarball_check(root, error))
+		return false;
+	g_ptr_array_add(S_ISDIR(status.st_mode) ? sources->directories : sources->tarballs,
+			g_strdup(root));
+	return true;
+}
+
+struct sources *sources_new(GPtrArray *roots, GError **error)
+{
+	g_autoptr(Sources) sources = g_new0(struct sources, 1);
+
+	sources->directories = g_ptr_array_new_with_free_func(g_free);
+	sources->tarballs = g_ptr_array_new_with_free_func(g_free);
+	sources->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+					       (GDestroyNotify)source_file_free);
+	sources->spellings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	for (guint i = 0; roots && i < roots->len; i++)
+		if (!sources_add_root(sources, roots->pdata[i], error))
+			return NULL;
+	return g_steal_pointer(&sources);
+}
+
+void sources_free(struct sources *sources)
+{
+	if (!sources)
+		return;
+	g_hash_table_unref(sources->spellings);
+	g_hash_table_unref(sources->files);
+	g_ptr_array_unref(sources->tarballs);
+	g_ptr_array_unref(sources->directories);
+	g_free(sources);
+}
+
+/* The end of `path` that has as many components as `like`. */
+static const char *path_tail_like(const char *path, const char *like)
+{
+	const char *tail = path + strlen(path);
+
+	for (const char *part = like; part && tail > path; part = strchr(part + 1, '/'))
+		for (tail--; tail > path && tail[-1] != '/';)
+			tail--;
+	return *like == '/' ? path : tail;
+}
+
+static void source_file_note_entry(struct source_file *file, const struct file_table *table,
+				   const char *name)
+{
+	array_each (struct file_entry, entry, table->entries) {
+		if ((!entry->md5 && !entry->size && !entry->modified) ||
+		    !g_str_has_suffix(name, entry->name))
+			continue;
+
+		g_autofree char *spelled = file_entry_name(entry);
+
+		if (g_str_equal(spelled, name))
+			file->private->entry = *entry;
+	}
+}
+
+static struct source_file *source_file_new(struct file_table *table, const char *name,
+					   const char *full_path)
+{
+	struct source_file *file = g_new0(struct source_file, 1);
+	struct source_private *private = g_new0(struct source_private, 1);
+
+	file->full_path = g_strdup(full_path);
+	file->path = g_strdup(index_short_path(table->object->private->index, full_path));
+	file->private = private;
+	private->object = table->object;
+	private->build_path = file_table_build_path(table, name);
+	private->relative_path = g_strdup(path_tail_like(private->build_path, file->path));
+	private->landmarks = array_new(struct landmark);
+	g_array_set_clear_func(private->landmarks, landmark_clear);
+	source_file_note_entry(file, table, name);
+	return file;
+}
+
+struct source_file *sources_file(struct sources *sources, struct object *object, Dwarf_Die *unit,
+				 const char *name)
+{
+	g_autofree char *spelling = g_strdup_printf("%p %s", (void *)unit->cu, name);
+	struct source_file *file = g_hash_table_lookup(sources->spellings, spelling);
+
+	if (file)
+		return file;
+
+	struct file_table *table = file_table_of(object, unit);
+	g_autofree char *full_path = file_table_full_path(table, name);
+	g_autofree char *key = g_strdup_printf("%p %s", (void *)object, full_path);
+
+	file = g_hash_table_lookup(sources->files, key);
+	if (!file) {
+		file = source_file_new(table, name, full_path);
+		g_hash_table_insert(sources->files, g_steal_pointer(&key), file);
+	}
+	g_hash_table_insert(sources->spellings, g_steal_pointer(&spelling), file);
+	return file;
+}
+
+void source_file_expect(struct source_file *file, const char *name, uint32_t line)
+{
+	if (line && !file->private->loaded)
+		(void)array_add(struct landmark, file->private->landmarks, name_key(name), line);
+}
+
+static bool source_file_is_settled(const struct source_file *file)
+{
+	return file->lines && !file->suspect;
+}
+
+/* The first text stays, unless it is suspect and a later one is not. */
+static void source_file_offer(struct source_file *file, GBytes *bytes, const char *from,
+			      int64_t modified)
+{
+	if (!bytes || source_file_is_settled(file))
+		return;
+
+	g_autoptr(GPtrArray) lines = source_split(bytes);
+	const char *doubt = source_doubt(file, bytes, lines, modified);
+
+	if (doubt && file->lines)
+		return;
+	g_clear_pointer(&file->lines, g_ptr_array_unref);
+	g_free(file->private->found_at);
+	file->lines = g_steal_pointer(&lines);
+	file->suspect = doubt;
+	file->private->doubt = doubt;
+	file->private->found_at = g_strdup(from);
+}
+
+static void source_file_try(struct source_file *file, const char *directory, const char *path)
+{
+	if (source_file_is_settled(file))
+		return;
+
+	g_autofree char *joined = g_build_filename(directory, path, NULL);
+	g_autoptr(GBytes) bytes = source_read(joined);
+	struct stat status;
+
+	/* A copy's time says nothing, nor does a system header's, which a package sets. */
+	bool original = bytes && g_str_equal(joined, file->private->build_path) &&
+			*file->path != '/' && !path_below(joined, "/usr") && !stat(joined, &status);
+
+	source_file_offer(file, bytes, joined, original ? status.st_mtime : 0);
+}
+
+/*
+ * The paths that the file may have under a root, longest first. A kernel's tree has many files of
+ * one name, so there the whole path must fit; so must most of a system header's.
+ */
+static GPtrArray *source_file_tails(const struct source_file *file)
+{
+	const struct source_private *private = file->private;
+	GPtrArray *tails = g_ptr_array_new();
+	const char *path = private->build_path;
+	bool in_kernel =
+		private->object->kind != OBJECT_USER && g_str_equal(file->path, file->full_path);
+	bool outside = *file->path == '/' && path_below(path, "/usr");
+
+	if (in_kernel && *file->path != '/') {
+		g_ptr_array_add(tails, private->relative_path);
+		return tails;
+	}
+	for (const char *tail = path; tail; tail = strchr(tail, '/')) {
+		tail += *tail == '/';
+		if (!g_str_has_prefix(tail, "../"))
+			g_ptr_array_add(tails, (char *)tail);
+		if (outside)
+			break;
+	}
+	return tails;
+}
+
+static void source_file_try_roots(struct source_file *file, const GPtrArray *directories)
+{
+	g_autoptr(GPtrArray) tails = source_file_tails(file);
+
+	/* A shorter tail is another file, unless a checksum can show that it is this one. */
+	for (guint i = 0; i < tails->len && (!file->lines || file->private->entry.md5); i++)
+		for (guint root = 0; root < directories->len; root++)
+			source_file_try(file, directories->pdata[root], tails->pdata[i]);
+}
+
+/* "6.1" of "6.1.0-59-cloud-amd64", and with `parts` 3, "6.1.0". */
+static char *release_start(const char *release, int parts)
+{
+	const char *end = release;
+
+	for (; parts && *end; parts--)
+		end += (end > release) + strspn(end + (end > release), G_CSET_DIGITS);
+	return g_strndup(release, end - release);
+}
+
+static void source_file_try_installed(struct source_file *file)
+{
+	const struct source_private *private = file->private;
+	const struct object *object = private->object;
+	const char *release = object->private->release;
+
+	if (*private->build_path == '/') {
+		source_file_try(file, object->private->root, private->build_path);
+		if (*object->private->root && !file->lines)
+			source_file_try(file, "", private->build_path);
+	} else {
+		/* The build hid its directory, which is often where the program still is. */
+		g_autofree char *beside = g_path_get_dirname(object->path);
+
+		source_file_try(file, beside, private->relative_path);
+		if (object->kind == OBJECT_USER && !file->lines)
+			source_file_try(file, ".", private->relative_path);
+	}
+	if (!release || *file->path == '/' || source_file_is_settled(file))
+		return;
+
+	g_autofree char *series = release_start(release, 2), *version = release_start(release, 3);
+	const char *const formats[][3] = { { "/usr/src/linux-source-", series, "" },
+					   { "/usr/src/linux-source-", version, "" },
+					   { "/lib/modules/", release, "/source" },
+					   { "/lib/modules/", release, "/build" } };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
+		g_autofree char *tree =
+			g_strconcat(formats[i][0], formats[i][1], formats[i][2], NULL);
+
+		source_file_try(file, tree, private->relative_path);
+	}
+}
+
+static void source_file_try_servers(struct source_file *file)
+{
+	const struct source_private *private = file->private;
+
+	if (source_file_is_settled(file))
+		return;
+
+	g_autofree char *fetched =
+		debuginfo_fetch_source(private->object->build_id, private->build_path);
+
+	if (fetched)
+		source_file_try(file, "", fetched);
+}
+
+/* The next run will want other files of the same objects. */
+static void add_likely_paths(void *context, GHashTable *set)
+{
+	const GPtrArray *files = context;
+	g_autoptr(GHashTable) objects = g_hash_table_new(NULL, NULL);
+
+	for (guint i = 0; i < files->len; i++) {
+		const struct source_file *file = files->pdata[i];
+		struct index *index = file->private->object->private->index;
+
+		if (!g_hash_table_add(objects, index))
+			continue;
+		for (uint32_t row = 0; row < index_count(index, INDEX_FILES); row++)
+			g_hash_table_add(set,
+					 g_strdup(index_short_path(index, index_file(index, row))));
+	}
+}
+
+static void files_try_tarball(const GPtrArray *all, const char *tarball, bool quiet)
+{
+	g_autoptr(GHashTable) wanted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+							     (GDestroyNotify)g_bytes_unref);
+	g_autoptr(GPtrArray) files = g_ptr_array_new();
+	g_autoptr(GError) error = NULL;
+
+	for (guint i = 0; i < all->len; i++) {
+		struct source_file *file = all->pdata[i];
+		g_autoptr(GPtrArray) tails = source_file_tails(file);
+
+		if (file->lines)
+			continue;
+		g_ptr_array_add(files, file);
+		for (guint tail = 0; tail < tails->len; tail++)
+			g_hash_table_insert(wanted, g_strdup(tails->pdata[tail]), NULL);
+	}
+	if (!tarball_read(tarball, wanted, add_likely_paths, files, &error) && !quiet)
+		notice("%s", error->message);
+	for (guint i = 0; i < files->len; i++) {
+		struct source_file *file = files->pdata[i];
+		g_autoptr(GPtrArray) tails = source_file_tails(file);
+
+		for (guint tail = 0; tail < tails->len && !file->lines; tail++)
+			source_file_offer(file, g_hash_table_lookup(wanted, tails->pdata[tail]),
+					  tarball, 0);
+	}
+}
+
+static void files_try_distribution(const GPtrArray *all, bool quiet)
+{
+	g_autoptr(GPtrArray) files = g_ptr_array_new();
+	const char *release = NULL;
+
+	for (guint i = 0; i < all->len; i++) {
+		struct source_file *file = all->pdata[i];
+
+		if (!file->lines && file->private->object->private->release) {
+			release = file->private->object->private->release;
+			g_ptr_array_add(files, file);
+		}
+	}
+	if (!release)
+		return;
+
+	g_autofree char *series = release_start(release, 2), *version = release_start(release, 3);
+	g_autofree char *debian = g_strdup_printf("/usr/src/linux-source-%s.tar.xz", series);
+	g_autofree char *ubuntu = g_strdup_printf("/usr/src/linux-source-%s.tar.bz2", version);
+
+	if (g_file_test(debian, G_FILE_TEST_IS_REGULAR))
+		files_try_tarball(files, debian, quiet);
+	else if (g_file_test(ubuntu, G_FILE_TEST_IS_REGULAR))
+		files_try_tarball(files, ubuntu, quiet);
+}
+
+/* A kernel's generated files are in no source package, so nothing can be done about them. */
+static bool source_file_is_missed(const struct source_file *file)
+{
+	return !file->lines && *file->path != '<' &&
+	       !(file->private->object->kind != OBJECT_USER && strstr(file->path, "/generated/"));
+}
+
+static void sources_tell_missing(struct sources *sources, const GPtrArray *files)
+{
+	const struct source_file *first = NULL;
+	unsigned int count = 0;
+
+	for (guint i = 0; i < files->len; i++)
+		if (source_file_is_missed(files->pdata[i]) && !count++)
+			first = files->pdata[i];
+	if (!first || sources->told_missing)
+		return;
+	sources->told_missing = true;
+
+	const char *release = first->private->object->private->release;
+	g_autofree char *advice = release ? package_advice_for_kernel_source(release) : NULL;
+	g_autofree char *others = g_strdup_printf(" and %u more", count - 1);
+
+	notice("no source for %s%s: lines are shown without their text\n  %s%spass --source DIR",
+	       first->path, count > 1 ? others : "", advice ?: "", advice ? ", or " : "");
+}
+
+static void files_tell_suspect(const GPtrArray *files)
+{
+	g_autoptr(GString) list = g_string_new(NULL);
+	unsigned int count = 0;
+
+	for (guint i = 0; i < files->len; i++) {
+		const struct source_file *file = files->pdata[i];
+		const char *from = file->private->found_at;
+
+		if (!file->suspect || count++ >= MAX_FILES_NAMED)
+			continue;
+		if (g_str_has_suffix(from, file->private->relative_path))
+			g_string_append_printf(list, "\n  %s: %s", from, file->private->doubt);
+		else
+			g_string_append_printf(list, "\n  %s from %s: %s", file->path, from,
+					       file->private->doubt);
+	}
+	if (count > MAX_FILES_NAMED)
+		g_string_append_printf(list, "\n  and %u more", count - MAX_FILES_NAMED);
+	if (count)
+		notice("the source does not match the binary, so the text of lines may be wrong%s\n"
+		       "  pass --source DIR with the source of this build",
+		       list->str);
+}
+
+void sources_load(struct sources *sources, GPtrArray *all, bool quiet)
+{
+	g_autoptr(GPtrArray) files = g_ptr_array_new();
+
+	for (guint i = 0; i < all->len; i++) {
+		struct source_file *file = all->pdata[i];
+
+		if (file->private->loaded)
+			continue;
+		file->private->loaded = true;
+		g_ptr_array_add(files, file);
+		source_file_try_roots(file, sources->directories);
+	}
+	for (guint i = 0; i < sources->tarballs->len; i++)
+		files_try_tarball(files, sources->tarballs->pdata[i], quiet);
+	for (guint i = 0; i < files->len; i++) {
+		struct source_file *file = files->pdata[i];
+
+		/* What the user pointed at is used even if it is suspect: they are told. */
+		if (file->lines)
+			continue;
+		source_file_try_installed(file);
+		source_file_try_servers(file);
+	}
+	files_try_distribution(files, quiet);
+	if (quiet)
+		return;
+	sources_tell_missing(sources, files);
+	files_tell_suspect(files);
+}

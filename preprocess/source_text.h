@@ -1,0 +1,16 @@
+/* Turns the bytes of a source file into lines. */
+#pragma once
+
+#include <glib.h>
+
+#define SOURCE_MAX_MIB 64
+#define SOURCE_MAX_LINE 4096 /* bytes that are kept of one line */
+
+/* The contents of a regular file within the limit, or NULL. */
+GBytes *source_read(const char *path);
+
+/*
+ * Lines of UTF-8, numbered as compilers number them: LF, CRLF and a lone CR each end one. A line
+ * that is not UTF-8 is read as Windows-1252.
+ */
+GPtrArray *source_split(GBytes *bytes);
