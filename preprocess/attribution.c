@@ -1,35 +1,67 @@
 #include "preprocess/attribution.h"
 
-static int mark_compare(const void *a, const void *b)
+#include "preprocess/implication.h"
+#include "preprocess/markers.h"
+#include "preprocess/speculation.h"
+#include "preprocess/tally.h"
+
+/* For the time of the sort: the mark was moved to the end of its block. */
+#define MARK_MOVED (1U << 31)
+
+/* An edge that is the only way out of its block needs no inference: its marks end that block. */
+static void marks_settle(struct trail *trail)
+{
+	const struct flowgraph *graph = trail->graph;
+
+	array_each (struct mark, mark, trail->marks) {
+		if (mark->edge == MAP_NONE)
+			continue;
+
+		uint32_t index = map_edge(graph->map, mark->edge)->from;
+		const struct map_block *from = map_block(graph->map, index);
+
+		if (from->edges.count == 1 && !(from->flags & BLOCK_OPEN_OUT) &&
+		    from->end <= END_JUMPS && index != mark->block)
+			*mark = (struct mark){ mark->place, flowgraph_last(graph, index)->address,
+					       index, MAP_NONE, mark->flags | MARK_MOVED };
+	}
+}
+
+static int mark_compare_flow(const void *left, const void *right, void *context)
+{
+	const struct trail *trail = context;
+	const struct mark *a = left, *b = right;
+	const uint32_t *order = trail->flow.order - trail->graph->blocks.first;
+
+	return COMPARE(order[a->block], order[b->block])
+		       ?: COMPARE(a->flags & MARK_MOVED, b->flags & MARK_MOVED);
+}
+
+static int mark_compare_block(const void *a, const void *b)
 {
 	return COMPARE(((const struct mark *)a)->block, ((const struct mark *)b)->block);
 }
 
-GArray *attribution_run(const struct flowgraph *graph, const bool *wanted)
+GArray *attribution_run(const struct flowgraph *graph, struct outlines *outlines,
+			const bool *wanted)
 {
-	const struct body *body = graph->body;
-	GArray *marks = array_new(struct mark);
-	g_autofree bool *entered = g_new0(bool, body->scopes->len);
-	struct place previous = { 0 };
+	struct trail trail;
 
-	array_each (struct row, row, body->rows) {
-		uint32_t block = flowgraph_block_at(graph, row->address);
+	trail_init(&trail, graph, outlines, wanted);
+	if (graph->body->has_markers)
+		markers_attribute(&trail);
+	else
+		speculation_attribute(&trail);
+	marks_settle(&trail);
+	g_array_sort_with_data(trail.marks, mark_compare_flow, &trail);
+	tally_flag(&trail);
+	implication_add(&trail);
+	array_each (struct mark, mark, trail.marks)
+		mark->flags &= ~MARK_MOVED;
+	g_array_sort(trail.marks, mark_compare_block);
 
-		if (!row->begins || block == MAP_NONE || !wanted[row->place.scope])
-			continue;
+	GArray *marks = g_array_ref(trail.marks);
 
-		struct mark mark = { row->place, row->address, block, MAP_NONE, 0 };
-
-		if (place_same_line(&previous, &row->place))
-			mark.flags |= STATEMENT_CONTINUES;
-		previous = row->place;
-		if (!entered[row->place.scope] &&
-		    row->address == body_scope(body, row->place.scope)->entry) {
-			mark.flags |= STATEMENT_ENTERS;
-			entered[row->place.scope] = true;
-		}
-		g_array_append_val(marks, mark);
-	}
-	g_array_sort(marks, mark_compare);
+	trail_clear(&trail);
 	return marks;
 }

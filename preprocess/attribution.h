@@ -3,6 +3,7 @@
 #pragma once
 
 #include "preprocess/flowgraph.h"
+#include "preprocess/outlines.h"
 
 /* A statement in the making: see struct map_statement. */
 struct mark {
@@ -13,4 +14,5 @@ struct mark {
 };
 
 /* `wanted` says for each scope whether its statements matter. Gives struct mark, block by block. */
-GArray *attribution_run(const struct flowgraph *graph, const bool *wanted);
+GArray *attribution_run(const struct flowgraph *graph, struct outlines *outlines,
+			const bool *wanted);

@@ -249,3 +249,14 @@ Dwarf_Die *body_callee(const struct body *body, uint64_t return_address)
 
 	return call->return_address == return_address ? &call->callee : NULL;
 }
+
+bool body_scope_is_split_tail(const struct body *body, uint32_t index)
+{
+	const struct scope *scope = body_scope(body, index);
+
+	if (index == 0)
+		return strstr(body->symbol, ".part.");
+	return scope->call.file == scope->declared.file &&
+	       scope->call.line == scope->declared.line &&
+	       g_str_equal(body_scope_name(body, index), body_scope_name(body, scope->call.scope));
+}

@@ -81,6 +81,9 @@ const char *body_scope_name(const struct body *body, uint32_t scope);
 /* The scope whose entry is `die`, or MAP_NONE. */
 uint32_t body_find_scope(const struct body *body, const Dwarf_Die *die);
 
+/* GCC splits the tail of a function off as NAME.part.N, which is entered only from its head. */
+bool body_scope_is_split_tail(const struct body *body, uint32_t index);
+
 /* Where the instruction at `address` is from. */
 struct place body_place_at(const struct body *body, uint64_t address);
 

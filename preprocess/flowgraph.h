@@ -8,8 +8,6 @@
 struct block_code {
 	struct map_span instructions; /* in the listing */
 	struct map_span arrivals;     /* in flowgraph.arrivals */
-	bool heads_loop;
-	bool in_loop;
 };
 
 struct flowgraph {

@@ -19,6 +19,7 @@ struct planner {
 	GHashTable *targets_by_routine;
 	GHashTable *machines; /* by object */
 	struct outcome *outcomes;
+	struct outlines *outlines;
 };
 
 static void target_free(struct target *target)
@@ -95,20 +96,15 @@ static bool spec_select(struct planner *planner, const struct spec *spec, GError
 /* The text is read even if it is to stay out of the map, since it settles which lines ran. */
 static void sources_read(struct planner *planner)
 {
-	g_autoptr(GHashTable) set = g_hash_table_new(NULL, NULL);
-	g_autoptr(GPtrArray) files = g_ptr_array_new();
-	GHashTableIter iterator;
-	void *file;
-
 	for (guint i = 0; i < planner->targets->len; i++) {
 		const struct target *target = planner->targets->pdata[i];
 
 		if (target->selections->len)
-			routine_list_files(target->body, target->selections, set);
+			routine_note_lines(target->body, target->selections, planner->outlines);
 	}
-	for (g_hash_table_iter_init(&iterator, set);
-	     g_hash_table_iter_next(&iterator, &file, NULL);)
-		g_ptr_array_add(files, file);
+
+	g_autoptr(GPtrArray) files = outlines_files(planner->outlines);
+
 	sources_load(planner->sources, files, planner->options->no_source);
 }
 
@@ -135,6 +131,7 @@ static bool targets_plan(struct planner *planner, struct catalogue *catalogue, G
 			.map = planner->map,
 			.catalogue = catalogue,
 			.machine = machine_of(planner, target->body->object, error),
+			.outlines = planner->outlines,
 			.body = target->body,
 			.selections = target->selections,
 			.outcomes = planner->outcomes,
@@ -194,8 +191,9 @@ struct map *plan_make_with(struct finder *finder, const struct plan_options *opt
 	g_autoptr(GHashTable) machines =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)machine_free);
 	g_autofree struct outcome *outcomes = g_new0(struct outcome, options->specs->len);
-	struct planner planner = { options,  finder,  sources, map, targets, targets_by_routine,
-				   machines, outcomes };
+	g_autoptr(Outlines) outlines = outlines_new();
+	struct planner planner = { options,  finder,   sources, map, targets, targets_by_routine,
+				   machines, outcomes, outlines };
 
 	return sources && planner_run(&planner, error) ? g_steal_pointer(&map) : NULL;
 }

@@ -39,21 +39,14 @@ static bool *scopes_wanted(const struct body *body, GArray *selections)
 	return wanted;
 }
 
-void routine_list_files(const struct body *body, GArray *selections, GHashTable *files)
+void routine_note_lines(const struct body *body, GArray *selections, struct outlines *outlines)
 {
 	g_autofree bool *wanted = scopes_wanted(body, selections);
-	const struct source_file *last = NULL;
 
-	array_each (struct row, row, body->rows)
-		if (wanted[row->place.scope] && row->place.file && row->place.file != last)
-			g_hash_table_add(files, (void *)(last = row->place.file));
-	array_each (struct scope, scope, body->scopes)
-		if (wanted[scope->declared.scope] && scope->declared.file)
-			g_hash_table_add(files, scope->declared.file);
 	array_each (struct selection, selection, selections)
-		if (selection->kind == SELECT_ADDRESS &&
-		    body_place_at(body, selection->spec->address).file)
-			g_hash_table_add(files, body_place_at(body, selection->spec->address).file);
+		if (selection->kind == SELECT_ADDRESS)
+			wanted[body_place_at(body, selection->spec->address).scope] = true;
+	outlines_note(outlines, body, wanted);
 }
 
 static uint32_t statement_add(const struct planning *planning, const struct mark *mark,
@@ -62,8 +55,14 @@ static uint32_t statement_add(const struct planning *planning, const struct mark
 	struct catalogue *catalogue = planning->job->catalogue;
 	struct map_place place = catalogue_place(catalogue, mark->place);
 
-	if (depth == 0)
-		catalogue_want_function(catalogue, mark->place, mark->place.line);
+	if (depth == 0) {
+		const struct outline *outline =
+			outlines_get(planning->job->outlines,
+				     &body_scope(planning->job->body, mark->place.scope)->declared);
+
+		catalogue_want_function(catalogue, mark->place,
+					MAX(mark->place.line, outline ? outline->last_line : 0));
+	}
 	return map_add(statement, planning->map, .place = place, .block = mark->block,
 		       .edge = mark->edge, .flags = mark->flags | (depth ? 0 : STATEMENT_SELECTED),
 		       .depth = depth);
@@ -215,18 +214,6 @@ static void filtered_lines_add(const struct planning *planning, const struct sel
 	}
 }
 
-/* GCC splits the tail of a function off as NAME.part.N, which is entered only from its head. */
-static bool scope_is_split_tail(const struct body *body, uint32_t index)
-{
-	const struct scope *scope = body_scope(body, index);
-
-	if (index == 0)
-		return strstr(body->symbol, ".part.");
-	return scope->call.file == scope->declared.file &&
-	       scope->call.line == scope->declared.line &&
-	       g_str_equal(body_scope_name(body, index), body_scope_name(body, scope->call.scope));
-}
-
 static void entries_add(const struct planning *planning, const struct selection *selection)
 {
 	const struct body *body = planning->job->body;
@@ -235,7 +222,7 @@ static void entries_add(const struct planning *planning, const struct selection 
 			      .edge = MAP_NONE,
 			      .flags = selection->kind == SELECT_ENTRY ? STATEMENT_ENTERS : 0 };
 
-	if (scope_is_split_tail(body, selection->scope) &&
+	if (body_scope_is_split_tail(body, selection->scope) &&
 	    !strstr(selection->spec->place, ".part."))
 		return;
 	if (selection->scope == 0) {
@@ -281,7 +268,7 @@ void routine_plan(const struct routine_job *job)
 		selection_add_cuts(selection, job->body, cuts);
 
 	g_autoptr(Flowgraph) graph = flowgraph_new(job->map, index, job->machine, job->body, cuts);
-	g_autoptr(GArray) marks = attribution_run(graph, wanted);
+	g_autoptr(GArray) marks = attribution_run(graph, job->outlines, wanted);
 	struct planning planning = { job, job->map, graph, marks };
 
 	map_routine(job->map, index)->blocks = graph->blocks;

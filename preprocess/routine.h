@@ -3,6 +3,7 @@
 
 #include "preprocess/catalogue.h"
 #include "preprocess/listing.h"
+#include "preprocess/outlines.h"
 #include "preprocess/selection.h"
 
 /* How one SPEC has fared so far. */
@@ -16,6 +17,7 @@ struct routine_job {
 	struct map *map;
 	struct catalogue *catalogue;
 	struct machine *machine;
+	struct outlines *outlines;
 	const struct body *body;
 	GArray *selections;
 	struct outcome *outcomes; /* by request */
@@ -23,5 +25,5 @@ struct routine_job {
 
 void routine_plan(const struct routine_job *job);
 
-/* Appends the files whose text the plan of this routine can use. */
-void routine_list_files(const struct body *body, GArray *selections, GHashTable *files);
+/* Notes the lines that the plan of this routine will use, and so the files to read. */
+void routine_note_lines(const struct body *body, GArray *selections, struct outlines *outlines);

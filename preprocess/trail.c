@@ -1,0 +1,164 @@
+#include "preprocess/trail.h"
+
+static void flow_build(struct trail *trail)
+{
+	struct map_span blocks = trail->graph->blocks;
+	g_autoptr(GArray) arcs = array_new(struct arc);
+
+	for (uint32_t block = 0; block < blocks.count; block++) {
+		if (trail_block(trail, block)->flags & BLOCK_OPEN_IN)
+			array_add(struct arc, arcs, blocks.count, block);
+		span_each (i, trail_block(trail, block)->edges)
+			array_add(struct arc, arcs, block,
+				  map_edge(trail->graph->map, i)->to - blocks.first);
+	}
+	digraph_init(&trail->flow, blocks.count + 1, arcs, blocks.count);
+}
+
+/* A loop is its header and all that reaches a jump back to the header without passing it. */
+static void loop_fill(struct trail *trail, uint32_t header, uint32_t *visited_for, GArray *pending)
+{
+	const struct digraph *flow = &trail->flow;
+
+	g_array_set_size(pending, 0);
+	span_each (i, flow->previous[header])
+		if (digraph_dominates(flow, header, flow->neighbours[i]))
+			g_array_append_val(pending, flow->neighbours[i]);
+	for (uint32_t done = 0; done < pending->len; done++) {
+		uint32_t block = g_array_index(pending, uint32_t, done);
+		struct loop_place *loop = &trail->loops[block];
+
+		if (visited_for[block] == header + 1)
+			continue;
+		visited_for[block] = header + 1;
+		if (loop->depth++ == 0 || flow->order[header] > flow->order[loop->header])
+			loop->header = header;
+		if (block != header)
+			g_array_append_vals(pending, flow->neighbours + flow->previous[block].first,
+					    flow->previous[block].count);
+	}
+}
+
+static void loops_find(struct trail *trail)
+{
+	g_autofree uint32_t *visited_for = g_new0(uint32_t, trail->flow.count);
+	g_autoptr(GArray) pending = array_new(uint32_t);
+
+	trail->loops = g_new(struct loop_place, trail->flow.count);
+	for (uint32_t block = 0; block < trail->flow.count; block++)
+		trail->loops[block] = (struct loop_place){ MAP_NONE, 0 };
+	for (uint32_t block = 0; block < trail->graph->blocks.count; block++)
+		loop_fill(trail, block, visited_for, pending);
+}
+
+/* Without markers a call that was inlined has no row, so the way into its scope stands for it. */
+static void calls_add(struct trail *trail, struct clue clue, const struct place *previous)
+{
+	struct place inside = previous ? *previous : (struct place){ .scope = MAP_NONE };
+
+	if (clue.place.scope == 0 || body_project(trail->body, &inside, clue.place.scope))
+		return;
+	clue.place = body_scope(trail->body, clue.place.scope)->call;
+	calls_add(trail, clue, previous);
+	if (clue.place.file)
+		g_array_append_val(trail->clues, clue);
+}
+
+static void clues_add(struct trail *trail, uint32_t block)
+{
+	const struct body *body = trail->body;
+	uint64_t start = trail_block(trail, block)->address,
+		 end = start + trail_block(trail, block)->size;
+	uint32_t index = address_search(body->rows, start);
+	const struct place *previous = NULL;
+
+	/* An instruction that is from the same place as the one before it has no row of its own. */
+	if (!body->has_markers && index > 0 &&
+	    (index == body->rows->len || body_row(body, index)->address > start) &&
+	    !listing_at(trail->graph->listing, trail->graph->code[block].instructions.first)
+		     ->padding)
+		index--;
+	for (; index < body->rows->len && body_row(body, index)->address < end; index++) {
+		const struct row *row = body_row(body, index);
+		struct clue clue = { row->place, MAX(row->address, start), block, 0 };
+
+		if (!row->place.file || (body->has_markers && !row->begins) ||
+		    flowgraph_block_at(trail->graph, clue.address) == MAP_NONE)
+			continue;
+		if (!body->has_markers)
+			calls_add(trail, clue, previous);
+		g_array_append_val(trail->clues, clue);
+		previous = &row->place;
+	}
+}
+
+void trail_init(struct trail *trail, const struct flowgraph *graph, struct outlines *outlines,
+		const bool *wanted)
+{
+	*trail = (struct trail){ .graph = graph,
+				 .body = graph->body,
+				 .outlines = outlines,
+				 .wanted = wanted,
+				 .outline_of =
+					 g_new0(const struct outline *, graph->body->scopes->len),
+				 .clues = array_new(struct clue),
+				 .clues_of = g_new(struct map_span, graph->blocks.count),
+				 .marks = array_new(struct mark) };
+	array_each (struct scope, scope, graph->body->scopes)
+		if (wanted[scope->declared.scope] && !scope->wraps)
+			trail->outline_of[scope->declared.scope] =
+				outlines_get(outlines, &scope->declared);
+	flow_build(trail);
+	loops_find(trail);
+	for (uint32_t block = 0; block < graph->blocks.count; block++) {
+		uint32_t first = trail->clues->len;
+
+		clues_add(trail, block);
+		trail->clues_of[block] = (struct map_span){ first, trail->clues->len - first };
+	}
+}
+
+void trail_clear(struct trail *trail)
+{
+	digraph_clear(&trail->flow);
+	g_free((void *)trail->outline_of);
+	g_free(trail->loops);
+	g_free(trail->clues_of);
+	g_array_unref(trail->clues);
+	g_array_unref(trail->marks);
+}
+
+uint32_t trail_step(const struct trail *trail, const struct place *place)
+{
+	const struct outline *outline = trail->outline_of[place->scope];
+
+	if (!outline || place->file != body_scope(trail->body, place->scope)->declared.file)
+		return MAP_NONE;
+	return outline_find(outline, place->line, place->column);
+}
+
+void trail_mark(struct trail *trail, const struct clue *clue, uint32_t edge, uint32_t flags)
+{
+	if (trail->wanted[clue->place.scope] &&
+	    outlines_has_statement(trail->outlines, clue->place.file, clue->place.line))
+		array_add(struct mark, trail->marks, clue->place, clue->address,
+			  trail->graph->blocks.first + clue->block, edge, clue->flags | flags);
+}
+
+void trail_mark_step(struct trail *trail, const struct clue *clue, uint32_t scope, uint32_t step,
+		     uint32_t edge, uint32_t flags)
+{
+	const struct step *text = outline_step(trail->outline_of[scope], step);
+	bool partly = !(flags & STATEMENT_DOUBTFUL) && (text->short_circuits || text->hides_flow);
+	struct clue stand_in = { { body_scope(trail->body, scope)->declared.file, text->line,
+				   text->column, scope },
+				 clue->address,
+				 clue->block,
+				 0 };
+
+	if (text->kind == STEP_JOIN)
+		return;
+	for (; stand_in.place.line <= (partly ? text->line : text->last_line);
+	     stand_in.place.line++)
+		trail_mark(trail, &stand_in, edge, flags);
+}
