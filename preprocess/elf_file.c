@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -244,4 +245,16 @@ bool elf_file_has_code(const struct elf_file *file)
 		    header.sh_size)
 			return header.sh_type != SHT_NOBITS;
 	return true;
+}
+
+void elf_file_advise(const struct elf_file *file, const void *from, const void *to, int advice)
+{
+	size_t size, page = sysconf(_SC_PAGESIZE);
+	char *image = elf_rawfile(file->elf, &size);
+	size_t start = (uintptr_t)from - (uintptr_t)image, end = (uintptr_t)to - (uintptr_t)image;
+
+	/* Where it cannot map a file libelf reads it to the heap, which is not page-aligned. */
+	if (!file->image && file->header.e_type != ET_REL && !((uintptr_t)image % page) &&
+	    start < end && end <= size)
+		madvise(image + start / page * page, end - start / page * page, advice);
 }

@@ -5,12 +5,12 @@
 
 #include "preprocess/object_private.h"
 #include "preprocess/path.h"
+#include "preprocess/reader.h"
 
 #define MAX_COLUMNS 16
 
-struct reader {
-	const uint8_t *at, *end;
-	bool big_endian, failed;
+struct header {
+	struct reader reader;
 	size_t offset_size;
 	const Elf_Data *strings, *line_strings;
 };
@@ -19,47 +19,10 @@ struct column {
 	uint64_t content, form;
 };
 
-static const uint8_t *read_bytes(struct reader *reader, uint64_t size)
+static const char *read_string_in(struct header *header, const Elf_Data *strings)
 {
-	if (reader->failed || size > (size_t)(reader->end - reader->at)) {
-		reader->failed = true;
-		return NULL;
-	}
-	reader->at += size;
-	return reader->at - size;
-}
-
-static uint64_t read_number(struct reader *reader, size_t size)
-{
-	const uint8_t *bytes = read_bytes(reader, size);
-	uint64_t number = 0;
-
-	for (size_t i = 0; bytes && i < size; i++)
-		number = number << 8 | bytes[reader->big_endian ? i : size - 1 - i];
-	return number;
-}
-
-static uint64_t read_leb128(struct reader *reader)
-{
-	uint64_t number = 0, byte = 0x80;
-
-	for (int shift = 0; shift < 64 && byte & 0x80; shift += 7) {
-		byte = read_number(reader, 1);
-		number |= (byte & 0x7f) << shift;
-	}
-	return number;
-}
-
-static const char *read_string(struct reader *reader)
-{
-	size_t length = strnlen((const char *)reader->at, reader->end - reader->at);
-
-	return (const char *)read_bytes(reader, length + 1) ?: "";
-}
-
-static const char *read_string_in(struct reader *reader, const Elf_Data *strings)
-{
-	uint64_t offset = read_number(reader, reader->offset_size);
+	struct reader *reader = &header->reader;
+	uint64_t offset = read_number(reader, header->offset_size);
 
 	if (strings && offset < strings->d_size &&
 	    !((const char *)strings->d_buf)[strings->d_size - 1])
@@ -97,17 +60,18 @@ static const char *directory_at(const GArray *directories, uint64_t number)
 		       : "";
 }
 
-static void read_column(struct reader *reader, const struct column *column,
+static void read_column(struct header *header, const struct column *column,
 			const GArray *directories, struct file_entry *entry)
 {
+	struct reader *reader = &header->reader;
 	const void *bytes = NULL;
 	const char *string = "";
 	uint64_t number = 0;
 
 	if (column->form == DW_FORM_line_strp)
-		string = read_string_in(reader, reader->line_strings);
+		string = read_string_in(header, header->line_strings);
 	else if (column->form == DW_FORM_strp)
-		string = read_string_in(reader, reader->strings);
+		string = read_string_in(header, header->strings);
 	else if (column->form == DW_FORM_string)
 		string = read_string(reader);
 	else if (column->form == DW_FORM_data16)
@@ -130,8 +94,9 @@ static void read_column(struct reader *reader, const struct column *column,
 static const struct file_entry no_entry = { .directory = "", .name = "", .row = MAP_NONE };
 
 /* DWARF 5 describes the columns of its two tables, and then lists their rows. */
-static void read_described_entries(struct reader *reader, const GArray *directories, GArray *out)
+static void read_described_entries(struct header *header, const GArray *directories, GArray *out)
 {
+	struct reader *reader = &header->reader;
 	struct column columns[MAX_COLUMNS];
 	size_t width = read_number(reader, 1);
 
@@ -147,7 +112,7 @@ static void read_described_entries(struct reader *reader, const GArray *director
 		struct file_entry entry = no_entry;
 
 		for (size_t i = 0; i < width; i++)
-			read_column(reader, &columns[i], directories, &entry);
+			read_column(header, &columns[i], directories, &entry);
 		g_array_append_val(out, entry);
 	}
 }
@@ -180,31 +145,31 @@ static void file_table_read(struct file_table *table, uint64_t offset)
 		return;
 
 	g_autoptr(GArray) directories = array_new(struct file_entry);
-	struct reader reader = {
-		.at = (const uint8_t *)lines->d_buf + offset,
-		.end = (const uint8_t *)lines->d_buf + lines->d_size,
-		.big_endian = table->object->big_endian,
+	const uint8_t *bytes = lines->d_buf;
+	struct header header = {
+		.reader = { bytes + offset, bytes + lines->d_size, table->object->big_endian,
+			    false },
 		.strings = elf_file_data(file, ".debug_str"),
 		.line_strings = elf_file_data(file, ".debug_line_str"),
 	};
+	struct reader *reader = &header.reader;
 
-	reader.offset_size =
-		read_number(&reader, 4) == UINT32_MAX && read_bytes(&reader, 8) ? 8 : 4;
+	header.offset_size = read_number(reader, 4) == UINT32_MAX && read_bytes(reader, 8) ? 8 : 4;
 
-	uint64_t version = read_number(&reader, 2);
+	uint64_t version = read_number(reader, 2);
 
 	/* The sizes, the header's length, and the line program's parameters and opcodes. */
-	read_bytes(&reader, (version >= 5 ? 2 : 0) + reader.offset_size + (version >= 4 ? 5 : 4));
-	read_bytes(&reader, read_number(&reader, 1) - 1);
+	read_bytes(reader, (version >= 5 ? 2 : 0) + header.offset_size + (version >= 4 ? 5 : 4));
+	read_bytes(reader, read_number(reader, 1) - 1);
 	if (version >= 5) {
-		read_described_entries(&reader, directories, directories);
-		read_described_entries(&reader, directories, table->entries);
+		read_described_entries(&header, directories, directories);
+		read_described_entries(&header, directories, table->entries);
 	} else {
-		read_plain_entries(&reader, directories, table);
+		read_plain_entries(reader, directories, table);
 	}
 	if (!*table->directory)
 		table->directory = directory_at(directories, 0);
-	if (reader.failed)
+	if (reader->failed)
 		g_array_set_size(table->entries, 0);
 }
 

@@ -160,8 +160,8 @@ static struct object *finder_module_if_it_mentions(struct finder *finder, const 
 	return finder_module(finder, name, NULL);
 }
 
-static void finder_match_loaded(struct finder *finder, const struct spec *spec, GPtrArray *searched,
-				GArray *matches)
+/* Adds the loaded modules that may have what the SPEC names. */
+static void finder_add_loaded(struct finder *finder, const struct spec *spec, GPtrArray *searched)
 {
 	g_auto(GStrv) loaded = modules_loaded(finder_modules(finder));
 	g_auto(Progress) progress = progress_begin("searching modules", g_strv_length(loaded));
@@ -171,10 +171,8 @@ static void finder_match_loaded(struct finder *finder, const struct spec *spec, 
 			g_hash_table_lookup(finder->kmods, *name)
 				?: finder_module_if_it_mentions(finder, *name, spec);
 
-		if (module && !g_ptr_array_find(searched, module, NULL)) {
+		if (module && !g_ptr_array_find(searched, module, NULL))
 			g_ptr_array_add(searched, module);
-			lookup_matches(module, spec, matches);
-		}
 		progress_update(&progress, name - loaded);
 	}
 }
@@ -280,6 +278,14 @@ static char *finder_explain(struct finder *finder, const struct spec *spec,
 	return g_string_free(out, FALSE);
 }
 
+static void finder_fail(struct finder *finder, const struct spec *spec, const GPtrArray *searched,
+			GError **error)
+{
+	g_autofree char *explanation = finder_explain(finder, spec, searched);
+
+	(void)fail(error, "%s", explanation);
+}
+
 /* A match is whole only if all the DWARF was read. */
 static void finder_warn(struct finder *finder, const GPtrArray *searched)
 {
@@ -299,19 +305,21 @@ GArray *finder_match(struct finder *finder, const struct spec *spec, GError **er
 
 	if (!searched)
 		return NULL;
-	for (guint i = 0; i < searched->len; i++)
+
+	guint named = searched->len;
+
+	for (guint i = 0; i < named; i++)
 		lookup_matches(searched->pdata[i], spec, matches);
 	if (spec_reaches_modules(spec, matches))
-		finder_match_loaded(finder, spec, searched, matches);
-	if (matches->len) {
-		finder_warn(finder, searched);
-		return g_steal_pointer(&matches);
+		finder_add_loaded(finder, spec, searched);
+	for (guint i = named; i < searched->len; i++)
+		lookup_matches(searched->pdata[i], spec, matches);
+	if (!matches->len) {
+		finder_fail(finder, spec, searched, error);
+		return NULL;
 	}
-
-	g_autofree char *explanation = finder_explain(finder, spec, searched);
-
-	(void)fail(error, "%s", explanation);
-	return NULL;
+	finder_warn(finder, searched);
+	return g_steal_pointer(&matches);
 }
 
 static int function_name_compare(const void *left, const void *right)
@@ -322,33 +330,42 @@ static int function_name_compare(const void *left, const void *right)
 	       strcmp(a->file, b->file) ?: COMPARE(a->line, b->line);
 }
 
-GArray *finder_functions(struct finder *finder, const char *program, const char *glob,
-			 GError **error)
+static GArray *function_names_settle(GArray *names)
 {
-	g_autoptr(GPtrArray) objects = finder_named_objects(finder, program, error);
+	struct function_name *rows = (struct function_name *)names->data;
 	guint kept = 0;
 
-	if (!objects)
-		return NULL;
-
-	GArray *names = array_new(struct function_name);
-	bool only_modules = !program && finder->options.kmods;
-
-	for (guint i = 0; i < objects->len; i++) {
-		struct object *object = objects->pdata[i];
-
-		if (!only_modules || object->kind == OBJECT_MODULE)
-			lookup_functions(object, glob, names);
-	}
-	finder_warn(finder, objects);
 	g_array_sort(names, function_name_compare);
-
-	struct function_name *rows = (struct function_name *)names->data;
-
 	for (guint i = 0; i < names->len; i++)
 		if (kept && !function_name_compare(&rows[kept - 1], &rows[i]))
 			rows[kept - 1].inlined_only &= rows[i].inlined_only;
 		else
 			rows[kept++] = rows[i];
 	return g_array_set_size(names, kept);
+}
+
+GArray *finder_functions(struct finder *finder, const char *program, const char *glob,
+			 GError **error)
+{
+	const struct spec spec = { .program = (char *)program, .place = (char *)glob };
+	g_autoptr(GPtrArray) objects = finder_named_objects(finder, program, error);
+	g_autoptr(GArray) names = array_new(struct function_name);
+	bool only_modules = !program && finder->options.kmods;
+
+	if (!objects)
+		return NULL;
+	if (!program && !only_modules)
+		finder_add_loaded(finder, &spec, objects);
+	for (guint i = 0; i < objects->len; i++) {
+		struct object *object = objects->pdata[i];
+
+		if (!only_modules || object->kind == OBJECT_MODULE)
+			lookup_functions(object, glob, names);
+	}
+	if (!names->len) {
+		finder_fail(finder, &spec, objects, error);
+		return NULL;
+	}
+	finder_warn(finder, objects);
+	return function_names_settle(g_steal_pointer(&names));
 }

@@ -49,6 +49,9 @@ struct function_name {
 	bool inlined_only;
 };
 
-/* A sorted array of the functions that `glob` names in `program`, the --kmod or the kernel. */
+/*
+ * A sorted array, never empty, of the functions that `glob` names: in `program`, or else in the
+ * --kmod modules, or else in the kernel and its loaded modules.
+ */
 GArray *finder_functions(struct finder *finder, const char *program, const char *glob,
 			 GError **error);

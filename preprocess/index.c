@@ -8,7 +8,7 @@
 #include "preprocess/path.h"
 
 /* Raise it with any change to what the tables hold. */
-#define INDEX_VERSION 1
+#define INDEX_VERSION 3
 /* A smaller file is indexed in about the time that it takes to read a cache. */
 #define MIN_CACHED_SIZE (512L * 1024)
 #define STRING_STEP 64
@@ -23,7 +23,7 @@ struct index {
 
 static const size_t row_sizes[INDEX_TABLES] = {
 	[INDEX_STRINGS] = 1,
-	[INDEX_FILES] = sizeof(uint32_t),
+	[INDEX_FILES] = sizeof(struct index_file),
 	[INDEX_FUNCTIONS] = sizeof(struct index_function),
 	[INDEX_COPIES] = sizeof(struct index_copy),
 	[INDEX_ROUTINES] = sizeof(struct index_routine),
@@ -163,9 +163,14 @@ const char *index_string(struct index *index, uint32_t offset)
 	return "";
 }
 
+static const struct index_file *index_file_row(struct index *index, uint32_t row)
+{
+	return index_rows(index, INDEX_FILES, row, 1);
+}
+
 const char *index_file(struct index *index, uint32_t row)
 {
-	return index_string(index, *(const uint32_t *)index_rows(index, INDEX_FILES, row, 1));
+	return index_string(index, index_file_row(index, row)->path);
 }
 
 const struct index_function *index_function(struct index *index, uint32_t row)
@@ -226,6 +231,8 @@ uint32_t index_routine_at(struct index *index, uint64_t address)
 
 static const char *index_row_name(struct index *index, enum index_table table, uint32_t row)
 {
+	if (table == INDEX_FILES)
+		return index_file(index, row);
 	if (table == INDEX_FUNCTIONS)
 		return index_string(index, index_function(index, row)->key);
 	return index_string(index, index_symbol(index, index_symbol_by_name(index, row))->name);
@@ -259,6 +266,14 @@ struct map_span index_functions_keyed(struct index *index, const char *key)
 struct map_span index_symbols_named(struct index *index, const char *name, bool prefix)
 {
 	return index_rows_named(index, INDEX_SYMBOL_NAMES, name, strlen(name) + !prefix);
+}
+
+const char *index_landmarks(struct index *index, const char *full_path)
+{
+	struct map_span span =
+		index_rows_named(index, INDEX_FILES, full_path, strlen(full_path) + 1);
+
+	return span.count ? index_string(index, index_file_row(index, span.first)->landmarks) : "";
 }
 
 const char *index_short_path(struct index *index, const char *full_path)

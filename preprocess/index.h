@@ -9,7 +9,7 @@
 
 enum index_table {
 	INDEX_STRINGS,
-	INDEX_FILES,	    /* full paths */
+	INDEX_FILES,	    /* by path */
 	INDEX_FUNCTIONS,    /* by key */
 	INDEX_COPIES,	    /* by function */
 	INDEX_ROUTINES,	    /* in the order of the DWARF */
@@ -27,6 +27,11 @@ struct index_header {
 	uint32_t root;	  /* the directory that shown paths are relative to */
 	uint32_t problem; /* why part of the DWARF was not read, or "" */
 	uint32_t reserved;
+};
+
+struct index_file {
+	uint32_t path;	    /* the full one */
+	uint32_t landmarks; /* "LINE NAME\n" for each function that it defines */
 };
 
 /* A function as the source has it. */
@@ -88,6 +93,9 @@ uint32_t index_symbols_up_to(struct index *index, uint64_t address);
 /* The symbols whose names are, or start with, `name`: places for index_symbol_by_name(). */
 struct map_span index_symbols_named(struct index *index, const char *name, bool prefix);
 uint32_t index_symbol_by_name(struct index *index, uint32_t place);
+
+/* The landmarks of the file with that full path, or "". */
+const char *index_landmarks(struct index *index, const char *full_path);
 
 /* A full path as it is shown. */
 const char *index_short_path(struct index *index, const char *full_path);

@@ -16,3 +16,11 @@ const char *index_built_string(const struct index_builder *builder, uint32_t off
 /* These fill in the tables of symbols, and all the others. */
 void index_add_symbols(struct index_builder *builder);
 void index_add_functions(struct index_builder *builder);
+
+struct found_copy {
+	uint32_t function;
+	struct index_copy copy;
+};
+
+/* Puts what the pass over the DWARF found in the order that queries need. */
+void index_arrange(struct index_builder *builder, const GArray *copies);

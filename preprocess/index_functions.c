@@ -1,6 +1,7 @@
 /* The one pass over an object's DWARF that finds every copy of every function. */
 #include <dwarf.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "lib/progress.h"
 #include "preprocess/file_table.h"
@@ -8,13 +9,9 @@
 #include "preprocess/names.h"
 #include "preprocess/object_private.h"
 #include "preprocess/path.h"
+#include "preprocess/skim.h"
 
 #define MAX_DEPTH 256
-
-struct found_copy {
-	uint32_t function;
-	struct index_copy copy;
-};
 
 struct scan {
 	struct index_builder *builder;
@@ -26,6 +23,7 @@ struct scan {
 	GHashTable *entries;   /* the addresses at which routines start */
 	GArray *copies;
 	Dwarf_Die unit; /* the skeleton, if it is split */
+	struct skim *skim;
 	bool plain_c;
 	char *sources, *outputs; /* the directories that hold all units, and all compilations */
 };
@@ -49,7 +47,7 @@ static uint32_t scan_file(struct scan *scan, struct file_table *table, const cha
 
 	if (known)
 		return known - 1;
-	(void)array_add(uint32_t, files, scan_string(scan, path));
+	(void)array_add(struct index_file, files, .path = scan_string(scan, path));
 	g_hash_table_insert(scan->files, g_steal_pointer(&path), GUINT_TO_POINTER(files->len));
 	return files->len - 1;
 }
@@ -110,13 +108,14 @@ static uint32_t scan_new_origin(struct scan *scan, Dwarf_Die *die)
 }
 
 /* The row of the function that `die` is a copy of. */
-static uint32_t scan_function(struct scan *scan, Dwarf_Die *die)
+static uint32_t scan_function(struct scan *scan, struct skim_entry *entry)
 {
+	Dwarf_Die origin = { .addr = entry->origin, .cu = entry->die.cu };
 	Dwarf_Attribute attribute;
-	Dwarf_Die origin;
 
-	if (!dwarf_formref_die(dwarf_attr(die, DW_AT_abstract_origin, &attribute), &origin))
-		return scan_new_origin(scan, die);
+	if (!origin.addr &&
+	    !dwarf_formref_die(dwarf_attr(&entry->die, DW_AT_abstract_origin, &attribute), &origin))
+		return scan_new_origin(scan, &entry->die);
 
 	uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(scan->origins, origin.addr));
 
@@ -150,29 +149,27 @@ static bool scan_ranges(struct scan *scan, Dwarf_Die *die, uint32_t routine)
 	return live;
 }
 
-static uint32_t scan_subprogram(struct scan *scan, Dwarf_Die *die)
+static uint32_t scan_subprogram(struct scan *scan, struct skim_entry *entry)
 {
 	GArray *routines = scan->builder->tables[INDEX_ROUTINES];
 
-	if (!(dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges)) ||
-	    !scan_ranges(scan, die, routines->len))
+	if (!entry->has_code || !scan_ranges(scan, &entry->die, routines->len))
 		return MAP_NONE;
 
-	uint32_t function = scan_function(scan, die);
+	uint32_t function = scan_function(scan, entry);
 
-	(void)array_add(struct found_copy, scan->copies, function, { routines->len, 0 });
+	array_add(struct found_copy, scan->copies, function, { routines->len, 0 });
 	return array_add(struct index_routine, routines, dwarf_dieoffset(&scan->unit),
-			 dwarf_dieoffset(die), function, 0);
+			 dwarf_dieoffset(&entry->die), function, 0);
 }
 
-static void scan_inlined(struct scan *scan, Dwarf_Die *die, uint32_t routine)
+static void scan_inlined(struct scan *scan, struct skim_entry *entry, uint32_t routine)
 {
-	const struct index_routine *outer = &g_array_index(scan->builder->tables[INDEX_ROUTINES],
-							   struct index_routine, routine);
-	struct found_copy found = { scan_function(scan, die),
-				    { routine, dwarf_dieoffset(die) - outer->die } };
+	GArray *routines = scan->builder->tables[INDEX_ROUTINES];
+	uint64_t start = g_array_index(routines, struct index_routine, routine).die;
 
-	g_array_append_val(scan->copies, found);
+	array_add(struct found_copy, scan->copies, scan_function(scan, entry),
+		  { routine, dwarf_dieoffset(&entry->die) - start });
 }
 
 static void scan_problem(struct scan *scan, char *problem)
@@ -189,53 +186,46 @@ static void scan_damage(struct scan *scan)
 					   dwarf_errmsg(0) ?: "an entry cannot be read"));
 }
 
-static void scan_children(struct scan *scan, Dwarf_Die *parent, uint32_t routine, int depth);
-
-static void scan_die(struct scan *scan, Dwarf_Die *die, uint32_t routine, int depth)
+/* Says whether functions may be inside the entry, and updates `routine` for them. */
+static bool scan_entry(struct scan *scan, struct skim_entry *entry, uint32_t *routine)
 {
-	switch (dwarf_tag(die)) {
+	switch (entry->tag) {
 	case DW_TAG_subprogram:
-		routine = scan_subprogram(scan, die);
+		*routine = scan_subprogram(scan, entry);
 		/* A lambda's code can be described inside a function that has none of its own. */
-		if (routine != MAP_NONE ||
-		    (!scan->plain_c && !dwarf_hasattr(die, DW_AT_declaration)))
-			scan_children(scan, die, routine, depth);
-		break;
+		return *routine != MAP_NONE || !scan->plain_c;
 	case DW_TAG_inlined_subroutine:
-		if (routine != MAP_NONE)
-			scan_inlined(scan, die, routine);
-		scan_children(scan, die, routine, depth);
-		break;
+		if (*routine != MAP_NONE)
+			scan_inlined(scan, entry, *routine);
+		return true;
 	case DW_TAG_class_type:
 	case DW_TAG_structure_type:
 	case DW_TAG_union_type:
-		if (!scan->plain_c)
-			scan_children(scan, die, MAP_NONE, depth);
-		break;
+		return !scan->plain_c;
+	case DW_TAG_compile_unit:
 	case DW_TAG_lexical_block:
 	case DW_TAG_try_block:
 	case DW_TAG_catch_block:
 	case DW_TAG_namespace:
 	case DW_TAG_module:
-		scan_children(scan, die, routine, depth);
-		break;
-	case DW_TAG_invalid:
-		scan_damage(scan);
-		break;
+		return true;
 	default:
-		break;
+		return false;
 	}
 }
 
-static void scan_children(struct scan *scan, Dwarf_Die *parent, uint32_t routine, int depth)
+static void scan_entries(struct scan *scan, uint32_t routine, int depth)
 {
-	Dwarf_Die die;
-	int status = depth < MAX_DEPTH ? dwarf_child(parent, &die) : 1;
+	struct skim_entry entry;
 
-	for (; !status; status = dwarf_siblingof(&die, &die))
-		scan_die(scan, &die, routine, depth + 1);
-	if (status < 0)
-		scan_damage(scan);
+	while (skim_next(scan->skim, &entry)) {
+		uint32_t inner = routine;
+
+		if (!scan_entry(scan, &entry, &inner) || depth >= MAX_DEPTH)
+			skim_past_children(scan->skim, &entry);
+		else if (entry.has_children)
+			scan_entries(scan, inner, depth + 1);
+	}
 }
 
 /* Narrows `*common` to hold `directory`. One from far away is a library's, and is passed over. */
@@ -296,6 +286,7 @@ static void scan_units(struct scan *scan)
 	g_autofree char *doing = g_strconcat("indexing ", object->name, NULL);
 	g_auto(Progress) progress =
 		progress_begin(doing, elf_file_data(object->private->debug, ".debug_info")->d_size);
+	const void *done = NULL;
 	Dwarf_CU *unit = NULL;
 	Dwarf_Die full;
 	uint8_t type;
@@ -311,58 +302,18 @@ static void scan_units(struct scan *scan)
 		}
 		scan->plain_c = name_unit_is_c(&full);
 		scan_note_directories(scan, &full);
-		scan_children(scan, &full, MAP_NONE, 0);
+		skim_begin(scan->skim, &full);
+		scan_entries(scan, MAP_NONE, 0);
+		if (skim_failed(scan->skim))
+			scan_damage(scan);
 		progress_update(&progress, dwarf_dieoffset(&scan->unit));
+		elf_file_advise(object->private->debug, done, scan->unit.addr, MADV_DONTNEED);
+		done = scan->unit.addr;
 		g_hash_table_remove_all(scan->origins);
 		g_hash_table_remove_all(object->private->file_tables);
 	}
 	if (status < 0)
 		scan_damage(scan);
-}
-
-static int function_compare(const void *left, const void *right, void *builder)
-{
-	const struct index_function *a = left, *b = right;
-
-	return strcmp(index_built_string(builder, a->key), index_built_string(builder, b->key));
-}
-
-static int range_compare(const void *a, const void *b)
-{
-	return COMPARE(((const struct index_range *)a)->address,
-		       ((const struct index_range *)b)->address);
-}
-
-/* Sorts the functions, and puts each one's copies together. */
-static void scan_arrange(struct scan *scan)
-{
-	GArray **tables = scan->builder->tables;
-	struct index_function *functions = (void *)tables[INDEX_FUNCTIONS]->data;
-	uint32_t count = tables[INDEX_FUNCTIONS]->len, next = 0;
-	g_autofree uint32_t *sorted_rows = g_new0(uint32_t, count + 1);
-
-	for (uint32_t row = 0; row < count; row++)
-		functions[row].copies.first = row;
-	array_each (struct found_copy, found, scan->copies)
-		functions[found->function].copies.count++;
-	g_array_sort_with_data(tables[INDEX_FUNCTIONS], function_compare, scan->builder);
-	for (uint32_t row = 0; row < count; row++) {
-		struct map_span before = functions[row].copies;
-
-		sorted_rows[before.first] = row;
-		functions[row].copies = (struct map_span){ next, 0 };
-		next += before.count;
-	}
-	g_array_set_size(tables[INDEX_COPIES], next);
-	array_each (struct found_copy, found, scan->copies) {
-		struct map_span *span = &functions[sorted_rows[found->function]].copies;
-
-		g_array_index(tables[INDEX_COPIES], struct index_copy,
-			      span->first + span->count++) = found->copy;
-	}
-	array_each (struct index_routine, routine, tables[INDEX_ROUTINES])
-		routine->function = sorted_rows[routine->function];
-	g_array_sort(tables[INDEX_RANGES], range_compare);
 }
 
 void index_add_functions(struct index_builder *builder)
@@ -375,11 +326,12 @@ void index_add_functions(struct index_builder *builder)
 	g_autoptr(GHashTable) origins = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) entries = g_hash_table_new(NULL, NULL);
 	g_autoptr(GArray) copies = array_new(struct found_copy);
-	struct scan scan = { builder,	builder->object, strings, files,
-			     functions, origins,	 entries, .copies = copies };
+	g_autoptr(Skim) skim = skim_new();
+	struct scan scan = { builder, builder->object, strings,		 files,	      functions,
+			     origins, entries,	       .copies = copies, .skim = skim };
 
 	scan_units(&scan);
-	scan_arrange(&scan);
+	index_arrange(builder, copies);
 	builder->header.root = scan_root(&scan);
 	g_free(scan.sources);
 	g_free(scan.outputs);

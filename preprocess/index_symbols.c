@@ -31,6 +31,18 @@ static uint32_t symbol_flags(struct object *object, const GElf_Sym *symbol, uint
 	return flags | SYMBOL_FUNCTION | (type == STT_GNU_IFUNC ? SYMBOL_INDIRECT : 0);
 }
 
+/* Half of a kernel's symbols name padding or a row of some table. "$x" marks code on arm64. */
+static bool symbol_is_noise(const char *name)
+{
+	static const char *const prefixes[] = { "__pfx_",    "__cfi_", "__ksymtab_",
+						"__kstrtab", "__crc_", "__UNIQUE_ID_" };
+
+	for (size_t i = 0; *name == '_' && i < G_N_ELEMENTS(prefixes); i++)
+		if (g_str_has_prefix(name, prefixes[i]))
+			return true;
+	return !*name || *name == '$';
+}
+
 static void add_elf_symbols(struct index_builder *builder, const struct elf_file *file)
 {
 	Elf_Scn *table = elf_file_section_of_type(file, SHT_SYMTAB)
@@ -46,8 +58,7 @@ static void add_elf_symbols(struct index_builder *builder, const struct elf_file
 		const char *name = elf_strptr(file->elf, header.sh_link, symbol.st_name);
 		uint64_t address = symbol.st_value + module_section_base(layout, symbol.st_shndx);
 
-		/* "$x" and "$d" mark code and data on arm64. */
-		if (!name || !*name || *name == '$' || symbol.st_shndx == SHN_UNDEF ||
+		if (!name || symbol_is_noise(name) || symbol.st_shndx == SHN_UNDEF ||
 		    GELF_ST_TYPE(symbol.st_info) == STT_FILE)
 			continue;
 		add_symbol(
@@ -82,7 +93,7 @@ static void add_kallsyms(struct index_builder *builder, const char *text)
 
 		/* Without privilege every address is 0, and then no distance from _text is known.
 		 */
-		if (marker && !base)
+		if ((marker && !base) || symbol_is_noise(name))
 			continue;
 		made_up += KALLSYMS_STEP;
 		add_symbol(builder, name, end - name,

@@ -3,12 +3,15 @@
 #include <elf.h>
 #include <string.h>
 
+#include "preprocess/object_private.h"
+
 /*
  * These match bytes rather than decode. That is sound here: a stray match counts only if it gives
  * the exact start of a function, and each site in that function is decoded like any other.
  */
 struct chooser {
 	struct object *object;
+	const char *name;
 	uint64_t address;
 	const uint8_t *bytes;
 	size_t size;
@@ -25,7 +28,7 @@ static uint32_t chooser_word(const struct chooser *chooser, size_t at)
 
 static void chooser_add(struct chooser *chooser, uint64_t address)
 {
-	const struct symbol *symbol = object_symbol_at(chooser->object, address);
+	const struct symbol *symbol = object_function_at(chooser->object, address, chooser->name);
 
 	if (symbol && symbol->address == address && address != chooser->address &&
 	    !g_ptr_array_find(chooser->choices, symbol, NULL))
@@ -75,7 +78,8 @@ static void chooser_read_s390(struct chooser *chooser)
 GPtrArray *indirect_choices(struct object *object, const struct symbol *symbol)
 {
 	const struct section *section = object_section_at(object, symbol->address);
-	struct chooser chooser = { object, symbol->address, .choices = g_ptr_array_new() };
+	struct chooser chooser = { object, symbol->name, symbol->address,
+				   .choices = g_ptr_array_new() };
 
 	if (!section || !section->bytes)
 		return chooser.choices;

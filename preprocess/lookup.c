@@ -97,11 +97,10 @@ static void lookup_add_symbol_row(struct lookup *lookup, uint32_t row)
 		lookup_add_symbol(lookup, choices->pdata[i]);
 }
 
-/* Padding before a function, and parts that are jumped to and never called. */
+/* A cold part is jumped to, and never called. */
 static bool symbol_is_no_entry(const char *name)
 {
-	return g_str_has_prefix(name, "__pfx_") || g_str_has_prefix(name, "__cfi_") ||
-	       strstr(name, ".cold");
+	return strstr(name, ".cold");
 }
 
 static bool symbol_matches(const char *pattern, const char *symbol)
@@ -224,7 +223,8 @@ static void lookup_path(struct lookup *lookup)
 static void lookup_address(struct lookup *lookup)
 {
 	uint32_t routine = index_routine_at(lookup->index, lookup->spec->address);
-	const struct symbol *symbol = object_symbol_at(lookup->object, lookup->spec->address);
+	const struct symbol *symbol =
+		object_function_at(lookup->object, lookup->spec->address, NULL);
 
 	if (routine != MAP_NONE)
 		lookup_add_copy(lookup, routine, 0);
@@ -370,8 +370,7 @@ void lookup_near_names(struct object *object, const struct spec *spec, struct ne
 	for (uint32_t row = 0; row < index_header(index)->function_symbols; row++) {
 		const char *name = index_string(index, index_symbol(index, row)->name);
 
-		if (!symbol_is_no_entry(name) && !strchr(name, '.') &&
-		    !g_str_has_prefix(name, "_Z"))
+		if (!strchr(name, '.') && !g_str_has_prefix(name, "_Z"))
 			near_names_add(near, name, name);
 	}
 }

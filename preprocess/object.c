@@ -2,15 +2,18 @@
 
 #include <dwarf.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "lib/error.h"
 #include "preprocess/debuginfo.h"
 #include "preprocess/file_table.h"
+#include "preprocess/frames.h"
 #include "preprocess/index.h"
 #include "preprocess/module_layout.h"
 
 /* How many symbols back one may start and still cover an address, as around an inner label. */
 #define MAX_NESTED_SYMBOLS 16
+#define RELEASE_STEP (4L << 20)
 
 struct object *object_new(enum object_kind kind, const char *name, const char *path)
 {
@@ -25,6 +28,7 @@ struct object *object_new(enum object_kind kind, const char *name, const char *p
 	private->sections = array_new(struct section);
 	private->relocations = array_new(struct relocation);
 	private->symbols = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	private->made_symbols = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	private->file_tables =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)file_table_free);
 	private->skeletons = g_hash_table_new(NULL, NULL);
@@ -51,6 +55,7 @@ void object_free(struct object *object)
 	g_array_unref(private->sections);
 	g_array_unref(private->relocations);
 	g_hash_table_unref(private->symbols);
+	g_hash_table_unref(private->made_symbols);
 	g_hash_table_unref(private->file_tables);
 	g_hash_table_unref(private->skeletons);
 	g_hash_table_unref(private->names);
@@ -213,6 +218,24 @@ const struct symbol *object_symbol_at(struct object *object, uint64_t address)
 	return NULL;
 }
 
+const struct symbol *object_function_at(struct object *object, uint64_t address, const char *name)
+{
+	struct object_private *private = object->private;
+	const struct symbol *symbol = object_symbol_at(object, address);
+	struct symbol made;
+
+	if (symbol || !frames_find(object, address, &made))
+		return symbol;
+
+	void *key = GSIZE_TO_POINTER(made.address);
+	g_autofree char *number = g_strdup_printf("0x%" G_GINT64_MODIFIER "x", made.address);
+
+	made.name = g_string_chunk_insert_const(private->strings, name ?: number);
+	if (!g_hash_table_contains(private->made_symbols, key))
+		g_hash_table_insert(private->made_symbols, key, g_memdup2(&made, sizeof(made)));
+	return g_hash_table_lookup(private->made_symbols, key);
+}
+
 const struct symbol *object_symbol_named(struct object *object, const char *name)
 {
 	struct index *index = object->private->index;
@@ -330,11 +353,40 @@ bool object_line_unit(struct object *object, Dwarf_Die *die, Dwarf_Die *unit)
 	return !dwarf_cu_info(skeleton ?: die->cu, NULL, NULL, unit, NULL, NULL, NULL, NULL);
 }
 
+/*
+ * To reach a unit libdw reads the header of each one before it. Left to itself the kernel would
+ * read ahead and map pages around every header, which comes to all 200 MB of a kernel's entries.
+ */
+static void object_reach_unit(struct object *object, Dwarf_Off offset)
+{
+	Dwarf_Die *unit = &object->private->reached;
+	Dwarf_CU *next;
+
+	if (!unit->cu && dwarf_get_units(object->dwarf, NULL, &next, NULL, NULL, unit, NULL))
+		return;
+	if (dwarf_dieoffset(unit) + RELEASE_STEP > offset)
+		return;
+
+	const uint8_t *start = unit->addr, *kept = start;
+	const uint8_t *end = start + (offset - dwarf_dieoffset(unit));
+
+	elf_file_advise(object->private->debug, start, end, MADV_RANDOM);
+	while (dwarf_dieoffset(unit) < offset &&
+	       !dwarf_get_units(object->dwarf, unit->cu, &next, NULL, NULL, unit, NULL)) {
+		if ((const uint8_t *)unit->addr - kept < RELEASE_STEP)
+			continue;
+		elf_file_advise(object->private->debug, kept, unit->addr, MADV_DONTNEED);
+		kept = unit->addr;
+	}
+	elf_file_advise(object->private->debug, start, end, MADV_NORMAL);
+}
+
 bool object_routine_die(struct object *object, uint32_t routine, uint32_t distance, Dwarf_Die *die)
 {
 	const struct index_routine *row = index_routine(object->private->index, routine);
 	Dwarf_Die unit;
 
+	object_reach_unit(object, row->unit);
 	return dwarf_offdie(object->dwarf, row->unit, &unit) &&
 	       object_full_unit(object, unit.cu, &unit) &&
 	       dwarf_offdie(dwarf_cu_getdwarf(unit.cu), row->die + distance, die);

@@ -18,10 +18,12 @@ struct object_private {
 	GArray *sections;
 	GArray *relocations; /* by address */
 	struct index *index;
-	GHashTable *symbols;	 /* row of the index to struct symbol */
-	GHashTable *file_tables; /* Dwarf_CU to struct file_table */
-	GHashTable *skeletons;	 /* Dwarf of a .dwo file to the Dwarf_CU that names it */
-	GHashTable *names;	 /* address of a function's entry to its name */
+	Dwarf_Die reached;	  /* the last unit that libdw has been led to */
+	GHashTable *symbols;	  /* row of the index to struct symbol */
+	GHashTable *made_symbols; /* by address */
+	GHashTable *file_tables;  /* Dwarf_CU to struct file_table */
+	GHashTable *skeletons;	  /* Dwarf of a .dwo file to the Dwarf_CU that names it */
+	GHashTable *names;	  /* address of a function's entry to its name */
 	GHashTable *qualifiers; /* address of a declaration to "ns::type::"; of a unit, once read */
 	GStringChunk *strings;
 };
@@ -41,6 +43,9 @@ const struct elf_file *object_symbol_file(const struct object *object);
 
 /* A row of the index's symbols. */
 const struct symbol *object_symbol(struct object *object, uint32_t row);
+
+/* object_symbol_at(), or else one made from the unwind table, called `name` or its address. */
+const struct symbol *object_function_at(struct object *object, uint64_t address, const char *name);
 
 /* The entry of `unit`, or of its split unit. Fails if the .dwo file is missing. */
 bool object_full_unit(struct object *object, Dwarf_CU *unit, Dwarf_Die *die);

@@ -7,7 +7,6 @@
 #include "lib/error.h"
 #include "preprocess/debuginfo.h"
 #include "preprocess/index.h"
-#include "preprocess/names.h"
 #include "preprocess/package.h"
 #include "preprocess/path.h"
 #include "preprocess/source_text.h"
@@ -23,14 +22,8 @@ struct sources {
 	bool told_missing;
 };
 
-static void landmark_clear(void *landmark)
-{
-	g_free(((struct landmark *)landmark)->name);
-}
-
 static void source_file_free(struct source_file *file)
 {
-	g_array_unref(file->private->landmarks);
 	g_free(file->private->build_path);
 	g_free(file->private->relative_path);
 	g_free(file->private->found_at);
@@ -123,8 +116,6 @@ static struct source_file *source_file_new(struct file_table *table, const char 
 	private->object = table->object;
 	private->build_path = file_table_build_path(table, name);
 	private->relative_path = g_strdup(path_tail_like(private->build_path, file->path));
-	private->landmarks = array_new(struct landmark);
-	g_array_set_clear_func(private->landmarks, landmark_clear);
 	source_file_note_entry(file, table, name);
 	return file;
 }
@@ -149,12 +140,6 @@ struct source_file *sources_file(struct sources *sources, struct object *object,
 	}
 	g_hash_table_insert(sources->spellings, g_steal_pointer(&spelling), file);
 	return file;
-}
-
-void source_file_expect(struct source_file *file, const char *name, uint32_t line)
-{
-	if (line && !file->private->loaded)
-		(void)array_add(struct landmark, file->private->landmarks, name_key(name), line);
 }
 
 static bool source_file_is_settled(const struct source_file *file)
@@ -378,15 +363,20 @@ static void sources_tell_missing(struct sources *sources, const GPtrArray *files
 {
 	const struct source_file *first = NULL;
 	unsigned int count = 0;
+	bool have_kernel = false;
 
-	for (guint i = 0; i < files->len; i++)
-		if (source_file_is_missed(files->pdata[i]) && !count++)
-			first = files->pdata[i];
+	for (guint i = 0; i < files->len; i++) {
+		const struct source_file *file = files->pdata[i];
+
+		have_kernel |= file->lines && file->private->object->kind != OBJECT_USER;
+		if (source_file_is_missed(file) && !count++)
+			first = file;
+	}
 	if (!first || sources->told_missing)
 		return;
 	sources->told_missing = true;
 
-	const char *release = first->private->object->private->release;
+	const char *release = have_kernel ? NULL : first->private->object->private->release;
 	g_autofree char *advice = release ? package_advice_for_kernel_source(release) : NULL;
 	g_autofree char *others = g_strdup_printf(" and %u more", count - 1);
 

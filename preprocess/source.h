@@ -32,9 +32,3 @@ struct source_file *sources_file(struct sources *sources, struct object *object,
  * match.
  */
 void sources_load(struct sources *sources, GPtrArray *files, bool quiet);
-
-/*
- * Tells that the function `name` is declared at `line`. Given before sources_load(), it lets that
- * see whether the text can be what was compiled.
- */
-void source_file_expect(struct source_file *file, const char *name, uint32_t line);

@@ -1,18 +1,14 @@
 /* Judges whether a source file is the one that was compiled. */
 #include <string.h>
 
+#include "preprocess/index.h"
 #include "preprocess/object_private.h"
 #include "preprocess/source_private.h"
 
 /* A function that a macro defines has the line of its last argument. */
 #define MACRO_LINES 6
-#define MAX_LANDMARKS 200
-
-enum sighting {
-	SEEN_IN_PLACE,
-	SEEN_ELSEWHERE,
-	NOT_SEEN
-};
+/* Looking for a name all through a file is slow, and a few misses tell as much as many. */
+#define MAX_SEARCHES 16
 
 static bool is_word(char character)
 {
@@ -40,39 +36,50 @@ static bool line_starts_with_macro(const char *line)
 	return open && open - start >= 3 && (start == line || !is_word(start[-1]));
 }
 
-static enum sighting landmark_look(const struct landmark *landmark, const GPtrArray *lines)
+static bool landmark_is_in_place(const GPtrArray *lines, uint32_t line, const char *name)
 {
-	uint32_t line = landmark->line;
-
-	if (line > lines->len)
-		return SEEN_ELSEWHERE;
-	if (find_word(lines->pdata[line - 1], landmark->name))
-		return SEEN_IN_PLACE;
+	if (find_word(lines->pdata[line - 1], name))
+		return true;
 	for (uint32_t near = line - MIN(line - 1, MACRO_LINES); near <= line; near++)
 		if (line_starts_with_macro(lines->pdata[near - 1]))
-			return NOT_SEEN;
-	for (guint i = 0; i < lines->len; i++) {
-		const char *text = lines->pdata[i], *at = find_word(text, landmark->name);
+			return true;
+	return false;
+}
 
-		/* A definition starts at the margin, and unlike a prototype does not end in ";". */
-		if (at && at[strlen(landmark->name)] == '(' && is_word(*text) && !strchr(at, ';'))
-			return SEEN_ELSEWHERE;
+/* A definition starts at the margin, and unlike a prototype has no ";" straight after its ")". */
+static bool lines_define(const GPtrArray *lines, const char *name)
+{
+	for (guint i = 0; i < lines->len; i++) {
+		const char *text = lines->pdata[i],
+			   *at = is_word(*text) ? find_word(text, name) : NULL;
+
+		if (at && at[strlen(name)] == '(' && (!strchr(at, ';') || strchr(at, '{')))
+			return true;
 	}
-	return NOT_SEEN;
+	return false;
 }
 
 /* A name can be missing for good reasons, such as a #define. One that has moved cannot. */
-static const char *landmarks_doubt(const GArray *landmarks, const GPtrArray *lines)
+static const char *landmarks_doubt(const char *landmarks, const GPtrArray *lines)
 {
-	unsigned int counts[NOT_SEEN + 1] = { 0 }, looked = 0;
+	unsigned int searches = 0;
 
-	array_each (struct landmark, landmark, landmarks) {
-		if (landmark->line > lines->len)
+	for (const char *at = landmarks, *end; (end = strchr(at, '\n')); at = end + 1) {
+		char *space;
+		guint64 line = g_ascii_strtoull(at, &space, 10);
+
+		if (!line || space >= end)
+			continue;
+		if (line > lines->len)
 			return "it is too short";
-		if (looked++ < MAX_LANDMARKS)
-			counts[landmark_look(landmark, lines)]++;
+
+		g_autofree char *name = g_strndup(space + 1, end - space - 1);
+
+		if (*name && !landmark_is_in_place(lines, line, name) &&
+		    searches++ < MAX_SEARCHES && lines_define(lines, name))
+			return "its functions are on other lines";
 	}
-	return counts[SEEN_ELSEWHERE] ? "its functions are on other lines" : NULL;
+	return NULL;
 }
 
 static bool md5_equal(GBytes *bytes, const uint8_t *wanted)
@@ -96,7 +103,8 @@ const char *source_doubt(const struct source_file *file, GBytes *bytes, const GP
 	if (entry->size && entry->size != g_bytes_get_size(bytes))
 		return "its size differs";
 
-	const char *doubt = landmarks_doubt(private->landmarks, lines);
+	const char *doubt = landmarks_doubt(
+		index_landmarks(private->object->private->index, file->full_path), lines);
 
 	if (!doubt && modified > (entry->modified ? (int64_t)entry->modified : binary->modified))
 		return "it was changed after the build";

@@ -9,16 +9,9 @@ struct source_private {
 	char *build_path;	 /* where the compiler saw it, in the bytes that it used */
 	char *relative_path;	 /* the same bytes for `path` */
 	struct file_entry entry; /* for its sum, size and time */
-	GArray *landmarks;
 	bool loaded;
 	char *found_at;
 	const char *doubt; /* why the text is suspect */
-};
-
-/* A function's name, which should be at its line. */
-struct landmark {
-	char *name;
-	uint32_t line;
 };
 
 /*
