@@ -111,6 +111,7 @@ struct coverage {
 	bool paths_cut;	   /* there were more tasks */
 	const char *scope; /* what was watched, like "the command `ls` and its children" */
 	uint64_t lost;	   /* events that were lost, or hits that the kernel missed */
+	bool incomplete;   /* lines are unsure for want of events, as under a filter */
 	GPtrArray *notes;  /* sentences on what limits the result; every report shows them */
 	const char *base;  /* the name of what it is compared with, or NULL if it is no diff */
 	GStringChunk *strings;
@@ -125,6 +126,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Coverage, coverage_free)
 /* The selected lines of the map, with the counts of a solved flow. */
 struct coverage *coverage_from_flow(const struct map *map, const struct flow *flow);
 
+/* The same, and sets `paths[N]` to the path that the map's file N has in the result, or NULL. */
+struct coverage *coverage_from_flow_naming(const struct map *map, const struct flow *flow,
+					   const char **paths);
+
 /* A valid UTF-8 copy that lives as long as the coverage; use it to set `scope`. */
 const char *coverage_intern(struct coverage *coverage, const char *string);
 
@@ -134,10 +139,31 @@ void coverage_note(struct coverage *coverage, const char *format, ...) G_GNUC_PR
 /* All that a report must warn of: the lost events with their number, then the notes. */
 GStrv coverage_warnings(const struct coverage *coverage);
 
+/* The index of the first element at or after `line`, in a file's lines, branches or texts. */
+guint coverage_seek(const GArray *array, uint32_t line);
+
 /* These give NULL if there is none. */
 struct coverage_file *coverage_file(const struct coverage *coverage, const char *path);
 struct coverage_line *coverage_line(const struct coverage_file *file, uint32_t line);
 const char *coverage_text(const struct coverage_file *file, uint32_t line);
+
+/*
+ * For those who build one: the file of that path, which is added if need be, and moves when another
+ * is. Append to its arrays in any order, then coverage_settle() sorts them and adds up repeats.
+ */
+struct coverage_file *coverage_add_file(struct coverage *coverage, const char *path);
+void coverage_settle(struct coverage *coverage);
+
+/* Keeps a set of values, if the line does not have it and has room. */
+void coverage_add_sample(struct coverage *coverage, struct coverage_line *line, const char *sample);
+
+/* Counts stop here, where JSON's integers do. */
+#define COVERAGE_MAX_COUNT ((uint64_t)INT64_MAX)
+
+static inline uint64_t tally_sum(uint64_t a, uint64_t b)
+{
+	return a > COVERAGE_MAX_COUNT || b > COVERAGE_MAX_COUNT - a ? COVERAGE_MAX_COUNT : a + b;
+}
 
 /* How many are in each state. */
 struct totals {
@@ -148,6 +174,9 @@ struct totals {
 void totals_add(struct totals *totals, const struct coverage_file *file, uint32_t first_line,
 		uint32_t last_line);
 struct totals coverage_totals(const struct coverage *coverage);
+
+/* The hit and the missed. */
+uint64_t totals_judged(const uint64_t states[STATES]);
 
 /* The hit as a percentage of the hit and the missed, or -1 if there are neither. */
 double totals_percent(const uint64_t states[STATES]);

@@ -25,6 +25,10 @@ struct line_value {
 /* The values of the reading, as an array of struct line_value, or NULL if its site has none. */
 GArray *line_values(const struct reading *reading);
 
+/* Appends them as " name=value". */
+void line_format_values(GString *out, const struct line_style *style,
+			const struct reading *reading);
+
 /*
  * Appends all the lines of the reading down to `depth` (see walk_lines()), with `separator` between
  * them, and the values as " name=value" after the line at which they were fetched. Gives the number
@@ -44,6 +48,9 @@ bool line_format_branch(GString *out, const struct map *map, const struct step *
 
 /* Where an edge leads: the first line that runs after it. `file` is MAP_NONE if there is none. */
 struct map_place line_after_edge(const struct map *map, uint32_t edge);
+
+/* Reads a depth as users give it: "file", "all" or a number. Fails with STATUS_USAGE. */
+bool line_parse_depth(const char *text, int *depth, GError **error);
 
 /* Appends "COMM-PID [CPU] SECONDS: ", as trace-cmd begins a line. */
 void line_format_task(GString *out, const char *comm, const struct hit *hit);

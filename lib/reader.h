@@ -22,6 +22,8 @@ struct reading {
 	const struct stride *stride;
 	struct tep_event *event;
 	struct tep_record *record;
+	/* The field of each of the site's values, or NULL where it is optimised out. */
+	struct tep_format_field *const *fields;
 };
 
 /* `tep` must hold the formats of the events before the first is read, and outlive the reader. */
@@ -31,8 +33,11 @@ void reader_free(struct reader *reader);
 typedef struct reader Reader;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reader, reader_free)
 
-/* A map for events whose own is not among the formats. It must outlive the reader. */
-void reader_offer_map(struct reader *reader, const struct map *map);
+/*
+ * A map to use for the events that were made from it, in place of the one that the formats may
+ * carry. It must outlive the reader. Its sites whose events are not in `tep` become refused.
+ */
+void reader_offer_map(struct reader *reader, struct map *map);
 
 /*
  * Takes every record, ours or not, since any may carry `missed_events`. The result lasts until the
@@ -43,3 +48,19 @@ const struct reading *reader_read(struct reader *reader, struct tep_record *reco
 
 /* walk_lose() for every map, for a caller that learns of a gap before its end. */
 void reader_lose(struct reader *reader, uint64_t until);
+
+/* The events of one group, which share a map. */
+struct reader_group {
+	char *name;
+	const struct map *map;
+	struct walk *walk;
+};
+
+/* Finds the group's map if no record has needed it yet. */
+const struct reader_group *reader_group(struct reader *reader, const char *name, GError **error);
+
+/* The event of a record that reader_read() has taken, or NULL if the formats do not have it. */
+struct tep_event *reader_event(const struct reader *reader);
+
+/* The task, CPU, context and time of a record of any event, which must be whole. */
+void reader_describe(const struct reader *reader, const struct tep_record *record, struct hit *hit);

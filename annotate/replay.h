@@ -1,0 +1,37 @@
+/* Plays a trace back as hits, whichever tool set its probes. Call it only through isolate_run(). */
+#pragma once
+
+#include "annotate/input.h"
+
+struct replay *replay_open(const char *path, const struct input_options *options, GError **error);
+void replay_free(struct replay *replay);
+
+typedef struct replay Replay;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Replay, replay_free)
+
+/* The hits of one map in one buffer. */
+struct track {
+	const struct map *map;
+	struct walk *walk;
+	bool foreign; /* another tool's events: see foreign_append_values() */
+	void *data;   /* the listener's */
+};
+
+struct listener {
+	/* Failing stops the replay. */
+	bool (*hit)(void *context, struct track *track, const struct reading *reading,
+		    GError **error);
+	/* Events were lost on that CPU just before now; `count` is negative if it is unknown. */
+	void (*gap)(void *context, int cpu, long long count);
+	void *context;
+};
+
+bool replay_run(struct replay *replay, const struct listener *listener, GError **error);
+
+/* After the run: every struct track, among them one for each map that had no hit. */
+const GPtrArray *replay_tracks(const struct replay *replay);
+
+/* After the run, and walk_finish() of each track: sets the losses and notes of `coverage`. */
+void replay_describe(const struct replay *replay, struct coverage *coverage);
+
+const char *replay_comm(const struct replay *replay, int pid);

@@ -1,0 +1,279 @@
+#include <jansson.h>
+#include <string.h>
+
+#include "annotate/saved.h"
+#include "lib/error.h"
+
+/* Each is compared with all the others. */
+#define MAX_NOTES_OR_OBJECTS 16384
+
+struct parser {
+	struct coverage *coverage;
+	struct coverage_file *file;
+	struct coverage_path *path;
+};
+
+/* Takes one element of an array, and tells whether it is well formed. */
+typedef bool element_reader(struct parser *parser, json_t *json);
+
+static int name_index(const char *const *names, int count, const char *name)
+{
+	while (count-- > 0 && !g_str_equal(names[count], name))
+		continue;
+	return count;
+}
+
+static bool is_line(json_int_t number)
+{
+	return number >= 1 && number <= MAP_MAX_LINE;
+}
+
+static bool tally_read(struct tally *tally, json_t *json)
+{
+	const char *name;
+	json_int_t count = 0;
+	int at_least = false;
+
+	if (json_unpack(json, "{ss s?I s?b}", "state", &name, "count", &count, "at_least",
+			&at_least))
+		return false;
+
+	int state = name_index(state_names, STATES, name);
+
+	*tally = (struct tally){ state, count, at_least && count };
+	return state >= 0 && count >= 0 && (count > 0) == (state == STATE_HIT);
+}
+
+static bool line_read(struct parser *parser, json_t *json)
+{
+	struct coverage_line line = { .reason = "" };
+	json_t *values = NULL;
+	json_int_t number;
+	int more = false;
+
+	if (json_unpack(json, "{sI s?s s?o s?b}", "line", &number, "reason", &line.reason, "values",
+			&values, "more_values", &more) ||
+	    !is_line(number) || !tally_read(&line.tally, json))
+		return false;
+	line.line = number;
+	line.reason = coverage_intern(parser->coverage, line.reason);
+	line.more_samples = more;
+	for (size_t i = 0; i < json_array_size(values); i++) {
+		const char *sample = json_string_value(json_array_get(values, i));
+
+		if (!sample)
+			return false;
+		coverage_add_sample(parser->coverage, &line, sample);
+	}
+	g_array_append_val(parser->file->lines, line);
+	return true;
+}
+
+static bool function_read(struct parser *parser, json_t *json)
+{
+	const char *name;
+	json_int_t first, last;
+	struct tally tally;
+
+	if (json_unpack(json, "{ss sI sI}", "name", &name, "first_line", &first, "last_line",
+			&last) ||
+	    !is_line(first) || !is_line(last) || first > last || !tally_read(&tally, json))
+		return false;
+	array_add(struct coverage_function, parser->file->functions,
+		  coverage_intern(parser->coverage, name), first, last, tally);
+	return true;
+}
+
+static bool address_read(const char *text, uint64_t *address)
+{
+	return g_str_has_prefix(text, "0x") &&
+	       g_ascii_string_to_unsigned(text + 2, 16, 0, G_MAXUINT64, address, NULL);
+}
+
+static bool branch_read(struct parser *parser, json_t *json)
+{
+	struct coverage_branch branch;
+	const char *address, *target;
+	json_int_t line, column, to_line;
+	int taken;
+
+	if (json_unpack(json, "{sI sI ss ss ss sb ss sI}", "line", &line, "column", &column,
+			"object", &branch.object, "address", &address, "target", &target, "taken",
+			&taken, "to_path", &branch.to_path, "to_line", &to_line) ||
+	    !is_line(line) || (to_line && !is_line(to_line)) ||
+	    !address_read(address, &branch.address) || !address_read(target, &branch.target) ||
+	    !tally_read(&branch.tally, json))
+		return false;
+	branch.line = line;
+	branch.column = column;
+	branch.to_line = to_line;
+	branch.taken = taken;
+	branch.object = coverage_intern(parser->coverage, branch.object);
+	branch.to_path = coverage_intern(parser->coverage, branch.to_path);
+	g_array_append_val(parser->file->branches, branch);
+	return true;
+}
+
+static bool text_read(struct parser *parser, json_t *json)
+{
+	const char *text;
+	json_int_t line;
+
+	if (json_unpack(json, "{sI ss}", "line", &line, "text", &text) || !is_line(line))
+		return false;
+	array_add(struct coverage_text, parser->file->texts, line,
+		  coverage_intern(parser->coverage, text));
+	return true;
+}
+
+static bool note_read(struct parser *parser, json_t *json)
+{
+	if (!json_is_string(json) || parser->coverage->notes->len >= MAX_NOTES_OR_OBJECTS)
+		return false;
+	coverage_note(parser->coverage, "%s", json_string_value(json));
+	return true;
+}
+
+static bool object_read(struct parser *parser, json_t *json)
+{
+	struct coverage *coverage = parser->coverage;
+	const char *kind, *name, *path, *build_id;
+
+	if (json_unpack(json, "{ss ss ss ss}", "kind", &kind, "name", &name, "path", &path,
+			"build_id", &build_id) ||
+	    name_index(object_kind_names, OBJECT_KINDS, kind) < 0 ||
+	    coverage->objects->len >= MAX_NOTES_OR_OBJECTS)
+		return false;
+	array_add(struct coverage_object, coverage->objects,
+		  name_index(object_kind_names, OBJECT_KINDS, kind),
+		  coverage_intern(coverage, name), coverage_intern(coverage, path),
+		  coverage_intern(coverage, build_id));
+	return true;
+}
+
+/* An array that is left out is empty. */
+static bool array_read(struct parser *parser, json_t *parent, const char *key, element_reader *read,
+		       GError **error)
+{
+	json_t *array = json_object_get(parent, key);
+
+	if (array && !json_is_array(array))
+		return fail(error, "the saved result is damaged: \"%s\" is not an array", key);
+	for (size_t i = 0; i < json_array_size(array); i++)
+		if (!read(parser, json_array_get(array, i)))
+			return fail(
+				error,
+				"the saved result is damaged: element %zu of \"%s\"%s%s is not valid",
+				i, key, parser->file ? " of " : "",
+				parser->file ? parser->file->path : "");
+	return true;
+}
+
+static bool step_read(struct parser *parser, json_t *json)
+{
+	json_t *path;
+	int line, depth;
+	json_int_t time;
+	const char *values;
+
+	if (json_unpack(json, "[oiiIs]", &path, &line, &depth, &time, &values))
+		return false;
+
+	const struct coverage_file *file =
+		coverage_file(parser->coverage, json_string_value(path) ?: "");
+
+	array_add(struct coverage_step, parser->path->steps, file ? file->path : NULL, line, depth,
+		  time, coverage_intern(parser->coverage, values));
+	return file || json_is_null(path);
+}
+
+static bool path_read(struct parser *parser, json_t *json)
+{
+	struct coverage *coverage = parser->coverage;
+	const char *comm, *context;
+	int pid, cut;
+
+	if (json_unpack(json, "{si ss ss sb}", "pid", &pid, "comm", &comm, "context", &context,
+			"cut", &cut))
+		return false;
+
+	guint index = array_add(struct coverage_path, coverage->paths, pid,
+				coverage_intern(coverage, comm), coverage_intern(coverage, context),
+				array_new(struct coverage_step), cut);
+
+	parser->path = &g_array_index(coverage->paths, struct coverage_path, index);
+	return array_read(parser, json, "steps", step_read, NULL);
+}
+
+static bool files_read(struct parser *parser, json_t *files, GError **error)
+{
+	for (size_t i = 0; i < json_array_size(files); i++) {
+		json_t *json = json_array_get(files, i);
+		const char *path = json_string_value(json_object_get(json, "path"));
+
+		if (!path || !json_object_get(json, "lines"))
+			return fail(error,
+				    "the saved result is damaged: file %zu lacks its path or lines",
+				    i);
+		parser->file = coverage_add_file(parser->coverage, path);
+		if (!array_read(parser, json, "lines", line_read, error) ||
+		    !array_read(parser, json, "functions", function_read, error) ||
+		    !array_read(parser, json, "branches", branch_read, error) ||
+		    !array_read(parser, json, "source", text_read, error))
+			return false;
+	}
+	parser->file = NULL;
+	return true;
+}
+
+static bool coverage_read(struct coverage *coverage, json_t *json, GError **error)
+{
+	struct parser parser = { .coverage = coverage };
+	json_int_t version = json_integer_value(json_object_get(json, "version")), lost = 0;
+	json_t *files, *objects;
+	const char *scope = "";
+
+	if (version > SAVED_VERSION)
+		return fail(error,
+			    "the saved result is in format version %" JSON_INTEGER_FORMAT
+			    ", which is newer than this linetrace reads (%d)\n  upgrade linetrace",
+			    version, SAVED_VERSION);
+	if (version < 1)
+		return fail(error,
+			    "this JSON is not a saved result: it has no \"version\"\n"
+			    "  give what `linetrace cover` or `annotate` wrote with --format json");
+	if (json_unpack(json, "{so so s?s s?I}", "files", &files, "objects", &objects, "scope",
+			&scope, "lost_events", &lost) ||
+	    !json_is_array(files) || lost < 0)
+		return fail(error, "the saved result is damaged: its files, objects, scope or "
+				   "lost_events are missing or not valid");
+	coverage->scope = coverage_intern(coverage, scope);
+	coverage->lost = lost;
+	coverage->incomplete = json_is_true(json_object_get(json, "incomplete"));
+	coverage->paths_cut = json_is_true(json_object_get(json, "paths_cut"));
+	return array_read(&parser, json, "notes", note_read, error) &&
+	       array_read(&parser, json, "objects", object_read, error) &&
+	       files_read(&parser, files, error) &&
+	       array_read(&parser, json, "paths", path_read, error);
+}
+
+struct coverage *saved_read(const char *data, size_t size, GError **error)
+{
+	size_t mark = size >= 3 && memcmp(data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+	json_error_t problem;
+	json_auto_t *json = json_loadb(data + mark, size - mark, JSON_REJECT_DUPLICATES, &problem);
+	g_autoptr(Coverage) coverage = coverage_new();
+
+	if (!json) {
+		(void)fail(error, "the saved result is %s: %s, at byte %d",
+			   json_error_code(&problem) == json_error_premature_end_of_input
+				   ? "cut short"
+				   : "not valid JSON",
+			   problem.text, problem.position);
+		return NULL;
+	}
+	if (!coverage_read(coverage, json, error))
+		return NULL;
+	coverage_settle(coverage);
+	return g_steal_pointer(&coverage);
+}

@@ -1,0 +1,117 @@
+/* The timeline: a row for each line or branch, in time order. */
+#include <errno.h>
+
+#include "annotate/foreign.h"
+#include "annotate/tracks.h"
+#include "lib/error.h"
+
+struct printer {
+	struct replay *replay;
+	const struct timeline_options *options;
+	FILE *stream;
+	GString *rows, *separator;
+	bool reader_left;
+};
+
+static bool printer_fail(struct printer *printer, GError **error)
+{
+	printer->reader_left = errno == EPIPE;
+	return fail(error, "cannot write the timeline: %s", g_strerror(errno));
+}
+
+/* The separator is a newline and the start of a row. */
+static gsize printer_begin_row(struct printer *printer)
+{
+	gsize start = printer->rows->len;
+
+	g_string_append(printer->rows, printer->separator->str + 1);
+	return start;
+}
+
+static void printer_end_row(struct printer *printer, gsize start, bool is_used)
+{
+	if (is_used)
+		g_string_append_c(printer->rows, '\n');
+	else
+		g_string_truncate(printer->rows, start);
+}
+
+static bool printer_hit(void *context, struct track *track, const struct reading *reading,
+			GError **error)
+{
+	struct printer *printer = context;
+	const struct timeline_options *options = printer->options;
+	GString *rows = printer->rows;
+
+	g_string_assign(printer->separator, "\n");
+	line_format_task(printer->separator, replay_comm(printer->replay, reading->hit.pid),
+			 &reading->hit);
+	for (uint32_t i = 0; options->branches && i < reading->stride->count; i++) {
+		gsize start = printer_begin_row(printer);
+
+		printer_end_row(printer, start,
+				line_format_branch(rows, reading->map, &reading->stride->steps[i]));
+	}
+	if (options->lines) {
+		gsize start = printer_begin_row(printer);
+		bool is_used = line_format(rows, &options->style, reading, options->depth,
+					   printer->separator->str);
+
+		if (track->foreign)
+			foreign_append_values(rows, reading);
+		printer_end_row(printer, start, is_used);
+	}
+
+	bool written = fwrite(rows->str, 1, rows->len, printer->stream) == rows->len;
+
+	g_string_truncate(rows, 0);
+	return written || printer_fail(printer, error);
+}
+
+static void printer_gap(void *context, int cpu, long long count)
+{
+	struct printer *printer = context;
+
+	if (count > 0)
+		fprintf(printer->stream, "CPU %d: %lld events were lost here\n", cpu, count);
+	else
+		fprintf(printer->stream, "CPU %d: events were lost here\n", cpu);
+}
+
+static void printer_warn(struct printer *printer)
+{
+	const GPtrArray *tracks = replay_tracks(printer->replay);
+	g_autoptr(Coverage) coverage = coverage_new();
+
+	for (guint i = 0; i < tracks->len; i++)
+		flow_free(walk_finish(((struct track *)tracks->pdata[i])->walk));
+	replay_describe(printer->replay, coverage);
+
+	g_auto(GStrv) warnings = coverage_warnings(coverage);
+
+	if (coverage->lost)
+		fprintf(printer->stream, "warning: %s\n", warnings[0]);
+	fflush(printer->stream);
+	for (char **warning = warnings; *warning; warning++)
+		notice("%s", *warning);
+}
+
+bool tracks_print(struct replay *replay, const struct timeline_options *options, FILE *stream,
+		  GError **error)
+{
+	g_autoptr(GString) rows = g_string_new(NULL);
+	g_autoptr(GString) separator = g_string_new(NULL);
+	struct printer printer = { replay, options, stream, rows, separator, false };
+	bool done =
+		replay_run(replay, &(struct listener){ printer_hit, printer_gap, &printer }, error);
+
+	if (done && fflush(stream) != 0)
+		done = printer_fail(&printer, error);
+	if (done)
+		printer_warn(&printer);
+	else
+		fflush(stream);
+	if (printer.reader_left)
+		g_clear_error(error);
+	return done || printer.reader_left;
+}
