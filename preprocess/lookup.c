@@ -326,6 +326,19 @@ static bool explain_files(struct object *object, const struct spec *spec, GStrin
 	return g_hash_table_size(files);
 }
 
+static bool object_imports(struct object *object, const char *name)
+{
+	const Elf_Data *names = elf_file_data(object->private->code, ".dynstr");
+	Elf_Data *symbols = elf_file_data(object->private->code, ".dynsym");
+	GElf_Sym symbol;
+
+	for (int i = 1; names && symbols && gelf_getsym(symbols, i, &symbol); i++)
+		if (symbol.st_shndx == SHN_UNDEF && symbol.st_name + strlen(name) < names->d_size &&
+		    !memcmp((const char *)names->d_buf + symbol.st_name, name, strlen(name) + 1))
+			return true;
+	return false;
+}
+
 bool lookup_explain(struct object *object, const struct spec *spec, GString *out)
 {
 	struct index *index = object->private->index;
@@ -335,6 +348,11 @@ bool lookup_explain(struct object *object, const struct spec *spec, GString *out
 		return false;
 	if (spec->file)
 		return explain_files(object, spec, out);
+	if (!span.count && object->kind == OBJECT_USER && object_imports(object, spec->place)) {
+		g_string_append(
+			out, "\n  it is imported from a library: name that with -x, as in -x libc");
+		return true;
+	}
 	if (!span.count)
 		return false;
 

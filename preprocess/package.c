@@ -41,7 +41,8 @@ char *package_advice_for_kernel_source(const char *release)
 	if (distribution_is("debian") && series)
 		return g_strdup_printf(ADVICE "apt install linux-source-%.*s", series, release);
 	if (distribution_is("suse"))
-		return g_strdup(ADVICE "zypper install kernel-source");
+		return g_strdup_printf(ADVICE "zypper install kernel%s-debugsource",
+				       strrchr(release, '-') ?: "");
 	return g_strdup("install the kernel's source package");
 }
 
