@@ -1,8 +1,10 @@
 #include "preprocess/arch.h"
 
+#include <elf.h>
+
 #include "lib/error.h"
 
-static const struct arch *const arches[] = { &arch_x86 };
+static const struct arch *const arches[] = { &arch_x86, &arch_arm64, &arch_s390x };
 
 bool decoder_open(struct decoder *decoder, struct object *object, GError **error)
 {
@@ -14,14 +16,14 @@ bool decoder_open(struct decoder *decoder, struct object *object, GError **error
 		return fail(error,
 			    "%s is for a machine that linetrace cannot decode (ELF machine %u)",
 			    object->path, object->machine);
+	if (!decoder->arch->capstone_arch)
+		return true;
 
 	cs_err cause = cs_open(decoder->arch->capstone_arch, decoder->arch->capstone_mode,
 			       &decoder->capstone);
 
 	if (cause != CS_ERR_OK)
 		return fail(error, "cannot decode %s: %s", object->path, cs_strerror(cause));
-	if (decoder->arch->capstone_detail)
-		cs_option(decoder->capstone, CS_OPT_DETAIL, CS_OPT_ON);
 	decoder->scratch = cs_malloc(decoder->capstone);
 	return true;
 }
@@ -53,12 +55,71 @@ void decoder_relocate(const struct decoder *decoder, struct instruction *instruc
 		relocation->undefined ? 0 : relocation->target + origin - relocation->address;
 }
 
+uint64_t decoder_relocate_reference(const struct decoder *decoder,
+				    const struct instruction *instruction, uint64_t origin,
+				    uint64_t unrelocated)
+{
+	const struct relocation *relocation = object_relocation_in(
+		decoder->object, instruction->address, instruction->address + instruction->size);
+
+	if (!relocation)
+		return unrelocated;
+	if (relocation->undefined)
+		return 0;
+	return relocation->target + (origin ? origin - relocation->address : 0);
+}
+
+static uint64_t read_word(struct object *object, uint64_t address)
+{
+	int64_t number;
+
+	return object_read_number(object, address, sizeof(number), &number) ? number : 0;
+}
+
+/* Linkers put the relative relocations first, by address. */
+static uint64_t relative_addend(const struct decoder *decoder, uint64_t address)
+{
+	struct object *object = decoder->object;
+	const struct section *table = object_section_named(object, ".rela.dyn");
+	uint64_t low = 0, high = table ? table->size / sizeof(Elf64_Rela) : 0;
+
+	while (low < high) {
+		uint64_t middle = low + (high - low) / 2;
+		uint64_t entry = table->address + middle * sizeof(Elf64_Rela);
+		uint64_t field = read_word(object, entry + offsetof(Elf64_Rela, r_offset));
+		bool relative = read_word(object, entry + offsetof(Elf64_Rela, r_info)) ==
+				decoder->arch->relative_relocation;
+
+		if (relative && field == address)
+			return read_word(object, entry + offsetof(Elf64_Rela, r_addend));
+		if (relative && field < address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return 0;
+}
+
+uint64_t decoder_read_pointer(const struct decoder *decoder, uint64_t address)
+{
+	const struct relocation *relocation =
+		object_relocation_in(decoder->object, address, address + 1);
+
+	if (relocation)
+		return relocation->undefined ? 0 : relocation->target;
+	/* lld, and the build of an arm64 kernel, leave zeros where the loader will write. */
+	return read_word(decoder->object, address) ?: relative_addend(decoder, address);
+}
+
 static void name_callee(struct decoder *decoder, struct instruction *instruction)
 {
 	const struct symbol *symbol =
 		instruction->target ? object_symbol_at(decoder->object, instruction->target) : NULL;
 
-	if (symbol && symbol->address == instruction->target)
+	/* x86's retpolines have no size of their own, and are known by the array that holds them.
+	 */
+	if (symbol && (symbol->address == instruction->target ||
+		       g_str_has_suffix(symbol->name, "_thunk_array")))
 		instruction->callee = symbol->name;
 	if (!instruction->callee)
 		return;

@@ -24,11 +24,12 @@ struct instruction {
 	const char *hazard; /* why a probe must not go here, or NULL */
 	uint32_t size;
 	uint8_t kind;
-	bool indirect; /* its target is computed */
-	bool selects;  /* it picks a value by a condition, in place of a branch */
-	bool padding;  /* compilers fill gaps with it */
-	bool costly;   /* only a return probe, which must be at the entry, should go here */
-	bool traced;   /* ftrace's stub: a kernel function without one is notrace */
+	bool indirect;	 /* its target is computed */
+	bool selects;	 /* it picks a value by a condition, in place of a branch */
+	bool padding;	 /* compilers fill gaps with it */
+	bool costly;	 /* only a return probe, which must be at the entry, should go here */
+	bool traced;	 /* ftrace's stub: a kernel function without one is notrace */
+	bool breakpoint; /* what the kernel puts in place of a probed instruction */
 };
 
 struct listing;
@@ -48,9 +49,9 @@ struct alternative_layout {
 
 struct arch {
 	uint32_t machine;
-	cs_arch capstone_arch;
+	cs_arch capstone_arch; /* 0 if it has no use for Capstone */
 	cs_mode capstone_mode;
-	bool capstone_detail;
+	uint32_t relative_relocation; /* the type that adds the load address to an addend */
 	/*
 	 * Fills in `instruction`, whose address is set, from at most `size` bytes. It follows a
 	 * module's relocations with decoder_relocate(). False if the bytes do not decode.
@@ -59,15 +60,17 @@ struct arch {
 		       struct instruction *instruction);
 	/* If set, it may refine a jump or call once `callee` is known, as for a thunk. */
 	void (*refine)(const struct decoder *decoder, struct instruction *instruction);
+	/* Finds the kinds and hazards that show only in an instruction's surroundings. */
+	void (*review)(struct listing *listing);
 	/*
 	 * If set, it appends the addresses that the indirect jump at `index` can reach, for tables
-	 * that are neither addresses nor 32-bit distances from their own start. False if it cannot.
+	 * that are neither addresses nor distances from their own start. False if it cannot.
 	 */
 	bool (*jump_targets)(const struct listing *listing, uint32_t index, GArray *targets);
 	struct alternative_layout alternatives[4]; /* those that kernels have used */
 };
 
-extern const struct arch arch_x86;
+extern const struct arch arch_x86, arch_arm64, arch_s390x;
 
 /* Fails for a machine that is not supported. */
 bool decoder_open(struct decoder *decoder, struct object *object, GError **error);
@@ -87,6 +90,17 @@ bool decoder_disassemble(struct decoder *decoder, const uint8_t *bytes, size_t s
  */
 void decoder_relocate(const struct decoder *decoder, struct instruction *instruction,
 		      uint64_t origin);
+
+/*
+ * The address that a module's relocation makes the instruction refer to, or else `unrelocated`.
+ * `origin` is as above, or 0 if the instruction holds the address itself.
+ */
+uint64_t decoder_relocate_reference(const struct decoder *decoder,
+				    const struct instruction *instruction, uint64_t origin,
+				    uint64_t unrelocated);
+
+/* The pointer at `address` as it will be once the object is loaded and relocated, or 0. */
+uint64_t decoder_read_pointer(const struct decoder *decoder, uint64_t address);
 
 /* Reads a number of `size` bytes in the object's byte order, with its sign extended. */
 bool object_read_number(struct object *object, uint64_t address, size_t size, int64_t *number);

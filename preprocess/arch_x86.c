@@ -5,9 +5,10 @@
 #include <elf.h>
 #include <string.h>
 
-#include "preprocess/arch.h"
+#include "preprocess/listing.h"
 
 #define MAX_SIZE 15
+#define JUMP_SIZE 5
 #define TWO_BYTE 0x0f00
 
 /* An instruction split as far as the planner cares. */
@@ -178,6 +179,8 @@ static const char *hazard_of(const struct parts *parts, const struct instruction
 	if (transfers && parts->opcode == 0xff &&
 	    (modrm_operation(parts) & 1 || (!user && *parts->modrm < 0xc0)))
 		return "it jumps through memory, which probes cannot follow";
+	if (!user && parts->opcode == 0xc2)
+		return "a probe would return without popping its arguments";
 	/* Uprobes emulate opcode 90 as a nop even where it is xchg with r8. */
 	if (parts->opcode == 0x90 && parts->rex_b)
 		return "a probe would take it for a nop";
@@ -188,19 +191,28 @@ static const char *hazard_of(const struct parts *parts, const struct instruction
 }
 
 /* The address in `lea T(%rip)`, `mov $T` or `T(,%reg,8)`. */
-static uint64_t reference_of(const struct parts *parts, const struct instruction *instruction)
+static uint64_t reference_of(const struct decoder *decoder, const struct parts *parts,
+			     const struct instruction *instruction)
 {
-	const uint8_t *modrm = parts->modrm;
+	const uint8_t *modrm = parts->modrm, *field;
 	unsigned int opcode = parts->opcode;
+	uint64_t origin = 0;
 
-	if (opcode == 0x8d && (*modrm & 0xc7) == 0x05)
-		return instruction->address + instruction->size + read_signed(modrm + 1, 4);
-	if ((opcode == 0xff || opcode == 0x8b) && (*modrm & 0xc7) == 0x04 &&
-	    (modrm[1] & 0xc7) == 0xc5)
-		return read_signed(modrm + 2, 4);
-	if (opcode >= 0xb8 && opcode <= 0xbf && instruction->size < 8)
-		return read_signed(modrm, 4);
-	return 0;
+	if (opcode == 0x8d && (*modrm & 0xc7) == 0x05) {
+		origin = instruction->address + instruction->size;
+		field = modrm + 1;
+	} else if ((opcode == 0xff || opcode == 0x8b) && (*modrm & 0xc7) == 0x04 &&
+		   (modrm[1] & 0xc7) == 0xc5) {
+		field = modrm + 2;
+	} else if (opcode >= 0xb8 && opcode <= 0xbf && instruction->size < 8) {
+		field = modrm;
+	} else if (opcode == 0xc7 && (*modrm & 0xf8) == 0xc0) {
+		field = modrm + 1;
+	} else {
+		return 0;
+	}
+	return decoder_relocate_reference(decoder, instruction, origin,
+					  origin + read_signed(field, 4));
 }
 
 static void find_target(struct decoder *decoder, const struct parts *parts,
@@ -240,7 +252,8 @@ static bool x86_decode(struct decoder *decoder, const uint8_t *bytes, size_t siz
 		return false;
 	instruction->kind = kind_of(&parts);
 	instruction->hazard = hazard_of(&parts, instruction, user);
-	instruction->reference = reference_of(&parts, instruction);
+	instruction->reference = reference_of(decoder, &parts, instruction);
+	instruction->breakpoint = parts.opcode == 0xcc;
 	instruction->selects = opcode_selects(parts.opcode) ||
 			       ((parts.opcode | 2) == 0x83 && modrm_operation(&parts) / 2 == 1);
 	if (instruction->kind >= INSTRUCTION_JUMP && instruction->kind <= INSTRUCTION_CALL)
@@ -277,11 +290,57 @@ static void x86_refine(const struct decoder *decoder, struct instruction *instru
 	instruction->callee = NULL;
 }
 
+/* Whether the kernel sees a jump to `address` when it reads the symbol that holds it. */
+static bool target_is_in_sight(const struct listing *listing, uint64_t address)
+{
+	array_each (struct instruction, from, listing->instructions)
+		if (from->target == address && !from->hazard &&
+		    listing_same_range(listing, from->address, address))
+			return true;
+	return false;
+}
+
+/*
+ * The kernel turns a kprobe into a jump of five bytes, unless one of the instructions under those
+ * is a jump or is jumped to. It looks for the latter in the same symbol, as the code is just then.
+ */
+static void protect_target(struct listing *listing, uint64_t address)
+{
+	uint32_t index = listing_find_start(listing, address);
+
+	while (index != MAP_NONE && index--) {
+		struct instruction *before = listing_at(listing, index);
+
+		if (address - before->address >= JUMP_SIZE ||
+		    (before->kind > INSTRUCTION_INERT && before->kind != INSTRUCTION_RETURN) ||
+		    target_is_in_sight(listing, address))
+			return;
+		if (!before->hazard)
+			before->hazard = "an optimised probe would cover the target of a jump";
+	}
+}
+
+static void x86_review(struct listing *listing)
+{
+	if (listing->machine->decoder.object->kind == OBJECT_USER)
+		return;
+	/* The unseen ones: jump labels that are off, and jumps to and from a cold part. */
+	array_each (struct instruction, from, listing->instructions)
+		if ((from->kind == INSTRUCTION_JUMP || from->kind == INSTRUCTION_BRANCH) &&
+		    (from->hazard || !listing_same_range(listing, from->address, from->target)))
+			protect_target(listing, from->target);
+	array_each (struct link, link, listing->links)
+		if (!listing_same_range(listing, link->from, link->to))
+			protect_target(listing, link->to);
+}
+
 const struct arch arch_x86 = {
 	.machine = EM_X86_64,
 	.capstone_arch = CS_ARCH_X86,
 	.capstone_mode = CS_MODE_64,
+	.relative_relocation = R_X86_64_RELATIVE,
 	.decode = x86_decode,
 	.refine = x86_refine,
+	.review = x86_review,
 	.alternatives = { { 12, 10, 11 }, { 14, 12, 13 }, { 13, 10, 11 } },
 };

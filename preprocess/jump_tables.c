@@ -6,6 +6,8 @@
 /* A threaded interpreter has hundreds of jumps to hundreds of targets, which are left open. */
 #define MAX_LINKS 8192
 
+#define MAX_EMPTY_CASES 1024
+
 struct table {
 	uint64_t address;
 	struct map_span targets;
@@ -18,25 +20,67 @@ struct search {
 	GArray *jumps; /* instruction indexes */
 };
 
-static struct object *object_of(const struct search *search)
+/* The ways that compilers write a table. The one that fits the most entries is taken. */
+static const struct format {
+	size_t size;
+	bool relative; /* to the start of the table */
+} formats[] = { { 8, false }, { 8, true }, { 4, true } };
+
+static uint64_t entry_read(const struct decoder *decoder, const struct format *format,
+			   uint64_t table, uint64_t at)
 {
-	return search->listing->machine->decoder.object;
+	int64_t number;
+
+	if (!format->relative)
+		return decoder_read_pointer(decoder, at);
+	if (object_relocation_in(decoder->object, at, at + 1))
+		return decoder_read_pointer(decoder, at) - (at - table);
+	return object_read_number(decoder->object, at, format->size, &number) ? table + number : 0;
 }
 
-/* Reads entries while they point at the routine's instructions. */
-static void read_entries(struct search *search, uint64_t table, uint64_t limit, size_t size)
+/* A case that cannot happen has a label with no code, at the very end of the routine or its part.
+ */
+static bool is_empty_label(struct object *object, uint64_t address)
 {
-	for (uint64_t at = table; at < limit; at += size) {
-		int64_t number;
+	const struct section *before = object_section_at(object, address - 1);
+	const struct section *section =
+		before && before->executable ? before : object_section_at(object, address);
+	const struct symbol *symbol = object_symbol_at(object, address);
 
-		if (!object_read_number(object_of(search), at, size, &number))
+	return section && section->executable && (!symbol || symbol->address == address);
+}
+
+/* Appends the entries that point at the routine's instructions, up to one that cannot be a case. */
+static void entries_read(const struct listing *listing, const struct format *format,
+			 struct range table, GArray *targets)
+{
+	const struct decoder *decoder = &listing->machine->decoder;
+	unsigned int empty = 0;
+
+	for (uint64_t at = table.start; at < table.end && empty < MAX_EMPTY_CASES;
+	     at += format->size) {
+		uint64_t target = entry_read(decoder, format, table.start, at);
+
+		if (target != listing->entry && listing_find_start(listing, target) != MAP_NONE)
+			g_array_append_val(targets, target);
+		else if (listing_find(listing, target) == MAP_NONE &&
+			 is_empty_label(decoder->object, target))
+			empty++;
+		else
 			return;
+	}
+}
 
-		uint64_t target = (size == 4 ? table : 0) + number;
+static void table_read(struct search *search, struct range table)
+{
+	g_autoptr(GArray) targets = array_new(uint64_t);
+	uint32_t first = search->targets->len;
 
-		if (listing_find_start(search->listing, target) == MAP_NONE)
-			return;
-		g_array_append_val(search->targets, target);
+	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
+		entries_read(search->listing, &formats[i], table, g_array_set_size(targets, 0));
+		if (targets->len > search->targets->len - first)
+			g_array_append_vals(g_array_set_size(search->targets, first), targets->data,
+					    targets->len);
 	}
 }
 
@@ -57,8 +101,8 @@ static void find_tables(struct search *search)
 		/* The address of a label is a table of one. */
 		if (listing_find_start(search->listing, *address) != MAP_NONE)
 			g_array_append_val(search->targets, *address);
-		for (size_t size = 8; size >= 4 && search->targets->len == first; size /= 2)
-			read_entries(search, *address, limit, size);
+		else
+			table_read(search, (struct range){ *address, limit });
 		if (search->targets->len > first)
 			array_add(struct table, search->tables, .address = *address,
 				  .targets = { first, search->targets->len - first });
@@ -128,6 +172,20 @@ static bool arch_resolves(struct listing *listing, uint32_t jump)
 	return true;
 }
 
+/* Leaves in `jumps` those that remain. A switch may be reached only through a later one. */
+static void resolve_by_arch(struct listing *listing, GArray *jumps)
+{
+	for (uint32_t before = UINT32_MAX; jumps->len < before;) {
+		before = jumps->len;
+		for (uint32_t i = 0; i < jumps->len;) {
+			if (arch_resolves(listing, g_array_index(jumps, uint32_t, i)))
+				g_array_remove_index(jumps, i);
+			else
+				i++;
+		}
+	}
+}
+
 void jump_tables_resolve(struct jump_tables *result, struct listing *listing)
 {
 	g_autoptr(GArray) tables = array_new(struct table);
@@ -138,8 +196,9 @@ void jump_tables_resolve(struct jump_tables *result, struct listing *listing)
 	*result = (struct jump_tables){ array_new(uint64_t), array_new(uint64_t), false };
 	for (uint32_t i = 0; i < listing->instructions->len; i++)
 		if (listing_at(listing, i)->kind == INSTRUCTION_JUMP &&
-		    listing_at(listing, i)->indirect && !arch_resolves(listing, i))
+		    listing_at(listing, i)->indirect)
 			g_array_append_val(jumps, i);
+	resolve_by_arch(listing, jumps);
 	if (jumps->len)
 		find_tables(&search);
 	link_jumps(&search, result);

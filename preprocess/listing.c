@@ -77,6 +77,31 @@ uint32_t listing_find_start(const struct listing *listing, uint64_t address)
 										   : MAP_NONE;
 }
 
+bool listing_same_range(const struct listing *listing, uint64_t a, uint64_t b)
+{
+	array_each (struct range, range, listing->ranges)
+		if (a >= range->start && a < range->end)
+			return b >= range->start && b < range->end;
+	return false;
+}
+
+const uint8_t *listing_bytes(const struct listing *listing, const struct instruction *instruction)
+{
+	const struct section *section =
+		object_section_at(listing->machine->decoder.object, instruction->address);
+
+	return section->bytes + (instruction->address - section->address);
+}
+
+void listing_mark_data(struct listing *listing, uint64_t start, uint64_t end, const char *hazard)
+{
+	for (uint32_t i = listing_find(listing, start);
+	     i < listing->instructions->len && listing_at(listing, i)->address < end; i++) {
+		listing_at(listing, i)->hazard = hazard;
+		listing_at(listing, i)->padding = true;
+	}
+}
+
 static uint64_t next_row(GArray *rows, uint64_t after, uint64_t end)
 {
 	uint32_t index = rows ? address_search(rows, after + 1) : 0;
@@ -87,20 +112,35 @@ static uint64_t next_row(GArray *rows, uint64_t after, uint64_t end)
 					      (size_t)index * g_array_get_element_size(rows)));
 }
 
+static struct instruction undecoded(uint64_t start, uint64_t end)
+{
+	return (struct instruction){ .address = start,
+				     .size = MIN(end - start, G_MAXINT32),
+				     .kind = INSTRUCTION_UNKNOWN,
+				     .hazard = "its instructions do not decode" };
+}
+
 static void decode_range(struct listing *listing, const struct range *range, GArray *rows)
 {
-	struct instruction instruction;
+	/* What the latest forward jump skips. Assembly keeps data in such places. */
+	struct range skipped = { 0 };
+	uint32_t skipped_from = 0;
+	struct instruction at = { .address = range->start };
 
-	for (uint64_t address = range->start; address < range->end; address += instruction.size) {
-		if (!decoder_decode(&listing->machine->decoder, address, range->end, &instruction))
-			instruction = (struct instruction){
-				.address = address,
-				.size = MIN(next_row(rows, address, range->end) - address,
-					    G_MAXINT32),
-				.kind = INSTRUCTION_UNKNOWN,
-				.hazard = "its instructions do not decode",
-			};
-		g_array_append_val(listing->instructions, instruction);
+	for (uint64_t address; (address = at.address + at.size) < range->end;) {
+		if (!decoder_decode(&listing->machine->decoder, address, range->end, &at))
+			at = undecoded(address, next_row(rows, address, range->end));
+		if (address < skipped.end && address + at.size > skipped.end) {
+			g_array_set_size(listing->instructions, skipped_from);
+			at = undecoded(skipped.start, skipped.end);
+			at.padding = true;
+		}
+		g_array_append_val(listing->instructions, at);
+		if (at.kind == INSTRUCTION_JUMP && at.target > address + at.size &&
+		    at.target < range->end && (address >= skipped.end || at.target < skipped.end)) {
+			skipped = (struct range){ address + at.size, at.target };
+			skipped_from = listing->instructions->len;
+		}
 	}
 }
 
@@ -153,6 +193,16 @@ static void apply_alternative(struct listing *listing, const struct patch *patch
 		link_through(listing, last, patch->target, patch->target + patch->target_size);
 }
 
+static void apply_restartable(struct listing *listing, const struct patch *patch, uint32_t first)
+{
+	for (uint32_t i = first; i < listing->instructions->len &&
+				 listing_at(listing, i)->address < patch->address + patch->size;
+	     i++) {
+		listing_at(listing, i)->hazard = "it is in a restartable sequence";
+		link_add(listing, listing_at(listing, i), patch->target, EDGE_FAULT);
+	}
+}
+
 static void apply_patch(struct listing *listing, const struct patch *patch)
 {
 	uint32_t index = listing_find(listing, patch->address);
@@ -181,6 +231,9 @@ static void apply_patch(struct listing *listing, const struct patch *patch)
 	case PATCH_WARNING:
 		link_add(listing, instruction, instruction->address + instruction->size, EDGE_FALL);
 		break;
+	case PATCH_RESTARTABLE:
+		apply_restartable(listing, patch, index);
+		break;
 	default:
 		apply_alternative(listing, patch, index);
 	}
@@ -196,11 +249,14 @@ static const char *why_unprobeable(struct listing *listing)
 		return "it is start-up code, which the kernel has freed";
 	if (forbidden || !machine->patches.has_ftrace)
 		return forbidden;
-	for (uint32_t i = entry; i < listing->instructions->len && i < entry + STUB_REACH; i++)
-		if (listing_at(listing, i)->traced) {
-			listing_at(listing, i)->costly = true;
-			return NULL;
-		}
+	for (uint32_t i = entry; i < listing->instructions->len && i < entry + STUB_REACH; i++) {
+		if (!listing_at(listing, i)->traced)
+			continue;
+		/* A hit before the stub would be printed outside the function's call graph. */
+		for (uint32_t before = entry; before <= i; before++)
+			listing_at(listing, before)->costly = true;
+		return NULL;
+	}
 	/* A kernel that takes such a probe can recurse in it until it crashes. */
 	return "it is notrace";
 }
@@ -210,6 +266,7 @@ struct listing *listing_new(struct machine *machine, GArray *ranges, uint64_t en
 	struct listing *listing = g_new(struct listing, 1);
 
 	*listing = (struct listing){ .machine = machine,
+				     .ranges = g_array_ref(ranges),
 				     .instructions = array_new(struct instruction),
 				     .links = array_new(struct link),
 				     .entry = entry };
@@ -221,6 +278,7 @@ struct listing *listing_new(struct machine *machine, GArray *ranges, uint64_t en
 		span_each (i, patches)
 			apply_patch(listing, &g_array_index(machine->patches.all, struct patch, i));
 	}
+	machine->decoder.arch->review(listing);
 	g_array_sort(listing->links, address_compare);
 	listing->unprobeable = why_unprobeable(listing);
 	return listing;
@@ -230,6 +288,7 @@ void listing_free(struct listing *listing)
 {
 	if (!listing)
 		return;
+	g_array_unref(listing->ranges);
 	g_array_unref(listing->instructions);
 	g_array_unref(listing->links);
 	g_free(listing);

@@ -23,6 +23,7 @@ struct link {
 
 struct listing {
 	struct machine *machine;
+	GArray *ranges;
 	GArray *instructions; /* by address, covering the ranges without a gap */
 	GArray *links;	      /* by `from` */
 	uint64_t entry;
@@ -50,6 +51,15 @@ uint32_t listing_find(const struct listing *listing, uint64_t address);
 
 /* The same, if the instruction starts there. */
 uint32_t listing_find_start(const struct listing *listing, uint64_t address);
+
+/* Whether one range holds both addresses. */
+bool listing_same_range(const struct listing *listing, uint64_t a, uint64_t b);
+
+/* The bytes of an instruction, in the object's section. It must not be INSTRUCTION_UNKNOWN. */
+const uint8_t *listing_bytes(const struct listing *listing, const struct instruction *instruction);
+
+/* Says that code reads the bytes at [start, end), so that a probe there would change its result. */
+void listing_mark_data(struct listing *listing, uint64_t start, uint64_t end, const char *hazard);
 
 /* False if the function at `address` is seen to have no way back to its caller. */
 bool machine_can_return(struct machine *machine, uint64_t address);

@@ -1,5 +1,7 @@
 #include "preprocess/patches.h"
 
+#include <linux/rseq.h>
+
 #include "preprocess/address.h"
 
 #define BUGFLAG_WARNING 1
@@ -13,7 +15,8 @@ struct stretch {
 static struct stretch stretch_find(struct object *object, const char *section_name,
 				   const char *start_name, const char *end_name)
 {
-	const struct section *section = object_section_named(object, section_name);
+	const struct section *section =
+		section_name ? object_section_named(object, section_name) : NULL;
 
 	if (section)
 		return (struct stretch){ section->address, section->address + section->size, NULL };
@@ -28,17 +31,15 @@ static struct stretch stretch_find(struct object *object, const char *section_na
 		       : (struct stretch){ 0 };
 }
 
-/* Where the field at `address` points: as a 32-bit distance, or as a 64-bit address. */
-static uint64_t pointer_at(struct object *object, uint64_t address, size_t size)
+/* Where the 32-bit distance at `address` points, or 0. */
+static uint64_t pointer_at(struct object *object, uint64_t address)
 {
 	const struct relocation *relocation = object_relocation_in(object, address, address + 1);
 	int64_t number;
 
 	if (relocation)
 		return relocation->undefined ? 0 : relocation->target;
-	if (!object_read_number(object, address, size, &number))
-		return 0;
-	return (size == 4 ? address : 0) + number;
+	return object_read_number(object, address, 4, &number) ? address + number : 0;
 }
 
 static uint8_t byte_at(struct object *object, uint64_t address, size_t size)
@@ -56,8 +57,7 @@ static bool table_has_stride(struct object *object, struct stretch table, size_t
 		return false;
 	for (uint64_t at = table.start; at < table.end && at < table.start + 16 * stride;
 	     at += stride) {
-		const struct section *section =
-			object_section_at(object, pointer_at(object, at, 4));
+		const struct section *section = object_section_at(object, pointer_at(object, at));
 
 		if (!section || !section->executable)
 			return false;
@@ -70,10 +70,9 @@ static void read_pairs(struct patches *patches, struct object *object, struct st
 {
 	if (!table_has_stride(object, table, stride))
 		stride = 8;
-	for (uint64_t at = table.start; at < table.end && pointer_at(object, at, 4); at += stride)
+	for (uint64_t at = table.start; at < table.end && pointer_at(object, at); at += stride)
 		array_add(struct patch, patches->all, .kind = kind,
-			  .address = pointer_at(object, at, 4),
-			  .target = pointer_at(object, at + 4, 4));
+			  .address = pointer_at(object, at), .target = pointer_at(object, at + 4));
 }
 
 static void read_warnings(struct patches *patches, struct object *object)
@@ -85,10 +84,10 @@ static void read_warnings(struct patches *patches, struct object *object)
 			: table_has_stride(object, table, 16) ? 16
 							      : 8;
 
-	for (uint64_t at = table.start; at < table.end && pointer_at(object, at, 4); at += stride)
+	for (uint64_t at = table.start; at < table.end && pointer_at(object, at); at += stride)
 		if (byte_at(object, at + (stride == 8 ? 4 : stride - 2), 2) & BUGFLAG_WARNING)
 			array_add(struct patch, patches->all, .kind = PATCH_WARNING,
-				  .address = pointer_at(object, at, 4));
+				  .address = pointer_at(object, at));
 }
 
 static void read_alternatives(struct patches *patches, const struct decoder *decoder)
@@ -100,13 +99,41 @@ static void read_alternatives(struct patches *patches, const struct decoder *dec
 
 	while (layout->size && !table_has_stride(object, table, layout->size))
 		layout++;
-	for (uint64_t at = table.start; layout->size && at < table.end && pointer_at(object, at, 4);
+	for (uint64_t at = table.start; layout->size && at < table.end && pointer_at(object, at);
 	     at += layout->size)
 		array_add(struct patch, patches->all, .kind = PATCH_ALTERNATIVE,
-			  .address = pointer_at(object, at, 4),
-			  .target = pointer_at(object, at + 4, 4),
+			  .address = pointer_at(object, at), .target = pointer_at(object, at + 4),
 			  .size = byte_at(object, at + layout->length_at, 1),
 			  .target_size = byte_at(object, at + layout->replacement_length_at, 1));
+}
+
+static void read_restartable(struct patches *patches, const struct decoder *decoder)
+{
+	struct stretch table = stretch_find(decoder->object, "__rseq_cs", NULL, NULL);
+	int64_t size;
+
+	for (uint64_t at = table.start;
+	     at < table.end &&
+	     object_read_number(decoder->object, at + offsetof(struct rseq_cs, post_commit_offset),
+				8, &size);
+	     at += sizeof(struct rseq_cs))
+		array_add(struct patch, patches->all, .kind = PATCH_RESTARTABLE,
+			  .address = decoder_read_pointer(decoder,
+							  at + offsetof(struct rseq_cs, start_ip)),
+			  .target = decoder_read_pointer(decoder,
+							 at + offsetof(struct rseq_cs, abort_ip)),
+			  .size = MIN((uint64_t)size, UINT16_MAX));
+}
+
+static void read_blacklist(struct patches *patches, const struct decoder *decoder)
+{
+	struct stretch table = stretch_find(decoder->object, "_kprobe_blacklist",
+					    "__start_kprobe_blacklist", "__stop_kprobe_blacklist");
+
+	for (uint64_t at = table.start; at < table.end && object_section_at(decoder->object, at);
+	     at += 8)
+		array_add(uint64_t, patches->blacklist, decoder_read_pointer(decoder, at));
+	g_array_sort(patches->blacklist, address_compare);
 }
 
 static void read_forbidden(struct patches *patches, struct object *object)
@@ -118,10 +145,12 @@ static void read_forbidden(struct patches *patches, struct object *object)
 		{ "cpuidle", "it is idle code, which must not be instrumented" },
 		{ "entry", "it is the kernel's entry code" },
 		{ "irqentry", "it is the kernel's interrupt entry code" },
+		{ "hyp", "it is the hypervisor's code" },
+		{ "idmap", "it runs with no address translation" },
 		{ "kprobes", "kprobes themselves use it" },
 	};
-	struct stretch table = stretch_find(object, "_kprobe_blacklist", "__start_kprobe_blacklist",
-					    "__stop_kprobe_blacklist");
+	struct stretch own = stretch_find(object, NULL, "_stext", "_etext");
+	const char *outside = "it is outside the kernel's own text";
 
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
 		g_autofree char *section = g_strdup_printf(".%s.text", texts[i].name);
@@ -132,23 +161,16 @@ static void read_forbidden(struct patches *patches, struct object *object)
 		text.reason = texts[i].reason;
 		g_array_append_val(patches->forbidden, text);
 	}
-	for (uint64_t at = table.start; at < table.end && pointer_at(object, at, 8); at += 8)
-		g_hash_table_add(
-			patches->blacklist,
-			g_memdup2(&(uint64_t){ pointer_at(object, at, 8) }, sizeof(uint64_t)));
+	if (own.end) {
+		array_add(struct stretch, patches->forbidden, 0, own.start, outside);
+		array_add(struct stretch, patches->forbidden, own.end, UINT64_MAX, outside);
+	}
 }
 
-void patches_read(struct patches *patches, const struct decoder *decoder)
+static void read_kernel_tables(struct patches *patches, const struct decoder *decoder)
 {
 	struct object *object = decoder->object;
 
-	*patches = (struct patches){
-		.all = array_new(struct patch),
-		.forbidden = array_new(struct stretch),
-		.blacklist = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
-	};
-	if (object->kind == OBJECT_USER)
-		return;
 	read_pairs(
 		patches, object,
 		stretch_find(object, "__jump_table", "__start___jump_table", "__stop___jump_table"),
@@ -159,16 +181,32 @@ void patches_read(struct patches *patches, const struct decoder *decoder)
 	read_warnings(patches, object);
 	read_alternatives(patches, decoder);
 	read_forbidden(patches, object);
-	g_array_sort(patches->all, address_compare);
+	read_blacklist(patches, decoder);
 	patches->has_ftrace =
 		stretch_find(object, "__mcount_loc", "__start_mcount_loc", "__stop_mcount_loc").end;
+}
+
+void patches_read(struct patches *patches, const struct decoder *decoder)
+{
+	struct object *object = decoder->object;
+
+	*patches = (struct patches){
+		.all = array_new(struct patch),
+		.forbidden = array_new(struct stretch),
+		.blacklist = array_new(uint64_t),
+	};
+	if (object->kind == OBJECT_USER)
+		read_restartable(patches, decoder);
+	else
+		read_kernel_tables(patches, decoder);
+	g_array_sort(patches->all, address_compare);
 }
 
 void patches_clear(struct patches *patches)
 {
 	g_clear_pointer(&patches->all, g_array_unref);
 	g_clear_pointer(&patches->forbidden, g_array_unref);
-	g_clear_pointer(&patches->blacklist, g_hash_table_unref);
+	g_clear_pointer(&patches->blacklist, g_array_unref);
 }
 
 struct map_span patches_in(const struct patches *patches, uint64_t start, uint64_t end)
@@ -183,8 +221,13 @@ const char *patches_forbid(const struct patches *patches, uint64_t entry)
 	array_each (struct stretch, text, patches->forbidden)
 		if (entry >= text->start && entry < text->end)
 			return text->reason;
-	return g_hash_table_contains(patches->blacklist, &entry) ? "it is on the kprobe blacklist"
-								 : NULL;
+
+	uint32_t found = address_search(patches->blacklist, entry);
+
+	return found < patches->blacklist->len &&
+			       g_array_index(patches->blacklist, uint64_t, found) == entry
+		       ? "it is on the kprobe blacklist"
+		       : NULL;
 }
 
 bool code_is_freed(struct object *object, uint64_t address)

@@ -1,6 +1,7 @@
 /*
  * The kernel's own tables of code that it rewrites or redirects, or that must not be probed. They
- * add edges that the instructions do not show, and rule out sites. A program has none.
+ * add edges that the instructions do not show, and rule out sites. A program has only one
+ * such table, of its restartable sequences.
  */
 #pragma once
 
@@ -11,17 +12,19 @@ enum patch_kind {
 	PATCH_FIXUP,	   /* a fault here goes on at `target` */
 	PATCH_WARNING,	   /* a trap that goes on at the next instruction */
 	PATCH_ALTERNATIVE, /* `size` bytes that the `target_size` at `target` may replace */
+	PATCH_RESTARTABLE, /* `size` bytes that go on at `target` if they are interrupted */
 };
 
 struct patch {
 	uint64_t address, target;
-	uint8_t kind, size, target_size;
+	uint16_t size;
+	uint8_t target_size, kind;
 };
 
 struct patches {
-	GArray *all;	       /* by address */
-	GArray *forbidden;     /* stretches of code */
-	GHashTable *blacklist; /* addresses of functions */
+	GArray *all;	   /* by address */
+	GArray *forbidden; /* stretches of code */
+	GArray *blacklist; /* addresses of functions, in order */
 	bool has_ftrace;
 };
 
