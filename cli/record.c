@@ -156,7 +156,7 @@ static bool probes_record(const struct arguments *arguments, struct probes *prob
 	g_autoptr(Tracecmd) tracecmd = tracecmd_start(probes, arguments->tracecmd, error);
 
 	if (!tracecmd || !threads_add(arguments, probes->session, error) ||
-	    !tracecmd_arm(probes, arguments->tracecmd, error))
+	    !tracecmd_arm(probes, arguments->tracecmd, child, error))
 		return false;
 	run_await(arguments, tracecmd, child);
 	tracecmd_disarm(probes, arguments->tracecmd);

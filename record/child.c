@@ -16,17 +16,25 @@
 #include "lib/error.h"
 #include "record/signals.h"
 
-#define RELEASE_SIGNAL SIGUSR1
+#define PRIME_SIGNAL SIGUSR1
 #define SIGNAL_GRACE (1 * G_TIME_SPAN_SECOND)
 #define QUIET_WAIT_MS 2000
 #define PID_POLL_MS 100
+#define PRIME_POLL_MICROSECONDS 200
+#define SPINS_PER_CHECK (1U << 30)
+
+/* Memory that it shares with us, since the use of a pipe would show in its trace. */
+struct gate {
+	int primed, open;
+	int exec_errno;
+};
 
 struct child {
 	char *name;
 	pid_t pid;
 	bool released, exited;
-	int status;	 /* as wait() gives it */
-	int *exec_errno; /* shared with it, since a pipe would show in its trace */
+	int status; /* as wait() gives it */
+	struct gate *gate;
 };
 
 static bool cannot_run(const char *name, int cause, GError **error)
@@ -90,7 +98,7 @@ struct launch {
 };
 
 /* The child's side. All signals are blocked. It returns only on failure, with errno set. */
-static void child_main(const struct launch *launch)
+static void child_main(const struct launch *launch, struct gate *gate)
 {
 	sigset_t release;
 	siginfo_t info;
@@ -105,12 +113,16 @@ static void child_main(const struct launch *launch)
 	if (getppid() != launch->parent)
 		return;
 	sigemptyset(&release);
-	sigaddset(&release, RELEASE_SIGNAL);
+	sigaddset(&release, PRIME_SIGNAL);
 	close(launch->ready);
 	while (sigwaitinfo(&release, &info) < 0 || info.si_pid != launch->parent)
 		;
 	prctl(PR_SET_PDEATHSIG, 0);
 	sigprocmask(SIG_SETMASK, &launch->mask, NULL);
+	g_atomic_int_set(&gate->primed, true);
+	for (unsigned int spins = 1; !g_atomic_int_get(&gate->open); spins++)
+		if (spins % SPINS_PER_CHECK == 0 && getppid() != launch->parent)
+			return;
 	/* The path has a slash, so nothing is searched; but a script without "#!" still runs. */
 	execvp(launch->path, launch->command);
 }
@@ -121,17 +133,17 @@ static bool child_fork(struct child *child, struct launch *launch, GError **erro
 	int ready[2];
 	char nothing;
 
-	child->exec_errno =
-		mmap(NULL, sizeof(int), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	if (child->exec_errno == MAP_FAILED || pipe2(ready, O_CLOEXEC) != 0)
+	child->gate = mmap(NULL, sizeof(struct gate), PROT_READ | PROT_WRITE,
+			   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (child->gate == MAP_FAILED || pipe2(ready, O_CLOEXEC) != 0)
 		return fail(error, "cannot start %s: %s", child->name, g_strerror(errno));
 	launch->ready = ready[1];
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, &launch->mask);
 	child->pid = fork();
 	if (child->pid == 0) {
-		child_main(launch);
-		*child->exec_errno = errno;
+		child_main(launch, child->gate);
+		child->gate->exec_errno = errno;
 		_exit(STATUS_CANNOT_RUN);
 	}
 
@@ -143,7 +155,7 @@ static bool child_fork(struct child *child, struct launch *launch, GError **erro
 	close(ready[0]);
 	if (child->pid < 0)
 		return fail(error, "cannot start %s: %s", child->name, g_strerror(cause));
-	return !*child->exec_errno || cannot_run(child->name, *child->exec_errno, error);
+	return !child->gate->exec_errno || cannot_run(child->name, child->gate->exec_errno, error);
 }
 
 struct child *child_hold(char *const *command, const struct child_options *options, GError **error)
@@ -176,15 +188,6 @@ pid_t child_pid(const struct child *child)
 	return child->pid;
 }
 
-void child_release(struct child *child)
-{
-	if (child->released)
-		return;
-	child->released = true;
-	signals_pass_to(child->pid);
-	kill(child->pid, RELEASE_SIGNAL);
-}
-
 static bool child_has_exited(struct child *child)
 {
 	siginfo_t info = { 0 };
@@ -197,6 +200,23 @@ static bool child_has_exited(struct child *child)
 		child->exited = true;
 	}
 	return child->exited;
+}
+
+void child_prime(struct child *child)
+{
+	if (!child || g_atomic_int_get(&child->gate->primed) || child_has_exited(child))
+		return;
+	kill(child->pid, PRIME_SIGNAL);
+	while (!g_atomic_int_get(&child->gate->primed) && !child_has_exited(child))
+		g_usleep(PRIME_POLL_MICROSECONDS);
+}
+
+void child_release(struct child *child)
+{
+	child_prime(child);
+	child->released = true;
+	signals_pass_to(child->exited ? 0 : child->pid);
+	g_atomic_int_set(&child->gate->open, true);
 }
 
 static void child_wait(struct child *child)
@@ -222,9 +242,9 @@ int child_finish(struct child *child, GError **error)
 	if (ended_by_us)
 		kill(child->pid, SIGTERM);
 	child_wait(child);
-	if (*child->exec_errno) {
-		cannot_run(child->name, *child->exec_errno, error);
-		return *child->exec_errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+	if (child->gate->exec_errno) {
+		cannot_run(child->name, child->gate->exec_errno, error);
+		return child->gate->exec_errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
 	}
 	if (!WIFSIGNALED(child->status))
 		return WEXITSTATUS(child->status);
@@ -242,8 +262,8 @@ void child_free(struct child *child)
 		if (!child->released)
 			waitpid(child->pid, NULL, 0);
 	}
-	if (child->exec_errno && child->exec_errno != MAP_FAILED)
-		munmap(child->exec_errno, sizeof(int));
+	if (child->gate && child->gate != MAP_FAILED)
+		munmap(child->gate, sizeof(struct gate));
 	g_free(child->name);
 	g_free(child);
 }

@@ -16,11 +16,16 @@ struct child_options {
 
 /*
  * Makes a process that will run `command` once released, and until then does nothing. Fails with
- * STATUS_NOT_FOUND or STATUS_CANNOT_RUN where that is plain already. After its release it makes no
- * use of files or pipes before its one execve(), so that little of ours is traced.
+ * STATUS_NOT_FOUND or STATUS_CANNOT_RUN where that is plain already.
  */
 struct child *child_hold(char *const *command, const struct child_options *options, GError **error);
 pid_t child_pid(const struct child *child);
+
+/*
+ * Has it make its last system calls before execve(), and then spin in user space, so that none of
+ * ours are traced as its own. Call it just before counting starts, or never. NULL is allowed.
+ */
+void child_prime(struct child *child);
 
 /* Lets it run, and passes our signals on to it. watch_begin() calls it. */
 void child_release(struct child *child);

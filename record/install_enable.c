@@ -12,6 +12,9 @@
 /* The kernel's own ENOTSUPP, which is not meant to reach us. */
 #define KERNEL_ENOTSUPP 524
 
+/* Below this, arming is quick enough without slowing everyone's kprobes. */
+#define MOST_OPTIMISED_KPROBES 2000
+
 static char *event_file(const struct probes *probes, const struct definition_event *event,
 			const char *file)
 {
@@ -84,6 +87,15 @@ static bool probes_switch(struct probes *probes, const char *instance, bool on, 
 
 bool probes_enable(struct probes *probes, const char *instance, GError **error)
 {
+	unsigned int kprobes = 0;
+
+	for (unsigned int i = 0; i < probes->events->len; i++) {
+		const struct definition_event *event = probes->events->pdata[i];
+
+		kprobes += event->user ? 0 : event->sites->len;
+	}
+	if (kprobes > MOST_OPTIMISED_KPROBES)
+		session_forgo_optimiser(probes->session);
 	return probes_set_filters(probes, instance, error) &&
 	       probes_switch(probes, instance, true, error);
 }

@@ -27,7 +27,7 @@ struct session {
 	GArray *held;
 	int definitions[2]; /* kprobe_events and uprobe_events */
 	unsigned int hurry_depth;
-	int hurry;
+	int hurry, plain_kprobes;
 };
 
 /* What cannot be removed has names of its own, so it is not in our way. */
@@ -59,7 +59,8 @@ struct session *session_begin(GError **error)
 	*session = (struct session){ .journal = journal,
 				     .names = g_string_chunk_new(256),
 				     .held = array_new(struct held_file),
-				     .definitions = { -1, -1 } };
+				     .definitions = { -1, -1 },
+				     .plain_kprobes = -1 };
 	return session;
 }
 
@@ -91,6 +92,7 @@ bool session_end(struct session *session, GError **error)
 
 	while (session->hurry_depth)
 		session_relax(session);
+	setting_release(SETTING_PLAIN_KPROBES, session->plain_kprobes);
 	held_close(session, NULL);
 	g_clear_pointer(&session->journal, journal_free);
 	return undone;
@@ -226,6 +228,12 @@ void session_relax(struct session *session)
 {
 	if (session->hurry_depth && --session->hurry_depth == 0)
 		setting_release(SETTING_EXPEDITED_RCU, session->hurry);
+}
+
+void session_forgo_optimiser(struct session *session)
+{
+	if (session->plain_kprobes < 0)
+		session->plain_kprobes = setting_hold(SETTING_PLAIN_KPROBES);
 }
 
 struct journal *session_journal(struct session *session)

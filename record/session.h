@@ -64,5 +64,11 @@ bool session_remove_instance(struct session *session, const char *name, GError *
 void session_hurry(struct session *session);
 void session_relax(struct session *session);
 
+/*
+ * Until the session ends, kprobes stay breakpoints. A hit costs more, but thousands are armed ten
+ * times as fast: the kernel's optimiser holds their lock while it waits for every task.
+ */
+void session_forgo_optimiser(struct session *session);
+
 /* For changes that the functions above do not cover. */
 struct journal *session_journal(struct session *session);

@@ -278,7 +278,8 @@ static void buffers_switch(const struct tracecmd_options *options, const char *o
 	}
 }
 
-bool tracecmd_arm(struct probes *probes, const struct tracecmd_options *options, GError **error)
+bool tracecmd_arm(struct probes *probes, const struct tracecmd_options *options,
+		  struct child *child, GError **error)
 {
 	buffers_switch(options, "0");
 	for (unsigned int i = 0; i < options->sections->len; i++) {
@@ -289,6 +290,7 @@ bool tracecmd_arm(struct probes *probes, const struct tracecmd_options *options,
 	}
 	if (!probes_enable(probes, tracecmd_options_home(options)->instance, error))
 		return false;
+	child_prime(child);
 	buffers_switch(options, "1");
 	return true;
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "record/child.h"
 #include "record/install.h"
 #include "record/tracecmd_options.h"
 
@@ -23,7 +24,8 @@ struct tracecmd *tracecmd_start(struct probes *probes, const struct tracecmd_opt
 				GError **error);
 
 /* These turn the probes on and off while the buffers are stopped, so that no path lacks a part. */
-bool tracecmd_arm(struct probes *probes, const struct tracecmd_options *options, GError **error);
+bool tracecmd_arm(struct probes *probes, const struct tracecmd_options *options,
+		  struct child *child, GError **error);
 void tracecmd_disarm(struct probes *probes, const struct tracecmd_options *options);
 
 bool tracecmd_has_died(const struct tracecmd *tracecmd);
