@@ -1,0 +1,90 @@
+/*
+ * The three ways to count the hits of an event's sites. No one of them serves everywhere:
+ *
+ * - kprobe_profile is the cheapest, but knows neither tasks nor filters.
+ * - A histogram trigger knows both, but a uprobe that tracefs arms traps in every process.
+ * - perf arms a uprobe in chosen tasks alone. It has just one count for an event, and
+ *   uprobe_profile includes hits in processes that others trace, so each hit is tallied here.
+ */
+#pragma once
+
+#include "lib/definition.h"
+#include "record/scope.h"
+
+enum meter {
+	METER_PROFILE,
+	METER_HISTOGRAM,
+	METER_PERF,
+	METERS
+};
+
+/* What a counter shows: it was hit `hits` times, and perhaps up to `missed` more. */
+struct ticks {
+	uint64_t hits, missed;
+};
+
+/* An installed event, and how it is counted. */
+struct gauge {
+	const struct definition_event *event;
+	const char *group;
+	enum meter meter;
+	bool armed;
+	struct tap *tap; /* the sampler's */
+	/* For each of the event's sites. */
+	struct ticks *shown;   /* the latest reading */
+	struct ticks *profile; /* its row of the profile file */
+};
+
+/* Fills in `profile` for those of the gauges that are uprobes, or for those that are kprobes. */
+bool profile_read(GPtrArray *gauges, bool user, GError **error);
+
+/* The same from the text of the file. It is false if a row is missing. */
+bool profile_parse(GPtrArray *gauges, bool user, char *text);
+
+bool histogram_arm(const struct gauge *gauge, const char *instance, GError **error);
+bool histogram_disarm(const struct gauge *gauge, const char *instance, GError **error);
+
+/* Sets `shown`, with the misses from `profile`. */
+bool histogram_read(struct gauge *gauge, const char *instance, GError **error);
+
+/* Counts by METER_PERF. `child` is the held command, or NULL. */
+struct sampler *sampler_new(const struct scope_options *scope, struct child *child, GError **error);
+void sampler_free(struct sampler *sampler);
+
+/* `at_exec` leaves out what the held command does until then. */
+bool sampler_arm(struct sampler *sampler, struct gauge *gauge, bool at_exec, GError **error);
+void sampler_disarm(struct sampler *sampler, struct gauge *gauge);
+
+/* Sets `shown`. */
+bool sampler_read(struct sampler *sampler, struct gauge *gauge, GError **error);
+
+/* As family_lapse(). The sampler may be NULL. */
+const char *sampler_lapse(struct sampler *sampler);
+
+/* All the gauges of a run. */
+struct panel {
+	struct session *session;
+	struct map *map;
+	const struct scope_options *scope;
+	struct child *child;
+	GPtrArray *probes, *gauges;
+	const char *instance;	 /* made when first needed */
+	struct sampler *sampler; /* likewise */
+	bool running;		 /* the command has been released */
+};
+
+struct panel panel_new(struct session *session, struct map *map, const struct scope_options *scope,
+		       struct child *child);
+void panel_clear(struct panel *panel);
+
+/* Makes gauges for the `chosen` sites. Those that the kernel refuses are no error. */
+bool panel_install(struct panel *panel, const struct definition_options *options, GError **error);
+
+/* Arms the gauges from this one on. */
+bool panel_arm(struct panel *panel, unsigned int first, GError **error);
+
+/* The gauge keeps its latest reading. */
+bool panel_disarm(struct panel *panel, struct gauge *gauge, GError **error);
+
+/* Reads the armed gauges, and gives the sum over all gauges for each site. Free it. */
+struct ticks *panel_read(struct panel *panel, GError **error);

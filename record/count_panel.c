@@ -1,0 +1,205 @@
+/* Installs, arms and reads gauges, each by the meter that suits it. */
+#include "lib/progress.h"
+#include "record/control.h"
+#include "record/count_gauge.h"
+#include "record/install.h"
+#include "record/signals.h"
+
+/* perf takes descriptors for each event, so its events are large. */
+#define PERF_SITES_PER_EVENT 4096
+
+static void gauge_free(void *data)
+{
+	struct gauge *gauge = data;
+
+	g_free(gauge->shown);
+	g_free(gauge->profile);
+	g_free(gauge);
+}
+
+struct panel panel_new(struct session *session, struct map *map, const struct scope_options *scope,
+		       struct child *child)
+{
+	return (struct panel){ .session = session,
+			       .map = map,
+			       .scope = scope,
+			       .child = child,
+			       .probes =
+				       g_ptr_array_new_with_free_func((GDestroyNotify)probes_free),
+			       .gauges = g_ptr_array_new_with_free_func(gauge_free) };
+}
+
+void panel_clear(struct panel *panel)
+{
+	if (panel->sampler) {
+		session_hurry(panel->session);
+		g_clear_pointer(&panel->sampler, sampler_free);
+		session_relax(panel->session);
+	}
+	g_clear_pointer(&panel->gauges, g_ptr_array_unref);
+	g_clear_pointer(&panel->probes, g_ptr_array_unref);
+}
+
+static enum meter event_meter(const struct definition_event *event, enum scope_kind scope)
+{
+	if (event->user)
+		return scope == SCOPE_SYSTEM ? METER_HISTOGRAM : METER_PERF;
+	return scope == SCOPE_SYSTEM && !event->filter ? METER_PROFILE : METER_HISTOGRAM;
+}
+
+static void panel_add_gauges(struct panel *panel, struct probes *probes)
+{
+	g_ptr_array_add(panel->probes, probes);
+	for (unsigned int i = 0; i < probes->events->len; i++) {
+		const struct definition_event *event = probes->events->pdata[i];
+		struct gauge *gauge = g_new(struct gauge, 1);
+
+		*gauge = (struct gauge){ .event = event,
+					 .group = probes->group,
+					 .meter = event_meter(event, scope_kind(panel->scope)),
+					 .shown = g_new0(struct ticks, event->sites->len),
+					 .profile = g_new0(struct ticks, event->sites->len) };
+		g_ptr_array_add(panel->gauges, gauge);
+	}
+}
+
+static bool panel_install_kind(struct panel *panel, const struct definition_options *options,
+			       bool user, GError **error)
+{
+	const struct map *map = panel->map;
+	g_autofree bool *chosen = g_new(bool, map->sites->len);
+	/* The profile files name events without their group. */
+	g_autofree char *prefix = g_strdup_printf("c%08x_", g_random_int());
+	struct install_options install = {
+		.events = { .chosen = chosen,
+			    .sites_per_event = options->sites_per_event,
+			    .prefix = prefix },
+		.max_sites = G_MAXINT,
+		.allow_none = true,
+	};
+	bool any = false;
+
+	for (uint32_t i = 0; i < map->sites->len; i++) {
+		chosen[i] = options->chosen[i] &&
+			    (map_site_object(map, map_site(map, i))->kind == OBJECT_USER) == user;
+		any |= chosen[i];
+	}
+	if (!any)
+		return true;
+	if (user && scope_kind(panel->scope) != SCOPE_SYSTEM)
+		install.events.sites_per_event = PERF_SITES_PER_EVENT;
+
+	struct probes *probes = probes_install(panel->session, panel->map, &install, error);
+
+	if (probes)
+		panel_add_gauges(panel, probes);
+	return probes != NULL;
+}
+
+bool panel_install(struct panel *panel, const struct definition_options *options, GError **error)
+{
+	return panel_install_kind(panel, options, false, error) &&
+	       panel_install_kind(panel, options, true, error);
+}
+
+/* Its buffer stays off: the probes count, and nothing is recorded. */
+static bool panel_need_instance(struct panel *panel, GError **error)
+{
+	if (panel->instance)
+		return true;
+	panel->instance = session_add_instance(panel->session, error);
+	return panel->instance && control_write(panel->instance, "tracing_on", "0", error) &&
+	       scope_apply(panel->scope, panel->child, panel->session, panel->instance,
+			   SCOPE_EVENTS, error);
+}
+
+static bool gauge_enable(const struct gauge *gauge, const char *instance, bool on, GError **error)
+{
+	g_autofree char *file =
+		g_strdup_printf("events/%s/%s/enable", gauge->group, gauge->event->name.text);
+
+	return control_write(instance, file, on ? "1" : "0", error);
+}
+
+static bool gauge_arm(struct panel *panel, struct gauge *gauge, GError **error)
+{
+	bool at_exec = scope_kind(panel->scope) == SCOPE_COMMAND && !panel->running;
+
+	if (gauge->meter == METER_PERF) {
+		if (!panel->sampler)
+			panel->sampler = sampler_new(panel->scope, panel->child, error);
+		return panel->sampler && sampler_arm(panel->sampler, gauge, at_exec, error);
+	}
+	if (!panel_need_instance(panel, error))
+		return false;
+	if (gauge->meter == METER_HISTOGRAM)
+		return histogram_arm(gauge, panel->instance, error);
+	return gauge_enable(gauge, panel->instance, true, error);
+}
+
+bool panel_arm(struct panel *panel, unsigned int first, GError **error)
+{
+	g_auto(Progress) progress = progress_begin("arming probes", panel->gauges->len - first);
+	bool armed = true;
+
+	session_hurry(panel->session);
+	for (unsigned int i = first; armed && i < panel->gauges->len; i++) {
+		struct gauge *gauge = panel->gauges->pdata[i];
+
+		armed = signals_check("arming probes", error) && gauge_arm(panel, gauge, error);
+		gauge->armed = armed;
+		progress_update(&progress, i + 1 - first);
+	}
+	session_relax(panel->session);
+	return armed;
+}
+
+bool panel_disarm(struct panel *panel, struct gauge *gauge, GError **error)
+{
+	bool disarmed = true;
+
+	gauge->armed = false;
+	session_hurry(panel->session);
+	if (gauge->meter == METER_PERF)
+		sampler_disarm(panel->sampler, gauge);
+	else if (gauge->meter == METER_HISTOGRAM)
+		disarmed = histogram_disarm(gauge, panel->instance, error);
+	else
+		disarmed = gauge_enable(gauge, panel->instance, false, error);
+	session_relax(panel->session);
+	return disarmed;
+}
+
+static bool gauge_read(struct panel *panel, struct gauge *gauge, GError **error)
+{
+	if (gauge->meter == METER_PERF)
+		return sampler_read(panel->sampler, gauge, error);
+	if (gauge->meter == METER_HISTOGRAM)
+		return histogram_read(gauge, panel->instance, error);
+	for (unsigned int i = 0; i < gauge->event->sites->len; i++)
+		gauge->shown[i] = gauge->profile[i];
+	return true;
+}
+
+struct ticks *panel_read(struct panel *panel, GError **error)
+{
+	g_autofree struct ticks *sums = g_new0(struct ticks, panel->map->sites->len);
+	bool kprobes = false;
+
+	for (unsigned int i = 0; i < panel->gauges->len; i++)
+		kprobes |= !((struct gauge *)panel->gauges->pdata[i])->event->user;
+	if (kprobes && !profile_read(panel->gauges, false, error))
+		return NULL;
+	for (unsigned int i = 0; i < panel->gauges->len; i++) {
+		struct gauge *gauge = panel->gauges->pdata[i];
+		const struct ticks *shown = gauge->shown;
+
+		if (gauge->armed && !gauge_read(panel, gauge, error))
+			return NULL;
+		array_each (uint32_t, site, gauge->event->sites) {
+			sums[*site].hits += shown->hits;
+			sums[*site].missed += shown++->missed;
+		}
+	}
+	return g_steal_pointer(&sums);
+}
