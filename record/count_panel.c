@@ -93,7 +93,8 @@ static bool panel_install_kind(struct panel *panel, const struct definition_opti
 
 	if (probes)
 		panel_add_gauges(panel, probes);
-	return probes != NULL;
+	/* No meter uses these filters, but only here does the kernel say what is wrong with one. */
+	return probes && probes_set_filters(probes, NULL, error);
 }
 
 bool panel_install(struct panel *panel, const struct definition_options *options, GError **error)
