@@ -1,0 +1,226 @@
+#include "record/stream.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+
+#include "cli/command.h"
+#include "cli/plan_options.h"
+#include "cli/scope_options.h"
+#include "lib/error.h"
+#include "lib/line_format.h"
+#include "lib/output.h"
+#include "lib/text.h"
+#include "record/filter.h"
+
+#define HEADER \
+	"#           TASK-PID   [CPU]      SECONDS: PATH:LINE:COLUMN FUNCTION: SOURCE VALUES\n"
+
+struct layout {
+	struct line_style style;
+	int depth;
+	bool json, header;
+};
+
+static void text_print_hit(void *context, GString *out, const struct reading *reading,
+			   struct live *live)
+{
+	const struct layout *layout = context;
+	g_autoptr(GString) line_start = g_string_new("\n");
+	size_t before = out->len;
+
+	line_format_task(line_start, live_comm(live, reading->hit.pid), &reading->hit);
+	g_string_append(out, line_start->str + 1);
+	if (line_format(out, &layout->style, reading, layout->depth, line_start->str))
+		g_string_append_c(out, '\n');
+	else
+		g_string_truncate(out, before);
+}
+
+static void text_print_loss(void *context G_GNUC_UNUSED, GString *out,
+			    const struct tep_record *record)
+{
+	if (record->missed_events > 0)
+		g_string_append_printf(out, "# CPU %d lost %lld events here\n", record->cpu,
+				       record->missed_events);
+	else
+		g_string_append_printf(out, "# CPU %d lost events here, counted above\n",
+				       record->cpu);
+}
+
+static int json_append(const char *text, size_t size, void *out)
+{
+	g_string_append_len(out, text, (gssize)size);
+	return 0;
+}
+
+/* Takes the object. Escaping all but ASCII keeps C1 controls off a terminal. */
+static void json_print_line(GString *out, json_t *object)
+{
+	json_dump_callback(object, json_append, out, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+	g_string_append_c(out, '\n');
+	json_decref(object);
+}
+
+static json_t *json_text(const char *text)
+{
+	g_autofree char *valid = g_utf8_make_valid(text, -1);
+
+	return json_string(valid);
+}
+
+static double seconds_of(uint64_t nanoseconds)
+{
+	uint64_t microseconds = (nanoseconds + 500) / 1000;
+
+	return (double)microseconds / G_USEC_PER_SEC;
+}
+
+static json_t *json_values(const struct reading *reading)
+{
+	g_autoptr(GArray) values = line_values(reading);
+	json_t *object = json_object();
+
+	if (values)
+		array_each (struct line_value, value, values)
+			json_object_set_new(object, value->name, json_text(value->text));
+	return object;
+}
+
+/* Code without lines has a null path, and line 0. */
+static json_t *json_place(const struct reading *reading, struct live *live,
+			  const struct map_place *place, json_t *values)
+{
+	const struct map *map = reading->map;
+	const struct map_site *site = map_site(map, reading->hit.site);
+	const char *function =
+		place->scope != MAP_NONE
+			? map_scope_function(map, place->scope)->name
+			: map_routine(map, map_block(map, site->block)->routine)->symbol;
+	const char *text = map_line_text(map, place->file, place->line);
+
+	return json_pack(
+		"{sf si si so so si si so so so* so*}", "time", seconds_of(reading->hit.time),
+		"cpu", reading->hit.cpu, "pid", reading->hit.pid, "comm",
+		json_text(live_comm(live, reading->hit.pid)), "path",
+		place->file == MAP_NONE ? json_null() : json_text(map_file(map, place->file)->path),
+		"line", place->line, "column", place->column, "function", json_text(function),
+		"values", values, "source", text ? json_text(text) : NULL, "return",
+		site->kind == SITE_RETURN ? json_true() : NULL);
+}
+
+static void json_print_hit(void *context, GString *out, const struct reading *reading,
+			   struct live *live)
+{
+	static const struct map_place nowhere = { .file = MAP_NONE, .scope = MAP_NONE };
+	const GPtrArray *lines = walk_lines(reading->walk, ((struct layout *)context)->depth);
+	unsigned int with_values = line_of_values(reading, lines);
+
+	if (!lines->len && map_site(reading->map, reading->hit.site)->values.count)
+		json_print_line(out, json_place(reading, live, &nowhere, json_values(reading)));
+	for (unsigned int i = 0; i < lines->len; i++) {
+		const struct map_statement *statement = lines->pdata[i];
+		json_t *values = i == with_values ? json_values(reading) : json_object();
+
+		json_print_line(out, json_place(reading, live, &statement->place, values));
+	}
+}
+
+static void json_print_loss(void *context G_GNUC_UNUSED, GString *out,
+			    const struct tep_record *record)
+{
+	json_print_line(out,
+			json_pack("{sf si sI}", "time", seconds_of(record->ts), "cpu", record->cpu,
+				  "lost", (json_int_t)MAX(record->missed_events, 0)));
+}
+
+static bool set_format(void *json, const char *argument, GError **error)
+{
+	*(bool *)json = g_str_equal(argument, "json");
+	return *(bool *)json || g_str_equal(argument, "text") ||
+	       fail_usage(error, "'%s' is not text or json", argument);
+}
+
+static bool set_depth(void *depth, const char *argument, GError **error)
+{
+	return line_parse_depth(argument, depth, error);
+}
+
+static struct stream_printer printer_for(struct layout *layout)
+{
+	if (layout->json)
+		return (struct stream_printer){ json_print_hit, json_print_loss, layout, NULL };
+	return (struct stream_printer){ text_print_hit, text_print_loss, layout,
+					layout->header ? HEADER : NULL };
+}
+
+static bool stream_in_session(struct map *map, const struct stream_options *options, GError **error)
+{
+	g_autoptr(Session) session = session_begin(error);
+
+	return session && stream_run(session, map, options, error) && session_end(session, error);
+}
+
+static int stream_map(struct map *map, struct stream_options *options, struct layout *layout,
+		      GError **error)
+{
+	bool to_stdout = output_is_stdout(options->output);
+	struct child_options launch = { .stdout_to_stderr = layout->json && to_stdout };
+	char *const *command = options->scope->command;
+	g_autoptr(Child) child = NULL;
+
+	if (command && !(child = child_hold(command, &launch, error)))
+		return STATUS_FAILED;
+	layout->style.colour = to_stdout && text_wants_colour(stdout);
+	options->child = child;
+	options->printer = printer_for(layout);
+	return stream_in_session(map, options, error) ? child_finish(child, error) : STATUS_FAILED;
+}
+
+static int stream_main(char **words, GError **error)
+{
+	g_auto(PlanArguments) plan = { 0 };
+	struct scope_options scope = { 0 };
+	struct stream_options stream = { .scope = &scope };
+	struct layout layout = { .depth = DEPTH_SAME_FILE };
+	const struct option options[] = {
+		PLAN_OPTIONS(&plan),
+		SCOPE_OPTIONS(&scope),
+		OPTION_WITH("format", 0, set_format, &layout.json),
+		OPTION_STRING("output", 'o', &stream.output),
+		OPTION_FLAG("header", 0, &layout.header),
+		OPTION_WITH("depth", 0, set_depth, &layout.depth),
+		OPTION_WITH("buffer-size", 0, option_set_count, &stream.buffer_kb),
+		OPTION_WITH("max-sites", 0, option_set_count, &stream.max_sites),
+		OPTIONS_END,
+	};
+	char **command = options_parse(&(struct option_syntax){ .options = options }, words, error);
+
+	if (!command)
+		return STATUS_USAGE;
+	scope.command = *command ? command : NULL;
+	if (!plan_check(&plan, error) || !scope_check(&scope, error) ||
+	    !output_check(stream.output, error))
+		return STATUS_FAILED;
+
+	g_autoptr(Map) map = plan_get_map_to_install(&plan, error);
+
+	return map && filters_check(map, error) ? stream_map(map, &stream, &layout, error)
+						: STATUS_FAILED;
+}
+
+const struct command stream_command = {
+	.name = "stream",
+	.summary = "print lines as they run",
+	.help = "  linetrace stream -L pipe_write -- sh -c 'echo hello | cat'\n"
+		"  linetrace stream -x bash -L 'readline%return +0($retval):string'\n"
+		"  linetrace stream -x libc -L 'fopen%return file=$retval' --filter 'file == 0'\n\n"
+		"usage: linetrace stream -L SPEC... [OPTION...] [-- COMMAND...]\n\n"
+		"Watches COMMAND and its children, or else the whole system until Ctrl-C.\n\n" PLAN_HELP
+		"  --filter EXPR       print only hits whose values, in the -L before it, match\n"
+		"  --stacks            print the call stack of each hit\n" SCOPE_HELP
+		"  --format F, -o OUT  text (default), or json: an object a line\n"
+		"  --header            name the columns of text\n"
+		"  --depth N|file|all  inlined helpers to show (default: those of the same file)\n"
+		"  --buffer-size KB    of each CPU's buffer; --max-sites N raises the limit on sites\n",
+	.run = stream_main,
+};
