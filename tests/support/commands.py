@@ -72,3 +72,9 @@ def wait_until(condition, timeout=120):
             raise AssertionError(f"still false after {timeout} s")
         time.sleep(0.05)
     return value
+
+
+def without(*directories):
+    """A prefix for a command that must see these directories as empty. Needs root."""
+    mounts = "".join(f"mount -t tmpfs hidden {shlex.quote(str(d))}; " for d in directories)
+    return "unshare", "--mount", "sh", "-ec", mounts + 'exec "$@"', "sh"
