@@ -3,7 +3,7 @@ UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_HELPERS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-.PHONY: unit-tests sanitized check test demo bench
+.PHONY: unit-tests sanitized check test demo bench samples
 unit-tests: $(UNIT_TESTS)
 
 $(UNIT_TESTS): %: %.o $(UNIT_HELPERS) $(BUILD)/core.a $(BUILD)/lib.a
@@ -14,6 +14,10 @@ sanitized:
 
 check: all unit-tests
 	@BUILD=$(BUILD) tests/run --no-build unit host
+
+samples: all
+	TRACEEVENT_PLUGIN_DIR=$(BUILD) trace-cmd report -i samples/map_write.dat >samples/map_write.report.txt
+	$(BUILD)/linetrace annotate samples/map_write.dat >samples/map_write.annotate.txt
 
 # These install what the build needs, so they build in a make of their own, afterwards.
 test:
