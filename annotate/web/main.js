@@ -109,10 +109,11 @@ function start() {
   dark.onchange = () => document.documentElement.classList.toggle("dark", dark.matches);
   dark.onchange();
 
-  $("scope").replaceChildren(el("span", { title: report.scope }, report.scope && `Watched ${report.scope}`,
+  $("scope").replaceChildren(el("span", { title: report.scope }, report.scope && `Coverage of ${report.scope}`,
     report.base !== null && `${report.scope ? "; compared" : "Compared"} with ${report.base}`));
   $("warnings").append(...report.warnings.map((warning) => el("li", "", `⚠ ${warning}`)));
   $("tree").append(treeNode(report.directories.get(""), ""));
+  $("tree").hidden = report.files.size < 2;
   $("toggle-theme").onclick = toggleTheme;
   $("show-help").onclick = KEYS["?"];
   $("source").onclick = ({ target }) => {

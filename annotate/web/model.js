@@ -131,7 +131,8 @@ function readReport(data) {
     directories: makeDirectories(files),
     paths: data.paths.map(readPath).filter((path) => path.steps.length),
     lines,
-    hottest: lines.reduce((most, line) => Math.max(most, line.count), 0),
+    // The top of the heat scale. A handful of runs is never hot.
+    hottest: lines.reduce((most, line) => Math.max(most, line.count), 100),
   };
 }
 
