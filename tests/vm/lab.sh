@@ -21,7 +21,10 @@ amd64)
 		qemu+=(-accel kvm)
 	fi
 	;;
-*) die "no guest for ARCH=$ARCH" ;;
+*)
+	# shellcheck source=tests/cross/lab.sh
+	. "$(dirname "${BASH_SOURCE[0]}")/../cross/lab.sh"
+	;;
 esac
 
 # Prints the directory of the kernel of series $1.
