@@ -131,6 +131,7 @@ static void child_setup(void *lock)
 {
 	setsid();
 	signal(SIGPIPE, SIG_IGN);
+	dup2(STDERR_FILENO, STDOUT_FILENO);
 	fcntl(*(int *)lock, F_SETFD, 0);
 }
 
@@ -149,7 +150,7 @@ static bool tracecmd_spawn(struct tracecmd *tracecmd, char **command, GError **e
 	tracecmd->socket = ends[0];
 	if (!g_spawn_async_with_fds(NULL, command, NULL,
 				    G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, child_setup,
-				    &lock, &tracecmd->pid, theirs, STDERR_FILENO, -1, error))
+				    &lock, &tracecmd->pid, theirs, -1, -1, error))
 		return false;
 
 	g_autofree char *pid = g_strdup_printf("%d", tracecmd->pid);
@@ -302,7 +303,12 @@ void tracecmd_disarm(struct probes *probes, const struct tracecmd_options *optio
 	probes_disable(probes, tracecmd_options_home(options)->instance, NULL);
 }
 
-/* trace-cmd exits with 0 when the disk fills up under it. */
+static void child_detach(void *data G_GNUC_UNUSED)
+{
+	setsid();
+}
+
+/* trace-cmd does not check its last writes, so it can exit with 0 on a full disk. */
 static bool trace_is_whole(const char *path)
 {
 	const char *command[] = { PROGRAM, "dump", "--validate", "-i", path, NULL };
@@ -311,8 +317,7 @@ static bool trace_is_whole(const char *path)
 	return g_spawn_sync(NULL, (char **)command, NULL,
 			    G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL |
 				    G_SPAWN_STDERR_TO_DEV_NULL,
-			    (GSpawnChildSetupFunc)(void (*)(void))setsid, NULL, NULL, NULL, &status,
-			    NULL) &&
+			    child_detach, NULL, NULL, NULL, &status, NULL) &&
 	       status == 0;
 }
 

@@ -74,10 +74,10 @@ class Record(TestCase):
         for options, status, message in [
             (["missing"], 127, "missing: command not found"),
             (["./plain"], 126, "Permission denied"),
-            (["-e", "no_such_event", "true"], 125, "trace-cmd failed"),
+            (["-e", "no_such_event", "true"], 125, "(?s)No events enabled.*trace-cmd failed"),
             (["--filter", "comm >> 1", "true"], 125, "filter"),
             (["-L", "main", "--max-sites", "2", "true"], 125, r"needs \d+ probe sites"),
-            (["true"], 125, "disk is full"),
+            (["true"], 125, "No space left"),
         ]:
             with self.subTest(options):
                 done = linetrace("record", *TICK, "-o", "small/t.dat", *options, status=status)
