@@ -244,6 +244,19 @@ static void lines_write_text(const struct page *page, const struct coverage *cov
 			       totals.lines[STATE_UNPROBEABLE]);
 }
 
+/* Code without debuginfo has probes and no lines, and an empty listing would deny them. */
+static void map_tell_lineless(const struct map *map)
+{
+	map_each (site, map) {
+		if (site->kind == SITE_BLOCK ||
+		    map_statement(map, site->statements.first)->place.file != MAP_NONE)
+			continue;
+		notice("%s has no lines; it can be traced at %s0x%" G_GINT64_MODIFIER "x",
+		       map_routine(map, map_block(map, site->block)->routine)->symbol,
+		       site->kind == SITE_RETURN ? "its return, from " : "", site->address);
+	}
+}
+
 /* Before any run every line is unsure, but for those that no run could show. */
 static bool list_lines(const struct page *page, const struct arguments *arguments,
 		       const struct plan_arguments *plan, GError **error)
@@ -256,6 +269,7 @@ static bool list_lines(const struct page *page, const struct arguments *argument
 	g_autoptr(Flow) flow = flow_new(map);
 	g_autoptr(Coverage) coverage = coverage_from_flow(map, flow);
 
+	map_tell_lineless(map);
 	if (arguments->json)
 		lines_write_json(page, coverage);
 	else

@@ -198,7 +198,7 @@ struct file_table *file_table_of(struct object *object, Dwarf_Die *die)
 void file_table_free(struct file_table *table)
 {
 	g_array_unref(table->entries);
-	g_free(table->kernel_root);
+	g_free(table->root);
 	g_free(table);
 }
 
@@ -259,16 +259,16 @@ static const char *kernel_relative(struct file_table *table, const char *path)
 {
 	g_autofree char *output = path_normalise(table->directory);
 
-	if (!table->kernel_root)
-		table->kernel_root = file_table_find_kernel_root(table);
+	if (!table->root)
+		table->root = file_table_find_kernel_root(table);
 
 	/* Generated files are in the output directory, which may be in the tree or around it. */
-	const char *source = path_below(path, table->kernel_root);
+	const char *source = path_below(path, table->root);
 	const char *generated = path_below(path, output);
 
 	if (source || generated)
 		return !source || (generated && generated > source) ? generated : source;
-	if (table->object->kind == OBJECT_MODULE && *table->kernel_root)
+	if (table->object->kind == OBJECT_MODULE && *table->root)
 		return path;
 
 	/* Assembly includes no header that would show the top. */
@@ -277,10 +277,47 @@ static const char *kernel_relative(struct file_table *table, const char *path)
 	return path[common] == '/' && common ? path + common + 1 : path;
 }
 
+/*
+ * -ffile-prefix-map does not reach the units that gcc makes while linking with LTO, so these spell
+ * in full the files that the other units call "./src/a.c". Their origins show what was hidden.
+ */
+static char *file_table_find_hidden_root(struct file_table *table)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Die die, origin;
+
+	if (*table->directory != '/' || g_strcmp0(dwarf_diename(&table->unit), "<artificial>") ||
+	    dwarf_child(&table->unit, &die))
+		return g_strdup("");
+	do {
+		if (!dwarf_formref_die(dwarf_attr(&die, DW_AT_abstract_origin, &attribute),
+				       &origin))
+			continue;
+
+		const char *spelled = file_table_of(table->object, &origin)->directory;
+		g_autofree char *relative = path_normalise(spelled);
+		g_autofree char *end = g_strconcat(*relative ? "/" : "", relative, NULL);
+
+		if (*spelled == '/')
+			break;
+		if (*spelled && g_str_has_suffix(table->directory, end))
+			return g_strndup(table->directory, strlen(table->directory) - strlen(end));
+	} while (!dwarf_siblingof(&die, &die));
+	return g_strdup("");
+}
+
+static const char *program_relative(struct file_table *table, const char *path)
+{
+	if (!table->root)
+		table->root = file_table_find_hidden_root(table);
+	return path_below(path, table->root) ?: path;
+}
+
 char *file_table_full_path(struct file_table *table, const char *name)
 {
 	g_autofree char *path = file_table_build_path(table, name);
 
-	return g_utf8_make_valid(
-		table->object->kind == OBJECT_USER ? path : kernel_relative(table, path), -1);
+	return g_utf8_make_valid(table->object->kind == OBJECT_USER ? program_relative(table, path)
+								    : kernel_relative(table, path),
+				 -1);
 }

@@ -20,7 +20,7 @@ struct file_table {
 	Dwarf_Die unit;
 	const char *directory; /* the compiler's, or "" */
 	GArray *entries;       /* by the numbers that DWARF uses */
-	char *kernel_root;
+	char *root;	       /* what full paths leave out; NULL until it is needed */
 };
 
 /* The table for the unit that holds `die`. It is the object's, and empty if it cannot be read. */

@@ -233,7 +233,7 @@ static void explain_near_names(const GPtrArray *searched, const struct spec *spe
 			return;
 	for (guint i = 0; i < searched->len; i++)
 		lookup_near_names(searched->pdata[i], spec, &near);
-	if (near_names_append(&near, out))
+	if (near_names_append(&near, out) || !((struct object *)searched->pdata[0])->dwarf)
 		return;
 	if (spec->kind == SPEC_FUNCTION)
 		g_string_append(
@@ -261,6 +261,9 @@ static char *finder_explain(struct finder *finder, const struct spec *spec,
 							    : "function at",
 				spec->place, spec->file ? "@" : "", spec->file ?: "");
 	g_string_append_printf(out, " in %s", spec->program ? first->path : "the kernel");
+	for (guint i = 0; !spec->program && finder->options.kmods && i < finder->options.kmods->len;
+	     i++)
+		g_string_append_printf(out, " or %s", (char *)finder->options.kmods->pdata[i]);
 	if (!spec->program && spec->kind != SPEC_ADDRESS &&
 	    finder_explain_modules(finder, spec, out))
 		return g_string_free(out, FALSE);

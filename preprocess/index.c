@@ -8,7 +8,7 @@
 #include "preprocess/path.h"
 
 /* Raise it with any change to what the tables hold. */
-#define INDEX_VERSION 3
+#define INDEX_VERSION 4
 /* A smaller file is indexed in about the time that it takes to read a cache. */
 #define MIN_CACHED_SIZE (512L * 1024)
 #define STRING_STEP 64

@@ -227,21 +227,20 @@ static bool modules_fail_unknown(struct modules *modules, const char *name, cons
 		    modules->release, advice->str);
 }
 
-/* The file's name may be anything, but .modinfo has the one that the kernel uses. */
-static char *module_own_name(const struct elf_file *file)
+/* The first word of the .modinfo field that starts with `key`, or NULL. */
+static char *module_info(const struct elf_file *file, const char *key)
 {
 	const Elf_Data *data = elf_file_data(file, ".modinfo");
 
-	for (size_t at = 0; data && at < data->d_size;) {
+	for (size_t at = 0, length; data && at < data->d_size; at += length + 1) {
+		const char *start = (const char *)data->d_buf + at;
 		g_autofree char *field =
-			g_strndup((const char *)data->d_buf + at,
-				  strnlen((const char *)data->d_buf + at, data->d_size - at));
+			g_strndup(start, length = strnlen(start, data->d_size - at));
 
-		if (g_str_has_prefix(field, "name="))
-			return g_strdup(field + strlen("name="));
-		at += strlen(field) + 1;
+		if (g_str_has_prefix(field, key))
+			return g_strndup(field + strlen(key), strcspn(field + strlen(key), " /"));
 	}
-	return module_name_of(file->path);
+	return NULL;
 }
 
 static struct elf_file *modules_find(struct modules *modules, const char *name, GError **error)
@@ -259,7 +258,8 @@ static struct elf_file *modules_find(struct modules *modules, const char *name, 
 /* `file` has the code or the DWARF or both. This finds the rest, and takes over `file`. */
 static struct object *modules_load(struct modules *modules, struct elf_file *file, GError **error)
 {
-	g_autofree char *name = module_own_name(file);
+	/* The file may be called anything, but a probe needs the name that the kernel uses. */
+	g_autofree char *name = module_info(file, "name=") ?: module_name_of(file->path);
 	g_autofree char *path = g_canonicalize_filename(file->path, NULL);
 	g_autoptr(Object) module = object_new(OBJECT_MODULE, name, path);
 	bool has_code = elf_file_has_code(file), whole = has_code && elf_file_has_dwarf(file);
@@ -277,7 +277,7 @@ static struct object *modules_load(struct modules *modules, struct elf_file *fil
 
 	struct elf_file *other = whole ? file : g_steal_pointer(&search.found);
 
-	module->private->release = g_strdup(modules->release);
+	module->private->release = module_info(file, "vermagic=") ?: g_strdup(modules->release);
 	if (!object_load(module, has_code ? file : other, has_code ? other : file, error))
 		return NULL;
 	if (!other && !has_code) {
@@ -285,7 +285,7 @@ static struct object *modules_load(struct modules *modules, struct elf_file *fil
 		return NULL;
 	}
 	if (!other) {
-		g_autofree char *advice = package_advice_for_kernel(modules->release);
+		g_autofree char *advice = package_advice_for_kernel(module->private->release);
 		g_autofree char *what = g_strconcat("module ", name, NULL);
 
 		module->no_dwarf = debuginfo_explain(&search, what, advice, "pass --kmod FILE");

@@ -20,3 +20,7 @@ struct source_private {
  */
 const char *source_doubt(const struct source_file *file, GBytes *bytes, const GPtrArray *lines,
 			 int64_t modified);
+
+/* Gives text to each of the `files` that it can find. The arrays hold the --source roots. */
+void source_search(const GPtrArray *files, const GPtrArray *directories, const GPtrArray *tarballs,
+		   bool quiet);
