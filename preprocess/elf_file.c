@@ -176,6 +176,14 @@ void elf_file_free(struct elf_file *file)
 	g_free(file);
 }
 
+void elf_file_detach(struct elf_file *file)
+{
+	if (!file || file->fd < 0 || (!file->image && elf_cntl(file->elf, ELF_C_FDREAD)))
+		return;
+	close(file->fd);
+	file->fd = -1;
+}
+
 const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *header)
 {
 	size_t strings;

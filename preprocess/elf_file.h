@@ -23,6 +23,9 @@ void elf_file_free(struct elf_file *file);
 typedef struct elf_file ElfFile;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ElfFile, elf_file_free)
 
+/* Gives up the descriptor, once libdw has seen where the file is. Modules come by the hundred. */
+void elf_file_detach(struct elf_file *file);
+
 /* Never NULL. */
 const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *header);
 

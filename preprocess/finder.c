@@ -251,15 +251,11 @@ static char *finder_explain(struct finder *finder, const struct spec *spec,
 	const struct object *first = searched->pdata[0];
 	GString *out = g_string_new(NULL);
 
-	if (spec->kind == SPEC_PATH && spec->has_lines)
-		g_string_printf(out, "no code at or before line %u of %s", spec->last_line,
-				spec->place);
-	else
-		g_string_printf(out, "no %s %s%s%s",
-				spec->kind == SPEC_FUNCTION ? "function"
-				: spec->kind == SPEC_PATH   ? "code from"
-							    : "function at",
-				spec->place, spec->file ? "@" : "", spec->file ?: "");
+	g_string_printf(out, "no %s %s%s%s",
+			spec->kind == SPEC_FUNCTION ? "function"
+			: spec->kind == SPEC_PATH   ? "code from"
+						    : "function at",
+			spec->place, spec->file ? "@" : "", spec->file ?: "");
 	g_string_append_printf(out, " in %s", spec->program ? first->path : "the kernel");
 	for (guint i = 0; !spec->program && finder->options.kmods && i < finder->options.kmods->len;
 	     i++)

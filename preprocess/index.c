@@ -8,7 +8,7 @@
 #include "preprocess/path.h"
 
 /* Raise it with any change to what the tables hold. */
-#define INDEX_VERSION 4
+#define INDEX_VERSION 5
 /* A smaller file is indexed in about the time that it takes to read a cache. */
 #define MIN_CACHED_SIZE (512L * 1024)
 #define STRING_STEP 64
@@ -186,6 +186,11 @@ const struct index_copy *index_copy(struct index *index, uint32_t row)
 const struct index_routine *index_routine(struct index *index, uint32_t row)
 {
 	return index_rows(index, INDEX_ROUTINES, row, 1);
+}
+
+const struct index_function *index_routine_function(struct index *index, uint32_t routine)
+{
+	return index_function(index, index_routine(index, routine)->function);
 }
 
 const struct index_symbol *index_symbol(struct index *index, uint32_t row)

@@ -80,6 +80,7 @@ const char *index_file(struct index *index, uint32_t row);
 const struct index_function *index_function(struct index *index, uint32_t row);
 const struct index_copy *index_copy(struct index *index, uint32_t row);
 const struct index_routine *index_routine(struct index *index, uint32_t row);
+const struct index_function *index_routine_function(struct index *index, uint32_t routine);
 const struct index_symbol *index_symbol(struct index *index, uint32_t row);
 
 struct map_span index_functions_keyed(struct index *index, const char *key);

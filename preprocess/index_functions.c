@@ -252,7 +252,9 @@ static void scan_note_directories(struct scan *scan, Dwarf_Die *unit)
 	g_autofree char *output = path_normalise(table->directory);
 
 	keep_common(&scan->sources, directory);
-	keep_common(&scan->outputs, output);
+	/* A module from outside the tree is compiled in the kernel's directory, not its own. */
+	if (scan->object->kind == OBJECT_USER)
+		keep_common(&scan->outputs, output);
 }
 
 /* A project's top holds its sources and where they were compiled, unless that is far off. */
@@ -330,7 +332,15 @@ void index_add_functions(struct index_builder *builder)
 	struct scan scan = { builder, builder->object, strings,		 files,	      functions,
 			     origins, entries,	       .copies = copies, .skim = skim };
 
+	/* A damaged cache is rebuilt in the middle of a query, which may hold one of these tables.
+	 */
+	struct object_private *private = builder->object->private;
+	GHashTable *in_use = private->file_tables;
+
+	private->file_tables = g_hash_table_new_similar(in_use);
 	scan_units(&scan);
+	g_hash_table_unref(private->file_tables);
+	private->file_tables = in_use;
 	index_arrange(builder, copies);
 	builder->header.root = scan_root(&scan);
 	g_free(scan.sources);

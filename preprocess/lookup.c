@@ -2,11 +2,10 @@
 
 #include <string.h>
 
+#include "preprocess/file_table.h"
 #include "preprocess/index.h"
 #include "preprocess/indirect.h"
 #include "preprocess/object_private.h"
-
-#define MAX_FILES_NAMED 6
 
 struct lookup {
 	struct object *object;
@@ -56,11 +55,6 @@ static void lookup_add_bare_symbol(struct lookup *lookup, const struct symbol *s
 				symbol->size ? symbol : best, { 0 }, { 0 });
 }
 
-static const struct index_function *routine_function(struct index *index, uint32_t routine)
-{
-	return index_function(index, index_routine(index, routine)->function);
-}
-
 /* An alias stands for its function in all its copies. A clone's name stands for that clone. */
 static void lookup_add_symbol(struct lookup *lookup, const struct symbol *symbol)
 {
@@ -71,7 +65,7 @@ static void lookup_add_symbol(struct lookup *lookup, const struct symbol *symbol
 		return;
 	}
 
-	const struct index_function *function = routine_function(lookup->index, routine);
+	const struct index_function *function = index_routine_function(lookup->index, routine);
 
 	if (!strchr(symbol->name, '.'))
 		lookup_add_function(lookup, function);
@@ -97,25 +91,6 @@ static void lookup_add_symbol_row(struct lookup *lookup, uint32_t row)
 		lookup_add_symbol(lookup, choices->pdata[i]);
 }
 
-/* A cold part is jumped to, and never called. */
-static bool symbol_is_no_entry(const char *name)
-{
-	return strstr(name, ".cold");
-}
-
-static bool symbol_matches(const char *pattern, const char *symbol)
-{
-	if (symbol_is_no_entry(symbol))
-		return false;
-	if (!g_str_has_prefix(symbol, "_Z") && !strchr(symbol, '.'))
-		return name_matches(pattern, symbol, "");
-
-	g_autofree char *name = name_of_symbol(symbol);
-
-	return name_matches(pattern, name, symbol) ||
-	       (strchr(pattern, '.') && name_matches(pattern, symbol, ""));
-}
-
 /* Tries the symbols that start with `prefix`. DWARF has said all about those that it `covers`. */
 static void lookup_symbols_from(struct lookup *lookup, const char *prefix, bool covered_too)
 {
@@ -127,7 +102,8 @@ static void lookup_symbols_from(struct lookup *lookup, const char *prefix, bool 
 
 		if (symbol->flags & SYMBOL_FUNCTION &&
 		    (covered_too || index_routine_at(lookup->index, symbol->address) == MAP_NONE) &&
-		    symbol_matches(lookup->spec->place, index_string(lookup->index, symbol->name)))
+		    name_matches_symbol(lookup->spec->place,
+					index_string(lookup->index, symbol->name)))
 			lookup_add_symbol_row(lookup, row);
 	}
 }
@@ -150,8 +126,9 @@ static void lookup_symbols(struct lookup *lookup)
 }
 
 /* Some compilers name an IFUNC's chooser after the function, though it is never what is meant. */
-static bool function_is_chooser(struct lookup *lookup, const struct index_function *function)
+static bool function_is_chooser(struct lookup *lookup, uint32_t row)
 {
+	const struct index_function *function = index_function(lookup->index, row);
 	struct map_span span = index_symbols_named(
 		lookup->index, index_string(lookup->index, function->name), false);
 
@@ -161,20 +138,20 @@ static bool function_is_chooser(struct lookup *lookup, const struct index_functi
 		uint32_t routine = index_routine_at(lookup->index, symbol->address);
 
 		if (symbol->flags & SYMBOL_INDIRECT && routine != MAP_NONE &&
-		    routine_function(lookup->index, routine) == function)
+		    index_routine(lookup->index, routine)->function == row)
 			return true;
 	}
 	return false;
 }
 
-static bool function_matches(struct index *index, const struct index_function *function,
+bool lookup_function_matches(struct index *index, const struct index_function *function,
 			     const char *pattern)
 {
 	return name_matches(pattern, index_string(index, function->name),
 			    index_string(index, function->linkage));
 }
 
-static struct map_span functions_to_try(struct index *index, const char *pattern)
+struct map_span lookup_candidates(struct index *index, const char *pattern)
 {
 	if (spec_is_glob(pattern))
 		return (struct map_span){ 0, index_count(index, INDEX_FUNCTIONS) };
@@ -188,36 +165,111 @@ static struct map_span functions_to_try(struct index *index, const char *pattern
 
 static void lookup_function(struct lookup *lookup)
 {
-	struct map_span span = functions_to_try(lookup->index, lookup->spec->place);
+	struct map_span span = lookup_candidates(lookup->index, lookup->spec->place);
 
 	span_each (row, span) {
 		const struct index_function *function = index_function(lookup->index, row);
 
-		if (function_matches(lookup->index, function, lookup->spec->place) &&
-		    !function_is_chooser(lookup, function))
+		if (lookup_function_matches(lookup->index, function, lookup->spec->place) &&
+		    !function_is_chooser(lookup, row))
 			lookup_add_function(lookup, function);
 	}
 	lookup_symbols(lookup);
 }
 
-static void lookup_path(struct lookup *lookup)
+/* The functions that the path's files define. */
+static GPtrArray *functions_in_path(struct index *index, const char *pattern)
 {
-	const struct spec *spec = lookup->spec;
-	uint32_t files = index_count(lookup->index, INDEX_FILES);
+	uint32_t files = index_count(index, INDEX_FILES);
 	g_autofree bool *wanted = g_new0(bool, files + 1);
+	GPtrArray *functions = g_ptr_array_new();
 	bool any = false;
 
 	for (uint32_t file = 0; file < files; file++)
-		any |= wanted[file] =
-			spec_path_matches(spec->place, index_file(lookup->index, file));
-	for (uint32_t row = 0; any && row < index_count(lookup->index, INDEX_FUNCTIONS); row++) {
-		const struct index_function *function = index_function(lookup->index, row);
+		any |= wanted[file] = spec_path_matches(pattern, index_file(index, file));
+	for (uint32_t row = 0; any && row < index_count(index, INDEX_FUNCTIONS); row++) {
+		const struct index_function *function = index_function(index, row);
 
-		/* Where a function ends is not known, and its type may be a line above its name. */
-		if (function->file < files && wanted[function->file] &&
-		    (!spec->has_lines || function->line <= spec->last_line + 1))
-			lookup_add_function(lookup, function);
+		if (function->file < files && wanted[function->file])
+			g_ptr_array_add(functions, (void *)function);
 	}
+	return functions;
+}
+
+/*
+ * Where a function ends is not known. But in a kernel none is inside another, so it has ended where
+ * the next begins: one line of a header then does not cost every copy of all that is above it.
+ */
+static bool function_may_hold_lines(const struct lookup *lookup,
+				    const struct index_function *function,
+				    const uint32_t *last_before)
+{
+	/* Its type may be on the line above its name. */
+	return function->line <= lookup->spec->last_line + 1 &&
+	       (lookup->object->kind == OBJECT_USER || !function->line ||
+		function->line >= last_before[function->file]);
+}
+
+static bool unit_lists_path(struct object *object, Dwarf_Off offset, const char *pattern)
+{
+	Dwarf_Die unit;
+
+	if (!dwarf_offdie(object->dwarf, offset, &unit))
+		return false;
+
+	struct file_table *table = file_table_of(object, &unit);
+
+	array_each (struct file_entry, entry, table->entries) {
+		g_autofree char *name = file_entry_name(entry);
+		g_autofree char *path = file_table_full_path(table, name);
+
+		if (*entry->name && spec_path_matches(pattern, path))
+			return true;
+	}
+	return false;
+}
+
+/* A grammar, or a file that is included in a body, has its lines in another file's functions. */
+static void lookup_units_listing_path(struct lookup *lookup)
+{
+	uint64_t unit = 0;
+	bool listed = false;
+
+	for (uint32_t row = 0; row < index_count(lookup->index, INDEX_ROUTINES); row++) {
+		if (unit != index_routine(lookup->index, row)->unit) {
+			unit = index_routine(lookup->index, row)->unit;
+			listed = unit_lists_path(lookup->object, unit, lookup->spec->place);
+		}
+		if (listed)
+			lookup_add_copy(lookup, row, 0);
+	}
+}
+
+static void lookup_path(struct lookup *lookup)
+{
+	const struct spec *spec = lookup->spec;
+	g_autoptr(GPtrArray) functions = functions_in_path(lookup->index, spec->place);
+	g_autofree uint32_t *last_before =
+		g_new0(uint32_t, index_count(lookup->index, INDEX_FILES) + 1);
+	bool grammar = g_str_has_suffix(spec->place, ".y") || g_str_has_suffix(spec->place, ".l");
+
+	for (guint i = 0; i < functions->len; i++) {
+		const struct index_function *function = functions->pdata[i];
+
+		if (function->line <= spec->first_line)
+			last_before[function->file] =
+				MAX(last_before[function->file], function->line);
+	}
+	for (guint i = 0; i < functions->len; i++)
+		if (!spec->has_lines ||
+		    function_may_hold_lines(lookup, functions->pdata[i], last_before))
+			lookup_add_function(lookup, functions->pdata[i]);
+
+	/* The file is there, so let it be the planner who says that those lines have no code. */
+	if (functions->len && !lookup->matches->len)
+		lookup_add_function(lookup, functions->pdata[0]);
+	if (lookup->object->kind == OBJECT_USER && (grammar || !functions->len))
+		lookup_units_listing_path(lookup);
 }
 
 static void lookup_address(struct lookup *lookup)
@@ -246,149 +298,4 @@ bool lookup_matches(struct object *object, const struct spec *spec, GArray *matc
 		lookup_address(&lookup);
 	g_array_append_vals(matches, found->data, found->len);
 	return found->len;
-}
-
-static bool function_is_inlined_only(struct index *index, const struct index_function *function)
-{
-	span_each (row, function->copies)
-		if (!index_copy(index, row)->distance)
-			return false;
-	return true;
-}
-
-static struct function_name function_describe(struct object *object,
-					      const struct index_function *function)
-{
-	struct index *index = object->private->index;
-
-	return (struct function_name){ index_string(index, function->name),
-				       index_short_path(index, index_file(index, function->file)),
-				       function->line, object,
-				       function_is_inlined_only(index, function) };
-}
-
-/* A symbol adds a name if no DWARF covers it, or if it is an alias that others link to. */
-static void symbol_add_name(struct object *object, const struct index_symbol *symbol, GArray *names)
-{
-	struct index *index = object->private->index;
-	uint32_t routine = index_routine_at(index, symbol->address);
-	const char *raw = index_string(index, symbol->name);
-	g_autofree char *name = name_of_symbol(raw);
-	struct function_name row = { .file = "", .object = object };
-
-	if (routine != MAP_NONE) {
-		if (!(symbol->flags & SYMBOL_GLOBAL) || g_str_has_prefix(raw, "_Z"))
-			return;
-		row = function_describe(object, routine_function(index, routine));
-	}
-	row.name = g_string_chunk_insert_const(object->private->strings, name);
-	g_array_append_val(names, row);
-}
-
-void lookup_functions(struct object *object, const char *glob, GArray *names)
-{
-	struct index *index = object->private->index;
-	struct map_span span = functions_to_try(index, glob);
-
-	span_each (row, span) {
-		const struct index_function *function = index_function(index, row);
-
-		if (function_matches(index, function, glob))
-			g_array_append_vals(
-				names,
-				(struct function_name[]){ function_describe(object, function) }, 1);
-	}
-	for (uint32_t row = 0; row < index_header(index)->function_symbols; row++) {
-		const struct index_symbol *symbol = index_symbol(index, row);
-
-		if (symbol_matches(glob, index_string(index, symbol->name)))
-			symbol_add_name(object, symbol, names);
-	}
-}
-
-static bool explain_files(struct object *object, const struct spec *spec, GString *out)
-{
-	g_autoptr(GArray) names = array_new(struct function_name);
-	g_autoptr(GHashTable) files = g_hash_table_new(g_str_hash, g_str_equal);
-
-	lookup_functions(object, spec->place, names);
-	array_each (struct function_name, name, names) {
-		if (!*name->file || !g_hash_table_add(files, (void *)name->file))
-			continue;
-		if (g_hash_table_size(files) > MAX_FILES_NAMED) {
-			g_string_append(out, " and others");
-			break;
-		}
-		g_string_append_printf(
-			out, "%s%s", g_hash_table_size(files) > 1 ? ", " : "\n  it is defined in ",
-			name->file);
-	}
-	return g_hash_table_size(files);
-}
-
-static bool object_imports(struct object *object, const char *name)
-{
-	const Elf_Data *names = elf_file_data(object->private->code, ".dynstr");
-	Elf_Data *symbols = elf_file_data(object->private->code, ".dynsym");
-	GElf_Sym symbol;
-
-	for (int i = 1; names && symbols && gelf_getsym(symbols, i, &symbol); i++)
-		if (symbol.st_shndx == SHN_UNDEF && symbol.st_name + strlen(name) < names->d_size &&
-		    !memcmp((const char *)names->d_buf + symbol.st_name, name, strlen(name) + 1))
-			return true;
-	return false;
-}
-
-bool lookup_explain(struct object *object, const struct spec *spec, GString *out)
-{
-	struct index *index = object->private->index;
-	struct map_span span = index_symbols_named(index, spec->place, false);
-
-	if (spec->kind != SPEC_FUNCTION)
-		return false;
-	if (spec->file)
-		return explain_files(object, spec, out);
-	if (!span.count && object->kind == OBJECT_USER && object_imports(object, spec->place)) {
-		g_string_append(
-			out, "\n  it is imported from a library: name that with -x, as in -x libc");
-		return true;
-	}
-	if (!span.count)
-		return false;
-
-	uint32_t flags = index_symbol(index, index_symbol_by_name(index, span.first))->flags;
-
-	g_string_append_printf(
-		out, "\n  %s is %s", spec->place,
-		flags & SYMBOL_INDIRECT
-			? "an IFUNC, and the versions that it chooses from have no symbols"
-			: "a variable or a label, not a function");
-	return true;
-}
-
-void lookup_near_names(struct object *object, const struct spec *spec, struct near_names *near)
-{
-	struct index *index = object->private->index;
-
-	if (spec->kind == SPEC_PATH) {
-		for (uint32_t row = 0; row < index_count(index, INDEX_FILES); row++) {
-			const char *path = index_file(index, row), *slash = strrchr(path, '/');
-
-			near_names_add(near, slash ? slash + 1 : path,
-				       index_short_path(index, path));
-		}
-		return;
-	}
-	for (uint32_t row = 0; row < index_count(index, INDEX_FUNCTIONS); row++) {
-		const struct index_function *function = index_function(index, row);
-
-		near_names_add(near, index_string(index, function->key),
-			       index_string(index, function->name));
-	}
-	for (uint32_t row = 0; row < index_header(index)->function_symbols; row++) {
-		const char *name = index_string(index, index_symbol(index, row)->name);
-
-		if (!strchr(name, '.') && !g_str_has_prefix(name, "_Z"))
-			near_names_add(near, name, name);
-	}
 }

@@ -2,10 +2,16 @@
 #pragma once
 
 #include "preprocess/finder.h"
+#include "preprocess/index.h"
 #include "preprocess/names.h"
 
 /* Appends a struct match for each copy, and says whether there was one. */
 bool lookup_matches(struct object *object, const struct spec *spec, GArray *matches);
+
+/* The rows of the functions that `pattern` might name, and whether it does name one. */
+struct map_span lookup_candidates(struct index *index, const char *pattern);
+bool lookup_function_matches(struct index *index, const struct index_function *function,
+			     const char *pattern);
 
 /* Appends a struct function_name for each function that `glob` names. */
 void lookup_functions(struct object *object, const char *glob, GArray *names);

@@ -3,8 +3,8 @@
 #include "lib/error.h"
 #include "preprocess/object.h"
 
-/* Not 0, which in DWARF marks code that the linker dropped. */
-#define FIRST_ADDRESS 0x100000
+/* 0 marks dropped code in DWARF, and an offset that nm prints must not pass for an address. */
+#define FIRST_ADDRESS 0x40000000
 /* A gap after each section keeps its end apart from the start of the next. */
 #define SECTION_STEP 0x1000
 

@@ -251,6 +251,19 @@ bool name_matches(const char *pattern, const char *name, const char *linkage)
 	       (tail_matches(wanted, name, 0) || tail_matches(wanted, name, OMIT_LAST_ARGUMENTS));
 }
 
+bool name_matches_symbol(const char *pattern, const char *symbol)
+{
+	if (strstr(symbol, ".cold"))
+		return false;
+	if (!g_str_has_prefix(symbol, "_Z") && !strchr(symbol, '.'))
+		return name_matches(pattern, symbol, "");
+
+	g_autofree char *name = name_of_symbol(symbol);
+
+	return name_matches(pattern, name, symbol) ||
+	       (strchr(pattern, '.') && name_matches(pattern, symbol, ""));
+}
+
 /* Edits that turn `a` into `b`, a swap of neighbours being one, or more than `limit`. */
 static unsigned int edit_distance(const char *a, const char *b, unsigned int limit)
 {

@@ -23,6 +23,9 @@ char *name_key(const char *name);
  */
 bool name_matches(const char *pattern, const char *name, const char *linkage);
 
+/* The same for a symbol, which may be mangled or a clone's. A cold part never matches. */
+bool name_matches_symbol(const char *pattern, const char *symbol);
+
 /* Collects the few names that are most like one that was not found. */
 struct near_names {
 	const char *wanted;

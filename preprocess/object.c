@@ -148,6 +148,8 @@ bool object_load(struct object *object, struct elf_file *code, struct elf_file *
 		module_read_relocations(file, object->private->relocations);
 	if (debug && elf_file_has_dwarf(debug) && !object_open_dwarf(object, &unusable))
 		object->no_dwarf = g_strdup(unusable->message);
+	elf_file_detach(code);
+	elf_file_detach(debug);
 	object->private->index = index_open(object);
 	return true;
 }

@@ -118,6 +118,13 @@ class Debuginfo(TestCase):
                                  probe_places(expected))
                 (debug / path).unlink()
 
+    def test_source_comes_from_the_distribution_s_tarball(self):
+        with covered("/usr/src") as sources:
+            run("tar", "-cJf", sources / kernel().tarball.name, "-C", kernel().source.parent,
+                f"{kernel().source.name}/kernel/user_namespace.c")
+            listing = linetrace("list", "-L", "map_write")
+        self.assertIn("if (mappings_overlap(", listing.stdout)
+
     def test_a_module_s_dwarf_in_a_file_without_code(self):
         expected = linetrace("probes", "--kmod", "tun", "-L", "tun_chr_open").stdout
         with covered("/usr/lib/debug") as debug:

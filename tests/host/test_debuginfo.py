@@ -5,6 +5,7 @@ import random
 import re
 import shutil
 import socket
+import unittest
 import urllib.request
 from pathlib import Path
 
@@ -131,6 +132,60 @@ def answers(url):
         return None
 
 
+class Kernels(TestCase):
+    """Small programs that are laid out as kernels and modules are."""
+
+    def setUp(self):
+        self.tree = self.dir / "kernel/linux"
+        for path, text in (
+                ("include/linux/a.h", "extern volatile int v;\nstatic inline void f(void) { v++; }\n"),
+                ("fs/pipe.c", "#include <linux/a.h>\nvolatile int v;\nvoid _text(void) {}\n"
+                              "void pipe_write(void)\n{\n\tf();\n}\n")):
+            (self.tree / path).parent.mkdir(parents=True)
+            (self.tree / path).write_text(text)
+
+    def compile(self, output, *flags, top=None, cwd=None, compiler="gcc"):
+        top = top or self.tree
+        run(compiler, "-g", "-O1", "-nostdlib", f"-I{top}/include", f"{top}/fs/pipe.c",
+            *(flags or ("-static", "-e_text")), "-o", self.dir / output, cwd=cwd)
+
+    def places(self, *options):
+        found = linetrace_json("list", *options, "--functions", "[fp]*")["functions"]
+        return [(row["path"], row["line"]) for row in found]
+
+    def test_paths_start_at_the_top_of_the_tree_wherever_it_was_built(self):
+        (self.tree / "out").mkdir()
+        for top, cwd in ((".", self.tree), ("..", self.tree / "out"), (self.tree, self.dir)):
+            with self.subTest(top=top):
+                self.compile("vmlinux", top=top, cwd=cwd)
+                self.assertEqual(self.places("--vmlinux", "vmlinux"),
+                                 [("include/linux/a.h", 2), ("fs/pipe.c", 4)])
+                self.assertIn("no code from kernel/", failure("--vmlinux", "vmlinux", "-L", "kernel/"))
+
+    def test_a_debug_file_without_code_is_paired_with_the_compressed_kernel(self):
+        self.compile("vmlinux")
+        split_off(Path("vmlinux"), Path("vmlinux.debug"))
+        run("xz", "vmlinux")
+        self.assertIn("f();", linetrace("list", "--vmlinux", "vmlinux.debug", "-L", "pipe_write").stdout)
+        os.unlink("vmlinux.xz")
+        self.assertIn("has no code", failure("--vmlinux", "vmlinux.debug", "-L", "pipe_write"))
+
+    def test_modules_of_either_byte_order_are_relocated(self):
+        for target in ("x86_64", "aarch64", "s390x"):
+            with self.subTest(target=target):
+                self.compile("a.ko", f"--target={target}-linux-gnu", "-c", compiler="clang")
+                self.assertEqual(self.places("--kmod", "a.ko"),
+                                 [("include/linux/a.h", 2), ("fs/pipe.c", 4)])
+
+    def test_a_module_from_outside_the_tree_has_short_paths(self):
+        Path("mine").mkdir()
+        shutil.copy(self.tree / "fs/pipe.c", "mine/mine.c")
+        run("gcc", "-g", "-O1", "-c", "-Iinclude", self.dir / "mine/mine.c", "-o",
+            self.dir / "mine.ko", cwd=self.tree)
+        self.assertEqual(self.places("--kmod", "mine.ko"), [("include/linux/a.h", 2), ("mine.c", 4)])
+        self.assertIn("f();", linetrace("list", "--kmod", "mine.ko", "-L", "mine.c").stdout)
+
+
 class BadFiles(TestCase):
     def test_each_wrong_kind_of_file_is_named(self):
         program = build("gcc")
@@ -198,6 +253,12 @@ class Cache(TestCase):
         self.entry.chmod(0o666)
         self.assertEqual(self.names(), self.expected)
         self.assertEqual(self.entry.stat().st_mode & 0o777, 0o600)
+
+    @unittest.skipUnless(os.geteuid() == 0, "only root can give a file away")
+    def test_another_user_s_entry_is_not_read(self):
+        os.chown(self.entry, 1, 1)
+        self.assertEqual(self.names(), self.expected)
+        self.assertEqual(self.entry.stat().st_uid, 0)
 
     def test_a_directory_that_others_can_write_is_not_used(self):
         self.entry.unlink()

@@ -1,8 +1,9 @@
 """Code is found by the name that it has in the source, whatever the toolchain did to it."""
 
 import re
+from pathlib import Path
 
-from support import TestCase, line_of, linetrace, linetrace_json, run
+from support import TestCase, compile_program, line_of, linetrace, linetrace_json, run
 from support.rearranged import CXX_BUILDS, C_BUILDS, SOURCES, build, traceable
 
 C_SPECS = {
@@ -102,6 +103,12 @@ class Places(TestCase):
             with self.subTest(spec=spec):
                 self.assertEqual(traceable(program, spec), {"cold part"})
 
+    def test_a_file_whose_lines_are_in_another_file_s_function(self):
+        Path("cases.def").write_text("\n\nv = 1;\n")
+        program = compile_program('volatile int v;\nint main(void)\n{\n#include "cases.def"\n}\n')
+        [file] = linetrace_json("list", "-x", program, "-L", "cases.def:3")["files"]
+        self.assertEqual((file["path"], file["lines"][0]["text"]), ("cases.def", "v = 1;"))
+
     def test_an_address_is_the_one_that_nm_prints(self):
         program = build("gcc-fixed")
         address = re.search(r"(\w+) T with_cold_part", run("nm", program).stdout)[1]
@@ -134,6 +141,7 @@ class Places(TestCase):
                              ("mian.c", "did you mean: src/main.c?"),
                              ("lib/main.c", "did you mean: src/main.c?"),
                              ("twin@third.c", "it is defined in src/main.c, src/other.c"),
+                             ("main.c:1", "main.c:1 has no code"),
                              ("sink", "sink is a variable"),
                              ("printf", "it is imported from a library")):
             with self.subTest(spec=spec):

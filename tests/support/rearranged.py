@@ -11,6 +11,7 @@ SOURCES = ROOT / "tests/programs/rearranged"
 FILES = "src/main.c src/other.c -o program"
 SEPARATE = "objcopy --only-keep-debug program program.dbg && strip program && " \
            "objcopy --add-gnu-debuglink=program.dbg program"
+SHARE = "cp program sibling && dwz -m common.debug -M common.debug program sibling"
 GC = "-ffunction-sections -Wl,--gc-sections"
 
 BUILDS = {
@@ -32,8 +33,8 @@ BUILDS = {
     "gcc-split": f"gcc -O2 -g -gsplit-dwarf {FILES}",
     "gcc-split-dwarf4": f"gcc -O2 -gdwarf-4 -gsplit-dwarf {FILES}",
     "gcc-dwz": f"gcc -O2 -g {FILES} && dwz program",
-    "gcc-dwz-shared": f"gcc -O2 -g {FILES} && cp program sibling && "
-                      "dwz -m common.debug -M common.debug program sibling",
+    "gcc-dwz-shared": f"gcc -O2 -g {FILES} && {SHARE}",
+    "gcc-dwz-reproducible": f'gcc -O2 -gdwarf-4 -ffile-prefix-map="$PWD"=. {FILES} && {SHARE}',
     "gcc-debuglink": f"gcc -O2 -g {FILES} && {SEPARATE}",
     "gcc-no-build-id": f"gcc -O2 -g -Wl,--build-id=none {FILES} && {SEPARATE}",
     "gcc-reproducible": f'gcc -O2 -g -ffile-prefix-map="$PWD"=. {FILES}',
@@ -54,8 +55,7 @@ BUILDS = {
     "g++-O0": "g++ -O0 -g src/classes.cc -o program",
     "g++": "g++ -O2 -g src/classes.cc -o program",
     "g++-lto": "g++ -O2 -g -flto src/classes.cc -o program",
-    "g++-types-dwz": "g++ -O2 -g src/classes.cc -o program && cp program sibling && "
-                     "dwz -m common.debug -M common.debug program sibling",
+    "g++-dwz-shared": f"g++ -O2 -g src/classes.cc -o program && {SHARE}",
     "g++-type-units": "g++ -O2 -g -fdebug-types-section src/classes.cc -o program",
     "clang++": "clang++ -O2 -g -fuse-ld=lld src/classes.cc -o program",
     "library": "echo 'V1 {}; V2 {} V1;' >versions && "
