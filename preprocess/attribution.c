@@ -1,5 +1,6 @@
 #include "preprocess/attribution.h"
 
+#include "preprocess/debts.h"
 #include "preprocess/implication.h"
 #include "preprocess/markers.h"
 #include "preprocess/speculation.h"
@@ -37,18 +38,65 @@ static int mark_compare_flow(const void *left, const void *right, void *context)
 		       ?: COMPARE(a->flags & MARK_MOVED, b->flags & MARK_MOVED);
 }
 
-static int mark_compare_block(const void *a, const void *b)
+/* Doubt and implication say only whether a line ran, so one such mark is enough, or a surer one. */
+static bool mark_is_covered(const struct mark *mark, const struct mark *by)
 {
-	return COMPARE(((const struct mark *)a)->block, ((const struct mark *)b)->block);
+	uint32_t weakness = by->flags & (STATEMENT_DOUBTFUL | STATEMENT_IMPLIED);
+
+	if (by == mark || !place_same_line(&by->place, &mark->place) ||
+	    (by->edge != MAP_NONE && by->edge != mark->edge))
+		return false;
+	if (weakness == (mark->flags & (STATEMENT_DOUBTFUL | STATEMENT_IMPLIED)))
+		return by < mark || by->edge != mark->edge;
+	return weakness == 0;
 }
 
-GArray *attribution_run(const struct flowgraph *graph, struct outlines *outlines,
-			const bool *wanted)
+/* The marks must be in order of block. */
+static GArray *marks_thin(const GArray *marks)
 {
-	struct trail trail;
+	GArray *kept = array_new(struct mark);
+	const struct mark *first = NULL;
 
-	trail_init(&trail, graph, outlines, wanted);
-	if (graph->body->has_markers)
+	array_each (const struct mark, mark, marks) {
+		bool covered = false;
+
+		if (!first || first->block != mark->block)
+			first = mark;
+		if (mark->flags & (STATEMENT_DOUBTFUL | STATEMENT_IMPLIED))
+			for (const struct mark *by = first;
+			     by < mark_end && by->block == mark->block && !covered; by++)
+				covered = mark_is_covered(mark, by);
+		if (!covered)
+			array_add(struct mark, kept, mark->place, mark->address, mark->block,
+				  mark->edge, mark->flags & ~MARK_MOVED);
+	}
+	return kept;
+}
+
+static int mark_compare_position(const void *left, const void *right)
+{
+	const struct mark *a = left, *b = right;
+
+	return COMPARE(a->block, b->block) ?: COMPARE(a->address, b->address);
+}
+
+/* Appends the marks of the wanted scopes that have markers, or of those that have none. */
+static void marks_add(GArray *marks, const struct flowgraph *graph, struct outlines *outlines,
+		      const bool *wanted, bool by_markers)
+{
+	g_autofree bool *chosen = g_new(bool, graph->body->scopes->len);
+	struct trail trail;
+	bool any = false;
+
+	for (uint32_t scope = 0; scope < graph->body->scopes->len; scope++) {
+		chosen[scope] =
+			wanted[scope] && body_scope_has_markers(graph->body, scope) == by_markers;
+		any |= chosen[scope];
+	}
+	if (!any)
+		return;
+	trail_init(&trail, graph, outlines, chosen, by_markers);
+	if (by_markers)
 		markers_attribute(&trail);
 	else
 		speculation_attribute(&trail);
@@ -56,12 +104,18 @@ GArray *attribution_run(const struct flowgraph *graph, struct outlines *outlines
 	g_array_sort_with_data(trail.marks, mark_compare_flow, &trail);
 	tally_flag(&trail);
 	implication_add(&trail);
-	array_each (struct mark, mark, trail.marks)
-		mark->flags &= ~MARK_MOVED;
-	g_array_sort(trail.marks, mark_compare_block);
-
-	GArray *marks = g_array_ref(trail.marks);
-
+	debts_add(&trail);
+	g_array_append_vals(marks, trail.marks->data, trail.marks->len);
 	trail_clear(&trail);
-	return marks;
+}
+
+GArray *attribution_run(const struct flowgraph *graph, struct outlines *outlines,
+			const bool *wanted)
+{
+	g_autoptr(GArray) marks = array_new(struct mark);
+
+	marks_add(marks, graph, outlines, wanted, true);
+	marks_add(marks, graph, outlines, wanted, false);
+	g_array_sort(marks, mark_compare_position);
+	return marks_thin(marks);
 }

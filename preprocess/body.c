@@ -16,38 +16,22 @@ static uint32_t attribute_number(Dwarf_Attribute *attribute)
 	return number <= MAP_MAX_LINE ? number : 0;
 }
 
-/* dwarf_decl_file() takes DWARF 5's file 0 for no file, and there is no such call for call sites.
- */
-static struct source_file *attribute_file(struct body *body, Dwarf_Attribute *attribute)
+static struct source_file *file_read(struct body *body, Dwarf_Die *die, unsigned int attribute)
 {
-	Dwarf_Die unit, skeleton;
-	Dwarf_Files *files;
-	Dwarf_Half version;
-	uint8_t unit_type;
+	Dwarf_Die unit;
+	const char *name = object_die_file(body->object, die, attribute, &unit);
 
-	if (!attribute ||
-	    dwarf_cu_info(attribute->cu, &version, &unit_type, &unit, &skeleton, NULL, NULL, NULL))
-		return NULL;
-	if (dwarf_getsrcfiles(unit_type == DW_UT_split_compile ? &skeleton : &unit, &files, NULL))
-		return NULL;
-
-	uint32_t index = attribute_number(attribute);
-	const char *name = index || version >= 5 ? dwarf_filesrc(files, index, NULL, NULL) : NULL;
-
-	if (!name)
-		return NULL;
-	return sources_file(body->sources, body->object,
-			    dwarf_hasattr(&unit, DW_AT_comp_dir) ? &unit : &body->unit, name);
+	return name ? sources_file(body->sources, body->object, &unit, name) : NULL;
 }
 
 static struct place place_read(struct body *body, Dwarf_Die *die, bool of_call, uint32_t scope)
 {
 	Dwarf_Attribute *(*find)(Dwarf_Die *, unsigned int, Dwarf_Attribute *) =
 		of_call ? dwarf_attr : dwarf_attr_integrate;
-	Dwarf_Attribute file, line, column;
+	Dwarf_Attribute line, column;
 
 	return (struct place){
-		attribute_file(body, find(die, of_call ? DW_AT_call_file : DW_AT_decl_file, &file)),
+		file_read(body, die, of_call ? DW_AT_call_file : DW_AT_decl_file),
 		attribute_number(find(die, of_call ? DW_AT_call_line : DW_AT_decl_line, &line)),
 		attribute_number(
 			find(die, of_call ? DW_AT_call_column : DW_AT_decl_column, &column)),
@@ -66,6 +50,19 @@ static bool scope_is_wrapper(const struct body *body, const struct scope *child)
 			    body_scope_name(body, child->declared.scope));
 }
 
+/* A tail that was split off and inlined back is a call, on the declaration's line, of the same
+ * function. */
+static bool scope_is_tail_of(const struct body *body, Dwarf_Die *die, struct place call,
+			     uint32_t parent)
+{
+	const struct place *declared = &body_scope(body, parent)->declared;
+
+	return call.file == declared->file && call.line == declared->line &&
+	       call.column == declared->column &&
+	       g_strcmp0(finder_function_name(body->object, die), body_scope_name(body, parent)) ==
+		       0;
+}
+
 static uint32_t scope_add(struct body *body, Dwarf_Die *die, uint32_t parent)
 {
 	uint32_t index = body->scopes->len;
@@ -75,6 +72,13 @@ static uint32_t scope_add(struct body *body, Dwarf_Die *die, uint32_t parent)
 	Dwarf_Attribute view;
 	Dwarf_Addr base, start, end;
 
+	if (parent != MAP_NONE) {
+		scope.call = place_read(body, die, true, parent);
+		if (scope_is_tail_of(body, die, scope.call, parent)) {
+			body_scope(body, parent)->rejoined = true;
+			return parent;
+		}
+	}
 	if (dwarf_entrypc(die, &scope.entry) != 0)
 		scope.entry = 0;
 	scope.entry_view = attribute_number(dwarf_attr(die, DW_AT_GNU_entry_view, &view));
@@ -84,7 +88,6 @@ static uint32_t scope_add(struct body *body, Dwarf_Die *die, uint32_t parent)
 			scope.entry = start;
 	}
 	if (parent != MAP_NONE) {
-		scope.call = place_read(body, die, true, parent);
 		scope.depth = body_scope(body, parent)->depth + 1;
 		array_add(struct scope_range, body->scope_ranges, { scope.entry, scope.entry },
 			  index);
@@ -252,11 +255,5 @@ Dwarf_Die *body_callee(const struct body *body, uint64_t return_address)
 
 bool body_scope_is_split_tail(const struct body *body, uint32_t index)
 {
-	const struct scope *scope = body_scope(body, index);
-
-	if (index == 0)
-		return strstr(body->symbol, ".part.");
-	return scope->call.file == scope->declared.file &&
-	       scope->call.line == scope->declared.line &&
-	       g_str_equal(body_scope_name(body, index), body_scope_name(body, scope->call.scope));
+	return index == 0 && strstr(body->symbol, ".part.");
 }

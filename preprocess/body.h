@@ -21,7 +21,10 @@ struct scope {
 	uint64_t entry;
 	uint32_t entry_view;
 	uint32_t depth;
-	bool wraps; /* a macro declared it on the same line as the function that it only calls */
+	bool unmarked; /* it has no markers though its unit has: GCC 12 leaves them out of templates
+			*/
+	bool rejoined; /* GCC split its tail off, then inlined that back */
+	bool wraps;    /* a macro declared it on the same line as the function that it only calls */
 };
 
 struct scope_range {
@@ -74,6 +77,17 @@ static inline struct scope *body_scope(const struct body *body, uint32_t index)
 static inline struct row *body_row(const struct body *body, uint32_t index)
 {
 	return &g_array_index(body->rows, struct row, index);
+}
+
+/* Whether it is the last row at its address, and so the instruction's own. */
+static inline bool body_row_describes(const struct body *body, const struct row *row)
+{
+	return row == body_row(body, body->rows->len - 1) || row[1].address > row->address;
+}
+
+static inline bool body_scope_has_markers(const struct body *body, uint32_t scope)
+{
+	return body->has_markers && !body_scope(body, scope)->unmarked;
 }
 
 const char *body_scope_name(const struct body *body, uint32_t scope);

@@ -10,7 +10,7 @@
 /* There is no way, or none short enough to believe. */
 #define DETOUR_FAR 12
 
-/* Called for each step between the two places; `certain` if every shortest way passes it. */
+/* Called for each step between the two places; `certain` if every believable way passes it. */
 typedef void detour_visitor(void *context, uint32_t scope, uint32_t step, bool certain);
 
 /*

@@ -36,14 +36,13 @@ static void step_imply(struct prover *prover, const struct clue *clue, const str
 	GArray *marks = prover->trail->marks;
 	uint32_t first = marks->len;
 
-	trail_mark_step(prover->trail, clue, scope, step, by->edge,
-			by->flags & STATEMENT_DOUBTFUL ?: STATEMENT_IMPLIED);
+	trail_mark_step(prover->trail, clue, scope, step, by->edge, STATEMENT_IMPLIED);
 	for (uint32_t i = marks->len; i-- > first;) {
 		void *key = key_of(scope, g_array_index(marks, struct mark, i).place.line);
 
 		if (is_proved(prover, prover->lines, key, clue->block))
 			g_array_remove_index(marks, i);
-		else if (by->edge == MAP_NONE && !(by->flags & STATEMENT_DOUBTFUL))
+		else if (by->edge == MAP_NONE)
 			proof_add(prover->lines, key, clue->block);
 	}
 }
@@ -65,6 +64,19 @@ static void mark_imply(struct prover *prover, struct mark mark)
 		}
 }
 
+/* A branch or a call that ran bars "missed" for its line, even if its marker is not on this path.
+ */
+static void exit_imply(struct prover *prover, uint32_t block)
+{
+	struct trail *trail = prover->trail;
+	enum block_end end = trail_block(trail, block)->end;
+	struct clue clue = trail_exit(trail, block);
+
+	if (end >= END_BRANCHES && end <= END_TAIL_CALLS && clue.place.file &&
+	    !is_proved(prover, prover->lines, key_of(clue.place.scope, clue.place.line), block))
+		trail_mark(trail, &clue, MAP_NONE, STATEMENT_DOUBTFUL);
+}
+
 void implication_add(struct trail *trail)
 {
 	g_autoptr(GHashTable) lines =
@@ -81,4 +93,7 @@ void implication_add(struct trail *trail)
 	for (uint32_t i = 0; i < count; i++)
 		if (!(g_array_index(trail->marks, struct mark, i).flags & STATEMENT_DOUBTFUL))
 			mark_imply(&prover, g_array_index(trail->marks, struct mark, i));
+
+	for (uint32_t block = 0; block < trail->graph->blocks.count; block++)
+		exit_imply(&prover, block);
 }

@@ -1,210 +1,113 @@
 #include "preprocess/markers.h"
 
+#include "preprocess/alignment.h"
 #include "preprocess/detour.h"
 
-/* How many blocks without a marker are looked through for one. */
-#define MAX_SEARCH 32
-
-/* How many markers beyond those at the join's own address a way in may turn out to skip. */
-#define MAX_LOOKAHEAD 12
-
-/* One way into a block: it runs the markers from `sure`, perhaps those from `maybe`, and no others.
- */
+/* One way to a run of markers. */
 struct arrival {
-	uint32_t edge;
-	uint32_t maybe, sure; /* counted within the block */
+	uint32_t edge; /* MAP_NONE if it is the only way */
 	GPtrArray
-		*origins; /* the places that it can have come from; NULL for the routine's entry */
-	uint32_t first_detour; /* the least from an origin to the block's first marker */
-	bool falls;
+		*origins; /* the markers that it can have come from; NULL for the routine's entry */
+	struct approach approach;
+	bool loops;   /* it is the jump back to the top of a loop */
+	bool aligned; /* `fit` says where it goes on from `origins` */
+	struct alignment fit;
 };
 
-struct join {
+/* What is known of a block's markers while they are gone through in order. */
+struct passage {
 	struct trail *trail;
-	uint32_t block;
-	struct map_span clues;
-	uint32_t leading;    /* markers at the block's own address, which may be before its label */
-	bool label_is_first; /* nothing falls in, or padding shows that the label was aligned */
-	GPtrArray
-		*onward; /* the places that can come after the block; NULL for the routine's exit */
+	uint32_t block, end; /* the clue after its last */
+	GPtrArray *onward;
 	GArray *arrivals;
 };
 
-/* Collects the nearest markers from `block` on, going with the flow or against it. */
-static void nearest_collect(const struct trail *trail, uint32_t block, bool forward,
-			    GPtrArray *places, GArray *visited)
+static void arrival_clear(void *element)
 {
-	const struct digraph *flow = &trail->flow;
+	struct arrival *arrival = element;
 
-	array_each (uint32_t, seen, visited)
-		if (*seen == block)
-			return;
-	if (visited->len == MAX_SEARCH || block == trail->graph->blocks.count)
-		return;
-	g_array_append_val(visited, block);
-
-	struct map_span clues = trail->clues_of[block];
-	struct map_span beyond = forward ? flow->next[block] : flow->previous[block];
-
-	if (clues.count) {
-		g_ptr_array_add(
-			places,
-			&trail_clue(trail, clues.first + (forward ? 0 : clues.count - 1))->place);
-		return;
-	}
-	if (forward ? !beyond.count : block == 0)
-		g_ptr_array_add(places, NULL);
-	span_each (i, beyond)
-		nearest_collect(trail, flow->neighbours[i], forward, places, visited);
+	g_ptr_array_unref(arrival->origins);
+	g_clear_pointer(&arrival->approach.other_ways, g_ptr_array_unref);
 }
 
-static GPtrArray *onward_find(const struct trail *trail, uint32_t block)
+static void arrivals_find(struct passage *passage)
 {
-	GPtrArray *places = g_ptr_array_new();
-	g_autoptr(GArray) visited = array_new(uint32_t);
+	const struct flowgraph *graph = passage->trail->graph;
+	struct map_span edges = graph->code[passage->block].arrivals;
+	bool open = trail_block(passage->trail, passage->block)->flags & BLOCK_OPEN_IN;
+	bool label_may_hide = false;
 
-	span_each (i, trail->flow.next[block])
-		nearest_collect(trail, trail->flow.neighbours[i], true, places, visited);
-	if (!trail->flow.next[block].count)
-		g_ptr_array_add(places, NULL);
-	return places;
-}
-
-/* The detour from `origin` to the block's marker at `index`, or past the last one. */
-static uint32_t detour_to(const struct join *join, const struct place *origin, uint32_t index)
-{
-	uint32_t least = DETOUR_FAR;
-
-	if (index < join->clues.count)
-		return detour_measure(join->trail, origin,
-				      &trail_clue(join->trail, join->clues.first + index)->place,
-				      NULL, NULL);
-	for (guint i = 0; i < join->onward->len; i++)
-		least = MIN(least, detour_measure(join->trail, origin, join->onward->pdata[i], NULL,
-						  NULL));
-	return least;
-}
-
-/* Finds the first and last of the markers `first` to `last` that are nearest to `origin`. */
-static uint32_t nearest_markers(const struct join *join, const struct place *origin, uint32_t first,
-				uint32_t last, uint32_t *earliest, uint32_t *latest)
-{
-	uint32_t least = UINT32_MAX;
-
-	for (uint32_t i = first; i <= last; i++) {
-		uint32_t detour = detour_to(join, origin, i);
-
-		if (detour < least)
-			*earliest = i;
-		if (detour <= least) {
-			least = detour;
-			*latest = i;
-		}
-	}
-	return least;
-}
-
-/* Whether the block's own instructions are from the marker's statement, which ties it to them. */
-static bool marker_has_code_here(const struct join *join, uint32_t index)
-{
-	const struct body *body = join->trail->body;
-	const struct map_block *block = trail_block(join->trail, join->block);
-	const struct place *marker = &trail_clue(join->trail, join->clues.first + index)->place;
-
-	for (uint32_t i = address_search(body->rows, block->address);
-	     i < body->rows->len && body_row(body, i)->address < block->address + block->size;
-	     i++) {
-		struct place place = body_row(body, i)->place;
-		bool describes = i + 1 == body->rows->len ||
-				 body_row(body, i + 1)->address > body_row(body, i)->address;
-
-		if (describes && !body_row(body, i)->begins &&
-		    body_project(body, &place, marker->scope) && place_same_line(&place, marker))
-			return true;
-	}
-	return false;
-}
-
-/* Widens the arrival's range of doubt to allow for coming from `origin`. */
-static void arrival_weigh(const struct join *join, struct arrival *arrival,
-			  const struct place *origin)
-{
-	uint32_t first = arrival->falls ? 0 : join->leading;
-	uint32_t earliest = 0, latest = 0, merged_earliest = 0, merged_latest = 0;
-	uint32_t detour = nearest_markers(join, origin, 0, first, &earliest, &latest);
-
-	if (join->label_is_first)
-		latest = earliest;
-	for (uint32_t i = earliest; i < latest; i++)
-		if (marker_has_code_here(join, i))
-			latest = i;
-	/* A way in that fits a later marker better ran a twin of these, which was merged with them.
-	 */
-	if (detour > 0 && first < join->clues.count) {
-		uint32_t last = MIN(join->clues.count, join->leading + MAX_LOOKAHEAD);
-		uint32_t merged = nearest_markers(join, origin, first + 1, last, &merged_earliest,
-						  &merged_latest);
-
-		if (merged <= detour && merged < DETOUR_FAR) {
-			earliest = detour == DETOUR_FAR ? merged_earliest : earliest;
-			latest = merged_earliest;
-			detour = merged;
-		}
-	}
-	if (detour == DETOUR_FAR) {
-		earliest = 0;
-		latest = join->clues.count;
-	}
-	arrival->maybe = MIN(arrival->maybe, earliest);
-	arrival->sure = MAX(arrival->sure, latest);
-}
-
-static void arrivals_find(struct join *join)
-{
-	const struct flowgraph *graph = join->trail->graph;
-
-	join->label_is_first = true;
-	span_each (i, graph->code[join->block].arrivals) {
+	/* Padding shows that the label was aligned, and so that it comes before every marker. */
+	span_each (i, edges) {
 		const struct map_edge *edge = map_edge(graph->map, graph->arrivals[i]);
-		struct arrival arrival = { .edge = graph->arrivals[i],
-					   .origins = g_ptr_array_new(),
-					   .falls = edge->kind == EDGE_FALL,
-					   .first_detour = DETOUR_FAR };
-		g_autoptr(GArray) visited = array_new(uint32_t);
 
-		nearest_collect(join->trail, edge->from - graph->blocks.first, false,
-				arrival.origins, visited);
-		for (guint j = 0; j < arrival.origins->len; j++)
-			arrival.first_detour = MIN(arrival.first_detour,
-						   detour_to(join, arrival.origins->pdata[j], 0));
-		if (arrival.falls && !flowgraph_last(graph, edge->from)->padding)
-			join->label_is_first = false;
-		g_array_append_val(join->arrivals, arrival);
+		label_may_hide |=
+			edge->kind == EDGE_FALL && !flowgraph_last(graph, edge->from)->padding;
+	}
+	span_each (i, edges) {
+		const struct map_edge *edge = map_edge(graph->map, graph->arrivals[i]);
+		struct approach approach = {
+			.jumps = edge->kind != EDGE_FALL && edges.count > 1,
+			.other_ways = map_block(graph->map, edge->from)->end == END_BRANCHES
+					      ? trail_clues_after(passage->trail,
+								  edge->from - graph->blocks.first)
+					      : NULL,
+			.label_may_hide = label_may_hide,
+			.may_be_false = map_block(graph->map, edge->from)->end == END_SWITCHES
+		};
+
+		array_add(struct arrival, passage->arrivals,
+			  edges.count > 1 || open ? graph->arrivals[i] : MAP_NONE,
+			  trail_clues_until(passage->trail, edge->from - graph->blocks.first),
+			  .approach = approach,
+			  .loops = digraph_dominates(&passage->trail->flow, passage->block,
+						     edge->from - graph->blocks.first));
 	}
 }
 
-static void arrivals_weigh(struct join *join)
+static void arrival_move_to(struct arrival *arrival, const struct clue *clue)
 {
+	g_clear_pointer(&arrival->approach.other_ways, g_ptr_array_unref);
+	g_ptr_array_set_size(arrival->origins, 0);
+	g_ptr_array_add(arrival->origins, (void *)&clue->place);
+	*arrival = (struct arrival){ .edge = arrival->edge,
+				     .origins = arrival->origins,
+				     .loops = arrival->loops };
+}
+
+static void arrivals_unite(struct passage *passage, const struct clue *clue)
+{
+	g_array_set_size(passage->arrivals, 0);
+	array_add(struct arrival, passage->arrivals, .edge = MAP_NONE,
+		  .origins = g_ptr_array_new());
+	arrival_move_to(&g_array_index(passage->arrivals, struct arrival, 0), clue);
+}
+
+/* Aligns the ways in that have just come to the clue at `first`. */
+static void arrivals_align(struct passage *passage, uint32_t first)
+{
+	struct run run = run_make(passage->trail, first, passage->end, passage->onward);
 	bool explained = false;
 
-	array_each (struct arrival, arrival, join->arrivals)
-		explained |= arrival->first_detour < DETOUR_FAR;
-	array_each (struct arrival, arrival, join->arrivals) {
-		/* With one way in, or none that the source explains, there is only the compiler's
-		 * word. */
-		if (join->arrivals->len == 1 || !explained || !arrival->origins->len) {
-			arrival->sure = arrival->falls || join->label_is_first ? 0 : join->leading;
+	array_each (struct arrival, arrival, passage->arrivals) {
+		if (arrival->loops)
 			continue;
-		}
-		arrival->maybe = join->clues.count;
-		for (guint i = 0; i < arrival->origins->len; i++)
-			arrival_weigh(join, arrival, arrival->origins->pdata[i]);
+		explained |= arrival->aligned && arrival->fit.sure == first;
+		for (guint i = 0; i < arrival->origins->len && !arrival->aligned; i++)
+			explained = explained || run_is_near(&run, arrival->origins->pdata[i]);
+	}
+	array_each (struct arrival, arrival, passage->arrivals) {
+		if (arrival->aligned)
+			continue;
+		arrival->approach.explained = explained;
+		arrival->fit = run_align(&run, arrival->origins, arrival->approach);
+		arrival->aligned = true;
 	}
 }
 
 struct gap {
 	struct trail *trail;
-	const struct clue *next;
+	const struct clue *at;
 	uint32_t edge;
 	bool sure; /* that the path goes through this gap */
 };
@@ -213,88 +116,103 @@ static void gap_mark(void *context, uint32_t scope, uint32_t step, bool certain)
 {
 	const struct gap *gap = context;
 
-	trail_mark_step(gap->trail, gap->next, scope, step, gap->edge,
+	trail_mark_step(gap->trail, gap->at, scope, step, gap->edge,
 			certain && gap->sure ? 0 : STATEMENT_DOUBTFUL);
 }
 
 /* The statements between two markers ran too, though their own markers here were dropped. */
-static void gap_fill(struct trail *trail, const struct place *from, const struct clue *to,
-		     uint32_t edge, bool sure)
+static void arrival_fill_gap(const struct passage *passage, const struct arrival *arrival,
+			     const struct clue *at, const struct place *to, bool sure)
 {
-	struct gap gap = { trail, to, edge, sure && !(to->flags & STATEMENT_DOUBTFUL) };
+	struct gap gap = { passage->trail, at, arrival->edge,
+			   sure && arrival->origins->len == 1 &&
+				   !(at->flags & STATEMENT_DOUBTFUL) };
 
-	detour_measure(trail, from, &to->place, gap_mark, &gap);
-}
-
-static void arrival_fill_gaps(const struct join *join, const struct arrival *arrival)
-{
-	uint32_t edge = join->arrivals->len > 1 ? arrival->edge : MAP_NONE;
-
-	if (arrival->sure == join->clues.count)
-		return;
 	for (guint i = 0; i < arrival->origins->len; i++)
-		gap_fill(join->trail, arrival->origins->pdata[i],
-			 trail_clue(join->trail, join->clues.first + arrival->sure), edge,
-			 arrival->origins->len == 1 && arrival->maybe == arrival->sure);
+		detour_measure(passage->trail, arrival->origins->pdata[i], to, gap_mark, &gap);
 }
 
-static void clue_mark(const struct join *join, uint32_t index, uint32_t sure_for_all)
+/* Marks the clue for the ways in that run it: once for all, or for each on its own. */
+static void passage_advance(struct passage *passage, uint32_t index)
 {
-	struct trail *trail = join->trail;
-	const struct clue *clue = trail_clue(trail, join->clues.first + index);
+	struct trail *trail = passage->trail;
+	const struct clue *clue = trail_clue(trail, index);
+	bool all_sure = true;
 
-	if (index > sure_for_all)
-		gap_fill(trail, &clue[-1].place, clue, MAP_NONE, true);
-	if (index >= sure_for_all) {
+	arrivals_align(passage, index);
+	array_each (struct arrival, arrival, passage->arrivals) {
+		const struct alignment *fit = &arrival->fit;
+
+		all_sure &= fit->sure == index;
+		if (index == fit->maybe || index == fit->sure)
+			arrival_fill_gap(passage, arrival, clue, &clue->place,
+					 fit->maybe == fit->sure && !fit->merged);
+	}
+	if (all_sure) {
 		trail_mark(trail, clue, MAP_NONE, 0);
+		arrivals_unite(passage, clue);
 		return;
 	}
-	array_each (struct arrival, arrival, join->arrivals)
-		if (index >= arrival->maybe)
+	array_each (struct arrival, arrival, passage->arrivals) {
+		if (index >= arrival->fit.maybe)
 			trail_mark(trail, clue, arrival->edge,
-				   index < arrival->sure ? STATEMENT_DOUBTFUL : 0);
-	if (trail_block(trail, join->block)->flags & BLOCK_OPEN_IN)
+				   index < arrival->fit.sure ? STATEMENT_DOUBTFUL : 0);
+		if (index == arrival->fit.sure)
+			arrival_move_to(arrival, clue);
+	}
+	if (trail_block(trail, passage->block)->flags & BLOCK_OPEN_IN)
 		trail_mark(trail, clue, MAP_NONE, STATEMENT_DOUBTFUL);
 }
 
-/* What follows only from a statement that may be a twin's, may be the twin's too. */
-static void doubt_spread(struct trail *trail, const struct clue *merged)
+/* Whether the block ends in a branch between statements, rather than one inside a macro. */
+static bool passage_parts(const struct passage *passage)
 {
-	uint32_t scope = merged->place.scope, step = trail_step(trail, &merged->place);
+	const struct trail *trail = passage->trail;
+	const struct place *last = &trail_clue(trail, passage->end - 1)->place;
+	uint32_t step = trail_step(trail, last);
 
-	if (step == MAP_NONE)
-		return;
-	array_each (struct clue, clue, trail->clues) {
-		struct place place = clue->place;
-
-		if (clue->block != merged->block && body_project(trail->body, &place, scope) &&
-		    trail_step(trail, &place) != MAP_NONE &&
-		    digraph_dominates(&trail->outline_of[scope]->flow, step,
-				      trail_step(trail, &place)) &&
-		    digraph_dominates(&trail->flow, merged->block, clue->block))
-			clue->flags |= STATEMENT_DOUBTFUL;
-	}
+	return trail->flow.next[passage->block].count > 1 &&
+	       (step == MAP_NONE ||
+		outline_step(trail->outline_of[last->scope], step)->kind != STEP_SIMPLE ||
+		trail_step_in(trail, trail_exit(trail, passage->block).place, last->scope) != step);
 }
 
-static void join_mark(struct join *join)
+/*
+ * A way in that passed over the block's last marker goes on from where it was. The doubt of merged
+ * code is not carried past a branch, beyond which the twins have seldom stayed alike.
+ */
+static void passage_leave(struct passage *passage)
 {
-	uint32_t sure_for_all = 0;
+	struct trail *trail = passage->trail;
+	GPtrArray *places = g_ptr_array_new();
+	bool last_may_run = false;
 
-	array_each (struct arrival, arrival, join->arrivals) {
-		sure_for_all = MAX(sure_for_all, arrival->sure);
-		arrival_fill_gaps(join, arrival);
+	array_each (struct arrival, arrival, passage->arrivals) {
+		last_may_run |= !arrival->aligned || arrival->fit.maybe < passage->end;
+		if (!arrival->aligned || (arrival->fit.merged && passage_parts(passage)))
+			continue;
+		for (guint i = 0; i < arrival->origins->len; i++)
+			if (!g_ptr_array_find(places, arrival->origins->pdata[i], NULL))
+				g_ptr_array_add(places, arrival->origins->pdata[i]);
 	}
-	for (uint32_t i = 0; i < join->clues.count; i++)
-		clue_mark(join, i, sure_for_all);
-	if (sure_for_all == join->clues.count && sure_for_all > join->leading)
-		doubt_spread(join->trail,
-			     trail_clue(join->trail, join->clues.first + sure_for_all - 1));
+	if (last_may_run || !places->len)
+		g_ptr_array_add(places, &trail_clue(trail, passage->end - 1)->place);
+	trail->left_at[passage->block] = places;
 }
 
-static bool block_is_wanted(const struct trail *trail, uint32_t block)
+static bool place_is_wanted(const struct trail *trail, const struct place *place)
 {
-	span_each (i, trail->clues_of[block])
-		if (trail->wanted[trail_clue(trail, i)->place.scope])
+	return place && trail->wanted[place->scope];
+}
+
+static bool passage_is_wanted(const struct passage *passage, uint32_t first)
+{
+	array_each (struct arrival, arrival, passage->arrivals)
+		for (guint i = 0; i < arrival->origins->len; i++)
+			if (place_is_wanted(passage->trail, arrival->origins->pdata[i]))
+				return true;
+	for (uint32_t i = first; i < passage->end; i++)
+		if (place_is_wanted(passage->trail, &trail_clue(passage->trail, i)->place))
 			return true;
 	return false;
 }
@@ -302,28 +220,34 @@ static bool block_is_wanted(const struct trail *trail, uint32_t block)
 static void block_attribute(struct trail *trail, uint32_t block)
 {
 	g_autoptr(GArray) arrivals = array_new(struct arrival);
-	g_autoptr(GPtrArray) onward = onward_find(trail, block);
-	struct join join = { trail, block, trail->clues_of[block], .onward = onward,
-			     .arrivals = arrivals };
+	struct map_span clues = trail->clues_of[block];
+	struct passage passage = { trail, block, clues.first + clues.count, NULL, arrivals };
+	struct clue last = trail_exit(trail, block);
 
-	while (join.leading < join.clues.count &&
-	       trail_clue(trail, join.clues.first + join.leading)->address ==
-		       trail_block(trail, block)->address)
-		join.leading++;
-	arrivals_find(&join);
+	g_array_set_clear_func(arrivals, arrival_clear);
 	if (block > 0)
-		arrivals_weigh(&join);
-	join_mark(&join);
-	array_each (struct arrival, arrival, arrivals)
-		g_ptr_array_unref(arrival->origins);
+		arrivals_find(&passage);
+	if (!passage_is_wanted(&passage, clues.first))
+		return;
+
+	g_autoptr(GPtrArray) onward = passage.onward = trail_clues_after(trail, block);
+
+	span_each (i, clues)
+		passage_advance(&passage, i);
+	if (clues.count)
+		passage_leave(&passage);
+	if (trail_block(trail, block)->end == END_RETURNS)
+		array_each (struct arrival, arrival, arrivals)
+			arrival_fill_gap(&passage, arrival, &last, NULL, !arrival->aligned);
 }
 
 void markers_attribute(struct trail *trail)
 {
-	for (uint32_t i = 0; i < trail->flow.count; i++) {
-		uint32_t block = trail->flow.by_order[i + 1];
+	for (uint32_t i = 1; i <= trail->flow.count; i++) {
+		uint32_t block = trail->flow.by_order[i];
 
-		if (block < trail->graph->blocks.count && block_is_wanted(trail, block))
+		if (block < trail->graph->blocks.count &&
+		    (trail->clues_of[block].count || trail_block(trail, block)->end == END_RETURNS))
 			block_attribute(trail, block);
 	}
 }

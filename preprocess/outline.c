@@ -16,6 +16,7 @@ struct parser {
 	const struct token *at, *last;
 	GArray *steps, *arcs;
 	GHashTable *labels; /* from a name to its step */
+	GHashTable *texts;  /* from the hash of a statement to its first step */
 	GArray *jumpers;    /* steps that may jump to any label */
 	bool failed;
 };
@@ -86,6 +87,30 @@ static bool token_is_macro(const struct token *token)
 	return token_is_name(token);
 }
 
+/* Statements with the same text may be merged by the compiler.  */
+static void step_join_twins(struct parser *parser, uint32_t index, const struct token *first)
+{
+	struct step *step = step_at(parser, index);
+	gsize hash = 0;
+
+	step->twin = index;
+	if (step->kind != STEP_SIMPLE && step->kind != STEP_JUMP)
+		return;
+	for (const struct token *token = first; token < parser->at; token++)
+		for (uint32_t i = 0; i < token->length; i++)
+			hash = hash * 131 + (unsigned char)token->text[i];
+
+	uint32_t other =
+		GPOINTER_TO_UINT(g_hash_table_lookup(parser->texts, GSIZE_TO_POINTER(hash)));
+
+	if (other) {
+		step->twin = step_at(parser, other)->twin;
+		step_at(parser, other)->twin = index;
+	} else {
+		g_hash_table_insert(parser->texts, GSIZE_TO_POINTER(hash), GUINT_TO_POINTER(index));
+	}
+}
+
 /* Makes a step of the tokens from `first` to before the parser's, with the jumps hidden in them. */
 static uint32_t step_add(struct parser *parser, enum step_kind kind, const struct token *first,
 			 uint32_t from, const struct context *context)
@@ -98,6 +123,8 @@ static uint32_t step_add(struct parser *parser, enum step_kind kind, const struc
 			  last->column + last->length - 1, kind, .guard = context->guard);
 	struct step *step = step_at(parser, index);
 
+	step_join_twins(parser, index, first);
+	step->stores = token_is(first, "*");
 	step->hides_flow = kind == STEP_SIMPLE && token_is_macro(first) &&
 			   (token_is(first + 1, "(") || token_is(first + 1, ";"));
 	for (const struct token *token = first; token < last; token++) {
@@ -172,6 +199,7 @@ static uint32_t parse_if(struct parser *parser, uint32_t from, struct context co
 static uint32_t parse_loop_body(struct parser *parser, uint32_t test, uint32_t again, bool endless,
 				struct context context)
 {
+	step_at(parser, test)->loops = true;
 	context.on_break = join_add(parser, endless ? MAP_NONE : test);
 	context.on_continue = again;
 	context.guard = endless ? context.guard : test;
@@ -238,6 +266,7 @@ static uint32_t parse_for(struct parser *parser, uint32_t from, struct context c
 	uint32_t again = parse_for_part(parser, STEP_SIMPLE, parser->at, MAP_NONE, &context);
 
 	arc_add(parser, again, test);
+	step_at(parser, test)->counts = true;
 	return parse_loop_body(parser, test, again, step_at(parser, test)->kind == STEP_JOIN,
 			       context);
 }
@@ -393,9 +422,10 @@ struct outline *outline_read(const struct source_file *file, uint32_t line, uint
 	g_autoptr(GArray) arcs = array_new(struct arc);
 	g_autoptr(GArray) jumpers = array_new(uint32_t);
 	g_autoptr(GHashTable) labels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GHashTable) texts = g_hash_table_new(NULL, NULL);
 	const struct token *first = &g_array_index(tokens, struct token, 0);
 	struct parser parser = {
-		first, first + tokens->len - 1, steps, arcs, labels, jumpers, false
+		first, first + tokens->len - 1, steps, arcs, labels, texts, jumpers, false
 	};
 	struct context outermost = { MAP_NONE, MAP_NONE, MAP_NONE, MAP_NONE, NULL, 0 };
 
@@ -408,13 +438,19 @@ struct outline *outline_read(const struct source_file *file, uint32_t line, uint
 
 	if (parser.failed || parser.at != parser.last)
 		return NULL;
-	arc_add(&parser, step_add(&parser, STEP_BRACE, parser.last, end, &outermost), STEP_EXIT);
+	uint32_t brace = step_add(&parser, STEP_BRACE, parser.last,
+				  arc_add(&parser, end, STEP_EXIT), &outermost);
+
 	jumpers_link(&parser);
 
 	struct outline *outline = g_new(struct outline, 1);
 
 	digraph_init(&outline->flow, steps->len, arcs, 0);
+	array_each (struct arc, arc, arcs)
+		*arc = (struct arc){ arc->to, arc->from };
+	digraph_init(&outline->backflow, steps->len, arcs, brace);
 	outline->steps = g_steal_pointer(&steps);
+	outline->closing_brace = brace;
 	outline->last_line = parser.last->line;
 	return outline;
 }
@@ -425,6 +461,7 @@ void outline_free(struct outline *outline)
 		return;
 	g_array_unref(outline->steps);
 	digraph_clear(&outline->flow);
+	digraph_clear(&outline->backflow);
 	g_free(outline);
 }
 

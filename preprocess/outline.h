@@ -9,7 +9,7 @@
 
 enum step_kind {
 	STEP_JOIN,  /* a label, or where paths meet. It has no text */
-	STEP_BRACE, /* the function's heading, or its closing brace when control falls onto it */
+	STEP_BRACE, /* the function's heading, or its closing brace */
 	STEP_SIMPLE,
 	STEP_KEYWORD, /* of a loop, passed once on the way in */
 	STEP_TEST,
@@ -19,9 +19,14 @@ enum step_kind {
 struct step {
 	uint32_t line, column, last_line, last_column;
 	uint8_t kind;
+	bool reported;	 /* some copy has a statement on one of its lines; outlines.c sets it */
 	bool calls;	 /* or uses a macro that looks like a call */
 	bool hides_flow; /* a macro that may loop or jump, or an expression with statements in it */
 	bool short_circuits; /* it has &&, || or ?: */
+	bool stores;	     /* it assigns through a pointer */
+	bool loops;	     /* it is the test of a loop */
+	bool counts;	     /* and that loop is a `for` */
+	uint32_t twin;	     /* the next in a ring of the statements that have its text */
 	uint32_t
 		guard; /* the test of the innermost if, switch or loop that it is in, or MAP_NONE */
 };
@@ -32,7 +37,9 @@ struct step {
 struct outline {
 	GArray *steps; /* those with text are in its order */
 	struct digraph flow;
-	uint32_t last_line;
+	struct digraph
+		backflow; /* from the exit, so its dominators are the steps that must follow */
+	uint32_t closing_brace, last_line;
 };
 
 /* NULL if the text there does not parse as a function. See tokens_read() for the arguments. */

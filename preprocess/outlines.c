@@ -70,7 +70,9 @@ void outlines_note(struct outlines *outlines, const struct body *body, const boo
 			line_note(outlines, &scope->declared, 0);
 		if (scope->depth && wanted[scope->call.scope])
 			line_note(outlines, &scope->call,
-				  LINE_HAS_ROW | (body->has_markers ? 0 : LINE_HAS_STATEMENT));
+				  LINE_HAS_ROW | (body_scope_has_markers(body, scope->call.scope)
+							  ? 0
+							  : LINE_HAS_STATEMENT));
 	}
 }
 
@@ -109,6 +111,13 @@ static bool outline_fits(const struct outline *outline, const struct source_file
 	return true;
 }
 
+static void steps_note_reported(struct outline *outline, const struct file_notes *notes)
+{
+	array_each (struct step, step, outline->steps)
+		for (uint32_t line = step->line; line <= step->last_line; line++)
+			step->reported |= line_flags(notes, line) & LINE_HAS_STATEMENT;
+}
+
 const struct outline *outlines_get(struct outlines *outlines, const struct place *declared)
 {
 	const struct source_file *file = declared->file;
@@ -122,6 +131,8 @@ const struct outline *outlines_get(struct outlines *outlines, const struct place
 	outline = outline_read(file, declared->line, declared->column, lines_have_rows, notes);
 	if (outline && !outline_fits(outline, file, notes))
 		g_clear_pointer(&outline, outline_free);
+	if (outline)
+		steps_note_reported(outline, notes);
 	g_hash_table_insert(notes->functions, key, outline);
 	return outline;
 }

@@ -220,6 +220,33 @@ static bool unit_has_markers(const struct reader *reader)
 	return false;
 }
 
+static bool unit_is_cxx(struct body *body)
+{
+	int language = dwarf_srclang(&body->unit);
+
+	return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_11 ||
+	       language == DW_LANG_C_plus_plus_14;
+}
+
+/* In a copy whose only marker is that of its heading, the instructions' rows have to serve. */
+static void find_unmarked_scopes(struct body *body)
+{
+	g_autofree uint32_t *marked_line = g_new0(uint32_t, body->scopes->len);
+
+	array_each (struct scope, scope, body->scopes)
+		scope->unmarked = true;
+	array_each (struct row, row, body->rows) {
+		uint32_t *line = &marked_line[row->place.scope];
+
+		if (row->begins && *line && *line != row->place.line)
+			body_scope(body, row->place.scope)->unmarked = false;
+		*line = row->begins ? row->place.line : *line;
+	}
+	array_each (struct row, row, body->rows)
+		if (body_scope(body, row->place.scope)->unmarked)
+			row->begins |= row->place.file && body_row_describes(body, row);
+}
+
 void rows_read(struct body *body)
 {
 	g_autoptr(GArray) candidates = array_new(struct candidate);
@@ -239,4 +266,6 @@ void rows_read(struct body *body)
 	array_each (struct range, range, body->ranges)
 		range_read(&reader, range);
 	drop_neighbours_rows(body);
+	if (body->has_markers && unit_is_cxx(body))
+		find_unmarked_scopes(body);
 }

@@ -15,6 +15,13 @@ static bool mark_counts(const struct mark *mark)
 	return !(mark->flags & (STATEMENT_DOUBTFUL | STATEMENT_IMPLIED));
 }
 
+static uint32_t part_of(const struct trail *trail, const struct place *place)
+{
+	uint32_t step = trail_step(trail, place);
+
+	return step == MAP_NONE && trail->by_markers ? place->column : step;
+}
+
 static int entry_compare_scope(const void *left, const void *right)
 {
 	const struct entry *a = left, *b = right;
@@ -50,11 +57,11 @@ static bool entry_continues(const struct trail *trail, const struct entry *first
 	for (const struct entry *early = entry; early-- > first;) {
 		bool same = entry_compare_part(early, entry, NULL) == 0;
 
-		if (!same && !trail->body->has_markers)
+		if (!same && !trail->by_markers)
 			return false;
 		if (!entry_precedes(trail, early, entry))
 			continue;
-		if (trail->body->has_markers)
+		if (trail->by_markers)
 			return same;
 		return trail->loops[early->block].header == trail->loops[entry->block].header;
 	}
@@ -74,7 +81,7 @@ static void scope_flag_entries(const struct trail *trail, struct entry *first, s
 				entry->mark->flags |= STATEMENT_CONTINUES;
 		return;
 	}
-	for (struct entry *entry = first; entry < end && scope && trail->body->has_markers; entry++)
+	for (struct entry *entry = first; entry < end && scope && trail->by_markers; entry++)
 		if (entry->mark->place.line == declared->line &&
 		    entry->mark->place.column == declared->column &&
 		    !(entry->mark->flags & STATEMENT_CONTINUES)) {
@@ -111,13 +118,13 @@ static void line_choose_part(const struct trail *trail, struct entry *first, str
 
 static void scope_flag(const struct trail *trail, struct entry *first, struct entry *end)
 {
-	if (trail->body->has_markers)
+	if (trail->by_markers)
 		for (struct entry *entry = first; entry < end; entry++)
 			entry->mark->flags |=
 				entry_continues(trail, first, entry) ? STATEMENT_CONTINUES : 0;
 	scope_flag_entries(trail, first, end);
 	g_qsort_with_data(first, (int)(end - first), sizeof(*first), entry_compare_part, NULL);
-	if (!trail->body->has_markers)
+	if (!trail->by_markers)
 		for (struct entry *entry = first; entry < end; entry++)
 			entry->mark->flags |=
 				entry_continues(trail, first, entry) ? STATEMENT_CONTINUES : 0;
@@ -136,8 +143,7 @@ void tally_flag(struct trail *trail)
 		if (mark_counts(mark))
 			array_add(struct entry, entries, mark,
 				  mark->block - trail->graph->blocks.first,
-				  trail->body->has_markers ? mark->place.column
-							   : trail_step(trail, &mark->place));
+				  part_of(trail, &mark->place));
 	g_array_sort(entries, entry_compare_scope);
 	for (uint32_t first = 0, next = 0; first < entries->len; first = next) {
 		struct entry *all = &g_array_index(entries, struct entry, 0);

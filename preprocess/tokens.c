@@ -116,6 +116,13 @@ static bool skip_to_token(struct scanner *scanner)
 	}
 }
 
+static const char *quotation_end(const char *at, char quote)
+{
+	while (*at && *at++ != quote)
+		at += at[-1] == '\\' && *at;
+	return at;
+}
+
 static const char *token_end(const char *at)
 {
 	char first = *at++;
@@ -124,8 +131,7 @@ static const char *token_end(const char *at)
 		while (is_name_character(*at) || (g_ascii_isdigit(first) && *at == '\''))
 			at++;
 	} else if (first == '"' || first == '\'') {
-		while (*at && *at++ != first)
-			at += at[-1] == '\\' && *at;
+		at = quotation_end(at, first);
 	} else if (*at == first && strchr(":&|", first)) {
 		at++;
 	}
@@ -139,6 +145,11 @@ static bool token_next(struct scanner *scanner, struct token *token)
 	*token = (struct token){ scanner->at, token_end(scanner->at) - scanner->at, scanner->line,
 				 scanner->at - line_text(scanner, scanner->line) + 1 };
 	scanner->at += token->length;
+	/* A string may go on over an escaped line end. */
+	while (*token->text == '"' && !*scanner->at &&
+	       g_str_has_suffix(line_text(scanner, scanner->line), "\\") &&
+	       line_text(scanner, scanner->line + 1))
+		scanner->at = quotation_end(line_text(scanner, ++scanner->line), '"');
 	return true;
 }
 

@@ -23,17 +23,20 @@ struct trail {
 	const struct flowgraph *graph;
 	const struct body *body;
 	struct outlines *outlines;
+	bool by_markers;		   /* the clues are markers, not the rows of instructions */
 	const bool *wanted;		   /* by scope */
 	const struct outline **outline_of; /* by scope; NULL if it is unknown or not wanted */
 	struct digraph flow;	  /* its root is an extra node, which leads to each open block */
 	struct loop_place *loops; /* by block */
 	GArray *clues;
 	struct map_span *clues_of; /* by block */
+	GPtrArray *
+		*left_at; /* by block: the last places run, where that may not be its last clue */
 	GArray *marks;
 };
 
 void trail_init(struct trail *trail, const struct flowgraph *graph, struct outlines *outlines,
-		const bool *wanted);
+		const bool *wanted, bool by_markers);
 void trail_clear(struct trail *trail);
 
 static inline struct clue *trail_clue(const struct trail *trail, uint32_t index)
@@ -46,8 +49,21 @@ static inline struct map_block *trail_block(const struct trail *trail, uint32_t 
 	return map_block(trail->graph->map, trail->graph->blocks.first + block);
 }
 
+/* The block's last instruction, as a clue. Its place may have no file. */
+struct clue trail_exit(const struct trail *trail, uint32_t block);
+
 /* The step that `place` is in, in the outline of its own scope, or MAP_NONE. */
 uint32_t trail_step(const struct trail *trail, const struct place *place);
+
+/* The step in `scope` that the place is in, or is inlined at; MAP_NONE if there is none. */
+uint32_t trail_step_in(const struct trail *trail, struct place place, uint32_t scope);
+
+/*
+ * The places of the nearest clues on the ways to the end of a block, or on from there. NULL stands
+ * for the routine's entry or exit.
+ */
+GPtrArray *trail_clues_until(const struct trail *trail, uint32_t block);
+GPtrArray *trail_clues_after(const struct trail *trail, uint32_t block);
 
 /* Adds a mark for the clue, if its line is one that is reported. `edge` is the map's, or MAP_NONE.
  */
