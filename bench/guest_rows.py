@@ -5,7 +5,7 @@ import shlex
 import statistics
 from collections.abc import Iterator
 
-from measure import Command, Result, row, seconds, side_by_side
+from measure import WORK, Command, Result, row, seconds, side_by_side
 from support import LINETRACE, program, run
 
 BARE = "bare `trace-cmd record`"
@@ -52,7 +52,8 @@ def hit() -> Iterator[Result]:
 def cover_ext4() -> Iterator[Result]:
     run("sh", "-ec", "truncate -s 64M disk; mkfs.ext4 -q disk; modprobe loop; mount -o loop disk /mnt")
     bare = bare_seconds()
-    ours = seconds([LINETRACE, "cover", "--all", "-L", "fs/ext4/*.c", "--", "sh", "-c", EXT4_WORKLOAD])
+    ours = seconds([LINETRACE, "cover", "--all", "-L", "fs/ext4/*.c", "--format", "json",
+                    "-o", WORK / "ext4.json", "--", "sh", "-c", EXT4_WORKLOAD])
     yield Result("`cover --all -L 'fs/ext4/*.c'`", ours, BARE, bare, 30)
 
 

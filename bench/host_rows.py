@@ -9,7 +9,7 @@ from measure import WORK, Command, Result, in_guest, peak_memory, row, side_by_s
 from support import LINETRACE, kernel, plugin_environment, program, run
 
 PERF = "`perf probe -D 'map_write;*'`"
-WRITES = 100_000  # each makes more than ten events
+WRITES = 50_000  # each makes some thirty events
 
 
 def plan(spec: str) -> Command:
@@ -67,7 +67,6 @@ def traces() -> dict[str, Path]:
                  "-F", program("workload"), "pipe", writes]
                 for name, recorder, writes in (("large", ours, WRITES), ("tenth", ours, WRITES // 10),
                                                ("foreign", theirs, WRITES))]
-    WORK.mkdir(parents=True, exist_ok=True)
     in_guest("sh", "-ec", "".join(f"{shlex.join(map(str, command))} >/tmp/log 2>&1 || ! cat /tmp/log >&2 || exit\n"
                                   for command in commands))
     return paths
@@ -118,4 +117,7 @@ def scale_events() -> Iterator[Result]:
     large, tenth = annotate("large"), annotate("tenth")
     long, short = side_by_side(large, tenth)
     yield Result("`annotate` ten times the events", long, "a tenth of them", short, 10)
-    yield Result("Its memory", peak_memory(large), "a tenth of them", peak_memory(tenth), 1.1, "B")
+    # libtracecmd maps the file, so every reader's resident size grows with it.
+    yield Result("Its growth in memory", peak_memory(large) - peak_memory(tenth),
+                 "that of `trace-cmd report -N`",
+                 peak_memory(report("large", "-N")) - peak_memory(report("tenth", "-N")), 1.1, "B")
