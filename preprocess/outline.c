@@ -226,7 +226,7 @@ static uint32_t parse_do(struct parser *parser, uint32_t from, struct context co
 	context.on_break = join_add(parser, MAP_NONE);
 	context.on_continue = join_add(parser, MAP_NONE);
 	arc_add(parser, parse_statement(parser, top, context), context.on_continue);
-	parser->failed |= !accept(parser, "while");
+	advance(parser); /* `while`, or a macro for it such as while_each_thread */
 
 	uint32_t test = parse_test(parser, parser->at - 1, context.on_continue, &context);
 

@@ -67,6 +67,15 @@ static uint32_t branch_end(const struct scanner *scanner, uint32_t line)
 	return line;
 }
 
+/* A sole branch without statements may hold the brace that closes another's, and is harmless. */
+static bool branch_is_framework(const struct scanner *scanner, uint32_t end)
+{
+	for (uint32_t line = scanner->line + 1; line < end; line++)
+		if (strchr(line_text(scanner, line), ';'))
+			return false;
+	return g_str_has_prefix(directive_at(scanner, end), "endif");
+}
+
 /* Leaves the scanner on the last line that the directive makes it pass over. */
 static void directive_follow(struct scanner *scanner)
 {
@@ -75,7 +84,8 @@ static void directive_follow(struct scanner *scanner)
 	while (choosing || g_str_has_prefix(directive_at(scanner, scanner->line), "el")) {
 		uint32_t end = branch_end(scanner, scanner->line);
 
-		if (choosing && scanner->have_code(scanner->context, scanner->line, end))
+		if (choosing && (scanner->have_code(scanner->context, scanner->line, end) ||
+				 branch_is_framework(scanner, end)))
 			break;
 		scanner->line = end;
 		choosing &= g_str_has_prefix(directive_at(scanner, end), "el");

@@ -87,6 +87,15 @@ static bool row_is_clue(const struct trail *trail, const struct row *row)
 	return !body->has_markers || body_row_describes(body, row);
 }
 
+static bool block_is_fallen_into(const struct trail *trail, uint32_t block)
+{
+	const struct flowgraph *graph = trail->graph;
+
+	return graph->code[block].arrivals.count == 1 &&
+	       map_edge(graph->map, graph->arrivals[graph->code[block].arrivals.first])->kind ==
+		       EDGE_FALL;
+}
+
 static void clues_add(struct trail *trail, uint32_t block)
 {
 	const struct body *body = trail->body;
@@ -95,7 +104,10 @@ static void clues_add(struct trail *trail, uint32_t block)
 	uint32_t index = address_search(body->rows, start);
 	const struct place *previous = NULL;
 
-	/* An instruction that is from the same place as the one before it has no row of its own. */
+	/*
+	 * An instruction that is from the same place as the one before it has no row of its own.
+	 * Nor has a prologue that was moved into a branch, so the row proves little after a jump.
+	 */
 	if (!trail->by_markers && index > 0 &&
 	    (index == body->rows->len || body_row(body, index)->address > start) &&
 	    !listing_at(trail->graph->listing, trail->graph->code[block].instructions.first)
@@ -103,7 +115,10 @@ static void clues_add(struct trail *trail, uint32_t block)
 		index--;
 	for (; index < body->rows->len && body_row(body, index)->address < end; index++) {
 		const struct row *row = body_row(body, index);
-		struct clue clue = { row->place, MAX(row->address, start), block, 0 };
+		struct clue clue = { row->place, MAX(row->address, start), block,
+				     row->address < start && !block_is_fallen_into(trail, block)
+					     ? STATEMENT_DOUBTFUL
+					     : 0 };
 
 		if (!row->place.file || !row_is_clue(trail, row) ||
 		    flowgraph_block_at(trail->graph, clue.address) == MAP_NONE)
