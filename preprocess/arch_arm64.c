@@ -258,21 +258,24 @@ static void review_literal(struct listing *listing, uint64_t address, uint32_t w
 	listing_mark_data(listing, literal, literal + size, "it is data");
 }
 
-/* Gives each `add` that completes an `adrp` its address, going by the order in memory. */
+/* Gives each `add` that builds on an `adrp` its address, going by the order in memory. */
 static void review_references(struct listing *listing)
 {
-	uint64_t pages[ARM64_NO_REGISTER] = { 0 };
+	uint64_t known[ARM64_NO_REGISTER] = { 0 };
 
 	for (uint32_t i = 0; i < listing->instructions->len; i++) {
 		struct instruction *at = listing_at(listing, i);
 		uint32_t word = word_at(listing, i);
 
-		if (word_is_adrp(word))
-			pages[word_rd(word)] = word_address(word, at->address);
-		else if (word_is_add_immediate(word) && pages[word_rn(word)])
+		if (word_is_add_immediate(word) && known[word_rn(word)])
 			at->reference = decoder_relocate_reference(
 				&listing->machine->decoder, at, 0,
-				pages[word_rn(word)] + word_field(word, 10, 12));
+				known[word_rn(word)] + word_field(word, 10, 12));
+		if (word_writes(word, word_second(word)))
+			known[word_second(word)] = 0;
+		if (word_writes(word, word_rd(word)))
+			known[word_rd(word)] = word_is_adrp(word) ? word_address(word, at->address)
+								  : at->reference;
 	}
 }
 

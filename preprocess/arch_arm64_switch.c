@@ -24,7 +24,6 @@
 #define word_is_load(word) word_is(word, 0xffc00000, 0xf9400000)
 #define word_is_pair_store(word) word_is(word, 0xffc00000, 0xa9000000)
 #define word_is_pair_load(word) word_is(word, 0xffc00000, 0xa9400000)
-#define word_second(word) word_field(word, 10, 5)
 
 struct arrival {
 	uint64_t to;
@@ -76,19 +75,6 @@ static void predecessors_add(const struct tracer *tracer, uint32_t index, GArray
 	for (uint32_t i = address_search(tracer->arrivals, address); i < end; i++)
 		array_add(uint32_t, indexes,
 			  g_array_index(tracer->arrivals, struct arrival, i).from);
-}
-
-static bool word_writes(uint32_t word, uint32_t reg)
-{
-	if (word_is(word, 0x1fe00000, 0x1a400000)) /* ccmp, whose last field holds flags */
-		return false;
-	if (word_is(word, 0x1c000000, 0x10000000) || word_is(word, 0x0e000000, 0x0a000000))
-		return word_rd(word) == reg;
-	if (word_is(word, 0x3e000000, 0x28000000))
-		return word_field(word, 22, 1) &&
-		       (word_rd(word) == reg || word_second(word) == reg);
-	return word_is(word, 0x3e000000, 0x38000000) && word_field(word, 22, 2) &&
-	       word_rd(word) == reg;
 }
 
 /* The slot that a load or store of 64-bit registers moves `reg` from or to. */

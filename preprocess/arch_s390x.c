@@ -1,7 +1,6 @@
 /*
- * s390x. An instruction's first two bits give its size, and its opcode what it does. Capstone says
- * only whether it exists. The hazards follow arch/s390/lib/probes.c, and add what that lets
- * through.
+ * s390x. An instruction's first two bits give its size, and its opcode what it does. The hazards
+ * follow arch/s390/lib/probes.c, and add what that lets through.
  */
 #include <elf.h>
 #include <string.h>
@@ -285,9 +284,6 @@ static bool s390x_decode(struct decoder *decoder, const uint8_t *bytes, size_t s
 						   relative(instruction, bytes, 4));
 	} else if (!decode_relative(decoder, bytes, instruction)) {
 		decode_indirect(bytes, instruction);
-		if (instruction->kind == INSTRUCTION_PLAIN && !instruction->hazard &&
-		    !decoder_disassemble(decoder, bytes, instruction->size, instruction->address))
-			instruction->hazard = "it is too new for some kernels to probe";
 	}
 	instruction->padding = instruction->kind == INSTRUCTION_INERT;
 	instruction->traced = decoder->object->kind != OBJECT_USER && bytes[0] == stub[0] &&
@@ -405,8 +401,6 @@ static void s390x_review(struct listing *listing)
 
 const struct arch arch_s390x = {
 	.machine = EM_S390,
-	.capstone_arch = CS_ARCH_SYSZ,
-	.capstone_mode = CS_MODE_BIG_ENDIAN,
 	.relative_relocation = R_390_RELATIVE,
 	.decode = s390x_decode,
 	.refine = s390x_refine,

@@ -239,6 +239,17 @@ static void apply_patch(struct listing *listing, const struct patch *patch)
 	}
 }
 
+/* glibc jumps over a lock prefix. A probe there would miss one way in, or split it. */
+static void mark_split_instructions(struct listing *listing)
+{
+	array_each (struct instruction, from, listing->instructions) {
+		uint32_t index = from->target ? listing_find(listing, from->target) : MAP_NONE;
+
+		if (index != MAP_NONE && listing_at(listing, index)->address != from->target)
+			listing_at(listing, index)->hazard = "a jump lands inside it";
+	}
+}
+
 static const char *why_unprobeable(struct listing *listing)
 {
 	const struct machine *machine = listing->machine;
@@ -278,6 +289,7 @@ struct listing *listing_new(struct machine *machine, GArray *ranges, uint64_t en
 		span_each (i, patches)
 			apply_patch(listing, &g_array_index(machine->patches.all, struct patch, i));
 	}
+	mark_split_instructions(listing);
 	machine->decoder.arch->review(listing);
 	g_array_sort(listing->links, address_compare);
 	listing->unprobeable = why_unprobeable(listing);
