@@ -2,6 +2,7 @@
 
 #include "lib/error.h"
 #include "lib/map_file.h"
+#include "preprocess/verify.h"
 
 void plan_arguments_clear(struct plan_arguments *plan)
 {
@@ -100,5 +101,8 @@ struct map *plan_get_map_to_install(const struct plan_arguments *plan, GError **
 {
 	g_autoptr(Map) map = plan_get_map(plan, error);
 
-	return map && map_has_sites(map, error) ? g_steal_pointer(&map) : NULL;
+	if (!map || !map_has_sites(map, error) ||
+	    (plan->map_path && !verify_map(map, &plan->options.finder, error)))
+		return NULL;
+	return g_steal_pointer(&map);
 }

@@ -1,9 +1,19 @@
 # Other architectures; see docs/architectures.md.
-CROSS_ARCHES ?= arm64 s390x
-DUMP_CODE := $(BUILD)/tests/cross/dump_code
+CROSS_KERNELS ?= arm64/6.1 arm64/6.12 s390x/6.1
+CODE_TOOLS := $(patsubst %.c,$(BUILD)/%,$(addprefix tests/cross/,dump_code.c tamper_map.c verify_map.c))
 
-unit-tests: $(DUMP_CODE)
-$(DUMP_CODE): %: %.o $(BUILD)/core.a $(BUILD)/lib.a
+.PHONY: code-tools cross-test decoder-test
+code-tools unit-tests: $(CODE_TOOLS)
+
+$(CODE_TOOLS): %: %.o $(BUILD)/core.a $(BUILD)/lib.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -Wl,--as-needed $(LIBS)
 
--include $(DUMP_CODE).d
+cross-test:
+	@mk/prepare 'build fetch guest cross'
+	@$(MAKE) -s -j$$(nproc) all code-tools
+	@BUILD=$(BUILD) tests/cross/run $(CROSS_KERNELS)
+
+decoder-test: code-tools
+	@BUILD=$(BUILD) tests/cross/compare.py
+
+-include $(CODE_TOOLS:=.d)

@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
 """Checks linetrace's decoders against objdump, over every function of some ELF files.
 
-usage: compare.py FILE...      (a file named vmlinux* is taken for a kernel)
+usage: compare.py [FILE...]
+A file named vmlinux* is taken for a kernel. The default is every kernel that has been fetched, and
+libc, libstdc++ and python3.11 for each architecture.
 """
 
 import collections
@@ -11,7 +13,9 @@ import sys
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from support import BUILD, run  # noqa: E402
+from support import run  # noqa: E402
+from support.code import tool  # noqa: E402
+from support.kernels import LAB  # noqa: E402
 
 CONDITION = r"(?:o|h|nle|l|nhe|lh|ne|e|nlh|he|nl|le|nh|no|p|m|z|nz|np|nm)"
 PREFIXES = r"(?:(?:bnd|notrack|cs|ds|repz|data16|addr32|rex\S*) +)*"
@@ -61,7 +65,7 @@ MACHINES = {
             ("trap", r"mc\t0,0"),
         ],
         "harmful": r"(?:ex|exrl|bassm|bsm|diag|st[no]sm|pr|bsa|bakr|bsg|pc|pt|epsw|tbeginc?|tend|svc|mc|"
-                   r"lpswe?y?|lctlg?|bi|\.long|\.short)\b",
+                   r"lpswe?y?|lctlg?|bi)\b",
     },
 }
 TARGET = re.compile(r"[\t ,]([0-9a-f]+) <[^>]*>(?:\s+//.*)?$")
@@ -95,7 +99,7 @@ def routines_of(path):
 def decode(path, kind, routines):
     """Yields the entry, the reason not to probe, the instructions and the links of each routine."""
     ranges = "".join(" ".join(f"{a:x} {b:x}" for a, b in parts) + "\n" for parts in routines)
-    dump = run(BUILD / "tests/cross/dump_code", kind, path, input=ranges).stdout
+    dump = run(tool("dump_code"), kind, path, input=ranges).stdout
     for text in re.split("^routine\t", dump, flags=re.M)[1:]:
         head, *rows = (line.split("\t") for line in text.splitlines())
         code = [Instruction(int(r[1], 16), int(r[2]), r[3], int(r[4], 16), r[5] == "1", r[6], r[7])
@@ -106,7 +110,7 @@ def decode(path, kind, routines):
 
 def disassemble(machine, path, routines):
     """Maps each address to the size and text of objdump's instruction."""
-    start, stop = min(r[0][0] for r in routines), max(b for r in routines for _, b in r)
+    start, stop = min(a for r in routines for a, _ in r), max(b for r in routines for _, b in r)
     argv = [*machine["objdump"], "-dz", f"--start-address={start}", f"--stop-address={stop}", path]
     found = {}
     with subprocess.Popen(argv, stdout=subprocess.PIPE, text=True) as objdump:
@@ -123,7 +127,7 @@ def differs_by_design(ours, kind, text, target):
             or (text.startswith("br\t%r") and ours.kind == "return")  # GCC's epilogue for z10
             or (text.startswith("exrl") and ours.kind in ("jump", "return"))  # an inline expoline
             or (target == ours.address + 2 and ours.hazard == "it is a trap")
-            or (kind == "jump" and ours.kind == "plain" and re.search("<e8[34]", text)))  # a veneer
+            or (kind == "jump" and ours.kind == "plain" and text.startswith("b\t")))  # to an erratum's veneer
 
 
 def unreached(entry, code, links):
@@ -153,6 +157,7 @@ def compare(path, share=slice(None)):
     harmful = re.compile("|".join(machine[key] for key in machine
                                   if key == "harmful" or (in_kernel and key.startswith("harmful"))))
     counts, wrong = collections.Counter(), collections.defaultdict(list)
+    astray = False
 
     for entry, unprobeable, code, links in decode(path, "kernel" if in_kernel else "user", routines):
         counts.update(functions=1, instructions=len(code))
@@ -169,7 +174,11 @@ def compare(path, share=slice(None)):
             direct = kind in ("jump", "branch", "call") and " *" not in text and TARGET.search(text)
             target = int(direct[1], 16) if direct and not THUNK.search(text) else 0
             counts["offered" if offered else f"withheld: {ours.hazard or 'with their function'}"] += 1
-            if ours.kind == "unknown":
+            # After bytes that it does not know, objdump takes a while to find its step again.
+            astray = bool(re.match(r"\.long|\.byte|\(bad", text)) or (astray and size != ours.size)
+            if astray:
+                fault = "unknown to objdump"
+            elif ours.kind == "unknown":
                 fault = "undecoded"
             elif size != ours.size:
                 fault = "size"
@@ -189,7 +198,10 @@ FAULTS = ("size", "kind", "target", "harmful")
 
 def main():
     failed = False
-    for path in sys.argv[1:]:
+    programs = [path for root in (Path("/"), *LAB.glob("*/root"))
+                for name in ("lib/*-gnu/libc.so.6", "lib/*-gnu/libstdc++.so.6", "bin/python3.11")
+                for path in root.glob(f"usr/{name}")]
+    for path in sys.argv[1:] or [*programs, *sorted(LAB.glob("*/vmlinux"))]:
         counts, wrong = compare(Path(path).resolve())
         print(path, *(f"{count:10} {name}" for name, count in sorted(counts.items())), sep="\n")
         for fault, cases in sorted(wrong.items()):

@@ -1,0 +1,18 @@
+/*
+ * Checks a map as linetrace does before it installs one, and goes no further.
+ * usage: verify_map MAP [VMLINUX]
+ */
+#include "lib/map_file.h"
+#include "preprocess/verify.h"
+
+int main(int argc, char **argv)
+{
+	struct finder_options options = { .vmlinux = argc > 2 ? argv[2] : NULL };
+	g_autoptr(GError) error = NULL;
+	g_autoptr(Map) map = map_load(argv[1], &error);
+
+	if (map && verify_map(map, &options, &error))
+		return 0;
+	g_printerr("%s\n", error->message);
+	return error->code;
+}
