@@ -25,14 +25,19 @@ struct line_evidence {
 	struct evidence evidence;
 };
 
+struct function_evidence {
+	struct evidence entries;
+	bool selected, ran; /* it has such a line */
+	uint32_t last_line; /* of its statements */
+};
+
 struct builder {
 	const struct map *map;
 	const struct flow *flow;
 	struct coverage *coverage;
 	const char **paths;
-	GHashTable *lines;	    /* of struct line_evidence */
-	struct evidence *functions; /* their entries */
-	bool *selected, *ran;	    /* of each function: it has such a line */
+	GHashTable *lines; /* of struct line_evidence */
+	struct function_evidence *functions;
 };
 
 static gint64 place_key(const struct map_place *place)
@@ -129,17 +134,20 @@ static void builder_add_statement(struct builder *builder, const struct map_stat
 
 	if (place->file == MAP_NONE || place->line == 0)
 		return;
+	if (function != MAP_NONE && map_function(builder->map, function)->file == place->file)
+		builder->functions[function].last_line =
+			MAX(builder->functions[function].last_line, place->line);
 	if (statement->flags & STATEMENT_SELECTED) {
 		evidence_add(builder_line(builder, place), &witness);
 		if (function != MAP_NONE) {
-			builder->selected[function] = true;
-			builder->ran[function] |=
+			builder->functions[function].selected = true;
+			builder->functions[function].ran |=
 				witness.count.low && !(witness.flags & STATEMENT_DOUBTFUL);
 		}
 	}
 	witness.flags &= ~STATEMENT_CONTINUES;
 	if (statement->flags & STATEMENT_ENTERS && function != MAP_NONE)
-		evidence_add(&builder->functions[function], &witness);
+		evidence_add(&builder->functions[function].entries, &witness);
 }
 
 static void builder_add_block(struct builder *builder, uint32_t block)
@@ -291,17 +299,17 @@ static void builder_emit_lines(struct builder *builder)
 static void builder_emit_function(struct builder *builder, uint32_t index)
 {
 	const struct map_function *function = map_function(builder->map, index);
-	struct evidence *entries = &builder->functions[index];
+	struct function_evidence *known = &builder->functions[index];
 
-	if (!builder->selected[index] || function->file == MAP_NONE || function->first_line == 0)
+	if (!known->selected || function->file == MAP_NONE || function->first_line == 0)
 		return;
-	entries->floor = MAX(entries->floor, builder->ran[index]);
+	known->entries.floor = MAX(known->entries.floor, known->ran);
 
 	GArray *functions = builder_file(builder, function->file)->functions;
 
 	array_add(struct coverage_function, functions,
 		  coverage_intern(builder->coverage, function->name), function->first_line,
-		  function->last_line, evidence_tally(entries));
+		  function->last_line, evidence_tally(&known->entries));
 }
 
 /* A branch in a helper belongs to the selected line that the helper is part of, if any. */
@@ -350,6 +358,37 @@ static void builder_emit_branches(struct builder *builder, const struct map_bloc
 			builder_emit_branch(builder, &place, i);
 }
 
+/* The map has text for the helpers that a path shows. Their lines have no counts here. */
+static void file_trim_texts(struct coverage_file *file, const struct builder *builder)
+{
+	const struct map *map = builder->map;
+	g_autofree bool *dropped = g_new0(bool, file->texts->len + 1);
+	guint kept = 0;
+
+	for (int selected = false; selected <= true; selected++) {
+		map_each (function, map) {
+			const struct function_evidence *known =
+				&builder->functions[map_function_index(map, function)];
+			uint32_t last_line = MAX(function->last_line, known->last_line);
+
+			if (function->file == MAP_NONE ||
+			    builder->paths[function->file] != file->path ||
+			    known->selected != selected)
+				continue;
+			for (guint i = coverage_seek(file->texts, function->first_line);
+			     i < coverage_seek(file->texts, last_line + 1); i++)
+				dropped[i] = !selected;
+		}
+	}
+	for (guint i = 0; i < file->texts->len; i++) {
+		struct coverage_text text = g_array_index(file->texts, struct coverage_text, i);
+
+		if (!dropped[i] || coverage_line(file, text.line))
+			g_array_index(file->texts, struct coverage_text, kept++) = text;
+	}
+	g_array_set_size(file->texts, kept);
+}
+
 static void builder_gather(struct builder *builder)
 {
 	const struct map *map = builder->map;
@@ -358,7 +397,7 @@ static void builder_gather(struct builder *builder)
 		builder_add_block(builder, block);
 	builder_add_points(builder);
 	map_each (site, map) {
-		if (site->kind == SITE_BLOCK)
+		if (site->kind == SITE_BLOCK || *site->refusal)
 			continue;
 		if (map_statement(map, site->statements.first)->place.file == MAP_NONE)
 			builder_note_lineless(builder, site);
@@ -390,6 +429,8 @@ static void builder_emit(struct builder *builder)
 	map_each (block, map)
 		builder_emit_branches(builder, block);
 	coverage_settle(coverage);
+	array_each (struct coverage_file, file, coverage->files)
+		file_trim_texts(file, builder);
 }
 
 struct coverage *coverage_from_flow_naming(const struct map *map, const struct flow *flow,
@@ -397,12 +438,9 @@ struct coverage *coverage_from_flow_naming(const struct map *map, const struct f
 {
 	g_autoptr(GHashTable) lines =
 		g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-	g_autofree struct evidence *functions = g_new0(struct evidence, map->functions->len + 1);
-	g_autofree bool *selected = g_new0(bool, map->functions->len + 1);
-	g_autofree bool *ran = g_new0(bool, map->functions->len + 1);
-	struct builder builder = {
-		map, flow, coverage_new(), paths, lines, functions, selected, ran
-	};
+	g_autofree struct function_evidence *functions =
+		g_new0(struct function_evidence, map->functions->len + 1);
+	struct builder builder = { map, flow, coverage_new(), paths, lines, functions };
 
 	for (guint i = 0; i < map->files->len; i++)
 		paths[i] = NULL;

@@ -5,9 +5,11 @@
 #pragma once
 
 #include "annotate/input.h"
+#include "annotate/trace_file.h"
 
-/* Reads the whole trace once, to learn where its probes were. */
-struct foreign *foreign_new(const char *path, const struct input_options *options, GError **error);
+/* Opens the path of `file` again and reads it through, to learn where its probes were. */
+struct foreign *foreign_new(const char *path, const struct trace_file *file,
+			    const struct input_options *options, GError **error);
 void foreign_free(struct foreign *foreign);
 
 const struct map *foreign_map(const struct foreign *foreign);

@@ -39,7 +39,7 @@ static bool replay_prepare(struct replay *replay, const char *path,
 	}
 	replay->groups = carrier_groups(tep);
 	if (!*replay->groups)
-		replay->foreign = foreign_new(path, options, error);
+		replay->foreign = foreign_new(path, replay->file, options, error);
 	return *replay->groups || replay->foreign;
 }
 
