@@ -126,12 +126,13 @@ static bool marker_is_among(const struct place *marker, GPtrArray *places)
 	return false;
 }
 
-/* Whether the origin leads, at least as directly, to another statement with the marker's text. */
-static bool marker_has_twin(const struct run *run, const struct place *origin, uint32_t index,
-			    uint32_t detour)
+/* Finds another statement with the marker's text that the origin leads to, within `detour`. */
+static bool twin_find(const struct run *run, const struct place *origin, uint32_t index,
+		      uint32_t detour, struct place *found)
 {
 	struct place place = *run_place(run, index);
-	uint32_t step = trail_step(run->trail, &place);
+	uint32_t step = trail_step(run->trail, &place), least = MIN(detour + 1, DETOUR_FAR);
+	bool any = false;
 
 	if (step == MAP_NONE)
 		return false;
@@ -144,14 +145,32 @@ static bool marker_has_twin(const struct run *run, const struct place *origin, u
 		place.column = outline_step(outline, twin)->column;
 
 		/* A twin that has a marker of its own was probably not merged. */
-		uint32_t other =
-			detour_measure(run->trail, origin, &place, NULL, NULL) +
-			outlines_has_statement(run->trail->outlines, place.file, place.line);
+		uint32_t other = detour_measure(run->trail, origin, &place, NULL, NULL) +
+				 outline_step(outline, twin)->reported;
 
-		if (other <= detour && other < DETOUR_FAR)
-			return true;
+		if (other < least) {
+			least = other;
+			*found = place;
+			any = true;
+		}
 	}
-	return false;
+	return any;
+}
+
+bool run_follow_twins(const struct run *run, const struct place *origin, struct place *last)
+{
+	bool followed = false;
+
+	for (uint32_t i = run->first; i < run->end; i++) {
+		struct place from = followed ? *last
+				    : origin ? *origin
+					     : (struct place){ .scope = MAP_NONE };
+
+		followed |= twin_find(
+			run, &from, i,
+			detour_measure(run->trail, &from, run_place(run, i), NULL, NULL), last);
+	}
+	return followed;
 }
 
 /* The first marker after `index` that does not follow from it alone, as a merged tail does. */
@@ -212,7 +231,8 @@ static struct alignment origin_align(const struct run *run, const struct place *
 
 	for (uint32_t i = run->first; i < entry.earliest; i++)
 		fit.merged |= marker_has_code(run, i);
-	if (fit.sure < run->end && marker_has_twin(run, origin, fit.sure, entry.detour))
+	if (fit.sure < run->end &&
+	    twin_find(run, origin, fit.sure, entry.detour, &(struct place){ 0 }))
 		return (struct alignment){ entry.detour == DETOUR_FAR ? tail_end(run, fit.sure)
 								      : fit.maybe,
 					   tail_end(run, fit.sure), true };

@@ -35,5 +35,8 @@ struct run run_make(const struct trail *trail, uint32_t first, uint32_t end, GPt
 /* Whether the source has a believable way from `origin` to the run's first marker. */
 bool run_is_near(const struct run *run, const struct place *origin);
 
+/* If a path from `origin` can have run twins of the run's markers, gives the last of those. */
+bool run_follow_twins(const struct run *run, const struct place *origin, struct place *last);
+
 /* Allows for the path having come from any of `origins`. */
 struct alignment run_align(const struct run *run, GPtrArray *origins, struct approach approach);

@@ -178,26 +178,41 @@ static bool passage_parts(const struct passage *passage)
 }
 
 /*
- * A way in that passed over the block's last marker goes on from where it was. The doubt of merged
- * code is not carried past a branch, beyond which the twins have seldom stayed alike.
+ * Notes where a way in that passed over the block's last marker goes on from. Code is taken to stay
+ * merged past a branch only if the source shows the twin.
  */
+static void arrival_leave(const struct passage *passage, const struct arrival *arrival,
+			  GArray *places)
+{
+	struct run run = run_make(passage->trail, passage->trail->clues_of[passage->block].first,
+				  passage->end, passage->onward);
+
+	for (guint i = 0; i < arrival->origins->len; i++) {
+		const struct place *origin = arrival->origins->pdata[i];
+		struct place left = origin ? *origin : (struct place){ .scope = MAP_NONE };
+		bool is_new = !arrival->fit.merged || run_follow_twins(&run, origin, &left) ||
+			      !passage_parts(passage);
+
+		array_each (struct place, place, places)
+			is_new &= !place_same_line(place, &left) || place->column != left.column;
+		if (is_new)
+			g_array_append_val(places, left);
+	}
+}
+
 static void passage_leave(struct passage *passage)
 {
-	struct trail *trail = passage->trail;
-	GPtrArray *places = g_ptr_array_new();
+	GArray *places = array_new(struct place);
 	bool last_may_run = false;
 
 	array_each (struct arrival, arrival, passage->arrivals) {
 		last_may_run |= !arrival->aligned || arrival->fit.maybe < passage->end;
-		if (!arrival->aligned || (arrival->fit.merged && passage_parts(passage)))
-			continue;
-		for (guint i = 0; i < arrival->origins->len; i++)
-			if (!g_ptr_array_find(places, arrival->origins->pdata[i], NULL))
-				g_ptr_array_add(places, arrival->origins->pdata[i]);
+		if (arrival->aligned)
+			arrival_leave(passage, arrival, places);
 	}
 	if (last_may_run || !places->len)
-		g_ptr_array_add(places, &trail_clue(trail, passage->end - 1)->place);
-	trail->left_at[passage->block] = places;
+		g_array_append_val(places, trail_clue(passage->trail, passage->end - 1)->place);
+	passage->trail->left_at[passage->block] = places;
 }
 
 static bool place_is_wanted(const struct trail *trail, const struct place *place)

@@ -94,7 +94,7 @@ static void step_join_twins(struct parser *parser, uint32_t index, const struct 
 	gsize hash = 0;
 
 	step->twin = index;
-	if (step->kind != STEP_SIMPLE && step->kind != STEP_JUMP)
+	if (step->kind == STEP_BRACE || step->kind == STEP_KEYWORD)
 		return;
 	for (const struct token *token = first; token < parser->at; token++)
 		for (uint32_t i = 0; i < token->length; i++)
@@ -120,7 +120,8 @@ static uint32_t step_add(struct parser *parser, enum step_kind kind, const struc
 	const struct token *last = MAX(first, parser->at - 1);
 	uint32_t index =
 		array_add(struct step, parser->steps, first->line, first->column, last->line,
-			  last->column + last->length - 1, kind, .guard = context->guard);
+			  last->column + last->length - 1, kind,
+			  .in_loop = context->on_continue != MAP_NONE, .guard = context->guard);
 	struct step *step = step_at(parser, index);
 
 	step_join_twins(parser, index, first);
@@ -263,6 +264,8 @@ static uint32_t parse_for(struct parser *parser, uint32_t from, struct context c
 	}
 
 	uint32_t test = parse_for_part(parser, STEP_TEST, parser->at, start, &context);
+	context.on_continue = test;
+
 	uint32_t again = parse_for_part(parser, STEP_SIMPLE, parser->at, MAP_NONE, &context);
 
 	arc_add(parser, again, test);

@@ -24,9 +24,10 @@ struct step {
 	bool hides_flow; /* a macro that may loop or jump, or an expression with statements in it */
 	bool short_circuits; /* it has &&, || or ?: */
 	bool stores;	     /* it assigns through a pointer */
-	bool loops;	     /* it is the test of a loop */
-	bool counts;	     /* and that loop is a `for` */
-	uint32_t twin;	     /* the next in a ring of the statements that have its text */
+	bool in_loop;
+	bool loops;    /* it is the test of a loop */
+	bool counts;   /* and that loop is a `for` */
+	uint32_t twin; /* the next in a ring of the statements that have its text */
 	uint32_t
 		guard; /* the test of the innermost if, switch or loop that it is in, or MAP_NONE */
 };

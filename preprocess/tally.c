@@ -47,24 +47,79 @@ static bool entry_precedes(const struct trail *trail, const struct entry *early,
 	       digraph_dominates(&trail->flow, early->block, late->block);
 }
 
-/*
- * Markers are in order, so a statement runs again only after another has run. Instructions are
- * not, so without markers it runs again only in another round of a loop.
- */
-static bool entry_continues(const struct trail *trail, const struct entry *first,
-			    const struct entry *entry)
+/* Markers are in order, so a statement runs again only after another has run. */
+static bool marker_continues(const struct trail *trail, const struct entry *first,
+			     const struct entry *entry)
 {
-	for (const struct entry *early = entry; early-- > first;) {
-		bool same = entry_compare_part(early, entry, NULL) == 0;
+	for (const struct entry *early = entry; early-- > first;)
+		if (entry_precedes(trail, early, entry))
+			return entry_compare_part(early, entry, NULL) == 0;
+	return false;
+}
 
-		if (!same && !trail->by_markers)
-			return false;
-		if (!entry_precedes(trail, early, entry))
+/* Whether a loop is one of the scope's own, rather than one inside a call that the entry makes. */
+static bool loop_is_own(const struct trail *trail, const struct entry *entry, uint32_t header)
+{
+	const struct outline *outline = trail->outline_of[entry->mark->place.scope];
+
+	if (!outline || entry->part == MAP_NONE || outline_step(outline, entry->part)->loops)
+		return true;
+
+	if (!outline_step(outline, entry->part)->in_loop)
+		return false;
+	array_each (struct clue, clue, trail->clues)
+		if (trail->loops[clue->block].header == header &&
+		    trail_step_in(trail, clue->place, entry->mark->place.scope) != entry->part)
+			return true;
+	return false;
+}
+
+/* Whether control can get from one entry to the other without starting a round of a loop. */
+static bool entry_reaches(const struct trail *trail, const struct entry *early,
+			  const struct entry *late)
+{
+	const struct digraph *flow = &trail->flow;
+	g_autoptr(GArray) pending = array_new(uint32_t);
+	g_autofree bool *visited = g_new0(bool, flow->count);
+
+	g_array_append_val(pending, late->block);
+	for (uint32_t done = 0; done < pending->len; done++) {
+		uint32_t block = g_array_index(pending, uint32_t, done);
+
+		if (block == early->block)
+			return true;
+		if (visited[block] ||
+		    (block == trail->loops[late->block].header && loop_is_own(trail, late, block)))
 			continue;
-		if (trail->by_markers)
-			return same;
-		return trail->loops[early->block].header == trail->loops[entry->block].header;
+		visited[block] = true;
+		span_each (i, flow->previous[block])
+			if (flow->order[flow->neighbours[i]] < flow->order[block] &&
+			    flow->order[flow->neighbours[i]] >= flow->order[early->block])
+				g_array_append_val(pending, flow->neighbours[i]);
 	}
+	return false;
+}
+
+/*
+ * Instructions are not in order, so a statement runs again only in another round of a loop. What
+ * was hoisted out of that loop is no run of it, unless it is the loop's first test.
+ */
+static bool instruction_continues(const struct trail *trail, const struct entry *first,
+				  const struct entry *end, const struct entry *entry)
+{
+	for (const struct entry *early = entry;
+	     early-- > first && entry_compare_part(early, entry, NULL) == 0;)
+		if (entry_reaches(trail, early, entry))
+			return true;
+	if (trail_block(trail, entry->block)->end == END_BRANCHES &&
+	    trail_step_in(trail, trail_exit(trail, entry->block).place, entry->mark->place.scope) ==
+		    entry->part)
+		return false;
+	for (const struct entry *late = entry + 1;
+	     late < end && entry_compare_part(entry, late, NULL) == 0; late++)
+		if (trail->loops[late->block].depth > trail->loops[entry->block].depth &&
+		    entry_precedes(trail, entry, late) && !entry_reaches(trail, entry, late))
+			return true;
 	return false;
 }
 
@@ -121,13 +176,14 @@ static void scope_flag(const struct trail *trail, struct entry *first, struct en
 	if (trail->by_markers)
 		for (struct entry *entry = first; entry < end; entry++)
 			entry->mark->flags |=
-				entry_continues(trail, first, entry) ? STATEMENT_CONTINUES : 0;
+				marker_continues(trail, first, entry) ? STATEMENT_CONTINUES : 0;
 	scope_flag_entries(trail, first, end);
 	g_qsort_with_data(first, (int)(end - first), sizeof(*first), entry_compare_part, NULL);
 	if (!trail->by_markers)
 		for (struct entry *entry = first; entry < end; entry++)
-			entry->mark->flags |=
-				entry_continues(trail, first, entry) ? STATEMENT_CONTINUES : 0;
+			entry->mark->flags |= instruction_continues(trail, first, end, entry)
+						      ? STATEMENT_CONTINUES
+						      : 0;
 	for (struct entry *line = first, *next = first; line < end; line = next) {
 		while (next < end && next->mark->place.line == line->mark->place.line)
 			next++;

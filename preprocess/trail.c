@@ -151,6 +151,13 @@ static bool test_is_due(const struct trail *trail, const struct clue *branch, ui
 		if (step != test)
 			return false;
 	}
+
+	g_autoptr(GPtrArray) onward = trail_clues_after(trail, branch->block);
+
+	/* Unless it is a loop's, the marker may merely have sunk below the branch. */
+	for (guint i = 0; i < onward->len && !outline_step(outline, test)->loops; i++)
+		if (onward->pdata[i] && place_same_line(onward->pdata[i], &branch->place))
+			return false;
 	return origins->len > 0;
 }
 
@@ -197,7 +204,7 @@ void trail_init(struct trail *trail, const struct flowgraph *graph, struct outli
 					 g_new0(const struct outline *, graph->body->scopes->len),
 				 .clues = array_new(struct clue),
 				 .clues_of = g_new(struct map_span, graph->blocks.count),
-				 .left_at = g_new0(GPtrArray *, graph->blocks.count),
+				 .left_at = g_new0(GArray *, graph->blocks.count),
 				 .marks = array_new(struct mark) };
 	array_each (struct scope, scope, graph->body->scopes)
 		if (wanted[scope->declared.scope] && !scope->wraps)
@@ -218,7 +225,7 @@ void trail_init(struct trail *trail, const struct flowgraph *graph, struct outli
 void trail_clear(struct trail *trail)
 {
 	for (uint32_t block = 0; block < trail->graph->blocks.count; block++)
-		g_clear_pointer(&trail->left_at[block], g_ptr_array_unref);
+		g_clear_pointer(&trail->left_at[block], g_array_unref);
 	g_free(trail->left_at);
 	digraph_clear(&trail->flow);
 	g_free((void *)trail->outline_of);
@@ -265,7 +272,8 @@ static void clues_collect(const struct trail *trail, uint32_t block, bool forwar
 	struct map_span beyond = forward ? trail->flow.next[block] : trail->flow.previous[block];
 
 	if (!forward && trail->left_at[block]) {
-		g_ptr_array_extend(places, trail->left_at[block], NULL, NULL);
+		array_each (struct place, place, trail->left_at[block])
+			g_ptr_array_add(places, place->scope == MAP_NONE ? NULL : place);
 		return;
 	}
 	if (clues.count) {

@@ -30,8 +30,7 @@ struct trail {
 	struct loop_place *loops; /* by block */
 	GArray *clues;
 	struct map_span *clues_of; /* by block */
-	GPtrArray *
-		*left_at; /* by block: the last places run, where that may not be its last clue */
+	GArray **left_at; /* by block: the last places run, where that may not be its last clue */
 	GArray *marks;
 };
 
