@@ -121,6 +121,8 @@ static struct moment *counter_observe(struct counter *counter, bool start, GErro
 
 	if (!last)
 		return NULL;
+	if (counter->panel.sampler)
+		sampler_count_last_hits(counter->panel.sampler, moment->last_hits);
 	for (uint32_t i = 0; i < map->sites->len; i++) {
 		struct ticks before = start ? middle[i] : first[i],
 			     after = start ? last[i] : middle[i];
@@ -193,6 +195,7 @@ bool counter_run(struct counter *counter, struct count_result *result, GError **
 
 	if (!counter_has_any(counter, error) || !panel_arm(&counter->panel, 0, error))
 		return false;
+	child_prime(ends.child);
 
 	g_autoptr(Moment) start = counter_observe(counter, true, error);
 

@@ -6,6 +6,7 @@
 #include "record/count_rings.h"
 
 #define RING_SIZE (64 << 10)
+#define NEVER UINT64_MAX
 
 #define LAPSE_LATE \
 	"a task came and went so soon after its parent's start that this kernel may have dropped their probes"
@@ -18,9 +19,11 @@ struct pin {
 	int fd;
 };
 
+/* Its times are in nanoseconds, and NEVER until they come. */
 struct member {
 	pid_t thread;
-	gint64 pinned_at; /* microseconds; G_MAXINT64 if it was gone by then */
+	uint64_t born, pinned, exited;
+	bool entangled; /* its events may have been swapped with a relative's */
 	GArray *pins;
 };
 
@@ -29,8 +32,9 @@ struct family {
 	GArray *fds;
 	bool swaps; /* the kernel cannot be told not to swap events */
 	GMutex lock;
-	GHashTable *members; /* by thread */
-	GArray *events;	     /* of uint64_t */
+	GPtrArray *members;
+	GHashTable *latest; /* the member that last had each thread id */
+	GArray *events;	    /* of uint64_t */
 	const char *lapse;
 };
 
@@ -88,39 +92,45 @@ static void member_free(void *data)
 	g_free(member);
 }
 
-static struct member *family_member(struct family *family, pid_t thread)
+/* Records of different CPUs come in any order, so any mention of a task at `time` adds it. */
+static struct member *family_member(struct family *family, pid_t thread, uint64_t time)
 {
-	struct member *member = g_hash_table_lookup(family->members, GINT_TO_POINTER(thread));
+	struct member *member = g_hash_table_lookup(family->latest, GINT_TO_POINTER(thread));
 	bool pinned = true;
 
-	if (member)
+	if (member && member->exited >= time)
 		return member;
 	member = g_new(struct member, 1);
-	*member = (struct member){ .thread = thread, .pins = array_new(struct pin) };
+	*member =
+		(struct member){ .thread = thread, .exited = NEVER, .pins = array_new(struct pin) };
 	g_array_set_clear_func(member->pins, pin_close);
 	array_each (uint64_t, event, family->events)
 		pinned &= member_pin(member, *event);
-	member->pinned_at = pinned ? g_get_monotonic_time() : G_MAXINT64;
-	g_hash_table_insert(family->members, GINT_TO_POINTER(thread), member);
+	member->pinned = pinned ? (uint64_t)g_get_monotonic_time() * 1000 : NEVER;
+	g_ptr_array_add(family->members, member);
+	g_hash_table_insert(family->latest, GINT_TO_POINTER(thread), member);
 	return member;
 }
 
-/* The child of a pinned task is never swapped with it. Once both are pinned, no swap can harm. */
+/* The child of a task that is pinned already is never swapped with it, or with its siblings. */
 static void family_note_fork(struct family *family, const struct task_record *fork)
 {
-	const struct member *parent = family_member(family, (pid_t)fork->parent_thread);
-	const struct member *child = family_member(family, (pid_t)fork->thread);
+	struct member *parent = family_member(family, (pid_t)fork->parent_thread, fork->time);
+	struct member *child = family_member(family, (pid_t)fork->thread, fork->time);
 
-	if (family->swaps && parent->pinned_at > (gint64)(fork->time / 1000) &&
-	    MAX(parent->pinned_at, child->pinned_at) == G_MAXINT64)
-		family->lapse = LAPSE_LATE;
+	child->born = fork->time;
+	if (family->swaps && parent->pinned > fork->time)
+		parent->entangled = child->entangled = true;
 }
 
 /* The kernel reports an exit for a task that it merely stops watching, too. */
-static void family_note_exit(struct family *family, pid_t thread)
+static void family_note_exit(struct family *family, const struct task_record *exit)
 {
-	g_hash_table_remove(family->members, GINT_TO_POINTER(thread));
-	if (perf_can_open(idle_event, thread))
+	struct member *member = family_member(family, (pid_t)exit->thread, exit->time);
+
+	member->exited = MIN(member->exited, exit->time);
+	g_array_set_size(member->pins, 0);
+	if (perf_can_open(idle_event, member->thread))
 		family->lapse = LAPSE_SETUID;
 }
 
@@ -134,7 +144,7 @@ static void family_take(void *context, unsigned int ring G_GNUC_UNUSED,
 	if (record->type == PERF_RECORD_FORK)
 		family_note_fork(family, task);
 	else if (record->type == PERF_RECORD_EXIT)
-		family_note_exit(family, (pid_t)task->thread);
+		family_note_exit(family, task);
 	else if (record->type == PERF_RECORD_LOST && family->swaps)
 		family->lapse = LAPSE_LOST;
 	g_mutex_unlock(&family->lock);
@@ -148,7 +158,8 @@ struct family *family_new(GError **error)
 	g_mutex_init(&family->lock);
 	family->fds = descriptors_new();
 	family->swaps = !perf_can_open(follower_event(true), 0);
-	family->members = g_hash_table_new_full(NULL, NULL, NULL, member_free);
+	family->members = g_ptr_array_new_with_free_func(member_free);
+	family->latest = g_hash_table_new(NULL, NULL);
 	family->events = array_new(uint64_t);
 	family->rings = rings_new(&options, error);
 	if (!family->rings)
@@ -162,7 +173,8 @@ void family_free(struct family *family)
 		return;
 	g_array_unref(family->fds);
 	rings_free(family->rings);
-	g_hash_table_unref(family->members);
+	g_ptr_array_unref(family->members);
+	g_hash_table_unref(family->latest);
 	g_array_unref(family->events);
 	g_mutex_clear(&family->lock);
 	g_free(family);
@@ -172,32 +184,42 @@ bool family_adopt(struct family *family, pid_t thread, GError **error)
 {
 	g_mutex_lock(&family->lock);
 
-	bool known = g_hash_table_contains(family->members, GINT_TO_POINTER(thread));
+	bool known = g_hash_table_contains(family->latest, GINT_TO_POINTER(thread));
 
-	family_member(family, thread);
+	family_member(family, thread, 0);
 	g_mutex_unlock(&family->lock);
 	return known || rings_attach(family->rings, follower_event(!family->swaps), thread, NULL,
 				     family->fds, error);
 }
 
+static void member_list(void *data, void *threads)
+{
+	const struct member *member = data;
+
+	if (member->exited == NEVER)
+		g_array_append_val((GArray *)threads, member->thread);
+}
+
+static void family_each(struct family *family, GFunc visit, void *context)
+{
+	g_mutex_lock(&family->lock);
+	g_ptr_array_foreach(family->members, visit, context);
+	g_mutex_unlock(&family->lock);
+}
+
 GArray *family_threads(struct family *family)
 {
 	GArray *threads = array_new(pid_t);
-	GHashTableIter iterator;
-	struct member *member;
 
 	rings_drain(family->rings);
-	g_mutex_lock(&family->lock);
-	g_hash_table_iter_init(&iterator, family->members);
-	while (g_hash_table_iter_next(&iterator, NULL, (void **)&member))
-		g_array_append_val(threads, member->thread);
-	g_mutex_unlock(&family->lock);
+	family_each(family, member_list, threads);
 	return threads;
 }
 
-static void member_add_event(void *thread G_GNUC_UNUSED, void *member, void *event)
+static void member_add_event(void *member, void *event)
 {
-	member_pin(member, *(uint64_t *)event);
+	if (((struct member *)member)->exited == NEVER)
+		member_pin(member, *(uint64_t *)event);
 }
 
 void family_pin(struct family *family, uint64_t event)
@@ -206,11 +228,11 @@ void family_pin(struct family *family, uint64_t event)
 		return;
 	g_mutex_lock(&family->lock);
 	g_array_append_val(family->events, event);
-	g_hash_table_foreach(family->members, member_add_event, &event);
 	g_mutex_unlock(&family->lock);
+	family_each(family, member_add_event, &event);
 }
 
-static void member_remove_event(void *thread G_GNUC_UNUSED, void *member, void *event)
+static void member_remove_event(void *member, void *event)
 {
 	GArray *pins = ((struct member *)member)->pins;
 
@@ -225,15 +247,53 @@ void family_unpin(struct family *family, uint64_t event)
 	for (unsigned int i = family->events->len; i--;)
 		if (g_array_index(family->events, uint64_t, i) == event)
 			g_array_remove_index_fast(family->events, i);
-	g_hash_table_foreach(family->members, member_remove_event, &event);
 	g_mutex_unlock(&family->lock);
+	family_each(family, member_remove_event, &event);
+}
+
+/* From `time` on, one more or one fewer task is exposed; or, with a `change` of 0, one exits. */
+struct turn {
+	uint64_t time;
+	int change;
+};
+
+static int turn_compare(const void *one, const void *other)
+{
+	const struct turn *a = one, *b = other;
+
+	return COMPARE(a->time, b->time) ?: COMPARE(a->change, b->change);
+}
+
+static void member_add_turns(void *data, void *turns)
+{
+	const struct member *member = data;
+
+	if (!member->entangled)
+		return;
+	array_add(struct turn, turns, member->born, 1);
+	array_add(struct turn, turns, MIN(member->pinned, member->exited), -1);
+	if (member->exited != NEVER)
+		array_add(struct turn, turns, member->exited, 0);
+}
+
+/* Probes can be lost only if one entangled task exits while another has no pin yet. */
+static bool family_was_exposed(struct family *family)
+{
+	g_autoptr(GArray) turns = array_new(struct turn);
+	int exposed = 0;
+
+	family_each(family, member_add_turns, turns);
+	g_array_sort(turns, turn_compare);
+	array_each (struct turn, turn, turns) {
+		if (!turn->change && exposed > 0)
+			return true;
+		exposed += turn->change;
+	}
+	return false;
 }
 
 const char *family_lapse(struct family *family)
 {
 	rings_drain(family->rings);
-
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&family->lock);
-
-	return family->lapse;
+	return family_was_exposed(family) ? LAPSE_LATE : g_atomic_pointer_get(&family->lapse);
 }

@@ -58,6 +58,9 @@ void sampler_disarm(struct sampler *sampler, struct gauge *gauge);
 /* Sets `shown`. */
 bool sampler_read(struct sampler *sampler, struct gauge *gauge, GError **error);
 
+/* Adds to each site the number of threads whose latest hit it was. */
+void sampler_count_last_hits(struct sampler *sampler, uint32_t *last_hits);
+
 /* As family_lapse(). The sampler may be NULL. */
 const char *sampler_lapse(struct sampler *sampler);
 

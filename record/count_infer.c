@@ -21,6 +21,7 @@ struct moment *moment_new(const struct map *map)
 	moment->missed = g_new0(uint64_t, map->sites->len);
 	moment->stirred = g_new0(uint64_t, map->sites->len);
 	moment->sleepers = g_new0(uint32_t, map->blocks->len);
+	moment->last_hits = g_new0(uint32_t, map->sites->len);
 	moment->strays = g_new0(uint32_t, map->routines->len);
 	return moment;
 }
@@ -33,6 +34,7 @@ void moment_free(struct moment *moment)
 	g_free(moment->missed);
 	g_free(moment->stirred);
 	g_free(moment->sleepers);
+	g_free(moment->last_hits);
 	g_free(moment->strays);
 	g_free(moment);
 }
@@ -136,6 +138,49 @@ static bool routine_set_leaks(const struct map *map, const struct evidence *evid
 	return calm;
 }
 
+/* For each routine, the threads whose last hit was in it. */
+static uint64_t *routines_count_last_hits(const struct map *map, const struct moment *stop)
+{
+	uint64_t *threads = g_new0(uint64_t, map->routines->len);
+
+	map_each (site, map)
+		threads[map_block(map, site->block)->routine] +=
+			stop->last_hits[map_site_index(map, site)];
+	return threads;
+}
+
+/*
+ * Outside closed regions, a thread that crashed or was killed shows only by its last hit. It ended
+ * in that block, or in one without a counter that follows.
+ */
+static void leaks_allow_for_last_hits(const struct map *map, const struct moment *stop,
+				      const bool *measured, struct regions *regions,
+				      struct leak *leaks)
+{
+	g_autofree bool *reached = g_new0(bool, map->blocks->len);
+	g_autofree uint64_t *threads = routines_count_last_hits(map, stop);
+	g_autoptr(GArray) ends = array_new(uint32_t);
+
+	map_each (site, map)
+		if (stop->last_hits[map_site_index(map, site)] && site->kind == SITE_BLOCK)
+			g_array_append_val(ends, site->block);
+	for (unsigned int i = 0; i < ends->len; i++) {
+		uint32_t index = g_array_index(ends, uint32_t, i);
+		const struct map_block *block = map_block(map, index);
+
+		if (region_below(regions, index) != REGION_OUTSIDE)
+			continue;
+		leaks[index].lost = MAX(leaks[index].lost, threads[block->routine]);
+		span_each (edge, block->edges) {
+			uint32_t to = map_edge(map, edge)->to;
+
+			if (!measured[to] && !reached[to])
+				g_array_append_val(ends, to);
+			reached[to] = true;
+		}
+	}
+}
+
 static unsigned int flow_set_leaks(struct flow *flow, const struct map *map,
 				   const struct evidence *evidence)
 {
@@ -152,7 +197,27 @@ static unsigned int flow_set_leaks(struct flow *flow, const struct map *map,
 	map_each (routine, map)
 		disturbed +=
 			!routine_set_leaks(map, evidence, routine, regions, ledgers, flow->leaks);
+	leaks_allow_for_last_hits(map, evidence->stop, measured, regions, flow->leaks);
 	return disturbed;
+}
+
+/* A thread that ended in a block may not have reached its lines, unless it went on to the next. */
+static void flow_doubt_unfinished(struct flow *flow, const struct map *map,
+				  const struct moment *stop)
+{
+	g_autofree uint64_t *threads = routines_count_last_hits(map, stop);
+
+	map_each (block, map) {
+		uint32_t index = map_block_index(map, block);
+		uint64_t ended = MIN(flow->leaks[index].lost, threads[block->routine]), went_on = 0;
+		struct count *count = &flow->blocks[index];
+
+		if (block->end == END_CALLS || !block->edges.count || block->flags & BLOCK_OPEN_OUT)
+			continue;
+		span_each (edge, block->edges)
+			went_on = count_sum(went_on, flow->edges[edge].low);
+		count->low = MAX(MIN(count->low, went_on), count_excess(count->low, ended));
+	}
 }
 
 struct inference count_infer(const struct map *map, const struct evidence *evidence)
@@ -171,6 +236,8 @@ struct inference count_infer(const struct map *map, const struct evidence *evide
 
 	unsigned int contradicted = flow_solve(inference.flow, map);
 
+	if (!evidence->once)
+		flow_doubt_unfinished(inference.flow, map, evidence->stop);
 	inference.disturbed = MAX(inference.disturbed, contradicted);
 	return inference;
 }

@@ -18,6 +18,8 @@ struct moment {
 	uint32_t *sleepers;
 	/* For each routine, the kernel stacks that were elsewhere in it. */
 	uint32_t *strays;
+	/* For each site, the threads whose latest hit it was, where that is known. */
+	uint32_t *last_hits;
 	/* The tasks in scope that may have been paused anywhere in user code. */
 	uint32_t awake;
 };

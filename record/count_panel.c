@@ -7,6 +7,7 @@
 
 /* perf takes descriptors for each event, so its events are large. */
 #define PERF_SITES_PER_EVENT 4096
+#define MOST_OPTIMISED_KPROBES 2000
 
 static void gauge_free(void *data)
 {
@@ -38,6 +39,18 @@ void panel_clear(struct panel *panel)
 	}
 	g_clear_pointer(&panel->gauges, g_ptr_array_unref);
 	g_clear_pointer(&panel->probes, g_ptr_array_unref);
+}
+
+static unsigned int panel_count_kprobes(const struct panel *panel)
+{
+	unsigned int kprobes = 0;
+
+	for (unsigned int i = 0; i < panel->gauges->len; i++) {
+		const struct gauge *gauge = panel->gauges->pdata[i];
+
+		kprobes += gauge->event->user ? 0 : gauge->event->sites->len;
+	}
+	return kprobes;
 }
 
 static enum meter event_meter(const struct definition_event *event, enum scope_kind scope)
@@ -143,6 +156,8 @@ bool panel_arm(struct panel *panel, unsigned int first, GError **error)
 	g_auto(Progress) progress = progress_begin("arming probes", panel->gauges->len - first);
 	bool armed = true;
 
+	if (panel_count_kprobes(panel) > MOST_OPTIMISED_KPROBES)
+		session_forgo_optimiser(panel->session);
 	session_hurry(panel->session);
 	for (unsigned int i = first; armed && i < panel->gauges->len; i++) {
 		struct gauge *gauge = panel->gauges->pdata[i];
@@ -185,11 +200,8 @@ static bool gauge_read(struct panel *panel, struct gauge *gauge, GError **error)
 struct ticks *panel_read(struct panel *panel, GError **error)
 {
 	g_autofree struct ticks *sums = g_new0(struct ticks, panel->map->sites->len);
-	bool kprobes = false;
 
-	for (unsigned int i = 0; i < panel->gauges->len; i++)
-		kprobes |= !((struct gauge *)panel->gauges->pdata[i])->event->user;
-	if (kprobes && !profile_read(panel->gauges, false, error))
+	if (panel_count_kprobes(panel) && !profile_read(panel->gauges, false, error))
 		return NULL;
 	for (unsigned int i = 0; i < panel->gauges->len; i++) {
 		struct gauge *gauge = panel->gauges->pdata[i];

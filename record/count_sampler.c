@@ -27,16 +27,17 @@ struct tap {
 struct sample {
 	struct perf_event_header header;
 	uint32_t process, thread;
+	uint64_t time;
 	uint64_t source; /* the descriptor that the task's event descends from */
 	uint32_t size;
 	uint8_t data[]; /* the trace record, which begins with the id of its event */
 };
 
-/* The latest hit that was tallied on a CPU. */
-struct echo {
-	const struct tap *tap;
+/* The latest hit of a thread that was tallied on a CPU. */
+struct trail {
 	uint32_t thread, site;
-	uint64_t source;
+	uint64_t time, source;
+	const struct tap *tap;
 };
 
 struct sampler {
@@ -45,7 +46,7 @@ struct sampler {
 	struct family *family; /* NULL for one thread */
 	GRWLock lock;	       /* of `taps` */
 	GHashTable *taps;      /* by id */
-	struct echo *echoes;   /* for each ring */
+	GPtrArray *trails;     /* for each ring, a table of them by thread */
 };
 
 static void tap_free(void *data)
@@ -58,21 +59,30 @@ static void tap_free(void *data)
 	g_free(tap);
 }
 
+static struct trail *trail_find(GHashTable *trails, uint32_t thread)
+{
+	struct trail *trail = g_hash_table_lookup(trails, GUINT_TO_POINTER(thread));
+
+	if (!trail) {
+		trail = g_new0(struct trail, 1);
+		g_hash_table_insert(trails, GUINT_TO_POINTER(thread), trail);
+	}
+	return trail;
+}
+
 /* A thread that starts while we attach can inherit an event and be given it too. */
-static void tap_tally(struct tap *tap, const struct sample *sample, struct echo *echo)
+static void tap_tally(struct tap *tap, const struct sample *sample, struct trail *trail)
 {
 	uint32_t site;
 
 	memcpy(&site, sample->data + tap->offset, sizeof(site));
-	if (echo->tap != tap || echo->thread != sample->thread || echo->site != site ||
-	    echo->source == sample->source) {
-		guint place = GPOINTER_TO_UINT(
-			g_hash_table_lookup(tap->position, GUINT_TO_POINTER(site)));
 
-		if (!place)
-			return;
+	guint place = GPOINTER_TO_UINT(g_hash_table_lookup(tap->position, GUINT_TO_POINTER(site)));
+	bool repeats = trail->tap == tap && trail->site == site && trail->source != sample->source;
+
+	if (place && !repeats) {
 		__atomic_fetch_add(&tap->tally[place - 1], 1, __ATOMIC_RELAXED);
-		*echo = (struct echo){ tap, sample->thread, site, sample->source };
+		*trail = (struct trail){ sample->thread, site, sample->time, sample->source, tap };
 	}
 	__atomic_fetch_add(&tap->seen, 1, __ATOMIC_RELEASE);
 }
@@ -91,7 +101,7 @@ static void sampler_take(void *context, unsigned int ring, const struct perf_eve
 	struct tap *tap = g_hash_table_lookup(sampler->taps, GUINT_TO_POINTER(id));
 
 	if (tap && tap->offset + sizeof(uint32_t) <= sample->size)
-		tap_tally(tap, sample, &sampler->echoes[ring]);
+		tap_tally(tap, sample, trail_find(sampler->trails->pdata[ring], sample->thread));
 	g_rw_lock_reader_unlock(&sampler->lock);
 }
 
@@ -118,9 +128,12 @@ struct sampler *sampler_new(const struct scope_options *scope, struct child *chi
 	sampler->scope = scope;
 	g_rw_lock_init(&sampler->lock);
 	sampler->taps = g_hash_table_new(NULL, NULL);
+	sampler->trails = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref);
 	sampler->rings = rings_new(&options, error);
 	if (sampler->rings) {
-		sampler->echoes = g_new0(struct echo, rings_count(sampler->rings));
+		while (sampler->trails->len < rings_count(sampler->rings))
+			g_ptr_array_add(sampler->trails,
+					g_hash_table_new_full(NULL, NULL, NULL, g_free));
 		if (scope_kind(scope) == SCOPE_THREAD)
 			return sampler;
 		sampler->family = family_new(error);
@@ -140,7 +153,7 @@ void sampler_free(struct sampler *sampler)
 	g_list_free_full(g_hash_table_get_values(sampler->taps), tap_free);
 	g_hash_table_unref(sampler->taps);
 	g_rw_lock_clear(&sampler->lock);
-	g_free(sampler->echoes);
+	g_ptr_array_unref(sampler->trails);
 	g_free(sampler);
 }
 
@@ -184,8 +197,8 @@ static bool tap_attach(struct sampler *sampler, struct tap *tap, pid_t thread, b
 	struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT,
 					.config = tap->id,
 					.sample_period = 1,
-					.sample_type =
-						PERF_SAMPLE_TID | PERF_SAMPLE_ID | PERF_SAMPLE_RAW,
+					.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+						       PERF_SAMPLE_ID | PERF_SAMPLE_RAW,
 					.inherit = sampler->family != NULL,
 					.enable_on_exec = at_exec };
 
@@ -292,6 +305,30 @@ bool sampler_read(struct sampler *sampler, struct gauge *gauge, GError **error)
 		gauge->shown[i] =
 			(struct ticks){ .hits = __atomic_load_n(&tap->tally[i], __ATOMIC_RELAXED) };
 	return !lost || gauge_make_up_for(gauge, lost, total, error);
+}
+
+static void trail_keep_latest(void *thread, void *trail, void *latest)
+{
+	const struct trail *other = g_hash_table_lookup(latest, thread);
+
+	if (!other || other->time < ((struct trail *)trail)->time)
+		g_hash_table_insert(latest, thread, trail);
+}
+
+static void trail_count(void *thread G_GNUC_UNUSED, void *trail, void *last_hits)
+{
+	((uint32_t *)last_hits)[((struct trail *)trail)->site]++;
+}
+
+void sampler_count_last_hits(struct sampler *sampler, uint32_t *last_hits)
+{
+	g_autoptr(GHashTable) latest = g_hash_table_new(NULL, NULL);
+
+	g_rw_lock_writer_lock(&sampler->lock);
+	for (unsigned int i = 0; i < sampler->trails->len; i++)
+		g_hash_table_foreach(sampler->trails->pdata[i], trail_keep_latest, latest);
+	g_hash_table_foreach(latest, trail_count, last_hits);
+	g_rw_lock_writer_unlock(&sampler->lock);
 }
 
 const char *sampler_lapse(struct sampler *sampler)

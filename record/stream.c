@@ -289,8 +289,10 @@ bool stream_run(struct session *session, struct map *map, const struct stream_op
 		stream = { .options = options, .pending = g_string_new(options->printer.header) };
 	struct watch_options ends = scope_watch(options->scope, options->child);
 
-	if (!stream_arm(&stream, session, map, error) || !stream_open_output(&stream, error) ||
-	    !control_write(stream.instance, "tracing_on", "1", error))
+	if (!stream_arm(&stream, session, map, error) || !stream_open_output(&stream, error))
+		return false;
+	child_prime(ends.child);
+	if (!control_write(stream.instance, "tracing_on", "1", error))
 		return false;
 	if (!ends.child)
 		notice("tracing at %u site%s%s", stream.probes->installed,

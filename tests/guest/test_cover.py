@@ -1,0 +1,235 @@
+"""`linetrace cover`: its counts against the truth, in each scope, and when tasks get in the way."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+from support import (LINETRACE, TRACEFS, TestCase, kernel, line_of, linetrace, linetrace_json,
+                     prepared, program, program_source, run, wait_until)
+
+COUNTED = program("counted")
+CLASSIFY = ("-x", COUNTED, "-L", "classify")
+WORK = ("-x", COUNTED, "-L", "classify", "-L", "collatz", "-L", "interrupted")
+KERNEL_MAPS = {
+    "cover-getppid.map": ["__do_sys_getppid"],
+    "cover-pipe-read.map": ["pipe_read"],
+    "cover-signal.map": ["do_sigtimedwait"],
+    # So many sites that calls are trusted.
+    "cover-large.map": ["fs/pipe.c", "fs/eventfd.c", "fs/read_write.c"],
+}
+
+
+def prepare():
+    for name, specs in KERNEL_MAPS.items():
+        linetrace("probes", *kernel().options, *(word for spec in specs for word in ("-L", spec)),
+                  "-o", prepared(name))
+    run("valgrind", "--tool=callgrind", "--dump-instr=yes", "--dump-line=no", "--compress-pos=no",
+        "--compress-strings=no", f"--callgrind-out-file={prepared('counted.callgrind')}",
+        COUNTED, "work")
+
+
+def callgrind_counts():
+    """How often each instruction of the program ran."""
+    counts, inside, after_call = {}, False, False
+    for row in prepared("counted.callgrind").read_text().splitlines():
+        if row.startswith("ob="):
+            inside = row.endswith("/counted")
+        elif inside and not after_call and (cost := re.fullmatch(r"(0x\w+) (\d+)", row)):
+            counts[int(cost[1], 16)] = counts.get(int(cost[1], 16), 0) + int(cost[2])
+        after_call = row.startswith("calls=")
+    return counts
+
+
+def tally(item):
+    """An exact count, "N+", "unsure" or "unprobeable"."""
+    if item["state"] in ("hit", "missed"):
+        return f"{item['count']}+" if item.get("at_least") else item["count"]
+    return item["state"]
+
+
+def lines(result):
+    return {(file["path"], line["line"]): tally(line)
+            for file in result["files"] for line in file["lines"]}
+
+
+def marked(result, mark):
+    """The tally of the line of counted.c that has this comment."""
+    number = line_of(program_source("counted"), f"/* {mark} */")
+    return next(count for (_, line), count in lines(result).items() if line == number)
+
+
+def calls(result, function):
+    return next(tally(item) for file in result["files"] for item in file["functions"]
+                if item["name"] == function)
+
+
+class CoverCase(TestCase):
+    def attach(self, *args):
+        """Starts `cover`, and returns once it counts. Its `sites` are how many it uses."""
+        cover = self.start(LINETRACE, "cover", "--format", "json", *args)
+        for notice in cover.stderr:
+            if ready := re.search(r"counting at (\d+) site", notice):
+                cover.sites = int(ready[1])
+                return cover
+        self.fail(f"cover exited with {cover.wait()}")
+
+    def result(self, cover):
+        output, _ = cover.communicate(timeout=120)
+        self.assertEqual(cover.returncode, 0)
+        return json.loads(output)
+
+    def start_waiting(self, *argv):
+        return self.start(*argv, stdin=subprocess.PIPE)
+
+
+class Program(CoverCase):
+    def test_inferred_counts_are_those_of_every_block_and_of_callgrind(self):
+        inferred = linetrace_json("cover", *WORK, COUNTED, "work")
+        measured = linetrace_json("cover", "--every-block", *WORK, COUNTED, "work")
+        self.assertEqual(inferred["files"], measured["files"])
+        self.assertEqual((calls(inferred, "interrupted"), marked(inferred, "came back")), (9, 6))
+        self.assertIn("counted work` and its children", inferred["scope"])
+
+        blocks, truth = {}, callgrind_counts()
+        for way in inferred["files"][0]["branches"]:
+            blocks.setdefault(int(way["address"], 16), []).append(tally(way))
+        self.assertGreater(len(blocks), 5)
+        self.assertEqual({address: sum(ways) for address, ways in blocks.items()},
+                         {address: truth[address] for address in blocks})
+
+    def test_process_keeps_its_probes_when_its_children_exit(self):
+        # Plain inherited perf events lose about half of these.
+        result = linetrace_json("cover", *CLASSIFY, COUNTED, "tree", 3)
+        self.assertEqual((marked(result, "odd"), marked(result, "even")), (424, 0))
+
+    def test_crash_makes_neither_way_of_its_branch_a_hit(self):
+        result = linetrace_json("cover", "-x", COUNTED, "-L", "crash", COUNTED, "crash",
+                                status=128 + signal.SIGSEGV)
+        self.assertEqual(calls(result, "crash"), 1)
+        for way in "one way", "the other way":
+            self.assertIn(marked(result, f"after the fault, {way}"), (0, "unsure"))
+
+    def test_bystander_gets_no_breakpoints_and_two_runs_count_apart(self):
+        first, second, bystander = (self.start_waiting(COUNTED, "bystand") for _ in range(3))
+        for process in first, second, bystander:
+            self.assertEqual(process.stdout.readline(), "clean\n")
+        covers = [self.attach(*CLASSIFY, "--pid", process.pid) for process in (first, second)]
+        self.assertEqual(bystander.communicate("\n")[0], "clean\n")
+        self.assertEqual(first.communicate("\n" * 3)[0], "probed\n" * 3)
+        second.communicate("\n" * 5)
+        self.assertEqual([marked(self.result(cover), "even") for cover in covers], [3, 5])
+
+    def test_once_takes_breakpoints_out_and_still_sees_a_late_line(self):
+        done = linetrace("cover", "--once", "--format", "json", *CLASSIFY, COUNTED, "retire")
+        result = json.loads(done.stdout)
+        self.assertEqual([marked(result, mark) for mark in ("negative", "odd", "even")],
+                         [0, "1+", "1+"])
+
+    def test_filter_counts_only_matches_and_calls_nothing_missed(self):
+        spec = ("-x", COUNTED, "-L", "collatz:0 n=%di:s64", "--filter")
+        for scope in (), ("--all",):
+            result = linetrace_json("cover", *scope, *spec, "n >= 26", COUNTED, "work")
+            self.assertEqual([line["count"] for line in result["files"][0]["lines"]], [4])
+        result = linetrace_json("cover", *spec, "n > 99", COUNTED, "work")
+        self.assertEqual(list(lines(result).values()), ["unsure"])
+
+    def test_busy_process_gives_no_false_line_when_time_is_up(self):
+        busy = self.start(COUNTED, "spin")
+        result = linetrace_json("cover", *CLASSIFY, "--pid", busy.pid, "--duration", 0.5)
+        self.assertEqual((marked(result, "negative"), marked(result, "even")), (0, 0))
+        self.assertGreater(int(str(marked(result, "odd")).rstrip("+")), 10)
+
+    def test_too_many_sites_are_refused_before_the_command_runs(self):
+        done = linetrace("cover", *WORK, "--max-sites", 2, "touch", "ran", status=125)
+        self.assertRegex(done.stderr, r"needs \d+ probe sites, and the limit is 2")
+        self.assertEqual(os.listdir(), [])
+
+
+class Scope(CoverCase):
+    def test_pid_tid_and_all_take_their_own_threads(self):
+        process = self.start_waiting(COUNTED, "threads")
+        thread = process.stdout.readline().strip()
+        scopes = ("--pid", process.pid), ("--tid", thread), ("--all",)
+        user = [self.attach(*CLASSIFY, *scope) for scope in scopes]
+        system = [self.attach("--map", prepared("cover-getppid.map"), *scope) for scope in scopes]
+        run(COUNTED, "calls", 100)
+        process.communicate("\n")
+        for cover in user[2], system[2]:
+            cover.send_signal(signal.SIGINT)
+        self.assertEqual([marked(self.result(cover), "odd") for cover in user], [15, 3, 115])
+        self.assertEqual([calls(self.result(cover), "__do_sys_getppid") for cover in system],
+                         [15, 3, 115])
+
+    def test_command_is_counted_inside_a_pid_namespace_where_pid_is_refused(self):
+        inside = ("unshare", "--pid", "--fork", "--mount-proc")
+        cover = (LINETRACE, "cover", "--format", "json", "--map", prepared("cover-getppid.map"))
+        result = json.loads(run(*inside, *cover, COUNTED, "calls", 6).stdout)
+        self.assertEqual(calls(result, "__do_sys_getppid"), 6)
+        done = run(*inside, "sh", "-c", '"$@" --pid 1; exit', "sh", *cover, status=125)
+        self.assertIn("PID namespace", done.stderr)
+
+    def test_holding_the_command_is_not_counted_as_its_work(self):
+        result = linetrace_json("cover", "--map", prepared("cover-signal.map"), "true")
+        self.assertEqual(set(lines(result).values()) - {"unprobeable"}, {0})
+
+
+class Kernel(CoverCase):
+    def sleep_in_pipe_read(self, script):
+        shell = self.start_waiting("sh", "-c", f"read line; {script}")
+        wait_until(lambda: "pipe_read" in Path(f"/proc/{shell.pid}/stack").read_text())
+        return shell
+
+    def test_sleeper_counts_from_where_it_wakes(self):
+        shell = self.sleep_in_pipe_read(":")
+        cover = self.attach("--map", prepared("cover-pipe-read.map"), "--pid", shell.pid)
+        shell.communicate("\n")
+        result = self.result(cover)
+        self.assertEqual(calls(result, "pipe_read"), 0)
+        copy = kernel().line_of("fs/pipe.c", "copy_page_to_iter(", after="pipe_read(")
+        self.assertEqual(lines(result)["fs/pipe.c", copy], 1)
+
+    def test_trusting_calls_agrees_with_every_block_though_tasks_sleep_in_them(self):
+        shell = self.sleep_in_pipe_read("seq 20000 | cat | wc; echo done; read line")
+        scope = ("--map", prepared("cover-large.map"), "--pid", shell.pid)
+        covers = [self.attach(*scope), self.attach(*scope, "--every-block")]
+        self.assertLess(covers[0].sites, 0.65 * covers[1].sites)
+        shell.stdin.write("\n")
+        shell.stdin.flush()
+        wait_until(lambda: shell.stdout.readline() == "done\n")
+        wait_until(lambda: "pipe_read" in Path(f"/proc/{shell.pid}/stack").read_text())
+        for cover in covers:
+            cover.send_signal(signal.SIGINT)
+        inferred, measured = (lines(self.result(cover)) for cover in covers)
+        exact = [line for line, count in measured.items() if isinstance(count, int)]
+        self.assertGreater(sum(measured[line] > 0 for line in exact), 150)
+        self.assertEqual({line: inferred[line] for line in exact},
+                         {line: measured[line] for line in exact})
+
+    def test_once_disarms_what_has_fired(self):
+        def armed():
+            return sum("DISABLED" not in row
+                       for row in Path("/sys/kernel/debug/kprobes/list").read_text().splitlines())
+
+        cover = self.attach("--map", prepared("cover-pipe-read.map"), "--once")
+        before = armed()
+        reader, writer = os.pipe()
+
+        def is_retired():
+            for _ in range(50):
+                os.write(writer, b"x")
+                os.read(reader, 1)
+            return armed() < before
+
+        wait_until(is_retired)
+        os.close(writer)
+        os.read(reader, 1)
+        os.close(reader)
+        cover.send_signal(signal.SIGINT)
+        found = lines(self.result(cover))
+        for text, expected in ("copy_page_to_iter(", "1+"), ("ret = -EFAULT", 0):
+            count = found["fs/pipe.c", kernel().line_of("fs/pipe.c", text, after="pipe_read(")]
+            self.assertEqual(count, expected, text)
+        self.assertEqual((TRACEFS / "kprobe_events").read_text(), "")

@@ -1,0 +1,138 @@
+"""`linetrace stream`: what it prints, how it ends, and that it does not feed on its own output."""
+
+import json
+import os
+import pty
+import re
+import select
+import signal
+import subprocess
+from pathlib import Path
+
+from support import (LINETRACE, TestCase, kernel, line_of, linetrace, prepared, program,
+                     program_source, run, wait_until)
+
+COUNTED = program("counted")
+ENTRY = ("-x", COUNTED, "-L", "classify:0")
+KERNEL_MAPS = {"stream-getppid.map": "__do_sys_getppid:0", "stream-pipe.map": "pipe_write:0",
+               "stream-tty.map": "flush_to_ldisc:0"}
+
+
+def prepare():
+    for name, spec in KERNEL_MAPS.items():
+        linetrace("probes", *kernel().options, "-L", spec, "-o", prepared(name))
+
+
+def objects(text):
+    return [json.loads(row) for row in text.splitlines()]
+
+
+class StreamCase(TestCase):
+    def attach(self, *args, **options):
+        """Starts `stream`, and returns once it traces."""
+        stream = self.start(LINETRACE, "stream", *args, **options)
+        self.assertIn("tracing at", stream.stderr.readline())
+        return stream
+
+
+class Output(StreamCase):
+    def test_text_has_a_header_and_the_lines_in_order_and_the_status_comes_back(self):
+        done = linetrace("stream", "--header", "-x", COUNTED, "-L", "classify", "sh", "-c",
+                         '"$0" calls 2; exit 7', COUNTED, status=7)
+        header, *rows = done.stdout.splitlines()
+        self.assertRegex(header, r"^# +TASK-PID +\[CPU\]")
+        odd = line_of(program_source("counted"), "/* odd */")
+        self.assertRegex(rows[-1], rf"^ +counted-\d+ +\[00\d\] +\d+\.\d{{6}}: "
+                                   rf"\S*counted.c:{odd}:\d+ classify: odds\+\+;")
+        self.assertEqual(rows[:len(rows) // 2][-1].split(": ", 1)[1], rows[-1].split(": ", 1)[1])
+
+    def test_json_is_in_time_order_across_cpus_and_has_the_output_to_itself(self):
+        done = linetrace("stream", "--format", "json", "--map", prepared("stream-getppid.map"),
+                         "bash", "-c", 'for cpu in 0 1; do taskset -c $cpu "$0" calls 1500 & done; '
+                         "wait; echo done", COUNTED)
+        hits = [hit for hit in objects(done.stdout) if hit["comm"] == "counted"]
+        self.assertEqual([sum(hit["cpu"] == cpu for hit in hits) for cpu in (0, 1)], [1500, 1500])
+        self.assertEqual([hit["time"] for hit in hits], sorted(hit["time"] for hit in hits))
+        self.assertLessEqual({"time", "cpu", "pid", "comm", "path", "line", "column", "function",
+                              "values"}, set(hits[0]))
+        self.assertIn("done\n", done.stderr)
+
+    def test_lost_events_are_reported_in_place_and_add_up(self):
+        stream = self.attach("--format", "json", "--buffer-size", 16,
+                             "--map", prepared("stream-getppid.map"))
+        stream.send_signal(signal.SIGSTOP)
+        run("taskset", "-c", 0, COUNTED, "calls", 5000)
+        stream.send_signal(signal.SIGCONT)
+        stream.send_signal(signal.SIGINT)
+        output, notices = stream.communicate()
+        loss, *hits = objects(output)
+        # The events that give tasks their names are lost too.
+        self.assertAlmostEqual(loss["lost"] + len(hits), 5002, delta=2)
+        self.assertIn(f"{loss['lost']} events were lost", notices)
+
+    def test_filter_passes_matches_and_a_mistake_is_pointed_at(self):
+        spec = ("stream", "-x", COUNTED, "-L", "collatz:0 n=%di:s64", "--filter")
+        done = linetrace(*spec, "n > 27", COUNTED, "work")
+        self.assertEqual(re.findall(r" n=(\d+)", done.stdout), ["28", "29"])
+        done = linetrace(*spec, "n > 1 && m < 3", "true", status=125)
+        self.assertIn("  n > 1 && m < 3\n           ^\n  the names are: n;", done.stderr)
+        self.assertRegex(linetrace(*spec, "n >> 1", "true", status=125).stderr, r"n >> 1\n +\^")
+
+
+class Ending(StreamCase):
+    def test_duration_ends_it_and_its_command(self):
+        linetrace("stream", *ENTRY, "--duration", 0.2, "sleep", 1000)
+
+    def test_reader_that_leaves_ends_it_though_nothing_is_printed(self):
+        stream = self.attach(*ENTRY)
+        stream.stdout.close()
+        self.assertEqual(stream.wait(60), 0)
+
+    def test_head_ends_it_and_a_busy_command(self):
+        done = run("bash", "-o", "pipefail", "-c", '"$@" | head -n 3', "bash", LINETRACE, "stream",
+                   *ENTRY, COUNTED, "spin")
+        self.assertEqual(done.stdout.count("classify"), 3)
+
+    def test_signal_ends_it_though_its_reader_has_stalled(self):
+        stream = self.attach(*ENTRY)
+        run(COUNTED, "calls", 3000)
+        stream.terminate()
+        self.assertEqual(stream.wait(60), 0)
+
+    def test_pid_takes_later_threads_and_ends_with_the_process(self):
+        process = self.start(COUNTED, "threads", stdin=subprocess.PIPE)
+        process.stdout.readline()
+        stream = self.attach("--format", "json", *ENTRY, "--pid", process.pid)
+        run(COUNTED, "calls", 9)
+        process.communicate("\n")
+        pids = [hit["pid"] for hit in objects(stream.communicate(timeout=60)[0])]
+        self.assertEqual(sorted(map(pids.count, set(pids))), [3, 5, 7])
+
+
+class Feedback(StreamCase):
+    def test_own_pipeline_is_not_traced(self):
+        script = '"$@" 2>notices | cat | cat >output'
+        pipeline = self.start("sh", "-c", script, "sh", LINETRACE, "stream", "--duration", 2,
+                              "--map", prepared("stream-pipe.map"))
+        wait_until(lambda: Path("notices").exists() and Path("notices").read_text())
+        reader, writer = os.pipe()
+        os.write(writer, b"x")
+        os.close(reader)
+        os.close(writer)
+        pipeline.wait(60)
+        tasks = re.findall(r"^ *(\S+)-(\d+) ", Path("output").read_text(), re.MULTILINE)
+        self.assertIn(str(os.getpid()), [pid for _, pid in tasks])
+        self.assertFalse({"cat", "linetrace"} & {name for name, _ in tasks})
+
+    def test_loop_through_a_terminal_dies_out(self):
+        master, terminal = pty.openpty()
+        self.addCleanup(os.close, master)
+        self.addCleanup(os.close, terminal)
+        stream = self.attach("--map", prepared("stream-tty.map"), stdout=terminal)
+        os.write(terminal, b"start\n")
+        shown = b""
+        while len(shown) < 50000 and select.select([master], [], [], 2)[0]:
+            shown += os.read(master, 4096)
+        self.assertIn(shown.count(b"kworker"), range(1, 100))
+        stream.terminate()
+        self.assertIn("makes kworker run flush_to_ldisc", stream.communicate()[1])
