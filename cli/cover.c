@@ -31,6 +31,7 @@ static void coverage_explain(struct coverage *coverage, const struct cover *cove
 			     const struct count_result *result)
 {
 	coverage->lost = result->missed;
+	coverage->incomplete |= result->lapse != NULL;
 	if (cover->counters.once)
 		coverage_note(coverage, "--once shows whether a line ran, not how often.");
 	if (result->disturbed)
@@ -46,7 +47,7 @@ static void coverage_explain(struct coverage *coverage, const struct cover *cove
 }
 
 static struct coverage *cover_count(const struct cover *cover, struct map *map, struct child *child,
-				    GError **error)
+				    bool *exited, GError **error)
 {
 	struct count_options options = { .scope = &cover->scope,
 					 .child = child,
@@ -67,6 +68,7 @@ static struct coverage *cover_count(const struct cover *cover, struct map *map, 
 
 	coverage->scope = coverage_intern(coverage, scope);
 	coverage_explain(coverage, cover, &result);
+	*exited = result.exited;
 	return coverage;
 }
 
@@ -76,20 +78,9 @@ static bool status_is_fault(int status)
 	       status == 128 + SIGILL;
 }
 
-static int cover_report(struct cover *cover, struct map *map, struct report_arguments *report,
-			GError **error)
+static int report_after_exit(struct coverage *coverage, const struct report_arguments *report,
+			     struct child *child, GError **error)
 {
-	struct child_options launch = { .stdout_to_stderr = report_owns_stdout(report) };
-	g_autoptr(Child) child = NULL;
-
-	if (cover->scope.command && !(child = child_hold(cover->scope.command, &launch, error)))
-		return STATUS_FAILED;
-
-	g_autoptr(Coverage) coverage = cover_count(cover, map, child, error);
-
-	if (!coverage)
-		return STATUS_FAILED;
-
 	int status = child_finish(child, error);
 
 	if (*error)
@@ -97,12 +88,39 @@ static int cover_report(struct cover *cover, struct map *map, struct report_argu
 	if (status_is_fault(status))
 		coverage_note(
 			coverage,
-			"The command crashed (%s). Lines after the fault, up to the next branch or call, count as run.",
+			"The command crashed (%s). Lines after the fault, up to the next call or return, may count as run.",
 			strsignal(status - 128));
 
 	int verdict = report_deliver(report, coverage, error);
 
 	return status ? status : verdict;
+}
+
+/* The command may take its time to exit, and the result must not wait for that. */
+static int report_before_exit(struct coverage *coverage, const struct report_arguments *report,
+			      struct child *child, GError **error)
+{
+	int verdict = report_deliver(report, coverage, error);
+
+	return *error ? STATUS_FAILED : child_finish(child, error) ?: verdict;
+}
+
+static int cover_report(const struct cover *cover, struct map *map,
+			const struct report_arguments *report, GError **error)
+{
+	struct child_options launch = { .stdout_to_stderr = report_owns_stdout(report) };
+	g_autoptr(Child) child = NULL;
+	bool exited;
+
+	if (cover->scope.command && !(child = child_hold(cover->scope.command, &launch, error)))
+		return STATUS_FAILED;
+
+	g_autoptr(Coverage) coverage = cover_count(cover, map, child, &exited, error);
+
+	if (!coverage)
+		return STATUS_FAILED;
+	return exited ? report_after_exit(coverage, report, child, error)
+		      : report_before_exit(coverage, report, child, error);
 }
 
 static int cover_run(char **words, GError **error)

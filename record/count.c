@@ -81,12 +81,14 @@ const bool *counter_sites(const struct counter *counter)
 static void counter_locate_tasks(const struct counter *counter, struct moment *moment)
 {
 	const struct scope_options *scope = counter->options.scope;
+	struct child *child = counter->options.child;
+	pid_t held = child && !counter->panel.running ? child_pid(child) : 0;
 
 	if (scope_kind(scope) == SCOPE_COMMAND || counter->options.once)
 		return;
 
 	g_autoptr(GArray) threads = scope_kind(scope) == SCOPE_SYSTEM
-					    ? tasks_list_all()
+					    ? tasks_list_all(held)
 					    : scope_threads(scope, NULL, NULL);
 
 	if (threads)
@@ -151,8 +153,7 @@ static void counter_conclude(struct counter *counter, const struct moment *start
 		counter->options.once
 	};
 
-	*result = (struct count_result){ .counters = counter->counters,
-					 .lapse = sampler_lapse(counter->panel.sampler) };
+	*result = (struct count_result){ .lapse = sampler_lapse(counter->panel.sampler) };
 	for (uint32_t i = 0; i < map->sites->len; i++) {
 		const struct map_site *site = map_site(map, i);
 		uint64_t missed = count_excess(stop->missed[i], start->missed[i]);
@@ -202,21 +203,23 @@ bool counter_run(struct counter *counter, struct count_result *result, GError **
 	if (!start || !signals_check("arming probes", error))
 		return false;
 	if (!ends.child)
-		notice("counting at %u sites%s", counter->counters,
+		notice("counting at %u site%s%s", counter->counters,
+		       counter->counters == 1 ? "" : "s",
 		       ends.duration > 0 ? "" : "; press Ctrl-C to stop");
 
 	struct watch watch = watch_begin(&ends);
+	enum watch_result end = WATCH_GOES_ON;
 
 	counter->panel.running = true;
-	if (counter->options.once)
-		once_watch(&counter->panel, &watch, start->sites);
-	else
-		while (watch_wait(&watch, NULL, 0, -1) == WATCH_GOES_ON)
-			;
+	while (end == WATCH_GOES_ON)
+		end = counter->options.once ? once_watch(&counter->panel, &watch, start->sites)
+					    : watch_wait(&watch, NULL, 0, -1);
 
 	g_autoptr(Moment) stop = counter_observe(counter, false, error);
 
-	if (stop)
-		counter_conclude(counter, start, stop, result);
-	return stop != NULL;
+	if (!stop)
+		return false;
+	counter_conclude(counter, start, stop, result);
+	result->exited = end == WATCH_EXITED;
+	return true;
 }

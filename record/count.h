@@ -32,7 +32,7 @@ const bool *counter_sites(const struct counter *counter);
 
 struct count_result {
 	struct flow *flow;	/* solved; the caller frees it */
-	unsigned int counters;	/* sites that had one */
+	bool exited;		/* the run ended because the command or the process did */
 	uint64_t missed;	/* hits that the kernel says it may have skipped */
 	unsigned int disturbed; /* routines that tasks were inside at the start or the stop */
 	const char *lapse;	/* why any number of hits may have gone unseen, or NULL */

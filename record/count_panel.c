@@ -5,8 +5,8 @@
 #include "record/install.h"
 #include "record/signals.h"
 
-/* perf takes descriptors for each event, so its events are large. */
-#define PERF_SITES_PER_EVENT 4096
+/* perf takes descriptors for each event, so they are large; a histogram sets the limit. */
+#define UPROBES_PER_EVENT 4096
 #define MOST_OPTIMISED_KPROBES 2000
 
 static void gauge_free(void *data)
@@ -99,8 +99,8 @@ static bool panel_install_kind(struct panel *panel, const struct definition_opti
 	}
 	if (!any)
 		return true;
-	if (user && scope_kind(panel->scope) != SCOPE_SYSTEM)
-		install.events.sites_per_event = PERF_SITES_PER_EVENT;
+	if (user && (!options->sites_per_event || scope_kind(panel->scope) != SCOPE_SYSTEM))
+		install.events.sites_per_event = UPROBES_PER_EVENT;
 
 	struct probes *probes = probes_install(panel->session, panel->map, &install, error);
 

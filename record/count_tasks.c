@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "record/scope.h"
@@ -113,6 +114,27 @@ static bool task_is_awake(pid_t thread)
 	return stat && g_regex_match_simple("\\) [RDTt] [^)]*$", stat, G_REGEX_RAW, 0);
 }
 
+/* The name can differ by a link, and the inode by an overlay, so either will do. */
+static bool task_maps_a_program(pid_t thread, const struct map *map)
+{
+	g_autofree char *maps = task_read(thread, "maps");
+
+	map_each (object, map) {
+		struct stat status;
+
+		if (!maps || object->kind != OBJECT_USER)
+			continue;
+		if (strstr(maps, object->name) || stat(object->path, &status) != 0)
+			return true;
+
+		g_autofree char *inode = g_strdup_printf(" %ju ", (uintmax_t)status.st_ino);
+
+		if (strstr(maps, inode))
+			return true;
+	}
+	return false;
+}
+
 void tasks_locate(const GArray *threads, const struct map *map, struct moment *moment)
 {
 	g_auto(Locator) locator = locator_new(map, moment);
@@ -126,11 +148,12 @@ void tasks_locate(const GArray *threads, const struct map *map, struct moment *m
 
 		if (stack)
 			locator_note_stack(&locator, stack);
-		moment->awake += user && task_is_awake(*thread);
+		moment->awake +=
+			user && task_is_awake(*thread) && task_maps_a_program(*thread, map);
 	}
 }
 
-GArray *tasks_list_all(void)
+GArray *tasks_list_all(pid_t but)
 {
 	GArray *all = array_new(pid_t);
 	g_autoptr(GDir) proc = g_dir_open("/proc", 0, NULL);
@@ -138,7 +161,7 @@ GArray *tasks_list_all(void)
 	for (const char *name; proc && (name = g_dir_read_name(proc));) {
 		struct scope_options process = { .pid = (pid_t)strtol(name, NULL, 10) };
 
-		if (!process.pid || process.pid == getpid())
+		if (!process.pid || process.pid == getpid() || process.pid == but)
 			continue;
 
 		g_autoptr(GArray) threads = scope_threads(&process, NULL, NULL);

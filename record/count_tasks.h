@@ -3,8 +3,8 @@
 
 #include "record/count_infer.h"
 
-/* The pid_t of every thread that we can see, but our own. */
-GArray *tasks_list_all(void);
+/* The pid_t of every thread that we can see, except our own and those of process `but`. */
+GArray *tasks_list_all(pid_t but);
 
 /* Fills in the moment's `sleepers`, `strays` and `awake` from these threads. */
 void tasks_locate(const GArray *threads, const struct map *map, struct moment *moment);

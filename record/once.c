@@ -122,13 +122,15 @@ static bool retirer_look(struct retirer *retirer, GError **error)
 	return !hot->len || retirer_replace(retirer, ticks, hot, error);
 }
 
-void once_watch(struct panel *panel, struct watch *watch, const struct count *baseline)
+enum watch_result once_watch(struct panel *panel, struct watch *watch, const struct count *baseline)
 {
 	g_autoptr(GArray) totals = array_new(uint64_t);
 	g_autoptr(GError) error = NULL;
+	enum watch_result end;
 	struct retirer retirer = { panel, baseline, totals, g_get_monotonic_time(), MIN_PAUSE_MS };
 
-	while (watch_wait(watch, NULL, 0, error ? -1 : retirer.pause_ms) == WATCH_GOES_ON)
+	while ((end = watch_wait(watch, NULL, 0, error ? -1 : retirer.pause_ms)) == WATCH_GOES_ON)
 		if (!error && !retirer_look(&retirer, &error) && !signals_count())
 			notice("sites that have fired stay armed from now on: %s", error->message);
+	return end;
 }

@@ -12,4 +12,5 @@
  * Waits for the run to end, retiring sites meanwhile. A site has fired if it passed `baseline`. If
  * retiring fails, as when the program has been replaced, counting goes on without it.
  */
-void once_watch(struct panel *panel, struct watch *watch, const struct count *baseline);
+enum watch_result once_watch(struct panel *panel, struct watch *watch,
+			     const struct count *baseline);

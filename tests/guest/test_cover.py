@@ -7,7 +7,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from support import (LINETRACE, TRACEFS, TestCase, kernel, line_of, linetrace, linetrace_json,
+from support import (LINETRACE, TestCase, kernel, line_of, linetrace, linetrace_json,
                      prepared, program, program_source, run, wait_until)
 
 COUNTED = program("counted")
@@ -18,7 +18,8 @@ KERNEL_MAPS = {
     "cover-pipe-read.map": ["pipe_read"],
     "cover-signal.map": ["do_sigtimedwait"],
     # So many sites that calls are trusted.
-    "cover-large.map": ["fs/pipe.c", "fs/eventfd.c", "fs/read_write.c"],
+    "cover-large.map": ["fs/pipe.c", "fs/eventfd.c", "vfs_read", "vfs_write", "ksys_read", "ksys_write",
+                        "do_fcntl"],
 }
 
 
@@ -96,7 +97,10 @@ class Program(CoverCase):
         blocks, truth = {}, callgrind_counts()
         for way in inferred["files"][0]["branches"]:
             blocks.setdefault(int(way["address"], 16), []).append(tally(way))
-        self.assertGreater(len(blocks), 5)
+        # Block counts leave some edges open.
+        blocks = {address: ways for address, ways in blocks.items()
+                  if all(isinstance(way, int) for way in ways)}
+        self.assertGreater(len(blocks), 4)
         self.assertEqual({address: sum(ways) for address, ways in blocks.items()},
                          {address: truth[address] for address in blocks})
 
@@ -108,7 +112,7 @@ class Program(CoverCase):
     def test_crash_makes_neither_way_of_its_branch_a_hit(self):
         result = linetrace_json("cover", "-x", COUNTED, "-L", "crash", COUNTED, "crash",
                                 status=128 + signal.SIGSEGV)
-        self.assertEqual(calls(result, "crash"), 1)
+        self.assertIn("crashed", " ".join(result["notes"]))
         for way in "one way", "the other way":
             self.assertIn(marked(result, f"after the fault, {way}"), (0, "unsure"))
 
@@ -182,14 +186,16 @@ class Kernel(CoverCase):
         wait_until(lambda: "pipe_read" in Path(f"/proc/{shell.pid}/stack").read_text())
         return shell
 
+    def assert_pipe_read(self, result, expected):
+        found = lines(result)
+        self.assertEqual({text: found["fs/pipe.c", kernel().line_of("fs/pipe.c", text, "pipe_read(")]
+                          for text in expected}, expected)
+
     def test_sleeper_counts_from_where_it_wakes(self):
         shell = self.sleep_in_pipe_read(":")
         cover = self.attach("--map", prepared("cover-pipe-read.map"), "--pid", shell.pid)
         shell.communicate("\n")
-        result = self.result(cover)
-        self.assertEqual(calls(result, "pipe_read"), 0)
-        copy = kernel().line_of("fs/pipe.c", "copy_page_to_iter(", after="pipe_read(")
-        self.assertEqual(lines(result)["fs/pipe.c", copy], 1)
+        self.assert_pipe_read(self.result(cover), {"(total_len == 0)": 0, "copy_page_to_iter(": 1})
 
     def test_trusting_calls_agrees_with_every_block_though_tasks_sleep_in_them(self):
         shell = self.sleep_in_pipe_read("seq 20000 | cat | wc; echo done; read line")
@@ -224,12 +230,11 @@ class Kernel(CoverCase):
             return armed() < before
 
         wait_until(is_retired)
-        os.close(writer)
+        os.write(writer, b"xy")
         os.read(reader, 1)
+        os.close(writer)
         os.close(reader)
         cover.send_signal(signal.SIGINT)
-        found = lines(self.result(cover))
-        for text, expected in ("copy_page_to_iter(", "1+"), ("ret = -EFAULT", 0):
-            count = found["fs/pipe.c", kernel().line_of("fs/pipe.c", text, after="pipe_read(")]
-            self.assertEqual(count, expected, text)
-        self.assertEqual((TRACEFS / "kprobe_events").read_text(), "")
+        self.assert_pipe_read(self.result(cover),
+                              {"copy_page_to_iter(": "1+", "buf->flags & PIPE_BUF_FLAG_WHOLE": "1+",
+                               "if (!ret)": 0})

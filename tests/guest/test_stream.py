@@ -91,7 +91,7 @@ class Ending(StreamCase):
     def test_head_ends_it_and_a_busy_command(self):
         done = run("bash", "-o", "pipefail", "-c", '"$@" | head -n 3', "bash", LINETRACE, "stream",
                    *ENTRY, COUNTED, "spin")
-        self.assertEqual(done.stdout.count("classify"), 3)
+        self.assertEqual(done.stdout.count(" classify: "), 3)
 
     def test_signal_ends_it_though_its_reader_has_stalled(self):
         stream = self.attach(*ENTRY)
