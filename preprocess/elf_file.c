@@ -90,7 +90,7 @@ static bool elf_file_unpack(struct elf_file *file, const char *start, GError **e
 
 static bool elf_file_begin(struct elf_file *file, GError **error)
 {
-	char start[EI_NIDENT + sizeof(Elf64_Half) + 1] = "";
+	char start[EI_NIDENT] = "";
 	struct stat status;
 
 	/* Opening a device can have effects, and opening a FIFO waits. */
@@ -109,11 +109,11 @@ static bool elf_file_begin(struct elf_file *file, GError **error)
 	if (!g_str_has_prefix(start, ELFMAG))
 		return elf_file_unpack(file, start, error);
 
-	/* A module's DWARF is relocated in place, and so needs pages of its own. */
-	bool relocatable = start[EI_NIDENT + (start[EI_DATA] == ELFDATA2MSB)] == ET_REL;
-
-	file->elf =
-		elf_begin(file->fd, relocatable ? ELF_C_READ_MMAP_PRIVATE : ELF_C_READ_MMAP, NULL);
+	/*
+	 * The mapping is writable because the kernel plants the int3 of every enabled uprobe in one
+	 * that is not, and we would decode that. A module's DWARF is also relocated in place.
+	 */
+	file->elf = elf_begin(file->fd, ELF_C_READ_MMAP_PRIVATE, NULL);
 	return true;
 }
 
@@ -261,8 +261,12 @@ void elf_file_advise(const struct elf_file *file, const void *from, const void *
 	char *image = elf_rawfile(file->elf, &size);
 	size_t start = (uintptr_t)from - (uintptr_t)image, end = (uintptr_t)to - (uintptr_t)image;
 
+	/* Only whole pages within the range, as libelf may have written to what lies around it. */
+	start = (start + page - 1) / page * page;
+	end = end / page * page;
+
 	/* Where it cannot map a file libelf reads it to the heap, which is not page-aligned. */
-	if (!file->image && file->header.e_type != ET_REL && !((uintptr_t)image % page) &&
+	if (!file->image && file->header.e_type != ET_REL && !((uintptr_t)image % page) && start &&
 	    start < end && end <= size)
-		madvise(image + start / page * page, end - start / page * page, advice);
+		madvise(image + start, end - start, advice);
 }

@@ -134,7 +134,8 @@ static int name_compare(const void *left, const void *right, void *context)
 		      index_built_string(builder, symbols[*(const uint32_t *)right].name));
 }
 
-/* A function that states no size runs up to the next one, unless it is a label in another. */
+/* A function that states no size runs up to the next one, unless it is a label in another.
+ * None runs past its section, whatever a damaged file says. */
 static void fill_in_sizes(struct index_builder *builder)
 {
 	struct index_symbol *symbols = (void *)builder->tables[INDEX_SYMBOLS]->data;
@@ -144,16 +145,16 @@ static void fill_in_sizes(struct index_builder *builder)
 	for (uint32_t i = 0; i < count; i++) {
 		struct index_symbol *symbol = &symbols[i];
 
+		const struct section *section = object_section_at(builder->object, symbol->address);
+		uint64_t end = section ? section->address + section->size : symbol->address;
+
+		symbol->size = MIN(symbol->size, end - symbol->address);
 		if (symbol->size || symbol->address < covered) {
 			covered = MAX(covered, symbol->address + symbol->size);
 			continue;
 		}
 		while (next < count && symbols[next].address <= symbol->address)
 			next++;
-
-		const struct section *section = object_section_at(builder->object, symbol->address);
-		uint64_t end = section ? section->address + section->size : symbol->address;
-
 		symbol->size =
 			(next < count ? MIN(end, symbols[next].address) : end) - symbol->address;
 	}

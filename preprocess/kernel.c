@@ -96,6 +96,16 @@ static void kernel_find_debuginfo(struct debuginfo_search *search, const char *r
 	debuginfo_try_servers(search);
 }
 
+/* With no build id, neither the build-id directories nor the servers are asked. */
+char *kernel_find_release(const char *release)
+{
+	g_auto(DebuginfoSearch) search = { .build_id = "" };
+
+	if (*release && !strchr(release, '/'))
+		kernel_find_debuginfo(&search, release);
+	return search.found ? g_strdup(search.found->path) : NULL;
+}
+
 /* SUSE's debug file has no code. That is in a compressed vmlinux, beside the boot image. */
 static struct elf_file *kernel_find_code(const struct elf_file *debug, const char *release)
 {

@@ -9,6 +9,9 @@
  */
 struct object *kernel_open(const char *vmlinux, GError **error);
 
+/* The path of the installed debuginfo of that release, whatever its build id, or NULL. */
+char *kernel_find_release(const char *release);
+
 bool kernel_is_running(const struct object *kernel);
 
 /* The build id in a file of ELF notes under /sys, or "". */
