@@ -246,8 +246,7 @@ static bool route_mark(struct routes *routes, const struct route *route)
 	while (private->queue->len)
 		arrives |= mark_live(routes, queue_pop(private->queue), route->to);
 	array_each (uint32_t, block, private->marked)
-		if (route->from == MAP_NONE ||
-		    (route->may_enter && routes->traits[*block] & TRAIT_ENTERABLE))
+		if (route->from == MAP_NONE)
 	private->marks[*block] |= MARK_LIVE;
 	return arrives;
 }
@@ -281,7 +280,7 @@ static uint32_t only_edge_in(const struct routes *routes, const struct route *ro
 {
 	uint32_t found = MAP_NONE;
 
-	if (route->may_enter && is_open_in(routes->map, block))
+	if (route->from == MAP_NONE && is_open_in(routes->map, block))
 		return MAP_NONE;
 	edges_in_each (edge, routes, block) {
 		if (!edge_is_on_route(routes, route, *edge))
@@ -298,7 +297,7 @@ static bool steps_add_head(struct routes *routes, const struct route *route)
 {
 	uint32_t block = route->from, edge;
 
-	if (route->from == MAP_NONE || route->may_enter)
+	if (route->from == MAP_NONE)
 		return false;
 	while ((edge = only_edge_out(routes, route, block)) != MAP_NONE) {
 		block = map_edge(routes->map, edge)->to;
@@ -316,7 +315,7 @@ static void steps_add_tail(struct routes *routes, const struct route *route)
 	g_autoptr(GArray) backward = array_new(struct step);
 	uint8_t *marks = routes->private->marks;
 	/* Without a frame or a way in, what came before the hit came before the trace. */
-	bool infers = route->from != MAP_NONE || route->may_enter;
+	bool infers = route->from != MAP_NONE || routes->traits[route->to] & TRAIT_ENTERABLE;
 
 	for (uint32_t block = route->to;;) {
 		uint32_t edge = infers ? only_edge_in(routes, route, block) : MAP_NONE;
@@ -342,12 +341,20 @@ static uint32_t steps_add_sequel(struct routes *routes, uint32_t last)
 		const struct map_block *block = map_block(routes->map, last);
 
 		if (block->edges.count != 1 || block_calls(block) || block_leaves(block) ||
-		    is_probed(routes, map_edge(routes->map, block->edges.first)->to))
+		    routes->traits[map_edge(routes->map, block->edges.first)->to] & (TRAIT_PROBED | TRAIT_ENTERABLE))
 			break;
 		last = map_edge(routes->map, block->edges.first)->to;
 		array_add(struct step, routes->private->steps, block->edges.first, last);
 	}
 	return last;
+}
+
+static bool route_calls(const struct routes *routes, uint32_t from)
+{
+	array_each (uint32_t, block, routes->private->marked)
+		if (routes->private->marks[*block] & MARK_LIVE && block_calls(map_block(routes->map, *block)))
+			return true;
+	return from != MAP_NONE && block_calls(map_block(routes->map, from));
 }
 
 struct route *routes_search(struct routes *routes, uint32_t from, uint32_t to)
@@ -358,13 +365,12 @@ struct route *routes_search(struct routes *routes, uint32_t from, uint32_t to)
 
 	if (route)
 		return route;
-	found.may_enter = routes->traits[to] & TRAIT_ENTERABLE &&
-			  (from == MAP_NONE || routes->traits[from] & (TRAIT_LEAVES | TRAIT_CALLS));
 	g_array_set_size(steps, 0);
 	if (route_mark(routes, &found)) {
 		if (!steps_add_head(routes, &found))
 			steps_add_tail(routes, &found);
 		found.last = steps_add_sequel(routes, to);
+		found.calls = route_calls(routes, from);
 	}
 	route = g_malloc(sizeof(*route) + steps->len * sizeof(struct step));
 	*route = found;
@@ -403,7 +409,7 @@ static void route_count(struct routes *routes, const struct route *route, struct
 	}
 	route_mark(routes, route);
 	g_array_set_size(routes->private->steps, 0);
-	if (steps_add_head(routes, route))
+	if (!route->possible && steps_add_head(routes, route))
 		return;
 	route_open_edges_into(routes, route, route->to, flow);
 	array_each (uint32_t, block, routes->private->marked) {
@@ -466,7 +472,7 @@ void routes_count(struct routes *routes, const uint8_t *doubts, struct flow *flo
 		flow->edges[edge] = (struct count){ 0 };
 	g_hash_table_iter_init(&iterator, routes->private->known);
 	while (g_hash_table_iter_next(&iterator, (void **)&route, NULL))
-		if (route->uses)
+		if (route->uses || route->possible)
 			route_count(routes, route, flow);
 	routes_count_doubts(routes, doubts, flow);
 }

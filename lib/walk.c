@@ -5,8 +5,6 @@
 /* Past these, frames are forgotten or not found, which shows as doubt. */
 #define MAX_FRAMES 65536
 #define MAX_UNWOUND 1024
-/* A frame that may have ended unseen stays on the stack. This many are looked past. */
-#define MAX_STALE 8
 
 #define RECENT_TASKS 64
 
@@ -15,6 +13,12 @@ struct frame {
 	uint32_t depth;
 	uint8_t context;
 	bool vague;
+	/*
+	 * A loose frame may have ended unseen, so it stays until a firm one below it goes on. Loose
+	 * frames that lie together are in no order, and one stands for all at its block.
+	 */
+	bool loose, many;
+	bool buried; /* another has run since, so if it is there at all it is inside a call */
 };
 
 struct task {
@@ -159,7 +163,7 @@ static void frame_abandon(struct walk *walk, const struct frame *frame)
 		       block_has(walk, frame->block, TRAIT_CALLS);
 
 	walk->doubts[frame->block] |= DOUBT_LEFT;
-	if (!unwinds && !block_has(walk, frame->block, TRAIT_LEAVES))
+	if (!unwinds && !frame->loose)
 		walk->breaks++;
 }
 
@@ -172,7 +176,7 @@ static void task_unwind(struct walk *walk, struct task *task, uint32_t count)
 /* It is still there, for all we know, but we will not follow it further. */
 static void frame_forget(struct walk *walk, const struct frame *frame)
 {
-	if (block_has(walk, frame->block, TRAIT_LEAVES)) {
+	if (frame->loose) {
 		walk->doubts[frame->block] |= DOUBT_LEFT;
 		return;
 	}
@@ -180,8 +184,39 @@ static void frame_forget(struct walk *walk, const struct frame *frame)
 	walk->partial = true;
 }
 
+/* The index of the first of the loose frames at the top. */
+static uint32_t task_loose_start(const struct task *task)
+{
+	uint32_t start = task->count;
+
+	while (start > 0 && task->frames[start - 1].loose && task->count - start < MAX_UNWOUND)
+		start--;
+	return start;
+}
+
+/* Makes way for a frame of the hit's context. */
+static void task_bury(struct task *task, const struct hit *hit)
+{
+	uint32_t start = task_loose_start(task);
+	struct frame *frames = task->frames;
+
+	for (uint32_t i = start; i < task->count; i++)
+		frames[i].buried |= frames[i].context == hit->context;
+	for (uint32_t i = start; i + 1 < task->count; i++) {
+		const struct frame *top = &frames[task->count - 1];
+
+		if (frames[i].block != top->block || frames[i].context != top->context)
+			continue;
+		frames[i].many = true;
+		frames[i].buried &= top->buried;
+		task->count--;
+		break;
+	}
+}
+
 static void task_push(struct walk *walk, struct task *task, const struct hit *hit)
 {
+	task_bury(task, hit);
 	if (task->count == MAX_FRAMES) {
 		task->count /= 2;
 		for (uint32_t i = 0; i < task->count; i++) {
@@ -198,56 +233,92 @@ static void task_push(struct walk *walk, struct task *task, const struct hit *hi
 
 	*frame = (struct frame){ .context = hit->context, .vague = hit->vague };
 	if (task->count++)
-		frame->depth = frame[-1].depth + !block_has(walk, frame[-1].block, TRAIT_LEAVES);
+		frame->depth = frame[-1].depth + !frame[-1].loose;
 }
 
-/* The frame at `index` may have ended unseen, and the hit may belong to one further out. */
-static bool task_has_rival(struct walk *walk, const struct task *task, uint32_t index,
-			   const struct hit *hit)
+/* The same, if the frame can have been the one that ran. */
+static struct route *frame_claim(struct walk *walk, const struct frame *frame, const struct hit *hit)
 {
-	const struct frame *frame = &task->frames[index];
-	bool found = false;
+	struct route *route = frame_route(walk, frame, hit);
 
-	for (uint32_t i = index; i-- > 0 && index - i <= MAX_STALE;) {
-		if (!block_has(walk, task->frames[i + 1].block, TRAIT_LEAVES))
-			break;
-		if (task->frames[i].block == frame->block ||
-		    !frame_route(walk, &task->frames[i], hit))
-			continue;
-		walk->doubts[task->frames[i].block] |= DOUBT_AFTER;
-		found = true;
-	}
-	return found;
+	return route && (!frame->buried || route->calls) ? route : NULL;
 }
 
-/* Finds the innermost frame that the hit continues, and makes it the top one. */
+/* The frame at `index` goes on, and becomes the top one. */
+static void task_resume(struct walk *walk, struct task *task, uint32_t index, const struct hit *hit)
+{
+	struct frame *frame = &task->frames[index];
+
+	if (!frame->loose || index < task_loose_start(task)) {
+		task_unwind(walk, task, index + 1);
+		if (!frame->loose)
+			return;
+	}
+	if (!frame->many)
+		*frame = task->frames[--task->count];
+	task_push(walk, task, hit);
+}
+
+/* Several frames may have made the hit. It gets a new one, and any of them may be gone. */
+static struct route *task_fork(struct walk *walk, struct task *task, uint32_t first,
+			       const struct hit *hit)
+{
+	for (uint32_t i = first; i < task->count; i++) {
+		struct route *route = frame_claim(walk, &task->frames[i], hit);
+
+		if (route)
+			route->possible = task->frames[i].loose = true;
+	}
+	task_push(walk, task, hit);
+	return routes_find(walk->routes, MAP_NONE, walk->site->block);
+}
+
+/* The hit belongs to a loose frame at the top, to the firm one below those, or to a new one. */
 static struct route *task_continue(struct walk *walk, struct task *task, const struct hit *hit)
 {
-	uint32_t block = walk->site->block;
-	bool is_entry = block_routine(walk, block)->blocks.first == block;
-	bool enterable = block_has(walk, block, TRAIT_ENTERABLE);
-	uint32_t limit = is_entry ? 1 : enterable ? MAX_STALE : MAX_UNWOUND;
+	uint32_t block = walk->site->block, start = task_loose_start(task);
+	uint32_t first = start ? start - 1 : 0, chosen = 0;
+	struct route *only = NULL;
+	bool has_rivals = false;
 
-	for (uint32_t i = task->count; i-- > 0 && limit-- > 0;) {
-		const struct frame *frame = &task->frames[i];
-		struct route *route = frame_route(walk, frame, hit);
-		bool may_be_gone = block_has(walk, frame->block, TRAIT_LEAVES);
+	for (uint32_t i = first; i < task->count; i++) {
+		struct route *route = frame_claim(walk, &task->frames[i], hit);
 
-		if (!route && enterable && !may_be_gone)
-			break;
 		if (!route)
 			continue;
-		if (route->may_enter)
-			walk->doubts[frame->block] |= DOUBT_LEFT;
-		task_unwind(walk, task, i + 1);
-		if (may_be_gone && task_has_rival(walk, task, i, hit)) {
-			walk->doubts[frame->block] |= DOUBT_AFTER;
-			walk->partial = true;
-			return routes_find(walk->routes, MAP_NONE, block);
+		has_rivals |= only != NULL;
+		only = route;
+		chosen = i;
+	}
+	if (!only)
+		return NULL;
+
+	const struct frame *frame = &task->frames[chosen];
+
+	has_rivals |= block_has(walk, block, TRAIT_ENTERABLE) &&
+		      (frame->loose || block_has(walk, frame->block, TRAIT_CALLS));
+	/* The frames from before a loss are not known. */
+	has_rivals |= walk->era && start == 0 && block_has(walk, block, TRAIT_RESUMES);
+	if (has_rivals)
+		return task_fork(walk, task, first, hit);
+	task_resume(walk, task, chosen, hit);
+	return only;
+}
+
+/* After a longjmp, or where hits are missing, it is a frame further out. */
+static struct route *task_recover(struct walk *walk, struct task *task, const struct hit *hit)
+{
+	if (block_has(walk, walk->site->block, TRAIT_ENTERABLE))
+		return NULL;
+	for (uint32_t i = task->count; i-- > 0 && task->count - i <= MAX_UNWOUND;) {
+		struct route *route = frame_route(walk, &task->frames[i], hit);
+
+		if (route && walk->era && task->frames[i].loose)
+			return task_fork(walk, task, i, hit);
+		if (route) {
+			task_resume(walk, task, i, hit);
+			return route;
 		}
-		if (is_entry && route->may_enter && block_has(walk, frame->block, TRAIT_CALLS))
-			task_push(walk, task, hit);
-		return route;
 	}
 	return NULL;
 }
@@ -263,8 +334,8 @@ static bool task_land(struct walk *walk, struct task *task, const struct hit *hi
 	for (uint32_t i = task->count; i-- > 0 && task->count - i <= MAX_UNWOUND;) {
 		if (!frame_fits(walk, &task->frames[i], hit))
 			continue;
-		task_unwind(walk, task, i + 1);
 		walk->doubts[task->frames[i].block] |= DOUBT_LEFT;
+		task_resume(walk, task, i, hit);
 		return true;
 	}
 	return false;
@@ -283,8 +354,7 @@ static void task_adopt_orphan(struct walk *walk, struct task *task)
 {
 	uint32_t block = walk->site->block;
 	bool resumes = block_has(walk, block, TRAIT_RESUMES);
-	bool inside_another =
-		task->count && !block_has(walk, task->frames[task->count - 1].block, TRAIT_LEAVES);
+	bool inside_another = task_loose_start(task) > 0;
 
 	walk->partial = true;
 	walk->doubts[block] |= DOUBT_BEFORE;
@@ -297,7 +367,7 @@ static void task_adopt_orphan(struct walk *walk, struct task *task)
 
 static struct route *task_arrive(struct walk *walk, struct task *task, const struct hit *hit)
 {
-	struct route *route = task_continue(walk, task, hit);
+	struct route *route = task_continue(walk, task, hit) ?: task_recover(walk, task, hit);
 
 	if (route)
 		return route;
@@ -312,15 +382,13 @@ static struct route *task_arrive(struct walk *walk, struct task *task, const str
 /* Most hits follow the one before in the only way they can. */
 static struct route *task_step(struct walk *walk, struct task *task, const struct hit *hit)
 {
-	if (task->count) {
-		const struct frame *top = &task->frames[task->count - 1];
+	const struct frame *top = task->count ? &task->frames[task->count - 1] : NULL;
 
-		if (top->context == hit->context && !block_has(walk, top->block, TRAIT_LEAVES)) {
-			struct route *route = frame_route(walk, top, hit);
+	if (top && !top->loose && !block_has(walk, walk->site->block, TRAIT_ENTERABLE)) {
+		struct route *route = frame_route(walk, top, hit);
 
-			if (route && !route->may_enter)
-				return route;
-		}
+		if (route)
+			return route;
 	}
 	return task_arrive(walk, task, hit);
 }
@@ -348,13 +416,13 @@ const struct stride *walk_hit(struct walk *walk, const struct hit *hit)
 	route->uses++;
 	task->seen = true;
 	frame->block = route->last;
+	frame->loose = block_has(walk, route->last, TRAIT_LEAVES);
 	if (frame->vague && !hit->vague) {
 		frame->context = hit->context;
 		frame->vague = false;
 	}
 	walk->stride = (struct stride){ route->steps, route->count, frame->depth };
-	if (block_has(walk, route->last, TRAIT_LEAVES) &&
-	    !block_has(walk, route->last, TRAIT_HEARD))
+	if (frame->loose && !block_has(walk, route->last, TRAIT_HEARD))
 		task_unwind(walk, task, task->count - 1);
 	return &walk->stride;
 }
@@ -422,13 +490,13 @@ static void task_finish(struct walk *walk, struct task *task)
 		const struct map_block *block = map_block(walk->map, frame->block);
 
 		/* Nothing comes back from a call like exit(), to this frame or those around it. */
-		exited |= block->end == END_CALLS && block->edges.count == 0;
+		exited |= !frame->loose && block->end == END_CALLS && block->edges.count == 0;
 		if (exited && block_has(walk, frame->block, TRAIT_CALLS)) {
 			walk->doubts[frame->block] |= DOUBT_LEFT;
 			continue;
 		}
 		frame_forget(walk, frame);
-		if (block_has(walk, frame->block, TRAIT_LEAVES | TRAIT_CALLS))
+		if (frame->loose || block_has(walk, frame->block, TRAIT_CALLS))
 			continue;
 		routine_doubt(walk, frame->block);
 		/* One may have been running as the trace ended. More are hits gone missing. */

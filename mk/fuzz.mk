@@ -1,0 +1,17 @@
+# `make fuzz` is short and repeatable. For a long run: make fuzz FUZZ_OPTIONS=-max_total_time=600
+FUZZ_OPTIONS ?= -seed=1 -runs=10000
+FUZZ_TARGETS := $(patsubst tests/fuzz/%.c,$(BUILD)/%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZ_SOURCES := tests/fuzz/fuzz.c preprocess/spec.c $(wildcard annotate/coverage*.c annotate/saved*.c) \
+	$(addprefix annotate/,listing.c lcov.c gcov.c cobertura.c)
+
+.PHONY: fuzz fuzz-targets
+fuzz:
+	@$(MAKE) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' fuzz-targets
+	@G_SLICE=always-malloc tests/fuzz/run $(BUILD)/fuzz $(FUZZ_OPTIONS)
+
+fuzz-targets: $(FUZZ_TARGETS)
+
+$(FUZZ_TARGETS): $(BUILD)/%: $(BUILD)/tests/fuzz/%.o $(FUZZ_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/lib.a
+	$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ -Wl,--as-needed $(LIBS)
+
+-include $(wildcard $(BUILD)/tests/fuzz/*.d)

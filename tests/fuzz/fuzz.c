@@ -1,0 +1,55 @@
+#include "tests/fuzz/fuzz.h"
+
+#include "annotate/saved.h"
+#include "annotate/writers.h"
+#include "lib/line_format.h"
+
+void fuzz_reports(const struct coverage *coverage)
+{
+	g_autoptr(GString) out = g_string_new(NULL);
+	g_autoptr(GError) error = NULL;
+
+	json_write(out, coverage);
+
+	g_autoptr(Coverage) copy = saved_read(out->str, out->len, &error);
+
+	g_assert_no_error(error);
+	if (coverage_merge(copy, coverage, NULL))
+		coverage_diff(copy, coverage, "base", NULL);
+	listing_write(out, copy, false);
+	lcov_write(out, copy);
+	gcov_write(out, copy);
+	cobertura_write(out, copy);
+	g_assert_true(g_utf8_validate(out->str, (gssize)out->len, NULL));
+	g_assert_null(strchr(out->str, '\033'));
+}
+
+void fuzz_hits(const struct map *map, const uint8_t *data, size_t size)
+{
+	g_autoptr(Walk) walk = walk_new(map);
+	g_autoptr(GString) out = g_string_new(NULL);
+
+	for (size_t i = 0; i + 3 <= size && map->sites->len; i += 3) {
+		uint8_t bits = data[i + 2];
+		struct hit hit = { .site = (data[i] | data[i + 1] << 8) % map->sites->len, .pid = bits & 3,
+				   .cpu = bits >> 2 & 1, .context = bits >> 3 & 3, .vague = bits & 0x20, .time = i };
+
+		if (bits == 0xff)
+			walk_lose(walk, i + data[i]);
+
+		const struct stride *stride = walk_hit(walk, &hit);
+		const GPtrArray *lines = walk_lines(walk, bits & 0x40 ? G_MAXINT : DEPTH_SAME_FILE);
+
+		for (guint j = 0; j < lines->len; j++)
+			line_format_place(out, &(struct line_style){ 0 }, map, lines->pdata[j]);
+		for (uint32_t j = 0; j < stride->count; j++)
+			line_format_branch(out, map, &stride->steps[j]);
+		g_assert_null(strchr(out->str, '\033'));
+		g_string_truncate(out, 0);
+	}
+
+	g_autoptr(Flow) flow = walk_finish(walk);
+	g_autoptr(Coverage) coverage = coverage_from_flow(map, flow);
+
+	fuzz_reports(coverage);
+}

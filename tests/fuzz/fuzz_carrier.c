@@ -1,0 +1,15 @@
+/* The input is a carrier's text, then a NUL and the hits to walk its map with. */
+#include "lib/carrier.h"
+#include "tests/fuzz/fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	size_t length = strnlen((const char *)data, size);
+	g_autoptr(GError) error = NULL;
+	g_autoptr(Map) map = carrier_decode((const char *)data, length, &error);
+
+	g_assert_true(!map != !error);
+	if (map)
+		fuzz_hits(map, data + length, size - length);
+	return 0;
+}
