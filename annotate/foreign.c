@@ -7,6 +7,7 @@
 #include "annotate/isolate.h"
 #include "lib/error.h"
 #include "lib/text.h"
+#include "preprocess/kernel.h"
 
 #define MAX_PROBES 65536
 /* The last symbol before an address that is further than this from it is not its function. */
@@ -182,20 +183,12 @@ static struct census foreign_census(const struct foreign *foreign)
 	return census;
 }
 
-static char *release_vmlinux(const char *release)
-{
-	g_autofree char *path = g_strconcat("/usr/lib/debug/boot/vmlinux-", release, NULL);
-
-	return !strchr(release, '/') && g_file_test(path, G_FILE_TEST_EXISTS)
-		       ? g_steal_pointer(&path)
-		       : NULL;
-}
-
 static struct map *foreign_plan(struct foreign *foreign, const char *release,
 				const struct input_options *options, GError **error)
 {
 	struct finder_options where = options->plan.finder;
-	g_autofree char *installed = where.vmlinux || !release ? NULL : release_vmlinux(release);
+	g_autofree char *installed =
+		where.vmlinux || !release ? NULL : kernel_find_release(release);
 
 	where.vmlinux = where.vmlinux ?: installed;
 

@@ -341,7 +341,8 @@ static uint32_t steps_add_sequel(struct routes *routes, uint32_t last)
 		const struct map_block *block = map_block(routes->map, last);
 
 		if (block->edges.count != 1 || block_calls(block) || block_leaves(block) ||
-		    routes->traits[map_edge(routes->map, block->edges.first)->to] & (TRAIT_PROBED | TRAIT_ENTERABLE))
+		    routes->traits[map_edge(routes->map, block->edges.first)->to] &
+			    (TRAIT_PROBED | TRAIT_ENTERABLE))
 			break;
 		last = map_edge(routes->map, block->edges.first)->to;
 		array_add(struct step, routes->private->steps, block->edges.first, last);
@@ -352,7 +353,8 @@ static uint32_t steps_add_sequel(struct routes *routes, uint32_t last)
 static bool route_calls(const struct routes *routes, uint32_t from)
 {
 	array_each (uint32_t, block, routes->private->marked)
-		if (routes->private->marks[*block] & MARK_LIVE && block_calls(map_block(routes->map, *block)))
+		if (routes->private->marks[*block] & MARK_LIVE &&
+		    block_calls(map_block(routes->map, *block)))
 			return true;
 	return from != MAP_NONE && block_calls(map_block(routes->map, from));
 }

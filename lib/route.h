@@ -20,8 +20,8 @@ struct route {
 	uint32_t from, to;
 	uint32_t last;	/* where the frame is afterwards: `to`, or a block that must follow it */
 	uint32_t count; /* of steps; 0 if there is no way */
-	bool calls; /* there is a call on some way */
-	bool possible; /* the caller sets it if the route may have been used more than `uses` */
+	bool calls;	/* there is a call on some way */
+	bool possible;	/* the caller sets it if the route may have been used more than `uses` */
 	uint64_t uses;	/* the caller counts these */
 	struct step steps[];
 };

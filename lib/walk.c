@@ -237,7 +237,8 @@ static void task_push(struct walk *walk, struct task *task, const struct hit *hi
 }
 
 /* The same, if the frame can have been the one that ran. */
-static struct route *frame_claim(struct walk *walk, const struct frame *frame, const struct hit *hit)
+static struct route *frame_claim(struct walk *walk, const struct frame *frame,
+				 const struct hit *hit)
 {
 	struct route *route = frame_route(walk, frame, hit);
 

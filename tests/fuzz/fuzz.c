@@ -31,8 +31,12 @@ void fuzz_hits(const struct map *map, const uint8_t *data, size_t size)
 
 	for (size_t i = 0; i + 3 <= size && map->sites->len; i += 3) {
 		uint8_t bits = data[i + 2];
-		struct hit hit = { .site = (data[i] | data[i + 1] << 8) % map->sites->len, .pid = bits & 3,
-				   .cpu = bits >> 2 & 1, .context = bits >> 3 & 3, .vague = bits & 0x20, .time = i };
+		struct hit hit = { .site = (data[i] | data[i + 1] << 8) % map->sites->len,
+				   .pid = bits & 3,
+				   .cpu = bits >> 2 & 1,
+				   .context = bits >> 3 & 3,
+				   .vague = bits & 0x20,
+				   .time = i };
 
 		if (bits == 0xff)
 			walk_lose(walk, i + data[i]);

@@ -1,4 +1,5 @@
-/* The input is taken as a map file, and as the tables inside one, which zlib's checksum would hide. */
+/* The input is taken as a map file, and as the tables inside one, which zlib's checksum would hide.
+ */
 #include <zlib.h>
 
 #include "lib/definition.h"
@@ -17,7 +18,8 @@ static void map_try(const uint8_t *file, size_t size, const uint8_t *hits, size_
 	if (!map)
 		return;
 
-	g_autoptr(GPtrArray) events = definition_events(map, &(struct definition_options){ 0 }, NULL);
+	g_autoptr(GPtrArray) events =
+		definition_events(map, &(struct definition_options){ 0 }, NULL);
 
 	(void)events;
 	fuzz_hits(map, hits, hits_size);

@@ -24,11 +24,8 @@ def states_of(result):
 
 
 class Paths(TestCase):
-    def record(self, *words):
-        linetrace("record", "--map", prepared("descend.map"), *words)
-
     def test_recursion_signals_longjmp_and_migration_keep_paths_apart(self):
-        self.record("-B", "paths", program("paths"), "tangle")
+        linetrace("record", "--map", prepared("descend.map"), "-B", "paths", program("paths"), "tangle")
         result = linetrace_json("annotate")
         lines, printed = lines_of(result), report("trace.dat")
         # Ten descents from 4, one from 3 with a signal's from 1 inside, one from 3 that jumps out.
@@ -40,19 +37,6 @@ class Paths(TestCase):
             self.assertEqual(printed.count(f"paths.c:{number}:"), count, text)
         self.assertEqual((result["lost_events"], result["notes"]), (0, []))
         self.assertEqual(set(re.findall(r"\[(\d+)\].*paths\.c", printed)), {"000", "001"})
-
-    def test_tiny_buffer_gives_the_number_lost_and_no_missed_line(self):
-        self.record("-b", "8", "-s", "30000000", program("paths"), "repeat", "1500")
-        overrun = sum(map(int, re.findall(r"^overrun: (\d+)",
-                                          run("trace-cmd", "report", "--stat").stdout, re.M)))
-        result = linetrace_json("annotate")
-        self.assertGreater(overrun, 0)
-        self.assertEqual(result["lost_events"], overrun)
-        self.assertEqual(states_of(result), {"hit", "unsure"})
-        self.assertTrue(lines_of(result)[line_of(SOURCE, "odd++")]["at_least"])
-        timeline = linetrace("annotate", "--timeline").stdout
-        self.assertIn("events were lost here", timeline)
-        self.assertIn(f"{overrun} events were lost", timeline)
 
     def test_interrupts_do_not_break_the_path_that_they_land_in(self):
         linetrace("record", "--map", prepared("ktime_get.map"), "-b", "8000", program("paths"),
@@ -78,6 +62,25 @@ class Installed(TestCase):
         self.assertEqual(states_of(result), {"hit", "unsure"})
         self.assertIn("filtered", result["notes"][0])
         self.assertIn("odd++", report("trace.dat", "-O", f"linetrace:map={prepared('descend.map')}"))
+
+    def test_tiny_buffer_gives_the_number_lost_and_no_missed_line(self):
+        instance = TRACEFS / "instances/tiny"
+        instance.mkdir()
+        self.addCleanup(instance.rmdir)
+        (instance / "buffer_size_kb").write_text("8")
+        (instance / "events/linetrace/enable").write_text("1")
+        run(program("paths"), "repeat", "300")
+        run("trace-cmd", "extract", "-B", "tiny", "-k")
+        overrun = sum(map(int, re.findall(r"^overrun: (\d+)",
+                                          run("trace-cmd", "report", "--stat").stdout, re.M)))
+        result = linetrace_json("annotate")
+        self.assertGreater(overrun, 0)
+        self.assertEqual(result["lost_events"], overrun)
+        self.assertEqual(states_of(result), {"hit", "unsure"})
+        self.assertTrue(lines_of(result)[line_of(SOURCE, "odd++")]["at_least"])
+        timeline = linetrace("annotate", "--timeline").stdout
+        self.assertIn("events were lost here", timeline)
+        self.assertIn(f"{overrun} events were lost", timeline)
 
     def test_perf_script_prints_lines(self):
         run("perf", "record", "-B", "-N", "--no-bpf-event", "--synth=no", "-e", "linetrace:*",

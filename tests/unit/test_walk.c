@@ -32,7 +32,10 @@ static void simulation_hit(struct simulation *run, int task, uint32_t edge)
 	const struct activation *top = &run->stacks[task][run->depths[task] - 1];
 	const struct map_block *block = map_block(run->map, top->block);
 	/* Task 0 is an idle task, which stays on its CPU. The others move at every step. */
-	struct hit hit = { .site = block->site, .pid = task, .context = top->context, .time = ++run->time,
+	struct hit hit = { .site = block->site,
+			   .pid = task,
+			   .context = top->context,
+			   .time = ++run->time,
 			   .cpu = task ? (int)random_below(run->random, 2) : 0 };
 
 	run->truth.blocks[top->block]++;
@@ -64,7 +67,8 @@ static void simulation_step(struct simulation *run, int task, bool winding_down)
 
 	struct activation *top = &run->stacks[task][run->depths[task] - 1];
 	const struct map_block *block = map_block(run->map, top->block);
-	bool nests = !winding_down && run->depths[task] < MAX_NESTING && random_below(run->random, 4) == 0;
+	bool nests = !winding_down && run->depths[task] < MAX_NESTING &&
+		     random_below(run->random, 4) == 0;
 
 	if (nests && run->conditions->recursion && block->end == END_CALLS) {
 		simulation_enter(run, task, top->context);
@@ -116,7 +120,11 @@ static void test_agrees_with_what_ran(const void *data)
 
 		g_autoptr(Walk) walk = walk_new(map);
 		g_auto(Execution) truth = execution_new(map);
-		struct simulation run = { .conditions = conditions, .map = map, .random = random, .walk = walk, .truth = truth };
+		struct simulation run = { .conditions = conditions,
+					  .map = map,
+					  .random = random,
+					  .walk = walk,
+					  .truth = truth };
 
 		if (!simulation_run(&run))
 			continue;
@@ -137,7 +145,9 @@ static void test_agrees_with_what_ran(const void *data)
 /* Block 0 branches to 1 and 2, which both lead to 3. Block N has line N + 1, and 2 -> 3 line 9. */
 static struct map *diamond(uint32_t flags_of_last)
 {
-	static const struct map_edge edges[] = { { 0, 1, 0 }, { 0, 2, 0 }, { 1, 3, 0 }, { 2, 3, 0 } };
+	static const struct map_edge edges[] = {
+		{ 0, 1, 0 }, { 0, 2, 0 }, { 1, 3, 0 }, { 2, 3, 0 }
+	};
 	static const struct map_span leaving[] = { { 0, 2 }, { 2, 1 }, { 3, 1 }, { 4, 0 } };
 	g_autoptr(GRand) random = g_rand_new_with_seed(0);
 	struct map *map = random_map(random, 4, OBJECT_KERNEL);
@@ -151,8 +161,8 @@ static struct map *diamond(uint32_t flags_of_last)
 		block->statements = (struct map_span){ i, i == 3 ? 2 : 1 };
 		if (i == 3)
 			map_add(statement, map, .place.line = 9, .block = 3, .edge = 3);
-		map_add(statement, map, .place.line = i == 3 && flags_of_last ? 2 : i + 1, .block = i,
-			.edge = MAP_NONE, .flags = i == 3 ? flags_of_last : 0);
+		map_add(statement, map, .place.line = i == 3 && flags_of_last ? 2 : i + 1,
+			.block = i, .edge = MAP_NONE, .flags = i == 3 ? flags_of_last : 0);
 	}
 	return map;
 }
@@ -172,7 +182,8 @@ static void assert_lines(struct walk *walk, const char *hits, const char *expect
 		const GPtrArray *lines = walk_lines(walk, 0);
 
 		for (guint j = 0; j < lines->len; j++)
-			g_string_append_printf(shown, "%u", ((struct map_statement *)lines->pdata[j])->place.line);
+			g_string_append_printf(
+				shown, "%u", ((struct map_statement *)lines->pdata[j])->place.line);
 	}
 	g_assert_cmpstr(shown->str, ==, expected);
 }
@@ -237,7 +248,8 @@ int main(int argc, char **argv)
 
 	g_test_init(&argc, &argv, NULL);
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
-		g_test_add_data_func(cases[i].name, &cases[i].conditions, test_agrees_with_what_ran);
+		g_test_add_data_func(cases[i].name, &cases[i].conditions,
+				     test_agrees_with_what_ran);
 	g_test_add_func("/walk/path-decides-the-lines", test_path_decides_the_lines);
 	g_test_add_func("/walk/only-whole-paths-prove-a-miss", test_only_whole_paths_prove_a_miss);
 	return g_test_run();
