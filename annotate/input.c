@@ -14,6 +14,8 @@
 #define TRACE_MAGIC "\x17\x08\x44tracing"
 #define NEWEST_TRACE_VERSION 7
 #define HEAD_SIZE 64
+#define MAX_SECTIONS 4096
+#define MAX_SECTION_ID 31
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
@@ -29,6 +31,43 @@ static bool head_is_json(const GString *head)
 	const char *text = head->str + (g_str_has_prefix(head->str, "\xef\xbb\xbf") ? 3 : 0);
 
 	return text[strspn(text, " \t\r\n")] == '{';
+}
+
+/* Version 7 is a row of sections, and libtracecmd does not notice when the last is cut. */
+static bool sections_are_whole(const GString *head, int fd, uint64_t file_size, GError **error)
+{
+	const char *at = head->str + strlen(TRACE_MAGIC "7") + 1, *end = head->str + head->len;
+	bool big_endian = *at;
+
+	/* Past the byte order, two sizes, and the name and version of the compression. */
+	at += 6;
+	for (int i = 0; i < 2; i++)
+		at += at < end ? strlen(at) + 1 : 0;
+
+	uint64_t offset = at - head->str + sizeof(uint64_t);
+
+	for (int i = 0; i < MAX_SECTIONS && at < end && offset < file_size; i++) {
+		struct {
+			uint16_t id, flags;
+			uint32_t name;
+			uint64_t size;
+		} section = { 0 };
+		bool has_header =
+			pread(fd, &section, sizeof(section), (off_t)offset) == sizeof(section);
+		uint64_t size =
+			big_endian ? GUINT64_FROM_BE(section.size) : GUINT64_FROM_LE(section.size);
+
+		/* The format lets a writer put other things between sections. */
+		if ((big_endian ? GUINT16_FROM_BE(section.id) : GUINT16_FROM_LE(section.id)) >
+		    MAX_SECTION_ID)
+			break;
+		if (!has_header || size > file_size - offset - sizeof(section))
+			return fail(
+				error,
+				"the trace is cut short: it ends inside a section\n  copy or record it again");
+		offset += sizeof(section) + size;
+	}
+	return true;
 }
 
 static bool head_check_trace(const GString *head, FILE *stream, GError **error)
@@ -67,7 +106,8 @@ static bool head_check_trace(const GString *head, FILE *stream, GError **error)
 			    NEWEST_TRACE_VERSION, NEWEST_TRACE_VERSION);
 	if (fstat(fileno(stream), &status) != 0 || !S_ISREG(status.st_mode))
 		return fail(error, "a trace cannot be read from a pipe\n  save it to a file first");
-	return true;
+	return !g_str_equal(head->str, TRACE_MAGIC "7") ||
+	       sections_are_whole(head, fileno(stream), status.st_size, error);
 }
 
 /* Reads on until `data` has `limit` bytes or the stream ends. */

@@ -100,6 +100,6 @@ int report_deliver(const struct report_arguments *report, struct coverage *cover
 
 	/* The top of a listing has scrolled away by now, and the other formats go to programs. */
 	for (char **warning = warnings; *warning; warning++)
-		notice("%s", *warning);
+		notice("%s", g_strdelimit(*warning, "\n", ' '));
 	return report_meets_threshold(report, coverage) ? 0 : 1;
 }

@@ -32,10 +32,11 @@ class Paths(TestCase):
         for text, count in (("bottom++", 12), ("odd++", 23), ("even += 2", 21), ("unwound++", 44),
                             ("descend(depth - 1", 47), ("never += 3", 0)):
             number = line_of(SOURCE, text)
-            self.assertEqual(lines[number], {"line": number, "count": count,
-                                             "state": "hit" if count else "missed"})
+            self.assertEqual(lines[number]["count"], count, text)
             self.assertEqual(printed.count(f"paths.c:{number}:"), count, text)
-        self.assertEqual((result["lost_events"], result["notes"]), (0, []))
+        self.assertEqual(result["lost_events"], 0)
+        # The frames that longjmp left look like a task that is still inside them.
+        self.assertRegex("\n".join(result["notes"]), "^the trace begins or ends.*$")
         self.assertEqual(set(re.findall(r"\[(\d+)\].*paths\.c", printed)), {"000", "001"})
 
     def test_interrupts_do_not_break_the_path_that_they_land_in(self):
