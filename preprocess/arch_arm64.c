@@ -261,7 +261,8 @@ static void review_literal(struct listing *listing, uint64_t address, uint32_t w
 /* Gives each `add` that builds on an `adrp` its address, going by the order in memory. */
 static void review_references(struct listing *listing)
 {
-	uint64_t known[ARM64_NO_REGISTER] = { 0 };
+	uint64_t values[ARM64_NO_REGISTER] = { 0 };
+	bool known[ARM64_NO_REGISTER] = { false };
 
 	for (uint32_t i = 0; i < listing->instructions->len; i++) {
 		struct instruction *at = listing_at(listing, i);
@@ -270,12 +271,14 @@ static void review_references(struct listing *listing)
 		if (word_is_add_immediate(word) && known[word_rn(word)])
 			at->reference = decoder_relocate_reference(
 				&listing->machine->decoder, at, 0,
-				known[word_rn(word)] + word_field(word, 10, 12));
+				values[word_rn(word)] + word_field(word, 10, 12));
 		if (word_writes(word, word_second(word)))
-			known[word_second(word)] = 0;
-		if (word_writes(word, word_rd(word)))
-			known[word_rd(word)] = word_is_adrp(word) ? word_address(word, at->address)
-								  : at->reference;
+			known[word_second(word)] = false;
+		if (!word_writes(word, word_rd(word)))
+			continue;
+		known[word_rd(word)] = word_is_adrp(word) || at->reference;
+		values[word_rd(word)] =
+			word_is_adrp(word) ? word_address(word, at->address) : at->reference;
 	}
 }
 

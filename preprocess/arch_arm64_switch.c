@@ -14,8 +14,9 @@
 #include "preprocess/arch_arm64.h"
 
 #define MAX_CASES 4096
-#define MAX_STEPS 6    /* copies and spills that a value is followed through */
-#define GUARD_REACH 12 /* instructions from the test of the index to the load */
+#define MAX_STEPS 6	   /* copies and spills that a value is followed through */
+#define GUARD_REACH 12	   /* instructions from the test of the index to the load */
+#define UNKNOWN UINT64_MAX /* not 0, which is the first page of a small program */
 #define FRAME_POINTER 29
 #define STACK_POINTER 31
 
@@ -148,33 +149,34 @@ static uint64_t constant_written(const struct tracer *tracer, uint32_t index, st
 	    (word_rn(word) == STACK_POINTER || word_rn(word) == FRAME_POINTER))
 		return constant_in(tracer, index, slot_of(word, holder.reg), steps);
 	if (!word_is_add_immediate(word))
-		return 0;
+		return UNKNOWN;
 
 	uint64_t page = constant_in(tracer, index, (struct holder){ .reg = word_rn(word) }, steps);
 
-	return page ? decoder_relocate_reference(decoder, at, 0, page + word_field(word, 10, 12))
-		    : 0;
+	if (page == UNKNOWN)
+		return UNKNOWN;
+	return decoder_relocate_reference(decoder, at, 0, page + word_field(word, 10, 12));
 }
 
 /*
- * The address in the holder just before `index`, or 0. A path through a call that never returns
- * can bring some other value, so it is enough that those which bring an address agree.
+ * The address in the holder just before `index`, or UNKNOWN. A path through a call that never
+ * returns can bring some other value, so it is enough that those which bring an address agree.
  */
 static uint64_t constant_in(const struct tracer *tracer, uint32_t index, struct holder holder,
 			    int steps)
 {
 	if (steps == 0)
-		return 0;
+		return UNKNOWN;
 
 	g_autoptr(GArray) writers = writers_of(tracer, index, holder);
-	uint64_t agreed = 0;
+	uint64_t agreed = UNKNOWN;
 
 	array_each (uint32_t, writer, writers) {
 		uint64_t value = constant_written(tracer, *writer, holder, steps - 1);
 
-		if (value && agreed && value != agreed)
-			return 0;
-		agreed = agreed ?: value;
+		if (value != UNKNOWN && agreed != UNKNOWN && value != agreed)
+			return UNKNOWN;
+		agreed = MIN(agreed, value);
 	}
 	return agreed;
 }
@@ -252,7 +254,7 @@ static uint32_t table_find(const struct tracer *tracer, uint32_t sum, struct tab
 		.is_signed = word_field(load, 23, 1) || (extends && word_field(add, 15, 1)),
 		.shift = word_field(add, 10, 3),
 	};
-	return table->address && table->base ? index : MAP_NONE;
+	return table->address != UNKNOWN && table->base != UNKNOWN ? index : MAP_NONE;
 }
 
 static uint64_t table_target(const struct listing *listing, const struct table *table,
