@@ -11,6 +11,9 @@
 #define JUMP_SIZE 5
 #define TWO_BYTE 0x0f00
 
+static const char flags_hazard[] =
+	"emulators get the flags wrong from cmpxchg16b until they are set again";
+
 /* An instruction split as far as the planner cares. */
 struct parts {
 	uint8_t bytes[2 * MAX_SIZE + 2]; /* padded with zeros, so that looking ahead is safe */
@@ -81,6 +84,10 @@ static size_t size_of(struct decoder *decoder, const struct parts *parts, uint64
 	case TWO_BYTE | 0xb9: /* ud1 */
 	case TWO_BYTE | 0xc7:
 		return modrm_end(parts->modrm) - parts->bytes;
+	case TWO_BYTE | 0x38: /* three-byte opcodes, without and with an immediate */
+		return modrm_end(parts->modrm + 1) - parts->bytes;
+	case TWO_BYTE | 0x3a:
+		return modrm_end(parts->modrm + 1) + 1 - parts->bytes;
 	default:
 		return decoder_disassemble(decoder, parts->bytes, MAX_SIZE, address)
 			       ? decoder->scratch->size
@@ -160,6 +167,11 @@ static bool opcode_is_special(unsigned int opcode)
 	}
 }
 
+static bool parts_exchange_pair(const struct parts *parts)
+{
+	return parts->opcode == (TWO_BYTE | 0xc7) && modrm_operation(parts) == 1;
+}
+
 static const char *hazard_of(const struct parts *parts, const struct instruction *instruction,
 			     bool user)
 {
@@ -179,6 +191,8 @@ static const char *hazard_of(const struct parts *parts, const struct instruction
 	if (transfers && parts->opcode == 0xff &&
 	    (modrm_operation(parts) & 1 || (!user && *parts->modrm < 0xc0)))
 		return "it jumps through memory, which probes cannot follow";
+	if (parts_exchange_pair(parts))
+		return flags_hazard;
 	if (!user && parts->opcode == 0xc2)
 		return "a probe would return without popping its arguments";
 	/* Uprobes emulate opcode 90 as a nop even where it is xchg with r8. */
@@ -320,8 +334,83 @@ static void protect_target(struct listing *listing, uint64_t address)
 	}
 }
 
+/* add, or, and, sub, xor, cmp and test. */
+static bool sets_all_flags(const struct parts *parts)
+{
+	switch (parts->opcode) {
+	case 0x00 ... 0x0d:
+	case 0x20 ... 0x3d:
+	case 0x84 ... 0x85:
+	case 0xa8 ... 0xa9:
+		return true;
+	case 0x80 ... 0x83:
+		return modrm_operation(parts) / 2 != 1;
+	case 0xf6 ... 0xf7:
+		return modrm_operation(parts) == 0;
+	default:
+		return false;
+	}
+}
+
+static struct parts parts_of(const struct listing *listing, const struct instruction *instruction)
+{
+	struct parts parts = { 0 };
+
+	parts_read(&parts, listing_bytes(listing, instruction), instruction->size);
+	return parts;
+}
+
+static bool exchanges_pair(const struct listing *listing, const struct instruction *instruction)
+{
+	/* The kernel puts the instruction in place of this call. */
+	if (instruction->kind == INSTRUCTION_CALL)
+		return !g_strcmp0(instruction->callee, "this_cpu_cmpxchg16b_emu");
+	if (instruction->kind != INSTRUCTION_PLAIN || !instruction->hazard)
+		return false;
+
+	struct parts parts = parts_of(listing, instruction);
+
+	return parts_exchange_pair(&parts);
+}
+
+/*
+ * After cmpxchg8b or cmpxchg16b, QEMU 7.2 has garbage in the flags until arithmetic sets them anew.
+ * A probe saves and restores that, and so sets the trap and direction flags.
+ */
+static void protect_flags(struct listing *listing, uint32_t exchange)
+{
+	g_autofree bool *seen = g_new0(bool, listing->instructions->len);
+	g_autoptr(GArray) pending = array_new(uint32_t);
+
+	array_add(uint32_t, pending, exchange + 1);
+	for (uint32_t done = 0; done < pending->len; done++) {
+		uint32_t index = g_array_index(pending, uint32_t, done);
+
+		if (index >= listing->instructions->len || seen[index])
+			continue;
+		seen[index] = true;
+
+		struct instruction *at = listing_at(listing, index);
+
+		if (!at->hazard)
+			at->hazard = flags_hazard;
+		if (at->kind >= INSTRUCTION_CALL)
+			continue;
+
+		struct parts parts = parts_of(listing, at);
+
+		if (at->kind != INSTRUCTION_JUMP && !sets_all_flags(&parts))
+			array_add(uint32_t, pending, index + 1);
+		if (at->target)
+			array_add(uint32_t, pending, listing_find(listing, at->target));
+	}
+}
+
 static void x86_review(struct listing *listing)
 {
+	for (uint32_t i = 0; i < listing->instructions->len; i++)
+		if (exchanges_pair(listing, listing_at(listing, i)))
+			protect_flags(listing, i);
 	if (listing->machine->decoder.object->kind == OBJECT_USER)
 		return;
 	/* The unseen ones: jump labels that are off, and jumps to and from a cold part. */

@@ -1,0 +1,40 @@
+"""The decoding of a real kernel, and the checking of maps against it."""
+
+from cross.compare import FAULTS, compare, decode, routines_of
+from support import TestCase, kernel, linetrace, run
+from support.code import address_of, tool
+
+
+class Decoding(TestCase):
+    def test_agrees_with_objdump_and_offers_nothing_harmful(self):
+        counts, wrong = compare(kernel().vmlinux, slice(9000, 11500))
+        self.assertEqual({fault: wrong[fault][:5] for fault in FAULTS if wrong[fault]}, {})
+        self.assertGreater(counts["offered"], 0.7 * counts["instructions"])
+        for reason in ("jump label", "retpoline", "static call", "suit the processor", "optimised probe"):
+            self.assertTrue(any(reason in name for name in counts), reason)
+
+    def test_no_probe_sees_the_flags_that_the_allocators_exchange_leaves(self):
+        vmlinux = kernel().vmlinux
+        entry = address_of(vmlinux, "kmem_cache_free")
+        code = next(decode(vmlinux, "kernel", [r for r in routines_of(vmlinux) if r[0][0] == entry]))[2]
+        after = [code[i + 1] for i, at in enumerate(code) if at.callee == "this_cpu_cmpxchg16b_emu"]
+        self.assertTrue(after)
+        self.assertEqual([at for at in after if not at.hazard], [])
+
+
+class Verify(TestCase):
+    def assert_refused(self, reason, *changes):
+        run(tool("tamper_map"), "good.map", "bad.map", *changes)
+        self.assertIn(reason, run(tool("verify_map"), "bad.map", kernel().vmlinux, status=125).stderr)
+
+    def test_tampered_kernel_sites_are_refused(self):
+        vmlinux = kernel().vmlinux
+        linetrace("probes", *kernel().options, "-L", "vfs_read:0", "-L", "fs/pipe.c", "-o", "good.map")
+        run(tool("verify_map"), "good.map", vmlinux)
+        code = [at for _, refused, code, _ in decode(vmlinux, "kernel", routines_of(vmlinux)[9000:11500])
+                for at in code if not refused]
+        prefixed = next(at for at in code if at.kind == "call" and at.size == 6 and not at.target and "retpoline" in at.hazard)
+        self.assert_refused("retpoline", f"address={prefixed.address}")
+        self.assert_refused("not the start", f"address={prefixed.address + 1}")
+        self.assert_refused("noinstr", f"address={address_of(vmlinux, 'do_syscall_64')}")
+        self.assert_refused("another place", "anchor=vfs_write")
