@@ -37,7 +37,7 @@ static void coverage_explain(struct coverage *coverage, const struct cover *cove
 	if (result->disturbed)
 		coverage_note(
 			coverage,
-			"Tasks were inside %u function%s as counting started or stopped, or ended there. Some counts there are lower bounds, and some lines may be unsure.",
+			"In %u function%s, a task may have started or stopped midway, or hits were skipped. Counts there may be lower bounds, and lines unsure.",
 			result->disturbed, result->disturbed == 1 ? "" : "s");
 	if (result->lapse)
 		coverage_note(

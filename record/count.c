@@ -24,6 +24,7 @@ struct counter *counter_new(struct session *session, struct map *map,
 		.panel = panel_new(session, map, options->scope, options->child),
 		.counted = g_new0(bool, map->sites->len),
 	};
+	counter->panel.once = options->once;
 	return counter;
 }
 
@@ -61,8 +62,7 @@ bool counter_install(struct counter *counter, const bool *chosen, GError **error
 	const struct map *map = counter->panel.map;
 
 	if (!counter_check(counter, chosen, error) ||
-	    !panel_install(&counter->panel, &(struct definition_options){ .chosen = chosen },
-			   error))
+	    !panel_install(&counter->panel, chosen, error))
 		return false;
 	for (uint32_t i = 0; i < map->sites->len; i++)
 		if (chosen[i] && !*map_site(map, i)->refusal) {
@@ -136,6 +136,17 @@ static struct moment *counter_observe(struct counter *counter, bool start, GErro
 	return g_steal_pointer(&moment);
 }
 
+/* Shows which of the code our own looking runs. Narrower scopes leave us out anyway. */
+static bool counter_rehearse(struct counter *counter, GError **error)
+{
+	if (scope_kind(counter->options.scope) != SCOPE_SYSTEM)
+		return true;
+
+	g_autoptr(Moment) rehearsal = counter_observe(counter, true, error);
+
+	return rehearsal && panel_shun_own_work(&counter->panel, error);
+}
+
 static bool site_is_filtered(const struct map *map, uint32_t site)
 {
 	uint32_t request = map_site(map, site)->request;
@@ -194,7 +205,8 @@ bool counter_run(struct counter *counter, struct count_result *result, GError **
 {
 	struct watch_options ends = scope_watch(counter->options.scope, counter->options.child);
 
-	if (!counter_has_any(counter, error) || !panel_arm(&counter->panel, 0, error))
+	if (!counter_has_any(counter, error) || !panel_arm(&counter->panel, 0, error) ||
+	    !counter_rehearse(counter, error))
 		return false;
 	child_prime(ends.child);
 

@@ -35,12 +35,16 @@ struct gauge {
 	struct ticks *profile; /* its row of the profile file */
 };
 
+/* The sum of the hits that it shows. */
+uint64_t gauge_total(const struct gauge *gauge);
+
 /* Fills in `profile` for those of the gauges that are uprobes, or for those that are kprobes. */
 bool profile_read(GPtrArray *gauges, bool user, GError **error);
 
 /* The same from the text of the file. It is false if a row is missing. */
 bool profile_parse(GPtrArray *gauges, bool user, char *text);
 
+bool histogram_is_offered(void);
 bool histogram_arm(const struct gauge *gauge, const char *instance, GError **error);
 bool histogram_disarm(const struct gauge *gauge, const char *instance, GError **error);
 
@@ -73,6 +77,7 @@ struct panel {
 	GPtrArray *probes, *gauges;
 	const char *instance;	 /* made when first needed */
 	struct sampler *sampler; /* likewise */
+	bool once;		 /* gauges will be replaced while counting goes on */
 	bool running;		 /* the command has been released */
 };
 
@@ -81,10 +86,16 @@ struct panel panel_new(struct session *session, struct map *map, const struct sc
 void panel_clear(struct panel *panel);
 
 /* Makes gauges for the `chosen` sites. Those that the kernel refuses are no error. */
-bool panel_install(struct panel *panel, const struct definition_options *options, GError **error);
+bool panel_install(struct panel *panel, const bool *chosen, GError **error);
 
 /* Arms the gauges from this one on. */
 bool panel_arm(struct panel *panel, unsigned int first, GError **error);
+
+/*
+ * kprobe_profile counts our own work too. This moves the gauges that have shown any hit so far to
+ * histograms, which leave us out.
+ */
+bool panel_shun_own_work(struct panel *panel, GError **error);
 
 /* The gauge keeps its latest reading. */
 bool panel_disarm(struct panel *panel, struct gauge *gauge, GError **error);

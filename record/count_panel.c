@@ -1,12 +1,17 @@
 /* Installs, arms and reads gauges, each by the meter that suits it. */
+#include <unistd.h>
+
 #include "lib/progress.h"
 #include "record/control.h"
 #include "record/count_gauge.h"
 #include "record/install.h"
 #include "record/signals.h"
 
-/* perf takes descriptors for each event, so they are large; a histogram sets the limit. */
-#define UPROBES_PER_EVENT 4096
+/* What replaces a retired event is small, so that the next site to turn hot is cheap to retire. */
+#define SMALL_EVENT_SITES 32
+#define UPROBE_EVENTS_TO_RETIRE 8
+#define MAX_EVENT_SITES 4096 /* a histogram has room for only so many */
+
 #define MOST_OPTIMISED_KPROBES 2000
 
 static void gauge_free(void *data)
@@ -53,11 +58,26 @@ static unsigned int panel_count_kprobes(const struct panel *panel)
 	return kprobes;
 }
 
-static enum meter event_meter(const struct definition_event *event, enum scope_kind scope)
+static enum meter event_meter(const struct panel *panel, const struct definition_event *event)
 {
+	bool everyone = scope_kind(panel->scope) == SCOPE_SYSTEM;
+
 	if (event->user)
-		return scope == SCOPE_SYSTEM ? METER_HISTOGRAM : METER_PERF;
-	return scope == SCOPE_SYSTEM && !event->filter ? METER_PROFILE : METER_HISTOGRAM;
+		return everyone ? METER_HISTOGRAM : METER_PERF;
+	if (!everyone || event->filter)
+		return METER_HISTOGRAM;
+	/* The profile would count our own work of replacing gauges. */
+	return panel->once && histogram_is_offered() ? METER_HISTOGRAM : METER_PROFILE;
+}
+
+/* perf takes descriptors for each event, and each fork copies them, so its events are few. */
+static unsigned int event_size(const struct panel *panel, bool user, unsigned int sites)
+{
+	if (!user)
+		return panel->running ? SMALL_EVENT_SITES : 0;
+	return panel->once
+		       ? CLAMP(sites / UPROBE_EVENTS_TO_RETIRE, SMALL_EVENT_SITES, MAX_EVENT_SITES)
+		       : MAX_EVENT_SITES;
 }
 
 static void panel_add_gauges(struct panel *panel, struct probes *probes)
@@ -69,39 +89,36 @@ static void panel_add_gauges(struct panel *panel, struct probes *probes)
 
 		*gauge = (struct gauge){ .event = event,
 					 .group = probes->group,
-					 .meter = event_meter(event, scope_kind(panel->scope)),
+					 .meter = event_meter(panel, event),
 					 .shown = g_new0(struct ticks, event->sites->len),
 					 .profile = g_new0(struct ticks, event->sites->len) };
 		g_ptr_array_add(panel->gauges, gauge);
 	}
 }
 
-static bool panel_install_kind(struct panel *panel, const struct definition_options *options,
-			       bool user, GError **error)
+static bool panel_install_kind(struct panel *panel, const bool *sites, bool user, GError **error)
 {
 	const struct map *map = panel->map;
 	g_autofree bool *chosen = g_new(bool, map->sites->len);
+	unsigned int count = 0;
+
+	for (uint32_t i = 0; i < map->sites->len; i++) {
+		chosen[i] = sites[i] &&
+			    (map_site_object(map, map_site(map, i))->kind == OBJECT_USER) == user;
+		count += chosen[i];
+	}
+	if (!count)
+		return true;
+
 	/* The profile files name events without their group. */
 	g_autofree char *prefix = g_strdup_printf("c%08x_", g_random_int());
 	struct install_options install = {
 		.events = { .chosen = chosen,
-			    .sites_per_event = options->sites_per_event,
+			    .sites_per_event = event_size(panel, user, count),
 			    .prefix = prefix },
 		.max_sites = G_MAXINT,
 		.allow_none = true,
 	};
-	bool any = false;
-
-	for (uint32_t i = 0; i < map->sites->len; i++) {
-		chosen[i] = options->chosen[i] &&
-			    (map_site_object(map, map_site(map, i))->kind == OBJECT_USER) == user;
-		any |= chosen[i];
-	}
-	if (!any)
-		return true;
-	if (user && (!options->sites_per_event || scope_kind(panel->scope) != SCOPE_SYSTEM))
-		install.events.sites_per_event = UPROBES_PER_EVENT;
-
 	struct probes *probes = probes_install(panel->session, panel->map, &install, error);
 
 	if (probes)
@@ -110,10 +127,18 @@ static bool panel_install_kind(struct panel *panel, const struct definition_opti
 	return probes && probes_set_filters(probes, NULL, error);
 }
 
-bool panel_install(struct panel *panel, const struct definition_options *options, GError **error)
+bool panel_install(struct panel *panel, const bool *chosen, GError **error)
 {
-	return panel_install_kind(panel, options, false, error) &&
-	       panel_install_kind(panel, options, true, error);
+	return panel_install_kind(panel, chosen, false, error) &&
+	       panel_install_kind(panel, chosen, true, error);
+}
+
+static bool panel_scope_instance(struct panel *panel, GError **error)
+{
+	if (scope_kind(panel->scope) != SCOPE_SYSTEM)
+		return scope_apply(panel->scope, panel->child, panel->session, panel->instance,
+				   SCOPE_EVENTS, error);
+	return scope_spare(panel->session, panel->instance, getpid(), error);
 }
 
 /* Its buffer stays off: the probes count, and nothing is recorded. */
@@ -123,8 +148,7 @@ static bool panel_need_instance(struct panel *panel, GError **error)
 		return true;
 	panel->instance = session_add_instance(panel->session, error);
 	return panel->instance && control_write(panel->instance, "tracing_on", "0", error) &&
-	       scope_apply(panel->scope, panel->child, panel->session, panel->instance,
-			   SCOPE_EVENTS, error);
+	       panel_scope_instance(panel, error);
 }
 
 static bool gauge_enable(const struct gauge *gauge, const char *instance, bool on, GError **error)
@@ -168,6 +192,29 @@ bool panel_arm(struct panel *panel, unsigned int first, GError **error)
 	}
 	session_relax(panel->session);
 	return armed;
+}
+
+uint64_t gauge_total(const struct gauge *gauge)
+{
+	uint64_t total = 0;
+
+	for (unsigned int i = 0; i < gauge->event->sites->len; i++)
+		total += gauge->shown[i].hits;
+	return total;
+}
+
+bool panel_shun_own_work(struct panel *panel, GError **error)
+{
+	for (unsigned int i = 0; i < panel->gauges->len; i++) {
+		struct gauge *gauge = panel->gauges->pdata[i];
+
+		if (gauge->meter != METER_PROFILE || !gauge_total(gauge) || !histogram_is_offered())
+			continue;
+		gauge->meter = METER_HISTOGRAM;
+		if (!histogram_arm(gauge, panel->instance, error))
+			return false;
+	}
+	return true;
 }
 
 bool panel_disarm(struct panel *panel, struct gauge *gauge, GError **error)

@@ -95,12 +95,16 @@ static bool histogram_write(const struct gauge *gauge, const char *instance, con
 	return control_append(instance, file, trigger, error);
 }
 
+bool histogram_is_offered(void)
+{
+	g_autofree char *path = control_path(NULL, "events/sched/sched_switch/hist");
+
+	return g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
 bool histogram_arm(const struct gauge *gauge, const char *instance, GError **error)
 {
-	g_autofree char *file = gauge_file(gauge, "hist");
-	g_autofree char *path = control_path(instance, file);
-
-	if (!g_file_test(path, G_FILE_TEST_EXISTS))
+	if (!histogram_is_offered())
 		return fail(
 			error,
 			"this kernel has no histogram triggers (CONFIG_HIST_TRIGGERS)\n"

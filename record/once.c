@@ -10,8 +10,6 @@
 /* An event that is hit less often than this costs less than replacing it would. */
 #define HOT_HITS_PER_SECOND 100
 #define HOT_MIN_HITS 20
-/* Small, so that the next site to turn hot is cheap to retire. */
-#define REPLACEMENT_SITES 32
 /* The end of the run is not noticed while sites are being set. */
 #define MAX_SITES_AT_ONCE 512
 
@@ -22,15 +20,6 @@ struct retirer {
 	gint64 looked_at;
 	int pause_ms;
 };
-
-static uint64_t gauge_total(const struct gauge *gauge)
-{
-	uint64_t total = 0;
-
-	for (unsigned int i = 0; i < gauge->event->sites->len; i++)
-		total += gauge->shown[i].hits;
-	return total;
-}
 
 struct candidate {
 	struct gauge *gauge;
@@ -86,12 +75,10 @@ static bool retirer_replace(struct retirer *retirer, const struct ticks *ticks, 
 {
 	struct panel *panel = retirer->panel;
 	g_autofree bool *unfired = g_new0(bool, panel->map->sites->len);
-	struct definition_options options = { .chosen = unfired,
-					      .sites_per_event = REPLACEMENT_SITES };
 	unsigned int first = panel->gauges->len;
 
 	retirer_choose(retirer, ticks, hot, unfired);
-	if (!panel_install(panel, &options, error) || !panel_arm(panel, first, error))
+	if (!panel_install(panel, unfired, error) || !panel_arm(panel, first, error))
 		return false;
 
 	/* The old gauges keep this reading, with what fired while the new were being set. */

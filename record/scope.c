@@ -198,6 +198,15 @@ pid_t scope_kernel_pid(struct session *session, pid_t pid, GError **error)
 	return outer && session_remove_instance(session, instance, error) ? outer : 0;
 }
 
+bool scope_spare(struct session *session, const char *instance, pid_t task, GError **error)
+{
+	pid_t pid = scope_kernel_pid(session, task, error);
+	g_autofree char *text = g_strdup_printf("%d", pid);
+
+	return pid && control_write(instance, "options/event-fork", "0", error) &&
+	       control_append(instance, "set_event_notrace_pid", text, error);
+}
+
 bool scope_check_namespace(const struct scope_options *options, GError **error)
 {
 	if ((!options->pid && !options->tid) || !scope_in_pid_namespace())

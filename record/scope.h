@@ -38,7 +38,8 @@ GArray *scope_threads(const struct scope_options *options, struct child *child, 
 /* If so, the PIDs that we see are not those that tracefs takes and reports. */
 bool scope_in_pid_namespace(void);
 
-/* The PID by which tracefs knows us or our held child. It is 0 on failure. */
+/* The PID by which tracefs knows a task that ignores SIGWINCH, such as us or our held child. It is
+ * 0 on failure. */
 pid_t scope_kernel_pid(struct session *session, pid_t pid, GError **error);
 
 enum scope_filter {
@@ -52,6 +53,9 @@ enum scope_filter {
  */
 bool scope_apply(const struct scope_options *options, struct child *child, struct session *session,
 		 const char *instance, enum scope_filter filter, GError **error);
+
+/* Leaves a task out of an instance that watches the whole system. Use it as scope_kernel_pid(). */
+bool scope_spare(struct session *session, const char *instance, pid_t task, GError **error);
 
 /* Fails now if scope_apply() would refuse, so that nothing is installed in vain. */
 bool scope_check_namespace(const struct scope_options *options, GError **error);

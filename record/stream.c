@@ -85,17 +85,12 @@ static bool stream_spare_pipeline(struct stream *stream, struct session *session
 	g_autoptr(GArray) spared = output_is_stdout(stream->options->output)
 					   ? echo_find_readers(STDOUT_FILENO)
 					   : array_new(pid_t);
-	g_autoptr(GString) pids = g_string_new(NULL);
 
 	g_array_append_vals(spared, &(pid_t){ getpid() }, 1);
-	array_each (pid_t, process, spared) {
-		pid_t pid = scope_kernel_pid(session, *process, error);
-
-		if (!pid)
+	array_each (pid_t, process, spared)
+		if (!scope_spare(session, stream->instance, *process, error))
 			return false;
-		g_string_append_printf(pids, "%d ", pid);
-	}
-	return control_write(stream->instance, "set_event_notrace_pid", pids->str, error);
+	return true;
 }
 
 static bool stream_arm(struct stream *stream, struct session *session, struct map *map,

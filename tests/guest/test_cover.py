@@ -16,6 +16,7 @@ WORK = ("-x", COUNTED, "-L", "classify", "-L", "collatz", "-L", "interrupted")
 KERNEL_MAPS = {
     "cover-getppid.map": ["__do_sys_getppid"],
     "cover-pipe-read.map": ["pipe_read"],
+    "cover-seq.map": ["seq_read"],
     "cover-signal.map": ["do_sigtimedwait"],
     # So many sites that calls are trusted.
     "cover-large.map": ["fs/pipe.c", "fs/eventfd.c", "vfs_read", "vfs_write", "ksys_read", "ksys_write",
@@ -178,6 +179,10 @@ class Scope(CoverCase):
     def test_holding_the_command_is_not_counted_as_its_work(self):
         result = linetrace_json("cover", "--map", prepared("cover-signal.map"), "true")
         self.assertEqual(set(lines(result).values()) - {"unprobeable"}, {0})
+
+    def test_reading_the_counters_is_not_counted_as_the_systems_work(self):
+        result = linetrace_json("cover", "--map", prepared("cover-seq.map"), "--duration", 0.1)
+        self.assertEqual(calls(result, "seq_read"), 0)
 
 
 class Kernel(CoverCase):
