@@ -1,0 +1,205 @@
+"""The promises of docs/safety.md. The runner fails any test that changes the tracing state."""
+
+import contextlib
+import os
+import shutil
+import signal
+from pathlib import Path
+
+from support import (LINETRACE, TRACEFS, TestCase, kernel, line_of, linetrace, linetrace_json,
+                     prepared, program, program_source, report, run, tracing_state, wait_until)
+
+STATE = Path("/run/linetrace")
+EXPEDITED = Path("/sys/kernel/rcu_expedited")
+TICKER = program("ticker")
+TICK = ("-x", TICKER, "-L", "tick")
+WATCHERS = ("cover", "stream")
+
+
+def prepare():
+    for name, specs in {"safety-big": ["-L", "fs/namei.c"], "safety-ppid": ["-L", "__do_sys_getppid"],
+                        "safety-tun": ["--kmod", next(kernel().module_debuginfo.rglob("tun.ko")),
+                                       "-L", "tun_chr_open"]}.items():
+        linetrace("probes", *kernel().options, "--no-source", *specs, "-o", prepared(name))
+
+
+def write(file, text, flags=os.O_TRUNC):
+    descriptor = os.open(TRACEFS / file, os.O_WRONLY | flags)
+    try:
+        os.write(descriptor, text.encode())
+    finally:
+        os.close(descriptor)
+
+
+def probe_count():
+    return len((TRACEFS / "dynamic_events").read_text().splitlines())
+
+
+def ticks(result):
+    """The count of the line in tick(), in the JSON of cover or annotate."""
+    number = line_of(program_source("ticker"), "total += number")
+    return [line["count"] for file in result["files"] for line in file["lines"]
+            if line["line"] == number and file["path"].endswith("ticker.c")]
+
+
+class Safety(TestCase):
+    def hold(self, subcommand, *options, count=3, ticker=TICKER):
+        """Starts a run in a directory of its own, and waits until its command has ticked."""
+        directory = self.dir / str(len(list(self.dir.iterdir())))
+        directory.mkdir()
+        process = self.start(LINETRACE, subcommand, *options, "--", ticker, count, "hold",
+                             cwd=directory, start_new_session=True)
+        process.dir = directory
+        self.addCleanup(self.kill_group, process.pid)
+        wait_until(lambda: (directory / "ticked").exists() or process.poll() is not None)
+        self.assertIsNone(process.poll(), process.poll() and process.stderr.read())
+        return process
+
+    @staticmethod
+    def kill_group(group):
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(group, signal.SIGKILL)
+
+    def stop(self, process, number=signal.SIGTERM):
+        process.send_signal(number)
+        stdout, stderr = process.communicate()
+        self.assertEqual(process.returncode, 128 + number, stderr)
+        return stdout, stderr
+
+    def foreign_probe(self):
+        write("kprobe_events", "p:probe/theirs __x64_sys_getppid+5", os.O_APPEND)
+        self.addCleanup(write, "kprobe_events", "-:probe/theirs", os.O_APPEND)
+        write("events/probe/theirs/filter", "common_pid > 1")
+        write("events/probe/theirs/enable", "1")
+        self.addCleanup(write, "events/probe/theirs/enable", "0")
+
+
+class NothingLeftBehind(Safety):
+    def test_each_signal_ends_each_subcommand_with_its_results(self):
+        before = tracing_state()
+        for subcommand in WATCHERS:
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                with self.subTest(subcommand=subcommand, signal=number):
+                    stdout, _ = self.stop(self.hold(subcommand, *TICK), number)
+                    self.assertIn("total += number", stdout)
+                    self.assertEqual(tracing_state(), before)
+
+    def test_a_closed_pipe_is_no_error(self):
+        for subcommand in WATCHERS:
+            with self.subTest(subcommand):
+                process = self.start(LINETRACE, subcommand, *TICK, "sh", "-c",
+                                     f"{TICKER} 3 >/dev/null")
+                process.stdout.close()
+                self.assertEqual(process.wait(), 0)
+
+    def test_duration_ends_the_command_and_gives_0(self):
+        done = linetrace("cover", *TICK, "--duration", 1, TICKER, 1, "hold")
+        self.assertIn("total += number", done.stdout)
+
+    def test_a_signal_while_installing_stops_at_once(self):
+        process = self.start(LINETRACE, "record", "--map", prepared("safety-big"), "touch", "ran")
+        wait_until(lambda: probe_count() > 5)
+        process.send_signal(signal.SIGINT)
+        self.assertIn("interrupted while installing", process.communicate()[1])
+        self.assertEqual((process.returncode, os.listdir()), (0, []))
+
+    def test_clean_undoes_a_kill_while_installing(self):
+        before = tracing_state()
+        process = self.start(LINETRACE, "probes", "--install", "--map", prepared("safety-big"))
+        wait_until(lambda: probe_count() > 5)
+        process.kill()
+        process.wait()
+        self.assertEqual(EXPEDITED.read_text(), "1\n")
+        listed = linetrace("clean", "--list").stdout
+        self.assertRegex(listed, r"rcu_expedited\ngroup linetrace \(left by a dead run\)")
+        self.assertNotEqual(tracing_state(), before)
+        linetrace("clean")
+        self.assertEqual(tracing_state(), before)
+        self.assertEqual(linetrace("clean", "--list").stdout, "")
+
+    def test_clean_undoes_a_kill_of_trace_cmd_too(self):
+        process = self.hold("record", *TICK, "-F", "-p", "function", "-l", "vfs_read", "-e",
+                            "sched:sched_switch", "-B", "second")
+        children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+        process.send_signal(signal.SIGSTOP)
+        for pid in [*map(int, children), process.pid]:
+            os.kill(pid, signal.SIGKILL)
+        process.wait()
+        self.assertEqual((TRACEFS / "current_tracer").read_text(), "function\n")
+        linetrace("clean")
+        self.assertEqual(os.listdir(process.dir), ["ticked"])
+
+    def test_the_next_run_undoes_a_kill(self):
+        before = tracing_state()
+        for subcommand in WATCHERS:
+            with self.subTest(subcommand):
+                process = self.hold(subcommand, *TICK)
+                self.kill_group(process.pid)
+                process.wait()
+                self.assertNotEqual(tracing_state(), before)
+                self.assertIn("earlier run", linetrace("cover", *TICK, "true").stderr)
+                self.assertEqual(tracing_state(), before)
+
+    def test_a_state_directory_of_another_user_is_refused(self):
+        STATE.mkdir(exist_ok=True)
+        os.chown(STATE, 65534, -1)
+        self.addCleanup(os.chown, STATE, 0, -1)
+        self.assertIn("other than root", linetrace("clean", status=125).stderr)
+
+
+class Company(Safety):
+    def test_runs_at_once_each_get_their_own_result_and_clean_spares_them(self):
+        first = self.hold("record", *TICK, "-F", count=2)
+        second = self.hold("record", *TICK, "-F", count=3)
+        cover = self.hold("cover", *TICK, "--format", "json", "-o", "out.json", count=4)
+        stream = self.hold("stream", *TICK, count=5)
+        during = tracing_state()
+        linetrace("clean")
+        self.assertEqual(tracing_state(), during)
+        for process in (first, second, cover):
+            self.stop(process)
+        self.assertEqual(self.stop(stream)[0].count("total += number"), 5)
+        results = [first.dir / "trace.dat", second.dir / "trace.dat", cover.dir / "out.json"]
+        self.assertEqual([ticks(linetrace_json("annotate", r)) for r in results], [[2], [3], [4]])
+
+    def test_a_private_buffer_leaves_another_tracer_its_events_and_data(self):
+        self.foreign_probe()
+        os.getppid()
+        done = linetrace("record", "--map", prepared("safety-ppid"), "-F", "-B", "mine", "sh", "-c", ":")
+        self.assertNotIn("someone else", done.stderr)
+        self.assertIn("kernel/sys.c", report())
+        self.assertRegex((TRACEFS / "trace").read_text(), rf"-{os.getpid()} .* theirs:")
+
+    def test_the_top_buffer_is_taken_with_a_warning_and_given_back(self):
+        self.foreign_probe()
+        before = tracing_state()
+        self.assertRegex(linetrace("record", *TICK, "true").stderr, "someone else.*\n.*-B")
+        self.assertEqual(tracing_state(), before)
+        self.assertEqual((TRACEFS / "events/probe/theirs/filter").read_text(), "common_pid > 1\n")
+
+    def test_a_module_can_unload_in_mid_run(self):
+        tun = ("cover", "--map", prepared("safety-tun"))
+        self.assertIn("not loaded", linetrace(*tun, "true", status=125).stderr)
+        run("modprobe", "tun")
+        result = linetrace_json(*tun, "sh", "-c", ": </dev/net/tun && rmmod tun")
+        self.assertIn("hit", {line["state"] for file in result["files"] for line in file["lines"]})
+
+    def test_a_program_written_over_in_mid_run_gets_no_stale_probes(self):
+        shutil.copy(TICKER, "ticker")
+        process = self.start(LINETRACE, "stream", "--all", "-x", "./ticker", "-L", "main")
+        wait_until(lambda: any(file.read_text() for file in TRACEFS.glob("instances/*/set_event")))
+        shutil.copyfile(program("ticker-other"), "ticker")
+        self.assertEqual(probe_count(), 0)
+        self.assertIn("overwritten", process.communicate()[1])
+
+
+class Hazards(Safety):
+    def test_probes_leave_the_results_of_harmful_instructions_alone(self):
+        for name in ("hazards", "hazards-gc"):
+            with self.subTest(name):
+                done = linetrace("stream", "-x", program(name), "-L", "hazards.c", "sh", "-c",
+                                 f"{program(name)} >out")
+                self.assertEqual(Path("out").read_text(), run(program(name)).stdout)
+                self.assertIn("vpor ff\n", Path("out").read_text())
+                for hazard in "vpor vpcmpeqb vpxor lock cs notrack int3 hlt".split():
+                    self.assertIn(f" on_{hazard}:", done.stdout)
