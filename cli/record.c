@@ -34,14 +34,6 @@ static int foreign_take(void *options, char **words, GError **error)
 	return tracecmd_options_take(options, words, error);
 }
 
-static bool filters_pids(const struct tracecmd_options *options)
-{
-	for (unsigned int i = 0; i < options->sections->len; i++)
-		if (((struct tracecmd_section *)options->sections->pdata[i])->filters_pids)
-			return true;
-	return false;
-}
-
 static bool arguments_agree(const struct arguments *arguments, GError **error)
 {
 	const struct tracecmd_options *tracecmd = arguments->tracecmd;
@@ -50,8 +42,7 @@ static bool arguments_agree(const struct arguments *arguments, GError **error)
 	if (!scope->command && (tracecmd->follow || tracecmd->user))
 		return fail_usage(error, "%s acts on COMMAND, and there is none",
 				  tracecmd->follow ? "-F" : "--user");
-	if ((tracecmd->follow || filters_pids(tracecmd)) &&
-	    (scope->pid || scope->tid || scope->all))
+	if ((tracecmd->follow || tracecmd->pids->len) && (scope->pid || scope->tid || scope->all))
 		return fail_usage(error, "-F and -P do not go with --pid, --tid or --all");
 	if (tracecmd->remote && tracecmd->output)
 		return fail_usage(error,
@@ -88,7 +79,7 @@ static bool machine_check(const struct arguments *arguments, GError **error)
 	if (!preflight_tracefs(error) || !tracecmd_check_installed(error) ||
 	    !scope_check_namespace(&arguments->scope, error))
 		return false;
-	if (filters_pids(tracecmd) && scope_in_pid_namespace())
+	if (tracecmd->pids->len && scope_in_pid_namespace())
 		return fail(error, "-P would match nothing from inside a PID namespace\n"
 				   "  run linetrace outside it, or use -F with a command");
 	return tracecmd->remote ||
@@ -135,6 +126,17 @@ static bool threads_add(const struct arguments *arguments, struct session *sessi
 	return true;
 }
 
+/* Gives WATCH_GOES_ON if trace-cmd died first. */
+static enum watch_result watch_recording(struct watch *watch, const struct tracecmd *tracecmd)
+{
+	for (;;) {
+		enum watch_result result = watch_wait(watch, NULL, 0, RECORDER_CHECK_MS);
+
+		if (result != WATCH_GOES_ON || tracecmd_has_died(tracecmd))
+			return result;
+	}
+}
+
 static void run_await(const struct arguments *arguments, const struct tracecmd *tracecmd,
 		      struct child *child)
 {
@@ -144,10 +146,18 @@ static void run_await(const struct arguments *arguments, const struct tracecmd *
 		notice("recording; press Ctrl-C to stop");
 
 	struct watch watch = watch_begin(&limits);
+	const GArray *pids = arguments->tracecmd->pids;
+	enum watch_result result = WATCH_EXITED;
 
-	while (watch_wait(&watch, NULL, 0, RECORDER_CHECK_MS) == WATCH_GOES_ON &&
-	       !tracecmd_has_died(tracecmd))
-		;
+	if (child || !pids->len) {
+		watch_recording(&watch, tracecmd);
+		return;
+	}
+	/* As with trace-cmd, -P without a command lasts until all its processes have exited. */
+	for (unsigned int i = 0; i < pids->len && result == WATCH_EXITED; i++) {
+		watch.options.pid = g_array_index(pids, pid_t, i);
+		result = watch_recording(&watch, tracecmd);
+	}
 }
 
 static bool probes_record(const struct arguments *arguments, struct probes *probes,

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -121,7 +122,8 @@ static void child_main(const struct launch *launch, struct gate *gate)
 	sigprocmask(SIG_SETMASK, &launch->mask, NULL);
 	g_atomic_int_set(&gate->primed, true);
 	for (unsigned int spins = 1; !g_atomic_int_get(&gate->open); spins++)
-		if (spins % SPINS_PER_CHECK == 0 && getppid() != launch->parent)
+		/* At a real-time priority it could keep us from running at all. */
+		if (spins % SPINS_PER_CHECK == 0 && (sched_yield() || getppid() != launch->parent))
 			return;
 	/* The path has a slash, so nothing is searched; but a script without "#!" still runs. */
 	execvp(launch->path, launch->command);

@@ -12,9 +12,6 @@
 /* The kernel's own ENOTSUPP, which is not meant to reach us. */
 #define KERNEL_ENOTSUPP 524
 
-/* Below this, arming is quick enough without slowing everyone's kprobes. */
-#define MOST_OPTIMISED_KPROBES 2000
-
 static char *event_file(const struct probes *probes, const struct definition_event *event,
 			const char *file)
 {

@@ -70,5 +70,8 @@ void session_relax(struct session *session);
  */
 void session_forgo_optimiser(struct session *session);
 
+/* Up to this many, arming is quick enough without slowing everyone's kprobes. */
+#define MOST_OPTIMISED_KPROBES 2000
+
 /* For changes that the functions above do not cover. */
 struct journal *session_journal(struct session *session);

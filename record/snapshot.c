@@ -21,6 +21,7 @@ static const struct {
 	enum form form;
 } files[] = {
 	{ "set_event_pid", FORM_LIST },
+	{ "set_event_notrace_pid", FORM_LIST },
 	{ "set_ftrace_pid", FORM_LIST },
 	{ "set_ftrace_filter", FORM_LIST },
 	{ "set_ftrace_notrace", FORM_LIST },

@@ -7,6 +7,9 @@
 
 #include "lib/error.h"
 
+#define EVENTS_PATIENCE (30 * G_TIME_SPAN_SECOND)
+#define EVENTS_RETRY_PERIOD (50 * G_TIME_SPAN_MILLISECOND)
+
 static bool directory_lock(int fd, GError **error)
 {
 	struct stat status;
@@ -69,6 +72,17 @@ int state_claim(const char *name)
 		return fd;
 	close(fd);
 	return -1;
+}
+
+int state_lock_events(bool deleting)
+{
+	gint64 deadline = g_get_monotonic_time() + EVENTS_PATIENCE;
+	int fd = state_open("events", O_RDONLY | O_CREAT);
+
+	while (fd >= 0 && flock(fd, (deleting ? LOCK_EX : LOCK_SH) | LOCK_NB) != 0 &&
+	       g_get_monotonic_time() < deadline)
+		g_usleep(EVENTS_RETRY_PERIOD);
+	return fd;
 }
 
 const char *state_boot_id(void)

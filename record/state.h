@@ -26,6 +26,12 @@ char **state_files(const char *prefix);
 /* Reserves a name until the descriptor is closed. Gives -1 if a live run has it. */
 int state_claim(const char *name);
 
+/*
+ * As it starts and ends, trace-cmd lists every group of events, and dies if one is then gone. So
+ * deleting events and those steps wait for each other, though not for ever. Closing unlocks.
+ */
+int state_lock_events(bool deleting);
+
 /* Tells this boot from others, where /run is on a disk. */
 const char *state_boot_id(void);
 

@@ -58,8 +58,13 @@ static bool buffer_prepare(struct session *session, const char *instance, bool k
 
 	g_autofree char *snapshot = snapshot_take(instance);
 
-	return keep || journal_add(session_journal(session), JOURNAL_BUFFER,
-				   instance ? instance : "", snapshot, error);
+	if (!keep && !journal_add(session_journal(session), JOURNAL_BUFFER,
+				  instance ? instance : "", snapshot, error))
+		return false;
+	/* trace-cmd leaves these as they are, and they would hide lines that ran. */
+	control_write(instance, "set_event_pid", "", NULL);
+	control_write(instance, "set_event_notrace_pid", "", NULL);
+	return true;
 }
 
 static bool top_claim(struct session *session, struct tracecmd_options *options, GError **error)
@@ -259,6 +264,7 @@ struct tracecmd *tracecmd_start(struct probes *probes, const struct tracecmd_opt
 	*tracecmd = (struct tracecmd){ .session = probes->session, .socket = -1 };
 
 	g_auto(GStrv) command = command_build(tracecmd, options, probes->group, error);
+	g_auto(Descriptor) lock = state_lock_events(false);
 
 	session_hurry(probes->session);
 
@@ -349,6 +355,8 @@ static bool output_deliver(const struct tracecmd *tracecmd, GError **error)
 
 bool tracecmd_finish(struct tracecmd *tracecmd, GError **error)
 {
+	g_auto(Descriptor) lock = state_lock_events(false);
+
 	session_hurry(tracecmd->session);
 
 	bool finished = tracecmd_wait(tracecmd, error);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "lib/array.h"
 #include "lib/error.h"
 
 /* From parse_record_options() in trace-cmd 3.1.6 to 3.4. */
@@ -58,8 +59,10 @@ static void section_add(struct tracecmd_section *section, const char *name, cons
 
 struct tracecmd_options tracecmd_options_new(void)
 {
-	struct tracecmd_options options = { .sections =
-						    g_ptr_array_new_with_free_func(section_free) };
+	struct tracecmd_options options = {
+		.sections = g_ptr_array_new_with_free_func(section_free),
+		.pids = array_new(pid_t),
+	};
 
 	g_ptr_array_add(options.sections, section_new(NULL, true));
 	return options;
@@ -68,6 +71,7 @@ struct tracecmd_options tracecmd_options_new(void)
 void tracecmd_options_clear(struct tracecmd_options *options)
 {
 	g_clear_pointer(&options->sections, g_ptr_array_unref);
+	g_clear_pointer(&options->pids, g_array_unref);
 	g_clear_pointer(&options->user, g_free);
 	g_clear_pointer(&options->output, g_free);
 }
@@ -100,6 +104,19 @@ static bool string_set_once(char **string, const char *name, const char *argumen
 	return true;
 }
 
+static bool pids_add(GArray *pids, const char *list, GError **error)
+{
+	g_auto(GStrv) words = g_strsplit(list, ",", -1);
+	guint64 pid;
+
+	for (char **word = words; *word; word++) {
+		if (!g_ascii_string_to_unsigned(*word, 10, 0, G_MAXINT, &pid, NULL))
+			return fail_usage(error, "-P: '%s' is not a process id", *word);
+		g_array_append_vals(pids, &(pid_t){ (pid_t)pid }, 1);
+	}
+	return true;
+}
+
 static bool option_note(struct tracecmd_options *options, const char *name, const char *argument,
 			GError **error)
 {
@@ -125,9 +142,8 @@ static bool option_note(struct tracecmd_options *options, const char *name, cons
 			     g_str_equal(name, "--proc-map");
 	section->has_tracer |= g_str_equal(name, "-p");
 	section->graphs |= g_str_equal(name, "-p") && strstr(argument, "function_graph");
-	section->filters_pids |= g_str_equal(name, "-P");
 	section->follows_children |= g_str_equal(name, "-c");
-	return true;
+	return !g_str_equal(name, "-P") || pids_add(options->pids, argument, error);
 }
 
 static int take_with_argument(struct tracecmd_options *options, const char *name,

@@ -10,7 +10,7 @@ struct tracecmd_section {
 	GPtrArray *words; /* its -B or -A first */
 	bool local;	  /* a buffer of this machine's that trace-cmd is to record */
 	bool has_work;	  /* an event or a tracer */
-	bool has_tracer, graphs, sets_irqs, filters_pids, follows_children;
+	bool has_tracer, graphs, sets_irqs, follows_children;
 };
 
 struct tracecmd_options {
@@ -18,6 +18,7 @@ struct tracecmd_options {
 	/* We carry these out ourselves, since we are the parent of COMMAND. */
 	bool follow; /* -F */
 	char *user, *output;
+	GArray *pids; /* of pid_t, from every -P */
 	bool remote;  /* -N or -V: there is no file here */
 	bool keep;    /* -k */
 	bool negated; /* a -v is in force */

@@ -158,7 +158,8 @@ class Company(Safety):
         self.assertEqual(tracing_state(), during)
         for process in (first, second, cover):
             self.stop(process)
-        self.assertEqual(self.stop(stream)[0].count("total += number"), 5)
+        stdout, stderr = self.stop(stream)
+        self.assertEqual(stdout.count("total += number"), 5, stdout + stderr)
         results = [first.dir / "trace.dat", second.dir / "trace.dat", cover.dir / "out.json"]
         self.assertEqual([ticks(linetrace_json("annotate", r)) for r in results], [[2], [3], [4]])
 
