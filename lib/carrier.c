@@ -1,5 +1,6 @@
 #include "lib/carrier.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -12,6 +13,7 @@
 #define TAG_LENGTH 2
 #define DIGITS_PER_FIELD 30
 #define FIELD_SUFFIX "=\\0"
+#define MISSED_PREFIX "hits_"
 #define DIGIT_BITS 5
 #define MAX_BYTES \
 	((size_t)CARRIER_MAX_EVENTS * FIELDS_PER_EVENT * DIGITS_PER_FIELD * DIGIT_BITS / 8)
@@ -306,4 +308,20 @@ bool carrier_adopt(struct tep_handle *tep, const char *group, struct map *map, G
 				definition_refuse(map, *site, "its event was not recorded");
 	}
 	return events != NULL;
+}
+
+char *carrier_encode_missed(uint64_t hits)
+{
+	return g_strdup_printf(MISSED_PREFIX "%" PRIu64 FIELD_SUFFIX, hits);
+}
+
+uint64_t carrier_missed(struct tep_handle *tep, const char *group)
+{
+	const struct tep_event *event = tep_find_event_by_name(tep, group, CARRIER_MISSED_EVENT);
+
+	for (struct tep_format_field *field = event ? event->format.fields : NULL; field;
+	     field = field->next)
+		if (g_str_has_prefix(field->name, MISSED_PREFIX))
+			return g_ascii_strtoull(field->name + strlen(MISSED_PREFIX), NULL, 10);
+	return 0;
 }

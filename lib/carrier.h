@@ -37,3 +37,8 @@ struct map *carrier_recover(struct tep_handle *tep, const char *group, GError **
  * made from another. Sites whose event is not in the trace become refused: they could not be seen.
  */
 bool carrier_adopt(struct tep_handle *tep, const char *group, struct map *map, GError **error);
+
+/* The number of hits that the kernel missed rides in an event of this name, if there were any. */
+#define CARRIER_MISSED_EVENT "linetrace_missed"
+char *carrier_encode_missed(uint64_t hits);
+uint64_t carrier_missed(struct tep_handle *tep, const char *group);

@@ -26,6 +26,11 @@ struct routine_score {
 	unsigned int taken, refused, tries;
 };
 
+/* How far an event is. The sites that were taken move to the front of its array. */
+struct cursor {
+	unsigned int tried, taken;
+};
+
 struct installer {
 	struct probes *probes;
 	struct map *map;
@@ -248,38 +253,36 @@ static bool site_is_wanted(struct map *map, uint32_t index)
 	return !*map_site(map, index)->refusal;
 }
 
-/* Leaves in the event the sites that the kernel took. */
+/* Goes on with the event's sites until the kernel has taken `enough`, or none is left. */
 static bool event_install(struct installer *installer, struct definition_event *event,
-			  GError **error)
+			  struct cursor *cursor, unsigned int enough, GError **error)
 {
 	struct probes *probes = installer->probes;
-	unsigned int kept = 0;
 
-	array_each (uint32_t, site, event->sites) {
-		struct routine_score *score =
-			site_score(installer, map_site(installer->map, *site));
+	while (cursor->tried < event->sites->len && cursor->taken < enough) {
+		uint32_t site = g_array_index(event->sites, uint32_t, cursor->tried++);
+		struct routine_score *score = site_score(installer, map_site(installer->map, site));
 
 		if (!signals_check("installing probes", error))
 			return false;
-		if (!site_is_wanted(installer->map, *site))
+		if (!site_is_wanted(installer->map, site))
 			continue;
 
-		enum verdict verdict = site_install(installer, event, *site, error);
+		enum verdict verdict = site_install(installer, event, site, error);
 
 		if (verdict == VERDICT_FAILED)
 			return false;
 		if (verdict == VERDICT_TAKEN) {
-			g_array_index(event->sites, uint32_t, kept++) = *site;
+			g_array_index(event->sites, uint32_t, cursor->taken++) = site;
 			score->taken++;
 			probes->installed++;
 		} else {
-			g_array_append_vals(installer->refused, site, 1);
+			g_array_append_val(installer->refused, site);
 			score->refused++;
 			probes->refused++;
 		}
 		progress_update(&installer->progress, probes->installed + probes->refused);
 	}
-	g_array_set_size(event->sites, kept);
 	return true;
 }
 
@@ -304,18 +307,25 @@ static bool nothing_installed(const struct map *map, GError **error)
 	return fail(error, "there is nothing to probe");
 }
 
+/*
+ * To add a site, the kernel searches all probes, oldest first, for one of the same event. So each
+ * event's first site is made before any other.
+ */
 static bool events_install(struct installer *installer, GError **error)
 {
 	GPtrArray *events = installer->probes->events;
+	g_autofree struct cursor *cursors = g_new0(struct cursor, events->len);
 
-	for (unsigned int i = 0; i < events->len;) {
-		struct definition_event *event = events->pdata[i];
-
-		if (!event_install(installer, event, error))
+	for (unsigned int i = 0; i < events->len; i++)
+		if (!event_install(installer, events->pdata[i], &cursors[i], 1, error))
 			return false;
-		if (event->sites->len)
-			i++;
-		else
+	for (unsigned int i = 0; i < events->len; i++)
+		if (!event_install(installer, events->pdata[i], &cursors[i], UINT_MAX, error))
+			return false;
+	for (unsigned int i = events->len; i-- > 0;) {
+		g_array_set_size(((struct definition_event *)events->pdata[i])->sites,
+				 cursors[i].taken);
+		if (!cursors[i].taken)
 			g_ptr_array_remove_index(events, i);
 	}
 	refusals_note(installer);
@@ -335,22 +345,29 @@ static char *carrier_place(bool user, int *file)
 	return g_strdup_printf("/proc/self/fd/%d:0", *file);
 }
 
-static bool carrier_install(struct probes *probes, const struct map *map, GError **error)
+bool probes_carry(const struct probes *probes, const char *event, const char *arguments,
+		  GError **error)
 {
-	g_autoptr(GPtrArray) parts = carrier_encode(map, error);
 	g_auto(Descriptor) file = -1;
 	bool user = preflight_probes(true, NULL);
 	g_autofree char *place = carrier_place(user, &file);
+	g_autofree char *line =
+		g_strdup_printf("p:%s/%s %s %s", probes->group, event, place, arguments);
+	int cause = session_define(probes->session, user, line);
+
+	return !cause ||
+	       fail(error, "cannot put the map in group %s: %s", probes->group, g_strerror(cause));
+}
+
+static bool carrier_install(struct probes *probes, const struct map *map, GError **error)
+{
+	g_autoptr(GPtrArray) parts = carrier_encode(map, error);
 
 	for (unsigned int i = 0; parts && i < parts->len; i++) {
-		g_autofree char *line =
-			g_strdup_printf("p:%s/" CARRIER_EVENT_PREFIX "%u %s %s", probes->group, i,
-					place, (char *)parts->pdata[i]);
-		int cause = session_define(probes->session, user, line);
+		g_autofree char *event = g_strdup_printf(CARRIER_EVENT_PREFIX "%u", i);
 
-		if (cause)
-			return fail(error, "cannot put the map in group %s: %s", probes->group,
-				    g_strerror(cause));
+		if (!probes_carry(probes, event, parts->pdata[i], error))
+			return false;
 	}
 	return parts != NULL;
 }

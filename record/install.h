@@ -21,7 +21,7 @@ struct probes {
 	const char *group;
 	/*
 	 * Of struct definition_event: those that exist, each with the sites that the kernel took.
-	 * The order is that of creation, and so that of the group's rows in the profile files.
+	 * Their order is that of the event's rows in the profile files.
 	 */
 	GPtrArray *events;
 	unsigned int installed, refused;
@@ -42,6 +42,13 @@ bool probes_set_filters(struct probes *probes, const char *instance, GError **er
 /* Sets the filters and turns the events on. Arming takes time: keep tracing_on 0 meanwhile. */
 bool probes_enable(struct probes *probes, const char *instance, GError **error);
 bool probes_disable(struct probes *probes, const char *instance, GError **error);
+
+/* How often the kernel had to pass over one of the kprobes, as it does inside another's handler. */
+uint64_t probes_missed_hits(const struct probes *probes);
+
+/* Adds to the group an event that never fires, for the sake of its field names. */
+bool probes_carry(const struct probes *probes, const char *event, const char *arguments,
+		  GError **error);
 
 /* Deletes the events now, rather than at the session's end. That clears buffers that had them on.
  */

@@ -101,3 +101,22 @@ bool probes_disable(struct probes *probes, const char *instance, GError **error)
 {
 	return probes_switch(probes, instance, false, error);
 }
+
+/* kprobe_profile does not name groups, but its rows are those of kprobe_events. */
+uint64_t probes_missed_hits(const struct probes *probes)
+{
+	g_autofree char *ours = g_strconcat(":", probes->group, "/", NULL);
+	g_autofree char *definitions = control_read(NULL, "kprobe_events", NULL);
+	g_autofree char *profile = control_read(NULL, "kprobe_profile", NULL);
+	char *next_definition = definitions, *next_row = profile;
+	uint64_t missed = 0;
+
+	while (next_definition && next_row) {
+		const char *definition = strsep(&next_definition, "\n");
+		const char *last_column = strrchr(strsep(&next_row, "\n"), ' ');
+
+		if (last_column && strstr(definition, ours))
+			missed += g_ascii_strtoull(last_column, NULL, 10);
+	}
+	return missed;
+}

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +11,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "lib/carrier.h"
 #include "lib/error.h"
 #include "record/control.h"
 #include "record/journal.h"
@@ -302,11 +304,26 @@ bool tracecmd_arm(struct probes *probes, const struct tracecmd_options *options,
 	return true;
 }
 
+/* trace-cmd reads the formats last, so an event that is made now still gets into the trace. */
+static void misses_note(const struct probes *probes, uint64_t missed)
+{
+	g_autofree char *argument = carrier_encode_missed(missed);
+
+	notice("the kernel missed %" PRIu64 " hits, such as those inside a probe's own handler",
+	       missed);
+	probes_carry(probes, CARRIER_MISSED_EVENT, argument, NULL);
+}
+
 void tracecmd_disarm(struct probes *probes, const struct tracecmd_options *options)
 {
 	buffers_switch(options, "0");
+
+	uint64_t missed = probes_missed_hits(probes);
+
 	/* If this fails, trace-cmd turns them off. */
 	probes_disable(probes, tracecmd_options_home(options)->instance, NULL);
+	if (missed)
+		misses_note(probes, missed);
 }
 
 static void child_detach(void *data G_GNUC_UNUSED)
