@@ -58,6 +58,22 @@ class Record(TestCase):
         self.assertEqual(recorder.wait(), 0)
         self.assertEqual(hits(), [5, 5, 5])
 
+    def test_trace_cmds_own_pid_option_ends_with_the_process(self):
+        ticker = self.start(program("ticker"), 5, "threads")
+        wait_until(Path("ready").exists)
+        recorder = self.start(LINETRACE, "record", *TICK, "-P", ticker.pid)
+        self.assertIn("Ctrl-C", recorder.stderr.readline())
+        Path("go").touch()
+        self.assertEqual(recorder.wait(), 0)
+        self.assertEqual(hits(), [5])
+
+    def test_hits_that_the_kernel_missed_are_noted_in_the_trace(self):
+        # Recording a hit on the second function calls the first.
+        done = linetrace("record", "--no-source", "-L", "strnlen_user_nofault:0", "-L",
+                         "do_sys_openat2:0 +0(%si):ustring", "-F", "true")
+        missed = re.search(r"missed (\d+) hits", done.stderr)[1]
+        self.assertIn(f"hits_{missed};", run("trace-cmd", "dump", "--events").stdout)
+
     def test_a_signal_reaches_the_command_and_saves_the_trace(self):
         recorder = self.start(LINETRACE, "record", *TICK, program("ticker"), 4, "hold")
         wait_until(Path("ticked").exists)
@@ -127,6 +143,13 @@ class Install(TestCase):
         states = {line["state"] for file in result["files"] if file["path"] == "fs/open.c"
                   for line in file["lines"] if first < line["line"] < first + 60}
         self.assertEqual(states, {"unprobeable"})
+
+    def test_a_kernel_without_uprobes_still_carries_the_map(self):
+        Path("nothing").touch()
+        run("unshare", "-m", "sh", "-c", f'mount -o bind,ro nothing {TRACEFS}/uprobe_events; exec "$@"',
+            "-", LINETRACE, "record", "--map", prepared("record.map"), "-F", program("failing"),
+            "uidmap_overlap", status=1)
+        self.assertIn("if (mappings_overlap(", report())
 
     def test_a_map_of_another_build_is_refused(self):
         shutil.copy(program("ticker"), "ticker")
