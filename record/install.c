@@ -181,6 +181,13 @@ static enum verdict refusal_judge(const char *line, int cause, const char *symbo
 	if (cause == EINVAL || cause == EILSEQ || cause == ENOENT || cause == EBUSY ||
 	    cause == ERANGE)
 		return VERDICT_REFUSED;
+	if (cause == ENOMEM) {
+		(void)fail(error,
+			   "the kernel has no room for a probe in %s\n"
+			   "  trace less code at once; on s390x it may hold only some hundreds",
+			   symbol);
+		return VERDICT_FAILED;
+	}
 	(void)fail(error, "cannot set a probe in %s: %s", symbol,
 		   complaint ? complaint : g_strerror(cause));
 	return VERDICT_FAILED;

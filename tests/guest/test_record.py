@@ -11,6 +11,7 @@ from support import (BUILD, LINETRACE, TRACEFS, TestCase, kernel, linetrace, lin
                      prepared, program, report, run, wait_until)
 
 TICK = ("-x", program("ticker"), "-L", "tick:0")
+WHOLE_TICK = (*TICK[:3], "tick")
 
 
 def prepare():
@@ -21,6 +22,15 @@ def hits(trace="trace.dat"):
     """How many line events each task has in a trace, most first."""
     tasks = re.findall(r"-(\d+) +\[\d+\].*: line\d*: ", report(trace, "-N"))
     return sorted((tasks.count(task) for task in set(tasks)), reverse=True)
+
+
+def refusing(times):
+    return {"LD_PRELOAD": str(program("librefuse.so")), "REFUSALS": str(times),
+            "ASAN_OPTIONS": "verify_asan_link_order=0"}
+
+
+def offsets(definitions):
+    return [int(offset, 16) for offset in re.findall(r":(0x\w+) site=", definitions)]
 
 
 class Record(TestCase):
@@ -108,9 +118,10 @@ class Record(TestCase):
                    + Path("/proc/net/tcp6").read_text())
         linetrace("probes", *TICK, "-o", "tick.map")
         linetrace("record", "--map", "tick.map", "-t", "-N", "127.0.0.1:8765", program("ticker"), 6)
-        wait_until(lambda: [file.suffix for file in Path("far").iterdir()] == [".dat"])
+        # The listener puts its file together after the sender has gone.
+        wait_until(lambda: any(report(trace, status=None).count("ticker.c:") == 6
+                               for trace in Path("far").glob("*.dat")))
         listener.send_signal(signal.SIGINT)
-        self.assertEqual(report(next(Path("far").iterdir())).count("ticker.c:"), 6)
 
 
 class Install(TestCase):
@@ -136,13 +147,20 @@ class Install(TestCase):
             os.write(events, line.encode())
         self.assertEqual(len((TRACEFS / "kprobe_events").read_text().splitlines()), 5)
 
-    def test_a_function_that_the_kernel_refuses_is_unprobeable_not_missed(self):
-        result = linetrace_json("cover", "--no-source", "-L", "build_open_flags", "-L",
-                                "do_sys_openat2:0", "--", "true")
-        first = kernel().line_of("fs/open.c", "{", after="int build_open_flags(")
-        states = {line["state"] for file in result["files"] if file["path"] == "fs/open.c"
-                  for line in file["lines"] if first < line["line"] < first + 60}
-        self.assertEqual(states, {"unprobeable"})
+    def test_a_refused_site_moves_within_its_block(self):
+        self.addCleanup(linetrace, "clean")
+        planned = offsets(linetrace("probes", *WHOLE_TICK).stdout)
+        linetrace("probes", *WHOLE_TICK, "--install", "-o", "moved.map", env=refusing(1))
+        installed = offsets((TRACEFS / "uprobe_events").read_text())
+        self.assertGreater(installed[0], planned[0])
+        self.assertEqual(installed, offsets(linetrace("probes", "--map", "moved.map").stdout))
+
+    def test_a_site_with_nowhere_to_move_is_unprobeable_not_missed(self):
+        done = linetrace("record", *WHOLE_TICK, "-L", "threads_run", program("ticker"), 2,
+                         env=refusing(100))
+        self.assertIn("the kernel refused 1 of", done.stderr)
+        lines = [line for file in linetrace_json("annotate")["files"] for line in file["lines"]]
+        self.assertTrue(any("the kernel" in line.get("reason", "") for line in lines), lines)
 
     def test_a_kernel_without_uprobes_still_carries_the_map(self):
         Path("nothing").touch()
