@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <string.h>
 
+#include "preprocess/file_table.h"
 #include "preprocess/rows.h"
 
 /* Deeper nesting than any compiler makes is damage, and would overflow the stack. */
@@ -16,12 +17,27 @@ static uint32_t attribute_number(Dwarf_Attribute *attribute)
 	return number <= MAP_MAX_LINE ? number : 0;
 }
 
+struct source_file *body_file(struct body *body, struct file_table *table,
+			      const struct file_entry *entry)
+{
+	struct source_file *file = entry ? g_hash_table_lookup(body->files, entry) : NULL;
+
+	if (file || !entry)
+		return file;
+
+	g_autofree char *name = file_entry_name(entry);
+
+	file = sources_file(body->sources, body->object, &table->unit, name);
+	g_hash_table_insert(body->files, (void *)entry, file);
+	return file;
+}
+
 static struct source_file *file_read(struct body *body, Dwarf_Die *die, unsigned int attribute)
 {
-	Dwarf_Die unit;
-	const char *name = object_die_file(body->object, die, attribute, &unit);
+	struct file_table *table = NULL;
+	const struct file_entry *entry = file_table_entry_of(body->object, die, attribute, &table);
 
-	return name ? sources_file(body->sources, body->object, &unit, name) : NULL;
+	return body_file(body, table, entry);
 }
 
 static struct place place_read(struct body *body, Dwarf_Die *die, bool of_call, uint32_t scope)
@@ -178,6 +194,7 @@ struct body *body_read(const struct match *match, struct sources *sources)
 
 	*body = (struct body){ .object = match->object,
 			       .sources = sources,
+			       .files = g_hash_table_new(NULL, NULL),
 			       .ranges = array_new(struct range),
 			       .scopes = array_new(struct scope),
 			       .scope_ranges = array_new(struct scope_range),
@@ -204,6 +221,7 @@ void body_free(struct body *body)
 {
 	if (!body)
 		return;
+	g_hash_table_unref(body->files);
 	g_array_unref(body->ranges);
 	g_array_unref(body->scopes);
 	g_array_unref(body->scope_ranges);

@@ -6,6 +6,9 @@
 #include "preprocess/finder.h"
 #include "preprocess/source.h"
 
+struct file_entry;
+struct file_table;
+
 /* A position in the source, in one of the body's scopes. */
 struct place {
 	struct source_file *file; /* NULL where the code has no line */
@@ -48,6 +51,7 @@ struct call_site {
 struct body {
 	struct object *object;
 	struct sources *sources;
+	GHashTable *files; /* from a struct file_entry to its struct source_file */
 	const char *symbol;
 	uint64_t entry;
 	bool described; /* by DWARF. If not, it has one scope without entry or place, and no rows */
@@ -89,6 +93,10 @@ static inline bool body_scope_has_markers(const struct body *body, uint32_t scop
 {
 	return body->has_markers && !body_scope(body, scope)->unmarked;
 }
+
+/* The source file that an entry of a line table names. NULL gives NULL. */
+struct source_file *body_file(struct body *body, struct file_table *table,
+			      const struct file_entry *entry);
 
 const char *body_scope_name(const struct body *body, uint32_t scope);
 

@@ -154,13 +154,20 @@ static void file_table_read(struct file_table *table, uint64_t offset)
 	};
 	struct reader *reader = &header.reader;
 
-	header.offset_size = read_number(reader, 4) == UINT32_MAX && read_bytes(reader, 8) ? 8 : 4;
+	uint64_t length = read_number(reader, 4);
+
+	header.offset_size = length == UINT32_MAX ? 8 : 4;
+	if (length == UINT32_MAX)
+		length = read_number(reader, 8);
+	reader->end = reader->at + MIN(length, (size_t)(reader->end - reader->at));
 
 	uint64_t version = read_number(reader, 2);
 
-	/* The sizes, the header's length, and the line program's parameters and opcodes. */
-	read_bytes(reader, (version >= 5 ? 2 : 0) + header.offset_size + (version >= 4 ? 5 : 4));
-	read_bytes(reader, read_number(reader, 1) - 1);
+	read_bytes(reader, version >= 5 ? 2 : 0); /* the sizes of addresses and segments */
+	length = read_number(reader, header.offset_size);
+	table->program.code = *reader;
+	read_bytes(&table->program.code, length);
+	line_program_init(&table->program, reader, version);
 	if (version >= 5) {
 		read_described_entries(&header, directories, directories);
 		read_described_entries(&header, directories, table->entries);
@@ -169,6 +176,7 @@ static void file_table_read(struct file_table *table, uint64_t offset)
 	}
 	if (!*table->directory)
 		table->directory = directory_at(directories, 0);
+	table->program.code.failed |= reader->failed;
 	if (reader->failed)
 		g_array_set_size(table->entries, 0);
 }
@@ -198,8 +206,19 @@ struct file_table *file_table_of(struct object *object, Dwarf_Die *die)
 void file_table_free(struct file_table *table)
 {
 	g_array_unref(table->entries);
+	line_program_clear(&table->program);
 	g_free(table->root);
 	g_free(table);
+}
+
+struct file_entry *file_table_entry(const struct file_table *table, uint64_t number)
+{
+	if (number >= table->entries->len)
+		return NULL;
+
+	struct file_entry *entry = &g_array_index(table->entries, struct file_entry, number);
+
+	return *entry->name ? entry : NULL;
 }
 
 struct file_entry *file_table_entry_of(struct object *object, Dwarf_Die *die,
@@ -211,12 +230,7 @@ struct file_entry *file_table_entry_of(struct object *object, Dwarf_Die *die,
 	if (dwarf_formudata(dwarf_attr_integrate(die, attribute, &found), &number))
 		return NULL;
 	*table = file_table_of(object, &(Dwarf_Die){ .cu = found.cu });
-	if (number >= (*table)->entries->len)
-		return NULL;
-
-	struct file_entry *entry = &g_array_index((*table)->entries, struct file_entry, number);
-
-	return *entry->name ? entry : NULL;
+	return file_table_entry(*table, number);
 }
 
 char *file_entry_name(const struct file_entry *entry)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "preprocess/object.h"
+#include "preprocess/line_program.h"
 
 #define MD5_SIZE 16
 
@@ -20,12 +20,16 @@ struct file_table {
 	Dwarf_Die unit;
 	const char *directory; /* the compiler's, or "" */
 	GArray *entries;       /* by the numbers that DWARF uses */
-	char *root;	       /* what full paths leave out; NULL until it is needed */
+	struct line_program program;
+	char *root; /* what full paths leave out; NULL until it is needed */
 };
 
 /* The table for the unit that holds `die`. It is the object's, and empty if it cannot be read. */
 struct file_table *file_table_of(struct object *object, Dwarf_Die *die);
 void file_table_free(struct file_table *table);
+
+/* The entry with that number, or NULL. */
+struct file_entry *file_table_entry(const struct file_table *table, uint64_t number);
 
 /* The entry that an attribute of `die` or of its origin names, with its table, or NULL. */
 struct file_entry *file_table_entry_of(struct object *object, Dwarf_Die *die,

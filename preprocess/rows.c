@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include "preprocess/file_table.h"
+
 /*
  * A statement's marker need not lie in the address ranges of its scope, which cover instructions.
  * So a row's line picks the function, and its address only picks among that function's copies.
@@ -12,15 +14,10 @@ struct candidate {
 	struct scope_range at;
 };
 
-struct reader {
+struct assigner {
 	struct body *body;
+	struct file_table *table;
 	GArray *candidates; /* by file and line */
-	Dwarf_Lines *lines;
-	size_t line_count;
-	const char *last_name;
-	struct source_file *last_file;
-	/* The linker dropped code, whose rows count up from 0 and so can land on ours. */
-	bool has_dead_rows;
 };
 
 static int candidate_compare(const void *left, const void *right)
@@ -61,16 +58,17 @@ static uint32_t innermost_scope(const struct body *body, uint64_t address)
 }
 
 /* The number of candidates that are declared at or before the row. */
-static uint32_t candidates_before(const struct reader *reader, const struct row *row)
+static uint32_t candidates_before(const struct assigner *assigner, const struct row *row)
 {
 	struct candidate key = { .file = row->place.file, .line = row->place.line };
-	uint32_t low = 0, high = reader->candidates->len;
+	uint32_t low = 0, high = assigner->candidates->len;
 
 	while (low < high) {
 		uint32_t middle = low + (high - low) / 2;
 
-		if (candidate_compare(&g_array_index(reader->candidates, struct candidate, middle),
-				      &key) <= 0)
+		if (candidate_compare(
+			    &g_array_index(assigner->candidates, struct candidate, middle), &key) <=
+		    0)
 			low = middle + 1;
 		else
 			high = middle;
@@ -86,16 +84,15 @@ static bool scope_is_nested(const struct body *body, uint32_t scope)
 	return name && g_str_has_prefix(name, "operator()");
 }
 
-/* False if the row cannot be one of this routine's. */
-static bool row_assign(const struct reader *reader, struct row *row, uint32_t view)
+static void row_assign(const struct assigner *assigner, struct row *row, uint32_t view)
 {
-	const struct body *body = reader->body;
+	const struct body *body = assigner->body;
 	const struct candidate *best = NULL;
 	int64_t best_fit = INT64_MIN;
 
-	for (uint32_t i = candidates_before(reader, row); i-- > 0;) {
+	for (uint32_t i = candidates_before(assigner, row); i-- > 0;) {
 		const struct candidate *candidate =
-			&g_array_index(reader->candidates, struct candidate, i);
+			&g_array_index(assigner->candidates, struct candidate, i);
 
 		if (candidate->file != row->place.file)
 			break;
@@ -114,70 +111,33 @@ static bool row_assign(const struct reader *reader, struct row *row, uint32_t vi
 	}
 	row->stray = !best;
 	row->place.scope = best ? best->at.scope : innermost_scope(body, row->address);
-	return !reader->has_dead_rows || best_fit > 0;
 }
 
-static uint64_t line_address(const struct reader *reader, size_t index)
+static void range_read(const struct assigner *assigner, const struct range *range)
 {
-	Dwarf_Addr address = 0;
-
-	dwarf_lineaddr(dwarf_onesrcline(reader->lines, index), &address);
-	return address;
-}
-
-static size_t lines_search(const struct reader *reader, uint64_t address)
-{
-	size_t low = 0, high = reader->line_count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (line_address(reader, middle) < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
-static bool row_read(struct reader *reader, size_t index, struct row *row)
-{
-	Dwarf_Line *line = dwarf_onesrcline(reader->lines, index);
-	const char *name = dwarf_linesrc(line, NULL, NULL);
-	int number = 0, column = 0;
-	bool ends = false;
-
-	dwarf_lineendsequence(line, &ends);
-	dwarf_lineno(line, &number);
-	dwarf_linecol(line, &column);
-	*row = (struct row){ .address = line_address(reader, index) };
-	if (ends || !name || number <= 0 || number > MAP_MAX_LINE)
-		return !ends;
-	if (name != reader->last_name)
-		reader->last_file = sources_file(reader->body->sources, reader->body->object,
-						 &reader->body->unit, name);
-	reader->last_name = name;
-	row->place = (struct place){ reader->last_file, number, MAX(column, 0), 0 };
-	dwarf_linebeginstatement(line, &row->begins);
-	return true;
-}
-
-static void range_read(struct reader *reader, const struct range *range)
-{
+	g_autoptr(GArray) lines = array_new(struct line_row);
 	uint64_t previous = 0;
 	uint32_t view = 0;
-	struct row row;
 
-	for (size_t i = lines_search(reader, range->start);
-	     i < reader->line_count && line_address(reader, i) < range->end; i++) {
-		if (!row_read(reader, i, &row))
-			continue;
+	line_program_rows(&assigner->table->program, *range, lines);
+	array_each (struct line_row, line, lines) {
+		struct source_file *file =
+			line->line && line->line <= MAP_MAX_LINE
+				? body_file(assigner->body, assigner->table,
+					    file_table_entry(assigner->table, line->file))
+				: NULL;
+		struct row row = { .address = line->address };
+
 		view = row.address == previous ? view + 1 : 0;
 		previous = row.address;
-		if (!row.place.file)
-			row.place.scope = innermost_scope(reader->body, row.address);
-		if (!row.place.file || row_assign(reader, &row, view))
-			g_array_append_val(reader->body->rows, row);
+		if (file) {
+			row.place = (struct place){ file, line->line, line->column, 0 };
+			row.begins = line->begins;
+			row_assign(assigner, &row, view);
+		} else {
+			row.place.scope = innermost_scope(assigner->body, row.address);
+		}
+		g_array_append_val(assigner->body->rows, row);
 	}
 }
 
@@ -202,22 +162,14 @@ static void drop_neighbours_rows(struct body *body)
 }
 
 /* Without markers GCC makes every row a statement, so a row that is none gives them away. */
-static bool unit_has_markers(const struct reader *reader)
+static bool unit_has_markers(const struct assigner *assigner)
 {
 	Dwarf_Attribute attribute;
 	const char *producer = dwarf_formstring(
-		dwarf_attr_integrate(&reader->body->unit, DW_AT_producer, &attribute));
-	bool begins = true;
+		dwarf_attr_integrate(&assigner->body->unit, DW_AT_producer, &attribute));
 
-	if (!producer || !g_str_has_prefix(producer, "GNU ") ||
-	    g_str_has_prefix(producer, "GNU AS"))
-		return false;
-	for (size_t i = 1; i < reader->line_count; i++) {
-		dwarf_linebeginstatement(dwarf_onesrcline(reader->lines, i), &begins);
-		if (!begins && line_address(reader, i) == line_address(reader, i - 1))
-			return true;
-	}
-	return false;
+	return assigner->table->program.has_markers && producer &&
+	       g_str_has_prefix(producer, "GNU ") && !g_str_has_prefix(producer, "GNU AS");
 }
 
 static bool unit_is_cxx(struct body *body)
@@ -250,13 +202,10 @@ static void find_unmarked_scopes(struct body *body)
 void rows_read(struct body *body)
 {
 	g_autoptr(GArray) candidates = array_new(struct candidate);
-	struct reader reader = { .body = body, .candidates = candidates };
+	struct assigner assigner = { body, file_table_of(body->object, &body->unit), candidates };
 
-	if (dwarf_getsrclines(&body->unit, &reader.lines, &reader.line_count) != 0 ||
-	    !reader.line_count)
-		return;
-	body->has_markers = unit_has_markers(&reader);
-	reader.has_dead_rows = body->object->kind == OBJECT_USER && line_address(&reader, 0) == 0;
+	line_program_index(&assigner.table->program, body->object);
+	body->has_markers = unit_has_markers(&assigner);
 	array_each (struct scope_range, at, body->scope_ranges) {
 		struct place declared = body_scope(body, at->scope)->declared;
 
@@ -264,7 +213,7 @@ void rows_read(struct body *body)
 	}
 	g_array_sort(candidates, candidate_compare);
 	array_each (struct range, range, body->ranges)
-		range_read(&reader, range);
+		range_read(&assigner, range);
 	drop_neighbours_rows(body);
 	if (body->has_markers && unit_is_cxx(body))
 		find_unmarked_scopes(body);
