@@ -146,8 +146,6 @@ static void decode_indirect(const uint8_t *bytes, struct instruction *instructio
 					second_of(bytes) == RETURN_REGISTER, instruction);
 		break;
 	case 0xe347: /* bic */
-		instruction->hazard = "a probe would take its target for a distance";
-		/* fallthrough */
 	case BC:
 		decode_computed(kind_by_mask(first_of(bytes)), false, instruction);
 		break;
@@ -166,10 +164,9 @@ static void decode_indirect(const uint8_t *bytes, struct instruction *instructio
 			decode_computed(INSTRUCTION_BRANCH, false, instruction);
 		break;
 	case 0xb946: /* bctgr */
-		if (!(bytes[3] & 15))
-			break;
-		instruction->hazard = "a probe would take its target for a distance";
-		/* fallthrough */
+		if (bytes[3] & 15)
+			decode_computed(INSTRUCTION_BRANCH, false, instruction);
+		break;
 	case 0x4600: /* on a count, an index or a comparison */
 	case 0xe346:
 	case 0x8600:
@@ -285,6 +282,9 @@ static bool s390x_decode(struct decoder *decoder, const uint8_t *bytes, size_t s
 	} else if (!decode_relative(decoder, bytes, instruction)) {
 		decode_indirect(bytes, instruction);
 	}
+	/* QEMU 7.2 never takes a branch that it steps. The kernel gets bic and bctgr wrong too. */
+	if (instruction->kind > INSTRUCTION_INERT && !instruction->hazard)
+		instruction->hazard = "it is a branch, which emulators step wrongly";
 	instruction->padding = instruction->kind == INSTRUCTION_INERT;
 	instruction->traced = decoder->object->kind != OBJECT_USER && bytes[0] == stub[0] &&
 			      !memcmp(bytes, stub, sizeof(stub));
@@ -299,6 +299,8 @@ static void s390x_refine(const struct decoder *decoder, struct instruction *inst
 	if (instruction->kind == INSTRUCTION_CALL && g_str_equal(callee, "__fentry__")) {
 		instruction->kind = INSTRUCTION_INERT;
 		instruction->traced = decoder->object->kind != OBJECT_USER;
+		if (instruction->traced) /* ftrace serves a probe here, with no step */
+			instruction->hazard = NULL;
 	} else if (g_str_has_prefix(callee, "__s390_indirect_jump_")) {
 		decode_computed(instruction->kind,
 				instruction->kind != INSTRUCTION_CALL &&
