@@ -148,6 +148,24 @@ static bool replay_used_offer(const struct replay *replay, GError **error)
 			   "  this trace can be read without one");
 }
 
+/* A hit that the kernel missed leaves no mark in the buffer. `record` notes their number. */
+static uint64_t replay_missed(const struct replay *replay)
+{
+	uint64_t missed = 0;
+
+	for (char **group = replay->groups; *group; group++)
+		missed = count_sum(missed, carrier_missed(trace_file_tep(replay->file), *group));
+	return missed;
+}
+
+static struct trace_losses replay_losses(const struct replay *replay)
+{
+	struct trace_losses losses = trace_file_losses(replay->file);
+
+	losses.lost = count_sum(losses.lost, replay_missed(replay));
+	return losses;
+}
+
 bool replay_run(struct replay *replay, const struct listener *listener, GError **error)
 {
 	const struct trace_visitor visitor = { replay_record, replay_gap, replay };
@@ -162,7 +180,7 @@ bool replay_run(struct replay *replay, const struct listener *listener, GError *
 	if (!replay_add_silent_tracks(replay, error) || !replay_used_offer(replay, error))
 		return false;
 
-	struct trace_losses losses = trace_file_losses(replay->file);
+	struct trace_losses losses = replay_losses(replay);
 
 	for (guint i = 0; (losses.lost || losses.uncounted) && i < replay->tracks->len; i++)
 		walk_lose(((struct track *)replay->tracks->pdata[i])->walk, UINT64_MAX);
@@ -200,7 +218,7 @@ static void replay_describe_paths(const struct replay *replay, struct coverage *
 
 void replay_describe(const struct replay *replay, struct coverage *coverage)
 {
-	struct trace_losses losses = trace_file_losses(replay->file);
+	struct trace_losses losses = replay_losses(replay);
 
 	coverage->lost = losses.lost;
 	coverage->incomplete |= losses.uncounted;
@@ -210,6 +228,12 @@ void replay_describe(const struct replay *replay, struct coverage *coverage)
 			      " events that the kernel recorded: it is damaged, or "
 			      "was limited with -m, or another reader took them",
 			      losses.trimmed);
+	if (replay_missed(replay))
+		coverage_note(coverage,
+			      "%" PRIu64
+			      " of the lost events are hits that the kernel missed, as it "
+			      "does when a probe fires while another is being handled",
+			      replay_missed(replay));
 	if (losses.uncounted)
 		coverage_note(coverage, "events were lost, and the trace does not say how many");
 	if (!losses.lost && !losses.uncounted)

@@ -198,7 +198,9 @@ static bool stream_check(struct trace_file *file, const struct stream *stream, G
 		g_strdup_printf("%" PRIu64 " of the %" PRIu64 " pages of CPU %d cannot be read",
 				count_excess(pages, stream->pages), pages, stream->cpu);
 
-	if (stream->pages < pages && (shortfall || !stream->stats))
+	/* A page may hold nothing but discarded events, and then the statistics agree. */
+	if (stream->pages < pages &&
+	    (shortfall || file->stats->len == 0 || (!stream->stats && file->losses.trimmed)))
 		return unreadable(what, error);
 	file->losses.trimmed = count_sum(file->losses.trimmed, shortfall);
 	return true;
@@ -217,9 +219,6 @@ static bool file_check(struct trace_file *file, GError **error)
 	struct trace_losses *losses = &file->losses;
 	uint64_t overrun = 0, dropped = 0;
 
-	array_each (struct stream, stream, file->streams)
-		if (!stream_check(file, stream, error))
-			return false;
 	array_each (struct cpu_stats, stats, file->stats) {
 		overrun = count_sum(overrun, stats->overrun);
 		dropped = count_sum(dropped, stats->dropped);
@@ -227,6 +226,9 @@ static bool file_check(struct trace_file *file, GError **error)
 			losses->trimmed =
 				count_sum(losses->trimmed, count_sum(stats->entries, stats->read));
 	}
+	array_each (struct stream, stream, file->streams)
+		if (!stream_check(file, stream, error))
+			return false;
 	losses->lost = count_sum(count_sum(MAX(overrun, file->marked), dropped), losses->trimmed);
 	return true;
 }

@@ -51,6 +51,57 @@ def data_offset(trace):
     return trace.stat().st_size - PAGE
 
 
+def big_endian(data):
+    """A version 6 trace of one page of line events, as a big-endian machine would have made it."""
+    data, at = bytearray(data), 14
+
+    def turn(size):
+        nonlocal at
+        at += size
+        data[at - size:at] = data[at - size:at][::-1]
+        return int.from_bytes(data[at - size:at], "big")
+
+    def skip(size=None):
+        """Passes a string, or a text after its length."""
+        nonlocal at
+        length = turn(size) if size else data.index(0, at) + 1 - at
+        at += length
+
+    data[12] = 1
+    turn(4)
+    for size in (None, 8, None, 8):
+        skip(size)
+    for _ in range(turn(4)):
+        skip(8)
+    for _ in range(turn(4)):
+        skip()
+        for _ in range(turn(4)):
+            skip(8)
+    for size in (4, 4, 8):
+        skip(size)
+    cpus = turn(4)
+    skip()
+    while turn(2):
+        size = turn(4)
+        if size in (4, 8):
+            turn(size)
+        else:
+            at += size
+    skip()
+    for _ in range(2 * cpus + 1):
+        turn(8)
+    at = len(data) - PAGE
+    turn(8)
+    end = turn(8) + at
+    while at < end:
+        header = struct.unpack_from("<I", data, at)[0]
+        struct.pack_into(">I", data, at, (header & 31) << 27 | header >> 5)
+        at += 4
+        for size in (4,) if header & 31 == 30 else (2, 1, 1, 4, 8, 4, *[1] * (header % 32 * 4 - 20)):
+            turn(size)
+    return data
+
+
 class OldFiles(TestCase):
     def test_version_1_trace_map_and_result_still_read(self):
         for words in ([TRACE], [SAVED], [TRACE, "--map", MAP]):
@@ -60,6 +111,11 @@ class OldFiles(TestCase):
         for form in (("6",), ("7",), ("7", "zstd")):
             result = linetrace_json("annotate", converted(*form))
             self.assertEqual((counts_of(result), result["lost_events"]), (COUNTS, 0), form)
+
+    def test_big_endian_trace_prints_and_counts_the_same(self):
+        Path("big.dat").write_bytes(big_endian(converted("6").read_bytes()))
+        self.assertEqual(counts_of(linetrace_json("annotate", "big.dat")), COUNTS)
+        self.assertEqual(report("big.dat"), report(TRACE))
 
     def test_a_piece_of_a_split_trace_is_not_taken_for_a_damaged_one(self):
         run("trace-cmd", "split", "-i", TRACE, "-o", "piece.dat", "-e", "6")
