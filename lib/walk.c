@@ -383,10 +383,9 @@ static struct route *task_arrive(struct walk *walk, struct task *task, const str
 /* Most hits follow the one before in the only way they can. */
 static struct route *task_step(struct walk *walk, struct task *task, const struct hit *hit)
 {
-	const struct frame *top = task->count ? &task->frames[task->count - 1] : NULL;
-
-	if (top && !top->loose && !block_has(walk, walk->site->block, TRAIT_ENTERABLE)) {
-		struct route *route = frame_route(walk, top, hit);
+	if (task->count && !task->frames[task->count - 1].loose &&
+	    !block_has(walk, walk->site->block, TRAIT_ENTERABLE)) {
+		struct route *route = frame_route(walk, &task->frames[task->count - 1], hit);
 
 		if (route)
 			return route;

@@ -105,8 +105,10 @@ class OtherTools(TestCase):
                                                        "-L", "descend:0").stdout)[1]
         self.define("uprobe", f"p:hand/one {program('paths')}:{entry} depth=%di:s32")
         self.define("kprobe", "p:hand/two do_timerfd_gettime")
+        run("modprobe", "tun")
+        self.define("kprobe", "p:hand/three tun:tun_chr_open")
         run("trace-cmd", "record", "-B", "own", "-e", "hand", "sh", "-c",
-            f"{program('paths')} depth 2; {program('paths')} clock 5")
+            f"{program('paths')} depth 2; {program('paths')} clock 5; : </dev/net/tun")
         done = linetrace("annotate", "--format", "json", "--vmlinux", kernel().vmlinux,
                          "--source", kernel().source, "-x", program("paths"))
         result = json.loads(done.stdout)
@@ -114,3 +116,4 @@ class OtherTools(TestCase):
         self.assertEqual((entry_line["line"], entry_line["count"], entry_line["values"]),
                          (line_of(SOURCE, "void descend") + 1, 3, ["depth=2", "depth=1", "depth=0"]))
         self.assertEqual({line["count"] for line in lines_of(result, "fs/timerfd.c").values()}, {5})
+        self.assertEqual({line["count"] for line in lines_of(result, "net/tun.c").values()}, {1})
