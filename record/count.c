@@ -159,10 +159,12 @@ static void counter_conclude(struct counter *counter, const struct moment *start
 {
 	const struct map *map = counter->panel.map;
 	g_autofree struct count *sites = g_new(struct count, map->sites->len);
-	struct evidence evidence = {
-		counter->counted,     sites, start, stop, counter->options.trust_kernel_calls,
-		counter->options.once
-	};
+	struct evidence evidence = { .counted = counter->counted,
+				     .sites = sites,
+				     .start = start,
+				     .stop = stop,
+				     .trust_kernel_calls = counter->options.trust_kernel_calls,
+				     .once = counter->options.once };
 
 	*result = (struct count_result){ .lapse = sampler_lapse(counter->panel.sampler) };
 	for (uint32_t i = 0; i < map->sites->len; i++) {
@@ -173,7 +175,6 @@ static void counter_conclude(struct counter *counter, const struct moment *start
 		sites[i].low = count_excess(stop->sites[i].low, start->sites[i].high);
 		sites[i].high =
 			count_sum(count_excess(stop->sites[i].high, start->sites[i].low), missed);
-		result->missed += missed;
 		if (counter->options.once && sites[i].high)
 			sites[i] = (struct count){ MIN(sites[i].low, 1), COUNT_UNBOUNDED };
 		/* A site with a counter has a refusal only if --once could not set it again. */
@@ -219,19 +220,22 @@ bool counter_run(struct counter *counter, struct count_result *result, GError **
 		       counter->counters == 1 ? "" : "s",
 		       ends.duration > 0 ? "" : "; press Ctrl-C to stop");
 
+	uint64_t missed_before = panel_missed(&counter->panel);
 	struct watch watch = watch_begin(&ends);
 	enum watch_result end = WATCH_GOES_ON;
 
 	counter->panel.running = true;
+	if (counter->options.once)
+		end = once_watch(&counter->panel, &watch, start->sites);
 	while (end == WATCH_GOES_ON)
-		end = counter->options.once ? once_watch(&counter->panel, &watch, start->sites)
-					    : watch_wait(&watch, NULL, 0, -1);
+		end = watch_wait(&watch, NULL, 0, -1);
 
 	g_autoptr(Moment) stop = counter_observe(counter, false, error);
 
 	if (!stop)
 		return false;
 	counter_conclude(counter, start, stop, result);
+	result->missed = count_excess(panel_missed(&counter->panel), missed_before);
 	result->exited = end == WATCH_EXITED;
 	return true;
 }

@@ -29,7 +29,8 @@ struct gauge {
 	const char *group;
 	enum meter meter;
 	bool armed;
-	struct tap *tap; /* the sampler's */
+	struct tap *tap;  /* the sampler's */
+	uint64_t dropped; /* hits that its meter knows of, but not whose they were */
 	/* For each of the event's sites. */
 	struct ticks *shown;   /* the latest reading */
 	struct ticks *profile; /* its row of the profile file */
@@ -102,3 +103,6 @@ bool panel_disarm(struct panel *panel, struct gauge *gauge, GError **error);
 
 /* Reads the armed gauges, and gives the sum over all gauges for each site. Free it. */
 struct ticks *panel_read(struct panel *panel, GError **error);
+
+/* The hits that were skipped or dropped, as of the latest reading. */
+uint64_t panel_missed(const struct panel *panel);

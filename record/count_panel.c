@@ -263,3 +263,17 @@ struct ticks *panel_read(struct panel *panel, GError **error)
 	}
 	return g_steal_pointer(&sums);
 }
+
+uint64_t panel_missed(const struct panel *panel)
+{
+	uint64_t missed = 0;
+
+	for (unsigned int i = 0; i < panel->gauges->len; i++) {
+		const struct gauge *gauge = panel->gauges->pdata[i];
+
+		missed += gauge->dropped;
+		for (unsigned int j = 0; j < gauge->event->sites->len; j++)
+			missed += gauge->profile[j].missed;
+	}
+	return missed;
+}

@@ -283,12 +283,16 @@ static bool gauge_make_up_for(struct gauge *gauge, uint64_t lost, uint64_t total
 		return false;
 	for (unsigned int i = 0; i < sites; i++)
 		profiled += gauge->profile[i].hits;
+
+	bool profile_is_exact = profiled == total && !gauge->event->filter;
+
 	for (unsigned int i = 0; i < sites; i++) {
-		if (profiled == total && !gauge->event->filter)
+		if (profile_is_exact)
 			gauge->shown[i] = gauge->profile[i];
 		else if (gauge->profile[i].hits || gauge->event->returns)
 			gauge->shown[i].missed = lost;
 	}
+	gauge->dropped = profile_is_exact ? 0 : lost;
 	return true;
 }
 
@@ -304,6 +308,7 @@ bool sampler_read(struct sampler *sampler, struct gauge *gauge, GError **error)
 	for (unsigned int i = 0; i < gauge->event->sites->len; i++)
 		gauge->shown[i] =
 			(struct ticks){ .hits = __atomic_load_n(&tap->tally[i], __ATOMIC_RELAXED) };
+	gauge->dropped = 0;
 	return !lost || gauge_make_up_for(gauge, lost, total, error);
 }
 

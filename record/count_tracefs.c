@@ -139,9 +139,10 @@ bool histogram_read(struct gauge *gauge, const char *instance, GError **error)
 
 	if (!dropped)
 		return fail(error, "something else removed the counters in %s", file);
+	gauge->dropped = number_after(dropped, drops);
 	for (unsigned int i = 0; i < sites->len; i++) {
-		gauge->shown[i] = (struct ticks){ .missed = gauge->profile[i].missed +
-							    number_after(dropped, drops) };
+		gauge->shown[i] =
+			(struct ticks){ .missed = gauge->profile[i].missed + gauge->dropped };
 		g_hash_table_insert(ticks_of, GUINT_TO_POINTER(g_array_index(sites, uint32_t, i)),
 				    &gauge->shown[i]);
 	}

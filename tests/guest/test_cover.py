@@ -127,6 +127,26 @@ class Program(CoverCase):
         second.communicate("\n" * 5)
         self.assertEqual([marked(self.result(cover), "even") for cover in covers], [3, 5])
 
+    def test_counts_stay_exact_when_the_rings_overflow(self):
+        process = self.start_waiting("taskset", "-c", 0, COUNTED, "bystand")
+        process.stdout.readline()
+        cover = self.attach(*CLASSIFY, "--pid", process.pid)
+        cover.send_signal(signal.SIGSTOP)
+        process.communicate("\n" * 4000)
+        cover.send_signal(signal.SIGCONT)
+        self.assertEqual(marked(self.result(cover), "even"), 4000)
+
+    def test_signal_saves_the_result_though_the_command_stays(self):
+        cover = self.start_waiting(LINETRACE, "cover", *CLASSIFY, "--format", "json", "-o", "out",
+                                   "sh", "-c", 'trap "" TERM; "$0" calls 2; echo; read line; exit 3',
+                                   COUNTED)
+        cover.stdout.readline()
+        cover.terminate()
+        wait_until(Path("out").exists)
+        self.assertEqual(marked(json.loads(Path("out").read_text()), "odd"), 2)
+        cover.communicate("\n")
+        self.assertEqual(cover.returncode, 3)
+
     def test_once_takes_breakpoints_out_and_still_sees_a_late_line(self):
         done = linetrace("cover", "--once", "--format", "json", *CLASSIFY, COUNTED, "retire")
         result = json.loads(done.stdout)
