@@ -4,6 +4,7 @@
 case $ARCH in
 arm64)
 	flavour=cloud-arm64
+	triplet=aarch64-linux-gnu
 	# Pointer authentication and BTI are on. The architected cipher is very slow to emulate.
 	qemu=(qemu-system-aarch64 -machine virt -cpu "max,pauth-impdef=on,sve=off")
 	console_device=ttyAMA0
@@ -11,6 +12,7 @@ arm64)
 	;;
 s390x)
 	flavour=s390x
+	triplet=s390x-linux-gnu
 	unsigned=
 	qemu=(qemu-system-s390x -machine s390-ccw-virtio)
 	console_device=ttysclp0

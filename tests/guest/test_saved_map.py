@@ -1,0 +1,45 @@
+"""A saved map is checked before it is installed, against the kernel's memory if need be."""
+
+import shlex
+
+from cross.compare import decode, routines_of
+from support import LINETRACE, TRACEFS, TestCase, kernel, linetrace, prepared, run
+from support.code import tool
+
+
+def prepare():
+    linetrace("probes", *kernel().options, "-L", "pipe_read", "-o", prepared("pipe_read.map"))
+    linetrace("probes", *kernel().options, "-L", "pipe_read%return", "-o", prepared("return.map"))
+    routines = decode(kernel().vmlinux, "kernel", routines_of(kernel().vmlinux)[9000:9500])
+    locked = next(at for _, refused, code, _ in routines for at in code
+                  if not refused and "prefix" in at.hazard and at.kind == "plain")
+    for name, source, change in (("locked", "pipe_read", f"address={locked.address}"),
+                                 ("inside", "return", "shift=5")):
+        run(tool("tamper_map"), prepared(f"{source}.map"), prepared(f"{name}.map"), change)
+
+
+def without_debuginfo(*argv, hide="", **options):
+    script = f"mount -t tmpfs tmpfs /usr/lib/debug; {hide} exec {shlex.join(map(str, argv))}"
+    return run("unshare", "--mount", "sh", "-ec", script, **options)
+
+
+class SavedMap(TestCase):
+    def test_a_harmful_site_never_reaches_the_kernel(self):
+        install = ("probes", "--map", prepared("locked.map"), "--install")
+        self.assertIn("prefix that probes mishandle", linetrace(*install, status=125).stderr)
+        self.assertIn("prefix that probes mishandle", without_debuginfo(LINETRACE, *install, status=125).stderr)
+
+    def test_memory_shows_that_a_return_site_is_not_an_entry(self):
+        done = without_debuginfo(tool("verify_map"), prepared("inside.map"), status=125)
+        self.assertIn("not at the entry", done.stderr)
+
+    def test_a_sound_map_passes_while_another_run_has_probes_in_the_function(self):
+        linetrace("probes", "--map", prepared("pipe_read.map"), "--install")
+        self.addCleanup(linetrace, "clean")
+        (TRACEFS / "events/linetrace/line/enable").write_text("1")
+        self.assertEqual(without_debuginfo(tool("verify_map"), prepared("pipe_read.map")).stderr, "")
+
+    def test_code_that_cannot_be_read_gets_a_notice(self):
+        done = without_debuginfo(tool("verify_map"), prepared("pipe_read.map"),
+                                 hide="mount --bind /dev/null /proc/kcore;")
+        self.assertIn("not checked against the code", done.stderr)
