@@ -1,0 +1,207 @@
+#include "why/why.h"
+
+#include <string.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/plan_options.h"
+#include "cli/scope_options.h"
+#include "lib/error.h"
+#include "lib/output.h"
+#include "lib/text.h"
+#include "record/preflight.h"
+#include "record/signals.h"
+#include "why/names.h"
+#include "why/report.h"
+
+struct why_arguments {
+	struct plan_arguments plan;
+	struct why_options options;
+	const char *output;
+	bool json;
+};
+
+static void why_arguments_clear(struct why_arguments *arguments)
+{
+	plan_arguments_clear(&arguments->plan);
+	g_clear_pointer(&arguments->options.observer.filter.errors, g_array_unref);
+	g_clear_pointer(&arguments->options.observer.filter.syscalls, g_ptr_array_unref);
+}
+
+typedef struct why_arguments WhyArguments;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(WhyArguments, why_arguments_clear)
+
+static bool set_format(void *json, const char *argument, GError **error)
+{
+	*(bool *)json = g_str_equal(argument, "json");
+	return *(bool *)json || g_str_equal(argument, "text") ||
+	       fail_usage(error, "'%s' is not text or json", argument);
+}
+
+static bool add_errors(void *target, const char *argument, GError **error)
+{
+	GArray **errors = target;
+	g_auto(GStrv) words = g_strsplit(argument, ",", 0);
+
+	*errors = *errors ?: array_new(int);
+	for (char **word = words; *word; word++) {
+		if (!errno_parse(*word))
+			return fail_usage(error, "'%s' is no errno, as EINVAL or 22 is", *word);
+		array_add(int, *errors, errno_parse(*word));
+	}
+	return *words || fail_usage(error, "its argument is empty");
+}
+
+static bool add_syscalls(void *target, const char *argument, GError **error)
+{
+	GPtrArray **syscalls = target;
+	g_auto(GStrv) words = g_strsplit(argument, ",", 0);
+
+	*syscalls = *syscalls ?: g_ptr_array_new_with_free_func(g_free);
+	for (char **word = words; *word; word++)
+		g_ptr_array_add(*syscalls, g_strdup(*word));
+	return *words || fail_usage(error, "its argument is empty");
+}
+
+static bool ask_on_terminal(const GPtrArray *failures)
+{
+	g_autoptr(GString) question = g_string_new("linetrace: ");
+	GPollFD input = { STDIN_FILENO, G_IO_IN, 0 };
+	char reply[256] = "";
+
+	failure_describe(question, failures->pdata[failures->len - 1]);
+	fprintf(stderr,
+		"%s\n  Finding the line takes another run or two, which repeat the command's effects.\n"
+		"  Run it again? [y/N] ",
+		question->str);
+	while (!signals_count() && signals_poll(&input, 1, -1) <= 0)
+		;
+	if (signals_count() || read(STDIN_FILENO, reply, sizeof(reply) - 1) <= 0)
+		fputc('\n', stderr);
+	return g_regex_match_simple("^\\s*y(es)?\\s*$", reply, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
+static bool specs_check(const struct plan_arguments *plan, GError **error)
+{
+	const GPtrArray *specs = plan->options.specs;
+
+	for (guint i = 0; specs && i < specs->len; i++) {
+		const struct spec *spec = specs->pdata[i];
+
+		if (*spec->values || spec->returns)
+			return fail_usage(
+				error,
+				"-L %s: why follows paths, and takes no values or %%return\n"
+				"  `linetrace stream` shows those",
+				spec->text);
+	}
+	return !plan_is_given(plan) || plan_check(plan, error);
+}
+
+static bool arguments_parse(struct why_arguments *arguments, char **words, GError **error)
+{
+	struct plan_arguments *plan = &arguments->plan;
+	struct observer_options *observer = &arguments->options.observer;
+	const struct option table[] = {
+		OPTION_WITH(NULL, 'L', plan_add_spec, plan),
+		OPTION_STRING("map", 0, &plan->map_path),
+		FINDER_OPTIONS(plan),
+		SCOPE_OPTIONS(&observer->scope),
+		OPTION_FLAG("rerun", 0, &arguments->options.rerun),
+		OPTION_FLAG("branches", 0, &arguments->options.branches),
+		OPTION_WITH("errno", 0, add_errors, &observer->filter.errors),
+		OPTION_WITH("syscall", 0, add_syscalls, &observer->filter.syscalls),
+		OPTION_WITH("max-sites", 0, option_set_count, &observer->max_sites),
+		OPTION_WITH("format", 0, set_format, &arguments->json),
+		OPTION_STRING("output", 'o', &arguments->output),
+		OPTIONS_END,
+	};
+	char **command = options_parse(&(struct option_syntax){ .options = table }, words, error);
+
+	if (!command)
+		return false;
+	observer->filter.command = observer->scope.command = *command ? command : NULL;
+	observer->filter.prefer_probed = plan_is_given(plan);
+	observer->child.stdout_to_stderr = arguments->json && output_is_stdout(arguments->output);
+	arguments->options.no_source = plan->options.no_source;
+	if (isatty(STDIN_FILENO) && isatty(STDERR_FILENO))
+		arguments->options.ask = ask_on_terminal;
+	if (plan->program)
+		return fail_usage(error, "-x does not apply: why explains the kernel's refusals");
+	if (!*command && !observer->scope.pid && !observer->scope.tid && !observer->scope.all &&
+	    !plan_is_given(plan) && !observer->filter.errors && !observer->filter.syscalls)
+		return fail_usage(error,
+				  "nothing to watch\n  give a COMMAND, --pid PID or -L SPEC");
+	return specs_check(plan, error) && scope_check(&observer->scope, error) &&
+	       scope_check_namespace(&observer->scope, error);
+}
+
+/* A name that is mistyped would select nothing, without a word. */
+static bool syscalls_check(struct code *code, const GPtrArray *names, GError **error)
+{
+	for (guint i = 0; names && i < names->len; i++)
+		if (!syscall_exists(code->kernel, names->pdata[i]))
+			return fail_usage(error,
+					  "--syscall: this kernel has no system call named '%s'",
+					  (char *)names->pdata[i]);
+	return true;
+}
+
+static bool answer_deliver(const struct why_arguments *arguments, const struct answer *answer,
+			   GError **error)
+{
+	g_autoptr(GString) out = g_string_new(NULL);
+	struct report_style style = { output_is_stdout(arguments->output) &&
+					      text_wants_colour(stdout),
+				      arguments->options.no_source };
+
+	(arguments->json ? answer_write_json : answer_write_text)(out, answer, &style);
+	return output_write(arguments->output, out->str, out->len, error);
+}
+
+static int why_run(char **words, GError **error)
+{
+	g_auto(WhyArguments) arguments = { 0 };
+
+	if (!arguments_parse(&arguments, words, error) || !output_check(arguments.output, error) ||
+	    !preflight_tracefs(error))
+		return STATUS_FAILED;
+
+	const struct plan_arguments *plan = &arguments.plan;
+	g_autoptr(Map) traced = plan_is_given(plan) ? plan_get_map_to_install(plan, error) : NULL;
+	g_autoptr(Code) code = *error ? NULL : code_open(&plan->options, error);
+
+	if (!code || !syscalls_check(code, arguments.options.observer.filter.syscalls, error))
+		return STATUS_FAILED;
+	arguments.options.traced = traced;
+
+	g_autoptr(Answer) answer = why_ask(code, &arguments.options, error);
+
+	if (g_error_matches(*error, LINETRACE_ERROR, STATUS_INTERRUPTED))
+		(*error)->code = 1; /* it found no origin */
+	if (!answer || !answer_deliver(&arguments, answer, error))
+		return STATUS_FAILED;
+	return answer_has_origin(answer) ? 0 : 1;
+}
+
+const struct command why_command = {
+	.name = "why",
+	.summary = "find the kernel line that made a system call fail",
+	.help = "  linetrace why --rerun -- mount -t tmpfs -o size=1x none /mnt\n"
+		"  linetrace why -L map_write --branches -- ./program\n"
+		"  linetrace why --pid 1234 --errno EACCES\n\n"
+		"usage: linetrace why [OPTION...] [[--] COMMAND...]\n\n"
+		"Names the test in the kernel that made one of COMMAND's system calls fail. That may\n"
+		"take a second run of COMMAND. Exits with 0 if it found an origin, else with 1.\n\n"
+		"  --rerun             run COMMAND again if need be, without asking\n"
+		"  -L SPEC, --map MAP  probe these functions from the start, and never rerun\n"
+		"  --errno E[,E...], --syscall NAME[,NAME...]\n"
+		"                      explain these failures, not the last that seems to matter\n"
+		"  --branches          list the branches that the traced functions took\n" SCOPE_HELP
+		"  --format F, -o OUT  text (default) or json\n"
+		"  --max-sites N       raise the limit on probe sites\n"
+		"  --vmlinux FILE, --kmod NAME|FILE   debuginfo, if it is not found by itself\n"
+		"  --source DIR|TARBALL, --no-source  where the source is; leave its text out\n",
+	.run = why_run,
+};

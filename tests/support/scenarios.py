@@ -1,0 +1,77 @@
+"""The failures of tests/scenarios/scenarios.tsv, and where `why` should say that they come from."""
+
+import csv
+import dataclasses
+import re
+import shlex
+
+from .commands import linetrace_json, run
+from .kernels import kernel
+from .paths import ROOT
+from .programs import program
+
+
+@dataclasses.dataclass
+class Scenario:
+    scenario: str
+    errno: str
+    function: str
+    file: str
+    deciding_test: str  # "A » B" is the first B after the first A
+    lines: str  # how many, from that one on, count as right
+    command: str
+
+    def argv(self):
+        if self.command in ("failing", "refused"):
+            return [program(self.command), self.scenario]
+        return shlex.split(self.command)
+
+    def right_lines(self):
+        text = (kernel().source / self.file).read_text(errors="replace")
+        name = self.function.removeprefix("__do_sys_")
+        heading = rf"^(?:\w.*[ *(])?{name}[(,][^;{{]*\{{"
+        if name != self.function:
+            heading = rf"^SYSCALL_DEFINE\d\({name},"
+        at = re.search(heading, text, re.MULTILINE).end()
+        for piece in self.deciding_test.split(" » "):
+            at = text.index(piece, at) + len(piece)
+        first = text.count("\n", 0, at) + 1
+        return range(first, first + int(self.lines))
+
+    def judge(self, failure):
+        """"right", "inexact", "wrong" (and said to be exact) or "missed"."""
+        if not failure or failure["errno"] != self.errno:
+            return "missed"
+        origin = failure["origin"]
+        if not origin or not origin["exact"]:
+            return "inexact"
+        is_right = ((origin["function"], origin["file"]) == (self.function, self.file)
+                    and origin["line"] in self.right_lines())
+        return "right" if is_right else "wrong"
+
+
+def scenarios():
+    with open(ROOT / "tests/scenarios/scenarios.tsv", encoding="utf-8") as table:
+        rows = csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE)
+        return {row["scenario"]: Scenario(**row) for row in rows}
+
+
+def explain_together(chosen, *options):
+    """Runs the scenarios under one `why`, which is much faster, and gives the failure of each."""
+    run("modprobe", "tun")
+    # Each runs in a process whose PID it prints.
+    script = "".join(f"sh -c 'echo @$$ >&3; exec \"$@\"' - {shlex.join(map(str, each.argv()))}\n"
+                     for each in chosen if each.command != "refused")
+    own = [each.scenario for each in chosen if each.command == "refused"]
+    script = f"exec 3>>pids >/dev/null 2>&1\n{script}{program('refused')} {' '.join(own)}"
+    open("pids", "w").close()
+    answer = linetrace_json("why", "--errno", ",".join({each.errno for each in chosen}), *options,
+                            "sh", "-c", script, timeout=1500)
+    pids = iter(int(word[1:]) for word in open("pids").read().split())
+    found = {}
+    for each in chosen:
+        key, value = ("comm", each.scenario) if each.scenario in own else ("pid", next(pids))
+        found[each.scenario] = next((failure for failure in reversed(answer["failures"])
+                                     if failure[key] == value and failure["errno"] == each.errno),
+                                    None)
+    return found, answer

@@ -1,0 +1,77 @@
+/* The system calls that failed in one run, and which of them are worth explaining. */
+#pragma once
+
+#include "why/event.h"
+
+/* How likely a failure is to be what the user asks about. */
+enum weight {
+	WEIGHT_NOISE,	/* the loader's and the locale's searches, a shell's last wait() */
+	WEIGHT_ROUTINE, /* an answer more than an error: EAGAIN, isatty() */
+	WEIGHT_LOOKUP,	/* a file that the command line does not name is missing */
+	WEIGHT_NOTABLE,
+	WEIGHTS
+};
+
+struct failure {
+	int pid;
+	char *comm, *syscall;
+	char *path; /* the first that the call was given, or NULL */
+	uint64_t arguments[2];
+	int error;
+	uint64_t time;
+	GArray *events;
+	uint32_t handler; /* the event of the system call's own function, or MAP_NONE */
+	uint32_t reply;	  /* if the error went into a netlink reply, that call; else MAP_NONE */
+	bool entered;	  /* false if it was turned away before it began */
+	bool lossy;	  /* some of its events are missing */
+	bool ran_probes;
+	enum weight weight;
+	bool complained; /* the task went on to write to its standard error */
+	bool forgiven;	 /* the task went on to exit with 0 */
+};
+
+/* The user's choice. A list that is NULL allows all. */
+struct failure_filter {
+	GArray *errors;	     /* of int */
+	GPtrArray *syscalls; /* names */
+	bool prefer_probed;  /* those that ran the code of a -L */
+	char *const *command;
+};
+
+struct failure_count {
+	char *name; /* like "openat ENOENT" */
+	uint64_t count;
+};
+
+struct failures {
+	const struct failure_filter *filter;
+	GPtrArray *kept; /* in time order: the latest few of each weight that the filter allows */
+	GArray *counts;	 /* of all, kept or not */
+	uint64_t total;
+};
+
+struct failures *failures_new(const struct failure_filter *filter);
+void failures_free(struct failures *failures);
+
+typedef struct failures Failures;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Failures, failures_free)
+
+/* Counts and weighs a failure, and takes it over. False if the filter has dropped it. */
+bool failures_add(struct failures *failures, struct failure *failure);
+
+void failures_note_complaint(struct failures *failures, int pid);
+void failures_note_success(struct failures *failures, int pid);
+
+/* Takes one out of the counts. */
+void failures_discount(struct failures *failures, const struct failure *failure);
+
+/* Those to explain, in time order. They are still the set's. */
+GPtrArray *failures_choose(const struct failures *failures, bool command_failed);
+
+/* Whether a process that is being watched has failed in a way that is worth explaining. */
+bool failure_is_wanted(const struct failure *failure, const struct failure_filter *filter);
+
+/* The failure in `later` that stands where `failure` did in `earlier`, or NULL. */
+struct failure *failures_match(const struct failures *earlier, const struct failure *failure,
+			       const struct failures *later);
+bool failure_resembles(const struct failure *a, const struct failure *b);

@@ -1,0 +1,71 @@
+/*
+ * One call of one routine, and the path that it took.
+ *
+ * The function tracer reports each call with its return address, and a probe reports its
+ * instruction. Between two reports the routine ran only what reports nothing. Where just one path
+ * does that, it is known without a probe; where several do, there is a gap.
+ */
+#pragma once
+
+#include "why/event.h"
+
+struct step {
+	uint32_t instruction;	/* the one that ran, or the branch where a gap starts */
+	uint32_t hit;		/* the event of a probe on it, or MAP_NONE */
+	uint32_t call;		/* the event of the call that it made, or MAP_NONE */
+	uint32_t after, before; /* it ran after one report of this frame, and before the next */
+	bool *gap;		/* for each instruction, whether it may have run in the gap */
+	uint32_t gap_end;	/* the instruction that followed the gap */
+	struct frame *callee;	/* once frame_descend() has been called */
+	bool followed;		/* a replay goes through the callee's instructions */
+};
+
+struct frame {
+	const GArray *events;
+	struct routine *routine;
+	struct frame *caller;
+	uint32_t caller_step;
+	uint64_t return_address; /* 0 if it is not known */
+	struct map_span span;	 /* the events that may be its own */
+	GArray *steps;
+	bool goes_on;		    /* its last step is a call that has yet to return */
+	bool broken;		    /* no path fits the events */
+	bool recursive;		    /* some events may belong to another call of the routine */
+	struct state *entry, *exit; /* as the latest replay left them */
+};
+
+enum frame_end {
+	FRAME_RETURNS,	  /* before `end`, and all that it reports until then is its own */
+	FRAME_GOES_ON,	  /* its last step is the call just before `end` */
+	FRAME_ENDS_EARLY, /* it returns at some time that its path has to show */
+};
+
+/* The call that the event `entry` reports. NULL if its code cannot be read. */
+struct frame *frame_open(struct code *code, const GArray *events, uint32_t entry, uint32_t end,
+			 enum frame_end how);
+
+/* Frees its callees too. */
+void frame_free(struct frame *frame);
+
+typedef struct frame Frame;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Frame, frame_free)
+
+static inline struct step *frame_step(const struct frame *frame, uint32_t index)
+{
+	return &g_array_index(frame->steps, struct step, index);
+}
+
+/* The instruction that ran after a step. */
+uint32_t frame_next(const struct frame *frame, uint32_t step);
+
+/* The run-time address of the function that a step called, or 0. */
+uint64_t frame_callee_address(const struct frame *frame, uint32_t step);
+
+/* The frame of that call, which is the caller's to free. NULL if its code cannot be read. */
+struct frame *frame_descend(struct frame *frame, uint32_t step);
+
+/* What the call at a step returned, if a probe right after it saw that. */
+bool frame_call_result(const struct frame *frame, uint32_t step, uint64_t *result);
+
+/* The latest call before the event `call` of the routine that made it, or MAP_NONE. */
+uint32_t events_find_caller(struct code *code, const GArray *events, uint32_t call);

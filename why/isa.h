@@ -1,0 +1,101 @@
+/*
+ * What `why` knows of a machine: the registers that probes fetch and, where it can follow values,
+ * what each instruction does to them. isa_x86.c has the one machine for which it can.
+ */
+#pragma once
+
+#include "preprocess/arch.h"
+
+#define REGISTERS 16
+#define NO_REGISTER 0xff
+#define ARGUMENTS 6
+
+enum operand_kind {
+	OPERAND_UNKNOWN,
+	OPERAND_NUMBER,
+	OPERAND_REGISTER,
+	OPERAND_MEMORY, /* at `base` + `index` * `scale` + `number` */
+};
+
+struct operand {
+	uint8_t kind, size;
+	uint8_t base, index, scale;
+	int64_t number;
+};
+
+enum operation_kind {
+	OPERATION_OTHER, /* all that is known of it is what it spoils */
+	OPERATION_MOVE,
+	OPERATION_EXTEND, /* a move that keeps the sign */
+	OPERATION_ADDRESS,
+	OPERATION_PUSH,
+	OPERATION_POP,
+	OPERATION_LEAVE, /* takes the stack pointer from `from`, then pops `to` */
+	OPERATION_ADD,
+	OPERATION_SUBTRACT,
+	OPERATION_AND,
+	OPERATION_OR,
+	OPERATION_XOR,
+	OPERATION_LEFT,
+	OPERATION_RIGHT,
+	OPERATION_RIGHT_SIGNED,
+	OPERATION_NEGATE,
+	/* These choose by `condition` without a branch. */
+	OPERATION_MOVE_IF,
+	OPERATION_SET_IF,
+	OPERATION_ADD_CARRY,
+	OPERATION_SUBTRACT_CARRY,
+};
+
+/* Of the latest comparison. The opposite of each is one more. */
+enum condition {
+	CONDITION_UNKNOWN = 0,
+	CONDITION_OVERFLOW = 2,
+	CONDITION_BELOW = 4,
+	CONDITION_EQUAL = 6,
+	CONDITION_BELOW_OR_EQUAL = 8,
+	CONDITION_NEGATIVE = 10,
+	CONDITION_LESS = 12,
+	CONDITION_LESS_OR_EQUAL = 14,
+};
+
+enum flag {
+	FLAG_CARRY = 1 << 0,
+	FLAG_ZERO = 1 << 1,
+	FLAG_SIGN = 1 << 2,
+	FLAG_OVERFLOW = 1 << 3,
+	FLAGS_ALL = 15,
+};
+
+/* A write of four bytes to a register clears the rest of it, and a shorter one leaves the rest. */
+struct operation {
+	uint8_t kind;
+	uint8_t condition; /* of a branch too */
+	uint8_t flags_set; /* from the result */
+	bool spoils_flags; /* those that it does not set become unknown */
+	bool discards;	   /* it is done for the flags alone */
+	uint16_t spoils;   /* a bit for each register; for a call, those that carry results */
+	struct operand to, from;
+};
+
+static inline bool operation_chooses(const struct operation *operation)
+{
+	return operation->kind >= OPERATION_MOVE_IF;
+}
+
+struct isa {
+	uint32_t machine;
+	/* In the syntax of kprobe events. */
+	const char *result_name, *flags_name, *argument_names[3];
+
+	/* The rest is set only where values can be followed. */
+	uint8_t result, stack, arguments[ARGUMENTS];
+	uint8_t (*flags_read)(uint64_t flags_register);
+	/* Fills in one operation for each of the listing's instructions. */
+	void (*lower)(const struct listing *listing, struct operation *operations);
+};
+
+extern const struct isa isa_x86;
+
+/* NULL for a machine that is not supported. */
+const struct isa *isa_find(uint32_t machine);

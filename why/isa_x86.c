@@ -1,0 +1,316 @@
+/* Turns x86-64 instructions into operations. */
+#include <elf.h>
+#include <string.h>
+
+#include "preprocess/listing.h"
+#include "why/isa.h"
+
+enum {
+	AX,
+	CX,
+	DX,
+	BX,
+	SP,
+	BP,
+	SI,
+	DI,
+	R8,
+	R9
+};
+
+#define LEGACY(r)                                                                                \
+	{                                                                                        \
+		X86_REG_R##r##X, X86_REG_E##r##X, X86_REG_##r##X, X86_REG_##r##L, X86_REG_##r##H \
+	}
+#define POINTER(r)                                                      \
+	{                                                               \
+		X86_REG_R##r, X86_REG_E##r, X86_REG_##r, X86_REG_##r##L \
+	}
+#define NUMBERED(n)                                                             \
+	{                                                                       \
+		X86_REG_R##n, X86_REG_R##n##D, X86_REG_R##n##W, X86_REG_R##n##B \
+	}
+#define PARTS 5
+
+static const uint16_t register_parts[REGISTERS][PARTS] = {
+	LEGACY(A),    LEGACY(C),    LEGACY(D),	  LEGACY(B),	POINTER(SP),  POINTER(BP),
+	POINTER(SI),  POINTER(DI),  NUMBERED(8),  NUMBERED(9),	NUMBERED(10), NUMBERED(11),
+	NUMBERED(12), NUMBERED(13), NUMBERED(14), NUMBERED(15),
+};
+
+static uint8_t register_of(unsigned int name)
+{
+	for (uint8_t i = 0; name != X86_REG_INVALID && i < REGISTERS; i++)
+		for (int part = 0; part < PARTS; part++)
+			if (register_parts[i][part] == name)
+				return i;
+	return NO_REGISTER;
+}
+
+static struct operand register_operand(uint8_t number, uint8_t size)
+{
+	return (struct operand){ OPERAND_REGISTER, size, .base = number };
+}
+
+static struct operand number_operand(int64_t number, uint8_t size)
+{
+	return (struct operand){ OPERAND_NUMBER, size, .number = number };
+}
+
+/* `relocated` says that the numbers in the instruction are not those that the kernel runs. */
+static struct operand operand_of(const cs_x86_op *operand, bool relocated)
+{
+	struct operand unknown = { .size = operand->size };
+
+	if (operand->type == X86_OP_IMM)
+		return relocated ? unknown : number_operand(operand->imm, operand->size);
+	if (operand->type == X86_OP_REG) {
+		uint8_t number = register_of(operand->reg);
+
+		if (number == NO_REGISTER || register_parts[number][PARTS - 1] == operand->reg)
+			return unknown;
+		return register_operand(number, operand->size);
+	}
+
+	struct operand memory = { OPERAND_MEMORY,
+				  operand->size,
+				  register_of(operand->mem.base),
+				  register_of(operand->mem.index),
+				  operand->mem.scale,
+				  operand->mem.disp };
+
+	if (operand->mem.segment == X86_REG_GS || (relocated && memory.base != SP))
+		memory.base = memory.index = NO_REGISTER;
+	return memory;
+}
+
+static bool is_relocated(struct object *object, const cs_insn *instruction)
+{
+	const cs_x86 *x86 = &instruction->detail->x86;
+
+	if (object->kind == OBJECT_MODULE)
+		return object_relocation_in(object, instruction->address,
+					    instruction->address + instruction->size);
+	for (int i = 0; i < x86->op_count; i++)
+		if (x86->operands[i].type == X86_OP_IMM && x86->operands[i].imm < -0x100000 &&
+		    object_section_at(object, x86->operands[i].imm))
+			return true;
+	return false;
+}
+
+/* The low four bits of the opcode of jcc, setcc and cmovcc. */
+static uint8_t condition_of(uint8_t opcode)
+{
+	static const uint8_t conditions[] = {
+		CONDITION_OVERFLOW, CONDITION_BELOW,   CONDITION_EQUAL, CONDITION_BELOW_OR_EQUAL,
+		CONDITION_NEGATIVE, CONDITION_UNKNOWN, CONDITION_LESS,	CONDITION_LESS_OR_EQUAL,
+	};
+
+	return conditions[opcode >> 1 & 7] | (opcode & 1);
+}
+
+static void lower_conditional(const cs_x86 *x86, struct operation *operation)
+{
+	bool two_bytes = x86->opcode[0] == 0x0f;
+	uint8_t opcode = x86->opcode[two_bytes];
+
+	if (two_bytes && opcode >> 4 == 4)
+		operation->kind = OPERATION_MOVE_IF;
+	else if (two_bytes && opcode >> 4 == 9)
+		operation->kind = OPERATION_SET_IF;
+	else if (opcode >> 4 != (two_bytes ? 8 : 7))
+		return;
+	operation->condition = condition_of(opcode);
+	operation->spoils_flags = false;
+}
+
+static const struct meaning {
+	uint16_t instruction;
+	uint8_t kind, flags_set;
+	bool discards;
+} meanings[] = {
+	{ X86_INS_MOV, OPERATION_MOVE, 0, false },
+	{ X86_INS_MOVABS, OPERATION_MOVE, 0, false },
+	{ X86_INS_MOVZX, OPERATION_MOVE, 0, false },
+	{ X86_INS_MOVSX, OPERATION_EXTEND, 0, false },
+	{ X86_INS_MOVSXD, OPERATION_EXTEND, 0, false },
+	{ X86_INS_CDQE, OPERATION_EXTEND, 0, false },
+	{ X86_INS_CWDE, OPERATION_EXTEND, 0, false },
+	{ X86_INS_LEA, OPERATION_ADDRESS, 0, false },
+	{ X86_INS_PUSH, OPERATION_PUSH, 0, false },
+	{ X86_INS_POP, OPERATION_POP, 0, false },
+	{ X86_INS_LEAVE, OPERATION_LEAVE, 0, false },
+	{ X86_INS_NOT, OPERATION_XOR, 0, false },
+	{ X86_INS_ADD, OPERATION_ADD, FLAGS_ALL, false },
+	{ X86_INS_INC, OPERATION_ADD, FLAGS_ALL & ~FLAG_CARRY, false },
+	{ X86_INS_SUB, OPERATION_SUBTRACT, FLAGS_ALL, false },
+	{ X86_INS_DEC, OPERATION_SUBTRACT, FLAGS_ALL & ~FLAG_CARRY, false },
+	{ X86_INS_CMP, OPERATION_SUBTRACT, FLAGS_ALL, true },
+	{ X86_INS_AND, OPERATION_AND, FLAGS_ALL, false },
+	{ X86_INS_TEST, OPERATION_AND, FLAGS_ALL, true },
+	{ X86_INS_OR, OPERATION_OR, FLAGS_ALL, false },
+	{ X86_INS_XOR, OPERATION_XOR, FLAGS_ALL, false },
+	{ X86_INS_NEG, OPERATION_NEGATE, FLAGS_ALL, false },
+	{ X86_INS_SHL, OPERATION_LEFT, FLAG_ZERO | FLAG_SIGN, false },
+	{ X86_INS_SHR, OPERATION_RIGHT, FLAG_ZERO | FLAG_SIGN, false },
+	{ X86_INS_SAR, OPERATION_RIGHT_SIGNED, FLAG_ZERO | FLAG_SIGN, false },
+	{ X86_INS_ADC, OPERATION_ADD_CARRY, FLAG_ZERO | FLAG_SIGN, false },
+	{ X86_INS_SBB, OPERATION_SUBTRACT_CARRY, FLAG_ZERO | FLAG_SIGN, false },
+};
+
+static void add_implied_operands(unsigned int instruction, struct operation *operation)
+{
+	switch (instruction) {
+	case X86_INS_CDQE:
+	case X86_INS_CWDE:
+		operation->to = register_operand(AX, instruction == X86_INS_CDQE ? 8 : 4);
+		operation->from = register_operand(AX, operation->to.size / 2);
+		break;
+	case X86_INS_PUSH:
+		operation->from = operation->to;
+		break;
+	case X86_INS_LEAVE:
+		operation->to = operation->from = register_operand(BP, 8);
+		break;
+	case X86_INS_NOT:
+	case X86_INS_INC:
+	case X86_INS_DEC:
+		operation->from =
+			number_operand(instruction == X86_INS_NOT ? -1 : 1, operation->to.size);
+		break;
+	case X86_INS_ADC:
+	case X86_INS_SBB:
+		operation->condition = CONDITION_BELOW;
+		break;
+	default:
+		break;
+	}
+}
+
+static uint16_t register_bit(unsigned int name)
+{
+	return register_of(name) == NO_REGISTER ? 0 : 1U << register_of(name);
+}
+
+static uint16_t registers_written(csh capstone, const cs_insn *instruction)
+{
+	cs_regs read, written;
+	uint8_t read_count, written_count = 0;
+	/* Capstone 4 leaves out what these two write. */
+	uint16_t bits = instruction->id == X86_INS_CMPXCHG ? 1U << AX : 0;
+
+	if (instruction->id == X86_INS_XADD)
+		bits |= register_bit(instruction->detail->x86.operands[1].reg);
+	cs_regs_access(capstone, instruction, read, &read_count, written, &written_count);
+	for (int i = 0; i < written_count; i++)
+		bits |= register_bit(written[i]);
+	return bits;
+}
+
+static void lower_plain(csh capstone, const cs_insn *instruction, bool relocated,
+			struct operation *operation)
+{
+	const cs_x86 *x86 = &instruction->detail->x86;
+
+	if (x86->op_count > 0)
+		operation->to = operand_of(&x86->operands[0], relocated);
+	if (x86->op_count > 1)
+		operation->from = operand_of(&x86->operands[1], relocated);
+	lower_conditional(x86, operation);
+	for (size_t i = 0; i < G_N_ELEMENTS(meanings); i++) {
+		if (meanings[i].instruction != instruction->id)
+			continue;
+		operation->kind = meanings[i].kind;
+		operation->flags_set = meanings[i].flags_set;
+		operation->spoils_flags = meanings[i].flags_set;
+		operation->discards = meanings[i].discards;
+	}
+	add_implied_operands(instruction->id, operation);
+	if (operation->kind == OPERATION_OTHER) {
+		operation->spoils = registers_written(capstone, instruction);
+		operation->discards = !x86->op_count || !(x86->operands[0].access & CS_AC_WRITE);
+	} else if (x86->op_count && x86->operands[0].type == X86_OP_REG && !operation->discards &&
+		   operation->to.kind == OPERAND_UNKNOWN) {
+		operation->spoils = register_bit(x86->operands[0].reg); /* %ah and its like */
+	}
+}
+
+/*
+ * Compiled code never reads a register that a call has spoilt, so only results matter. The kernel's
+ * assembly helpers keep registers that C functions do not, and have results of their own.
+ */
+static uint16_t call_results(const struct instruction *call)
+{
+	const char *callee = call->callee ?: "";
+
+	if (strstr(callee, "preempt_schedule"))
+		return 0;
+	if (g_str_has_prefix(callee, "__put_user_") || g_str_has_suffix(callee, "_alternative"))
+		return 1U << CX;
+	return 1U << AX | (call->indirect ? 0 : 1U << DX);
+}
+
+static void lower_one(csh capstone, cs_insn *scratch, struct object *object,
+		      const struct instruction *instruction, struct operation *operation)
+{
+	const struct section *section = object_section_at(object, instruction->address);
+	const uint8_t *bytes = section->bytes + (instruction->address - section->address);
+	uint64_t address = instruction->address;
+	size_t size = instruction->size;
+
+	*operation = (struct operation){ .discards = true };
+	if (instruction->kind == INSTRUCTION_CALL || instruction->kind == INSTRUCTION_JUMP) {
+		operation->spoils = call_results(instruction);
+		return;
+	}
+	if (instruction->kind != INSTRUCTION_PLAIN && instruction->kind != INSTRUCTION_BRANCH)
+		return;
+
+	bool decoded = cs_disasm_iter(capstone, &bytes, &size, &address, scratch);
+
+	if (instruction->kind == INSTRUCTION_BRANCH) {
+		if (decoded)
+			lower_conditional(&scratch->detail->x86, operation);
+		return;
+	}
+	*operation = (struct operation){ .spoils_flags = true };
+	if (decoded)
+		lower_plain(capstone, scratch, is_relocated(object, scratch), operation);
+	else
+		operation->spoils = (uint16_t) ~(1U << SP);
+}
+
+static void x86_lower(const struct listing *listing, struct operation *operations)
+{
+	csh capstone;
+
+	/* The planner's decoder, which has opened the same, runs without detail for speed. */
+	cs_open(CS_ARCH_X86, CS_MODE_64, &capstone);
+	cs_option(capstone, CS_OPT_DETAIL, CS_OPT_ON);
+
+	cs_insn *scratch = cs_malloc(capstone);
+
+	for (uint32_t i = 0; i < listing->instructions->len; i++)
+		lower_one(capstone, scratch, listing->machine->decoder.object,
+			  listing_at(listing, i), &operations[i]);
+	cs_free(scratch, 1);
+	cs_close(&capstone);
+}
+
+static uint8_t x86_flags_read(uint64_t flags)
+{
+	return (flags & 0x1 ? FLAG_CARRY : 0) | (flags & 0x40 ? FLAG_ZERO : 0) |
+	       (flags & 0x80 ? FLAG_SIGN : 0) | (flags & 0x800 ? FLAG_OVERFLOW : 0);
+}
+
+const struct isa isa_x86 = {
+	.machine = EM_X86_64,
+	.result_name = "%ax",
+	.flags_name = "%flags",
+	.argument_names = { "%di", "%si", "%dx" },
+	.result = AX,
+	.stack = SP,
+	.arguments = { DI, SI, DX, CX, R8, R9 },
+	.flags_read = x86_flags_read,
+	.lower = x86_lower,
+};

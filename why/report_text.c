@@ -1,0 +1,240 @@
+#include <inttypes.h>
+#include <string.h>
+
+#include "lib/text.h"
+#include "why/names.h"
+#include "why/report.h"
+
+#define BOLD "\033[1m"
+#define PLAIN "\033[0m"
+#define TAB_WIDTH 8
+#define LARGEST_DESCRIPTOR 0xffff
+#define MAX_LINES_AFTER 4
+#define MAX_COUNTS_SHOWN 6
+
+void failure_describe(GString *out, const struct failure *failure)
+{
+	g_string_append_printf(out, "%s(", failure->syscall);
+	if (failure->path) {
+		g_string_append_c(out, '"');
+		text_append_printable(out, failure->path);
+		g_string_append(out, "\", ");
+	} else if (failure->entered && failure->arguments[0] <= LARGEST_DESCRIPTOR) {
+		g_string_append_printf(out, "%" PRIu64 ", ", failure->arguments[0]);
+	}
+	g_string_append_printf(out, "…) failed with %s", errno_name(failure->error).text);
+	if (failure->reply != MAP_NONE)
+		g_string_append(out, " in its netlink reply");
+}
+
+static void append_line(GString *out, const struct location *location)
+{
+	text_append_printable(out, location->file ? location->file->path : "?");
+	g_string_append_printf(out, ":%u", location->line);
+}
+
+static void append_location(GString *out, const struct location *location)
+{
+	append_line(out, location);
+	g_string_append(out, " in ");
+	text_append_printable(out, location->function);
+}
+
+/* The width of a line's indentation. *text moves past it. */
+static int indentation_skip(const char **text)
+{
+	int width = 0;
+
+	for (; **text == ' ' || **text == '\t'; ++*text)
+		width += **text == ' ' ? 1 : TAB_WIDTH - width % TAB_WIDTH;
+	return width;
+}
+
+static int indentation_of(const char *text)
+{
+	int width = text ? indentation_skip(&text) : 0;
+
+	return text && *text ? width : -1;
+}
+
+/* The line before, and after it what the test guards. */
+static void append_excerpt(GString *out, const struct location *origin, bool colour)
+{
+	int own = indentation_of(location_text(origin, 0)), least = own, last = 1;
+	int first = indentation_of(location_text(origin, -1)) < 0 ? 0 : -1;
+
+	if (own < 0)
+		return;
+	while (last < MAX_LINES_AFTER && indentation_of(location_text(origin, last + 1)) > own &&
+	       indentation_of(location_text(origin, last)) > own)
+		last++;
+	last -= indentation_of(location_text(origin, last)) < 0;
+	for (int i = first; i <= last; i++)
+		least = MIN(least, indentation_of(location_text(origin, i)));
+
+	int digits = g_snprintf(NULL, 0, "%u", origin->line + last);
+
+	for (int i = first; i <= last; i++) {
+		const char *text = location_text(origin, i);
+		int width = indentation_skip(&text);
+
+		g_string_append_printf(out, "  %s%c %*u    %*s", !i && colour ? BOLD : "",
+				       i ? ' ' : '>', digits, origin->line + i, width - least, "");
+		text_append_printable(out, text);
+		g_string_append(out, !i && colour ? PLAIN "\n" : "\n");
+	}
+}
+
+static void append_calls(GString *out, const struct verdict *verdict)
+{
+	const char *separator = "  called from ";
+
+	array_each (struct location, call, verdict->calls) {
+		if (function_wraps_syscall(call->function))
+			continue;
+		g_string_append(out, separator);
+		text_append_printable(out, call->function);
+		separator = ", ";
+	}
+	if (*separator == ',')
+		g_string_append_c(out, '\n');
+}
+
+static void append_causes(GString *out, const struct verdict *verdict, bool no_source)
+{
+	array_each (struct replacement, replacement, verdict->replacements) {
+		g_string_append_printf(out, "  %s became %s at ",
+				       errno_name(replacement->from).text,
+				       errno_name(replacement->to).text);
+		append_location(out, &replacement->location);
+		g_string_append_c(out, '\n');
+	}
+	array_each (struct cause, cause, verdict->causes) {
+		const char *text = no_source ? NULL : location_text(&cause->location, 0);
+
+		g_string_append(out, "  because ");
+		text_append_printable(out, cause->function);
+		g_string_append_printf(out, " returned %s", cause->result);
+		if (cause->location.function) {
+			g_string_append(out, " at ");
+			append_line(out, &cause->location);
+		}
+		if (text) {
+			indentation_skip(&text);
+			g_string_append(out, ": ");
+			text_append_printable(out, text);
+		}
+		g_string_append_c(out, '\n');
+	}
+}
+
+static void append_branches(GString *out, const struct verdict *verdict)
+{
+	g_string_append_printf(out, "  branches, oldest first%s:\n",
+			       verdict->branches_whole ? ""
+						       : " (some are not known, and left out)");
+	array_each (struct branch, branch, verdict->branches) {
+		g_string_append(out, "    ");
+		append_line(out, &branch->from);
+		g_string_append_c(out, ' ');
+		text_append_printable(out, branch->from.function);
+		g_string_append(out, " -> ");
+		append_line(out, &branch->to);
+		g_string_append(out, branch->taken ? " taken\n" : " not taken\n");
+	}
+}
+
+static void append_remark(GString *out, const char *label, const char *text)
+{
+	g_auto(GStrv) lines = g_strsplit(text, "\n", 0);
+
+	for (char **line = lines; *line; line++) {
+		g_string_append_printf(out, "  %s", line == lines ? label : "");
+		text_append_printable(out, *line);
+		g_string_append_c(out, '\n');
+	}
+}
+
+static void append_advice(GString *out, const struct verdict *verdict, bool wanted_rerun)
+{
+	if (!verdict->next->len)
+		return;
+	g_string_append_printf(out, "  to %s, add %s",
+			       verdict->exact ? "follow it further" : "find the line",
+			       wanted_rerun ? "--rerun, or for a single run " : "");
+	for (guint i = 0; i < verdict->next->len; i++) {
+		g_string_append(out, i ? " -L " : "-L ");
+		text_append_printable(out, verdict->next->pdata[i]);
+	}
+	g_string_append_c(out, '\n');
+}
+
+static void append_verdict(GString *out, const struct verdict *verdict,
+			   const struct report_style *style)
+{
+	g_string_append(out, style->colour ? BOLD : "");
+	failure_describe(out, verdict->failure);
+	g_string_append(out, style->colour ? PLAIN "\n" : "\n");
+	if (verdict->origin.function) {
+		g_string_append(out, "  ");
+		append_location(out, &verdict->origin);
+		g_string_append(out, !verdict->exact	      ? " (inexact)\n"
+				     : verdict->unconditional ? ", which always fails\n"
+							      : "\n");
+	}
+	if (!style->no_source)
+		append_excerpt(out, &verdict->origin, style->colour);
+	append_calls(out, verdict);
+	append_causes(out, verdict, style->no_source);
+	if (verdict->reason)
+		append_remark(out, verdict->origin.function ? "inexact: " : "no origin: ",
+			      verdict->reason);
+	for (guint i = 0; i < verdict->notes->len; i++)
+		append_remark(out, "", verdict->notes->pdata[i]);
+}
+
+static int count_compare(const void *first, const void *second)
+{
+	return COMPARE(((const struct failure_count *)second)->count,
+		       ((const struct failure_count *)first)->count);
+}
+
+static void append_others(GString *out, const struct answer *answer)
+{
+	g_autoptr(GArray) counts = g_array_copy(answer->others->counts);
+	uint64_t total = answer->others->total;
+	int shown = 0;
+
+	if (!total) {
+		g_string_append(out, answer->verdicts->len ? "" : "no system call failed\n");
+		return;
+	}
+	if (answer->verdicts->len)
+		g_string_append_printf(out, "\n%" PRIu64 " other", total);
+	else
+		g_string_append_printf(out, "no failure to explain\n%" PRIu64, total);
+	g_string_append_printf(out, " failed call%s", total == 1 ? "" : "s");
+	g_array_sort(counts, count_compare);
+	array_each (struct failure_count, count, counts)
+		if (count->count && shown++ < MAX_COUNTS_SHOWN)
+			g_string_append_printf(out, "%s %" PRIu64 " %s", shown > 1 ? "," : ":",
+					       count->count, count->name);
+	g_string_append_printf(out, "%s; --errno and --syscall select them\n",
+			       shown > MAX_COUNTS_SHOWN ? ", …" : "");
+}
+
+void answer_write_text(GString *out, const struct answer *answer, const struct report_style *style)
+{
+	for (guint i = 0; i < answer->verdicts->len; i++) {
+		const struct verdict *verdict = answer->verdicts->pdata[i];
+
+		g_string_append(out, i ? "\n" : "");
+		append_verdict(out, verdict, style);
+		append_advice(out, verdict, answer->wanted_rerun);
+		if (verdict->branches)
+			append_branches(out, verdict);
+	}
+	append_others(out, answer);
+	if (answer->lossy)
+		g_string_append(out, "events were lost, so more calls may have failed\n");
+}

@@ -1,0 +1,136 @@
+#include "why/sensors.h"
+
+#include "preprocess/sites.h"
+
+static void value_add(struct map *map, uint32_t site, const char *name, const char *fetch,
+		      const char *type)
+{
+	uint32_t index =
+		map_add(value, map, .name = name, .fetch = map_intern(map, fetch), .type = type);
+
+	if (map_site(map, site)->values.count++ == 0)
+		map_site(map, site)->values.first = index;
+}
+
+/* Gives the site, or MAP_NONE. It stays where it is put, since values are followed up to it. */
+static uint32_t sensor_add(struct sensors *sensors, enum sensor_kind kind, struct routine *routine,
+			   uint32_t instruction, bool exact)
+{
+	const char *reason;
+	uint32_t index =
+		sites_add_one(routine->graph, SITE_POINT,
+			      listing_at(routine->listing, instruction)->address, exact, &reason);
+
+	if (index == MAP_NONE)
+		return MAP_NONE;
+
+	struct map_site *site = map_site(sensors->code->map, index);
+
+	site->moves = 0;
+	array_add(struct sensor, sensors->all, kind, routine,
+		  listing_find(routine->listing, site->address));
+	return index;
+}
+
+static uint32_t entry_sensor_add(struct sensors *sensors, enum sensor_kind kind, const char *symbol)
+{
+	struct routine *routine = code_routine_named(sensors->code, symbol);
+
+	return routine ? sensor_add(sensors, kind, routine, routine->first, true) : MAP_NONE;
+}
+
+struct sensors *sensors_new(struct code *code, unsigned int max_sites)
+{
+	static const char *const name_readers[] = { "getname", "getname_flags", "getname_uflags" };
+	struct sensors *sensors = g_new(struct sensors, 1);
+	g_autofree char *path = g_strdup_printf("+0(%s)", code->isa->argument_names[0]);
+	uint32_t site;
+
+	*sensors = (struct sensors){ code, array_new(struct sensor),
+				     g_ptr_array_new_null_terminated(1, NULL, TRUE), 0, max_sites };
+	if ((site = entry_sensor_add(sensors, SENSOR_REPLY, "netlink_ack")) != MAP_NONE)
+		value_add(code->map, site, SENSOR_RESULT, code->isa->argument_names[2], "u64");
+	for (size_t i = 0; i < G_N_ELEMENTS(name_readers); i++)
+		if ((site = entry_sensor_add(sensors, SENSOR_NAME, name_readers[i])) != MAP_NONE)
+			value_add(code->map, site, SENSOR_PATH, path, "ustring");
+	return sensors;
+}
+
+void sensors_free(struct sensors *sensors)
+{
+	if (!sensors)
+		return;
+	g_array_unref(sensors->all);
+	g_ptr_array_unref(sensors->groups);
+	g_free(sensors);
+}
+
+static void step_sensor_add(struct sensors *sensors, struct routine *routine, uint32_t instruction)
+{
+	const struct isa *isa = sensors->code->isa;
+	struct map *map = sensors->code->map;
+	uint32_t site = sensor_add(sensors, SENSOR_STEP, routine, instruction,
+				   !routine_starts_block(routine, instruction));
+
+	routine->spots[instruction].probe = PROBE_REFUSED;
+	if (site == MAP_NONE)
+		return;
+
+	struct spot *spot =
+		&routine->spots[g_array_index(sensors->all, struct sensor, site).instruction];
+
+	/* A block's first safe instruction may have a probe for another reason. */
+	if (spot->probe == PROBE_ARMED) {
+		g_array_set_size(map->sites, site);
+		g_array_set_size(sensors->all, site);
+		return;
+	}
+	spot->probe = PROBE_ARMED;
+	value_add(map, site, SENSOR_RESULT, isa->result_name, "u64");
+	if (isa->flags_name)
+		value_add(map, site, SENSOR_FLAGS, isa->flags_name, "u32");
+}
+
+static void routine_add_sensors(struct sensors *sensors, struct routine *routine)
+{
+	routine->whole = true;
+	for (uint32_t i = 0; i < routine->count; i++) {
+		if (routine->spots[i].probe == PROBE_WANTED)
+			step_sensor_add(sensors, routine, i);
+		if (routine->spots[i].probe == PROBE_NONE && routine_starts_block(routine, i))
+			routine->whole = false;
+	}
+}
+
+bool sensors_arm(struct sensors *sensors, GPtrArray *routines, struct session *session,
+		 const char *instance, GError **error)
+{
+	struct map *map = sensors->code->map;
+	unsigned int first = sensors->installed;
+
+	for (guint i = 0; i < routines->len; i++)
+		routine_add_sensors(sensors, routines->pdata[i]);
+	if (first == sensors->all->len)
+		return true;
+
+	g_autofree bool *chosen = g_new0(bool, map->sites->len);
+	struct install_options options = { .events = { .chosen = chosen, .prefix = "why" },
+					   .max_sites = sensors->max_sites,
+					   .allow_none = true };
+
+	while (sensors->installed < sensors->all->len)
+		chosen[sensors->installed++] = true;
+
+	g_autoptr(Probes) probes = probes_install(session, map, &options, error);
+
+	if (!probes)
+		return false;
+	for (unsigned int i = first; i < sensors->installed; i++) {
+		const struct sensor *sensor = &g_array_index(sensors->all, struct sensor, i);
+
+		if (sensor->kind == SENSOR_STEP && *map_site(map, i)->refusal)
+			sensor->routine->spots[sensor->instruction].probe = PROBE_REFUSED;
+	}
+	g_ptr_array_add(sensors->groups, (char *)probes->group);
+	return probes_enable(probes, instance, error);
+}
