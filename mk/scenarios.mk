@@ -1,0 +1,7 @@
+# Scores `why` on every failure of tests/scenarios/scenarios.tsv, one at a time; see docs/why.md.
+.PHONY: scenarios
+scenarios:
+	@mk/prepare 'build guest test' $(or $(SERIES),6.1)
+	@$(MAKE) -s -j$$(nproc) all
+	@BUILD=$(BUILD) tests/scenarios/score --prepare
+	@LIMIT=7200 tests/vm/guest env BUILD=$(BUILD) tests/scenarios/score $(ONLY)

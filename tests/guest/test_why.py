@@ -1,0 +1,133 @@
+"""`linetrace why`: the origins that it finds, how often it runs a command, and what it admits."""
+
+import json
+import os
+import pty
+import re
+import select
+import signal
+from pathlib import Path
+
+from support import LINETRACE, TestCase, kernel, linetrace, linetrace_json, program, wait_until
+from support.scenarios import explain_together, scenarios
+
+FAILING = program("failing")
+REFUSED = program("refused")
+SCENARIOS = scenarios()
+# build_open_flags is notrace on 6.1, and a refused connection's error is stored by a softirq.
+MAY_BE_INEXACT = {"openat2_mode": "build_open_flags.*notrace", "connect_closed": "read from memory"}
+
+
+def counted(script):
+    """A command that adds a line to ./runs each time."""
+    return "sh", "-c", f"echo >>runs; {script}"
+
+
+def runs():
+    return len(Path("runs").read_text())
+
+
+class WhyCase(TestCase):
+    def assert_right(self, name, failure):
+        self.assertEqual(SCENARIOS[name].judge(failure), "right", failure)
+
+
+class Origins(WhyCase):
+    def test_the_deciding_test_is_named_or_the_answer_says_why_not(self):
+        names = [name for name, each in SCENARIOS.items() if each.command == "failing"]
+        names += ["listen_udp", "tun_type", "pipe_ioctl", "inotify_none", "uidmap_other",
+                  "connect_closed", "ip_addr_twice", "chmod_as_user"]
+        found, answer = explain_together([SCENARIOS[name] for name in names], "--rerun")
+        for name, failure in found.items():
+            with self.subTest(name):
+                if name in MAY_BE_INEXACT and SCENARIOS[name].judge(failure) == "inexact":
+                    self.assertRegex(failure["origin"]["reason"], MAY_BE_INEXACT[name])
+                else:
+                    self.assert_right(name, failure)
+        self.assertLessEqual(answer["runs"], 3)
+        self.assertEqual([(each["from"], each["to"]) for each in found["pipe_ioctl"]["replaced"]],
+                         [("ENOIOCTLCMD", "ENOTTY")])
+        self.assertTrue(found["listen_udp"]["origin"]["unconditional"])
+        self.assertTrue(found["ip_addr_twice"]["netlink"])
+        self.assertIn("netlink_sendmsg", [call["function"] for call in found["ip_addr_twice"]["calls"]])
+
+    def test_text_shows_the_test_while_another_task_fails_the_same_call_for_another_reason(self):
+        self.start("sh", "-c", f"while sleep 0.3; do {FAILING} uidmap_zero_count; done >/dev/null")
+        text = linetrace("why", "--rerun", "--", *counted(f"exec {FAILING} uidmap_overlap")).stdout
+        line = SCENARIOS["uidmap_overlap"].right_lines()[0]
+        self.assertIn("write(3, …) failed with EINVAL\n"
+                      f"  kernel/user_namespace.c:{line} in map_write\n"
+                      f"    {line - 1}    /* Do the ranges in extent overlap any previous extents? */\n"
+                      f"  > {line}    if (mappings_overlap(&new_map, &extent))\n"
+                      f"    {line + 1}            goto out;\n"
+                      "  called from proc_uid_map_write, vfs_write, ksys_write\n", text)
+        self.assertRegex(text, r"\d+ other failed calls?: .*ENOENT")
+        self.assertEqual(runs(), 2)
+
+    def test_the_file_that_the_command_complains_of_is_chosen_and_not_the_locale_after_it(self):
+        answer = linetrace_json("why", "--rerun", "cat", "/run/missing", env={"LANG": "C.UTF-8"})
+        self.assertEqual([failure["path"] for failure in answer["failures"]], ["/run/missing"])
+        self.assert_right("cat_missing", answer["failures"][0])
+
+    def test_a_call_that_seccomp_turns_away_has_no_origin(self):
+        failure, = linetrace_json("why", "--syscall", "chdir", REFUSED, "seccomp_denial",
+                                  status=1)["failures"]
+        self.assertEqual((failure["errno"], failure["origin"]), ("EPERM", None))
+        self.assertIn("seccomp", failure["reason"])
+
+
+class Reruns(WhyCase):
+    def test_without_leave_one_run_suggests_the_specs_that_find_the_line_in_one_more(self):
+        command = counted(f"exec {FAILING} uidmap_zero_count")
+        text = linetrace("why", *command, status=1).stdout
+        self.assertEqual(runs(), 1)
+        self.assertIn("in map_write (inexact)", text)
+        advice = re.search(r"add --rerun, or for a single run (-L map_write.*)", text)[1]
+
+        failure, = linetrace_json("why", "--rerun", "--branches", *advice.split(), *command)["failures"]
+        self.assertEqual(runs(), 2)
+        self.assert_right("uidmap_zero_count", failure)
+        lines = [branch["from"]["line"] for branch in failure["branches"]
+                 if branch["from"]["function"] == "map_write"]
+        first = kernel().line_of("kernel/user_namespace.c", "if ((*ppos != 0)", "ssize_t map_write(")
+        self.assertEqual(lines[0], first)
+        self.assertIn(failure["origin"]["line"], lines)
+        self.assertNotIn(SCENARIOS["uidmap_overlap"].right_lines()[0], lines)
+        self.assertEqual({branch["taken"] for branch in failure["branches"]}, {True, False})
+
+    def test_a_terminal_is_asked_first_and_a_rerun_that_succeeds_is_noticed(self):
+        master, terminal = pty.openpty()
+        self.addCleanup(os.close, master)
+        self.addCleanup(os.close, terminal)
+        command = counted(f"[ -e again ] || {{ : >again; exec {FAILING} uidmap_overlap; }}")
+        why = self.start(LINETRACE, "why", "--format", "json", *command, stdin=terminal, stderr=terminal)
+        shown = b""
+        while b"[y/N]" not in shown:
+            self.assertTrue(select.select([master], [], [], 200)[0], shown)
+            shown += os.read(master, 4096)
+        self.assertEqual(runs(), 1)
+        os.write(master, b"y\n")
+        failure, = json.loads(why.stdout.read())["failures"]
+        self.assertEqual((why.wait(), runs()), (1, 2))
+        self.assertFalse(failure["origin"]["exact"])
+        self.assertRegex(failure["notes"][0], "rerun behaved differently.*exited with 0")
+
+    def test_a_process_that_keeps_failing_is_watched_and_left_running(self):
+        loop = self.start("sh", "-c", f"while sleep 0.3; do {FAILING} uidmap_overlap; done >/dev/null")
+        failure, = linetrace_json("why", "--pid", loop.pid, "--errno", "EINVAL")["failures"]
+        self.assert_right("uidmap_overlap", failure)
+        self.assertIsNone(loop.poll())
+
+
+class Endings(WhyCase):
+    def test_a_signal_ends_the_command_and_leaves_nothing_to_explain(self):
+        why = self.start(LINETRACE, "why", "--rerun", *counted("exec sleep 1000"))
+        wait_until(lambda: Path("runs").exists() and runs())
+        why.send_signal(signal.SIGTERM)
+        self.assertRegex(why.stdout.read(), "^no (failure to explain|system call failed)")
+        self.assertEqual((why.wait(), runs()), (1, 1))
+
+    def test_a_missing_command_and_a_mistyped_system_call_are_errors(self):
+        linetrace("why", "no-such-command", status=127)
+        self.assertIn("no system call named 'wirte'",
+                      linetrace("why", "--syscall", "wirte", "true", status=2).stderr)
