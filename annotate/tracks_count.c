@@ -133,8 +133,9 @@ static const char *counter_values(struct counter *counter, const struct track *t
 	g_string_truncate(counter->text, 0);
 	if (track->foreign && index == lines->len - 1)
 		foreign_append_values(counter->text, reading);
-	else if (!track->foreign && index == line_of_values(reading, lines))
-		line_format_values(counter->text, &(struct line_style){ 0 }, reading);
+	else if (!track->foreign)
+		line_format_values(counter->text, &(struct line_style){ 0 }, reading,
+				   lines->pdata[index]);
 	return counter->text->str + (counter->text->len > 0);
 }
 
@@ -142,7 +143,7 @@ static bool counter_hit(void *context, struct track *track, const struct reading
 			GError **error G_GNUC_UNUSED)
 {
 	struct counter *counter = context;
-	bool has_values = track->foreign || map_site(track->map, reading->hit.site)->values.count;
+	bool has_values = track->foreign || track->map->values->len;
 
 	if (!has_values && !counter->with_paths)
 		return true;

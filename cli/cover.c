@@ -8,7 +8,6 @@
 #include "lib/error.h"
 #include "preprocess/counters.h"
 #include "record/count.h"
-#include "record/filter.h"
 
 struct cover {
 	struct scope_options scope;
@@ -152,7 +151,7 @@ static int cover_run(char **words, GError **error)
 
 	g_autoptr(Map) map = plan_get_map_to_install(&plan, error);
 
-	if (!map || !filters_check(map, error))
+	if (!map)
 		return STATUS_FAILED;
 	cover.counters.every_user_block = scope_kind(&cover.scope) != SCOPE_COMMAND;
 	cover.counters.trust_kernel_calls = !cover.counters.every_block && counters_are_costly(map);

@@ -10,7 +10,7 @@
 #include "lib/line_format.h"
 #include "lib/output.h"
 #include "lib/text.h"
-#include "record/filter.h"
+#include "lib/value.h"
 
 #define HEADER \
 	"#           TASK-PID   [CPU]      SECONDS: PATH:LINE:COLUMN FUNCTION: SOURCE VALUES\n"
@@ -53,12 +53,12 @@ static int json_append(const char *text, size_t size, void *out)
 	return 0;
 }
 
-/* Takes the object. Escaping all but ASCII keeps C1 controls off a terminal. */
-static void json_print_line(GString *out, json_t *object)
+/* Takes the value. Escaping all but ASCII keeps C1 controls off a terminal. */
+static void json_print(GString *out, json_t *json, size_t flags)
 {
-	json_dump_callback(object, json_append, out, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
-	g_string_append_c(out, '\n');
-	json_decref(object);
+	json_dump_callback(json, json_append, out,
+			   flags | JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+	json_decref(json);
 }
 
 static json_t *json_text(const char *text)
@@ -75,20 +75,25 @@ static double seconds_of(uint64_t nanoseconds)
 	return (double)microseconds / G_USEC_PER_SEC;
 }
 
-static json_t *json_values(const struct reading *reading)
+/* Jansson has no numbers above 63 bits, so these do not pass through it. */
+static void json_print_values(GString *out, const struct reading *reading,
+			      const struct map_statement *statement)
 {
-	g_autoptr(GArray) values = line_values(reading);
-	json_t *object = json_object();
+	g_string_append(out, ", \"values\": {");
+	span_each (i, statement->values) {
+		const struct map_value *value = map_value(reading->map, i);
 
-	if (values)
-		array_each (struct line_value, value, values)
-			json_object_set_new(object, value->name, json_text(value->text));
-	return object;
+		g_string_append(out, i > statement->values.first ? ", " : "");
+		json_print(out, json_text(value->name), 0);
+		g_string_append(out, ": ");
+		value_append_json(out, reading, statement, value);
+	}
+	g_string_append_c(out, '}');
 }
 
 /* Code without lines has a null path, and line 0. */
 static json_t *json_place(const struct reading *reading, struct live *live,
-			  const struct map_place *place, json_t *values)
+			  const struct map_place *place)
 {
 	const struct map *map = reading->map;
 	const struct map_site *site = map_site(map, reading->hit.site);
@@ -98,39 +103,39 @@ static json_t *json_place(const struct reading *reading, struct live *live,
 			: map_routine(map, map_block(map, site->block)->routine)->symbol;
 	const char *text = map_line_text(map, place->file, place->line);
 
-	return json_pack(
-		"{sf si si so so si si so so so* so*}", "time", seconds_of(reading->hit.time),
-		"cpu", reading->hit.cpu, "pid", reading->hit.pid, "comm",
-		json_text(live_comm(live, reading->hit.pid)), "path",
-		place->file == MAP_NONE ? json_null() : json_text(map_file(map, place->file)->path),
-		"line", place->line, "column", place->column, "function", json_text(function),
-		"values", values, "source", text ? json_text(text) : NULL, "return",
-		site->kind == SITE_RETURN ? json_true() : NULL);
+	return json_pack("{sf si si so so si si so so* so*}", "time", seconds_of(reading->hit.time),
+			 "cpu", reading->hit.cpu, "pid", reading->hit.pid, "comm",
+			 json_text(live_comm(live, reading->hit.pid)), "path",
+			 place->file == MAP_NONE ? json_null()
+						 : json_text(map_file(map, place->file)->path),
+			 "line", place->line, "column", place->column, "function",
+			 json_text(function), "source", text ? json_text(text) : NULL, "return",
+			 site->kind == SITE_RETURN ? json_true() : NULL);
 }
 
 static void json_print_hit(void *context, GString *out, const struct reading *reading,
 			   struct live *live)
 {
-	static const struct map_place nowhere = { .file = MAP_NONE, .scope = MAP_NONE };
 	const GPtrArray *lines = walk_lines(reading->walk, ((struct layout *)context)->depth);
-	unsigned int with_values = line_of_values(reading, lines);
 
-	if (!lines->len && map_site(reading->map, reading->hit.site)->values.count)
-		json_print_line(out, json_place(reading, live, &nowhere, json_values(reading)));
 	for (unsigned int i = 0; i < lines->len; i++) {
 		const struct map_statement *statement = lines->pdata[i];
-		json_t *values = i == with_values ? json_values(reading) : json_object();
 
-		json_print_line(out, json_place(reading, live, &statement->place, values));
+		g_string_append_c(out, '{');
+		json_print(out, json_place(reading, live, &statement->place), JSON_EMBED);
+		json_print_values(out, reading, statement);
+		g_string_append(out, "}\n");
 	}
 }
 
 static void json_print_loss(void *context G_GNUC_UNUSED, GString *out,
 			    const struct tep_record *record)
 {
-	json_print_line(out,
-			json_pack("{sf si sI}", "time", seconds_of(record->ts), "cpu", record->cpu,
-				  "lost", (json_int_t)MAX(record->missed_events, 0)));
+	json_print(out,
+		   json_pack("{sf si sI}", "time", seconds_of(record->ts), "cpu", record->cpu,
+			     "lost", (json_int_t)MAX(record->missed_events, 0)),
+		   0);
+	g_string_append_c(out, '\n');
 }
 
 static bool set_format(void *json, const char *argument, GError **error)
@@ -204,8 +209,7 @@ static int stream_main(char **words, GError **error)
 
 	g_autoptr(Map) map = plan_get_map_to_install(&plan, error);
 
-	return map && filters_check(map, error) ? stream_map(map, &stream, &layout, error)
-						: STATUS_FAILED;
+	return map ? stream_map(map, &stream, &layout, error) : STATUS_FAILED;
 }
 
 const struct command stream_command = {

@@ -8,10 +8,8 @@
 /* The kernel's limits, from kernel/trace/trace_probe.h. */
 #define MAX_NAME 63
 #define MAX_FIELD_NAME 32
-#define MAX_FIELDS 128
 #define MAX_FILTER 4000
 
-#define OWN_FIELDS 2
 #define MAX_PLAIN_PATH 1024
 #define IDENTITY_DIGITS 16
 
@@ -83,77 +81,11 @@ int definition_event_number(const char *name)
 	return (int)number;
 }
 
-static bool field_is_reserved(const char *name)
+bool definition_field_name_is_valid(const char *name)
 {
-	return g_str_equal(name, DEFINITION_SITE_FIELD) || g_str_has_prefix(name, "common_") ||
-	       g_str_has_prefix(name, "__probe_");
-}
-
-char *definition_value_field(const struct map *map, const struct map_site *site, uint32_t index)
-{
-	const char *name = map_value(map, index)->name;
-	bool usable = is_name(name, NAME_CHARACTERS) && strlen(name) <= MAX_FIELD_NAME &&
-		      !field_is_reserved(name);
-
-	for (uint32_t earlier = site->values.first; usable && earlier < index; earlier++)
-		usable = !g_str_equal(map_value(map, earlier)->name, name);
-	if (usable)
-		return g_strdup(name);
-	return g_strcanon(g_strdup_printf("_%u_%.*s", index - site->values.first,
-					  MAX_FIELD_NAME - (int)strlen("_255_"), name),
-			  NAME_CHARACTERS, '_');
-}
-
-static const char *site_filter(const struct map *map, const struct map_site *site)
-{
-	return site->request == MAP_NONE ? "" : map_request(map, site->request)->filter;
-}
-
-/* The length of the quoted string, word or other character that starts a filter's `text`. */
-static size_t token_length(const char *text)
-{
-	const char *end = *text == '"' || *text == '\'' ? strchr(text + 1, *text) : NULL;
-
-	return end ? (size_t)(end + 1 - text) : MAX(strspn(text, NAME_CHARACTERS), 1);
-}
-
-static uint32_t value_named(const struct map *map, const struct map_site *site, const char *name,
-			    size_t length)
-{
-	span_each (i, site->values)
-		if (strncmp(map_value(map, i)->name, name, length) == 0 &&
-		    !map_value(map, i)->name[length])
-			return i;
-	return MAP_NONE;
-}
-
-const char *definition_filter_lacks(const struct map *map, const struct map_site *site)
-{
-	for (const char *at = site_filter(map, site); *at; at += token_length(at)) {
-		uint32_t value = value_named(map, site, at, token_length(at));
-
-		if (value != MAP_NONE && !*map_value(map, value)->fetch)
-			return map_value(map, value)->name;
-	}
-	return NULL;
-}
-
-static char *filter_of_fields(const struct map *map, const struct map_site *site)
-{
-	if (!*site_filter(map, site))
-		return NULL;
-
-	GString *filter = g_string_new(NULL);
-
-	for (const char *at = site_filter(map, site); *at; at += token_length(at)) {
-		uint32_t value = value_named(map, site, at, token_length(at));
-		g_autofree char *token = value == MAP_NONE
-						 ? g_strndup(at, token_length(at))
-						 : definition_value_field(map, site, value);
-
-		g_string_append(filter, token);
-	}
-	return g_string_free(filter, FALSE);
+	return is_name(name, NAME_CHARACTERS) && strlen(name) <= MAX_FIELD_NAME &&
+	       !g_str_equal(name, DEFINITION_SITE_FIELD) && !g_str_has_prefix(name, "common_") &&
+	       !g_str_has_prefix(name, "__probe_");
 }
 
 static bool place_is_valid(const struct map *map, const struct map_site *site)
@@ -171,54 +103,43 @@ static bool place_is_valid(const struct map *map, const struct map_site *site)
 static bool site_check(const struct map *map, const struct map_site *site, GError **error)
 {
 	const char *symbol = map_routine(map, map_block(map, site->block)->routine)->symbol;
-	const char *filter = site_filter(map, site);
-	unsigned int fields = OWN_FIELDS;
 
 	if (!place_is_valid(map, site))
 		return fail(error, "the map is damaged: a site in %s has a bad place", symbol);
-	if (strnlen(filter, MAX_FILTER + 1) > MAX_FILTER || strchr(filter, '\n'))
+	if (strnlen(site->filter, MAX_FILTER + 1) > MAX_FILTER || strchr(site->filter, '\n'))
 		return fail(error, "the filter on %s is not one line of at most %d bytes", symbol,
 			    MAX_FILTER);
-	span_each (i, site->values) {
-		const struct map_value *value = map_value(map, i);
+	span_each (i, site->fields) {
+		const struct map_field *field = map_field(map, i);
 
-		if (!is_word(value->fetch) || !consists_of(value->type, NAME_CHARACTERS "@/[]"))
+		if (!definition_field_name_is_valid(field->name) || !is_word(field->fetch) ||
+		    !consists_of(field->type, NAME_CHARACTERS "@/[]"))
 			return fail(error, "the kernel cannot be asked for %s=%s:%s in %s",
-				    value->name, value->fetch, value->type, symbol);
-		fields += *value->fetch != '\0';
+				    field->name, field->fetch, field->type, symbol);
 	}
-	return fields <= MAX_FIELDS ||
-	       fail(error,
-		    "a probe in %s would fetch %u values, and the limit is %d\n"
-		    "  name the ones that you need",
-		    symbol, fields - OWN_FIELDS, MAX_FIELDS - OWN_FIELDS);
+	return true;
 }
 
-static void append_values(GString *out, const struct map *map, const struct map_site *site,
+static void append_fields(GString *out, const struct map *map, const struct map_site *site,
 			  bool with_fetch)
 {
-	span_each (i, site->values) {
-		const struct map_value *value = map_value(map, i);
+	span_each (i, site->fields) {
+		const struct map_field *field = map_field(map, i);
 
-		if (!*value->fetch)
-			continue;
-
-		g_autofree char *field = definition_value_field(map, site, i);
-
-		g_string_append_printf(out, " %s=%s%s%s", field, with_fetch ? value->fetch : "",
-				       *value->type ? ":" : "", value->type);
+		g_string_append_printf(out, " %s=%s:%s", field->name,
+				       with_fetch ? field->fetch : "", field->type);
 	}
 }
 
 /* Sites can share an event if this is the same for them. */
-static char *site_signature(const struct map *map, const struct map_site *site, const char *filter)
+static char *site_signature(const struct map *map, const struct map_site *site)
 {
 	GString *signature =
 		g_string_new(map_site_object(map, site)->kind == OBJECT_USER ? "u" : "k");
 
 	g_string_append_c(signature, site->kind == SITE_RETURN ? 'r' : 'p');
-	append_values(signature, map, site, false);
-	g_string_append_printf(signature, "\n%s", filter ? filter : "");
+	append_fields(signature, map, site, false);
+	g_string_append_printf(signature, "\n%s", site->filter);
 	return g_string_free(signature, FALSE);
 }
 
@@ -256,13 +177,13 @@ static GPtrArray *sites_classify(const struct map *map, const bool *chosen, GErr
 		if (!site_check(map, site, error))
 			return NULL;
 
-		g_autofree char *filter = filter_of_fields(map, site);
-		g_autofree char *signature = site_signature(map, site, filter);
+		g_autofree char *signature = site_signature(map, site);
 		struct definition_event *class = g_hash_table_lookup(known, signature);
 
 		if (!class) {
 			class = event_new(map_site_object(map, site)->kind == OBJECT_USER,
-					  site->kind == SITE_RETURN, filter);
+					  site->kind == SITE_RETURN,
+					  *site->filter ? site->filter : NULL);
 			g_ptr_array_add(classes, class);
 			g_hash_table_insert(known, g_steal_pointer(&signature), class);
 		}
@@ -367,10 +288,10 @@ static char *identity_of(const struct map *map, bool with_refusals)
 		checksum_add_string(sum, object->build_id);
 	map_each (request, map)
 		checksum_add_string(sum, request->filter);
-	map_each (value, map) {
-		checksum_add_string(sum, value->name);
-		checksum_add_string(sum, value->fetch);
-		checksum_add_string(sum, value->type);
+	map_each (field, map) {
+		checksum_add_string(sum, field->name);
+		checksum_add_string(sum, field->fetch);
+		checksum_add_string(sum, field->type);
 	}
 	map_each (site, map) {
 		const struct map_block *block = map_block(map, site->block);
@@ -378,7 +299,7 @@ static char *identity_of(const struct map *map, bool with_refusals)
 		checksum_add_number(sum, site->kind);
 		checksum_add_number(sum, map_routine(map, block->routine)->object);
 		checksum_add_number(sum, block->address);
-		checksum_add_number(sum, site->values.count);
+		checksum_add_number(sum, site->fields.count);
 		if (site->statements.count)
 			checksum_add_number(sum,
 					    map_statement(map, site->statements.first)->place.line);
@@ -419,7 +340,7 @@ char *definition_line(const struct map *map, const struct definition_style *styl
 		g_string_append_printf(line, "%d", RETURNS_PENDING);
 	g_string_append_printf(line, ":%s/%s %s " DEFINITION_SITE_FIELD "=\\%u:u32 %s=\\0:u8",
 			       style->group, event->name.text, place, site, style->identity);
-	append_values(line, map, map_site(map, site), true);
+	append_fields(line, map, map_site(map, site), true);
 	return g_string_free(line, FALSE);
 }
 

@@ -3,7 +3,7 @@
  * describes the result.
  *
  * Every event has these fields, after those that the kernel adds: `site` (u32, the site's index),
- * one whose name holds the map's identity, and one for each value whose fetch is not "".
+ * one whose name holds the map's identity, and those that the map gives its sites.
  */
 #pragma once
 
@@ -26,12 +26,8 @@ struct event_name definition_event_name(unsigned int number);
 /* The inverse, or -1 for a name that is not in the pool. */
 int definition_event_number(const char *name);
 
-/*
- * The field that holds the site's value `index` (a row of the map's values). It is the value's
- * name, or _N_NAME where that is too long or the kernel, `site` or an earlier value has it. Free
- * it.
- */
-char *definition_value_field(const struct map *map, const struct map_site *site, uint32_t index);
+/* Whether a site may have a field of this name. */
+bool definition_field_name_is_valid(const char *name);
 
 /* Sites that the kernel lets share an event, and that have the same filter. */
 struct definition_event {
@@ -55,9 +51,6 @@ struct definition_options {
  */
 GPtrArray *definition_events(const struct map *map, const struct definition_options *options,
 			     GError **error);
-
-/* The name of a value that the site's filter needs and that is optimised out there, or NULL. */
-const char *definition_filter_lacks(const struct map *map, const struct map_site *site);
 
 /* What the definitions of one map share. */
 struct definition_style {

@@ -5,6 +5,7 @@
 
 #include "lib/error.h"
 #include "lib/text.h"
+#include "lib/value.h"
 
 #define COLOUR_PLACE "\033[35m"
 #define COLOUR_FUNCTION "\033[33m"
@@ -100,107 +101,21 @@ void line_format_place(GString *out, const struct line_style *style, const struc
 	append_source(out, style, map, &statement->place);
 }
 
-static void append_string_field(GString *out, const struct tep_format_field *field,
-				const struct tep_record *record)
+void line_format_values(GString *out, const struct line_style *style, const struct reading *reading,
+			const struct map_statement *statement)
 {
-	const char *data = record->data;
-	/* The field holds the offset of the string in its low half, and the size in its high half.
-	 */
-	uint32_t where = (uint32_t)tep_read_number(field->event->tep, data + field->offset, 4);
-	uint32_t offset = where & 0xffff, size = where >> 16;
-
-	if (size == 0 || offset + size > (uint32_t)record->size) {
-		g_string_append(out, "(fault)");
-		return;
-	}
-
-	g_autofree char *string = g_strndup(data + offset, size);
-	g_autoptr(GString) quoted = g_string_new(string);
-
-	g_string_replace(quoted, "\\", "\\\\", 0);
-	g_string_replace(quoted, "\"", "\\\"", 0);
-	g_string_append_c(out, '"');
-	text_append_printable(out, quoted->str);
-	g_string_append_c(out, '"');
-}
-
-/* The one place where the bytes of a fetched value become text. */
-static void value_append(GString *out, const struct map_value *value,
-			 const struct tep_format_field *field, const struct tep_record *record)
-{
-	if (!field) {
-		g_string_append(out, "<optimised out>");
-		return;
-	}
-	if (field->flags & TEP_FIELD_IS_DYNAMIC && field->size == 4) {
-		append_string_field(out, field, record);
-		return;
-	}
-
-	uint64_t number = tep_read_number(field->event->tep,
-					  (const char *)record->data + field->offset, field->size);
-	int spare = field->size > 0 && field->size < 8 ? 64 - 8 * field->size : 0;
-
-	if (value->type[0] == 's')
-		g_string_append_printf(out, "%" PRId64, (int64_t)(number << spare) >> spare);
-	else if (value->type[0] == 'u' || value->type[0] == 'b')
-		g_string_append_printf(out, "%" PRIu64, number);
-	else
-		g_string_append_printf(out, "0x%" PRIx64, number);
-}
-
-static void line_value_clear(void *value)
-{
-	g_free(((struct line_value *)value)->text);
-}
-
-GArray *line_values(const struct reading *reading)
-{
-	struct map_span span = map_site(reading->map, reading->hit.site)->values;
-
-	if (span.count == 0)
-		return NULL;
-
-	GArray *values = array_new(struct line_value);
-
-	g_array_set_clear_func(values, line_value_clear);
-	span_each (i, span) {
-		const struct map_value *value = map_value(reading->map, i);
-		GString *text = g_string_new(NULL);
-
-		value_append(text, value, reading->fields[i - span.first], reading->record);
-		array_add(struct line_value, values, value->name, g_string_free(text, FALSE));
-	}
-	return values;
-}
-
-void line_format_values(GString *out, const struct line_style *style, const struct reading *reading)
-{
-	g_autoptr(GArray) values = line_values(reading);
-
-	if (!values)
+	if (!statement->values.count)
 		return;
 	append_colour(out, style, COLOUR_VALUE);
-	array_each (struct line_value, value, values) {
+	span_each (i, statement->values) {
+		const struct map_value *value = map_value(reading->map, i);
+
 		g_string_append_c(out, ' ');
 		text_append_printable(out, value->name);
 		g_string_append_c(out, '=');
-		g_string_append(out, value->text);
+		value_append_text(out, reading, statement, value);
 	}
 	append_colour(out, style, COLOUR_END);
-}
-
-unsigned int line_of_values(const struct reading *reading, const GPtrArray *lines)
-{
-	uint32_t block = map_site(reading->map, reading->hit.site)->block;
-
-	for (guint i = 0; i < lines->len; i++) {
-		const struct map_statement *statement = lines->pdata[i];
-
-		if (statement->block == block && statement->edge == MAP_NONE)
-			return i;
-	}
-	return lines->len ? lines->len - 1 : 0;
 }
 
 unsigned int line_format(GString *out, const struct line_style *style,
@@ -209,17 +124,7 @@ unsigned int line_format(GString *out, const struct line_style *style,
 	const struct map *map = reading->map;
 	const struct map_site *site = map_site(map, reading->hit.site);
 	const GPtrArray *lines = walk_lines(reading->walk, depth);
-	unsigned int with_values = site->values.count ? line_of_values(reading, lines) : G_MAXUINT;
 
-	if (lines->len == 0 && site->values.count) {
-		const struct map_statement nowhere = {
-			.place = { .file = MAP_NONE, .scope = MAP_NONE }, .block = site->block
-		};
-
-		append_heading(out, style, map, &nowhere, site->address);
-		line_format_values(out, style, reading);
-		return 1;
-	}
 	for (guint i = 0; i < lines->len; i++) {
 		const struct map_statement *statement = lines->pdata[i];
 
@@ -230,8 +135,7 @@ unsigned int line_format(GString *out, const struct line_style *style,
 			g_string_append(out, ": returned");
 		else
 			append_source(out, style, map, &statement->place);
-		if (i == with_values)
-			line_format_values(out, style, reading);
+		line_format_values(out, style, reading, statement);
 	}
 	return lines->len;
 }

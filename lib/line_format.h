@@ -16,29 +16,17 @@ struct line_style {
 void line_format_place(GString *out, const struct line_style *style, const struct map *map,
 		       const struct map_statement *statement);
 
-/* A value that a hit fetched, ready to print. Strings are quoted and escaped. */
-struct line_value {
-	const char *name; /* the map's */
-	char *text;
-};
-
-/* The values of the reading, as an array of struct line_value, or NULL if its site has none. */
-GArray *line_values(const struct reading *reading);
-
-/* Appends them as " name=value". */
-void line_format_values(GString *out, const struct line_style *style,
-			const struct reading *reading);
+/* Appends the values of one of the reading's lines as " name=value". */
+void line_format_values(GString *out, const struct line_style *style, const struct reading *reading,
+			const struct map_statement *statement);
 
 /*
  * Appends all the lines of the reading down to `depth` (see walk_lines()), with `separator` between
- * them, and the values as " name=value" after the line at which they were fetched. Gives the number
+ * them, each with its values. Gives the number
  * of lines, which may be 0.
  */
 unsigned int line_format(GString *out, const struct line_style *style,
 			 const struct reading *reading, int depth, const char *separator);
-
-/* Which of `lines`, the result of walk_lines() for this reading, its values belong to. */
-unsigned int line_of_values(const struct reading *reading, const GPtrArray *lines);
 
 /*
  * Appends "PATH:LINE FUNCTION -> PATH:LINE taken" (or "not taken") if the step came by a

@@ -15,7 +15,10 @@
 
 #define MAP_NONE UINT32_MAX
 #define MAP_MAX_LINE 16777215
-#define MAP_MAX_VALUES 256 /* at one site */
+#define MAP_MAX_FIELDS 126  /* at one site: the kernel's limit, less the two that every event has \
+			     */
+#define MAP_MAX_VALUES 256  /* at one statement */
+#define MAP_MAX_LENGTH 4096 /* of an array or a string */
 
 /* A run of rows in another table. */
 struct map_span {
@@ -161,7 +164,8 @@ struct map_statement {
 	uint32_t block;
 	uint32_t edge;
 	uint32_t flags;
-	uint32_t depth; /* levels of inlining below the selected line that it is part of */
+	uint32_t depth;		/* levels of inlining below the selected line that it is part of */
+	struct map_span values; /* as they are just before it runs */
 };
 
 enum site_kind {
@@ -172,9 +176,14 @@ enum site_kind {
 	SITE_KINDS
 };
 
+enum site_flag {
+	SITE_STACK = 1 << 0, /* its hits are to be shown with their callers */
+};
+
 /* A probe. Its index is the `site` field of its event. */
 struct map_site {
 	uint32_t kind;
+	uint32_t flags;
 	uint32_t block;
 	uint32_t request; /* whose filter applies to it, or MAP_NONE */
 	uint64_t address; /* link-time, of a decoded instruction that is safe to probe */
@@ -183,20 +192,74 @@ struct map_site {
 	uint64_t offset; /* from the anchor, or in the file */
 	uint64_t moves;	 /* bit N: the instruction N bytes further would serve as well */
 	struct map_span statements; /* of a point or return; they are in no block's span */
-	struct map_span values;
+	struct map_span fields;
+	struct map_span
+		stack;	     /* values that lead to its callers in user space: see stack_parts.h */
+	const char *filter;  /* its request's, in the kernel's syntax on its fields, or "" */
 	const char *refusal; /* why the kernel would not take it, or "" */
 };
 
-/* Something fetched at a site. */
+/* A string that faults for certain, and so shows whether this kernel's witnesses work. */
+#define MAP_FIELD_CONTROL "_control"
+/* A string after all others, since one that failed is known by where the next begins. */
+#define MAP_FIELD_END "_end"
+
+/* Something that the kernel fetches at a site. Its position is its place among the site's. */
+struct map_field {
+	const char *name;
+	const char *fetch; /* in the kernel's syntax, without name or type */
+	const char *type;  /* in the kernel's syntax: "s32", "string", "b3@2/32" */
+	/*
+	 * The positions of fields that tell whether it could be read, or MAP_NONE: an earlier one
+	 * with the pointer that it follows, and a string that is reached through the same memory.
+	 */
+	uint32_t pointer, witness;
+};
+
+/* Something that is shown beside a line. */
 struct map_value {
 	const char *name;
-	const char *fetch; /* in the kernel's syntax, without name or type; "" if optimised out */
-	const char *type;  /* in the kernel's syntax: "s32", "string", "b3@2/32" */
+	const char *formula; /* see formula.h; that of a string or array is its one field */
+	const char *absence; /* why it has none, such as "optimised out", or "" */
+	uint32_t type;	     /* MAP_NONE for a part of a stack */
+};
+
+enum type_format {
+	FORMAT_DECIMAL,
+	FORMAT_HEX,
+	FORMAT_ENUM,
+	FORMAT_BOOLEAN,
+	FORMAT_CHARACTER,
+	FORMAT_FLOAT,
+	FORMAT_SYMBOL,
+	FORMAT_STRING,
+	TYPE_FORMATS
+};
+
+enum type_flag {
+	TYPE_SIGNED = 1 << 0,
+	TYPE_ERRNO = 1 << 1,	/* a small negative number is an error */
+	TYPE_CUT = 1 << 2,	/* it is longer than `length` */
+	TYPE_INDIRECT = 1 << 3, /* a string that stands for the pointer to it */
+};
+
+/* How a value is shown. */
+struct map_type {
+	const char *name; /* as C has it, or "" */
+	uint32_t format, flags;
+	uint32_t bits;	 /* of it, or of an element; 0 if it cannot be shown */
+	uint32_t length; /* of an array, or the most of a string; else 0 */
+	struct map_span enumerators;
+};
+
+struct map_enumerator {
+	uint64_t number;
+	const char *name;
 };
 
 struct map {
 	GArray *objects, *requests, *files, *texts, *functions, *scopes, *routines, *blocks, *edges,
-		*statements, *sites, *values;
+		*statements, *sites, *fields, *values, *types, *enumerators;
 	GStringChunk *strings;
 };
 
@@ -234,7 +297,10 @@ MAP_ACCESSORS(block)
 MAP_ACCESSORS(edge)
 MAP_ACCESSORS(statement)
 MAP_ACCESSORS(site)
+MAP_ACCESSORS(field)
 MAP_ACCESSORS(value)
+MAP_ACCESSORS(type)
+MAP_ACCESSORS(enumerator)
 
 /* map_each(block, map) { ... } points `block` at each row of that table. */
 #define map_each(row, map) array_each (struct map_##row, row, (map)->row##s)

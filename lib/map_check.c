@@ -108,8 +108,23 @@ static bool statement_is_sound(const struct map *map, uint32_t index)
 {
 	const struct map_statement *statement = map_statement(map, index);
 
-	return statement->edge == MAP_NONE ||
-	       map_edge(map, statement->edge)->to == statement->block;
+	return statement->values.count <= MAP_MAX_VALUES &&
+	       (statement->edge == MAP_NONE ||
+		map_edge(map, statement->edge)->to == statement->block);
+}
+
+static bool fields_are_sound(const struct map *map, struct map_span fields)
+{
+	if (fields.count > MAP_MAX_FIELDS)
+		return false;
+	span_each (i, fields) {
+		const struct map_field *field = map_field(map, i);
+
+		if ((field->pointer != MAP_NONE && field->pointer >= i - fields.first) ||
+		    (field->witness != MAP_NONE && field->witness >= fields.count))
+			return false;
+	}
+	return true;
 }
 
 static bool site_is_sound(const struct map *map, uint32_t index)
@@ -120,7 +135,7 @@ static bool site_is_sound(const struct map *map, uint32_t index)
 	if (site->kind == SITE_BLOCK ? block->site != index : site->statements.count == 0)
 		return false;
 	return site->address - block->address < block->size &&
-	       site->values.count <= MAP_MAX_VALUES &&
+	       fields_are_sound(map, site->fields) &&
 	       (map_site_object(map, site)->kind == OBJECT_USER) == !*site->anchor;
 }
 

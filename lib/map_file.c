@@ -118,7 +118,7 @@ static void take_column(struct cursor *in, struct map *map, const struct table *
 	bool strings = take_number(in);
 	uint64_t number = 0;
 
-	in->broken |= column && strings != column_is_string(column);
+	in->broken |= column && rows && strings != column_is_string(column);
 	for (uint32_t row = 0; row < rows && !in->broken; row++) {
 		void *cell = column ? table_cell(table, map, row, column) : NULL;
 

@@ -11,8 +11,9 @@
 #define INDEX(row, field, table) CELL(row, field, COLUMN_INDEX, offsetof(struct map, table))
 #define OPTIONAL(row, field, table) CELL(row, field, COLUMN_OPTIONAL, offsetof(struct map, table))
 /* NOLINTBEGIN(bugprone-macro-parentheses): these arguments name members. */
-#define SPAN(row, table) \
-	NUMBER(row, table.first), CELL(row, table.count, COLUMN_COUNT, offsetof(struct map, table))
+#define SPAN_OF(row, field, table) \
+	NUMBER(row, field.first), CELL(row, field.count, COLUMN_COUNT, offsetof(struct map, table))
+#define SPAN(row, table) SPAN_OF(row, table, table)
 #define PLACE(row, field, SCOPE) \
 	OPTIONAL(row, field.file, files), BELOW(row, field.line, LINE_LIMIT), \
 	NUMBER(row, field.column), SCOPE(row, field.scope, scopes)
@@ -50,14 +51,24 @@ const struct table map_tables[] = {
 	      INDEX(edge, from, blocks), INDEX(edge, to, blocks), BELOW(edge, kind, EDGE_KINDS)),
 	TABLE(statement,
 	      PLACE(statement, place, INDEX), INDEX(statement, block, blocks),
-	      OPTIONAL(statement, edge, edges), NUMBER(statement, flags), NUMBER(statement, depth)),
+	      OPTIONAL(statement, edge, edges), NUMBER(statement, flags), NUMBER(statement, depth),
+	      SPAN(statement, values)),
 	TABLE(site,
-	      BELOW(site, kind, SITE_KINDS), INDEX(site, block, blocks),
+	      BELOW(site, kind, SITE_KINDS), NUMBER(site, flags), INDEX(site, block, blocks),
 	      OPTIONAL(site, request, requests), WIDE(site, address), WORD(site, anchor),
-	      WIDE(site, offset), WIDE(site, moves), SPAN(site, statements), SPAN(site, values),
-	      TEXT(site, refusal)),
+	      WIDE(site, offset), WIDE(site, moves), SPAN(site, statements), SPAN(site, fields),
+	      SPAN_OF(site, stack, values), STRING(site, filter), TEXT(site, refusal)),
+	TABLE(field,
+	      WORD(field, name), WORD(field, fetch), WORD(field, type), NUMBER(field, pointer),
+	      NUMBER(field, witness)),
 	TABLE(value,
-	      WORD(value, name), WORD(value, fetch), WORD(value, type)),
+	      TEXT(value, name), WORD(value, formula), TEXT(value, absence),
+	      OPTIONAL(value, type, types)),
+	TABLE(type,
+	      TEXT(type, name), BELOW(type, format, TYPE_FORMATS), NUMBER(type, flags),
+	      BELOW(type, bits, 65), BELOW(type, length, MAP_MAX_LENGTH + 1), SPAN(type, enumerators)),
+	TABLE(enumerator,
+	      WIDE(enumerator, number), TEXT(enumerator, name)),
 	{ 0 },
 };
 /* clang-format on */

@@ -237,13 +237,10 @@ static bool site_learn(struct known_site *known, const struct known_event *event
 		return false;
 	known->event = event;
 	known->address_bits = address_bits;
-	known->fields = g_new0(struct tep_format_field *, site->values.count);
-	span_each (i, site->values) {
-		g_autofree char *name = definition_value_field(map, site, i);
-
-		if (*map_value(map, i)->fetch)
-			known->fields[i - site->values.first] = tep_find_field(event->event, name);
-	}
+	known->fields = g_new0(struct tep_format_field *, site->fields.count);
+	span_each (i, site->fields)
+		known->fields[i - site->fields.first] =
+			tep_find_field(event->event, map_field(map, i)->name);
 	return true;
 }
 

@@ -22,7 +22,7 @@ struct reading {
 	const struct stride *stride;
 	struct tep_event *event;
 	struct tep_record *record;
-	/* The field of each of the site's values, or NULL where it is optimised out. */
+	/* The format of each of the site's fields, or NULL if the event lacks it. */
 	struct tep_format_field *const *fields;
 };
 

@@ -82,7 +82,7 @@ static int mark_compare_position(const void *left, const void *right)
 
 /* Appends the marks of the wanted scopes that have markers, or of those that have none. */
 static void marks_add(GArray *marks, const struct flowgraph *graph, struct outlines *outlines,
-		      const bool *wanted, bool by_markers)
+		      const bool *wanted, bool by_markers, bool keep_edges)
 {
 	g_autofree bool *chosen = g_new(bool, graph->body->scopes->len);
 	struct trail trail;
@@ -100,7 +100,8 @@ static void marks_add(GArray *marks, const struct flowgraph *graph, struct outli
 		markers_attribute(&trail);
 	else
 		speculation_attribute(&trail);
-	marks_settle(&trail);
+	if (!keep_edges)
+		marks_settle(&trail);
 	g_array_sort_with_data(trail.marks, mark_compare_flow, &trail);
 	tally_flag(&trail);
 	implication_add(&trail);
@@ -110,12 +111,12 @@ static void marks_add(GArray *marks, const struct flowgraph *graph, struct outli
 }
 
 GArray *attribution_run(const struct flowgraph *graph, struct outlines *outlines,
-			const bool *wanted)
+			const bool *wanted, bool keep_edges)
 {
 	g_autoptr(GArray) marks = array_new(struct mark);
 
-	marks_add(marks, graph, outlines, wanted, true);
-	marks_add(marks, graph, outlines, wanted, false);
+	marks_add(marks, graph, outlines, wanted, true, keep_edges);
+	marks_add(marks, graph, outlines, wanted, false, keep_edges);
 	g_array_sort(marks, mark_compare_position);
 	return marks_thin(marks);
 }

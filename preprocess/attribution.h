@@ -13,6 +13,9 @@ struct mark {
 	uint32_t flags;
 };
 
-/* `wanted` says for each scope whether its statements matter. Gives struct mark, block by block. */
+/*
+ * `wanted` says for each scope whether its statements matter. With `keep_edges` a statement stays
+ * at its own address, where its values are. Gives struct mark, block by block.
+ */
 GArray *attribution_run(const struct flowgraph *graph, struct outlines *outlines,
-			const bool *wanted);
+			const bool *wanted, bool keep_edges);

@@ -20,6 +20,7 @@ struct planner {
 	GHashTable *machines; /* by object */
 	struct outcome *outcomes;
 	struct outlines *outlines;
+	struct wishes *wishes;
 };
 
 static void target_free(struct target *target)
@@ -132,6 +133,7 @@ static bool targets_plan(struct planner *planner, struct catalogue *catalogue, G
 			.catalogue = catalogue,
 			.machine = machine_of(planner, target->body->object, error),
 			.outlines = planner->outlines,
+			.wishes = planner->wishes,
 			.body = target->body,
 			.selections = target->selections,
 			.outcomes = planner->outcomes,
@@ -174,7 +176,8 @@ static bool planner_run(struct planner *planner, GError **error)
 	if (!targets_plan(planner, catalogue, error))
 		return false;
 	for (guint i = 0; i < specs->len; i++)
-		if (!outcome_report(&planner->outcomes[i], specs->pdata[i], error))
+		if (!wishes_report(wishes_of(planner->wishes, i), error) ||
+		    !outcome_report(&planner->outcomes[i], specs->pdata[i], error))
 			return false;
 	if (!planner->options->no_source)
 		catalogue_add_texts(catalogue, specs);
@@ -184,16 +187,17 @@ static bool planner_run(struct planner *planner, GError **error)
 struct map *plan_make_with(struct finder *finder, const struct plan_options *options,
 			   GError **error)
 {
-	g_autoptr(Sources) sources = sources_new(options->source_roots, error);
 	g_autoptr(Map) map = map_new();
+	g_autoptr(Wishes) wishes = wishes_new(map, options, error);
+	g_autoptr(Sources) sources = wishes ? sources_new(options->source_roots, error) : NULL;
 	g_autoptr(GPtrArray) targets = g_ptr_array_new_with_free_func((GDestroyNotify)target_free);
 	g_autoptr(GHashTable) targets_by_routine = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) machines =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)machine_free);
 	g_autofree struct outcome *outcomes = g_new0(struct outcome, options->specs->len);
 	g_autoptr(Outlines) outlines = outlines_new();
-	struct planner planner = { options,  finder,   sources, map, targets, targets_by_routine,
-				   machines, outcomes, outlines };
+	struct planner planner = { options,  finder,   sources,	 map,	targets, targets_by_routine,
+				   machines, outcomes, outlines, wishes };
 
 	return sources && planner_run(&planner, error) ? g_steal_pointer(&map) : NULL;
 }

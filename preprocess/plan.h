@@ -10,6 +10,7 @@ struct plan_options {
 	GPtrArray *source_roots;
 	bool no_source; /* keep source text out of the map */
 	bool stacks;
+	bool list_values; /* say which values are in reach, in a map that is not to be installed */
 };
 
 /*

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "preprocess/attribution.h"
+#include "preprocess/capture.h"
 #include "preprocess/sites.h"
 
 /* How many blocks without a site are looked past for a neighbour that can have one. */
@@ -13,6 +13,8 @@ struct planning {
 	struct map *map;
 	struct flowgraph *graph;
 	GArray *marks;
+	struct capture *capture;
+	GPtrArray *block_marks; /* the mark of each statement of the blocks, in order */
 };
 
 static bool selection_concerns(const struct selection *selection, const struct body *body,
@@ -98,6 +100,7 @@ static void statements_add(const struct planning *planning)
 		uint32_t index = statement_add(planning, mark, depth);
 		struct map_block *block = map_block(planning->map, mark->block);
 
+		g_ptr_array_add(planning->block_marks, mark);
 		if (block->statements.count++ == 0)
 			block->statements.first = index;
 	}
@@ -162,55 +165,118 @@ static void blocks_want(const struct planning *planning)
 	}
 }
 
+static void statement_capture(const struct planning *planning, struct map_statement *statement,
+			      const struct mark *mark)
+{
+	if (statement->depth || statement->flags & (STATEMENT_DOUBTFUL | STATEMENT_IMPLIED))
+		return;
+	array_each (struct selection, selection, planning->job->selections)
+		if (selection->kind == SELECT_LINES &&
+		    selection_depth(selection, planning->job->body, mark->place) == 0)
+			capture_statement(planning->capture, selection, mark, &statement->values);
+}
+
+static void blocks_capture(const struct planning *planning)
+{
+	struct map *map = planning->map;
+	guint next = 0;
+
+	span_each (index, planning->graph->blocks) {
+		const struct map_block *block = map_block(map, index);
+		bool probed = block->site != MAP_NONE;
+
+		capture_begin(planning->capture, probed ? map_site(map, block->site)->address : 0,
+			      SITE_BLOCK);
+		span_each (i, block->statements)
+			statement_capture(planning, map_statement(map, i),
+					  planning->block_marks->pdata[next++]);
+		if (probed)
+			capture_finish(planning->capture, block->site);
+	}
+}
+
 static void outcome_obstruct(struct outcome *outcome, const char *reason)
 {
 	outcome->obstacle = reason;
 	outcome->obstacles++;
 }
 
-/* Gives the site, whose statements the caller may add to, or MAP_NONE. */
-static uint32_t point_add(const struct planning *planning, const struct selection *selection,
-			  struct mark mark)
+static enum site_kind site_kind_of(const struct selection *selection)
 {
-	struct outcome *outcome = &planning->job->outcomes[selection->request];
-	bool exact = *selection->spec->values || selection->kind == SELECT_ADDRESS;
-	const char *reason = "the compiler left it no instruction of its own";
+	return selection->kind == SELECT_RETURN ? SITE_RETURN : SITE_POINT;
+}
+
+/* A NULL `filter` is one that cannot match. Gives MAP_NONE if there can be no site. */
+static uint32_t point_site_add(const struct planning *planning, const struct selection *selection,
+			       const struct mark *mark, const char *filter)
+{
+	bool exact = *selection->spec->values || selection->kind == SELECT_ADDRESS ||
+		     planning->job->wishes->stacks;
+	const char *reason =
+		filter ? "the compiler left it no instruction of its own"
+		       : "its filter needs a value that is optimised out, or out of its reach";
 	uint32_t index = MAP_NONE;
 
-	if (mark.edge == MAP_NONE && !(mark.flags & STATEMENT_DOUBTFUL))
-		index = sites_add_one(planning->graph,
-				      selection->kind == SELECT_RETURN ? SITE_RETURN : SITE_POINT,
-				      mark.address, exact, &reason);
+	if (filter && mark->edge == MAP_NONE && !(mark->flags & STATEMENT_DOUBTFUL))
+		index = sites_add_one(planning->graph, site_kind_of(selection), mark->address,
+				      exact, &reason);
 	if (index == MAP_NONE) {
-		outcome_obstruct(outcome, reason);
+		outcome_obstruct(&planning->job->outcomes[selection->request], reason);
 		return MAP_NONE;
 	}
 
 	struct map_site *site = map_site(planning->map, index);
 
-	mark.block = site->block;
 	site->request = selection->request;
-	site->statements = (struct map_span){ statement_add(planning, &mark, 0), 1 };
-	outcome->found = true;
+	site->filter = filter;
+	site->statements.first = planning->map->statements->len;
+	planning->job->outcomes[selection->request].found = true;
 	return index;
+}
+
+/* The marks are at one address, and share a site for as long as they have the same filter. */
+static void point_add(const struct planning *planning, const struct selection *selection,
+		      const struct mark *marks, size_t count)
+{
+	struct map *map = planning->map;
+	uint32_t first = map->sites->len, site = MAP_NONE;
+
+	capture_begin(planning->capture, marks->address, site_kind_of(selection));
+	for (size_t i = 0; i < count; i++) {
+		struct map_span values = { 0 };
+		const char *filter =
+			capture_statement(planning->capture, selection, &marks[i], &values);
+		struct mark mark = marks[i];
+
+		if (site == MAP_NONE || mark.edge != MAP_NONE ||
+		    g_strcmp0(filter, map_site(map, site)->filter))
+			site = point_site_add(planning, selection, &mark, filter);
+		if (site == MAP_NONE)
+			continue;
+		mark.block = map_site(map, site)->block;
+		map_statement(map, statement_add(planning, &mark, 0))->values = values;
+		map_site(map, site)->statements.count++;
+	}
+	for (site = first; site < map->sites->len; site++)
+		capture_finish(planning->capture, site);
 }
 
 static void filtered_lines_add(const struct planning *planning, const struct selection *selection)
 {
-	uint32_t site = MAP_NONE;
-	uint64_t site_for = 0;
+	g_autoptr(GArray) chosen = array_new(struct mark);
 
-	array_each (struct mark, mark, planning->marks) {
-		if (mark->flags & (STATEMENT_IMPLIED | STATEMENT_DOUBTFUL | STATEMENT_CONTINUES) ||
-		    selection_depth(selection, planning->job->body, mark->place) != 0)
-			continue;
-		if (site != MAP_NONE && mark->address == site_for && mark->edge == MAP_NONE) {
-			statement_add(planning, mark, 0);
-			map_site(planning->map, site)->statements.count++;
-		} else {
-			site = point_add(planning, selection, *mark);
-			site_for = mark->address;
-		}
+	array_each (struct mark, mark, planning->marks)
+		if (!(mark->flags &
+		      (STATEMENT_IMPLIED | STATEMENT_DOUBTFUL | STATEMENT_CONTINUES)) &&
+		    selection_depth(selection, planning->job->body, mark->place) == 0)
+			g_array_append_val(chosen, *mark);
+
+	const struct mark *marks = (const struct mark *)(void *)chosen->data;
+
+	for (guint first = 0, end = 0; first < chosen->len; first = end) {
+		while (end < chosen->len && marks[end].address == marks[first].address)
+			end++;
+		point_add(planning, selection, &marks[first], end - first);
 	}
 }
 
@@ -218,7 +284,6 @@ static void entries_add(const struct planning *planning, const struct selection 
 {
 	const struct body *body = planning->job->body;
 	struct mark entry = { .place = body_scope(body, selection->scope)->declared,
-			      .address = body->entry,
 			      .edge = MAP_NONE,
 			      .flags = selection->kind == SELECT_ENTRY ? STATEMENT_ENTERS : 0 };
 
@@ -226,7 +291,11 @@ static void entries_add(const struct planning *planning, const struct selection 
 	    !strstr(selection->spec->place, ".part."))
 		return;
 	if (selection->scope == 0) {
-		point_add(planning, selection, entry);
+		/* Assembly has rows, but no declaration. */
+		if (!entry.place.file)
+			entry.place = body_place_at(body, body->entry);
+		entry.address = capture_entry(planning->capture, selection);
+		point_add(planning, selection, &entry, 1);
 		return;
 	}
 	if (selection->kind == SELECT_RETURN) {
@@ -240,7 +309,7 @@ static void entries_add(const struct planning *planning, const struct selection 
 		entry.address = mark->address;
 		entry.edge = mark->edge;
 		entry.flags = mark->flags;
-		point_add(planning, selection, entry);
+		point_add(planning, selection, &entry, 1);
 	}
 }
 
@@ -252,8 +321,10 @@ static void points_add(const struct planning *planning, const struct selection *
 		filtered_lines_add(planning, selection);
 	else if (selection->kind == SELECT_ADDRESS)
 		point_add(planning, selection,
-			  (struct mark){ body_place_at(planning->job->body, address), address, 0,
-					 MAP_NONE, 0 });
+			  &(struct mark){ .place = body_place_at(planning->job->body, address),
+					  .address = address,
+					  .edge = MAP_NONE },
+			  1);
 	else if (selection->kind != SELECT_LINES)
 		entries_add(planning, selection);
 }
@@ -263,13 +334,18 @@ void routine_plan(const struct routine_job *job)
 	uint32_t index = catalogue_begin_routine(job->catalogue, job->body);
 	g_autofree bool *wanted = scopes_wanted(job->body, job->selections);
 	g_autoptr(GArray) cuts = array_new(uint64_t);
+	bool has_values = false;
 
-	array_each (struct selection, selection, job->selections)
+	array_each (struct selection, selection, job->selections) {
 		selection_add_cuts(selection, job->body, cuts);
+		has_values |= selection->kind == SELECT_LINES && *selection->spec->values;
+	}
 
 	g_autoptr(Flowgraph) graph = flowgraph_new(job->map, index, job->machine, job->body, cuts);
-	g_autoptr(GArray) marks = attribution_run(graph, job->outlines, wanted);
-	struct planning planning = { job, job->map, graph, marks };
+	g_autoptr(GArray) marks = attribution_run(graph, job->outlines, wanted, has_values);
+	g_autoptr(Capture) capture = capture_new(job->wishes, graph);
+	g_autoptr(GPtrArray) block_marks = g_ptr_array_new();
+	struct planning planning = { job, job->map, graph, marks, capture, block_marks };
 
 	map_routine(job->map, index)->blocks = graph->blocks;
 	if (code_is_freed(job->body->object, job->body->entry))
@@ -277,6 +353,8 @@ void routine_plan(const struct routine_job *job)
 	statements_add(&planning);
 	blocks_want(&planning);
 	sites_add_for_blocks(graph);
+	if (has_values || job->wishes->stacks)
+		blocks_capture(&planning);
 	array_each (struct selection, selection, job->selections)
 		points_add(&planning, selection);
 }

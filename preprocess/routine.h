@@ -5,6 +5,7 @@
 #include "preprocess/listing.h"
 #include "preprocess/outlines.h"
 #include "preprocess/selection.h"
+#include "preprocess/wishes.h"
 
 /* How one SPEC has fared so far. */
 struct outcome {
@@ -18,6 +19,7 @@ struct routine_job {
 	struct catalogue *catalogue;
 	struct machine *machine;
 	struct outlines *outlines;
+	struct wishes *wishes;
 	const struct body *body;
 	GArray *selections;
 	struct outcome *outcomes; /* by request */

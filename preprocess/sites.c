@@ -64,6 +64,7 @@ static uint32_t site_add(const struct flowgraph *graph, enum site_kind kind, uin
 				 .request = MAP_NONE,
 				 .address = listing_at(graph->listing, instruction)->address,
 				 .moves = movable ? moves_from(graph, instruction) : 0,
+				 .filter = "",
 				 .refusal = "" };
 
 	if (!object_probe_place(graph->body->object, site.address, &site.anchor, &site.offset)) {
@@ -96,6 +97,16 @@ static uint32_t entry_if_safe(const struct flowgraph *graph, uint32_t entry, con
 	return *reason ? MAP_NONE : entry;
 }
 
+/* All that is known of a kernel without its file. It vets a probe on a symbol's start itself. */
+static bool is_unseen_entry(const struct flowgraph *graph, uint64_t address)
+{
+	const struct body *body = graph->body;
+	const struct section *section = object_section_at(body->object, address);
+
+	return body->object->kind != OBJECT_USER && address == body->entry && section &&
+	       !section->bytes && !body->described;
+}
+
 uint32_t sites_add_one(const struct flowgraph *graph, enum site_kind kind, uint64_t address,
 		       bool exact, const char **reason)
 {
@@ -106,6 +117,8 @@ uint32_t sites_add_one(const struct flowgraph *graph, enum site_kind kind, uint6
 					    : "it is padding, which never runs";
 		return MAP_NONE;
 	}
+	if (is_unseen_entry(graph, address))
+		return site_add(graph, kind, first, false, reason);
 	if (kind == SITE_RETURN)
 		return site_add(graph, kind, entry_if_safe(graph, first, reason), false, reason);
 	return site_add(graph, kind,

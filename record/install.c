@@ -133,14 +133,6 @@ static bool objects_recheck(const struct installer *installer, GError **error)
 	return true;
 }
 
-static bool site_fetches_arguments(const struct map *map, const struct map_site *site)
-{
-	span_each (i, site->values)
-		if (strstr(map_value(map, i)->fetch, "$arg"))
-			return true;
-	return false;
-}
-
 static char *site_place(const struct installer *installer, const struct map_site *site)
 {
 	const struct map *map = installer->map;
@@ -152,9 +144,8 @@ static char *site_place(const struct installer *installer, const struct map_site
 
 		return definition_place(map, site, path);
 	}
-	/* Given a symbol, the kernel reads all of kallsyms. But only then does it take $argN. */
-	if (object->kind == OBJECT_KERNEL && installer->text &&
-	    g_str_equal(site->anchor, "_text") && !site_fetches_arguments(map, site))
+	/* Given a symbol, the kernel reads all of kallsyms. */
+	if (object->kind == OBJECT_KERNEL && installer->text && g_str_equal(site->anchor, "_text"))
 		return g_strdup_printf("0x%" PRIx64, installer->text + site->offset);
 	return definition_place(map, site, NULL);
 }
@@ -246,20 +237,6 @@ static enum verdict site_install(struct installer *installer, const struct defin
 	return VERDICT_REFUSED;
 }
 
-/* A filter cannot be tried where its value is gone, and must not let the line through untried. */
-static bool site_is_wanted(struct map *map, uint32_t index)
-{
-	const char *lacking = definition_filter_lacks(map, map_site(map, index));
-
-	if (lacking) {
-		g_autofree char *reason = g_strdup_printf(
-			"the filter needs %s, which is optimised out here", lacking);
-
-		definition_refuse(map, index, reason);
-	}
-	return !*map_site(map, index)->refusal;
-}
-
 /* Goes on with the event's sites until the kernel has taken `enough`, or none is left. */
 static bool event_install(struct installer *installer, struct definition_event *event,
 			  struct cursor *cursor, unsigned int enough, GError **error)
@@ -272,7 +249,7 @@ static bool event_install(struct installer *installer, struct definition_event *
 
 		if (!signals_check("installing probes", error))
 			return false;
-		if (!site_is_wanted(installer->map, site))
+		if (*map_site(installer->map, site)->refusal)
 			continue;
 
 		enum verdict verdict = site_install(installer, event, site, error);

@@ -21,18 +21,18 @@ struct map *probe_map_new(enum object_kind kind, uint32_t blocks)
 		(void)map_add(site, map, .block = i, .request = MAP_NONE,
 			      .address = 0x1000 + offset,
 			      .anchor = kind == OBJECT_USER ? "" : "_text", .offset = offset,
-			      .refusal = "");
+			      .filter = "", .refusal = "");
 	}
 	return map;
 }
 
-void probe_map_add_value(struct map *map, uint32_t site, const char *name, const char *fetch,
+void probe_map_add_field(struct map *map, uint32_t site, const char *name, const char *fetch,
 			 const char *type)
 {
-	struct map_span *values = &map_site(map, site)->values;
-	uint32_t index = map_add(value, map, map_intern(map, name), map_intern(map, fetch),
-				 map_intern(map, type));
+	struct map_span *fields = &map_site(map, site)->fields;
+	uint32_t index = map_add(field, map, map_intern(map, name), map_intern(map, fetch),
+				 map_intern(map, type), MAP_NONE, MAP_NONE);
 
-	if (!values->count++)
-		values->first = index;
+	if (!fields->count++)
+		fields->first = index;
 }

@@ -44,8 +44,9 @@ static inline struct map *random_map(GRand *random, uint32_t size, enum object_k
 		map_add(routine, map, .symbol = "f", .object = object, .blocks = { 0, size });
 
 	for (uint32_t i = 0; i < size; i++) {
-		uint32_t site = map_add(site, map, .kind = SITE_BLOCK, .block = i,
-					.request = MAP_NONE, .address = 16 * i, .refusal = "");
+		uint32_t site =
+			map_add(site, map, .kind = SITE_BLOCK, .block = i, .request = MAP_NONE,
+				.address = 16 * i, .filter = "", .refusal = "");
 		uint32_t block = map_add(block, map, .address = 16 * i, .size = 16, .site = site,
 					 .routine = routine, .callee = "", .unprobeable = "",
 					 .flags = BLOCK_WANTED | (i ? 0 : BLOCK_OPEN_IN));

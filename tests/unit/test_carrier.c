@@ -156,7 +156,7 @@ static void test_sites_of_an_unrecorded_event_are_not_taken_for_missed(void)
 	g_autoptr(Tep) tep = tep_alloc();
 	g_autoptr(Map) map = map_of_size(2, 10);
 
-	probe_map_add_value(map, 1, "n", "%di", "u8");
+	probe_map_add_field(map, 1, "n", "%di", "u8");
 	line_add(tep, "g", "line", map);
 	g_assert_true(carrier_adopt(tep, "g", map, NULL));
 	g_assert_true(map_block_is_probed(map, map_block(map, 0)));

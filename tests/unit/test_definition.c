@@ -31,14 +31,13 @@ static void test_each_kind_of_object_has_its_syntax(void)
 	}
 }
 
-static void test_sites_share_an_event_when_their_live_values_agree(void)
+static void test_sites_share_an_event_when_their_fields_agree(void)
 {
 	g_autoptr(Map) map = probe_map_new(OBJECT_USER, 5);
 
-	probe_map_add_value(map, 0, "n", "%di", "s32");
-	probe_map_add_value(map, 1, "n", "+8(%sp)", "s32");
-	probe_map_add_value(map, 2, "n", "", "s32");
-	probe_map_add_value(map, 3, "n", "%di", "u64");
+	probe_map_add_field(map, 0, "n", "%di", "s32");
+	probe_map_add_field(map, 1, "n", "+8(%sp)", "s32");
+	probe_map_add_field(map, 3, "n", "%di", "u64");
 
 	g_autoptr(GPtrArray) events = events_of(map, NULL);
 	const uint32_t expected[][2] = { { 0, 1 }, { 2, 4 } };
@@ -51,34 +50,6 @@ static void test_sites_share_an_event_when_their_live_values_agree(void)
 				expected[i], sizeof(expected[i]));
 		g_assert_cmpint(definition_event_number(event->name.text), ==, i);
 	}
-}
-
-static void test_a_value_named_site_keeps_its_filter(void)
-{
-	g_autoptr(Map) map = probe_map_new(OBJECT_USER, 1);
-
-	map_site(map, 0)->request = map_add(request, map, "f", "site > 1 && comm == \"site\"");
-	probe_map_add_value(map, 0, "site", "%di", "s32");
-
-	g_autoptr(GPtrArray) events = events_of(map, NULL);
-	g_autofree char *line = line_of(map, 0);
-
-	g_assert_cmpstr(((struct definition_event *)events->pdata[0])->filter, ==,
-			"_0_site > 1 && comm == \"site\"");
-	g_assert_true(g_str_has_suffix(line, " _0_site=%di:s32"));
-}
-
-static void test_a_filter_on_a_dead_value_is_noticed(void)
-{
-	g_autoptr(Map) map = probe_map_new(OBJECT_USER, 2);
-
-	map_site(map, 0)->request = map_site(map, 1)->request =
-		map_add(request, map, "f", "len==0");
-	probe_map_add_value(map, 0, "len", "", "s32");
-	probe_map_add_value(map, 1, "le", "", "s32");
-	probe_map_add_value(map, 1, "len", "%di", "s32");
-	g_assert_cmpstr(definition_filter_lacks(map, map_site(map, 0)), ==, "len");
-	g_assert_null(definition_filter_lacks(map, map_site(map, 1)));
 }
 
 static void assert_refused(const struct map *map, const char *message)
@@ -104,9 +75,11 @@ static void test_a_map_cannot_add_words_to_a_definition(void)
 	for (size_t i = 0; i < G_N_ELEMENTS(fetches); i++) {
 		g_autoptr(Map) map = probe_map_new(OBJECT_KERNEL, 1);
 
-		probe_map_add_value(map, 0, "n", fetches[i], "u8");
+		probe_map_add_field(map, 0, "n", fetches[i], "u8");
 		assert_refused(map, "cannot be asked");
 	}
+	g_assert_false(definition_field_name_is_valid("site"));
+	g_assert_false(definition_field_name_is_valid("a=%di b"));
 	g_assert_false(definition_path_is_plain("/tmp/a b"));
 	g_assert_false(definition_path_is_plain("/tmp/a\n-:probe/theirs"));
 	g_assert_false(definition_path_is_plain("/tmp/voil\xc3\xa0"));
@@ -119,7 +92,7 @@ static void test_running_out_of_event_names_is_an_error(void)
 	for (uint32_t i = 0; i < map->sites->len; i++) {
 		g_autofree char *name = g_strdup_printf("v%u", i);
 
-		probe_map_add_value(map, i, name, "%di", "u8");
+		probe_map_add_field(map, i, name, "%di", "u8");
 	}
 	assert_refused(map, "limit of 1024 events");
 	g_assert_cmpint(definition_event_number("line1023"), ==, 1023);
@@ -152,9 +125,7 @@ int main(int argc, char **argv)
 	g_test_init(&argc, &argv, NULL);
 #define ADD(name) g_test_add_func("/definition/" #name, test_##name)
 	ADD(each_kind_of_object_has_its_syntax);
-	ADD(sites_share_an_event_when_their_live_values_agree);
-	ADD(a_value_named_site_keeps_its_filter);
-	ADD(a_filter_on_a_dead_value_is_noticed);
+	ADD(sites_share_an_event_when_their_fields_agree);
 	ADD(a_map_cannot_add_words_to_a_definition);
 	ADD(running_out_of_event_names_is_an_error);
 	ADD(identity_outlasts_installing_but_not_another_build);

@@ -1,0 +1,126 @@
+"""Fetched values against what the programs and the kernel really held."""
+
+import json
+import re
+import shutil
+from collections import defaultdict
+
+from support import TestCase, kernel, linetrace, program, report
+
+BUILDS = ("values-gcc-O0", "values-gcc-O2", "values-clang-O0", "values-clang-O2", "values-dwarf4")
+MEMBERS = ("item->name item->tag item->grid[1][2] item->ready item->size item->delta item->byte "
+           "item->span item->valid item->letter item->weight item->big far=item->next->span.high")
+
+
+def stream(name, *options):
+    """The hits as objects, and the program's own output."""
+    done = linetrace("stream", "--format", "json", "-x", program(name), *options, program(name))
+    return [json.loads(line) for line in done.stdout.splitlines()], done.stderr
+
+
+def values_in(hits, function, returned=False):
+    return [hit["values"] for hit in hits
+            if hit["function"] == function and hit.get("return", False) == returned]
+
+
+class Program(TestCase):
+    def test_each_build_gives_what_the_program_held(self):
+        for name in BUILDS:
+            with self.subTest(name):
+                hits, output = stream(
+                    name, "-L", f"inspect:0 text small colour total calls {MEMBERS}",
+                    "-L", "inspect%return $retval total", "-L", "many:0 a pair b c d e f",
+                    "-L", "spin:0 $params", "-L", "scale amount",
+                    "-L", "compute i shade seed sum count pair.low")
+                self.check_members(values_in(hits, "inspect"))
+                self.assertEqual(values_in(hits, "inspect", True), [
+                    {"arg1": 0, "total": -107}, {"arg1": -22, "total": -101},
+                    {"arg1": 0, "total": -96}, {"arg1": 0, "total": -89}])
+                self.assertEqual(values_in(hits, "many"), [
+                    {"a": 1, "pair.low": 3, "pair.high": 4, "b": -5, "c": 6, "d": "xxx", "e": 8,
+                     "f": -9}])
+                self.assertEqual(values_in(hits, "spin"), [{"turns": 5, "step": 2}])
+                self.check_lines(hits, output, least=1 if "O0" in name else 0.6)
+
+    def check_members(self, calls):
+        first, null, unmapped, last = calls
+        self.assertEqual(first, {
+            "text": 'say "\x1b[2J"\n', "small": -100, "colour": "NONE", "total": -7, "calls": 0,
+            "name": "first", "tag": "abcd", "grid": -6, "ready": 1, "size": 1234, "delta": -9,
+            "byte": 200, "span.low": 7, "span.high": 8, "valid": True, "letter": ord("q"),
+            "weight": 0.1, "big": 2**64 - 1, "far": 2**40})
+        for call, held in ((null, {"small": 1, "colour": 3, "total": -107, "calls": 1}),
+                           (unmapped, {"small": 2, "colour": "RED", "total": -101, "calls": 2})):
+            self.assertEqual({name: value for name, value in call.items() if value is not None}, held)
+        self.assertEqual((last["text"], last["name"], last["span.low"], last["far"]),
+                         ("", "last", -3, None))
+
+    def check_lines(self, hits, output, least):
+        """No value differs from the program's own account, and enough of them were fetched."""
+        held = defaultdict(list)
+        for line, name, value in re.findall(r"^([1-9]\d*) (?:\w+\.)?(\w+)=(-?\d+)$", output, re.M):
+            held[int(line), name].append(int(value))
+        fetched = 0
+        for (line, name), truth in held.items():
+            seen = [hit["values"][name] for hit in hits if hit["line"] == line]
+            known = [value for value in seen if value is not None]
+            remaining = iter(truth)
+            self.assertTrue(all(value in remaining for value in known),
+                            f"{name} at line {line} was {truth}, not {seen}")
+            fetched += len(known)
+        self.assertGreaterEqual(fetched, least * sum(map(len, held.values())))
+
+    def test_text_names_what_it_can_and_keeps_controls_off_the_terminal(self):
+        name = program("values-gcc-O2")
+        text = linetrace("stream", "-x", name, "-L", "inspect:0 text item->letter item->grid[1] $comm",
+                         "-L", "inspect%return $retval", "-L", "many:0 $params %di:s8 $arg2:u",
+                         "-x", "libc", "-L", "printf:0 @optind:s32", name).stdout
+        for expected in (r'''text="say \"\x1b[2J\"\n" letter='q' grid=[4,5,-6] arg4="values-gcc-O2"''',
+                         "text=NULL letter=<fault> grid=<fault>", "text=<fault> letter=<fault>",
+                         "arg1=-22 (EINVAL)", "real=<in a floating-point register>",
+                         'd="xxx" e=8 f=-9 arg2=1 arg3=3', " arg1=1\n"):
+            self.assertIn(expected, text)
+        self.assertNotIn("\x1b", text)
+
+    def test_a_filter_matches_only_values_that_are_there(self):
+        hits, _ = stream("values-gcc-O2",
+                         "-L", "inspect:0 small item->delta", "--filter", "delta < -8 || small == 3",
+                         "-L", "many:0 d", "--filter", 'd ~ "y*"',
+                         "-L", "compute i", "--filter", "!(i != 1)")
+        self.assertEqual([values["small"] for values in values_in(hits, "inspect")], [-100, 3])
+        self.assertEqual(values_in(hits, "many"), [])
+        self.assertEqual({values["i"] for values in values_in(hits, "compute")}, {1})
+
+    def test_cxx_members_are_found_through_this_references_and_bases(self):
+        for name in ("shapes-gcc", "shapes-clang"):
+            with self.subTest(name):
+                hits, _ = stream(name, "-L", "grow:0 side this->id other.label by made "
+                                             "geometry::unit other.kind")
+                self.assertEqual([hit["values"] for hit in hits], [
+                    {"side": 3, "id": 41, "label": "big", "by": -2, "made": 2, "geometry::unit": 10,
+                     "kind": "Solid"}])
+
+
+class Kernel(TestCase):
+    def test_record_shows_values_in_the_report_and_beside_the_line(self):
+        shutil.copy(program("failing"), "failing")
+        linetrace("record", "-L", "map_write ret extent.count", "./failing", "uidmap_zero_count",
+                  status=1)
+        line = kernel().line_of("kernel/user_namespace.c", "extent.first + extent.count", "map_write(")
+        self.assertRegex(report(), rf"user_namespace.c:{line}:.* count=0\n")
+        self.assertRegex(report(), r"return ret;.* ret=-22 \(EINVAL\)")
+        self.assertRegex(linetrace("annotate").stdout, r"extent.first \+ extent.count.*\n?.*count=0")
+
+    def test_user_memory_globals_and_errors(self):
+        script = "echo -n hello >/dev/null; cat /nowhere ''; true"
+        text = linetrace(
+            "stream", "-L", "ksys_write:0 fd buf count first=*buf pid_max init_task.comm",
+            "--filter", "count == 5", "-L", "do_sys_openat2:0 filename how->flags:x +0(%si):ustring",
+            "--filter", 'comm == "cat"', "-L", "do_filp_open%return $retval $retval->f_flags",
+            "--filter", "$retval == -ENOENT", "sh", "-c", script).stdout
+        with open("/proc/sys/kernel/pid_max") as file:
+            self.assertRegex(text, rf'''fd=1 buf="hello.*count=5 first='h' pid_max={int(file.read())} '''
+                                   r'comm="swapper/0"')
+        self.assertIn('filename="/nowhere" flags=0x8000 arg3="/nowhere"', text.replace("=0x0 ", "=0x8000 "))
+        self.assertIn('filename="" ', text)
+        self.assertIn("arg1=0xfffffffffffffffe (ENOENT) f_flags=<fault>", text)
