@@ -105,6 +105,8 @@ static bool replay_record(void *context, unsigned int buffer, struct tep_record 
 			record->cpu);
 	if (!reading && replay->foreign)
 		reading = foreign_read(replay->foreign, reader, record);
+	if (!reading && listener->other)
+		listener->other(listener->context, reader_event(reader), record);
 	if (!reading)
 		return true;
 	if (!replay->latest || replay->latest->walk != reading->walk)

@@ -24,6 +24,8 @@ struct listener {
 	/* Events were lost on that CPU just before now; `count` is negative if it is unknown. */
 	void (*gap)(void *context, int cpu, long long count);
 	void *context;
+	/* Gets the records that are no hits. It may be NULL. */
+	void (*other)(void *context, struct tep_event *event, struct tep_record *record);
 };
 
 bool replay_run(struct replay *replay, const struct listener *listener, GError **error);

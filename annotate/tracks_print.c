@@ -10,7 +10,9 @@ struct printer {
 	const struct timeline_options *options;
 	FILE *stream;
 	GString *rows, *separator;
+	struct line_style style;
 	bool reader_left;
+	int cpu; /* of the latest hit */
 };
 
 static bool printer_fail(struct printer *printer, GError **error)
@@ -43,6 +45,7 @@ static bool printer_hit(void *context, struct track *track, const struct reading
 	const struct timeline_options *options = printer->options;
 	GString *rows = printer->rows;
 
+	printer->cpu = reading->hit.cpu;
 	g_string_assign(printer->separator, "\n");
 	line_format_task(printer->separator, replay_comm(printer->replay, reading->hit.pid),
 			 &reading->hit);
@@ -54,7 +57,7 @@ static bool printer_hit(void *context, struct track *track, const struct reading
 	}
 	if (options->lines) {
 		gsize start = printer_begin_row(printer);
-		bool is_used = line_format(rows, &options->style, reading, options->depth,
+		bool is_used = line_format(rows, &printer->style, reading, options->depth,
 					   printer->separator->str);
 
 		if (track->foreign)
@@ -76,6 +79,22 @@ static void printer_gap(void *context, int cpu, long long count)
 		fprintf(printer->stream, "CPU %d: %lld events were lost here\n", cpu, count);
 	else
 		fprintf(printer->stream, "CPU %d: events were lost here\n", cpu);
+}
+
+/* Another CPU's lines may have come between a hit and its stack. */
+static void printer_other(void *context, struct tep_event *event, struct tep_record *record)
+{
+	struct printer *printer = context;
+	const struct stack *stack = stacks_of_record(printer->style.stacks, event, record, false);
+
+	if (!stack)
+		return;
+	stack_format(printer->rows, stack);
+	if (record->cpu != printer->cpu)
+		fprintf(printer->stream, "the stack of the last line on CPU %d:\n", record->cpu);
+	if (printer->rows->len)
+		fprintf(printer->stream, "%s\n", printer->rows->str + 1);
+	g_string_truncate(printer->rows, 0);
 }
 
 static void printer_warn(struct printer *printer)
@@ -101,9 +120,13 @@ bool tracks_print(struct replay *replay, const struct timeline_options *options,
 {
 	g_autoptr(GString) rows = g_string_new(NULL);
 	g_autoptr(GString) separator = g_string_new(NULL);
-	struct printer printer = { replay, options, stream, rows, separator, false };
+	g_autoptr(Stacks) stacks = stacks_new(NULL, NULL);
+	struct printer printer = { replay, options, stream, rows, separator, options->style, false, 0 };
+
+	printer.style.stacks = stacks;
+
 	bool done =
-		replay_run(replay, &(struct listener){ printer_hit, printer_gap, &printer }, error);
+		replay_run(replay, &(struct listener){ printer_hit, printer_gap, &printer, printer_other }, error);
 
 	if (done && fflush(stream) != 0)
 		done = printer_fail(&printer, error);

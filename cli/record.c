@@ -1,8 +1,10 @@
 #include "cli/command.h"
 #include "cli/plan_options.h"
 #include "cli/scope_options.h"
+#include "cli/stacks.h"
 #include "lib/error.h"
 #include "lib/output.h"
+#include "record/control.h"
 #include "record/preflight.h"
 #include "record/tracecmd.h"
 
@@ -27,6 +29,7 @@ struct arguments {
 	struct tracecmd_options *tracecmd;
 	struct scope_options scope;
 	unsigned int max_sites;
+	bool kernel_stacks;
 };
 
 static int foreign_take(void *options, char **words, GError **error)
@@ -166,6 +169,7 @@ static bool probes_record(const struct arguments *arguments, struct probes *prob
 	g_autoptr(Tracecmd) tracecmd = tracecmd_start(probes, arguments->tracecmd, error);
 
 	if (!tracecmd || !threads_add(arguments, probes->session, error) ||
+	    (arguments->kernel_stacks && !control_write(tracecmd_options_home(arguments->tracecmd)->instance, "options/stacktrace", "1", error)) ||
 	    !tracecmd_arm(probes, arguments->tracecmd, child, error))
 		return false;
 	run_await(arguments, tracecmd, child);
@@ -206,8 +210,15 @@ static int run(char **words, GError **error)
 	if (map && arguments.scope.command)
 		child = child_hold(arguments.scope.command,
 				   &(struct child_options){ .user = tracecmd.user }, error);
-	if (*error || !map_record(&arguments, map, child, error))
+	if (*error)
 		return STATUS_FAILED;
+
+	g_autoptr(Locator) locator = locator_new(map, &plan.options.finder);
+
+	arguments.kernel_stacks = stacks_are_wanted(map, false);
+	if (!map_record(&arguments, map, child, error))
+		return STATUS_FAILED;
+	locator_explain(locator, tracecmd.remote ? NULL : tracecmd.output ?: TRACECMD_DEFAULT_OUTPUT);
 	return child_finish(child, error);
 }
 

@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/plan_options.h"
 #include "cli/scope_options.h"
+#include "cli/stacks.h"
 #include "lib/error.h"
 #include "lib/line_format.h"
 #include "lib/output.h"
@@ -21,6 +22,16 @@ struct layout {
 	bool json, header;
 };
 
+/* That of the hit that was printed last. */
+static const struct stack *kernel_stack(const struct layout *layout, struct live *live, bool joined)
+{
+	struct tep_record *next = layout->style.stacks ? live_peek(live) : NULL;
+
+	return next ? stacks_of_record(layout->style.stacks, tep_find_event_by_record(live_formats(live), next),
+				       next, joined)
+		    : NULL;
+}
+
 static void text_print_hit(void *context, GString *out, const struct reading *reading,
 			   struct live *live)
 {
@@ -30,10 +41,12 @@ static void text_print_hit(void *context, GString *out, const struct reading *re
 
 	line_format_task(line_start, live_comm(live, reading->hit.pid), &reading->hit);
 	g_string_append(out, line_start->str + 1);
-	if (line_format(out, &layout->style, reading, layout->depth, line_start->str))
-		g_string_append_c(out, '\n');
-	else
+	if (!line_format(out, &layout->style, reading, layout->depth, line_start->str)) {
 		g_string_truncate(out, before);
+		return;
+	}
+	stack_format(out, kernel_stack(layout, live, false));
+	g_string_append_c(out, '\n');
 }
 
 static void text_print_loss(void *context G_GNUC_UNUSED, GString *out,
@@ -91,6 +104,25 @@ static void json_print_values(GString *out, const struct reading *reading,
 	g_string_append_c(out, '}');
 }
 
+static void json_print_stack(GString *out, const struct stack *stack)
+{
+	json_t *callers = json_array();
+
+	array_each (struct caller, caller, stack->callers) {
+		g_autofree char *address = g_strdup_printf("0x%" G_GINT64_MODIFIER "x", caller->address);
+
+		json_array_append_new(
+			callers, json_pack("{so? so? si ss* ss* so*}", "function",
+					   *caller->function ? json_text(caller->function) : NULL, "path",
+					   *caller->path ? json_text(caller->path) : NULL, "line", caller->line,
+					   "object", *caller->object ? caller->object : NULL, "address",
+					   caller->address ? address : NULL, "inlined",
+					   caller->inlined ? json_true() : NULL));
+	}
+	g_string_append(out, ", ");
+	json_print(out, json_pack("{so ss*}", "stack", callers, "stack_cut", stack->cut), JSON_EMBED);
+}
+
 /* Code without lines has a null path, and line 0. */
 static json_t *json_place(const struct reading *reading, struct live *live,
 			  const struct map_place *place)
@@ -116,14 +148,19 @@ static json_t *json_place(const struct reading *reading, struct live *live,
 static void json_print_hit(void *context, GString *out, const struct reading *reading,
 			   struct live *live)
 {
-	const GPtrArray *lines = walk_lines(reading->walk, ((struct layout *)context)->depth);
+	const struct layout *layout = context;
+	const GPtrArray *lines = walk_lines(reading->walk, layout->depth);
+	const struct stack *stack = layout->style.stacks ? stacks_of_hit(layout->style.stacks, reading, lines) : NULL;
 
+	kernel_stack(layout, live, true);
 	for (unsigned int i = 0; i < lines->len; i++) {
 		const struct map_statement *statement = lines->pdata[i];
 
 		g_string_append_c(out, '{');
 		json_print(out, json_place(reading, live, &statement->place), JSON_EMBED);
 		json_print_values(out, reading, statement);
+		if (stack && i == lines->len - 1)
+			json_print_stack(out, stack);
 		g_string_append(out, "}\n");
 	}
 }
@@ -165,7 +202,7 @@ static bool stream_in_session(struct map *map, const struct stream_options *opti
 	return session && stream_run(session, map, options, error) && session_end(session, error);
 }
 
-static int stream_map(struct map *map, struct stream_options *options, struct layout *layout,
+static int stream_map(struct map *map, const struct finder_options *finder, struct stream_options *options, struct layout *layout,
 		      GError **error)
 {
 	bool to_stdout = output_is_stdout(options->output);
@@ -175,6 +212,10 @@ static int stream_map(struct map *map, struct stream_options *options, struct la
 
 	if (command && !(child = child_hold(command, &launch, error)))
 		return STATUS_FAILED;
+
+	g_autoptr(Locator) locator = locator_new(map, finder);
+
+	layout->style.stacks = locator_stacks(locator);
 	layout->style.colour = to_stdout && text_wants_colour(stdout);
 	options->child = child;
 	options->printer = printer_for(layout);
@@ -209,7 +250,7 @@ static int stream_main(char **words, GError **error)
 
 	g_autoptr(Map) map = plan_get_map_to_install(&plan, error);
 
-	return map ? stream_map(map, &stream, &layout, error) : STATUS_FAILED;
+	return map ? stream_map(map, &plan.options.finder, &stream, &layout, error) : STATUS_FAILED;
 }
 
 const struct command stream_command = {

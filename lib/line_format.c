@@ -137,6 +137,8 @@ unsigned int line_format(GString *out, const struct line_style *style,
 			append_source(out, style, map, &statement->place);
 		line_format_values(out, style, reading, statement);
 	}
+	if (style->stacks)
+		stack_format(out, stacks_of_hit(style->stacks, reading, lines));
 	return lines->len;
 }
 

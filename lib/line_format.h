@@ -1,11 +1,12 @@
 /* An executed line as text, the same in the plugin, `stream`, `why` and `annotate --timeline`. */
 #pragma once
 
-#include "lib/reader.h"
+#include "lib/stack.h"
 
 struct line_style {
 	bool no_source;
 	bool colour;
+	struct stacks *stacks; /* to show the callers of sites that want that, or NULL */
 };
 
 /*
@@ -22,7 +23,7 @@ void line_format_values(GString *out, const struct line_style *style, const stru
 
 /*
  * Appends all the lines of the reading down to `depth` (see walk_lines()), with `separator` between
- * them, each with its values. Gives the number
+ * them, each with its values, then the callers that the hit itself shows. Gives the number
  * of lines, which may be 0.
  */
 unsigned int line_format(GString *out, const struct line_style *style,

@@ -257,9 +257,28 @@ struct map_enumerator {
 	const char *name;
 };
 
+enum frame_flag {
+	FRAME_INLINED = 1 << 0, /* in the function of the next row */
+	FRAME_OUTERMOST = 1 << 1,
+	FRAME_UNWINDS = 1 << 2,	   /* `size` and `return_at` are known */
+	FRAME_FROM_LINK = 1 << 3,  /* `size` counts from the frame pointer, not the stack pointer */
+	FRAME_KEEPS_LINK = 1 << 4, /* it leaves its caller's frame pointer as it is */
+	FRAME_SAVES_LINK = 1 << 5, /* it has that at `link_at` */
+};
+
+/* What a return address in a stack means. These are in a map of their own: see stack.h. */
+struct map_frame {
+	uint64_t space, address; /* at run time; the space is 0 for the kernel */
+	const char *function, *path, *object;
+	uint32_t line, flags;
+	uint64_t offset;	     /* in the symbol, or else the link-time address */
+	uint64_t size;		     /* the way up to its caller's stack pointer */
+	uint64_t return_at, link_at; /* from there; they wrap round */
+};
+
 struct map {
 	GArray *objects, *requests, *files, *texts, *functions, *scopes, *routines, *blocks, *edges,
-		*statements, *sites, *fields, *values, *types, *enumerators;
+		*statements, *sites, *fields, *values, *types, *enumerators, *frames;
 	GStringChunk *strings;
 };
 
@@ -301,6 +320,7 @@ MAP_ACCESSORS(field)
 MAP_ACCESSORS(value)
 MAP_ACCESSORS(type)
 MAP_ACCESSORS(enumerator)
+MAP_ACCESSORS(frame)
 
 /* map_each(block, map) { ... } points `block` at each row of that table. */
 #define map_each(row, map) array_each (struct map_##row, row, (map)->row##s)

@@ -69,6 +69,10 @@ const struct table map_tables[] = {
 	      BELOW(type, bits, 65), BELOW(type, length, MAP_MAX_LENGTH + 1), SPAN(type, enumerators)),
 	TABLE(enumerator,
 	      WIDE(enumerator, number), TEXT(enumerator, name)),
+	TABLE(frame,
+	      WIDE(frame, space), WIDE(frame, address), TEXT(frame, function), TEXT(frame, path),
+	      TEXT(frame, object), BELOW(frame, line, LINE_LIMIT), NUMBER(frame, flags),
+	      WIDE(frame, offset), WIDE(frame, size), WIDE(frame, return_at), WIDE(frame, link_at)),
 	{ 0 },
 };
 /* clang-format on */

@@ -88,6 +88,20 @@ static void see_other_record(void *context, struct tep_event *event, struct tep_
 		graph_see(plugin->graph, event, record, printed);
 }
 
+static bool print_stack(void *context, struct trace_seq *out, struct tep_event *event,
+			struct tep_record *record)
+{
+	struct plugin *plugin = context;
+	const struct stack *stack =
+		plugin->reader ? stacks_of_record(plugin->style.stacks, event, record, false) : NULL;
+
+	if (!stack)
+		return false;
+	stack_format(g_string_assign(plugin->text, "of that line"), stack);
+	trace_seq_puts(out, plugin->text->str);
+	return true;
+}
+
 static void plugin_start(struct plugin *plugin)
 {
 	plugin->depth = DEPTH_SAME_FILE;
@@ -95,6 +109,7 @@ static void plugin_start(struct plugin *plugin)
 	plugin->reader = reader_new(plugin->tep);
 	if (plugin->map)
 		reader_offer_map(plugin->reader, plugin->map);
+	plugin->style.stacks = stacks_new(NULL, NULL);
 	plugin->text = g_string_new(NULL);
 	plugin->separator = g_string_new(NULL);
 	plugin->complaints = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -163,7 +178,7 @@ EXPORTED int TEP_PLUGIN_LOADER(struct tep_handle *tep)
 		tep_plugin_add_options("linetrace", options);
 	plugins = g_slist_prepend(plugins, plugin);
 	plugin->tep = tep;
-	plugin->watch = watch_new(tep, see_other_record, plugin);
+	plugin->watch = watch_new(tep, see_other_record, print_stack, plugin);
 	for (unsigned int i = 0; i < DEFINITION_MAX_EVENTS; i++)
 		for (unsigned int copy = 0; copy < registrations_of(i); copy++)
 			tep_register_event_handler(tep, -1, NULL, definition_event_name(i).text,
@@ -181,6 +196,7 @@ static void plugin_free(struct plugin *plugin)
 	g_clear_pointer(&plugin->graph, graph_free);
 	if (plugin->reader) {
 		reader_free(plugin->reader);
+		stacks_free(plugin->style.stacks);
 		map_free(plugin->map);
 		g_string_free(plugin->text, TRUE);
 		g_string_free(plugin->separator, TRUE);

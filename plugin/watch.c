@@ -19,6 +19,7 @@ struct relay {
 struct watch {
 	struct tep_handle *tep;
 	watch_observer *observer;
+	watch_usurper *usurper;
 	void *context;
 	GPtrArray *relays;
 };
@@ -34,11 +35,11 @@ static void relay_free(void *data)
 	g_free(relay);
 }
 
-struct watch *watch_new(struct tep_handle *tep, watch_observer *observer, void *context)
+struct watch *watch_new(struct tep_handle *tep, watch_observer *observer, watch_usurper *usurper, void *context)
 {
 	struct watch *watch = g_new(struct watch, 1);
 
-	*watch = (struct watch){ tep, observer, context,
+	*watch = (struct watch){ tep, observer, usurper, context,
 				 g_ptr_array_new_with_free_func(relay_free) };
 	return watch;
 }
@@ -63,8 +64,10 @@ static int relay_print(struct trace_seq *out, struct tep_record *record, struct 
 {
 	const struct relay *relay = context;
 	unsigned int start = out->len;
-	int result = relay->handler ? relay->handler(out, record, event, relay->context) : 1;
+	int result = 0;
 
+	if (!relay->watch->usurper(relay->watch->context, out, event, record))
+		result = relay->handler ? relay->handler(out, record, event, relay->context) : 1;
 	trace_seq_terminate(out);
 	relay->watch->observer(relay->watch->context, event, record,
 			       out->buffer + MIN(start, out->len));

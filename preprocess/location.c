@@ -133,6 +133,26 @@ static bool line_is_revisited(const struct moment *moment, const struct variable
 	return false;
 }
 
+/* A clone, or a function that says so, has a convention of its own. */
+static bool convention_holds(const struct moment *moment)
+{
+	const struct body *body = moment->frame->graph->body;
+
+	return moment->place.scope == 0 && frame_is_at_entry(moment->frame, moment->address) &&
+	       !strchr(body->symbol, '.') &&
+	       !dwarf_hasattr_integrate(&body_scope(body, 0)->die, DW_AT_calling_convention);
+}
+
+/* clang may start the list of a parameter some way into the function. */
+static bool list_starts_late(const struct moment *moment, const struct variable *variable,
+			     const struct storage *found)
+{
+	return variable->is_parameter && found->count == 1 && found->pieces->term->kind == TERM_ABSENT &&
+	       !moment->frame->by_gcc && convention_holds(moment) &&
+	       dwarf_hasattr_integrate(&body_scope(moment->frame->graph->body, 0)->die, DW_AT_external) &&
+	       !frame_loops_before(moment->frame, moment->address);
+}
+
 /* A location without ranges claims the whole scope, even before anything has been put there. */
 static struct storage storage_if_written(const struct moment *moment,
 					 const struct variable *variable,
@@ -153,9 +173,7 @@ static struct storage storage_if_written(const struct moment *moment,
 		doubtful |= is_copied &&
 			    moment->address == body_scope(body, moment->place.scope)->entry;
 	} else if (is_copied && moment->address - body->entry < frame->prologue_end - body->entry) {
-		/* A clone, or a function that says so, has a convention of its own. */
-		if (frame_is_at_entry(frame, moment->address) && !strchr(body->symbol, '.') &&
-		    !dwarf_hasattr_integrate(function, DW_AT_calling_convention))
+		if (convention_holds(moment))
 			return convention_parameter(frame->abi, moment->pool, function, &die);
 		doubtful = true;
 	}
@@ -184,6 +202,9 @@ struct storage location_of_variable(const struct moment *moment, const struct va
 
 	struct evaluation found = location_evaluate(moment, &attribute, &die, bits);
 
+	if (is_list(&attribute) && list_starts_late(moment, variable, &found.storage))
+		return convention_parameter(moment->frame->abi, moment->pool,
+					    &body_scope(moment->frame->graph->body, 0)->die, &die);
 	if (variable->is_global || is_list(&attribute))
 		return found.storage;
 	return storage_if_written(moment, variable, &found);

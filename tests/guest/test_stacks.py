@@ -1,0 +1,49 @@
+"""--stacks: the callers of a line, live and in a trace."""
+
+import json
+import os
+import re
+import shutil
+
+from support import TestCase, kernel, line_of, linetrace, program, program_source, report, run
+
+
+def called_from(function, text, verb="called from"):
+    line = line_of(program_source("values-gcc-O2"), text, f" {function}(")
+    return rf"\n\t{verb} +{function} at \S*values.c:{line}"
+
+
+class Stacks(TestCase):
+    def test_a_program_unwinds_through_libraries_without_frame_pointers(self):
+        name = program("values-gcc-O2")
+        text = linetrace("stream", "--stacks", "-x", "libc", "-L", "printf:0", "-x", name,
+                         "-L", "spin%return", name).stdout
+        self.assertRegex(text, called_from("note", "printf(") + called_from("scale", "HOLDS(")
+                         + called_from("compute", "scale(shade", "inlined in")
+                         + called_from("main", "compute(") + r"(\n\tcalled from .*)+ _start.*\n(?!\t)")
+        self.assertRegex(text, "spin: returned" + called_from("main", "spin("))
+        self.assertRegex(text, called_from("roomy", "many(") + r"\n\t\(the stack is cut short")
+
+    def test_frame_pointers_lead_past_a_large_frame(self):
+        for name in map(program, ("values-dwarf4", "values-clang-O0")):
+            hit = json.loads(linetrace("stream", "--stacks", "--format", "json", "-x", name,
+                                       "-L", "many:0 a", name).stdout)
+            self.assertEqual([caller["function"] for caller in hit["stack"][:2]], ["roomy", "main"])
+
+    def test_the_kernels_stack_has_lines(self):
+        text = linetrace("stream", "--stacks", "-L", "map_write:0", "-L", "map_write%return",
+                         program("failing"), "uidmap_overlap", status=1).stdout
+        line = kernel().line_of("kernel/user_namespace.c", "return map_write(", "proc_uid_map_write(")
+        self.assertEqual(len(re.findall(
+            rf"map_write: .*\n\tcalled from proc_uid_map_write at kernel/user_namespace.c:{line}"
+            r"\n\tcalled from vfs_write at fs/read_write.c:\d+", text)), 2, text)
+
+    def test_a_trace_explains_its_stacks_once_the_program_is_gone(self):
+        shutil.copy(program("values-gcc-O2"), "gone")
+        linetrace("record", "--stacks", "-L", "ksys_write:0", "-x", "libc", "-L", "printf:0",
+                  "-F", "./gone")
+        os.unlink("gone")
+        run("trace-cmd", "convert", "-i", "trace.dat", "-o", "old.dat", "--file-version", "6")
+        for text in (report(), report("old.dat"), linetrace("annotate", "--timeline").stdout):
+            self.assertRegex(text, called_from("note", "printf(") + called_from("spin", "note("))
+            self.assertRegex(text, r"\n\tcalled from do_syscall_x?64 at arch/x86/entry/common.c:\d+")
