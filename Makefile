@@ -15,7 +15,7 @@ LIBS = $(shell pkg-config --libs $(PACKAGES)) -liberty -lm
 
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 LIB_OBJECTS := $(call objects_of,lib)
-CORE_OBJECTS := $(call objects_of,preprocess record annotate why)
+CORE_OBJECTS := $(call objects_of,preprocess preprocess/* record annotate why)
 CLI_OBJECTS := $(call objects_of,cli)
 PLUGIN_OBJECTS := $(call objects_of,plugin)
 
@@ -45,4 +45,4 @@ clean:
 	$(RM) -r $(BUILD)
 
 include $(wildcard mk/*.mk)
--include $(wildcard $(BUILD)/*/*.d)
+-include $(wildcard $(BUILD)/*/*.d $(BUILD)/preprocess/*/*.d)

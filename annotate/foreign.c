@@ -7,7 +7,7 @@
 #include "annotate/isolate.h"
 #include "lib/error.h"
 #include "lib/text.h"
-#include "preprocess/kernel.h"
+#include "preprocess/find/kernel.h"
 
 #define MAX_PROBES 65536
 /* The last symbol before an address that is further than this from it is not its function. */

@@ -258,7 +258,8 @@ struct coverage *tracks_count(struct replay *replay, bool with_paths, GError **e
 	};
 	g_autoptr(Coverage) coverage = coverage_new();
 
-	if (!replay_run(replay, &(struct listener){ counter_hit, counter_gap, &counter, NULL }, error))
+	if (!replay_run(replay, &(struct listener){ counter_hit, counter_gap, &counter, NULL },
+			error))
 		return NULL;
 	for (guint i = 0; i < replay_tracks(replay)->len; i++)
 		if (!track_add_to(replay_tracks(replay)->pdata[i], coverage, error))

@@ -121,12 +121,14 @@ bool tracks_print(struct replay *replay, const struct timeline_options *options,
 	g_autoptr(GString) rows = g_string_new(NULL);
 	g_autoptr(GString) separator = g_string_new(NULL);
 	g_autoptr(Stacks) stacks = stacks_new(NULL, NULL);
-	struct printer printer = { replay, options, stream, rows, separator, options->style, false, 0 };
+	struct printer printer = { replay,    options,	      stream, rows,
+				   separator, options->style, false,  0 };
 
 	printer.style.stacks = stacks;
 
-	bool done =
-		replay_run(replay, &(struct listener){ printer_hit, printer_gap, &printer, printer_other }, error);
+	bool done = replay_run(
+		replay, &(struct listener){ printer_hit, printer_gap, &printer, printer_other },
+		error);
 
 	if (done && fflush(stream) != 0)
 		done = printer_fail(&printer, error);

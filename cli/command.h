@@ -15,12 +15,11 @@ struct command {
 	int (*run)(char **words, GError **error);
 };
 
-#define DECLARE_COMMAND(name) extern const struct command name##_command __attribute__((weak))
-DECLARE_COMMAND(why);
-DECLARE_COMMAND(record);
-DECLARE_COMMAND(annotate);
-DECLARE_COMMAND(cover);
-DECLARE_COMMAND(stream);
-DECLARE_COMMAND(list);
-DECLARE_COMMAND(probes);
-DECLARE_COMMAND(clean);
+extern const struct command why_command;
+extern const struct command record_command;
+extern const struct command annotate_command;
+extern const struct command cover_command;
+extern const struct command stream_command;
+extern const struct command list_command;
+extern const struct command probes_command;
+extern const struct command clean_command;

@@ -28,9 +28,8 @@ static int print_help(GError **error)
 		"usage: linetrace SUBCOMMAND [OPTION...]\n\n");
 
 	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-		if (commands[i])
-			g_string_append_printf(help, "  %-9s %s\n", commands[i]->name,
-					       commands[i]->summary);
+		g_string_append_printf(help, "  %-9s %s\n", commands[i]->name,
+				       commands[i]->summary);
 	g_string_append(help, "\nSee `linetrace SUBCOMMAND --help` and linetrace(1).\n");
 	return print(help->str, error);
 }
@@ -49,7 +48,7 @@ static int command_run(const struct command *command, char **words, GError **err
 static const struct command *command_named(const char *name)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-		if (commands[i] && g_str_equal(commands[i]->name, name))
+		if (g_str_equal(commands[i]->name, name))
 			return commands[i];
 	return NULL;
 }

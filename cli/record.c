@@ -169,7 +169,9 @@ static bool probes_record(const struct arguments *arguments, struct probes *prob
 	g_autoptr(Tracecmd) tracecmd = tracecmd_start(probes, arguments->tracecmd, error);
 
 	if (!tracecmd || !threads_add(arguments, probes->session, error) ||
-	    (arguments->kernel_stacks && !control_write(tracecmd_options_home(arguments->tracecmd)->instance, "options/stacktrace", "1", error)) ||
+	    (arguments->kernel_stacks &&
+	     !control_write(tracecmd_options_home(arguments->tracecmd)->instance,
+			    "options/stacktrace", "1", error)) ||
 	    !tracecmd_arm(probes, arguments->tracecmd, child, error))
 		return false;
 	run_await(arguments, tracecmd, child);

@@ -7,7 +7,7 @@
 #include "lib/error.h"
 #include "lib/map_file.h"
 #include "lib/value.h"
-#include "preprocess/frames.h"
+#include "preprocess/values/frames.h"
 #include "record/mappings.h"
 #include "record/postscript.h"
 #include "record/preflight.h"
@@ -72,11 +72,13 @@ static void module_resolve(struct locator *locator, uint64_t address, struct map
 		    (!nearest || section->address > nearest->address))
 			nearest = section;
 
-	struct object *module = nearest ? finder_module(locator->finder, nearest->module, NULL) : NULL;
+	struct object *module =
+		nearest ? finder_module(locator->finder, nearest->module, NULL) : NULL;
 	const struct section *own = module ? object_section_named(module, nearest->name) : NULL;
 
 	if (own && address - nearest->address <= own->size)
-		frames_describe(locator->frames, module, own->address + address - nearest->address, frames);
+		frames_describe(locator->frames, module, own->address + address - nearest->address,
+				frames);
 }
 
 static void kernel_resolve(struct locator *locator, uint64_t address, struct map *frames)
@@ -105,9 +107,9 @@ static void user_resolve(struct locator *locator, const struct reading *reading,
 						: NULL;
 
 	if (!section || !section->executable) {
-		g_autofree char *path = mappings_find(locator->mappings, reading->hit.pid,
-						      (struct landmark){ site->address + bias, site->offset },
-						      address, &offset);
+		g_autofree char *path = mappings_find(
+			locator->mappings, reading->hit.pid,
+			(struct landmark){ site->address + bias, site->offset }, address, &offset);
 
 		object = path ? finder_object(locator->finder, path, NULL) : NULL;
 		linked = object ? frames_address_at(object, offset) : 0;
@@ -116,7 +118,8 @@ static void user_resolve(struct locator *locator, const struct reading *reading,
 		frames_describe(locator->frames, object, linked, frames);
 }
 
-static void resolve(void *locator, const struct reading *reading, uint64_t address, struct map *frames)
+static void resolve(void *locator, const struct reading *reading, uint64_t address,
+		    struct map *frames)
 {
 	if (reading)
 		user_resolve(locator, reading, address, frames);
@@ -158,8 +161,8 @@ struct stacks *locator_stacks(const struct locator *locator)
 	return locator ? locator->stacks : NULL;
 }
 
-static bool explain_hit(void *stacks, struct track *track G_GNUC_UNUSED, const struct reading *reading,
-			GError **error G_GNUC_UNUSED)
+static bool explain_hit(void *stacks, struct track *track G_GNUC_UNUSED,
+			const struct reading *reading, GError **error G_GNUC_UNUSED)
 {
 	/* Debuginfo may take long to open. */
 	isolate_pause();
@@ -167,7 +170,8 @@ static bool explain_hit(void *stacks, struct track *track G_GNUC_UNUSED, const s
 	return true;
 }
 
-static void explain_gap(void *stacks G_GNUC_UNUSED, int cpu G_GNUC_UNUSED, long long count G_GNUC_UNUSED)
+static void explain_gap(void *stacks G_GNUC_UNUSED, int cpu G_GNUC_UNUSED,
+			long long count G_GNUC_UNUSED)
 {
 }
 
@@ -183,13 +187,15 @@ static bool frames_gather(void *context, GString *result, GError **error)
 	const struct input_options options = { 0 };
 	g_autoptr(Replay) replay = replay_open(locator->path, &options, error);
 
-	if (!replay ||
-	    !replay_run(replay, &(struct listener){ explain_hit, explain_gap, locator->stacks, explain_other },
-			error))
+	if (!replay || !replay_run(replay,
+				   &(struct listener){ explain_hit, explain_gap, locator->stacks,
+						       explain_other },
+				   error))
 		return false;
 
 	g_autoptr(GBytes) bytes = map_encode(stacks_frames(locator->stacks));
-	g_autofree char *text = g_base64_encode(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+	g_autofree char *text =
+		g_base64_encode(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
 
 	g_string_append_len(result, text, (gssize)strlen(text) + 1);
 	return true;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/stack.h"
-#include "preprocess/finder.h"
+#include "preprocess/find/finder.h"
 
 /* Call it before the probes are armed. NULL if no site wants a stack. */
 struct locator *locator_new(const struct map *map, const struct finder_options *options);

@@ -27,8 +27,9 @@ static const struct stack *kernel_stack(const struct layout *layout, struct live
 {
 	struct tep_record *next = layout->style.stacks ? live_peek(live) : NULL;
 
-	return next ? stacks_of_record(layout->style.stacks, tep_find_event_by_record(live_formats(live), next),
-				       next, joined)
+	return next ? stacks_of_record(layout->style.stacks,
+				       tep_find_event_by_record(live_formats(live), next), next,
+				       joined)
 		    : NULL;
 }
 
@@ -109,18 +110,21 @@ static void json_print_stack(GString *out, const struct stack *stack)
 	json_t *callers = json_array();
 
 	array_each (struct caller, caller, stack->callers) {
-		g_autofree char *address = g_strdup_printf("0x%" G_GINT64_MODIFIER "x", caller->address);
+		g_autofree char *address =
+			g_strdup_printf("0x%" G_GINT64_MODIFIER "x", caller->address);
 
 		json_array_append_new(
-			callers, json_pack("{so? so? si ss* ss* so*}", "function",
-					   *caller->function ? json_text(caller->function) : NULL, "path",
-					   *caller->path ? json_text(caller->path) : NULL, "line", caller->line,
-					   "object", *caller->object ? caller->object : NULL, "address",
-					   caller->address ? address : NULL, "inlined",
-					   caller->inlined ? json_true() : NULL));
+			callers,
+			json_pack("{so? so? si ss* ss* so*}", "function",
+				  *caller->function ? json_text(caller->function) : NULL, "path",
+				  *caller->path ? json_text(caller->path) : NULL, "line",
+				  caller->line, "object", *caller->object ? caller->object : NULL,
+				  "address", caller->address ? address : NULL, "inlined",
+				  caller->inlined ? json_true() : NULL));
 	}
 	g_string_append(out, ", ");
-	json_print(out, json_pack("{so ss*}", "stack", callers, "stack_cut", stack->cut), JSON_EMBED);
+	json_print(out, json_pack("{so ss*}", "stack", callers, "stack_cut", stack->cut),
+		   JSON_EMBED);
 }
 
 /* Code without lines has a null path, and line 0. */
@@ -150,7 +154,8 @@ static void json_print_hit(void *context, GString *out, const struct reading *re
 {
 	const struct layout *layout = context;
 	const GPtrArray *lines = walk_lines(reading->walk, layout->depth);
-	const struct stack *stack = layout->style.stacks ? stacks_of_hit(layout->style.stacks, reading, lines) : NULL;
+	const struct stack *stack =
+		layout->style.stacks ? stacks_of_hit(layout->style.stacks, reading, lines) : NULL;
 
 	kernel_stack(layout, live, true);
 	for (unsigned int i = 0; i < lines->len; i++) {
@@ -202,8 +207,8 @@ static bool stream_in_session(struct map *map, const struct stream_options *opti
 	return session && stream_run(session, map, options, error) && session_end(session, error);
 }
 
-static int stream_map(struct map *map, const struct finder_options *finder, struct stream_options *options, struct layout *layout,
-		      GError **error)
+static int stream_map(struct map *map, const struct finder_options *finder,
+		      struct stream_options *options, struct layout *layout, GError **error)
 {
 	bool to_stdout = output_is_stdout(options->output);
 	struct child_options launch = { .stdout_to_stderr = layout->json && to_stdout };

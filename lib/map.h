@@ -15,7 +15,8 @@
 
 #define MAP_NONE UINT32_MAX
 #define MAP_MAX_LINE 16777215
-#define MAP_MAX_FIELDS 126  /* at one site: the kernel's limit, less the two that every event has \
+#define MAP_MAX_FIELDS                                                                            \
+	126		    /* at one site: the kernel's limit, less the two that every event has \
 			     */
 #define MAP_MAX_VALUES 256  /* at one statement */
 #define MAP_MAX_LENGTH 4096 /* of an array or a string */

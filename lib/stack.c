@@ -65,7 +65,8 @@ const struct map *stacks_frames(const struct stacks *stacks)
 bool stacks_are_wanted(const struct map *map, bool user)
 {
 	map_each (site, map)
-		if (site->flags & SITE_STACK && (map_site_object(map, site)->kind == OBJECT_USER) == user)
+		if (site->flags & SITE_STACK &&
+		    (map_site_object(map, site)->kind == OBJECT_USER) == user)
 			return true;
 	return false;
 }
@@ -109,7 +110,8 @@ static uint32_t stacks_find(struct stacks *stacks, const struct reading *reading
 	uint32_t first = stacks->frames->frames->len;
 	void *known;
 
-	if (g_hash_table_lookup_extended(stacks->first_rows, key, NULL, &known) || !stacks->resolver)
+	if (g_hash_table_lookup_extended(stacks->first_rows, key, NULL, &known) ||
+	    !stacks->resolver)
 		return GPOINTER_TO_UINT(g_hash_table_lookup(stacks->first_rows, key)) - 1;
 	stacks->resolver(stacks->context, reading, address, stacks->frames);
 	for (uint32_t i = first; i < stacks->frames->frames->len; i++) {
@@ -131,7 +133,8 @@ static const struct map_frame *stacks_add(struct stacks *stacks, struct tep_hand
 	uint32_t first = stacks_find(stacks, reading, address);
 	GArray *callers = stacks->result.callers;
 
-	for (uint32_t i = first; i < stacks->frames->frames->len && callers->len < MAX_CALLERS; i++) {
+	for (uint32_t i = first; i < stacks->frames->frames->len && callers->len < MAX_CALLERS;
+	     i++) {
 		const struct map_frame *frame = map_frame(stacks->frames, i);
 
 		array_add(struct caller, callers, frame->function, frame->path, frame->object,
@@ -173,7 +176,8 @@ static bool memory_read(const struct unwinding *unwinding, uint64_t address, uin
 	/* A uprobe reads zeros where it faults, and the links after that one are stale. */
 	for (int i = 0; i < STACK_LINKS; i++, link = next) {
 		if (address - link < 2 * WORD)
-			return value_read_word(reading, &parts[STACK_LINK + i], (address - link) / WORD, word);
+			return value_read_word(reading, &parts[STACK_LINK + i],
+					       (address - link) / WORD, word);
 		if (!value_read_word(reading, &parts[STACK_LINK + i], 0, &next) || next <= link)
 			return false;
 	}
@@ -183,7 +187,8 @@ static bool memory_read(const struct unwinding *unwinding, uint64_t address, uin
 /* Steps out of the frame, or says why it cannot. */
 static const char *unwinding_step(struct unwinding *unwinding, const struct map_frame *frame)
 {
-	uint64_t base = frame->flags & FRAME_FROM_LINK ? unwinding->frame_pointer : unwinding->stack_pointer;
+	uint64_t base = frame->flags & FRAME_FROM_LINK ? unwinding->frame_pointer
+						       : unwinding->stack_pointer;
 	uint64_t top = base + frame->size;
 
 	if (!(frame->flags & FRAME_UNWINDS))
@@ -213,14 +218,17 @@ static const char *stacks_unwind(struct stacks *stacks, const struct reading *re
 	struct unwinding unwinding = { reading, map_value(reading->map, site->stack.first),
 				       .address = field_number(reading, "__probe_ret_ip") };
 	/* arm64 may sign a return address in its top bits. */
-	uint64_t mask = map_site_object(reading->map, site)->machine == EM_AARCH64 ? (1ULL << 48) - 1
-										   : UINT64_MAX;
+	uint64_t mask = map_site_object(reading->map, site)->machine == EM_AARCH64
+				? (1ULL << 48) - 1
+				: UINT64_MAX;
 	const char *cut = NULL;
 
 	if (site->stack.count != STACK_PARTS ||
-	    !value_read_number(reading, &unwinding.parts[STACK_POINTER], &unwinding.stack_pointer) ||
+	    !value_read_number(reading, &unwinding.parts[STACK_POINTER],
+			       &unwinding.stack_pointer) ||
 	    (!unwinding.address &&
-	     !value_read_number(reading, &unwinding.parts[STACK_RETURN_ADDRESS], &unwinding.address)))
+	     !value_read_number(reading, &unwinding.parts[STACK_RETURN_ADDRESS],
+				&unwinding.address)))
 		return "nothing describes this frame";
 	value_read_number(reading, &unwinding.parts[STACK_FRAME_POINTER], &unwinding.frame_pointer);
 	while (!cut && stacks->result.callers->len < MAX_CALLERS) {
@@ -249,21 +257,24 @@ const struct stack *stacks_of_hit(struct stacks *stacks, const struct reading *r
 	if (lines && !lines->len)
 		return NULL;
 
-	const struct map_place *place = lines ? &((struct map_statement *)lines->pdata[lines->len - 1])->place
-					      : &map_block(map, site->block)->exit;
+	const struct map_place *place =
+		lines ? &((struct map_statement *)lines->pdata[lines->len - 1])->place
+		      : &map_block(map, site->block)->exit;
 
 	g_array_set_size(stacks->result.callers, 0);
 	stacks->result.cut = NULL;
 	while ((place = &map_scope(map, place->scope)->call)->scope != MAP_NONE &&
 	       stacks->result.callers->len < MAX_CALLERS)
-		array_add(struct caller, stacks->result.callers, map_scope_function(map, place->scope)->name,
-			  place->file == MAP_NONE ? "" : map_file(map, place->file)->path, "", place->line,
-			  .inlined = true);
+		array_add(struct caller, stacks->result.callers,
+			  map_scope_function(map, place->scope)->name,
+			  place->file == MAP_NONE ? "" : map_file(map, place->file)->path, "",
+			  place->line, .inlined = true);
 	if (map_site_object(map, site)->kind == OBJECT_USER) {
 		stacks->result.cut = stacks_unwind(stacks, reading, site);
 		return &stacks->result;
 	}
-	awaited.address = field_number(reading, awaited.is_return ? "__probe_ret_ip" : "__probe_ip");
+	awaited.address =
+		field_number(reading, awaited.is_return ? "__probe_ret_ip" : "__probe_ip");
 	g_hash_table_insert(stacks->awaited, GINT_TO_POINTER(reading->hit.cpu),
 			    g_memdup2(&awaited, sizeof(awaited)));
 	return &stacks->result;
@@ -276,7 +287,8 @@ static GArray *addresses_read(struct tep_event *event, struct tep_record *record
 	const struct tep_format_field *first = tep_find_field(event, "caller");
 	GArray *addresses = array_new(uint64_t);
 
-	if (!size || !first || size->offset < 0 || first->offset < 0 || size->offset > record->size - 4)
+	if (!size || !first || size->offset < 0 || first->offset < 0 ||
+	    size->offset > record->size - 4)
 		return addresses;
 
 	uint64_t count = tep_read_number(event->tep, (char *)record->data + size->offset, 4);
@@ -294,17 +306,18 @@ static GArray *addresses_read(struct tep_event *event, struct tep_record *record
 const struct stack *stacks_of_record(struct stacks *stacks, struct tep_event *event,
 				     struct tep_record *record, bool joined)
 {
-	const struct awaited *awaited = g_hash_table_lookup(stacks->awaited, GINT_TO_POINTER(record->cpu));
+	const struct awaited *awaited =
+		g_hash_table_lookup(stacks->awaited, GINT_TO_POINTER(record->cpu));
 
-	if (!awaited || !event || !g_str_equal(event->name, "kernel_stack") || record->size < (int)WORD ||
-	    tep_data_pid(event->tep, record) != awaited->pid)
+	if (!awaited || !event || !g_str_equal(event->name, "kernel_stack") ||
+	    record->size < (int)WORD || tep_data_pid(event->tep, record) != awaited->pid)
 		return NULL;
 
 	g_autoptr(GArray) addresses = addresses_read(event, record);
 	guint i = 0;
 
-	while (i < addresses->len &&
-	       g_array_index(addresses, uint64_t, i) - awaited->address >= (awaited->is_return ? 1 : MAX_INSTRUCTION))
+	while (i < addresses->len && g_array_index(addresses, uint64_t, i) - awaited->address >=
+					     (awaited->is_return ? 1 : MAX_INSTRUCTION))
 		i++;
 	if (i == addresses->len && !awaited->is_return)
 		return NULL;
@@ -312,7 +325,8 @@ const struct stack *stacks_of_record(struct stacks *stacks, struct tep_event *ev
 		g_array_set_size(stacks->result.callers, 0);
 	if (awaited->is_return)
 		stacks_add(stacks, event->tep, NULL, awaited->address);
-	stacks->result.cut = i == addresses->len ? "the kernel cannot unwind past this return probe" : NULL;
+	stacks->result.cut =
+		i == addresses->len ? "the kernel cannot unwind past this return probe" : NULL;
 	while (++i < addresses->len)
 		stacks_add(stacks, event->tep, NULL, g_array_index(addresses, uint64_t, i));
 	g_hash_table_remove(stacks->awaited, GINT_TO_POINTER(record->cpu));
@@ -332,10 +346,12 @@ static void caller_format(GString *out, const struct caller *caller)
 	if (*caller->function && caller->offset)
 		g_string_append_printf(out, "+0x%" PRIx64, caller->offset);
 	else if (!*caller->function)
-		g_string_append_printf(out, "0x%" PRIx64, *caller->object ? caller->offset : caller->address);
+		g_string_append_printf(out, "0x%" PRIx64,
+				       *caller->object ? caller->offset : caller->address);
 	g_string_append(out, *caller->object ? " in " : "");
 	text_append_printable(out, caller->object);
-	g_string_append(out, *caller->function ? " (only the symbol is known)" : " (no symbol is known)");
+	g_string_append(out, *caller->function ? " (only the symbol is known)"
+					       : " (no symbol is known)");
 }
 
 void stack_format(GString *out, const struct stack *stack)

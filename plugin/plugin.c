@@ -93,7 +93,8 @@ static bool print_stack(void *context, struct trace_seq *out, struct tep_event *
 {
 	struct plugin *plugin = context;
 	const struct stack *stack =
-		plugin->reader ? stacks_of_record(plugin->style.stacks, event, record, false) : NULL;
+		plugin->reader ? stacks_of_record(plugin->style.stacks, event, record, false)
+			       : NULL;
 
 	if (!stack)
 		return false;

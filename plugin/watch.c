@@ -35,7 +35,8 @@ static void relay_free(void *data)
 	g_free(relay);
 }
 
-struct watch *watch_new(struct tep_handle *tep, watch_observer *observer, watch_usurper *usurper, void *context)
+struct watch *watch_new(struct tep_handle *tep, watch_observer *observer, watch_usurper *usurper,
+			void *context)
 {
 	struct watch *watch = g_new(struct watch, 1);
 

@@ -15,7 +15,8 @@ typedef void watch_observer(void *context, struct tep_event *event, struct tep_r
 typedef bool watch_usurper(void *context, struct trace_seq *out, struct tep_event *event,
 			   struct tep_record *record);
 
-struct watch *watch_new(struct tep_handle *tep, watch_observer *observer, watch_usurper *usurper, void *context);
+struct watch *watch_new(struct tep_handle *tep, watch_observer *observer, watch_usurper *usurper,
+			void *context);
 
 /* Gives the events their handlers back. */
 void watch_free(struct watch *watch);

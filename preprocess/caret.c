@@ -1,6 +1,6 @@
 #include "preprocess/caret.h"
 
-#include "preprocess/names.h"
+#include "preprocess/find/names.h"
 
 #define MAX_CHOICES 60
 

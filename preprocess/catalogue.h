@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "preprocess/body.h"
+#include "preprocess/lines/body.h"
 
 struct catalogue *catalogue_new(struct map *map);
 void catalogue_free(struct catalogue *catalogue);

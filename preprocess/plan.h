@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/map.h"
-#include "preprocess/finder.h"
+#include "preprocess/find/finder.h"
 
 struct plan_options {
 	GPtrArray *specs; /* of struct spec */

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "preprocess/capture.h"
 #include "preprocess/sites.h"
+#include "preprocess/values/capture.h"
 
 /* How many blocks without a site are looked past for a neighbour that can have one. */
 #define NEIGHBOUR_REACH 3

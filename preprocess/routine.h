@@ -2,10 +2,10 @@
 #pragma once
 
 #include "preprocess/catalogue.h"
-#include "preprocess/listing.h"
-#include "preprocess/outlines.h"
+#include "preprocess/code/listing.h"
+#include "preprocess/lines/outlines.h"
 #include "preprocess/selection.h"
-#include "preprocess/wishes.h"
+#include "preprocess/values/wishes.h"
 
 /* How one SPEC has fared so far. */
 struct outcome {

@@ -1,7 +1,7 @@
 /* Chooses the instructions to probe. Every site is one that was decoded and has no hazard. */
 #pragma once
 
-#include "preprocess/flowgraph.h"
+#include "preprocess/code/flowgraph.h"
 
 /* Gives a site to each wanted block, and the reason to each block that can have none. */
 void sites_add_for_blocks(const struct flowgraph *graph);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "lib/error.h"
-#include "preprocess/listing.h"
+#include "preprocess/code/listing.h"
 #include "preprocess/verify_live.h"
 
 struct verifier {

@@ -8,7 +8,7 @@
 
 #include "lib/error.h"
 #include "preprocess/address.h"
-#include "preprocess/arch.h"
+#include "preprocess/code/arch.h"
 
 #define MAX_FUNCTION_SIZE (1 << 20)
 #define MAX_INSTRUCTION_SIZE 15

@@ -72,10 +72,12 @@ static void record_take(void *context, unsigned int ring G_GNUC_UNUSED,
 	} *birth = (const void *)(record + 1);
 	struct change change = { .kind = CHANGE_EXEC };
 
-	memcpy(&change.time, (const char *)record + record->size - sizeof(change.time), sizeof(change.time));
+	memcpy(&change.time, (const char *)record + record->size - sizeof(change.time),
+	       sizeof(change.time));
 	if (record->type == PERF_RECORD_MMAP2) {
-		change_add(context, map->pid, (struct change){ change.time, CHANGE_MAP, 0, map->start,
-							       map->size, map->offset, map->inode, map->path });
+		change_add(context, map->pid,
+			   (struct change){ change.time, CHANGE_MAP, 0, map->start, map->size,
+					    map->offset, map->inode, map->path });
 	} else if (record->type == PERF_RECORD_FORK) {
 		change.kind = birth->pid == birth->tid ? CHANGE_FORK : CHANGE_THREAD;
 		change.parent = birth->pid == birth->tid ? birth->parent : birth->pid;
@@ -98,8 +100,9 @@ static void process_read(struct mappings *mappings, int pid)
 		char executable;
 
 		if (!change.path ||
-		    sscanf(row, "%" SCNx64 "-%" SCNx64 " %*2c%c%*c %" SCNx64 " %*s %" SCNu64, &change.start,
-			   &change.size, &executable, &change.offset, &change.inode) != 5 ||
+		    sscanf(row, "%" SCNx64 "-%" SCNx64 " %*2c%c%*c %" SCNx64 " %*s %" SCNu64,
+			   &change.start, &change.size, &executable, &change.offset,
+			   &change.inode) != 5 ||
 		    executable != 'x')
 			continue;
 		change.size -= change.start;
@@ -110,7 +113,8 @@ static void process_read(struct mappings *mappings, int pid)
 
 	for (const char *name; threads && (name = g_dir_read_name(threads));)
 		if (atoi(name) != pid)
-			change_add(mappings, atoi(name), (struct change){ .kind = CHANGE_THREAD, .parent = pid });
+			change_add(mappings, atoi(name),
+				   (struct change){ .kind = CHANGE_THREAD, .parent = pid });
 }
 
 struct mappings *mappings_watch(void)
@@ -128,11 +132,13 @@ struct mappings *mappings_watch(void)
 
 	g_mutex_init(&mappings->lock);
 	mappings->fds = descriptors_new();
-	mappings->histories = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+	mappings->histories =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
 	mappings->paths = g_string_chunk_new(4096);
 	if (scope_in_pid_namespace())
 		return mappings;
-	mappings->rings = rings_new(&(struct ring_options){ RING_SIZE, RING_SIZE / 4, record_take, mappings }, NULL);
+	mappings->rings = rings_new(
+		&(struct ring_options){ RING_SIZE, RING_SIZE / 4, record_take, mappings }, NULL);
 	if (!mappings->rings || !rings_attach(mappings->rings, attr, -1, NULL, mappings->fds, NULL))
 		return mappings;
 
@@ -178,16 +184,17 @@ static void search_note(struct search *search, const struct change *map)
 	const struct change *found = search->found;
 	uint64_t distance = search->landmark.address - map->start;
 
-	search->is_there |= distance < map->size && map->offset + distance == search->landmark.offset;
+	search->is_there |=
+		distance < map->size && map->offset + distance == search->landmark.offset;
 	if (search->address - map->start >= map->size)
 		return;
-	search->is_ambiguous |=
-		found && (found->inode != map->inode || found->start - found->offset != map->start - map->offset);
+	search->is_ambiguous |= found && (found->inode != map->inode ||
+					  found->start - found->offset != map->start - map->offset);
 	search->found = found ?: map;
 }
 
-static void search_run(struct search *search, const struct mappings *mappings, int task, uint64_t until,
-		       int ancestors)
+static void search_run(struct search *search, const struct mappings *mappings, int task,
+		       uint64_t until, int ancestors)
 {
 	GArray *history = g_hash_table_lookup(mappings->histories, GINT_TO_POINTER(task));
 
@@ -200,7 +207,8 @@ static void search_run(struct search *search, const struct mappings *mappings, i
 			search_note(search, change);
 		} else if (change->kind != CHANGE_EXEC) {
 			search_run(search, mappings, change->parent,
-				   change->kind == CHANGE_FORK ? change->time : until, ancestors - 1);
+				   change->kind == CHANGE_FORK ? change->time : until,
+				   ancestors - 1);
 			return;
 		} else if (search->is_there) {
 			return;

@@ -1,6 +1,7 @@
 /*
- * A plugin sees nothing of a trace but its formats. In trace-cmd.dat.v7(5) an option holds the offset
- * of each section, so a new section can go at the end, whatever the others are compressed with.
+ * A plugin sees nothing of a trace but its formats. In trace-cmd.dat.v7(5) an option holds the
+ * offset of each section, so a new section can go at the end, whatever the others are compressed
+ * with.
  */
 #include "record/postscript.h"
 
@@ -59,8 +60,9 @@ static uint64_t option_find(int fd, struct offset_option *option)
 			break;
 		if (option->id == OPTION_DONE)
 			section = option->offset;
-		at = option->id == OPTION_DONE ? section + sizeof(struct section_header)
-					       : at + offsetof(struct offset_option, offset) + option->size;
+		at = option->id == OPTION_DONE
+			     ? section + sizeof(struct section_header)
+			     : at + offsetof(struct offset_option, offset) + option->size;
 	}
 	return 0;
 }

@@ -114,7 +114,8 @@ static bool stream_arm(struct stream *stream, struct session *session, struct ma
 		return false;
 	stream->reader = reader_new(live_formats(stream->live));
 	reader_offer_map(stream->reader, map);
-	if (stacks_are_wanted(map, false) && !control_write(stream->instance, "options/stacktrace", "1", error))
+	if (stacks_are_wanted(map, false) &&
+	    !control_write(stream->instance, "options/stacktrace", "1", error))
 		return false;
 	return scope_apply(options->scope, options->child, session, stream->instance, SCOPE_EVENTS,
 			   error) &&

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "preprocess/flowgraph.h"
+#include "preprocess/code/flowgraph.h"
 #include "preprocess/plan.h"
 #include "why/isa.h"
 

@@ -2,7 +2,7 @@
 #include <elf.h>
 #include <string.h>
 
-#include "preprocess/listing.h"
+#include "preprocess/code/listing.h"
 #include "why/isa.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* The names of errors and of system calls. */
 #pragma once
 
-#include "preprocess/object.h"
+#include "preprocess/find/object.h"
 
 struct errno_name {
 	char text[32];

@@ -2,14 +2,14 @@
 
 #include "preprocess/sites.h"
 
-static void value_add(struct map *map, uint32_t site, const char *name, const char *fetch,
+static void field_add(struct map *map, uint32_t site, const char *name, const char *fetch,
 		      const char *type)
 {
-	uint32_t index =
-		map_add(value, map, .name = name, .fetch = map_intern(map, fetch), .type = type);
+	uint32_t index = map_add(field, map, .name = name, .fetch = map_intern(map, fetch),
+				 .type = type, .pointer = MAP_NONE, .witness = MAP_NONE);
 
-	if (map_site(map, site)->values.count++ == 0)
-		map_site(map, site)->values.first = index;
+	if (map_site(map, site)->fields.count++ == 0)
+		map_site(map, site)->fields.first = index;
 }
 
 /* Gives the site, or MAP_NONE. It stays where it is put, since values are followed up to it. */
@@ -49,10 +49,10 @@ struct sensors *sensors_new(struct code *code, unsigned int max_sites)
 	*sensors = (struct sensors){ code, array_new(struct sensor),
 				     g_ptr_array_new_null_terminated(1, NULL, TRUE), 0, max_sites };
 	if ((site = entry_sensor_add(sensors, SENSOR_REPLY, "netlink_ack")) != MAP_NONE)
-		value_add(code->map, site, SENSOR_RESULT, code->isa->argument_names[2], "u64");
+		field_add(code->map, site, SENSOR_RESULT, code->isa->argument_names[2], "u64");
 	for (size_t i = 0; i < G_N_ELEMENTS(name_readers); i++)
 		if ((site = entry_sensor_add(sensors, SENSOR_NAME, name_readers[i])) != MAP_NONE)
-			value_add(code->map, site, SENSOR_PATH, path, "ustring");
+			field_add(code->map, site, SENSOR_PATH, path, "ustring");
 	return sensors;
 }
 
@@ -86,9 +86,9 @@ static void step_sensor_add(struct sensors *sensors, struct routine *routine, ui
 		return;
 	}
 	spot->probe = PROBE_ARMED;
-	value_add(map, site, SENSOR_RESULT, isa->result_name, "u64");
+	field_add(map, site, SENSOR_RESULT, isa->result_name, "u64");
 	if (isa->flags_name)
-		value_add(map, site, SENSOR_FLAGS, isa->flags_name, "u32");
+		field_add(map, site, SENSOR_FLAGS, isa->flags_name, "u32");
 }
 
 static void routine_add_sensors(struct sensors *sensors, struct routine *routine)

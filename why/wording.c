@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "preprocess/tokens.h"
+#include "preprocess/lines/tokens.h"
 #include "why/names.h"
 #include "why/state.h"
 

@@ -154,7 +154,8 @@ static void bystand(void)
 	memcpy(original, (const void *)classify, sizeof(original));
 	do {
 		classify(2);
-		puts(memcmp(original, (const void *)classify, sizeof(original)) ? "probed" : "clean");
+		puts(memcmp(original, (const void *)classify, sizeof(original)) ? "probed"
+										: "clean");
 		fflush(stdout);
 	} while (getchar() != EOF);
 }

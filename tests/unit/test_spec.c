@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "lib/error.h"
-#include "preprocess/names.h"
+#include "preprocess/find/names.h"
 #include "preprocess/path.h"
 #include "preprocess/spec.h"
 

@@ -1,0 +1,348 @@
+#include "preprocess/code/flowgraph.h"
+
+#include "preprocess/code/callees.h"
+#include "preprocess/code/jump_tables.h"
+
+/* What is known of an instruction while the blocks are found. */
+enum {
+	STARTS_BLOCK = 1 << 0,
+	IS_TARGET = 1 << 1,
+	IS_OPEN = 1 << 2, /* control can arrive other than by an edge */
+	IS_REACHED = 1 << 3,
+	FALLS_ON = 1 << 4,
+};
+
+struct builder {
+	struct flowgraph *graph;
+	struct listing *listing;
+	struct jump_tables tables;
+	uint32_t count;
+	uint8_t *notes; /* for each instruction */
+};
+
+static void note(struct builder *builder, uint32_t index, uint8_t notes)
+{
+	if (index < builder->count)
+		builder->notes[index] |= notes;
+}
+
+static struct map_span links_of(const struct listing *listing, const struct instruction *from)
+{
+	uint32_t first = address_search(listing->links, from->address);
+
+	return (struct map_span){ first,
+				  address_search(listing->links, from->address + 1) - first };
+}
+
+static const struct link *link_at(const struct listing *listing, uint32_t index)
+{
+	return &g_array_index(listing->links, struct link, index);
+}
+
+/* The instruction in this routine that a direct jump or branch goes to, or MAP_NONE. */
+static uint32_t target_of(const struct listing *listing, const struct instruction *from)
+{
+	bool jumps = from->kind == INSTRUCTION_JUMP || from->kind == INSTRUCTION_BRANCH;
+
+	return jumps && from->target ? listing_find(listing, from->target) : MAP_NONE;
+}
+
+static void note_targets(struct builder *builder)
+{
+	struct listing *listing = builder->listing;
+
+	array_each (struct instruction, from, listing->instructions) {
+		uint32_t target = target_of(listing, from);
+
+		note(builder, target, STARTS_BLOCK | IS_TARGET);
+		/* glibc jumps over a lock prefix. A probe there would miss one way in, or split it.
+		 */
+		if (target != MAP_NONE && listing_at(listing, target)->address != from->target)
+			listing_at(listing, target)->hazard = "a jump lands inside it";
+		if (from->kind == INSTRUCTION_CALL && from->target &&
+		    from->target != listing->entry)
+			note(builder, listing_find_start(listing, from->target),
+			     STARTS_BLOCK | IS_OPEN);
+	}
+	array_each (struct link, link, listing->links) {
+		note(builder, listing_find(listing, link->to), STARTS_BLOCK | IS_TARGET);
+		note(builder, listing_find(listing, link->from) + 1, STARTS_BLOCK);
+	}
+	array_each (uint64_t, address, builder->tables.open_targets)
+		note(builder, listing_find(listing, *address), STARTS_BLOCK | IS_OPEN);
+	note(builder, listing_find(listing, listing->entry), STARTS_BLOCK | IS_OPEN);
+}
+
+static bool call_returns(const struct builder *builder, uint32_t index)
+{
+	const struct instruction *call = listing_at(builder->listing, index);
+	uint32_t next = index + 1;
+
+	if (callee_never_returns(builder->graph->body, call))
+		return false;
+	while (next < builder->count && listing_at(builder->listing, next)->padding &&
+	       !(builder->notes[next] & IS_TARGET))
+		next++;
+	/* Code that has no other way in is there because the call returns, which saves a look. */
+	if (next < builder->count && !(builder->notes[next] & IS_TARGET))
+		return true;
+	return !call->target || machine_can_return(builder->listing->machine, call->target);
+}
+
+static bool falls_on(const struct builder *builder, uint32_t index)
+{
+	const struct instruction *instruction = listing_at(builder->listing, index);
+
+	if (index + 1 == builder->count ||
+	    instruction[1].address != instruction->address + instruction->size)
+		return false;
+	if (instruction->kind == INSTRUCTION_CALL)
+		return call_returns(builder, index);
+	return instruction->kind <= INSTRUCTION_INERT || instruction->kind == INSTRUCTION_BRANCH;
+}
+
+static void note_ends(struct builder *builder)
+{
+	for (uint32_t i = 0; i < builder->count; i++) {
+		const struct instruction *instruction = listing_at(builder->listing, i);
+
+		if (falls_on(builder, i))
+			note(builder, i, FALLS_ON);
+		if (instruction->kind > INSTRUCTION_INERT || !(builder->notes[i] & FALLS_ON))
+			note(builder, i + 1, STARTS_BLOCK);
+		if (instruction->kind == INSTRUCTION_UNKNOWN ||
+		    (instruction->kind == INSTRUCTION_CALL &&
+		     callee_returns_twice(builder->graph->body, instruction)))
+			note(builder, i + 1, IS_OPEN);
+	}
+}
+
+static void reach_from(struct builder *builder, uint32_t start)
+{
+	const struct listing *listing = builder->listing;
+	g_autoptr(GArray) pending = array_new(uint32_t);
+
+	g_array_append_val(pending, start);
+	for (uint32_t done = 0; done < pending->len; done++)
+		for (uint32_t i = g_array_index(pending, uint32_t, done);
+		     i < builder->count && !(builder->notes[i] & IS_REACHED); i++) {
+			struct map_span links = links_of(listing, listing_at(listing, i));
+
+			note(builder, i, IS_REACHED);
+			if (target_of(listing, listing_at(listing, i)) != MAP_NONE)
+				array_add(uint32_t, pending,
+					  target_of(listing, listing_at(listing, i)));
+			span_each (link, links)
+				array_add(uint32_t, pending,
+					  listing_find(listing, link_at(listing, link)->to));
+			if (!(builder->notes[i] & FALLS_ON))
+				break;
+		}
+}
+
+/* With a jump whose table is unknown, any statement may be a label. */
+static void open_every_statement(struct builder *builder)
+{
+	for (uint32_t i = 0; i < builder->count; i++)
+		if (builder->notes[i] & IS_TARGET)
+			note(builder, i, IS_OPEN);
+	array_each (struct row, row, builder->graph->body->rows)
+		if (row->begins)
+			note(builder, listing_find_start(builder->listing, row->address),
+			     STARTS_BLOCK | IS_OPEN);
+}
+
+/* Code that no edge reaches is a landing pad or the like. Padding that none reaches is nothing. */
+static void note_reach(struct builder *builder)
+{
+	bool any_hidden = false;
+
+	for (uint32_t i = 0; i < builder->count; i++)
+		if (builder->notes[i] & IS_OPEN)
+			reach_from(builder, i);
+	for (uint32_t i = 0; i < builder->count; i++) {
+		if (builder->notes[i] & IS_REACHED || listing_at(builder->listing, i)->padding)
+			continue;
+		any_hidden = true;
+		if (i == 0 || !(builder->notes[i - 1] & FALLS_ON) ||
+		    listing_at(builder->listing, i - 1)->padding || builder->notes[i] & IS_TARGET)
+			note(builder, i, STARTS_BLOCK | IS_OPEN);
+	}
+	if (any_hidden && builder->tables.any_unresolved)
+		open_every_statement(builder);
+	for (uint32_t i = 0; i < builder->count; i++)
+		if (builder->notes[i] & IS_OPEN)
+			reach_from(builder, i);
+}
+
+static void blocks_add(struct builder *builder, uint32_t routine)
+{
+	struct flowgraph *graph = builder->graph;
+	GArray *code = array_new(struct block_code);
+	uint32_t entry = listing_find(builder->listing, builder->listing->entry);
+	uint32_t block = MAP_NONE;
+
+	graph->blocks.first = graph->map->blocks->len;
+	for (uint32_t step = 0; step < builder->count; step++) {
+		uint32_t i = (entry + step) % builder->count;
+		const struct instruction *instruction = listing_at(builder->listing, i);
+
+		if (!(builder->notes[i] & IS_REACHED)) {
+			block = MAP_NONE;
+		} else if (builder->notes[i] & STARTS_BLOCK || block == MAP_NONE) {
+			block = map_add(block, graph->map, .address = instruction->address,
+					.routine = routine, .site = MAP_NONE, .callee = "",
+					.unprobeable = "",
+					.flags = builder->notes[i] & IS_OPEN ? BLOCK_OPEN_IN : 0);
+			array_add(struct block_code, code, .instructions.first = i);
+		}
+		graph->block_of[i] = block;
+		if (block != MAP_NONE) {
+			map_block(graph->map, block)->size += instruction->size;
+			g_array_index(code, struct block_code, code->len - 1).instructions.count++;
+		}
+	}
+	graph->blocks.count = code->len;
+	graph->code = (struct block_code *)(void *)g_array_free(code, FALSE);
+}
+
+/* False if the instruction `to` is not in this routine. */
+static bool edge_add(struct flowgraph *graph, uint32_t from, uint32_t to, enum edge_kind kind)
+{
+	struct map_span *edges = &map_block(graph->map, from)->edges;
+
+	if (to == MAP_NONE)
+		return false;
+	span_each (i, *edges)
+		if (map_edge(graph->map, i)->to == graph->block_of[to])
+			return true;
+	map_add(edge, graph->map, .from = from, .to = graph->block_of[to], .kind = kind);
+	edges->count++;
+	return true;
+}
+
+static enum block_end end_of(const struct instruction *last, const struct map_block *block)
+{
+	switch (last->kind) {
+	case INSTRUCTION_JUMP:
+		return block->edges.count == 0 && !(block->flags & BLOCK_OPEN_OUT) ? END_TAIL_CALLS
+		       : last->indirect						   ? END_SWITCHES
+										   : END_JUMPS;
+	case INSTRUCTION_BRANCH:
+		return END_BRANCHES;
+	case INSTRUCTION_CALL:
+		return END_CALLS;
+	case INSTRUCTION_RETURN:
+		return END_RETURNS;
+	case INSTRUCTION_TRAP:
+		return END_TRAPS;
+	default:
+		return END_FALLS;
+	}
+}
+
+static bool jump_is_open(const struct builder *builder, uint64_t address)
+{
+	GArray *jumps = builder->tables.open_jumps;
+	uint32_t index = address_search(jumps, address);
+
+	return index < jumps->len && g_array_index(jumps, uint64_t, index) == address;
+}
+
+static void edges_add(struct builder *builder, uint32_t index)
+{
+	struct flowgraph *graph = builder->graph;
+	struct map_block *block = map_block(graph->map, index);
+	const struct instruction *last = flowgraph_last(graph, index);
+	uint32_t position = last - listing_at(builder->listing, 0);
+	struct map_span links = links_of(builder->listing, last);
+	bool open = jump_is_open(builder, last->address);
+
+	block->edges.first = graph->map->edges->len;
+	if (builder->notes[position] & FALLS_ON)
+		edge_add(graph, index, position + 1, EDGE_FALL);
+	else
+		open |= last->kind <= INSTRUCTION_INERT || last->kind == INSTRUCTION_BRANCH ||
+			last->kind == INSTRUCTION_UNKNOWN;
+	if (!edge_add(graph, index, target_of(builder->listing, last), EDGE_JUMP))
+		open |= last->kind == INSTRUCTION_BRANCH;
+	span_each (i, links)
+		open |= !edge_add(graph, index,
+				  listing_find(builder->listing, link_at(builder->listing, i)->to),
+				  link_at(builder->listing, i)->kind);
+	block->flags |= open ? BLOCK_OPEN_OUT : 0;
+	block->end = end_of(last, block);
+	if (block->end == END_CALLS || block->end == END_TAIL_CALLS)
+		block->callee = map_intern_text(graph->map, callee_name(graph->body, last));
+}
+
+static void arrivals_index(struct flowgraph *graph)
+{
+	uint32_t first = map_block(graph->map, graph->blocks.first)->edges.first;
+	struct map_span edges = { first, graph->map->edges->len - first };
+	uint32_t used = 0;
+
+	graph->arrivals = g_new(uint32_t, edges.count + 1);
+	span_each (i, edges)
+		flowgraph_code(graph, map_edge(graph->map, i)->to)->arrivals.count++;
+	span_each (block, graph->blocks) {
+		struct map_span *arrivals = &flowgraph_code(graph, block)->arrivals;
+
+		arrivals->first = used;
+		used += arrivals->count;
+		arrivals->count = 0;
+	}
+	span_each (i, edges) {
+		struct map_span *arrivals =
+			&flowgraph_code(graph, map_edge(graph->map, i)->to)->arrivals;
+
+		graph->arrivals[arrivals->first + arrivals->count++] = i;
+	}
+}
+
+struct flowgraph *flowgraph_new(struct map *map, uint32_t routine, struct machine *machine,
+				const struct body *body, GArray *cuts)
+{
+	struct flowgraph *graph = g_new(struct flowgraph, 1);
+	struct listing *listing = listing_new(machine, body->ranges, body->entry, body->rows);
+	g_autofree uint8_t *notes = g_malloc0(listing->instructions->len);
+	struct builder builder = { .graph = graph,
+				   .listing = listing,
+				   .count = listing->instructions->len,
+				   .notes = notes };
+
+	*graph = (struct flowgraph){ .map = map,
+				     .body = body,
+				     .listing = listing,
+				     .block_of = g_new(uint32_t, builder.count) };
+	jump_tables_resolve(&builder.tables, listing);
+	note_targets(&builder);
+	note_ends(&builder);
+	note_reach(&builder);
+	array_each (uint64_t, address, cuts)
+		note(&builder, listing_find_start(listing, *address), STARTS_BLOCK);
+	blocks_add(&builder, routine);
+	span_each (block, graph->blocks)
+		edges_add(&builder, block);
+	arrivals_index(graph);
+	jump_tables_clear(&builder.tables);
+	return graph;
+}
+
+void flowgraph_free(struct flowgraph *graph)
+{
+	if (!graph)
+		return;
+	listing_free(graph->listing);
+	g_free(graph->code);
+	g_free(graph->block_of);
+	g_free(graph->arrivals);
+	g_free(graph);
+}
+
+uint32_t flowgraph_block_at(const struct flowgraph *graph, uint64_t address)
+{
+	uint32_t index = listing_find_start(graph->listing, address);
+
+	return index == MAP_NONE ? MAP_NONE : graph->block_of[index];
+}

@@ -1,0 +1,45 @@
+/* Cuts a routine's instructions into blocks, and adds those and their edges to the map. */
+#pragma once
+
+#include "preprocess/code/listing.h"
+#include "preprocess/lines/body.h"
+
+/* What the planner keeps of a block beside its row in the map. */
+struct block_code {
+	struct map_span instructions; /* in the listing */
+	struct map_span arrivals;     /* in flowgraph.arrivals */
+};
+
+struct flowgraph {
+	struct map *map;
+	const struct body *body;
+	struct listing *listing;
+	struct map_span blocks;	 /* in the map; the first is the entry */
+	struct block_code *code; /* one for each of `blocks` */
+	uint32_t *block_of; /* for each instruction; MAP_NONE for padding that nothing reaches */
+	uint32_t *arrivals; /* edges, grouped by the block that they lead to */
+};
+
+/* `cuts` are further addresses where a block must start. The blocks have no exit or statements yet.
+ */
+struct flowgraph *flowgraph_new(struct map *map, uint32_t routine, struct machine *machine,
+				const struct body *body, GArray *cuts);
+void flowgraph_free(struct flowgraph *graph);
+
+typedef struct flowgraph Flowgraph;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Flowgraph, flowgraph_free)
+
+static inline struct block_code *flowgraph_code(const struct flowgraph *graph, uint32_t block)
+{
+	return &graph->code[block - graph->blocks.first];
+}
+
+static inline struct instruction *flowgraph_last(const struct flowgraph *graph, uint32_t block)
+{
+	struct map_span span = flowgraph_code(graph, block)->instructions;
+
+	return listing_at(graph->listing, span.first + span.count - 1);
+}
+
+/* The block with an instruction that starts at `address`, or MAP_NONE. */
+uint32_t flowgraph_block_at(const struct flowgraph *graph, uint64_t address);

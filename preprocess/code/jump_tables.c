@@ -1,0 +1,212 @@
+#include "preprocess/code/jump_tables.h"
+
+/* How many instructions before a jump its table's address is looked for. */
+#define LOOK_BACK 8
+
+/* A threaded interpreter has hundreds of jumps to hundreds of targets, which are left open. */
+#define MAX_LINKS 8192
+
+#define MAX_EMPTY_CASES 1024
+
+struct table {
+	uint64_t address;
+	struct map_span targets;
+	bool claimed;
+};
+
+struct search {
+	struct listing *listing;
+	GArray *tables, *targets;
+	GArray *jumps; /* instruction indexes */
+};
+
+/* The ways that compilers write a table. The one that fits the most entries is taken. */
+static const struct format {
+	size_t size;
+	bool relative; /* to the start of the table */
+} formats[] = { { 8, false }, { 8, true }, { 4, true } };
+
+static uint64_t entry_read(const struct decoder *decoder, const struct format *format,
+			   uint64_t table, uint64_t at)
+{
+	int64_t number;
+
+	if (!format->relative)
+		return decoder_read_pointer(decoder, at);
+	if (object_relocation_in(decoder->object, at, at + 1))
+		return decoder_read_pointer(decoder, at) - (at - table);
+	return object_read_number(decoder->object, at, format->size, &number) ? table + number : 0;
+}
+
+/* A case that cannot happen has a label with no code, at the very end of the routine or its part.
+ */
+static bool is_empty_label(struct object *object, uint64_t address)
+{
+	const struct section *before = object_section_at(object, address - 1);
+	const struct section *section =
+		before && before->executable ? before : object_section_at(object, address);
+	const struct symbol *symbol = object_symbol_at(object, address);
+
+	return section && section->executable && (!symbol || symbol->address == address);
+}
+
+/* Appends the entries that point at the routine's instructions, up to one that cannot be a case. */
+static void entries_read(const struct listing *listing, const struct format *format,
+			 struct range table, GArray *targets)
+{
+	const struct decoder *decoder = &listing->machine->decoder;
+	unsigned int empty = 0;
+
+	for (uint64_t at = table.start; at < table.end && empty < MAX_EMPTY_CASES;
+	     at += format->size) {
+		uint64_t target = entry_read(decoder, format, table.start, at);
+
+		if (target != listing->entry && listing_find_start(listing, target) != MAP_NONE)
+			g_array_append_val(targets, target);
+		else if (listing_find(listing, target) == MAP_NONE &&
+			 is_empty_label(decoder->object, target))
+			empty++;
+		else
+			return;
+	}
+}
+
+static void table_read(struct search *search, struct range table)
+{
+	g_autoptr(GArray) targets = array_new(uint64_t);
+	uint32_t first = search->targets->len;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
+		entries_read(search->listing, &formats[i], table, g_array_set_size(targets, 0));
+		if (targets->len > search->targets->len - first)
+			g_array_append_vals(g_array_set_size(search->targets, first), targets->data,
+					    targets->len);
+	}
+}
+
+static void find_tables(struct search *search)
+{
+	g_autoptr(GArray) references = array_new(uint64_t);
+
+	array_each (struct instruction, instruction, search->listing->instructions)
+		if (instruction->reference && instruction->reference != search->listing->entry)
+			g_array_append_val(references, instruction->reference);
+	g_array_sort(references, address_compare);
+	array_each (uint64_t, address, references) {
+		uint64_t limit = address + 1 < address_end ? address[1] : UINT64_MAX;
+		uint32_t first = search->targets->len;
+
+		if (limit == *address)
+			continue;
+		/* The address of a label is a table of one. */
+		if (listing_find_start(search->listing, *address) != MAP_NONE)
+			g_array_append_val(search->targets, *address);
+		else
+			table_read(search, (struct range){ *address, limit });
+		if (search->targets->len > first)
+			array_add(struct table, search->tables, .address = *address,
+				  .targets = { first, search->targets->len - first });
+	}
+}
+
+/* The table that the instructions leading up to a jump refer to, or NULL. */
+static struct table *table_of(const struct search *search, uint32_t jump)
+{
+	for (uint32_t back = 0; back <= MIN(jump, LOOK_BACK); back++) {
+		const struct instruction *instruction = listing_at(search->listing, jump - back);
+		uint32_t found = address_search(search->tables, instruction->reference);
+		struct table *table = &g_array_index(search->tables, struct table, found);
+
+		if (back && instruction->kind > INSTRUCTION_INERT &&
+		    instruction->kind != INSTRUCTION_BRANCH)
+			break;
+		if (found < search->tables->len && table->address == instruction->reference &&
+		    table->targets.count > 1)
+			return table;
+	}
+	return NULL;
+}
+
+static void link_targets(struct listing *listing, uint32_t jump, GArray *targets,
+			 struct map_span span)
+{
+	span_each (i, span)
+		array_add(struct link, listing->links, listing_at(listing, jump)->address,
+			  g_array_index(targets, uint64_t, i), EDGE_JUMP);
+}
+
+static void link_jumps(struct search *search, struct jump_tables *result)
+{
+	bool too_many = (uint64_t)search->jumps->len * search->targets->len > MAX_LINKS;
+
+	if (too_many)
+		g_array_append_vals(result->open_targets, search->targets->data,
+				    search->targets->len);
+	array_each (uint32_t, jump, search->jumps)
+		if (search->tables->len && table_of(search, *jump))
+			table_of(search, *jump)->claimed = true;
+	array_each (uint32_t, jump, search->jumps) {
+		const struct table *own = search->tables->len ? table_of(search, *jump) : NULL;
+		bool only_jump =
+			search->jumps->len == 1 && search->targets->len > search->tables->len;
+
+		result->any_unresolved |= !own && !only_jump;
+		if (too_many || (!own && !only_jump))
+			g_array_append_val(result->open_jumps,
+					   listing_at(search->listing, *jump)->address);
+		array_each (struct table, table, search->tables)
+			if (!too_many && (!own || table == own || !table->claimed))
+				link_targets(search->listing, *jump, search->targets,
+					     table->targets);
+	}
+}
+
+static bool arch_resolves(struct listing *listing, uint32_t jump)
+{
+	const struct arch *arch = listing->machine->decoder.arch;
+	g_autoptr(GArray) targets = array_new(uint64_t);
+
+	if (!arch->jump_targets || !arch->jump_targets(listing, jump, targets))
+		return false;
+	link_targets(listing, jump, targets, (struct map_span){ 0, targets->len });
+	return true;
+}
+
+/* Leaves in `jumps` those that remain. A switch may be reached only through a later one. */
+static void resolve_by_arch(struct listing *listing, GArray *jumps)
+{
+	for (uint32_t before = UINT32_MAX; jumps->len < before;) {
+		before = jumps->len;
+		for (uint32_t i = 0; i < jumps->len;) {
+			if (arch_resolves(listing, g_array_index(jumps, uint32_t, i)))
+				g_array_remove_index(jumps, i);
+			else
+				i++;
+		}
+	}
+}
+
+void jump_tables_resolve(struct jump_tables *result, struct listing *listing)
+{
+	g_autoptr(GArray) tables = array_new(struct table);
+	g_autoptr(GArray) targets = array_new(uint64_t);
+	g_autoptr(GArray) jumps = array_new(uint32_t);
+	struct search search = { listing, tables, targets, jumps };
+
+	*result = (struct jump_tables){ array_new(uint64_t), array_new(uint64_t), false };
+	for (uint32_t i = 0; i < listing->instructions->len; i++)
+		if (listing_at(listing, i)->kind == INSTRUCTION_JUMP &&
+		    listing_at(listing, i)->indirect)
+			g_array_append_val(jumps, i);
+	resolve_by_arch(listing, jumps);
+	if (jumps->len)
+		find_tables(&search);
+	link_jumps(&search, result);
+	g_array_sort(listing->links, address_compare);
+}
+
+void jump_tables_clear(struct jump_tables *result)
+{
+	g_array_unref(result->open_targets);
+	g_array_unref(result->open_jumps);
+}

@@ -1,0 +1,10 @@
+/* Opens the program or library that -x names. */
+#pragma once
+
+#include "preprocess/find/object.h"
+
+/* The absolute path of a path, a name on PATH, or a library's name such as "libc". */
+char *program_locate(const char *name, GError **error);
+
+/* `path` is one that program_locate() gave. */
+struct object *program_open(const char *path, GError **error);

@@ -1,0 +1,272 @@
+#include "preprocess/lines/alignment.h"
+
+#include "preprocess/lines/detour.h"
+
+/* How many markers a path may turn out to pass over by running their twins. */
+#define MAX_MERGED 16
+
+/* The markers in some stretch that are nearest to an origin. */
+struct nearest {
+	uint32_t detour, earliest, latest;
+};
+
+struct run run_make(const struct trail *trail, uint32_t first, uint32_t end, GPtrArray *onward)
+{
+	struct run run = { trail, first, end, first, onward };
+	uint64_t address = trail_clue(trail, first)->address;
+
+	while (run.with_code < end && trail_clue(trail, run.with_code)->address == address)
+		run.with_code++;
+	return run;
+}
+
+static const struct place *run_place(const struct run *run, uint32_t index)
+{
+	return &trail_clue(run->trail, index)->place;
+}
+
+static uint32_t run_detour(const struct run *run, const struct place *origin, uint32_t index)
+{
+	uint32_t least = DETOUR_FAR;
+
+	if (index < run->end)
+		return detour_measure(run->trail, origin, run_place(run, index), NULL, NULL);
+	for (guint i = 0; i < run->onward->len; i++)
+		least = MIN(least,
+			    detour_measure(run->trail, origin, run->onward->pdata[i], NULL, NULL));
+	return least;
+}
+
+bool run_is_near(const struct run *run, const struct place *origin)
+{
+	return run_detour(run, origin, run->first) < DETOUR_FAR;
+}
+
+static struct nearest run_nearest(const struct run *run, const struct place *origin, uint32_t first,
+				  uint32_t last)
+{
+	struct nearest nearest = { UINT32_MAX, first, first };
+
+	for (uint32_t i = first; i <= last; i++) {
+		uint32_t detour = run_detour(run, origin, i);
+
+		if (detour < nearest.detour)
+			nearest = (struct nearest){ detour, i, i };
+		else if (detour == nearest.detour)
+			nearest.latest = i;
+	}
+	return nearest;
+}
+
+/* Whether some instruction of the marker's block is from its statement, which ties it there. */
+static bool marker_has_code(const struct run *run, uint32_t index)
+{
+	const struct body *body = run->trail->body;
+	const struct clue *clue = trail_clue(run->trail, index);
+	const struct map_block *block = trail_block(run->trail, clue->block);
+	uint32_t step = trail_step(run->trail, &clue->place);
+
+	for (uint32_t i = address_search(body->rows, block->address);
+	     i < body->rows->len && body_row(body, i)->address < block->address + block->size;
+	     i++) {
+		const struct row *row = body_row(body, i);
+		struct place place = row->place;
+
+		if (body_row_describes(body, row) &&
+		    body_project(body, &place, clue->place.scope) &&
+		    (step == MAP_NONE ? place_same_line(&place, &clue->place)
+				      : trail_step(run->trail, &place) == step))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * GCC keeps markers from unreachable code, such as the end of BUG() or a `break` after exit(), and
+ * they drift onto a path that skipped it. Such a ghost is a whole statement that needs
+ * instructions, and has none here.
+ */
+static bool marker_may_be_ghost(const struct run *run, uint32_t index)
+{
+	const struct place *place = run_place(run, index);
+	uint32_t step = trail_step(run->trail, place);
+
+	if (step == MAP_NONE)
+		return false;
+
+	const struct step *text = outline_step(run->trail->outline_of[place->scope], step);
+
+	return text->kind == STEP_SIMPLE && (text->calls || text->hides_flow || text->stores) &&
+	       !marker_has_code(run, index) &&
+	       (index + 1 == run->end || run_place(run, index + 1)->scope == place->scope ||
+		trail_step_in(run->trail, *run_place(run, index + 1), place->scope) != step);
+}
+
+static bool run_has_ghost(const struct run *run, const struct place *origin, struct nearest nearest)
+{
+	const struct place *first = run_place(run, nearest.earliest);
+
+	/* The markers of one macro share a step, and so seem to be skippable. */
+	if (origin &&
+	    trail_step_in(run->trail, *origin, first->scope) == trail_step(run->trail, first))
+		return false;
+	for (uint32_t i = nearest.earliest; i < nearest.latest; i++)
+		if (marker_may_be_ghost(run, i))
+			return true;
+	return false;
+}
+
+/* A ghost's statement is found, with its code, on another way out of the same branch. */
+static bool marker_is_among(const struct place *marker, GPtrArray *places)
+{
+	for (guint i = 0; places && i < places->len; i++)
+		if (places->pdata[i] && places->pdata[i] != marker &&
+		    place_same_line(places->pdata[i], marker))
+			return true;
+	return false;
+}
+
+/* Finds another statement with the marker's text that the origin leads to, within `detour`. */
+static bool twin_find(const struct run *run, const struct place *origin, uint32_t index,
+		      uint32_t detour, struct place *found)
+{
+	struct place place = *run_place(run, index);
+	uint32_t step = trail_step(run->trail, &place), least = MIN(detour + 1, DETOUR_FAR);
+	bool any = false;
+
+	if (step == MAP_NONE)
+		return false;
+
+	const struct outline *outline = run->trail->outline_of[place.scope];
+
+	for (uint32_t twin = outline_step(outline, step)->twin; twin != step;
+	     twin = outline_step(outline, twin)->twin) {
+		place.line = outline_step(outline, twin)->line;
+		place.column = outline_step(outline, twin)->column;
+
+		/* A twin that has a marker of its own was probably not merged. */
+		uint32_t other = detour_measure(run->trail, origin, &place, NULL, NULL) +
+				 outline_step(outline, twin)->reported;
+
+		if (other < least) {
+			least = other;
+			*found = place;
+			any = true;
+		}
+	}
+	return any;
+}
+
+bool run_follow_twins(const struct run *run, const struct place *origin, struct place *last)
+{
+	bool followed = false;
+
+	for (uint32_t i = run->first; i < run->end; i++) {
+		struct place from = followed ? *last
+				    : origin ? *origin
+					     : (struct place){ .scope = MAP_NONE };
+
+		followed |= twin_find(
+			run, &from, i,
+			detour_measure(run->trail, &from, run_place(run, i), NULL, NULL), last);
+	}
+	return followed;
+}
+
+/* The first marker after `index` that does not follow from it alone, as a merged tail does. */
+static uint32_t tail_end(const struct run *run, uint32_t index)
+{
+	const struct place *head = run_place(run, index);
+	uint32_t step = trail_step(run->trail, head);
+
+	while (++index < run->end) {
+		uint32_t own = trail_step_in(run->trail, *run_place(run, index), head->scope);
+
+		if (own == MAP_NONE ||
+		    !digraph_dominates(&run->trail->outline_of[head->scope]->flow, step, own))
+			break;
+	}
+	return index;
+}
+
+/* Chooses among the markers that have no instruction between them and the path. */
+static struct nearest origin_enter(const struct run *run, const struct place *origin,
+				   struct approach approach)
+{
+	struct nearest nearest = { run_detour(run, origin, run->first), run->first, run->first };
+	bool may_skip = approach.jumps && approach.label_may_hide;
+
+	if (nearest.detour == 0 && !may_skip && run->first < run->with_code &&
+	    !marker_may_be_ghost(run, run->first))
+		return nearest;
+	nearest = run_nearest(run, origin, run->first, run->with_code);
+	if (nearest.detour == DETOUR_FAR)
+		return (struct nearest){ DETOUR_FAR, run->first,
+					 may_skip ? run->with_code : run->first };
+	if (!may_skip && nearest.earliest < run->end && !run_has_ghost(run, origin, nearest))
+		nearest.latest = nearest.earliest;
+	for (uint32_t i = nearest.earliest; i < nearest.latest; i++)
+		if (marker_has_code(run, i))
+			nearest.latest = i;
+	/* The markers of one statement stand or fall together. */
+	while (nearest.latest > nearest.earliest && nearest.latest < run->end &&
+	       place_same_line(run_place(run, nearest.latest - 1),
+			       run_place(run, nearest.latest)) &&
+	       run_place(run, nearest.latest - 1)->column == run_place(run, nearest.latest)->column)
+		nearest.latest--;
+	if (nearest.earliest < nearest.latest && marker_may_be_ghost(run, nearest.earliest) &&
+	    marker_is_among(run_place(run, nearest.earliest), approach.other_ways))
+		return (struct nearest){ nearest.detour, nearest.latest, nearest.latest };
+	/* Without a label to jump to, passing over a marker takes more proof than a shorter way. */
+	if (!approach.jumps && run_is_near(run, origin))
+		nearest.earliest = run->first;
+	return nearest;
+}
+
+static struct alignment origin_align(const struct run *run, const struct place *origin,
+				     struct approach approach)
+{
+	struct nearest entry = origin_enter(run, origin, approach);
+	struct alignment fit = { entry.earliest, entry.latest, false };
+
+	for (uint32_t i = run->first; i < entry.earliest; i++)
+		fit.merged |= marker_has_code(run, i);
+	if (fit.sure < run->end &&
+	    twin_find(run, origin, fit.sure, entry.detour, &(struct place){ 0 }))
+		return (struct alignment){ entry.detour == DETOUR_FAR ? tail_end(run, fit.sure)
+								      : fit.maybe,
+					   tail_end(run, fit.sure), true };
+	/* With no way in that the source explains, there is only the compiler's word. */
+	if (entry.detour == 0 || !approach.explained || approach.may_be_false)
+		return fit;
+
+	struct nearest later = run_nearest(run, origin, run->with_code + 1,
+					   MIN(run->end, run->with_code + MAX_MERGED));
+
+	if (later.detour <= entry.detour && later.detour < DETOUR_FAR)
+		return (struct alignment){ entry.detour == DETOUR_FAR ? later.earliest : fit.maybe,
+					   later.earliest, true };
+	return entry.detour == DETOUR_FAR ? (struct alignment){ run->first, run->end, true } : fit;
+}
+
+struct alignment run_align(const struct run *run, GPtrArray *origins, struct approach approach)
+{
+	struct alignment all = { run->end, run->first, false };
+
+	const struct clue *first = trail_clue(run->trail, run->first);
+
+	approach.jumps &= first->address == trail_block(run->trail, first->block)->address;
+	if (!origins->len)
+		return (struct alignment){ run->first,
+					   approach.jumps && approach.label_may_hide
+						   ? run->with_code
+						   : run->first,
+					   false };
+	for (guint i = 0; i < origins->len; i++) {
+		struct alignment fit = origin_align(run, origins->pdata[i], approach);
+
+		all = (struct alignment){ MIN(all.maybe, fit.maybe), MAX(all.sure, fit.sure),
+					  all.merged || fit.merged };
+	}
+	return all;
+}

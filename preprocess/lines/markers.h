@@ -1,0 +1,10 @@
+/*
+ * Attribution for code with statement markers. Markers are sure and in order, but the line table
+ * does not say where among those at one address a label lies, and the compiler drops the markers of
+ * code that it merges with its twin. So each way into a join is matched against the source.
+ */
+#pragma once
+
+#include "preprocess/lines/trail.h"
+
+void markers_attribute(struct trail *trail);

@@ -1,0 +1,138 @@
+#include "preprocess/lines/outlines.h"
+
+#include <string.h>
+
+enum {
+	LINE_HAS_ROW = 1 << 0,
+	LINE_HAS_STATEMENT = 1 << 1
+};
+
+struct file_notes {
+	GArray *lines;	       /* uint8_t flags, by line number */
+	GHashTable *functions; /* from a declaration's line to its outline, which may be NULL */
+};
+
+struct outlines {
+	GHashTable *notes; /* by struct source_file */
+	GPtrArray *files;
+};
+
+static void file_notes_free(struct file_notes *notes)
+{
+	g_array_unref(notes->lines);
+	g_hash_table_unref(notes->functions);
+	g_free(notes);
+}
+
+struct outlines *outlines_new(void)
+{
+	struct outlines *outlines = g_new(struct outlines, 1);
+
+	outlines->notes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)file_notes_free);
+	outlines->files = g_ptr_array_new();
+	return outlines;
+}
+
+void outlines_free(struct outlines *outlines)
+{
+	g_hash_table_unref(outlines->notes);
+	g_ptr_array_unref(outlines->files);
+	g_free(outlines);
+}
+
+static void line_note(struct outlines *outlines, const struct place *place, uint8_t flags)
+{
+	struct file_notes *notes = g_hash_table_lookup(outlines->notes, place->file);
+
+	if (!place->file)
+		return;
+	if (!notes) {
+		notes = g_new(struct file_notes, 1);
+		notes->lines = array_new(uint8_t);
+		notes->functions =
+			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)outline_free);
+		g_hash_table_insert(outlines->notes, place->file, notes);
+		g_ptr_array_add(outlines->files, place->file);
+	}
+	if (place->line >= notes->lines->len)
+		g_array_set_size(notes->lines, place->line + 1);
+	g_array_index(notes->lines, uint8_t, place->line) |= flags;
+}
+
+void outlines_note(struct outlines *outlines, const struct body *body, const bool *wanted)
+{
+	array_each (struct row, row, body->rows)
+		if (wanted[row->place.scope])
+			line_note(outlines, &row->place,
+				  LINE_HAS_ROW | (row->begins ? LINE_HAS_STATEMENT : 0));
+	array_each (struct scope, scope, body->scopes) {
+		if (wanted[scope->declared.scope])
+			line_note(outlines, &scope->declared, 0);
+		if (scope->depth && wanted[scope->call.scope])
+			line_note(outlines, &scope->call,
+				  LINE_HAS_ROW | (body_scope_has_markers(body, scope->call.scope)
+							  ? 0
+							  : LINE_HAS_STATEMENT));
+	}
+}
+
+GPtrArray *outlines_files(const struct outlines *outlines)
+{
+	return g_ptr_array_ref(outlines->files);
+}
+
+static uint8_t line_flags(const struct file_notes *notes, uint32_t line)
+{
+	return notes && line < notes->lines->len ? g_array_index(notes->lines, uint8_t, line) : 0;
+}
+
+bool outlines_has_statement(const struct outlines *outlines, const struct source_file *file,
+			    uint32_t line)
+{
+	return line_flags(g_hash_table_lookup(outlines->notes, file), line) & LINE_HAS_STATEMENT;
+}
+
+static bool lines_have_rows(const void *notes, uint32_t first, uint32_t last)
+{
+	while (first <= last && !line_flags(notes, first))
+		first++;
+	return first <= last;
+}
+
+/* Text that has been edited since the build has rows on its comments and blank lines. */
+static bool outline_fits(const struct outline *outline, const struct source_file *file,
+			 const struct file_notes *notes)
+{
+	for (uint32_t line = outline_step(outline, 0)->line; line <= outline->last_line; line++)
+		if (line_flags(notes, line) && outline_find(outline, line, 0) == MAP_NONE &&
+		    !strpbrk(file->lines->pdata[line - 1], "{}:;") &&
+		    !strstr(file->lines->pdata[line - 1], "else"))
+			return false;
+	return true;
+}
+
+static void steps_note_reported(struct outline *outline, const struct file_notes *notes)
+{
+	array_each (struct step, step, outline->steps)
+		for (uint32_t line = step->line; line <= step->last_line; line++)
+			step->reported |= line_flags(notes, line) & LINE_HAS_STATEMENT;
+}
+
+const struct outline *outlines_get(struct outlines *outlines, const struct place *declared)
+{
+	const struct source_file *file = declared->file;
+	struct file_notes *notes = g_hash_table_lookup(outlines->notes, file);
+	void *key = GUINT_TO_POINTER(declared->line), *outline;
+
+	if (!notes || !file->lines || file->suspect)
+		return NULL;
+	if (g_hash_table_lookup_extended(notes->functions, key, NULL, &outline))
+		return outline;
+	outline = outline_read(file, declared->line, declared->column, lines_have_rows, notes);
+	if (outline && !outline_fits(outline, file, notes))
+		g_clear_pointer(&outline, outline_free);
+	if (outline)
+		steps_note_reported(outline, notes);
+	g_hash_table_insert(notes->functions, key, outline);
+	return outline;
+}

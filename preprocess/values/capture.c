@@ -1,0 +1,327 @@
+#include "preprocess/values/capture.h"
+
+#include "lib/stack_parts.h"
+#include "preprocess/values/display.h"
+
+struct capture {
+	struct wishes *wishes;
+	const struct flowgraph *graph;
+	struct object_notes *notes; /* these two are made when they are first needed */
+	struct frame_facts frame;
+	GHashTable *variables; /* by scope */
+	GHashTable *named;     /* the pairs of scope and request whose names the request has */
+
+	/* The site in the making. */
+	uint64_t address;
+	enum site_kind kind;
+	GPtrArray *pool;
+	struct fields fields;
+	struct map_span stack;
+	const struct mark *mark; /* the latest */
+	uint32_t view;		 /* its view, or MAP_NONE */
+};
+
+struct capture *capture_new(struct wishes *wishes, const struct flowgraph *graph)
+{
+	struct capture *capture = g_new(struct capture, 1);
+
+	*capture = (struct capture){
+		.wishes = wishes,
+		.graph = graph,
+		.variables = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+		.named = g_hash_table_new(NULL, NULL),
+		.pool = term_pool_new(),
+	};
+	fields_init(&capture->fields, wishes->map, graph->body->object, graph->body->entry);
+	return capture;
+}
+
+void capture_free(struct capture *capture)
+{
+	if (!capture)
+		return;
+	g_hash_table_unref(capture->variables);
+	g_hash_table_unref(capture->named);
+	g_ptr_array_unref(capture->pool);
+	fields_clear(&capture->fields);
+	g_free(capture);
+}
+
+static const struct frame_facts *capture_frame(struct capture *capture)
+{
+	if (!capture->notes) {
+		capture->notes = wishes_notes(capture->wishes, capture->graph->body->object);
+		capture->frame = frame_study(capture->graph, capture->notes->cfi);
+	}
+	return &capture->frame;
+}
+
+uint64_t capture_entry(struct capture *capture, const struct selection *selection)
+{
+	const struct flowgraph *graph = capture->graph;
+	const struct map_block *first = map_block(graph->map, graph->blocks.first);
+
+	if (selection->kind != SELECT_ENTRY || !graph->body->rows->len ||
+	    !wishes_are_variables(wishes_of(capture->wishes, selection->request)))
+		return first->address;
+
+	const struct frame_facts *frame = capture_frame(capture);
+	uint32_t after = listing_find_start(graph->listing, frame->prologue_end);
+
+	if (frame->optimised || after == MAP_NONE || listing_at(graph->listing, after)->hazard ||
+	    frame_loops_before(frame, frame->prologue_end))
+		return first->address;
+	return frame->prologue_end;
+}
+
+static const struct term *saved_term(const struct capture *capture, const struct saved *saved,
+				     const struct term *cfa)
+{
+	if (saved->kind == SAVED_IN_REGISTER)
+		return term_source(capture->pool, capture->frame.abi->names[saved->where]);
+	if (saved->kind == SAVED_IN_FRAME)
+		return term_load(term_add(cfa, saved->where), 64, 0);
+	return term_absent(capture->pool, ABSENT_UNREACHABLE);
+}
+
+static void stack_add_part(struct capture *capture, const struct term *term, unsigned int words)
+{
+	struct map *map = capture->wishes->map;
+	g_autoptr(GString) formula = g_string_new(NULL);
+	g_autofree char *type = g_strdup_printf("x64[%u]", words);
+	uint32_t field = MAP_NONE;
+
+	if (words)
+		field = fields_add_memory(&capture->fields, NULL, term_load(term, 64, 0), type,
+					  8 * words);
+	if (field != MAP_NONE)
+		g_string_printf(formula, "$%u", field);
+	else if (words || !fields_add_formula(&capture->fields, term, formula))
+		g_string_truncate(formula, 0);
+	map_add(value, map, .name = "", .formula = map_intern(map, formula->str), .absence = "",
+		.type = MAP_NONE);
+}
+
+/* The caller's registers and the memory above its stack pointer, in the order of enum stack_part.
+ */
+static void stack_add(struct capture *capture)
+{
+	const struct frame_facts *frame = capture_frame(capture);
+	const struct abi *abi = frame->abi;
+	struct cfi_rule rule = cfi_entry_rule(abi);
+
+	if (capture->kind == SITE_RETURN)
+		rule.offset = abi->caller_cfa;
+	else if (!frame_rule_at(frame, capture->address, &rule))
+		return;
+
+	const struct term *cfa =
+		term_add(term_source(capture->pool, abi->names[rule.base]), rule.offset);
+	const struct term *bottom = term_add(cfa, -abi->caller_cfa);
+	const struct term *link = saved_term(capture, &rule.frame_pointer, cfa);
+
+	capture->stack = (struct map_span){ capture->wishes->map->values->len, STACK_PARTS };
+	/* A return probe's event has the address that it returned to. */
+	stack_add_part(capture,
+		       capture->kind == SITE_RETURN
+			       ? term_absent(capture->pool, ABSENT_UNREACHABLE)
+			       : saved_term(capture, &rule.return_address, cfa),
+		       0);
+	stack_add_part(capture, bottom, 0);
+	stack_add_part(capture, link, 0);
+	for (int i = 0; i < STACK_WINDOWS; i++)
+		stack_add_part(capture, term_add(bottom, 8 * STACK_WINDOW_WORDS * i),
+			       STACK_WINDOW_WORDS);
+	for (int i = 0; i < STACK_LINKS; i++, link = term_load(link, 64, 0))
+		stack_add_part(capture, link, 2);
+}
+
+void capture_begin(struct capture *capture, uint64_t address, enum site_kind kind)
+{
+	struct object *object = capture->graph->body->object;
+
+	fields_clear(&capture->fields);
+	fields_init(&capture->fields, capture->wishes->map, object, capture->graph->body->entry);
+	g_ptr_array_set_size(capture->pool, 0);
+	capture->address = address;
+	capture->kind = kind;
+	capture->stack = (struct map_span){ 0 };
+	capture->mark = NULL;
+	if (capture->wishes->stacks && object->kind == OBJECT_USER && address)
+		stack_add(capture);
+}
+
+static bool row_is_of(const struct row *row, const struct place *place)
+{
+	return place_same_line(&row->place, place) && row->place.column == place->column;
+}
+
+/* The view of the mark's row, or MAP_NONE if that is at another address. */
+static uint32_t view_find(struct capture *capture, const struct mark *mark)
+{
+	const struct body *body = capture->graph->body;
+	uint32_t first = address_search(body->rows, mark->address);
+	uint32_t count = address_search(body->rows, mark->address + 1) - first;
+	/* An unrolled loop may leave one statement there many times. */
+	uint32_t from =
+		capture->mark && capture->mark->address == mark->address ? capture->view + 1 : 0;
+
+	if (mark == capture->mark)
+		return capture->view;
+	capture->mark = mark;
+	for (uint32_t i = 0; i < count; i++) {
+		capture->view = (from + i) % count;
+		if (row_is_of(body_row(body, first + capture->view), &mark->place))
+			return capture->view;
+	}
+	return capture->view = MAP_NONE;
+}
+
+static uint32_t view_of_entry(const struct body *body, const struct mark *mark)
+{
+	const struct scope *scope = body_scope(body, mark->place.scope);
+	uint32_t first = address_search(body->rows, mark->address);
+
+	if (mark->address == scope->entry)
+		return scope->entry_view;
+	for (uint32_t i = first; i < body->rows->len && body_row(body, i)->address == mark->address;
+	     i++)
+		if (body_row(body, i)->place.scope == mark->place.scope)
+			return i - first;
+	return mark->place.scope ? MAP_NONE : 0;
+}
+
+static GArray *variables_in(struct capture *capture, uint32_t scope,
+			    const struct selection *selection)
+{
+	struct wish_list *list = wishes_of(capture->wishes, selection->request);
+	GArray *variables = g_hash_table_lookup(capture->variables, GUINT_TO_POINTER(scope));
+
+	if (!variables) {
+		variables = variables_of_scope(capture->graph->body, scope);
+		g_hash_table_insert(capture->variables, GUINT_TO_POINTER(scope), variables);
+	}
+	if (g_hash_table_add(capture->named,
+			     GSIZE_TO_POINTER((gsize)scope << 32 | selection->request)))
+		array_each (struct variable, variable, variables)
+			if (!variable_is_machinery(variable))
+				g_ptr_array_add(list->variable_names, (char *)variable->name);
+	return variables;
+}
+
+static void wildcard_expand(struct display *display)
+{
+	const struct surroundings *around = display->around;
+	struct viewpoint viewpoint = { around->moment.frame->graph->body, around->moment.place,
+				       around->moment.address };
+	enum root_kind root = display->wish->expression->root;
+	enum visibility visibility;
+
+	array_each (struct variable, variable, around->variables) {
+		if (root == (variable->is_parameter ? ROOT_LOCALS : ROOT_PARAMETERS) ||
+		    variable_is_machinery(variable) ||
+		    variables_find(around->variables, variable->name, &viewpoint, &visibility) !=
+			    variable ||
+		    visibility != VISIBLE)
+			continue;
+
+		struct operand operand = operand_of_variable(variable, around);
+
+		display_add(display, variable->name, &operand, NULL);
+	}
+}
+
+static void wish_grant(struct display *display)
+{
+	struct wish *wish = display->wish;
+	const struct surroundings *around = display->around;
+	bool is_wild = expression_is_wildcard(wish->expression);
+	GError **error = wish->error || wish->resolved ? NULL : &wish->error;
+	struct operand operand;
+
+	if (is_wild && around->moment.frame->graph->body->described && !around->at_return) {
+		wildcard_expand(display);
+		wish->resolved = true;
+	} else if (operand_resolve(&operand, wish->expression, around, error) &&
+		   display_add(display, wish->name, &operand, error)) {
+		wish->resolved = true;
+	} else if (!is_wild) {
+		display_add_absent(display, wish->name);
+	}
+}
+
+static struct surroundings
+surroundings_of(struct capture *capture, const struct selection *selection, const struct mark *mark)
+{
+	const struct frame_facts *frame = capture_frame(capture);
+	const struct spec *spec = selection->spec;
+
+	return (struct surroundings){
+		.moment = { frame, capture->pool, mark->place, mark->address,
+			    selection->kind == SELECT_ADDRESS ? LAST_VIEW
+			    : selection->kind >= SELECT_ENTRY
+				    ? view_of_entry(capture->graph->body, mark)
+				    : view_find(capture, mark) },
+		.variables = variables_in(capture, mark->place.scope, selection),
+		.reach = spec->kind == SPEC_PATH || spec_is_glob(spec->place ?: "") ? REACH_EXTERNAL
+										    : REACH_ALL,
+		.globals = capture->notes->globals,
+		.types = capture->notes->types,
+		.at_return = selection->kind == SELECT_RETURN,
+	};
+}
+
+const char *capture_statement(struct capture *capture, const struct selection *selection,
+			      const struct mark *mark, struct map_span *values)
+{
+	struct map *map = capture->wishes->map;
+	struct wish_list *list = wishes_of(capture->wishes, selection->request);
+
+	if (!list->wishes->len && !list->filter)
+		return "";
+
+	struct surroundings around = surroundings_of(capture, selection, mark);
+	g_autoptr(GArray) subjects = array_new(struct subject);
+	struct display display = {
+		.wishes = capture->wishes,
+		.list = list,
+		.around = &around,
+		.fields = &capture->fields,
+		.first = values->count ? values->first : map->values->len,
+		.subjects = subjects,
+		.elsewhere = capture->address < mark->address ||
+			     capture->address > frame_skip_inert(&capture->frame, mark->address),
+	};
+
+	/* The line is known to have run, but the state that it saw is not. */
+	if (around.moment.view == MAP_NONE && selection->kind != SELECT_ADDRESS)
+		display.elsewhere = display.unplaced = true;
+	list->tried = true;
+	if (!list->body || !list->body->described)
+		list->body = capture->graph->body;
+	array_each (struct wish, wish, list->wishes) {
+		display.wish = wish;
+		wish_grant(&display);
+	}
+	*values = (struct map_span){ display.first, map->values->len - display.first };
+	list->crowded |= capture->fields.is_full;
+	if (!list->filter)
+		return "";
+
+	g_autofree char *filter = filter_spell(list->filter, &capture->fields, subjects);
+
+	return filter ? map_intern(map, filter) : NULL;
+}
+
+void capture_finish(struct capture *capture, uint32_t index)
+{
+	struct map_site *site = map_site(capture->wishes->map, index);
+
+	site->flags |= capture->wishes->stacks ? SITE_STACK : 0;
+	if (!capture->fields.rows->len)
+		return;
+	site->fields = fields_commit(&capture->fields);
+	site->stack = capture->stack;
+	/* The fields hold at this instruction alone. */
+	site->moves = 0;
+}

@@ -1,0 +1,427 @@
+#include "preprocess/values/display.h"
+
+#include <string.h>
+
+/* The kernel's limit on an array. */
+#define MAX_ELEMENTS 64
+/* What $vars and its like show of an array, and of a record. */
+#define MAX_WILD_ELEMENTS 8
+#define MAX_WILD_MEMBERS 8
+#define MAX_MEMBERS 48
+
+/* One value in the making. */
+struct draft {
+	struct display *display;
+	const char *name;
+	struct type type;
+	struct map_type shown;
+	GString *formula;
+	const char *absence;
+	struct subject subject;
+};
+
+static const struct expression *expression_of(const struct display *display)
+{
+	return display->wish->expression;
+}
+
+static uint32_t type_enter(struct wishes *wishes, const struct type *type, struct map_type shown)
+{
+	g_autofree char *name = type->written.addr ? type_name(type) : NULL;
+	g_autofree char *key = g_strdup_printf(
+		"%p %u %u %u %u %s", shown.format == FORMAT_ENUM ? type->die.addr : NULL,
+		shown.format, shown.flags, shown.bits, shown.length, name ?: "");
+	uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(wishes->types, key)) - 1;
+
+	if (index != MAP_NONE)
+		return index;
+	shown.name = map_intern_text(wishes->map, name);
+	if (shown.format == FORMAT_ENUM)
+		shown.enumerators = type_add_enumerators(type, wishes->map);
+	index = array_append(wishes->map->types, &shown);
+	g_hash_table_insert(wishes->types, g_steal_pointer(&key), GUINT_TO_POINTER(index + 1));
+	return index;
+}
+
+static bool display_has(const struct display *display, const char *name)
+{
+	const struct map *map = display->wishes->map;
+
+	for (uint32_t i = display->first; i < map->values->len; i++)
+		if (g_str_equal(map_value(map, i)->name, name))
+			return true;
+	return false;
+}
+
+static void draft_enter(struct draft *draft)
+{
+	struct display *display = draft->display;
+	struct map *map = display->wishes->map;
+	struct subject *subject = &draft->subject;
+
+	subject->name = map_intern_text(map, draft->name);
+	subject->other_name =
+		draft->name == display->wish->name ? expression_of(display)->body : "";
+	subject->type = type_enter(display->wishes, &draft->type, draft->shown);
+	if (draft->absence)
+		subject->field = MAP_NONE;
+	g_array_append_val(display->subjects, *subject);
+	g_hash_table_add(display->list->value_names, (char *)subject->name);
+	display->wish->fetched |= !draft->absence;
+	display->wish->absence = draft->absence ?: display->wish->absence;
+	if (display->first + MAP_MAX_VALUES <= map->values->len)
+		display->list->crowded = true;
+	else if (!display_has(display, subject->name))
+		map_add(value, map, .name = subject->name, .type = subject->type,
+			.formula = map_intern(map, draft->absence ? "" : draft->formula->str),
+			.absence = map_intern(map, draft->absence));
+}
+
+/* Whether fields are to be made for the term. If not, the draft says why, or needs none. */
+static bool draft_can_fetch(struct draft *draft, const struct term *term)
+{
+	if (term->kind == TERM_ABSENT)
+		draft->absence = term->text;
+	else if (draft->display->elsewhere &&
+		 (term->kind != TERM_NUMBER || draft->display->unplaced))
+		draft->absence = ABSENT_UNREACHABLE;
+	return !draft->absence && !draft->display->wishes->listing;
+}
+
+static void draft_take_field(struct draft *draft, uint32_t field)
+{
+	draft->subject.field = field;
+	g_string_printf(draft->formula, "$%u", field);
+	if (field == MAP_NONE)
+		draft->absence = ABSENT_UNREACHABLE;
+}
+
+static bool draft_is_filtered(const struct draft *draft)
+{
+	const struct filter *filter = draft->display->list->filter;
+
+	return filter_mentions(filter, draft->name) ||
+	       filter_mentions(filter, expression_of(draft->display)->body);
+}
+
+static char style_of(const struct map_type *shown)
+{
+	if (shown->format == FORMAT_HEX || shown->format == FORMAT_FLOAT ||
+	    shown->format == FORMAT_SYMBOL)
+		return 'x';
+	return shown->flags & TYPE_SIGNED ? 's' : 'u';
+}
+
+static void draft_number(struct draft *draft, const struct term *term)
+{
+	struct fields *fields = draft->display->fields;
+	const struct term *base = term_split(term, &draft->subject.addend);
+	/* A constant needs no field, and sites that differ only in those can share an event. */
+	bool needs_field = term->kind != TERM_NUMBER || draft_is_filtered(draft);
+
+	if (!draft_can_fetch(draft, term))
+		return;
+	if (needs_field && base->bits >= draft->shown.bits) {
+		/* A field that is not the value must not pass for it, in a trace read without us.
+		 */
+		draft_take_field(draft,
+				 fields_add_number(fields, base == term ? draft->name : NULL, base,
+						   draft->shown.bits, style_of(&draft->shown)));
+		if (base != term)
+			g_string_append_printf(draft->formula, ",0x%" G_GINT64_MODIFIER "x,add",
+					       draft->subject.addend);
+	} else if (!fields_add_formula(fields, term, draft->formula)) {
+		draft->absence = ABSENT_UNREACHABLE;
+	}
+}
+
+/* `element` is described by `shown` already. */
+static void draft_array(struct draft *draft, const struct term *load, uint64_t length,
+			uint64_t most)
+{
+	g_autofree char *type =
+		g_strdup_printf("%c%u[%u]", style_of(&draft->shown), draft->shown.bits,
+				(unsigned int)MIN(length ?: most, most));
+
+	draft->shown.length = MIN(length ?: most, most);
+	draft->shown.flags |= draft->shown.length != length ? TYPE_CUT : 0;
+	if (!draft_can_fetch(draft, load))
+		return;
+	/* The kernel has no arrays in user memory by that name, but most machines need no telling.
+	 */
+	draft_take_field(draft,
+			 fields_add_memory(draft->display->fields, draft->name,
+					   term_load(load->left, 64, load->flags & ~LOAD_USER),
+					   type, draft->shown.length * draft->shown.bits / 8));
+}
+
+/*
+ * The kernel drops an event whose strings come to a page, and a uprobe warns of it too. A char *
+ * that nobody named may well point into such a buffer, so only its start is fetched.
+ */
+static void draft_string(struct draft *draft, const struct operand *operand)
+{
+	const struct expression *expression = expression_of(draft->display);
+	unsigned int flags = expression->user ? LOAD_USER : 0;
+	bool is_inline = operand->type.class >= CLASS_ARRAY ||
+			 (operand->is_raw && operand->storage.pieces->kind == PIECE_MEMORY);
+	struct operand text =
+		is_inline ? *operand : operand_pointee(operand, flags, draft->display->around);
+	const struct term *load = operand_memory(&text);
+	uint64_t addend = 0;
+
+	if (load->left)
+		term_split(load->left, &addend);
+	draft->shown = (struct map_type){ .format = FORMAT_STRING, .bits = 8 };
+	if (!addend && (!is_inline || operand->is_raw))
+		draft->shown.flags = TYPE_INDIRECT;
+	if (expression_is_wildcard(expression) && !draft_is_filtered(draft)) {
+		draft_array(draft, load, operand->type.length, MAX_ELEMENTS);
+		return;
+	}
+	if (operand->type.length > 1 && operand->type.size <= MAP_MAX_LENGTH)
+		draft->shown.length = operand->type.size;
+	if (draft_can_fetch(draft, load))
+		draft_take_field(draft,
+				 fields_add_memory(draft->display->fields, draft->name, load,
+						   flags ? "ustring" : "string", sizeof(uint32_t)));
+}
+
+static void draft_text(struct draft *draft, const struct term *term, const char *type)
+{
+	draft->shown = (struct map_type){ .format = FORMAT_STRING, .bits = 8 };
+	if (draft_can_fetch(draft, term))
+		draft_take_field(draft,
+				 fields_add_text(draft->display->fields, draft->name, term, type));
+}
+
+static bool name_is_status(const char *name)
+{
+	static const char *const names[] = { "ret", "retval", "rc",	"res", "result",
+					     "err", "error",  "status", "r",   NULL };
+
+	return g_strv_contains(names, name);
+}
+
+static struct map_type shown_of(const struct type *type, unsigned int bits)
+{
+	static const uint8_t formats[] = {
+		[CLASS_SIGNED] = FORMAT_DECIMAL,  [CLASS_UNSIGNED] = FORMAT_DECIMAL,
+		[CLASS_BOOLEAN] = FORMAT_BOOLEAN, [CLASS_CHARACTER] = FORMAT_CHARACTER,
+		[CLASS_FLOAT] = FORMAT_FLOAT,	  [CLASS_POINTER] = FORMAT_HEX,
+	};
+
+	if (type->class == CLASS_NONE || type->class > CLASS_POINTER || type->size > 8 ||
+	    (type->size & (type->size - 1)) || (type->class == CLASS_FLOAT && type->size < 4))
+		return (struct map_type){ 0 };
+	return (struct map_type){
+		.format = type_is_enum(type) ? FORMAT_ENUM : formats[type->class],
+		.bits = bits && bits <= 64 ? bits : 8 * type->size,
+		.flags = (type_is_signed(type) ? TYPE_SIGNED : 0) |
+			 (type->class == CLASS_POINTER ? TYPE_ERRNO : 0),
+	};
+}
+
+static void shown_cast(struct map_type *shown, const struct cast *cast, bool keeps_size)
+{
+	if (!cast->kind)
+		return;
+	if (cast->bits && !(keeps_size && shown->bits < cast->bits))
+		shown->bits = cast->bits;
+	shown->format = cast->kind == CAST_SYMBOL ? FORMAT_SYMBOL
+			: cast->style == 'x'	  ? FORMAT_HEX
+			: cast->style == 'c'	  ? FORMAT_CHARACTER
+						  : FORMAT_DECIMAL;
+	shown->flags = cast->style == 's' ? TYPE_SIGNED : 0;
+}
+
+static bool draft_is_status(const struct draft *draft)
+{
+	const struct expression *expression = expression_of(draft->display);
+	const struct map_type *shown = &draft->shown;
+
+	if (shown->bits < 32 || !(shown->flags & TYPE_SIGNED || shown->bits == 64) ||
+	    (shown->format != FORMAT_DECIMAL && shown->format != FORMAT_HEX))
+		return false;
+	return expression->root == ROOT_RESULT ? !expression->steps->len
+					       : name_is_status(draft->name);
+}
+
+static void draft_scalar(struct draft *draft, const struct operand *operand)
+{
+	const struct cast *cast = &expression_of(draft->display)->cast;
+	struct map_type natural = shown_of(&operand->type, operand->bits);
+
+	draft->shown =
+		natural.bits ? natural : (struct map_type){ .format = FORMAT_HEX, .bits = 64 };
+	if (!natural.bits && !operand->is_raw && !cast->kind) {
+		draft->shown.bits = 0;
+		draft->absence =
+			operand_read(operand, 8, draft->display->around)->kind == TERM_ABSENT
+				? ABSENT_OPTIMISED
+				: ABSENT_UNREACHABLE;
+		return;
+	}
+	shown_cast(&draft->shown, cast, natural.bits);
+
+	const struct term *term =
+		operand_read(operand, natural.bits ?: draft->shown.bits, draft->display->around);
+
+	if (cast->kind == CAST_SYMBOL_NAME) {
+		draft_text(draft, term, "symstr");
+		return;
+	}
+	/* A signed number that is made wider keeps its value, and an unsigned one stays positive.
+	 */
+	if (natural.bits && cast->bits > natural.bits && cast->style == 's')
+		draft->shown.flags = natural.flags & TYPE_SIGNED;
+	if (cast->kind == CAST_BITS) {
+		term = term_bits(term_bits(term, 0, draft->shown.bits), cast->shift, cast->width);
+		draft->shown.bits = cast->width;
+	}
+	draft->shown.flags |= draft_is_status(draft) ? TYPE_ERRNO : 0;
+	draft_number(draft, term);
+}
+
+static void draft_fill(struct draft *draft, const struct operand *operand)
+{
+	const struct expression *expression = expression_of(draft->display);
+	const struct cast *cast = &expression->cast;
+	enum type_class class = operand->type.class;
+	struct type inside = { CLASS_NONE };
+
+	if (class == CLASS_POINTER || class == CLASS_ARRAY)
+		inside = type_inside(&operand->type);
+	if (expression->root == ROOT_TEXT) {
+		draft_text(draft, operand->storage.pieces->term, "string");
+	} else if (cast->kind == CAST_STRING || (!cast->kind && inside.class == CLASS_CHARACTER)) {
+		draft_string(draft, operand);
+	} else if (cast->length) {
+		bool points =
+			class == CLASS_POINTER || operand->storage.pieces->kind != PIECE_MEMORY;
+		struct operand array =
+			points ? operand_pointee(operand, 0, draft->display->around) : *operand;
+
+		shown_cast(&draft->shown, cast, false);
+		draft_array(draft, operand_memory(&array), cast->length, MAX_ELEMENTS);
+	} else if (class == CLASS_ARRAY && !cast->kind && shown_of(&inside, 0).bits) {
+		draft->shown = shown_of(&inside, 0);
+		if (draft->shown.format == FORMAT_ENUM && !draft->display->wishes->listing)
+			draft->type = inside;
+		draft_array(draft, operand_memory(operand), operand->type.length,
+			    expression_is_wildcard(expression) || !operand->type.length
+				    ? MAX_WILD_ELEMENTS
+				    : MAX_ELEMENTS);
+	} else if (class >= CLASS_ARRAY && !cast->kind) {
+		const struct term *first = operand_read(operand, 8, draft->display->around);
+
+		if (draft_can_fetch(draft, first))
+			draft->absence = ABSENT_AGGREGATE;
+	} else {
+		draft_scalar(draft, operand);
+	}
+}
+
+static GArray *members_of(const struct display *display, const struct type *record)
+{
+	return type_members(record, display->fields->object->big_endian);
+}
+
+/* How many values a type makes, or any number above `most`. */
+static unsigned int leaves_count(const struct display *display, const struct type *type,
+				 unsigned int most)
+{
+	if (type->class != CLASS_RECORD || most == 0)
+		return 1;
+
+	g_autoptr(GArray) members = members_of(display, type);
+	unsigned int count = 0;
+
+	array_each (struct member, member, members) {
+		struct type own = type_of(&member->die);
+
+		if (count <= most)
+			count += leaves_count(display, &own, most - MAX(count, 1));
+	}
+	return MAX(count, 1);
+}
+
+static void display_add_parts(struct display *display, const char *name,
+			      const struct operand *operand, int levels)
+{
+	g_autoptr(GArray) members = levels && operand->type.class == CLASS_RECORD
+					    ? members_of(display, &operand->type)
+					    : NULL;
+	g_autoptr(GString) formula = g_string_new(NULL);
+	struct draft draft = { .display = display,
+			       .name = name,
+			       .type = operand->type,
+			       .formula = formula,
+			       .subject.field = MAP_NONE };
+
+	if (!members || !members->len) {
+		draft_fill(&draft, operand);
+		draft_enter(&draft);
+		return;
+	}
+	array_each (struct member, member, members) {
+		g_autofree char *inner = g_strconcat(name, ".", member->name, NULL);
+		struct operand part = operand_member(operand, member, display->around);
+		struct type declared = type_of(&member->die);
+
+		display_add_parts(display, inner, &part,
+				  declared.class == CLASS_RECORD ? levels - 1 : 0);
+	}
+}
+
+static bool record_refuse(const struct display *display, const struct operand *record,
+			  GError **error)
+{
+	const struct expression *expression = expression_of(display);
+	g_autoptr(GArray) members = members_of(display, &record->type);
+	g_autoptr(GPtrArray) names = g_ptr_array_new();
+	g_autofree char *type = type_name(&record->type);
+
+	array_each (struct member, member, members)
+		g_ptr_array_add(names, (char *)member->name);
+	caret_set(error, STATUS_FAILED, expression->text, expression->root_at,
+		  "%s is too large to fetch whole: name a member", type);
+	caret_offer(error, "", "members", names);
+	return false;
+}
+
+bool display_add(struct display *display, const char *name, const struct operand *operand,
+		 GError **error)
+{
+	const struct expression *expression = expression_of(display);
+	bool is_wild = expression_is_wildcard(expression);
+	unsigned int most = is_wild ? MAX_WILD_MEMBERS : MAX_MEMBERS;
+	bool splits = operand->type.class == CLASS_RECORD && !expression->cast.kind &&
+		      !display->wishes->listing;
+
+	if (expression->cast.kind == CAST_SYMBOL_NAME &&
+	    display->fields->object->kind == OBJECT_USER)
+		return caret_fail(error, STATUS_FAILED, expression->text, expression->cast.at,
+				  "only the kernel's own addresses have a symstr");
+	if (splits && leaves_count(display, &operand->type, most) > most) {
+		if (!is_wild)
+			return record_refuse(display, operand, error);
+		splits = false;
+	}
+	if (!is_wild || !display_has(display, name))
+		display_add_parts(display, name, operand, splits ? (int)most : 0);
+	return true;
+}
+
+void display_add_absent(struct display *display, const char *name)
+{
+	struct map *map = display->wishes->map;
+
+	array_add(struct subject, display->subjects, name, expression_of(display)->body, MAP_NONE,
+		  MAP_NONE, 0);
+	if (!display_has(display, name) && map->values->len < display->first + MAP_MAX_VALUES)
+		map_add(value, map, .name = map_intern_text(map, name), .formula = "",
+			.absence = ABSENT_OPTIMISED,
+			.type = type_enter(display->wishes, &(struct type){ CLASS_NONE },
+					   (struct map_type){ 0 }));
+}

@@ -1,0 +1,25 @@
+/* Turns an operand into rows of the map's values, and the fields that those need. */
+#pragma once
+
+#include "preprocess/values/operand.h"
+#include "preprocess/values/wishes.h"
+
+/* The values of one statement in the making. */
+struct display {
+	struct wishes *wishes;
+	struct wish_list *list;
+	struct wish *wish;
+	const struct surroundings *around;
+	struct fields *fields;
+	uint32_t first;	  /* the statement's first row in the map's values */
+	GArray *subjects; /* for the filter */
+	bool elsewhere;	  /* no probe sees the machine at the statement's moment */
+	bool unplaced;	  /* nor is it known which moment that is */
+};
+
+/* A record becomes a value for each member. Fails, with a caret, if the cast does not suit. */
+bool display_add(struct display *display, const char *name, const struct operand *operand,
+		 GError **error);
+
+/* For a wish that makes no sense at this statement. */
+void display_add_absent(struct display *display, const char *name);

@@ -1,0 +1,17 @@
+/* Runs a DWARF expression on terms in place of numbers. */
+#pragma once
+
+#include "preprocess/values/location.h"
+
+struct evaluation {
+	struct storage storage;
+	bool in_own_frame, in_register, is_static; /* some part of it is */
+};
+
+/* `bits` is the size of the variable. No `ops` means that it is optimised out. */
+struct evaluation evaluate_location(const struct moment *moment, Dwarf_Attribute *attribute,
+				    const Dwarf_Op *ops, size_t count, uint64_t bits);
+
+/* The same for DW_AT_const_value. */
+struct storage evaluate_constant(const struct moment *moment, Dwarf_Attribute *attribute,
+				 uint64_t bits);

@@ -1,0 +1,51 @@
+/*
+ * Spells terms in the kernel's syntax, as the fields of one site, within the kernel's limits.
+ *
+ * The kernel does not say when it fails to read a number: the field keeps whatever the buffer held.
+ * So a field that follows a pointer names two more, which tell; see struct map_field.
+ */
+#pragma once
+
+#include "preprocess/find/object.h"
+#include "preprocess/values/term.h"
+
+struct fields {
+	struct map *map;
+	struct object *object;
+	uint64_t address; /* of code near the site */
+	GArray *rows;	  /* struct map_field, which refer to each other by position */
+	size_t size, length;
+	bool is_full; /* there was no room for one */
+};
+
+void fields_init(struct fields *fields, struct map *map, struct object *object, uint64_t address);
+void fields_clear(struct fields *fields);
+
+static inline struct map_field *fields_at(const struct fields *fields, uint32_t position)
+{
+	return &g_array_index(fields->rows, struct map_field, position);
+}
+
+/*
+ * These give the position of the field, which may be an old one, or MAP_NONE if the kernel cannot
+ * fetch it or there is no room. A `name` is changed as needed; NULL is for a field that only helps.
+ */
+
+/* The low `bits` of a term, which must be no operation. `style` is 'u', 's' or 'x'. */
+uint32_t fields_add_number(struct fields *fields, const char *name, const struct term *term,
+			   unsigned int bits, char style);
+
+/* What is at the address of `load`, as the kernel's `type`: a string, or an array of `size` bytes.
+ */
+uint32_t fields_add_memory(struct fields *fields, const char *name, const struct term *load,
+			   const char *type, size_t size);
+
+/* A string that the kernel makes of the term itself: $comm, \"text", a symbol's name. */
+uint32_t fields_add_text(struct fields *fields, const char *name, const struct term *term,
+			 const char *type);
+
+/* Appends the words of any term to a formula, adding the fields that it needs. */
+bool fields_add_formula(struct fields *fields, const struct term *term, GString *formula);
+
+/* Enters the fields in the map. */
+struct map_span fields_commit(const struct fields *fields);

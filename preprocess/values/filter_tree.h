@@ -1,0 +1,43 @@
+/* A parsed filter, for filter.c and filter_parse.c. */
+#pragma once
+
+#include "preprocess/values/filter.h"
+
+/* Each is next to its opposite. */
+enum relation {
+	IS_EQUAL,
+	IS_UNEQUAL,
+	IS_LESS,
+	IS_AT_LEAST,
+	IS_AT_MOST,
+	IS_GREATER,
+	MATCHES,
+	HAS_BITS,
+	RELATIONS
+};
+
+extern const char *const relation_signs[RELATIONS];
+
+enum node_kind {
+	NODE_ALL,
+	NODE_ANY,
+	NODE_COMPARISON,
+};
+
+/* Negations have been moved down to the comparisons. */
+struct node {
+	enum node_kind kind;
+	struct node *left, *right;
+	bool negated;
+	enum relation relation;
+	char *name, *operand; /* a string has its quotes */
+	const char *name_at, *relation_at, *operand_at;
+	bool made_sense;
+	GError *error; /* why it did not */
+};
+
+struct filter {
+	const char *text;
+	struct node *root;
+	GPtrArray *nodes;
+};

@@ -1,0 +1,109 @@
+#include "preprocess/values/global.h"
+
+#include <dwarf.h>
+#include <gelf.h>
+
+const struct term *global_at(struct object *object, GPtrArray *pool, uint64_t address)
+{
+	const struct section *section = object_section_at(object, address);
+
+	/* The linker leaves 0 for a variable that it has dropped. */
+	if (object->kind == OBJECT_USER && address == 0)
+		return term_absent(pool, ABSENT_OPTIMISED);
+	if (section && object->kind != OBJECT_USER &&
+	    g_str_has_prefix(section->name, ".data..percpu"))
+		return term_absent(pool, ABSENT_CPU);
+	if (section && object->kind != OBJECT_USER && g_str_has_prefix(section->name, ".init"))
+		return term_absent(pool, "freed after start-up");
+	return term_address(pool, address, NULL);
+}
+
+static bool relocation_binds_data(uint32_t machine, uint32_t type)
+{
+	return type == (machine == EM_X86_64	? R_X86_64_GLOB_DAT
+			: machine == EM_AARCH64 ? R_AARCH64_GLOB_DAT
+						: R_390_GLOB_DAT);
+}
+
+static uint64_t slot_in(struct object *object, Elf_Scn *section, const GElf_Shdr *header,
+			const char *name)
+{
+	Elf *elf = object_code_elf(object);
+	Elf_Scn *symbols = elf_getscn(elf, header->sh_link);
+	GElf_Shdr symbols_header;
+	GElf_Rela entry;
+	GElf_Sym symbol;
+
+	if (!gelf_getshdr(symbols, &symbols_header))
+		return 0;
+	for (int i = 0; gelf_getrela(elf_getdata(section, NULL), i, &entry); i++)
+		if (relocation_binds_data(object->machine, GELF_R_TYPE(entry.r_info)) &&
+		    gelf_getsym(elf_getdata(symbols, NULL), (int)GELF_R_SYM(entry.r_info),
+				&symbol) &&
+		    !g_strcmp0(elf_strptr(elf, symbols_header.sh_link, symbol.st_name), name))
+			return entry.r_offset;
+	return 0;
+}
+
+/*
+ * A program that uses a library's variable, such as optind, gets a copy, and the library's own is
+ * then dead. The slot that the loader fills in for the library's code has the live one.
+ */
+static const struct term *global_through_loader(struct object *object, GPtrArray *pool,
+						const char *name)
+{
+	Elf *elf = object->kind == OBJECT_USER ? object_code_elf(object) : NULL;
+	GElf_Shdr header;
+	uint64_t slot = 0;
+
+	for (Elf_Scn *section = NULL; !slot && (section = elf_nextscn(elf, section));)
+		if (gelf_getshdr(section, &header) && header.sh_type == SHT_RELA &&
+		    header.sh_flags & SHF_ALLOC)
+			slot = slot_in(object, section, &header, name);
+	return slot ? term_load(term_address(pool, slot, NULL), 64, 0) : NULL;
+}
+
+static const struct term *global_imported(struct object *object, GPtrArray *pool, const char *name)
+{
+	Elf *elf = object->kind == OBJECT_MODULE
+			   ? object_debug_elf(object) ?: object_code_elf(object)
+			   : NULL;
+	GElf_Shdr header;
+	GElf_Sym symbol;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_SYMTAB)
+			continue;
+		for (int i = 0; gelf_getsym(elf_getdata(section, NULL), i, &symbol); i++) {
+			const char *own = elf_strptr(elf, header.sh_link, symbol.st_name);
+
+			if (symbol.st_shndx == SHN_UNDEF && !g_strcmp0(own, name))
+				return term_address(pool, 0, own);
+		}
+	}
+	return NULL;
+}
+
+const struct term *global_named(struct object *object, GPtrArray *pool, const char *name)
+{
+	const struct symbol *symbol = object_symbol_named(object, name);
+
+	return global_through_loader(object, pool, name)
+		       ?: symbol ? global_at(object, pool, symbol->address)
+				 : global_imported(object, pool, name);
+}
+
+const struct term *global_address(struct object *object, GPtrArray *pool, Dwarf_Die *variable,
+				  bool has_location)
+{
+	Dwarf_Attribute attribute;
+	const char *name =
+		dwarf_formstring(dwarf_attr_integrate(variable, DW_AT_linkage_name, &attribute))
+			?: dwarf_diename(variable);
+
+	if (!dwarf_hasattr_integrate(variable, DW_AT_external))
+		return NULL;
+	if (has_location)
+		return global_through_loader(object, pool, name);
+	return global_named(object, pool, name) ?: term_absent(pool, ABSENT_UNREACHABLE);
+}

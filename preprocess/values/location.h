@@ -1,0 +1,25 @@
+/* Works out from DWARF where a variable is at one moment of a routine. */
+#pragma once
+
+#include "preprocess/values/frame.h"
+#include "preprocess/values/storage.h"
+#include "preprocess/values/variable.h"
+
+/* After every row at the address. */
+#define LAST_VIEW UINT32_MAX
+
+/* Several statements can start at one address. Their views count them, from 0. */
+struct moment {
+	const struct frame_facts *frame;
+	GPtrArray *pool;
+	struct place place;
+	uint64_t address;
+	uint32_t view;
+};
+
+/* `bits` is the size of its type. What may not be the variable's value there is absent. */
+struct storage location_of_variable(const struct moment *moment, const struct variable *variable,
+				    uint64_t bits);
+
+/* What a PIECE_POINTER points into. */
+struct storage location_of_target(const struct moment *moment, const struct piece *pointer);
