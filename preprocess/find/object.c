@@ -6,10 +6,10 @@
 
 #include "lib/error.h"
 #include "preprocess/find/debuginfo.h"
+#include "preprocess/find/eh_frame.h"
 #include "preprocess/find/file_table.h"
 #include "preprocess/find/index.h"
 #include "preprocess/find/module_layout.h"
-#include "preprocess/values/frames.h"
 
 /* How many symbols back one may start and still cover an address, as around an inner label. */
 #define MAX_NESTED_SYMBOLS 16
@@ -226,7 +226,7 @@ const struct symbol *object_function_at(struct object *object, uint64_t address,
 	const struct symbol *symbol = object_symbol_at(object, address);
 	struct symbol made;
 
-	if (symbol || !frames_find(object, address, &made))
+	if (symbol || !eh_frame_find(object, address, &made))
 		return symbol;
 
 	void *key = GSIZE_TO_POINTER(made.address);
