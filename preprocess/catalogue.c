@@ -2,16 +2,16 @@
 
 #include <string.h>
 
-struct file_entry {
+struct listed_file {
 	struct source_file *source;
 	GByteArray *wanted; /* a flag for each line number */
 };
 
 struct catalogue {
 	struct map *map;
-	GPtrArray *objects;			     /* by index in the map */
-	GArray *files;				     /* struct file_entry, by index in the map */
-	GHashTable *file_indexes, *function_indexes; /* each holds the index plus 1 */
+	GPtrArray *objects; /* by index in the map */
+	GArray *files;	    /* struct listed_file, by index in the map */
+	GHashTable *file_indexes, *function_indexes, *origins; /* each holds the index plus 1 */
 	const struct body *body;
 	uint32_t object;
 	uint32_t *scopes; /* the map's index for each of the body's, or MAP_NONE */
@@ -24,21 +24,23 @@ struct catalogue *catalogue_new(struct map *map)
 	*catalogue = (struct catalogue){
 		.map = map,
 		.objects = g_ptr_array_new(),
-		.files = array_new(struct file_entry),
+		.files = array_new(struct listed_file),
 		.file_indexes = g_hash_table_new(NULL, NULL),
 		.function_indexes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+		.origins = g_hash_table_new(NULL, NULL),
 	};
 	return catalogue;
 }
 
 void catalogue_free(struct catalogue *catalogue)
 {
-	array_each (struct file_entry, file, catalogue->files)
+	array_each (struct listed_file, file, catalogue->files)
 		g_byte_array_unref(file->wanted);
 	g_array_unref(catalogue->files);
 	g_ptr_array_unref(catalogue->objects);
 	g_hash_table_unref(catalogue->file_indexes);
 	g_hash_table_unref(catalogue->function_indexes);
+	g_hash_table_unref(catalogue->origins);
 	g_free(catalogue->scopes);
 	g_free(catalogue);
 }
@@ -64,7 +66,7 @@ static uint32_t file_index(struct catalogue *catalogue, struct source_file *sour
 		return index;
 	index = map_add(file, catalogue->map,
 			.path = map_intern_text(catalogue->map, source->path));
-	array_add(struct file_entry, catalogue->files, source, g_byte_array_new());
+	array_add(struct listed_file, catalogue->files, source, g_byte_array_new());
 	g_hash_table_insert(catalogue->file_indexes, source, GUINT_TO_POINTER(index + 1));
 	return index;
 }
@@ -76,7 +78,7 @@ static void want_lines(struct catalogue *catalogue, struct source_file *source, 
 		return;
 
 	uint32_t index = file_index(catalogue, source);
-	GByteArray *wanted = g_array_index(catalogue->files, struct file_entry, index).wanted;
+	GByteArray *wanted = g_array_index(catalogue->files, struct listed_file, index).wanted;
 
 	if (!wanted->len)
 		memset(g_byte_array_set_size(wanted, source->lines->len + 1)->data, 0,
@@ -84,7 +86,7 @@ static void want_lines(struct catalogue *catalogue, struct source_file *source, 
 	memset(wanted->data + first, 1, MIN(last, source->lines->len) - first + 1);
 }
 
-static uint32_t function_index(struct catalogue *catalogue, uint32_t scope)
+static uint32_t function_index_by_name(struct catalogue *catalogue, uint32_t scope)
 {
 	struct place declared = body_scope(catalogue->body, scope)->declared;
 	const char *name = body_scope_name(catalogue->body, scope);
@@ -101,6 +103,19 @@ static uint32_t function_index(struct catalogue *catalogue, uint32_t scope)
 			.last_line = declared.line);
 	g_hash_table_insert(catalogue->function_indexes, g_steal_pointer(&key),
 			    GUINT_TO_POINTER(index + 1));
+	return index;
+}
+
+static uint32_t function_index(struct catalogue *catalogue, uint32_t scope)
+{
+	void *origin = (void *)body_scope(catalogue->body, scope)->origin;
+	uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(catalogue->origins, origin)) - 1;
+
+	if (index != MAP_NONE)
+		return index;
+	index = function_index_by_name(catalogue, scope);
+	if (origin)
+		g_hash_table_insert(catalogue->origins, origin, GUINT_TO_POINTER(index + 1));
 	return index;
 }
 
@@ -168,8 +183,8 @@ void catalogue_add_texts(struct catalogue *catalogue, GPtrArray *specs)
 	struct map *map = catalogue->map;
 
 	map_each (file, map) {
-		const struct file_entry *entry = &g_array_index(catalogue->files, struct file_entry,
-								map_file_index(map, file));
+		const struct listed_file *entry = &g_array_index(
+			catalogue->files, struct listed_file, map_file_index(map, file));
 
 		if (file_is_named_whole(entry->source, specs))
 			want_lines(catalogue, entry->source, 1, UINT32_MAX);

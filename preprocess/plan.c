@@ -17,7 +17,8 @@ struct planner {
 	struct map *map;
 	GPtrArray *targets; /* in the order they were found */
 	GHashTable *targets_by_routine;
-	GHashTable *machines; /* by object */
+	GHashTable *machines;	  /* by object */
+	GPtrArray *file_verdicts; /* for each SPEC, the table that its selections share */
 	struct outcome *outcomes;
 	struct outlines *outlines;
 	struct wishes *wishes;
@@ -46,10 +47,10 @@ static struct target *target_of(struct planner *planner, const struct match *mat
 }
 
 static void target_select(struct target *target, const struct match *match, const struct spec *spec,
-			  uint32_t request)
+			  uint32_t request, GHashTable *files)
 {
 	uint32_t scope = match->symbol ? 0 : body_find_scope(target->body, &match->scope);
-	struct selection selection = selection_make(target->body, spec, request, scope);
+	struct selection selection = selection_make(target->body, spec, request, scope, files);
 
 	if (scope == MAP_NONE)
 		return;
@@ -70,8 +71,10 @@ static bool spec_select(struct planner *planner, const struct spec *spec, GError
 	uint32_t request = map_add(request, planner->map, map_intern(planner->map, spec->text),
 				   map_intern(planner->map, spec->filter));
 	g_autoptr(GArray) matches = finder_match(planner->finder, spec, error);
+	GHashTable *files = g_hash_table_new(NULL, NULL);
 	const struct body *lineless = NULL;
 
+	g_ptr_array_add(planner->file_verdicts, files);
 	if (!matches)
 		return false;
 	array_each (struct match, match, matches) {
@@ -81,7 +84,7 @@ static bool spec_select(struct planner *planner, const struct spec *spec, GError
 			continue;
 		if (!target->body->rows->len)
 			lineless = target->body;
-		target_select(target, match, spec, request);
+		target_select(target, match, spec, request, files);
 	}
 	if (!lineless || spec->kind != SPEC_FUNCTION || spec->returns)
 		return true;
@@ -194,10 +197,14 @@ struct map *plan_make_with(struct finder *finder, const struct plan_options *opt
 	g_autoptr(GHashTable) targets_by_routine = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) machines =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)machine_free);
+	g_autoptr(GPtrArray) file_verdicts =
+		g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref);
 	g_autofree struct outcome *outcomes = g_new0(struct outcome, options->specs->len);
 	g_autoptr(Outlines) outlines = outlines_new();
-	struct planner planner = { options,  finder,   sources,	 map,	targets, targets_by_routine,
-				   machines, outcomes, outlines, wishes };
+	struct planner planner = { options,  finder,	    sources,
+				   map,	     targets,	    targets_by_routine,
+				   machines, file_verdicts, outcomes,
+				   outlines, wishes };
 
 	return sources && planner_run(&planner, error) ? g_steal_pointer(&map) : NULL;
 }

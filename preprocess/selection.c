@@ -13,10 +13,21 @@ static enum selection_kind kind_of(const struct body *body, const struct spec *s
 }
 
 struct selection selection_make(const struct body *body, const struct spec *spec, uint32_t request,
-				uint32_t scope)
+				uint32_t scope, GHashTable *files)
 {
 	return (struct selection){ spec, request, kind_of(body, spec),
-				   spec->kind == SPEC_PATH ? MAP_NONE : scope };
+				   spec->kind == SPEC_PATH ? MAP_NONE : scope, files };
+}
+
+static bool selects_file(const struct selection *selection, struct source_file *file)
+{
+	void *verdict;
+
+	if (!g_hash_table_lookup_extended(selection->files, file, NULL, &verdict)) {
+		verdict = spec_path_matches(selection->spec->place, file->full_path) ? file : NULL;
+		g_hash_table_insert(selection->files, file, verdict);
+	}
+	return verdict;
 }
 
 static bool selects(const struct selection *selection, const struct body *body,
@@ -37,14 +48,15 @@ static bool selects(const struct selection *selection, const struct body *body,
 	}
 	if (spec->has_lines && (line < spec->first_line || line > spec->last_line))
 		return false;
-	return selection->scope != MAP_NONE ||
-	       spec_path_matches(spec->place, place->file->full_path);
+	return selection->scope != MAP_NONE || selects_file(selection, place->file);
 }
 
 uint32_t selection_depth(const struct selection *selection, const struct body *body,
 			 struct place place)
 {
-	if (selection->kind > SELECT_FILTERED_LINES)
+	if (selection->kind > SELECT_FILTERED_LINES ||
+	    (selection->scope != MAP_NONE &&
+	     !body_scope_holds(body, selection->scope, place.scope)))
 		return MAP_NONE;
 	for (uint32_t depth = 0; place.scope != MAP_NONE; depth++) {
 		if (selects(selection, body, &place))

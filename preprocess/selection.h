@@ -16,10 +16,12 @@ struct selection {
 	uint32_t request;
 	enum selection_kind kind;
 	uint32_t scope; /* the copy of the function that it names; MAP_NONE for a path */
+	GHashTable
+		*files; /* whether a path takes in each file that was tried. The caller owns it */
 };
 
 struct selection selection_make(const struct body *body, const struct spec *spec, uint32_t request,
-				uint32_t scope);
+				uint32_t scope, GHashTable *files);
 
 /* How many levels of inlining `place` is below a line of the selection; MAP_NONE if it is not. */
 uint32_t selection_depth(const struct selection *selection, const struct body *body,

@@ -400,18 +400,3 @@ bool object_routine_at(struct object *object, uint64_t address, Dwarf_Die *routi
 
 	return row != MAP_NONE && object_routine_die(object, row, 0, routine);
 }
-
-const char *object_die_file(struct object *object, Dwarf_Die *die, unsigned int attribute,
-			    Dwarf_Die *unit)
-{
-	struct file_table *table;
-	const struct file_entry *entry = file_table_entry_of(object, die, attribute, &table);
-
-	if (!entry)
-		return NULL;
-
-	g_autofree char *name = file_entry_name(entry);
-
-	*unit = table->unit;
-	return g_string_chunk_insert_const(object->private->strings, name);
-}

@@ -63,14 +63,6 @@ bool object_probe_place(struct object *object, uint64_t address, const char **an
 /* The subprogram whose code covers `address`. */
 bool object_routine_at(struct object *object, uint64_t address, Dwarf_Die *routine);
 
-/*
- * The file that DW_AT_decl_file or DW_AT_call_file of `die` names, spelled as libdw spells it, or
- * NULL. It follows origins into other units, and sets `unit` to the one that sources_file() needs.
- * Use it for dwarf_decl_file(), which fails on DWARF 5's file 0 and aborts on some split units.
- */
-const char *object_die_file(struct object *object, Dwarf_Die *die, unsigned int attribute,
-			    Dwarf_Die *unit);
-
 /* The unit that has the line table for `die`: its own, or the skeleton of a split one. */
 bool object_line_unit(struct object *object, Dwarf_Die *die, Dwarf_Die *unit);
 

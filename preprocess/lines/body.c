@@ -79,10 +79,21 @@ static bool scope_is_tail_of(const struct body *body, Dwarf_Die *die, struct pla
 		       0;
 }
 
+static const void *origin_of(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Die origin;
+
+	return dwarf_formref_die(dwarf_attr(die, DW_AT_abstract_origin, &attribute), &origin)
+		       ? origin.addr
+		       : NULL;
+}
+
 static uint32_t scope_add(struct body *body, Dwarf_Die *die, uint32_t parent)
 {
 	uint32_t index = body->scopes->len;
 	struct scope scope = { .die = *die,
+			       .origin = origin_of(die),
 			       .declared = place_read(body, die, false, index),
 			       .call = { .scope = MAP_NONE } };
 	Dwarf_Attribute view;
@@ -109,6 +120,9 @@ static uint32_t scope_add(struct body *body, Dwarf_Die *die, uint32_t parent)
 			  index);
 	}
 	g_array_append_val(body->scopes, scope);
+	for (uint32_t outer = parent; outer != MAP_NONE;
+	     outer = body_scope(body, outer)->call.scope)
+		body_scope(body, outer)->descendants++;
 	if (parent != MAP_NONE && scope_is_wrapper(body, &scope))
 		body_scope(body, parent)->wraps = true;
 	return index;

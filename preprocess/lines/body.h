@@ -19,11 +19,13 @@ struct place {
 /* One copy of a function. Scope 0 is the routine's own, and parents come before children. */
 struct scope {
 	Dwarf_Die die;
+	const void *origin; /* the same for all copies of a function in a unit; may be NULL */
 	struct place declared;
 	struct place call; /* call.scope is the parent, MAP_NONE for scope 0 */
 	uint64_t entry;
 	uint32_t entry_view;
 	uint32_t depth;
+	uint32_t descendants; /* they follow it */
 	bool unmarked; /* it has no markers though its unit has: GCC 12 leaves them out of templates
 			*/
 	bool rejoined; /* GCC split its tail off, then inlined that back */
@@ -76,6 +78,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Body, body_free)
 static inline struct scope *body_scope(const struct body *body, uint32_t index)
 {
 	return &g_array_index(body->scopes, struct scope, index);
+}
+
+/* Whether `inner` is `outer`, or is inlined in it at any depth. */
+static inline bool body_scope_holds(const struct body *body, uint32_t outer, uint32_t inner)
+{
+	return inner - outer <= body_scope(body, outer)->descendants;
 }
 
 static inline struct row *body_row(const struct body *body, uint32_t index)
