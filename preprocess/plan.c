@@ -150,8 +150,14 @@ static bool targets_plan(struct planner *planner, struct catalogue *catalogue, G
 	return true;
 }
 
-static bool outcome_report(const struct outcome *outcome, const struct spec *spec, GError **error)
+static bool outcome_report(const struct map *map, const struct outcome *outcome,
+			   const struct spec *spec, GError **error)
 {
+	/* A glob takes what it can get, so it does not spoil the work of other SPECs. */
+	if (!outcome->found && outcome->obstacle && spec_is_glob(spec->place) && map->sites->len) {
+		notice("%s is not traced: %s", spec->text, outcome->obstacle);
+		return true;
+	}
 	if (!outcome->found && outcome->obstacle)
 		return fail(error, "cannot probe %s: %s", spec->text, outcome->obstacle);
 	if (!outcome->found && spec->has_lines)
@@ -180,7 +186,7 @@ static bool planner_run(struct planner *planner, GError **error)
 		return false;
 	for (guint i = 0; i < specs->len; i++)
 		if (!wishes_report(wishes_of(planner->wishes, i), error) ||
-		    !outcome_report(&planner->outcomes[i], specs->pdata[i], error))
+		    !outcome_report(planner->map, &planner->outcomes[i], specs->pdata[i], error))
 			return false;
 	if (!planner->options->no_source)
 		catalogue_add_texts(catalogue, specs);

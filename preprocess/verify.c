@@ -5,6 +5,7 @@
 
 #include "lib/error.h"
 #include "preprocess/code/listing.h"
+#include "preprocess/find/debuginfo.h"
 #include "preprocess/verify_live.h"
 
 struct verifier {
@@ -259,9 +260,12 @@ static bool verify_object(const struct map *map, const struct map_object *wanted
 bool verify_map(const struct map *map, const struct finder_options *options, GError **error)
 {
 	g_autoptr(Finder) finder = finder_new(options);
+	bool sound = true;
 
+	/* A map is there so that this machine needs no debuginfo. */
+	debuginfo_allow_servers(false);
 	map_each (object, map)
-		if (!verify_object(map, object, finder, error))
-			return false;
-	return true;
+		sound = sound && verify_object(map, object, finder, error);
+	debuginfo_allow_servers(true);
+	return sound;
 }

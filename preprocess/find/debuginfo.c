@@ -87,7 +87,13 @@ void debuginfo_try_build_id(struct debuginfo_search *search, const char *root)
 static struct {
 	void *library, *client;
 	struct progress progress;
+	bool forbidden;
 } servers;
+
+void debuginfo_allow_servers(bool allowed)
+{
+	servers.forbidden = !allowed;
+}
 
 static int servers_report(void *client G_GNUC_UNUSED, long done, long total)
 {
@@ -102,6 +108,8 @@ static bool servers_connect(void)
 {
 	static bool tried;
 
+	if (servers.forbidden)
+		return false;
 	if (tried || !*(g_getenv("DEBUGINFOD_URLS") ?: ""))
 		return servers.client;
 	tried = true;

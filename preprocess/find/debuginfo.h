@@ -25,6 +25,9 @@ void debuginfo_try_build_id(struct debuginfo_search *search, const char *root);
 /* Asks the servers in DEBUGINFOD_URLS. */
 void debuginfo_try_servers(struct debuginfo_search *search);
 
+/* While this is false, no server is asked for anything. */
+void debuginfo_allow_servers(bool allowed);
+
 /* Those of LINETRACE_DEBUG_PATH, /usr/lib/debug under `root`, and our own. */
 GStrv debuginfo_directories(const char *root);
 

@@ -10,6 +10,7 @@ import urllib.request
 from pathlib import Path
 
 from support import TestCase, compile_program, linetrace, linetrace_json, run, wait_until
+from support.code import tool
 from support.rearranged import build, traceable
 
 
@@ -123,6 +124,12 @@ class SeparateFiles(TestCase):
         listing = linetrace("list", "-x", "./stripped", "-L", "other_entry", env=env)
         self.assertIn("/* other_entry */", listing.stdout)
         self.assertEqual(listing.stderr, "")
+
+        # A machine that is given a map downloads nothing to check it.
+        linetrace("probes", "-x", "./stripped", "-L", "cloned", "-o", "saved.map", env=env)
+        shutil.rmtree("fetched")
+        run(tool("verify_map"), "saved.map", env=env)
+        self.assertFalse(Path("fetched").exists())
 
 
 def answers(url):

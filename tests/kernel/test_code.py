@@ -38,3 +38,15 @@ class Verify(TestCase):
         self.assert_refused("not the start", f"address={prefixed.address + 1}")
         self.assert_refused("noinstr", f"address={address_of(vmlinux, 'do_syscall_64')}")
         self.assert_refused("another place", "anchor=vfs_write")
+
+    def test_checking_a_map_does_not_index_the_kernel(self):
+        linetrace("probes", *kernel().options, "-L", "fs/pipe.c", "-L", "s_next", "-o", "good.map")
+        run(tool("verify_map"), "good.map", kernel().vmlinux, env={"XDG_CACHE_HOME": str(self.dir / "cache")})
+        self.assertEqual(list(self.dir.glob("cache/*/*")), [])
+
+
+class Globs(TestCase):
+    def test_a_glob_with_nothing_to_probe_fails_only_when_it_is_alone(self):
+        plan = "probes", *kernel().options, "-L", "asm_exc_*"
+        self.assertIn("cannot probe asm_exc_*", linetrace(*plan, status=125).stderr)
+        self.assertIn("asm_exc_* is not traced: it is the kernel's entry code", linetrace(*plan, "-L", "pipe_read").stderr)
