@@ -272,18 +272,40 @@ static const char *why_unprobeable(struct listing *listing)
 	return "it is notrace";
 }
 
+/* On arm64, a kernel function's DWARF starts after the nops that ftrace will use. */
+static void take_in_head(struct listing *listing)
+{
+	struct decoder *decoder = &listing->machine->decoder;
+	const struct symbol *symbol = object_symbol_at(decoder->object, listing->entry);
+
+	if (!symbol || decoder->object->kind == OBJECT_USER)
+		return;
+
+	struct instruction at = { .address = symbol->address };
+
+	while (at.address + at.size < listing->entry)
+		if (!decoder_decode(decoder, at.address + at.size, listing->entry, &at) ||
+		    at.kind != INSTRUCTION_INERT)
+			return;
+	array_each (struct range, range, listing->ranges)
+		if (range->start == listing->entry)
+			range->start = symbol->address;
+	listing->entry = symbol->address;
+}
+
 struct listing *listing_new(struct machine *machine, GArray *ranges, uint64_t entry, GArray *rows)
 {
 	struct listing *listing = g_new(struct listing, 1);
 
 	*listing = (struct listing){ .machine = machine,
-				     .ranges = g_array_ref(ranges),
+				     .ranges = g_array_copy(ranges),
 				     .instructions = array_new(struct instruction),
 				     .links = array_new(struct link),
 				     .entry = entry };
-	array_each (struct range, range, ranges)
+	take_in_head(listing);
+	array_each (struct range, range, listing->ranges)
 		decode_range(listing, range, rows);
-	array_each (struct range, range, ranges) {
+	array_each (struct range, range, listing->ranges) {
 		struct map_span patches = patches_in(&machine->patches, range->start, range->end);
 
 		span_each (i, patches)

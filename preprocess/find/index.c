@@ -18,7 +18,8 @@ struct index {
 	struct index_header header;
 	char *key; /* NULL if it is not worth caching */
 	struct cache_entry *cached;
-	GByteArray *built; /* takes over from `cached` if that turns out damaged */
+	GByteArray *built;   /* takes over from `cached` if that turns out damaged */
+	GByteArray *symbols; /* what `built` was before the DWARF was read, or NULL */
 };
 
 static const size_t row_sizes[INDEX_TABLES] = {
@@ -51,29 +52,72 @@ const char *index_built_string(const struct index_builder *builder, uint32_t off
 	return builder->tables[INDEX_STRINGS]->data + offset;
 }
 
-static void index_build(struct index *index)
+static bool table_needs_dwarf(enum index_table table)
+{
+	return table != INDEX_STRINGS && table != INDEX_SYMBOLS && table != INDEX_SYMBOL_NAMES;
+}
+
+/* Starts with what has been built so far. */
+static struct index_builder builder_begin(const struct index *index)
 {
 	struct index_builder builder = { .object = index->object };
-	GByteArray *out = g_byte_array_set_size(g_byte_array_new(), sizeof(builder.header));
 
-	for (int i = 0; i < INDEX_TABLES; i++)
-		builder.tables[i] = g_array_new(FALSE, TRUE, row_sizes[i]);
-	g_array_set_size(builder.tables[INDEX_STRINGS], 1);
-	index_add_symbols(&builder);
-	if (index->object->dwarf)
-		index_add_functions(&builder);
 	for (int i = 0; i < INDEX_TABLES; i++) {
-		g_autoptr(GArray) table = builder.tables[i];
+		builder.tables[i] = g_array_new(FALSE, TRUE, row_sizes[i]);
+		if (index->built)
+			g_array_append_vals(builder.tables[i],
+					    index->built->data + index->header.tables[i].offset,
+					    index->header.tables[i].count);
+	}
+	if (index->built)
+		builder.header = index->header;
+	return builder;
+}
 
-		builder.header.tables[i].offset = out->len;
-		builder.header.tables[i].count = table->len;
+static void builder_end(struct index_builder *builder, struct index *index)
+{
+	GByteArray *out = g_byte_array_set_size(g_byte_array_new(), sizeof(builder->header));
+
+	for (int i = 0; i < INDEX_TABLES; i++) {
+		g_autoptr(GArray) table = builder->tables[i];
+
+		builder->header.tables[i].offset = out->len;
+		builder->header.tables[i].count = table->len;
 		g_byte_array_append(out, (const uint8_t *)table->data, table->len * row_sizes[i]);
 		g_byte_array_append(out, (const uint8_t *)zeros, -out->len % sizeof(uint64_t));
 	}
-	memcpy(out->data, &builder.header, sizeof(builder.header));
-	index->header = builder.header;
+	memcpy(out->data, &builder->header, sizeof(builder->header));
+	index->header = builder->header;
 	index->built = out;
-	if (index->key && !builder.header.problem && cache_store(index->key, out->data, out->len))
+}
+
+static void index_read_symbols(struct index *index)
+{
+	struct index_builder builder = builder_begin(index);
+
+	g_array_set_size(builder.tables[INDEX_STRINGS], 1);
+	index_add_symbols(&builder);
+	builder_end(&builder, index);
+	index->symbols = g_byte_array_ref(index->built);
+}
+
+bool index_is_whole(const struct index *index)
+{
+	return !index->built || index->built != index->symbols || !index->object->dwarf;
+}
+
+static void index_make_whole(struct index *index)
+{
+	if (index_is_whole(index))
+		return;
+
+	struct index_builder builder = builder_begin(index);
+
+	index_add_functions(&builder);
+	g_byte_array_unref(index->built);
+	builder_end(&builder, index);
+	if (index->key && !index->header.problem &&
+	    cache_store(index->key, index->built->data, index->built->len))
 		cache_prune();
 }
 
@@ -103,7 +147,7 @@ struct index *index_open(struct object *object)
 	if (header)
 		memcpy(&index->header, header, sizeof(index->header));
 	else
-		index_build(index);
+		index_read_symbols(index);
 	return index;
 }
 
@@ -112,19 +156,22 @@ void index_free(struct index *index)
 	if (!index)
 		return;
 	cache_entry_free(index->cached);
-	if (index->built)
-		g_byte_array_unref(index->built);
+	g_clear_pointer(&index->built, g_byte_array_unref);
+	g_clear_pointer(&index->symbols, g_byte_array_unref);
 	g_free(index->key);
 	g_free(index);
 }
 
-const struct index_header *index_header(const struct index *index)
+const struct index_header *index_header(struct index *index)
 {
+	index_make_whole(index);
 	return &index->header;
 }
 
-uint32_t index_count(const struct index *index, enum index_table table)
+uint32_t index_count(struct index *index, enum index_table table)
 {
+	if (table_needs_dwarf(table))
+		index_make_whole(index);
 	return index->header.tables[table].count;
 }
 
@@ -132,10 +179,11 @@ uint32_t index_count(const struct index *index, enum index_table table)
 static const void *index_rows(struct index *index, enum index_table table, uint32_t row,
 			      uint32_t count)
 {
-	size_t offset = index->header.tables[table].offset + row * row_sizes[table];
-
 	if ((uint64_t)row + count > index_count(index, table))
 		return zeros;
+
+	size_t offset = index->header.tables[table].offset + row * row_sizes[table];
+
 	if (index->built)
 		return index->built->data + offset;
 
@@ -143,7 +191,8 @@ static const void *index_rows(struct index *index, enum index_table table, uint3
 
 	if (rows)
 		return rows;
-	index_build(index);
+	index_read_symbols(index);
+	index_make_whole(index);
 	return index_rows(index, table, row, count);
 }
 
@@ -225,13 +274,31 @@ uint32_t index_symbols_up_to(struct index *index, uint64_t address)
 	return index_rows_up_to(index, INDEX_SYMBOLS, index->header.function_symbols, address);
 }
 
-uint32_t index_routine_at(struct index *index, uint64_t address)
+uint64_t index_past_head(struct index *index, uint64_t address)
+{
+	const struct index_symbol *symbol =
+		index_symbol(index, index_symbols_up_to(index, address) - 1);
+
+	return address - symbol->address < MIN(symbol->size, INDEX_MAX_HEAD)
+		       ? symbol->address + symbol->size - 1
+		       : address;
+}
+
+static uint32_t index_routine_covering(struct index *index, uint64_t address)
 {
 	uint32_t count =
 		index_rows_up_to(index, INDEX_RANGES, index_count(index, INDEX_RANGES), address);
 	const struct index_range *range = index_rows(index, INDEX_RANGES, count - 1, 1);
 
 	return address - range->address < range->size ? range->routine : MAP_NONE;
+}
+
+uint32_t index_routine_at(struct index *index, uint64_t address)
+{
+	uint32_t routine = index_routine_covering(index, address);
+
+	return routine != MAP_NONE ? routine
+				   : index_routine_covering(index, index_past_head(index, address));
 }
 
 static const char *index_row_name(struct index *index, enum index_table table, uint32_t row)
@@ -283,5 +350,5 @@ const char *index_landmarks(struct index *index, const char *full_path)
 
 const char *index_short_path(struct index *index, const char *full_path)
 {
-	return path_below(full_path, index_string(index, index->header.root)) ?: full_path;
+	return path_below(full_path, index_string(index, index_header(index)->root)) ?: full_path;
 }

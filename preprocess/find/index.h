@@ -72,8 +72,11 @@ struct index_symbol {
 struct index *index_open(struct object *object);
 void index_free(struct index *index);
 
-const struct index_header *index_header(const struct index *index);
-uint32_t index_count(const struct index *index, enum index_table table);
+/* Until a query needs them, only the symbols are read: a pass over the DWARF takes far longer. */
+bool index_is_whole(const struct index *index);
+
+const struct index_header *index_header(struct index *index);
+uint32_t index_count(struct index *index, enum index_table table);
 
 const char *index_string(struct index *index, uint32_t offset);
 const char *index_file(struct index *index, uint32_t row);
@@ -84,6 +87,13 @@ const struct index_function *index_routine_function(struct index *index, uint32_
 const struct index_symbol *index_symbol(struct index *index, uint32_t row);
 
 struct map_span index_functions_keyed(struct index *index, const char *key);
+
+/*
+ * Except on x86, GCC leaves the nops of -fpatchable-function-entry out of a function's DWARF. For
+ * an address that may be among those, this gives one that is not, in the same function.
+ */
+#define INDEX_MAX_HEAD 32
+uint64_t index_past_head(struct index *index, uint64_t address);
 
 /* The row of the routine that covers `address`, or MAP_NONE. */
 uint32_t index_routine_at(struct index *index, uint64_t address);

@@ -394,9 +394,53 @@ bool object_routine_die(struct object *object, uint32_t routine, uint32_t distan
 	       dwarf_offdie(dwarf_cu_getdwarf(unit.cu), row->die + distance, die);
 }
 
+struct routine_search {
+	const struct section *section;
+	uint64_t address;
+	Dwarf_Die *found;
+};
+
+/* A function that the linker dropped has ranges from address 0, outside the section. */
+static int routine_try(Dwarf_Die *routine, void *data)
+{
+	struct routine_search *search = data;
+	Dwarf_Addr base, start, end;
+
+	for (ptrdiff_t next = 0; (next = dwarf_ranges(routine, next, &base, &start, &end)) > 0;)
+		if (start >= search->section->address && start <= search->address &&
+		    search->address < end) {
+			*search->found = *routine;
+			return DWARF_CB_ABORT;
+		}
+	return DWARF_CB_OK;
+}
+
+/* Reads one unit. It can miss: clang writes no .debug_aranges, for one. */
+static bool object_routine_by_aranges(struct object *object, uint64_t address, Dwarf_Die *routine)
+{
+	struct routine_search search = { object_section_at(object, address), address, routine };
+	Dwarf_Aranges *ranges;
+	Dwarf_Off offset;
+	Dwarf_Die unit;
+
+	if (!search.section || dwarf_getaranges(object->dwarf, &ranges, NULL) ||
+	    dwarf_getarangeinfo(dwarf_getarange_addr(ranges, address), NULL, NULL, &offset))
+		return false;
+	object_reach_unit(object, offset);
+	return dwarf_offdie(object->dwarf, offset, &unit) &&
+	       object_full_unit(object, unit.cu, &unit) &&
+	       dwarf_getfuncs(&unit, routine_try, &search, 0) > 0;
+}
+
 bool object_routine_at(struct object *object, uint64_t address, Dwarf_Die *routine)
 {
-	uint32_t row = index_routine_at(object->private->index, address);
+	struct index *index = object->private->index;
+
+	if (!index_is_whole(index) &&
+	    object_routine_by_aranges(object, index_past_head(index, address), routine))
+		return true;
+
+	uint32_t row = index_routine_at(index, address);
 
 	return row != MAP_NONE && object_routine_die(object, row, 0, routine);
 }

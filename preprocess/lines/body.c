@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "preprocess/find/file_table.h"
+#include "preprocess/find/index.h"
 #include "preprocess/lines/rows.h"
 
 /* Deeper nesting than any compiler makes is damage, and would overflow the stack. */
@@ -197,8 +198,9 @@ static void body_describe(struct body *body, Dwarf_Die routine)
 
 	const struct symbol *symbol = object_symbol_at(body->object, body->entry);
 
-	body->symbol =
-		symbol && symbol->address == body->entry ? symbol->name : body_scope_name(body, 0);
+	body->symbol = symbol && body->entry - symbol->address < INDEX_MAX_HEAD
+			       ? symbol->name
+			       : body_scope_name(body, 0);
 	rows_read(body);
 }
 

@@ -59,18 +59,19 @@ static const struct frame_facts *capture_frame(struct capture *capture)
 uint64_t capture_entry(struct capture *capture, const struct selection *selection)
 {
 	const struct flowgraph *graph = capture->graph;
-	const struct map_block *first = map_block(graph->map, graph->blocks.first);
 
+	if (selection->kind == SELECT_RETURN)
+		return graph->listing->entry;
 	if (selection->kind != SELECT_ENTRY || !graph->body->rows->len ||
 	    !wishes_are_variables(wishes_of(capture->wishes, selection->request)))
-		return first->address;
+		return graph->body->entry;
 
 	const struct frame_facts *frame = capture_frame(capture);
 	uint32_t after = listing_find_start(graph->listing, frame->prologue_end);
 
 	if (frame->optimised || after == MAP_NONE || listing_at(graph->listing, after)->hazard ||
 	    frame_loops_before(frame, frame->prologue_end))
-		return first->address;
+		return graph->body->entry;
 	return frame->prologue_end;
 }
 

@@ -113,6 +113,15 @@ class Planning(TestCase):
                 self.assertGreater(len(probes), 30)
                 self.assertLessEqual(set(probes), set(starts))
 
+    def test_the_nops_before_a_function_s_dwarf_are_part_of_it(self):
+        source = "char __start_mcount_loc, __stop_mcount_loc;\nint f(int a)\n{\n\treturn 3 * a;\n}\n"
+        vmlinux = build(GCC["arm64"], "-O2", "-fpatchable-function-entry=2", "-nostdlib", "-static",
+                        "-Wl,-e,f,--defsym=_text=f", source=source)
+        done = linetrace("probes", "--vmlinux", vmlinux, "-L", "f", "-L", "f:0 a", "-L", "f%return")
+        self.assertEqual(done.stderr, "")
+        self.assertEqual(re.findall(r"(?m)^(.)\S* _text\+(\d+) .*?( a=%x0)?(?::s32)?$", done.stdout),
+                         [("p", "8", ""), ("p", "8", " a=%x0"), ("r", "0", "")])
+
     def test_hazards_are_withheld_and_their_neighbours_are_not(self):
         for arch, text, flags in (("arm64", ARM64, ["-march=armv8.5-a"]), ("s390x", S390X, ["-march=z14"]),
                                   ("amd64", AMD64, [])):
