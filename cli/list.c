@@ -3,7 +3,7 @@
 
 #include "annotate/rows.h"
 #include "cli/command.h"
-#include "cli/plan_options.h"
+#include "cli/list_variables.h"
 #include "lib/error.h"
 #include "lib/output.h"
 #include "lib/text.h"
@@ -11,26 +11,30 @@
 #define COLOUR_BOLD "\033[1m"
 #define COLOUR_TRACEABLE "\033[32m"
 #define COLOUR_UNPROBEABLE "\033[33m"
+#define COLOUR_VARIABLE "\033[36m"
 #define COLOUR_END "\033[m"
 
 static const char help[] =
 	"Shows which lines can be traced, or the names of functions. It needs no root.\n\n"
 	"  linetrace list -L map_write\n"
 	"  linetrace list -x libc -L 'getenv:0-20' --format json\n"
+	"  linetrace list --vars -L pipe_write\n"
 	"  linetrace list --functions 'tcp_v4_*'\n\n"
-	"usage: linetrace list -L SPEC...\n"
+	"usage: linetrace list [--vars] -L SPEC...\n"
 	"       linetrace list [-x PROGRAM | --kmod NAME] --functions [GLOB]\n\n" PLAN_HELP
+	"  --vars              the variables that can be fetched at each line, and their types\n"
 	"  --functions [GLOB]  the names that -L takes, one a line; JSON adds where they are\n"
 	"  --format F, -o OUT  text (default) or json\n";
 
 struct arguments {
-	bool functions, json;
+	bool functions, variables, json;
 	const char *glob, *output;
 };
 
 struct page {
 	GString *out;
 	bool colour;
+	GHashTable *variables; /* from variables_index(), or NULL */
 };
 
 static bool set_format(void *json, const char *argument, GError **error)
@@ -46,6 +50,7 @@ static bool arguments_parse(struct arguments *arguments, struct plan_arguments *
 	const struct option options[] = {
 		PLAN_OPTIONS(plan),
 		OPTION_FLAG("functions", 0, &arguments->functions),
+		OPTION_FLAG("vars", 0, &arguments->variables),
 		OPTION_WITH("format", 0, set_format, &arguments->json),
 		OPTION_STRING("output", 'o', &arguments->output),
 		OPTIONS_END,
@@ -61,9 +66,10 @@ static bool arguments_parse(struct arguments *arguments, struct plan_arguments *
 				  "  each SPEC has a -L of its own",
 				  *operands);
 	if (!arguments->functions)
-		return plan_check(plan, error);
-	if (plan_is_given(plan))
-		return fail_usage(error, "--functions takes a GLOB, and no -L or --map");
+		return plan_check(plan, error) &&
+		       (!arguments->variables || variables_request(plan, error));
+	if (plan_is_given(plan) || arguments->variables)
+		return fail_usage(error, "--functions takes a GLOB, and no -L, --map or --vars");
 	if (*operands && operands[1])
 		return fail_usage(error,
 				  "--functions takes one GLOB, and was also given '%s'\n"
@@ -136,22 +142,37 @@ static bool list_functions(const struct page *page, const struct arguments *argu
 	return true;
 }
 
-static json_t *line_json(const struct coverage_file *file, const struct coverage_line *line)
+static json_t *variables_json(const GArray *variables)
+{
+	json_t *list = json_array();
+
+	if (variables)
+		array_each (struct listed_variable, variable, variables)
+			json_array_append_new(list, json_pack("{ss ss}", "name", variable->name,
+							      "type", variable->type));
+	return list;
+}
+
+static json_t *line_json(const struct page *page, const struct coverage_file *file,
+			 const struct coverage_line *line)
 {
 	bool unprobeable = line->tally.state == STATE_UNPROBEABLE;
 
-	return json_pack("{si ss ss* ss*}", "line", line->line, "state",
+	return json_pack("{si ss ss* ss* so*}", "line", line->line, "state",
 			 unprobeable ? "unprobeable" : "traceable", "reason",
-			 unprobeable ? line->reason : NULL, "text",
-			 coverage_text(file, line->line));
+			 unprobeable ? line->reason : NULL, "text", coverage_text(file, line->line),
+			 "variables",
+			 page->variables ? variables_json(variables_at(page->variables, file->path,
+								       line->line))
+					 : NULL);
 }
 
-static json_t *file_json(const struct coverage_file *file)
+static json_t *file_json(const struct page *page, const struct coverage_file *file)
 {
 	json_t *lines = json_array(), *functions = json_array();
 
 	array_each (struct coverage_line, line, file->lines)
-		json_array_append_new(lines, line_json(file, line));
+		json_array_append_new(lines, line_json(page, file, line));
 	array_each (struct coverage_function, function, file->functions)
 		json_array_append_new(functions, json_pack("{ss si si}", "name", function->name,
 							   "first_line", function->first_line,
@@ -165,7 +186,7 @@ static void lines_write_json(const struct page *page, const struct coverage *cov
 
 	array_each (struct coverage_file, file, coverage->files)
 		if (file->lines->len)
-			json_array_append_new(files, file_json(file));
+			json_array_append_new(files, file_json(page, file));
 	page_json(page, json_pack("{so}", "files", files));
 }
 
@@ -183,9 +204,39 @@ static const struct coverage_function *function_at(const struct coverage_file *f
 	return found;
 }
 
+static void names_write(const struct page *page, const GArray *variables)
+{
+	const char *separator = "  // ";
+
+	array_each (struct listed_variable, variable, variables) {
+		g_string_append(page->out, separator);
+		page_text(page, COLOUR_VARIABLE, variable->name);
+		separator = ", ";
+	}
+}
+
+/* Writes what the lines of one function have named, and forgets it. */
+static void types_write(const struct page *page, GArray *variables)
+{
+	size_t width = 0;
+
+	array_each (struct listed_variable, variable, variables)
+		width = MAX(width, strlen(variable->name));
+	g_string_append(page->out, variables->len ? "\n" : "");
+	array_each (struct listed_variable, variable, variables) {
+		g_string_append_c(page->out, '\t');
+		page_text(page, COLOUR_VARIABLE, variable->name);
+		g_string_append_printf(page->out, "%*s  ", (int)(width - strlen(variable->name)),
+				       "");
+		text_append_printable(page->out, variable->type);
+		g_string_append_c(page->out, '\n');
+	}
+	g_array_set_size(variables, 0);
+}
+
 /* The text starts at a tab stop, so that its own tabs line up. */
 static void row_write(const struct page *page, const struct rows *row,
-		      const struct coverage_function *function)
+		      const struct coverage_function *function, const GArray *variables)
 {
 	bool unprobeable = row->line && row->line->tally.state == STATE_UNPROBEABLE;
 	g_autofree char *offset =
@@ -202,6 +253,8 @@ static void row_write(const struct page *page, const struct rows *row,
 	if (unprobeable) {
 		g_string_append(page->out, "  // ");
 		page_text(page, COLOUR_UNPROBEABLE, row->line->reason);
+	} else if (variables) {
+		names_write(page, variables);
 	}
 	while (page->out->str[page->out->len - 1] == ' ')
 		g_string_truncate(page->out, page->out->len - 1);
@@ -212,9 +265,13 @@ static void row_write(const struct page *page, const struct rows *row,
 static void file_write(const struct page *page, const struct coverage_file *file)
 {
 	const struct coverage_function *current = NULL;
+	g_autoptr(GArray) named = array_new(struct listed_variable);
 
 	for (struct rows row = { .file = file }; rows_next(&row);) {
 		const struct coverage_function *function = function_at(file, row.number);
+		const GArray *variables =
+			page->variables ? variables_at(page->variables, file->path, row.number)
+					: NULL;
 
 		if (!function && !row.line)
 			continue;
@@ -222,13 +279,17 @@ static void file_write(const struct page *page, const struct coverage_file *file
 			g_autofree char *title = g_strconcat(function ? function->name : "",
 							     function ? "@" : "", file->path, NULL);
 
+			types_write(page, named);
 			g_string_append(page->out, page->out->len ? "\n" : "");
 			page_text(page, COLOUR_BOLD, title);
 			g_string_append_c(page->out, '\n');
 		}
 		current = function;
-		row_write(page, &row, function);
+		row_write(page, &row, function, variables);
+		if (variables)
+			variables_merge(named, variables);
 	}
+	types_write(page, named);
 }
 
 static void lines_write_text(const struct page *page, const struct coverage *coverage)
@@ -268,12 +329,14 @@ static bool list_lines(const struct page *page, const struct arguments *argument
 
 	g_autoptr(Flow) flow = flow_new(map);
 	g_autoptr(Coverage) coverage = coverage_from_flow(map, flow);
+	g_autoptr(GHashTable) variables = arguments->variables ? variables_index(map) : NULL;
+	struct page own = { page->out, page->colour, variables };
 
 	map_tell_lineless(map);
 	if (arguments->json)
-		lines_write_json(page, coverage);
+		lines_write_json(&own, coverage);
 	else
-		lines_write_text(page, coverage);
+		lines_write_text(&own, coverage);
 	return true;
 }
 
@@ -287,7 +350,8 @@ static int list_run(char **words, GError **error)
 	    !output_check(arguments.output, error))
 		return STATUS_FAILED;
 
-	struct page page = { out, output_is_stdout(arguments.output) && text_wants_colour(stdout) };
+	struct page page = { out, .colour = output_is_stdout(arguments.output) &&
+					    text_wants_colour(stdout) };
 
 	if (!(arguments.functions ? list_functions : list_lines)(&page, &arguments, &plan, error))
 		return STATUS_FAILED;

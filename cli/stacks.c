@@ -7,7 +7,7 @@
 #include "lib/error.h"
 #include "lib/map_file.h"
 #include "lib/value.h"
-#include "preprocess/values/frames.h"
+#include "preprocess/values/symboliser.h"
 #include "record/mappings.h"
 #include "record/postscript.h"
 #include "record/preflight.h"
@@ -20,7 +20,7 @@ struct module_section {
 
 struct locator {
 	struct finder *finder;
-	struct frames *frames;
+	struct symboliser *symboliser;
 	struct mappings *mappings;
 	struct stacks *stacks;
 	uint64_t text;	  /* the running kernel's _text */
@@ -77,8 +77,8 @@ static void module_resolve(struct locator *locator, uint64_t address, struct map
 	const struct section *own = module ? object_section_named(module, nearest->name) : NULL;
 
 	if (own && address - nearest->address <= own->size)
-		frames_describe(locator->frames, module, own->address + address - nearest->address,
-				frames);
+		symboliser_describe(locator->symboliser, module,
+				    own->address + address - nearest->address, frames);
 }
 
 static void kernel_resolve(struct locator *locator, uint64_t address, struct map *frames)
@@ -89,7 +89,7 @@ static void kernel_resolve(struct locator *locator, uint64_t address, struct map
 	const struct section *section = linked ? object_section_at(kernel, linked - 1) : NULL;
 
 	if (section && section->executable)
-		frames_describe(locator->frames, kernel, linked, frames);
+		symboliser_describe(locator->symboliser, kernel, linked, frames);
 	else
 		module_resolve(locator, address, frames);
 }
@@ -112,10 +112,10 @@ static void user_resolve(struct locator *locator, const struct reading *reading,
 			(struct landmark){ site->address + bias, site->offset }, address, &offset);
 
 		object = path ? finder_object(locator->finder, path, NULL) : NULL;
-		linked = object ? frames_address_at(object, offset) : 0;
+		linked = object ? symboliser_address_at(object, offset) : 0;
 	}
 	if (linked)
-		frames_describe(locator->frames, object, linked, frames);
+		symboliser_describe(locator->symboliser, object, linked, frames);
 }
 
 static void resolve(void *locator, const struct reading *reading, uint64_t address,
@@ -137,7 +137,7 @@ struct locator *locator_new(const struct map *map, const struct finder_options *
 	struct locator *locator = g_new(struct locator, 1);
 
 	*locator = (struct locator){ .finder = finder_new(options),
-				     .frames = frames_new(),
+				     .symboliser = symboliser_new(),
 				     .mappings = in_user ? mappings_watch() : NULL,
 				     .stacks = stacks_new(resolve, locator),
 				     .text = in_kernel ? preflight_text_address() : 0 };
@@ -150,7 +150,7 @@ void locator_free(struct locator *locator)
 		return;
 	stacks_free(locator->stacks);
 	mappings_free(locator->mappings);
-	frames_free(locator->frames);
+	symboliser_free(locator->symboliser);
 	finder_free(locator->finder);
 	g_clear_pointer(&locator->sections, g_array_unref);
 	g_free(locator);

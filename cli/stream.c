@@ -93,6 +93,8 @@ static double seconds_of(uint64_t nanoseconds)
 static void json_print_values(GString *out, const struct reading *reading,
 			      const struct map_statement *statement)
 {
+	json_t *cut = NULL;
+
 	g_string_append(out, ", \"values\": {");
 	span_each (i, statement->values) {
 		const struct map_value *value = map_value(reading->map, i);
@@ -100,9 +102,12 @@ static void json_print_values(GString *out, const struct reading *reading,
 		g_string_append(out, i > statement->values.first ? ", " : "");
 		json_print(out, json_text(value->name), 0);
 		g_string_append(out, ": ");
-		value_append_json(out, reading, statement, value);
+		if (!value_append_json(out, reading, statement, value))
+			json_array_append_new(cut ?: (cut = json_array()), json_text(value->name));
 	}
 	g_string_append_c(out, '}');
+	if (cut)
+		json_print(g_string_append(out, ", \"values_cut\": "), cut, 0);
 }
 
 static void json_print_stack(GString *out, const struct stack *stack)

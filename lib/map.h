@@ -213,6 +213,7 @@ struct map_field {
 	/*
 	 * The positions of fields that tell whether it could be read, or MAP_NONE: an earlier one
 	 * with the pointer that it follows, and a string that is reached through the same memory.
+	 * The witness of an array's witness is reached through a word at or past its end.
 	 */
 	uint32_t pointer, witness;
 };

@@ -11,6 +11,7 @@
 #include "lib/value.h"
 
 #define MAX_CALLERS 256
+#define PAGE 4096
 #define WORD sizeof(uint64_t)
 /* The kernel's stack starts at the probe's address, or this little past it. */
 #define MAX_INSTRUCTION 16
@@ -235,6 +236,11 @@ static const char *stacks_unwind(struct stacks *stacks, const struct reading *re
 		const struct map_frame *frame =
 			stacks_add(stacks, reading->event->tep, reading, unwinding.address & mask);
 
+		/* The kernel's trampoline starts a page that is in no file. */
+		if (!frame && unwinding.address && unwinding.address % PAGE == 0) {
+			g_array_set_size(stacks->result.callers, stacks->result.callers->len - 1);
+			return "a return probe has replaced the next return address";
+		}
 		if (!frame)
 			return "it is not known what code is there";
 		if (frame->flags & FRAME_OUTERMOST)

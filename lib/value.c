@@ -46,6 +46,11 @@ static const struct map_site *site_of(const struct reading *reading)
 	return map_site(reading->map, reading->hit.site);
 }
 
+static bool reading_is_of_user(const struct reading *reading)
+{
+	return map_site_object(reading->map, site_of(reading))->kind == OBJECT_USER;
+}
+
 static const struct map_field *field_row(const struct reading *reading, uint32_t position)
 {
 	return map_field(reading->map, site_of(reading)->fields.first + position);
@@ -184,6 +189,7 @@ struct printer {
 	const struct reading *reading;
 	const struct map_type *type;
 	bool json;
+	bool *is_cut;
 };
 
 static void print_absence(const struct printer *printer, const char *reason)
@@ -252,12 +258,10 @@ static void print_hex(const struct printer *printer, uint64_t number)
 /* In user space -1 only says that errno is set. */
 static void print_errno(const struct printer *printer, uint64_t number)
 {
-	const struct reading *reading = printer->reading;
 	const char *name = value_errno_name(-number);
 
 	if (name && !printer->json &&
-	    (number != UINT64_MAX ||
-	     map_site_object(reading->map, site_of(reading))->kind != OBJECT_USER))
+	    (number != UINT64_MAX || !reading_is_of_user(printer->reading)))
 		g_string_append_printf(printer->out, " (%s)", name);
 }
 
@@ -364,8 +368,8 @@ static void print_array(const struct printer *printer, const struct tep_format_f
 		g_string_append(printer->out, i ? "," : "");
 		print_number(printer, element_read(printer->reading, field, i, size));
 	}
-	g_string_append(printer->out,
-			printer->type->flags & TYPE_CUT && !printer->json ? ",...]" : "]");
+	*printer->is_cut = printer->type->flags & TYPE_CUT;
+	g_string_append(printer->out, *printer->is_cut && !printer->json ? ",...]" : "]");
 }
 
 /* A string that outgrew what the kernel had measured takes the room of those after it. */
@@ -387,33 +391,77 @@ static bool string_is_empty(const struct reading *reading, uint32_t position)
 	       string_was_abandoned(reading, control);
 }
 
-static bool print_string(const struct printer *printer, uint32_t position)
+static void print_text(const struct printer *printer, struct extent extent, bool may_go_on)
+{
+	g_autofree char *text =
+		g_strndup((char *)printer->reading->record->data + extent.offset, extent.size);
+
+	*printer->is_cut |= may_go_on && strlen(text) == extent.size;
+	if (printer->json) {
+		append_json_string(printer->out, text);
+		return;
+	}
+	append_quoted(printer->out, text, '"');
+	g_string_append(printer->out, *printer->is_cut ? "..." : "");
+}
+
+static bool print_whole_string(const struct printer *printer, uint32_t position)
+{
+	const struct reading *reading = printer->reading;
+	struct extent extent = extent_of(reading, position);
+
+	if (!field_is_sound(reading, position) ||
+	    extent.offset + extent.size > (uint32_t)reading->record->size ||
+	    (extent.size ? string_was_abandoned(reading, position)
+			 : !string_is_empty(reading, position)))
+		return false;
+	extent.size = MIN(extent.size, printer->type->length ?: extent.size);
+	*printer->is_cut = string_was_cut(reading, position);
+	print_text(printer, extent, false);
+	return true;
+}
+
+/* An array may run into a page that cannot be read, where a kprobe leaves stale bytes. */
+static uint32_t array_sound_size(const struct reading *reading, uint32_t position)
+{
+	const struct map_field *row = field_row(reading, position);
+	uint32_t size = reading->fields[position]->size;
+	uint64_t pointer;
+
+	if (row->witness == MAP_NONE || field_is_sound(reading, row->witness) ||
+	    !field_read(reading, row->pointer, &pointer))
+		return size;
+	pointer += g_ascii_strtoll(row->fetch, NULL, 10);
+	return MIN(size, (PAGE - pointer % PAGE) & -sizeof(pointer));
+}
+
+/*
+ * A witness reads a whole word, so it fails for a string in the last bytes before a gap. A uprobe
+ * stores zeros for a fault, so any other byte is real.
+ */
+static bool string_ends_page(const struct printer *printer, uint32_t position)
 {
 	const struct reading *reading = printer->reading;
 	const struct tep_format_field *field = reading->fields[position];
-	struct extent extent = { field->offset, field->size };
-	bool cut = printer->type->flags & TYPE_CUT;
+	uint64_t pointer;
 
-	if (field_is_string(field)) {
-		extent = extent_of(reading, position);
-		if (extent.offset + extent.size > (uint32_t)reading->record->size ||
-		    (extent.size ? string_was_abandoned(reading, position)
-				 : !string_is_empty(reading, position)))
-			return false;
-		extent.size = MIN(extent.size, printer->type->length ?: extent.size);
-	}
+	return reading_is_of_user(reading) && printer->type->flags & TYPE_INDIRECT &&
+	       field_read(reading, field_row(reading, position)->pointer, &pointer) &&
+	       field->size && element_read(reading, field, 0, 1);
+}
 
-	g_autofree char *text =
-		g_strndup((char *)reading->record->data + extent.offset, extent.size);
+static bool print_string(const struct printer *printer, uint64_t position)
+{
+	const struct reading *reading = printer->reading;
+	const struct tep_format_field *field =
+		position < site_of(reading)->fields.count ? reading->fields[position] : NULL;
 
-	if (printer->json) {
-		append_json_string(printer->out, text);
-		return true;
-	}
-	append_quoted(printer->out, text, '"');
-	if (field_is_string(field) ? string_was_cut(reading, position)
-				   : cut && strlen(text) == extent.size)
-		g_string_append(printer->out, "...");
+	if (field_is_string(field))
+		return print_whole_string(printer, position);
+	if (!field_is_sound(reading, position) && !(field && string_ends_page(printer, position)))
+		return false;
+	print_text(printer, (struct extent){ field->offset, array_sound_size(reading, position) },
+		   printer->type->flags & TYPE_CUT);
 	return true;
 }
 
@@ -446,10 +494,10 @@ static bool print_fetched(const struct printer *printer, const struct map_value 
 		print_number(printer, number);
 		return true;
 	}
-	if (!field_is_sound(reading, position))
-		return print_wild_pointer(printer, position);
 	if (printer->type->format == FORMAT_STRING)
-		return print_string(printer, position);
+		return print_string(printer, position) || print_wild_pointer(printer, position);
+	if (!field_is_sound(reading, position))
+		return false;
 	print_array(printer, reading->fields[position]);
 	return true;
 }
@@ -473,11 +521,14 @@ static void print_value(struct printer printer, const struct map_statement *stat
 void value_append_text(GString *out, const struct reading *reading,
 		       const struct map_statement *statement, const struct map_value *value)
 {
-	print_value((struct printer){ out, reading, NULL, false }, statement, value);
+	print_value((struct printer){ out, reading, .is_cut = &(bool){ false } }, statement, value);
 }
 
-void value_append_json(GString *out, const struct reading *reading,
+bool value_append_json(GString *out, const struct reading *reading,
 		       const struct map_statement *statement, const struct map_value *value)
 {
-	print_value((struct printer){ out, reading, NULL, true }, statement, value);
+	bool is_cut = false;
+
+	print_value((struct printer){ out, reading, NULL, true, &is_cut }, statement, value);
+	return !is_cut;
 }

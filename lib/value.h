@@ -10,8 +10,8 @@
 void value_append_text(GString *out, const struct reading *reading,
 		       const struct map_statement *statement, const struct map_value *value);
 
-/* The same in JSON, where a value that is missing for any reason is null. */
-void value_append_json(GString *out, const struct reading *reading,
+/* The same in JSON, where a missing value is null. False if it is only the start of the value. */
+bool value_append_json(GString *out, const struct reading *reading,
 		       const struct map_statement *statement, const struct map_value *value);
 
 /* False if its formula is empty or rests on memory that could not be read. */

@@ -3,6 +3,8 @@
 #include "lib/stack_parts.h"
 #include "preprocess/values/display.h"
 
+#define NO_VIEW UINT32_MAX
+
 struct capture {
 	struct wishes *wishes;
 	const struct flowgraph *graph;
@@ -18,7 +20,7 @@ struct capture {
 	struct fields fields;
 	struct map_span stack;
 	const struct mark *mark; /* the latest */
-	uint32_t view;		 /* its view, or MAP_NONE */
+	uint32_t view;		 /* its view, or NO_VIEW */
 };
 
 struct capture *capture_new(struct wishes *wishes, const struct flowgraph *graph)
@@ -103,8 +105,7 @@ static void stack_add_part(struct capture *capture, const struct term *term, uns
 		.type = MAP_NONE);
 }
 
-/* The caller's registers and the memory above its stack pointer, in the order of enum stack_part.
- */
+/* The caller's registers and the memory above its stack pointer, as enum stack_part has them. */
 static void stack_add(struct capture *capture)
 {
 	const struct frame_facts *frame = capture_frame(capture);
@@ -141,8 +142,7 @@ void capture_begin(struct capture *capture, uint64_t address, enum site_kind kin
 {
 	struct object *object = capture->graph->body->object;
 
-	fields_clear(&capture->fields);
-	fields_init(&capture->fields, capture->wishes->map, object, capture->graph->body->entry);
+	fields_reset(&capture->fields);
 	g_ptr_array_set_size(capture->pool, 0);
 	capture->address = address;
 	capture->kind = kind;
@@ -157,7 +157,17 @@ static bool row_is_of(const struct row *row, const struct place *place)
 	return place_same_line(&row->place, place) && row->place.column == place->column;
 }
 
-/* The view of the mark's row, or MAP_NONE if that is at another address. */
+/* Without markers a line needs no row of its own: it may begin with an inlined helper's code. */
+static bool instruction_is_of(const struct body *body, const struct mark *mark)
+{
+	struct place place = body_place_at(body, mark->address);
+
+	return !body_scope_has_markers(body, mark->place.scope) &&
+	       body_project(body, &place, mark->place.scope) &&
+	       place_same_line(&place, &mark->place);
+}
+
+/* The view of the mark's row, or NO_VIEW if that is at another address. */
 static uint32_t view_find(struct capture *capture, const struct mark *mark)
 {
 	const struct body *body = capture->graph->body;
@@ -175,7 +185,7 @@ static uint32_t view_find(struct capture *capture, const struct mark *mark)
 		if (row_is_of(body_row(body, first + capture->view), &mark->place))
 			return capture->view;
 	}
-	return capture->view = MAP_NONE;
+	return capture->view = instruction_is_of(body, mark) ? LAST_VIEW : NO_VIEW;
 }
 
 static uint32_t view_of_entry(const struct body *body, const struct mark *mark)
@@ -189,7 +199,7 @@ static uint32_t view_of_entry(const struct body *body, const struct mark *mark)
 	     i++)
 		if (body_row(body, i)->place.scope == mark->place.scope)
 			return i - first;
-	return mark->place.scope ? MAP_NONE : 0;
+	return mark->place.scope ? NO_VIEW : 0;
 }
 
 static GArray *variables_in(struct capture *capture, uint32_t scope,
@@ -246,6 +256,9 @@ static void wish_grant(struct display *display)
 	} else if (operand_resolve(&operand, wish->expression, around, error) &&
 		   display_add(display, wish->name, &operand, error)) {
 		wish->resolved = true;
+		display->list->result_in_doubt |=
+			wish->expression->root == ROOT_RESULT &&
+			frame_has_private_convention(around->moment.frame);
 	} else if (!is_wild) {
 		display_add_absent(display, wish->name);
 	}
@@ -295,7 +308,7 @@ const char *capture_statement(struct capture *capture, const struct selection *s
 	};
 
 	/* The line is known to have run, but the state that it saw is not. */
-	if (around.moment.view == MAP_NONE && selection->kind != SELECT_ADDRESS)
+	if (around.moment.view == NO_VIEW)
 		display.elsewhere = display.unplaced = true;
 	list->tried = true;
 	if (!list->body || !list->body->described)

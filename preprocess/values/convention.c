@@ -1,6 +1,6 @@
 #include "preprocess/values/convention.h"
 
-#include <dwarf.h>
+#include "preprocess/values/die.h"
 
 #define WORD 8
 #define MAX_RECORD 16
@@ -18,15 +18,13 @@ const struct term *convention_argument(const struct abi *abi, GPtrArray *pool, u
 /* A class with methods or bases may have to be passed by its address. */
 static bool is_plain_integers(struct type type, int nesting)
 {
-	Dwarf_Die die;
-
 	if (nesting > MAX_RECORD)
 		return false;
 	if (type.class == CLASS_ARRAY)
 		return is_plain_integers(type_inside(&type), nesting + 1);
 	if (type.class != CLASS_RECORD)
 		return type.class != CLASS_NONE && type.class != CLASS_FLOAT && type.size <= WORD;
-	for (int more = dwarf_child(&type.die, &die); more == 0; more = dwarf_siblingof(&die, &die))
+	for (Dwarf_Die die = die_child(&type.die); die.addr; die = die_next(die))
 		if (dwarf_tag(&die) != DW_TAG_member ||
 		    !is_plain_integers(type_of(&die), nesting + 1))
 			return false;
@@ -89,21 +87,26 @@ struct storage convention_parameter(const struct abi *abi, GPtrArray *pool, Dwar
 				    Dwarf_Die *parameter)
 {
 	int used = registers_for_result(abi, function);
-	Dwarf_Die die;
+	/* A copy may list its parameters in any order. */
+	Dwarf_Die source = die_origin(*function);
+	bool is_first = true;
 
-	for (int more = dwarf_child(function, &die); more == 0 && used != IN_DOUBT;
-	     more = dwarf_siblingof(&die, &die)) {
-		if (dwarf_tag(&die) == DW_TAG_GNU_formal_parameter_pack)
+	for (Dwarf_Die die = die_child(&source); die.addr; die = die_next(die)) {
+		if (used == IN_DOUBT || dwarf_tag(&die) == DW_TAG_GNU_formal_parameter_pack)
 			break;
 		if (dwarf_tag(&die) != DW_TAG_formal_parameter)
 			continue;
+		/* Only some copies of a constructor have the hidden ones that follow `this`. */
+		if (!is_first && dwarf_hasattr(&die, DW_AT_artificial))
+			break;
+		is_first = false;
 
 		struct type type = type_of(&die);
 		int count = registers_for(abi, &type);
 
 		if (count == IN_DOUBT || used + count > abi->argument_count)
 			break;
-		if (die.addr == parameter->addr)
+		if (die.addr == die_origin(*parameter).addr)
 			return storage_in_registers(abi, pool, abi->arguments + used, count, &type);
 		used += count;
 	}

@@ -2,12 +2,12 @@
 
 #include <string.h>
 
-/* The kernel's limit on an array. */
-#define MAX_ELEMENTS 64
 /* What $vars and its like show of an array, and of a record. */
 #define MAX_WILD_ELEMENTS 8
 #define MAX_WILD_MEMBERS 8
 #define MAX_MEMBERS 48
+/* What they show of a string, in words. */
+#define MAX_WILD_WORDS 8
 
 /* One value in the making. */
 struct draft {
@@ -77,7 +77,7 @@ static void draft_enter(struct draft *draft)
 			.absence = map_intern(map, draft->absence));
 }
 
-/* Whether fields are to be made for the term. If not, the draft says why, or needs none. */
+/* If not, the draft says why. */
 static bool draft_can_fetch(struct draft *draft, const struct term *term)
 {
 	if (term->kind == TERM_ABSENT)
@@ -85,7 +85,7 @@ static bool draft_can_fetch(struct draft *draft, const struct term *term)
 	else if (draft->display->elsewhere &&
 		 (term->kind != TERM_NUMBER || draft->display->unplaced))
 		draft->absence = ABSENT_UNREACHABLE;
-	return !draft->absence && !draft->display->wishes->listing;
+	return !draft->absence;
 }
 
 static void draft_take_field(struct draft *draft, uint32_t field)
@@ -122,8 +122,7 @@ static void draft_number(struct draft *draft, const struct term *term)
 	if (!draft_can_fetch(draft, term))
 		return;
 	if (needs_field && base->bits >= draft->shown.bits) {
-		/* A field that is not the value must not pass for it, in a trace read without us.
-		 */
+		/* A field that is not the value must not pass for it, read without us. */
 		draft_take_field(draft,
 				 fields_add_number(fields, base == term ? draft->name : NULL, base,
 						   draft->shown.bits, style_of(&draft->shown)));
@@ -147,8 +146,7 @@ static void draft_array(struct draft *draft, const struct term *load, uint64_t l
 	draft->shown.flags |= draft->shown.length != length ? TYPE_CUT : 0;
 	if (!draft_can_fetch(draft, load))
 		return;
-	/* The kernel has no arrays in user memory by that name, but most machines need no telling.
-	 */
+	/* The kernel has no arrays in user memory, but most machines need no telling. */
 	draft_take_field(draft,
 			 fields_add_memory(draft->display->fields, draft->name,
 					   term_load(load->left, 64, load->flags & ~LOAD_USER),
@@ -157,8 +155,22 @@ static void draft_array(struct draft *draft, const struct term *load, uint64_t l
 
 /*
  * The kernel drops an event whose strings come to a page, and a uprobe warns of it too. A char *
- * that nobody named may well point into such a buffer, so only its start is fetched.
+ * may well point into such a buffer, so its start is fetched as an array, unless more is asked for.
  */
+static void draft_string_start(struct draft *draft, const struct term *load)
+{
+	struct fields *fields = draft->display->fields;
+	unsigned int words = !expression_is_wildcard(expression_of(draft->display)) &&
+					     fields_can_spare(fields, 8 * FIELDS_MAX_ELEMENTS)
+				     ? FIELDS_MAX_ELEMENTS
+				     : MAX_WILD_WORDS;
+
+	draft->shown.length = 8 * words;
+	draft->shown.flags |= TYPE_CUT;
+	if (draft_can_fetch(draft, load))
+		draft_take_field(draft, fields_add_string_start(fields, draft->name, load, words));
+}
+
 static void draft_string(struct draft *draft, const struct operand *operand)
 {
 	const struct expression *expression = expression_of(draft->display);
@@ -175,9 +187,11 @@ static void draft_string(struct draft *draft, const struct operand *operand)
 	draft->shown = (struct map_type){ .format = FORMAT_STRING, .bits = 8 };
 	if (!addend && (!is_inline || operand->is_raw))
 		draft->shown.flags = TYPE_INDIRECT;
-	if (expression_is_wildcard(expression) && !draft_is_filtered(draft)) {
-		draft_array(draft, load, operand->type.length, MAX_ELEMENTS);
-		return;
+	if (!expression->cast.kind && !expression->user && !draft_is_filtered(draft)) {
+		if (!is_inline)
+			return draft_string_start(draft, load);
+		if (expression_is_wildcard(expression))
+			return draft_array(draft, load, operand->type.length, FIELDS_MAX_ELEMENTS);
 	}
 	if (operand->type.length > 1 && operand->type.size <= MAP_MAX_LENGTH)
 		draft->shown.length = operand->type.size;
@@ -271,8 +285,7 @@ static void draft_scalar(struct draft *draft, const struct operand *operand)
 		draft_text(draft, term, "symstr");
 		return;
 	}
-	/* A signed number that is made wider keeps its value, and an unsigned one stays positive.
-	 */
+	/* A number that is made wider keeps its value, signed or not. */
 	if (natural.bits && cast->bits > natural.bits && cast->style == 's')
 		draft->shown.flags = natural.flags & TYPE_SIGNED;
 	if (cast->kind == CAST_BITS) {
@@ -303,7 +316,7 @@ static void draft_fill(struct draft *draft, const struct operand *operand)
 			points ? operand_pointee(operand, 0, draft->display->around) : *operand;
 
 		shown_cast(&draft->shown, cast, false);
-		draft_array(draft, operand_memory(&array), cast->length, MAX_ELEMENTS);
+		draft_array(draft, operand_memory(&array), cast->length, FIELDS_MAX_ELEMENTS);
 	} else if (class == CLASS_ARRAY && !cast->kind && shown_of(&inside, 0).bits) {
 		draft->shown = shown_of(&inside, 0);
 		if (draft->shown.format == FORMAT_ENUM && !draft->display->wishes->listing)
@@ -311,11 +324,11 @@ static void draft_fill(struct draft *draft, const struct operand *operand)
 		draft_array(draft, operand_memory(operand), operand->type.length,
 			    expression_is_wildcard(expression) || !operand->type.length
 				    ? MAX_WILD_ELEMENTS
-				    : MAX_ELEMENTS);
+				    : FIELDS_MAX_ELEMENTS);
 	} else if (class >= CLASS_ARRAY && !cast->kind) {
 		const struct term *first = operand_read(operand, 8, draft->display->around);
 
-		if (draft_can_fetch(draft, first))
+		if (draft_can_fetch(draft, first) && !draft->display->wishes->listing)
 			draft->absence = ABSENT_AGGREGATE;
 	} else {
 		draft_scalar(draft, operand);
@@ -359,6 +372,8 @@ static void display_add_parts(struct display *display, const char *name,
 			       .formula = formula,
 			       .subject.field = MAP_NONE };
 
+	if (display->wishes->listing)
+		fields_reset(display->fields);
 	if (!members || !members->len) {
 		draft_fill(&draft, operand);
 		draft_enter(&draft);
@@ -395,9 +410,9 @@ bool display_add(struct display *display, const char *name, const struct operand
 {
 	const struct expression *expression = expression_of(display);
 	bool is_wild = expression_is_wildcard(expression);
-	unsigned int most = is_wild ? MAX_WILD_MEMBERS : MAX_MEMBERS;
+	unsigned int most = is_wild && !display->wishes->listing ? MAX_WILD_MEMBERS : MAX_MEMBERS;
 	bool splits = operand->type.class == CLASS_RECORD && !expression->cast.kind &&
-		      !display->wishes->listing;
+		      (!display->wishes->listing || operand->storage.count > 1);
 
 	if (expression->cast.kind == CAST_SYMBOL_NAME &&
 	    display->fields->object->kind == OBJECT_USER)

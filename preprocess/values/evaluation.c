@@ -3,7 +3,6 @@
 #include <dwarf.h>
 
 #include "preprocess/values/global.h"
-#include "preprocess/values/type.h"
 
 #define MAX_DEPTH 32
 
@@ -15,8 +14,10 @@ struct evaluator {
 	struct evaluation result;
 	const struct term *stack[MAX_DEPTH];
 	size_t depth;
-	struct piece piece; /* the one in the making; without a term, it is in memory */
-	bool is_typed;	    /* a number was converted, and so is no longer one of 64 bits */
+	struct piece piece;	 /* the one in the making; without a term, it is in memory */
+	bool is_typed;		 /* a number was converted, and so is no longer one of 64 bits */
+	bool is_pointer;	 /* the variable is */
+	const struct term *slot; /* the latest address in the routine's own frame */
 };
 
 static void give_up(struct evaluator *evaluator, const char *reason)
@@ -69,6 +70,7 @@ static uint64_t op_register(const Dwarf_Op *op)
 static void push_slot(struct evaluator *evaluator, struct slot slot)
 {
 	evaluator->result.in_own_frame |= slot.in_own_frame;
+	evaluator->slot = slot.in_own_frame ? slot.address : NULL;
 	push(evaluator, slot.address);
 }
 
@@ -328,6 +330,17 @@ static bool step_conclude(struct evaluator *evaluator, const Dwarf_Op *op)
 	}
 }
 
+/*
+ * When clang 14 spills one operand of an expression, it names the slot and leaves out the load.
+ * What is computed from the address of a slot is then not the value.
+ */
+static bool step_forgets_load(const struct evaluator *evaluator, const Dwarf_Op *op)
+{
+	return peek(evaluator, 0) == evaluator->slot && !evaluator->frame->by_gcc &&
+	       op->atom != DW_OP_deref && op->atom != DW_OP_deref_size &&
+	       (op->atom != DW_OP_stack_value || !evaluator->is_pointer);
+}
+
 static void piece_finish(struct evaluator *evaluator, uint64_t bits, bool is_whole)
 {
 	struct storage *storage = &evaluator->result.storage;
@@ -344,12 +357,13 @@ static void piece_finish(struct evaluator *evaluator, uint64_t bits, bool is_who
 }
 
 struct evaluation evaluate_location(const struct moment *moment, Dwarf_Attribute *attribute,
-				    const Dwarf_Op *ops, size_t count, uint64_t bits)
+				    const Dwarf_Op *ops, size_t count, const struct type *type)
 {
 	struct evaluator evaluator = { .moment = moment,
 				       .frame = moment->frame,
 				       .pool = moment->pool,
-				       .attribute = attribute };
+				       .attribute = attribute,
+				       .is_pointer = type->class >= CLASS_POINTER };
 
 	for (size_t i = 0; i < count; i++) {
 		const Dwarf_Op *op = &ops[i];
@@ -359,19 +373,19 @@ struct evaluation evaluate_location(const struct moment *moment, Dwarf_Attribute
 		if (op->atom == DW_OP_piece || op->atom == DW_OP_bit_piece)
 			piece_finish(&evaluator, op->number * (op->atom == DW_OP_piece ? 8 : 1),
 				     false);
-		else if (op->atom == DW_OP_GNU_uninit)
+		else if (op->atom == DW_OP_GNU_uninit || step_forgets_load(&evaluator, op))
 			give_up(&evaluator, ABSENT_OPTIMISED);
 		else if (!evaluator.piece.term && !step_push(&evaluator, op) &&
 			 !step_conclude(&evaluator, op) && !step_compute(&evaluator, op))
 			give_up(&evaluator, ABSENT_UNREACHABLE);
 	}
 	if (!evaluator.result.storage.count)
-		piece_finish(&evaluator, bits, true);
+		piece_finish(&evaluator, 8 * type->size, true);
 	return evaluator.result;
 }
 
 struct storage evaluate_constant(const struct moment *moment, Dwarf_Attribute *attribute,
-				 uint64_t bits)
+				 const struct type *type)
 {
 	const struct term *term = term_absent(moment->pool, ABSENT_UNREACHABLE);
 	Dwarf_Block block;
@@ -381,5 +395,5 @@ struct storage evaluate_constant(const struct moment *moment, Dwarf_Attribute *a
 		term = block_term(moment, &block);
 	else if (attribute_constant(attribute, &number))
 		term = term_number(moment->pool, number);
-	return storage_of_value(term, bits ?: 64);
+	return storage_of_value(term, 8 * (type->size ?: 8));
 }

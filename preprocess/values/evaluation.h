@@ -2,16 +2,17 @@
 #pragma once
 
 #include "preprocess/values/location.h"
+#include "preprocess/values/type.h"
 
 struct evaluation {
 	struct storage storage;
 	bool in_own_frame, in_register, is_static; /* some part of it is */
 };
 
-/* `bits` is the size of the variable. No `ops` means that it is optimised out. */
+/* `type` is that of the variable. No `ops` means that it is optimised out. */
 struct evaluation evaluate_location(const struct moment *moment, Dwarf_Attribute *attribute,
-				    const Dwarf_Op *ops, size_t count, uint64_t bits);
+				    const Dwarf_Op *ops, size_t count, const struct type *type);
 
 /* The same for DW_AT_const_value. */
 struct storage evaluate_constant(const struct moment *moment, Dwarf_Attribute *attribute,
-				 uint64_t bits);
+				 const struct type *type);

@@ -28,6 +28,18 @@ void fields_clear(struct fields *fields)
 	g_array_unref(fields->rows);
 }
 
+void fields_reset(struct fields *fields)
+{
+	g_array_set_size(fields->rows, 0);
+	fields->size = fields->length = 0;
+	fields->is_full = false;
+}
+
+bool fields_can_spare(const struct fields *fields, size_t size)
+{
+	return fields->size + size <= MAX_SIZE * 3 / 4;
+}
+
 /* A uprobe counts "@+N" from its own place in the file, so N is not the variable's place there. */
 static char *global_spell(const struct fields *fields, const struct term *global, uint64_t addend)
 {
@@ -148,8 +160,14 @@ static uint32_t witness_add(struct fields *fields, const char *fetch)
 	return row_add(fields, NULL, row_of(beyond, "string"), sizeof(uint32_t));
 }
 
+/* Which reads are vouched for. A witness speaks for every pointer on the way too. */
+enum vouch {
+	VOUCH_LOAD = 1 << 0,
+	VOUCH_POINTER = 1 << 1, /* the last one, apart from what it points at */
+};
+
 static uint32_t load_add(struct fields *fields, const char *name, const struct term *load,
-			 const char *type, size_t size, bool witnessed)
+			 const char *type, size_t size, unsigned int vouch)
 {
 	g_autofree char *fetch = load_spell(fields, load);
 	struct map_field row = row_of(fetch, type);
@@ -160,17 +178,17 @@ static uint32_t load_add(struct fields *fields, const char *name, const struct t
 		return MAP_NONE;
 	if (!(load->flags & LOAD_MAY_FAULT) || base->kind == TERM_ADDRESS)
 		return row_add(fields, name, row, size);
-	/* If the pointer itself could not be read, this field's witness shows that too. */
-	row.pointer = base->kind == TERM_LOAD ? load_add(fields, NULL, base, "x64", 8, false)
+	row.pointer = base->kind == TERM_LOAD ? load_add(fields, NULL, base, "x64", 8,
+							 vouch & VOUCH_POINTER ? VOUCH_LOAD : 0)
 					      : fields_add_number(fields, NULL, base, 64, 'x');
 	if (row.pointer == MAP_NONE)
 		return MAP_NONE;
-	if (witnessed)
-		row.witness = witness_add(fields, fetch);
+	if (vouch & VOUCH_LOAD && (row.witness = witness_add(fields, fetch)) == MAP_NONE)
+		return MAP_NONE;
 
 	uint32_t position = row_add(fields, name, row, size);
 
-	if (position != MAP_NONE && witnessed)
+	if (position != MAP_NONE && vouch & VOUCH_LOAD)
 		fields_at(fields, position)->witness = row.witness;
 	return position;
 }
@@ -189,7 +207,7 @@ uint32_t fields_add_number(struct fields *fields, const char *name, const struct
 						 is_part ? (unsigned int)term->number : 0, size);
 
 	if (whole->kind == TERM_LOAD)
-		return load_add(fields, name, whole, type, size / 8, true);
+		return load_add(fields, name, whole, type, size / 8, VOUCH_LOAD);
 
 	g_autofree char *fetch = term_spell(fields, whole);
 
@@ -199,12 +217,33 @@ uint32_t fields_add_number(struct fields *fields, const char *name, const struct
 uint32_t fields_add_memory(struct fields *fields, const char *name, const struct term *load,
 			   const char *type, size_t size)
 {
-	/* A string tells of its own fault, but a kprobe takes an empty one in user memory for that.
-	 */
-	bool witnessed = !g_str_has_suffix(type, "string") || fields->object->kind != OBJECT_USER;
+	/* A string tells of its own fault, but to a kprobe an empty one in user memory is one. */
+	unsigned int vouch = !g_str_has_suffix(type, "string")	   ? VOUCH_LOAD
+			     : fields->object->kind == OBJECT_USER ? VOUCH_POINTER
+								   : VOUCH_POINTER | VOUCH_LOAD;
 
-	return load->kind == TERM_LOAD ? load_add(fields, name, load, type, size, witnessed)
-				       : MAP_NONE;
+	return load->kind == TERM_LOAD ? load_add(fields, name, load, type, size, vouch) : MAP_NONE;
+}
+
+uint32_t fields_add_string_start(struct fields *fields, const char *name, const struct term *load,
+				 unsigned int words)
+{
+	g_autofree char *type = g_strdup_printf("x64[%u]", words);
+	uint32_t position =
+		load_add(fields, name, load, type, 8 * words, VOUCH_POINTER | VOUCH_LOAD);
+	uint32_t start = position == MAP_NONE ? MAP_NONE : fields_at(fields, position)->witness;
+
+	/* A uprobe stores zeros for what it cannot read. */
+	if (start == MAP_NONE || fields->object->kind == OBJECT_USER)
+		return position;
+
+	/* Strings of any length may share these witnesses, so this one is that of the longest. */
+	g_autofree char *last_word = load_spell(
+		fields, term_load(term_add(load->left, 8 * (FIELDS_MAX_ELEMENTS - 1)), 64, 0));
+	uint32_t end = witness_add(fields, last_word);
+
+	fields_at(fields, start)->witness = end;
+	return end == MAP_NONE ? MAP_NONE : position;
 }
 
 uint32_t fields_add_text(struct fields *fields, const char *name, const struct term *term,

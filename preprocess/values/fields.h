@@ -9,6 +9,8 @@
 #include "preprocess/find/object.h"
 #include "preprocess/values/term.h"
 
+#define FIELDS_MAX_ELEMENTS 64 /* the kernel's limit on an array */
+
 struct fields {
 	struct map *map;
 	struct object *object;
@@ -20,6 +22,12 @@ struct fields {
 
 void fields_init(struct fields *fields, struct map *map, struct object *object, uint64_t address);
 void fields_clear(struct fields *fields);
+
+/* Drops all its fields, to start on another site near the same code. */
+void fields_reset(struct fields *fields);
+
+/* Whether `size` bytes more would still leave room for a good many small fields. */
+bool fields_can_spare(const struct fields *fields, size_t size);
 
 static inline struct map_field *fields_at(const struct fields *fields, uint32_t position)
 {
@@ -35,10 +43,13 @@ static inline struct map_field *fields_at(const struct fields *fields, uint32_t 
 uint32_t fields_add_number(struct fields *fields, const char *name, const struct term *term,
 			   unsigned int bits, char style);
 
-/* What is at the address of `load`, as the kernel's `type`: a string, or an array of `size` bytes.
- */
+/* What is at the address of `load`, as the kernel's `type`: a string, or `size` bytes. */
 uint32_t fields_add_memory(struct fields *fields, const char *name, const struct term *load,
 			   const char *type, size_t size);
+
+/* The first `words` words of the string at the address of `load`, however far they can be read. */
+uint32_t fields_add_string_start(struct fields *fields, const char *name, const struct term *load,
+				 unsigned int words);
 
 /* A string that the kernel makes of the term itself: $comm, \"text", a symbol's name. */
 uint32_t fields_add_text(struct fields *fields, const char *name, const struct term *term,

@@ -114,6 +114,12 @@ bool frame_loops_before(const struct frame_facts *frame, uint64_t address)
 	return false;
 }
 
+bool frame_has_private_convention(const struct frame_facts *frame)
+{
+	return !frame->by_gcc && frame->optimised &&
+	       !dwarf_hasattr_integrate(&body_scope(frame->graph->body, 0)->die, DW_AT_external);
+}
+
 bool frame_rule_at(const struct frame_facts *frame, uint64_t address, struct cfi_rule *rule)
 {
 	if (cfi_rule_at(frame->cfi, address, rule))

@@ -28,6 +28,9 @@ bool frame_is_at_entry(const struct frame_facts *frame, uint64_t address);
 /* Whether a jump in the routine leads to its entry, or past there up to `address`. */
 bool frame_loops_before(const struct frame_facts *frame, uint64_t address);
 
+/* clang drops the unused arguments and result of a static function, and leaves no sign of that. */
+bool frame_has_private_convention(const struct frame_facts *frame);
+
 bool frame_rule_at(const struct frame_facts *frame, uint64_t address, struct cfi_rule *rule);
 
 /* An address in the stack. */

@@ -7,8 +7,7 @@
 #include "preprocess/values/evaluation.h"
 #include "preprocess/values/global.h"
 
-/* GCC puts the views that each entry of a location list begins and ends at in a list of their own.
- */
+/* GCC keeps the views that each entry of a location list begins and ends at in a second list. */
 struct views {
 	const uint8_t *at, *end;
 };
@@ -94,16 +93,17 @@ static bool is_list(Dwarf_Attribute *location)
 }
 
 static struct evaluation location_evaluate(const struct moment *moment, Dwarf_Attribute *location,
-					   Dwarf_Die *die, uint64_t bits)
+					   Dwarf_Die *die)
 {
 	const struct frame_facts *frame = moment->frame;
 	uint64_t entry = frame->graph->body->entry;
+	struct type type = type_of(die);
 	Dwarf_Op *ops = NULL;
 	size_t count = 0;
 	bool found;
 
 	if (dwarf_whatattr(location) == DW_AT_const_value)
-		return (struct evaluation){ .storage = evaluate_constant(moment, location, bits) };
+		return (struct evaluation){ .storage = evaluate_constant(moment, location, &type) };
 	if (!is_list(location))
 		found = dwarf_getlocation(location, &ops, &count) == 0;
 	else /* The lists of parameters may start after the room that is left for ftrace. */
@@ -112,7 +112,7 @@ static struct evaluation location_evaluate(const struct moment *moment, Dwarf_At
 			 dwarf_tag(die) == DW_TAG_formal_parameter && moment->place.scope == 0 &&
 			 list_choose(location, die, frame_skip_inert(frame, entry), 0, &ops,
 				     &count));
-	return evaluate_location(moment, location, ops, found ? count : 0, bits);
+	return evaluate_location(moment, location, ops, found ? count : 0, &type);
 }
 
 /* A line that comes round again, as that of a `for` does, has code after that of later lines. */
@@ -143,15 +143,13 @@ static bool convention_holds(const struct moment *moment)
 	       !dwarf_hasattr_integrate(&body_scope(body, 0)->die, DW_AT_calling_convention);
 }
 
-/* clang may start the list of a parameter some way into the function. */
+/* The list of a parameter may start some way into the function, as GCC's does for a struct. */
 static bool list_starts_late(const struct moment *moment, const struct variable *variable,
 			     const struct storage *found)
 {
 	return variable->is_parameter && found->count == 1 &&
-	       found->pieces->term->kind == TERM_ABSENT && !moment->frame->by_gcc &&
-	       convention_holds(moment) &&
-	       dwarf_hasattr_integrate(&body_scope(moment->frame->graph->body, 0)->die,
-				       DW_AT_external) &&
+	       found->pieces->term->kind == TERM_ABSENT && convention_holds(moment) &&
+	       !frame_has_private_convention(moment->frame) &&
 	       !frame_loops_before(moment->frame, moment->address);
 }
 
@@ -182,8 +180,7 @@ static struct storage storage_if_written(const struct moment *moment,
 	return doubtful ? storage_absent(moment, ABSENT_OPTIMISED) : found->storage;
 }
 
-struct storage location_of_variable(const struct moment *moment, const struct variable *variable,
-				    uint64_t bits)
+struct storage location_of_variable(const struct moment *moment, const struct variable *variable)
 {
 	struct object *object = moment->frame->graph->body->object;
 	Dwarf_Die die = variable->die;
@@ -191,7 +188,7 @@ struct storage location_of_variable(const struct moment *moment, const struct va
 	bool has_location = dwarf_attr_integrate(&die, DW_AT_location, &attribute);
 
 	if (!has_location && dwarf_attr_integrate(&die, DW_AT_const_value, &attribute))
-		return evaluate_constant(moment, &attribute, bits);
+		return location_evaluate(moment, &attribute, &die).storage;
 
 	const struct term *address =
 		variable->is_global ? global_address(object, moment->pool, &die, has_location)
@@ -202,7 +199,7 @@ struct storage location_of_variable(const struct moment *moment, const struct va
 	if (!has_location)
 		return storage_absent(moment, ABSENT_OPTIMISED);
 
-	struct evaluation found = location_evaluate(moment, &attribute, &die, bits);
+	struct evaluation found = location_evaluate(moment, &attribute, &die);
 
 	if (is_list(&attribute) && list_starts_late(moment, variable, &found.storage))
 		return convention_parameter(moment->frame->abi, moment->pool,
@@ -220,5 +217,5 @@ struct storage location_of_target(const struct moment *moment, const struct piec
 	if (!dwarf_attr_integrate(&die, DW_AT_location, &attribute) &&
 	    !dwarf_attr_integrate(&die, DW_AT_const_value, &attribute))
 		return storage_absent(moment, ABSENT_OPTIMISED);
-	return location_evaluate(moment, &attribute, &die, 8 * type_of(&die).size).storage;
+	return location_evaluate(moment, &attribute, &die).storage;
 }

@@ -6,7 +6,7 @@
 #include "preprocess/values/variable.h"
 
 /* After every row at the address. */
-#define LAST_VIEW UINT32_MAX
+#define LAST_VIEW (UINT32_MAX - 1)
 
 /* Several statements can start at one address. Their views count them, from 0. */
 struct moment {
@@ -17,9 +17,8 @@ struct moment {
 	uint32_t view;
 };
 
-/* `bits` is the size of its type. What may not be the variable's value there is absent. */
-struct storage location_of_variable(const struct moment *moment, const struct variable *variable,
-				    uint64_t bits);
+/* What may not be the variable's value there is absent. */
+struct storage location_of_variable(const struct moment *moment, const struct variable *variable);
 
 /* What a PIECE_POINTER points into. */
 struct storage location_of_target(const struct moment *moment, const struct piece *pointer);

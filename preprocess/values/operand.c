@@ -87,7 +87,7 @@ struct operand operand_of_variable(const struct variable *variable,
 	Dwarf_Die die = variable->die;
 	struct operand operand = { .type = type_of(&die) };
 
-	operand.storage = location_of_variable(&around->moment, variable, 8 * operand.type.size);
+	operand.storage = location_of_variable(&around->moment, variable);
 	return operand_settle(operand, around);
 }
 

@@ -1,7 +1,8 @@
 #include "preprocess/values/type.h"
 
-#include <dwarf.h>
 #include <string.h>
+
+#include "preprocess/values/die.h"
 
 /* Types that nest deeper are damage, and may be a loop. */
 #define MAX_NESTING 16
@@ -21,13 +22,6 @@ static uint64_t die_number(Dwarf_Die *die, unsigned int name, uint64_t otherwise
 
 	return attribute_constant(dwarf_attr_integrate(die, name, &attribute), &number) ? number
 											: otherwise;
-}
-
-static bool die_follow(Dwarf_Die *die, unsigned int name, Dwarf_Die *result)
-{
-	Dwarf_Attribute attribute;
-
-	return dwarf_formref_die(dwarf_attr_integrate(die, name, &attribute), result);
 }
 
 static enum type_class class_of_encoding(Dwarf_Die *die)
@@ -81,10 +75,7 @@ static enum type_class class_of(Dwarf_Die *die)
 /* Finds the length of an array's dimension, and says whether it has that one. */
 static bool dimension_read(Dwarf_Die array, uint32_t dimension, uint64_t *length)
 {
-	Dwarf_Die range;
-
-	for (int more = dwarf_child(&array, &range); more == 0;
-	     more = dwarf_siblingof(&range, &range)) {
+	for (Dwarf_Die range = die_child(&array); range.addr; range = die_next(range)) {
 		if (dwarf_tag(&range) != DW_TAG_subrange_type || dimension--)
 			continue;
 		*length = die_number(&range, DW_AT_count,
@@ -162,9 +153,7 @@ bool type_is_enum(const struct type *type)
 
 static bool definition_find(Dwarf_Die *parent, const char *name, Dwarf_Die *found, int nesting)
 {
-	Dwarf_Die die;
-
-	for (int more = dwarf_child(parent, &die); more == 0; more = dwarf_siblingof(&die, &die)) {
+	for (Dwarf_Die die = die_child(parent); die.addr; die = die_next(die)) {
 		if (dwarf_tag(&die) == DW_TAG_namespace && nesting < MAX_NESTING &&
 		    definition_find(&die, name, found, nesting + 1))
 			return true;
@@ -303,11 +292,10 @@ static void members_add(struct member_walk *walk, Dwarf_Die record, const struct
 			int nesting)
 {
 	static const int tags[] = { DW_TAG_member, DW_TAG_inheritance };
-	Dwarf_Die die;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(tags) && nesting < MAX_NESTING; i++) {
-		for (int more = dwarf_child(&record, &die); more == 0 && walk->visits < MAX_MEMBERS;
-		     more = dwarf_siblingof(&die, &die)) {
+		for (Dwarf_Die die = die_child(&record); die.addr && walk->visits < MAX_MEMBERS;
+		     die = die_next(die)) {
 			if (dwarf_tag(&die) != tags[i] || dwarf_hasattr(&die, DW_AT_declaration))
 				continue;
 
@@ -335,11 +323,11 @@ GArray *type_members(const struct type *record, bool big_endian)
 struct map_span type_add_enumerators(const struct type *type, struct map *map)
 {
 	uint32_t first = map->enumerators->len;
-	Dwarf_Die parent = type->die, die;
+	Dwarf_Die parent = type->die;
 
 	if (!type_is_enum(type))
 		return (struct map_span){ first, 0 };
-	for (int more = dwarf_child(&parent, &die); more == 0; more = dwarf_siblingof(&die, &die))
+	for (Dwarf_Die die = die_child(&parent); die.addr; die = die_next(die))
 		if (dwarf_tag(&die) == DW_TAG_enumerator)
 			map_add(enumerator, map, die_number(&die, DW_AT_const_value, 0),
 				map_intern_text(map, dwarf_diename(&die)));

@@ -1,28 +1,11 @@
 #include "preprocess/values/variable.h"
 
-#include <dwarf.h>
 #include <string.h>
 
+#include "preprocess/values/die.h"
+
 #define MAX_NESTING 256
-
-#define die_each_child(die, parent)                             \
-	for (int more = dwarf_child(parent, &(die)); more == 0; \
-	     more = dwarf_siblingof(&(die), &(die)))
-
-static bool die_follow(Dwarf_Die *die, unsigned int name, Dwarf_Die *result)
-{
-	Dwarf_Attribute attribute;
-
-	return dwarf_formref_die(dwarf_attr(die, name, &attribute), result);
-}
-
-/* The entry that all copies of a variable share. */
-static Dwarf_Die die_origin(Dwarf_Die die)
-{
-	for (int i = 0; i < 4 && die_follow(&die, DW_AT_abstract_origin, &die); i++)
-		;
-	return die;
-}
+#define MAX_BASES 12
 
 static bool die_is_located(Dwarf_Die *die)
 {
@@ -98,23 +81,23 @@ static void variable_add(struct collector *collector, Dwarf_Die *die, Dwarf_Die 
 /* GCC wraps an inlined function's own variables in a block that the source does not have. */
 static bool block_is_function(Dwarf_Die *block, Dwarf_Die *function)
 {
-	Dwarf_Die origin = die_origin(*function), die, own;
+	Dwarf_Die origin = die_origin(*function), die;
 
 	if (origin.addr == function->addr || dwarf_child(block, &die) != 0)
 		return false;
 	die = die_origin(die);
-	die_each_child(own, &origin) if (own.addr == die.addr &&
-					 dwarf_tag(&own) == DW_TAG_variable) return true;
+	for (Dwarf_Die own = die_child(&origin); own.addr; own = die_next(own))
+		if (own.addr == die.addr && dwarf_tag(&own) == DW_TAG_variable)
+			return true;
 	return false;
 }
 
 static void variables_collect(struct collector *collector, Dwarf_Die *parent, uint32_t depth,
 			      int nesting)
 {
-	Dwarf_Die *function = &body_scope(collector->body, collector->scope)->die, die;
+	Dwarf_Die *function = &body_scope(collector->body, collector->scope)->die;
 
-	die_each_child(die, parent)
-	{
+	for (Dwarf_Die die = die_child(parent); die.addr; die = die_next(die)) {
 		int tag = dwarf_tag(&die);
 
 		if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter)
@@ -192,8 +175,7 @@ static enum visibility variable_visibility(const struct variable *variable,
 		return INVISIBLE;
 	if (!variable->depth)
 		return VISIBLE;
-	/* A block's ranges cover its instructions, and a statement's marker may lie outside them.
-	 */
+	/* A block's ranges cover its instructions, and a marker may lie outside them. */
 	if (!has_line || !viewpoint->body->has_markers)
 		return block.addr && dwarf_haspc(&block, viewpoint->address) > 0 ? VISIBLE
 										 : INVISIBLE;
@@ -219,8 +201,7 @@ const struct variable *variables_find(GArray *variables, const char *name,
 		enum visibility own = variable_visibility(variable, viewpoint);
 
 		rivals += own != INVISIBLE;
-		/* They are in order of line, and of two that are visible the later hides the other.
-		 */
+		/* They are in order of line, so of two that are visible the later wins. */
 		if (!best || own != INVISIBLE) {
 			best = variable;
 			*visibility = own;
@@ -239,10 +220,9 @@ static bool tag_is_namespace(int tag)
 /* `path` is the parts of a qualified name. Prefers the entry that says where the variable is. */
 static void global_search(Dwarf_Die *parent, char **path, Dwarf_Die *found, int nesting)
 {
-	Dwarf_Die die, declared;
+	Dwarf_Die declared;
 
-	die_each_child(die, parent)
-	{
+	for (Dwarf_Die die = die_child(parent); die.addr; die = die_next(die)) {
 		int tag = dwarf_tag(&die);
 
 		if (tag == DW_TAG_variable && die_follow(&die, DW_AT_specification, &declared)) {
@@ -258,6 +238,9 @@ static void global_search(Dwarf_Die *parent, char **path, Dwarf_Die *found, int 
 				global_search(&die, path, found, nesting + 1);
 			else if (path[1] && !g_strcmp0(dwarf_diename(&die), *path))
 				global_search(&die, path + 1, found, nesting + 1);
+		} else if (nesting < MAX_BASES && tag == DW_TAG_inheritance && !found->addr &&
+			   die_follow(&die, DW_AT_type, &declared)) {
+			global_search(&declared, path, found, nesting + 1);
 		}
 	}
 }
@@ -278,6 +261,9 @@ static Dwarf_Die global_in_unit(const char *name, const struct viewpoint *viewpo
 		g_auto(GStrv) path = g_strsplit(full + strspn(full, ":"), "::", -1);
 
 		global_search(&unit, path, &found, 0);
+		/* The definition of a static member may come before its class. */
+		if (found.addr && !die_is_located(&found))
+			global_search(&unit, path, &found, 0);
 	} while (last && !found.addr);
 	return found;
 }
@@ -344,11 +330,11 @@ const struct variable *variables_find_global(const char *name, const struct view
 
 void variables_list_globals(const struct body *body, GPtrArray *names)
 {
-	Dwarf_Die unit = body->unit, die;
+	Dwarf_Die unit = body->unit;
 
 	if (body->described)
-		die_each_child(die, &unit) if (dwarf_tag(&die) == DW_TAG_variable &&
-					       dwarf_diename(&die) &&
-					       !g_str_has_prefix(dwarf_diename(&die), "__"))
-			g_ptr_array_add(names, (char *)dwarf_diename(&die));
+		for (Dwarf_Die die = die_child(&unit); die.addr; die = die_next(die))
+			if (dwarf_tag(&die) == DW_TAG_variable && dwarf_diename(&die) &&
+			    !g_str_has_prefix(dwarf_diename(&die), "__"))
+				g_ptr_array_add(names, (char *)dwarf_diename(&die));
 }

@@ -196,6 +196,10 @@ bool wishes_report(const struct wish_list *list, GError **error)
 		if (!wish->fetched && wish->absence && !expression_is_wildcard(wish->expression))
 			notice("%s is %s wherever '%s' is probed", wish->expression->body,
 			       wish->absence, list->spec->text);
+	if (list->result_in_doubt)
+		notice("$retval in '%s' means nothing if no caller needs it: clang then has a static "
+		       "function leave it out",
+		       list->spec->text);
 	if (list->crowded)
 		notice("one probe cannot hold all the values of '%s', so some are not fetched\n"
 		       "  name the ones that you need",

@@ -22,9 +22,10 @@ struct wish {
 struct wish_list {
 	const struct spec *spec;
 	GArray *wishes;
-	struct filter *filter;	   /* or NULL */
-	bool tried;		   /* it has a statement */
-	bool crowded;		   /* a site had no room for all of them */
+	struct filter *filter; /* or NULL */
+	bool tried;	       /* it has a statement */
+	bool crowded;	       /* a site had no room for all of them */
+	bool result_in_doubt;
 	const struct body *body;   /* the first that it was tried in */
 	GPtrArray *variable_names; /* in the scopes of its statements */
 	GHashTable *value_names;

@@ -1,4 +1,4 @@
-#include "preprocess/values/frames.h"
+#include "preprocess/values/symboliser.h"
 
 #include <gelf.h>
 
@@ -6,41 +6,41 @@
 #include "preprocess/lines/body.h"
 #include "preprocess/values/cfi.h"
 
-struct frames {
+struct symboliser {
 	struct sources *sources;
 	GHashTable *cfis;   /* by object */
 	GHashTable *bodies; /* by the address of their entry in the DWARF */
 };
 
-struct frames *frames_new(void)
+struct symboliser *symboliser_new(void)
 {
-	struct frames *frames = g_new(struct frames, 1);
+	struct symboliser *symboliser = g_new(struct symboliser, 1);
 
-	*frames =
-		(struct frames){ sources_new(NULL, NULL),
-				 g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)cfi_free),
-				 g_hash_table_new_full(NULL, NULL, NULL,
-						       (GDestroyNotify)body_free) };
-	return frames;
+	*symboliser = (struct symboliser){
+		sources_new(NULL, NULL),
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)cfi_free),
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)body_free)
+	};
+	return symboliser;
 }
 
-void frames_free(struct frames *frames)
+void symboliser_free(struct symboliser *symboliser)
 {
-	g_hash_table_unref(frames->bodies);
-	g_hash_table_unref(frames->cfis);
-	sources_free(frames->sources);
-	g_free(frames);
+	g_hash_table_unref(symboliser->bodies);
+	g_hash_table_unref(symboliser->cfis);
+	sources_free(symboliser->sources);
+	g_free(symboliser);
 }
 
-static void frame_set_rule(struct frames *frames, struct object *object, uint64_t call,
+static void frame_set_rule(struct symboliser *symboliser, struct object *object, uint64_t call,
 			   struct map_frame *frame)
 {
 	const struct abi *abi = abi_of(object->machine);
 	struct cfi_rule rule;
 
-	if (!g_hash_table_contains(frames->cfis, object))
-		g_hash_table_insert(frames->cfis, object, cfi_new(object));
-	if (!cfi_rule_at(g_hash_table_lookup(frames->cfis, object), call, &rule))
+	if (!g_hash_table_contains(symboliser->cfis, object))
+		g_hash_table_insert(symboliser->cfis, object, cfi_new(object));
+	if (!cfi_rule_at(g_hash_table_lookup(symboliser->cfis, object), call, &rule))
 		return;
 	if (rule.return_address.kind == SAVED_NOWHERE)
 		frame->flags |= FRAME_OUTERMOST;
@@ -58,24 +58,25 @@ static void frame_set_rule(struct frames *frames, struct object *object, uint64_
 	}
 }
 
-static const struct body *body_at(struct frames *frames, struct object *object, uint64_t address)
+static const struct body *body_at(struct symboliser *symboliser, struct object *object,
+				  uint64_t address)
 {
 	struct match match = { .object = object };
 
 	if (!object->dwarf || !object_routine_at(object, address, &match.routine))
 		return NULL;
-	if (!g_hash_table_contains(frames->bodies, match.routine.addr))
-		g_hash_table_insert(frames->bodies, match.routine.addr,
-				    body_read(&match, frames->sources));
-	return g_hash_table_lookup(frames->bodies, match.routine.addr);
+	if (!g_hash_table_contains(symboliser->bodies, match.routine.addr))
+		g_hash_table_insert(symboliser->bodies, match.routine.addr,
+				    body_read(&match, symboliser->sources));
+	return g_hash_table_lookup(symboliser->bodies, match.routine.addr);
 }
 
-void frames_describe(struct frames *frames, struct object *object, uint64_t address,
-		     struct map *map)
+void symboliser_describe(struct symboliser *symboliser, struct object *object, uint64_t address,
+			 struct map *map)
 {
 	/* A call that never returns may be its function's last instruction. */
 	uint64_t call = address - 1;
-	const struct body *body = body_at(frames, object, call);
+	const struct body *body = body_at(symboliser, object, call);
 	const struct symbol *symbol = object_symbol_at(object, call);
 	g_autofree char *name = symbol ? name_of_symbol(symbol->name) : NULL;
 	struct map_frame frame = { .function = map_intern_text(map, name),
@@ -93,11 +94,11 @@ void frames_describe(struct frames *frames, struct object *object, uint64_t addr
 		map_frame(map, array_append(map->frames, &frame))->flags = FRAME_INLINED;
 	}
 	if (object->kind == OBJECT_USER)
-		frame_set_rule(frames, object, call, &frame);
+		frame_set_rule(symboliser, object, call, &frame);
 	g_array_append_val(map->frames, frame);
 }
 
-uint64_t frames_address_at(struct object *object, uint64_t offset)
+uint64_t symboliser_address_at(struct object *object, uint64_t offset)
 {
 	GElf_Phdr segment;
 
