@@ -2,10 +2,10 @@
  * s390x. An instruction's first two bits give its size, and its opcode what it does. The hazards
  * follow arch/s390/lib/probes.c, and add what that lets through.
  */
+#include "preprocess/code/arch_s390x.h"
+
 #include <elf.h>
 #include <string.h>
-
-#include "preprocess/code/listing.h"
 
 #define ALWAYS 15 /* a condition mask */
 #define SIBLING_CALL_REGISTER 1
@@ -13,7 +13,6 @@
 #define EPILOGUE_REACH 24
 #define TRANSACTION_REACH 32 /* the most instructions in a constrained transaction */
 
-/* An opcode is the first byte, then the 4 or 8 bits that extend it if there are any. */
 enum {
 	BCR = 0x0700,
 	BASR = 0x0d00,
@@ -32,7 +31,7 @@ enum {
 static const char system_hazard[] = "it is a system instruction";
 static const char execute_hazard[] = "EXECUTE runs it, and would run the breakpoint in its place";
 
-static unsigned int opcode_of(const uint8_t *bytes)
+unsigned int s390x_opcode(const uint8_t *bytes)
 {
 	switch (bytes[0]) {
 	case 0x01:
@@ -107,7 +106,7 @@ static bool decode_relative(const struct decoder *decoder, const uint8_t *bytes,
 {
 	size_t size = bytes[0] >> 4 == 0xc ? 4 : 2;
 
-	switch (opcode_of(bytes)) {
+	switch (s390x_opcode(bytes)) {
 	case 0xa704: /* brc */
 	case 0xc004:
 		decode_direct(decoder, bytes, size, kind_by_mask(first_of(bytes)), instruction);
@@ -139,7 +138,7 @@ static bool decode_relative(const struct decoder *decoder, const uint8_t *bytes,
 /* Register 0 as a target means not to branch. */
 static void decode_indirect(const uint8_t *bytes, struct instruction *instruction)
 {
-	switch (opcode_of(bytes)) {
+	switch (s390x_opcode(bytes)) {
 	case BCR:
 		if (second_of(bytes) || !first_of(bytes))
 			decode_computed(kind_by_mask(first_of(bytes)),
@@ -267,7 +266,7 @@ static bool s390x_decode(struct decoder *decoder, const uint8_t *bytes, size_t s
 	if (instruction->size > size || instruction->address % 2)
 		return false;
 
-	unsigned int opcode = opcode_of(bytes);
+	unsigned int opcode = s390x_opcode(bytes);
 
 	instruction->hazard = hazard_of(opcode);
 	instruction->selects = opcode_selects(opcode);
@@ -326,10 +325,10 @@ static bool jump_returns(const struct listing *listing, uint32_t index, unsigned
 
 		const uint8_t *bytes = listing_bytes(listing, before);
 
-		if (opcode_of(bytes) == LG && first_of(bytes) == reg)
+		if (s390x_opcode(bytes) == LG && first_of(bytes) == reg)
 			return restored;
-		restored |= (opcode_of(bytes) == LMG && second_of(bytes) >= RETURN_REGISTER) ||
-			    (opcode_of(bytes) == LG && first_of(bytes) >= RETURN_REGISTER);
+		restored |= (s390x_opcode(bytes) == LMG && second_of(bytes) >= RETURN_REGISTER) ||
+			    (s390x_opcode(bytes) == LG && first_of(bytes) >= RETURN_REGISTER);
 	}
 	return false;
 }
@@ -356,7 +355,7 @@ static void review_transaction(struct listing *listing, uint32_t begin)
 		struct instruction *at = listing_at(listing, i);
 
 		if (at->kind == INSTRUCTION_UNKNOWN ||
-		    opcode_of(listing_bytes(listing, at)) == TEND)
+		    s390x_opcode(listing_bytes(listing, at)) == TEND)
 			return;
 		at->hazard = "it is in a transaction, which a probe would abort";
 	}
@@ -382,7 +381,7 @@ static void s390x_review(struct listing *listing)
 			continue;
 
 		const uint8_t *bytes = listing_bytes(listing, at);
-		unsigned int opcode = opcode_of(bytes);
+		unsigned int opcode = s390x_opcode(bytes);
 
 		any_execute |= opcode == EX;
 		if (opcode == EXRL)
@@ -399,6 +398,7 @@ static void s390x_review(struct listing *listing)
 	}
 	if (any_execute)
 		review_addresses(listing);
+	s390x_protect_conditions(listing);
 }
 
 const struct arch arch_s390x = {

@@ -38,7 +38,11 @@ ARM64 = """
     retaa                   // no
 """
 S390X = """
-    icm %r1,15,0(%r2)
+    agr %r1,%r2
+    cgr %r1,%r3             # no
+    lgr %r2,%r3
+    jne 3f                  # no
+    icm %r1,15,0(%r2)       # no
     exrl %r1,2f             # no
     bras %r1,1f             # no
     tr 0(1,%r2),0(%r3)      # no
@@ -46,7 +50,7 @@ S390X = """
     tbeginc 0,0xff00        # no
     lghi %r2,1              # no
     tend                    # no
-    vl %v0,0(%r2)
+3:  vl %v0,0(%r2)
     svc 1                   # no
     bctgr %r1,%r2           # no
     bi 0(%r3)               # no
