@@ -97,7 +97,10 @@ static bool cpu_open(struct live *live, int number, GError **error)
 		return errno == ENOENT || errno == ENODEV ||
 		       fail(error, "cannot open %s: %s", path, g_strerror(errno));
 	cpu->head.cpu = number;
-	cpu->parser = kbuffer_alloc(KBUFFER_LSIZE_SAME_AS_HOST, KBUFFER_ENDIAN_SAME_AS_HOST);
+	/* libtraceevent takes KBUFFER_ENDIAN_SAME_AS_HOST for little-endian on any host. */
+	cpu->parser =
+		kbuffer_alloc(KBUFFER_LSIZE_SAME_AS_HOST,
+			      tep_is_bigendian() ? KBUFFER_ENDIAN_BIG : KBUFFER_ENDIAN_LITTLE);
 	for (size_t i = 0; i < G_N_ELEMENTS(cpu->pages); i++)
 		cpu->pages[i] = g_malloc0(getpagesize());
 	live->cpu_count++;
