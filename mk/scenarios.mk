@@ -4,4 +4,5 @@ scenarios:
 	@mk/prepare 'build guest test' $(or $(SERIES),6.1)
 	@$(MAKE) -s -j$$(nproc) all
 	@BUILD=$(BUILD) tests/scenarios/score --prepare
-	@LIMIT=7200 tests/vm/guest env BUILD=$(BUILD) tests/scenarios/score $(ONLY)
+	@LIMIT=7200 tests/vm/guest env BUILD=$(BUILD) SERIES=$(or $(SERIES),6.1) LINETRACE_TEST_GUEST=1 \
+		LINETRACE_LAB="$$(. tests/vm/lab.sh && echo "$$LAB")" tests/scenarios/score $(ONLY)

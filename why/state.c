@@ -1,5 +1,7 @@
 #include "why/state.h"
 
+#define MAX_ALIGNMENT 256
+
 static uint64_t mask_of(uint8_t size)
 {
 	return size >= 8 ? UINT64_MAX : (1ULL << 8 * size) - 1;
@@ -82,13 +84,25 @@ const struct slot *state_slot(const struct state *state, int32_t offset)
 	return NULL;
 }
 
+static bool slot_overlaps(const struct slot *slot, int64_t start, int64_t end)
+{
+	return slot->offset < end && slot->offset + slot->size > start;
+}
+
+static bool slots_cover(const struct state *state, int64_t start, int64_t end)
+{
+	for (uint32_t i = 0; i < state->slot_count; i++)
+		if (slot_overlaps(&state->slots[i], start, end))
+			return true;
+	return false;
+}
+
 static void slots_forget(struct state *state, int64_t start, int64_t end)
 {
 	uint32_t kept = 0;
 
 	for (uint32_t i = 0; i < state->slot_count; i++)
-		if (state->slots[i].offset >= end ||
-		    state->slots[i].offset + state->slots[i].size <= start)
+		if (!slot_overlaps(&state->slots[i], start, end))
 			state->slots[kept++] = state->slots[i];
 	state->slot_count = kept;
 }
@@ -232,6 +246,13 @@ static uint8_t plain_kind(uint8_t kind)
 	return kind == OPERATION_ADD_CARRY ? OPERATION_ADD : kind;
 }
 
+/* Aligning it moves it down by an amount that is not known, and that no later access depends on. */
+static bool keeps_stack(uint8_t kind, uint64_t number)
+{
+	return kind <= OPERATION_SUBTRACT ||
+	       (kind == OPERATION_AND && (int64_t)number < 0 && (int64_t)number >= -MAX_ALIGNMENT);
+}
+
 static void run_arithmetic(struct state *state, const struct operation *operation, bool carry,
 			   struct source here)
 {
@@ -250,7 +271,7 @@ static void run_arithmetic(struct state *state, const struct operation *operatio
 	if (a.source.kind == SOURCE_MIXED || b.source.kind == SOURCE_MIXED)
 		result.source = a.source.kind == SOURCE_MIXED ? a.source : b.source;
 	if (b.kind == DATUM_NUMBER &&
-	    (a.kind == DATUM_NUMBER || (a.kind == DATUM_STACK && kind <= OPERATION_SUBTRACT)))
+	    (a.kind == DATUM_NUMBER || (a.kind == DATUM_STACK && keeps_stack(kind, b.bits))))
 		result = (struct datum){ calculate(kind, a.bits, b.bits, size, &flags), a.kind, 8,
 					 result.source };
 	if (operation->flags_set) {
@@ -450,6 +471,15 @@ bool state_join(struct state *state, const struct state *other, int64_t wanted, 
 		changed |= datum_join(&slot->datum,
 				      same && same->size >= slot->size ? &same->datum : &lost,
 				      wanted, here);
+	}
+	for (uint32_t i = 0; i < other->slot_count && state->slot_count < MAX_SLOTS; i++) {
+		struct slot slot = other->slots[i];
+
+		if (!slots_cover(state, slot.offset, (int64_t)slot.offset + slot.size)) {
+			datum_join(&slot.datum, &lost, wanted, here);
+			state->slots[state->slot_count++] = slot;
+			changed = true;
+		}
 	}
 	return changed;
 }

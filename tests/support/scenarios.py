@@ -2,11 +2,13 @@
 
 import csv
 import dataclasses
+import math
 import re
 import shlex
+from pathlib import Path
 
 from .commands import linetrace_json, run
-from .kernels import kernel
+from .kernels import SERIES, kernel
 from .paths import ROOT
 from .programs import program
 
@@ -50,28 +52,31 @@ class Scenario:
         return "right" if is_right else "wrong"
 
 
+def for_this_kernel(cell):
+    """A cell "A ¦ B" is A on the first kernel series and B on the second."""
+    choices = cell.split(" ¦ ")
+    return choices[SERIES.index(kernel().series) % len(choices)]
+
+
 def scenarios():
     with open(ROOT / "tests/scenarios/scenarios.tsv", encoding="utf-8") as table:
         rows = csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE)
-        return {row["scenario"]: Scenario(**row) for row in rows}
+        return {row["scenario"]: Scenario(*map(for_this_kernel, row.values())) for row in rows}
 
 
 def explain_together(chosen, *options):
     """Runs the scenarios under one `why`, which is much faster, and gives the failure of each."""
     run("modprobe", "tun")
-    # Each runs in a process whose PID it prints.
-    script = "".join(f"sh -c 'echo @$$ >&3; exec \"$@\"' - {shlex.join(map(str, each.argv()))}\n"
-                     for each in chosen if each.command != "refused")
-    own = [each.scenario for each in chosen if each.command == "refused"]
-    script = f"exec 3>>pids >/dev/null 2>&1\n{script}{program('refused')} {' '.join(own)}"
-    open("pids", "w").close()
+    # Each prints the first PID that it may use.
+    script = "".join(f"sh -c 'echo $$ >>pids; exec \"$@\"' - {shlex.join(map(str, each.argv()))}\n"
+                     for each in chosen)
+    Path("pids").write_text("")
     answer = linetrace_json("why", "--errno", ",".join({each.errno for each in chosen}), *options,
-                            "sh", "-c", script, timeout=1500)
-    pids = iter(int(word[1:]) for word in open("pids").read().split())
+                            "sh", "-c", f"exec >/dev/null 2>&1\n{script}", timeout=1500)
+    pids = [int(word) for word in Path("pids").read_text().split()]
     found = {}
-    for each in chosen:
-        key, value = ("comm", each.scenario) if each.scenario in own else ("pid", next(pids))
+    for each, first, end in zip(chosen, pids, [*pids[1:], math.inf]):
         found[each.scenario] = next((failure for failure in reversed(answer["failures"])
-                                     if failure[key] == value and failure["errno"] == each.errno),
+                                     if first <= failure["pid"] < end and failure["errno"] == each.errno),
                                     None)
     return found, answer

@@ -1,0 +1,249 @@
+#include "why/passage.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "preprocess/lines/outline.h"
+#include "why/names.h"
+
+/* How far below an assignment its test is looked for. */
+#define TEST_REACH 12
+
+struct passage {
+	GArray *tokens;
+	struct outline *outline; /* NULL if they do not parse */
+};
+
+struct function {
+	const struct body *body;
+	const struct source_file *file;
+};
+
+static bool lines_are_compiled(const void *context, uint32_t first, uint32_t last)
+{
+	const struct function *function = context;
+
+	array_each (struct row, row, function->body->rows)
+		if (row->place.file == function->file && row->place.line >= first &&
+		    row->place.line <= last)
+			return true;
+	return false;
+}
+
+struct passage *passage_read(const struct body *body, struct place place)
+{
+	const struct place *at = &body_scope(body, place.scope)->declared;
+	struct function function = { body, place.file };
+
+	if (!at->file || at->file != place.file || !at->file->lines || at->file->suspect)
+		return NULL;
+
+	struct passage passage = {
+		tokens_read(at->file, at->line, at->column, lines_are_compiled, &function),
+		outline_read(at->file, at->line, at->column, lines_are_compiled, &function),
+	};
+
+	return passage.tokens ? g_memdup2(&passage, sizeof(passage)) : NULL;
+}
+
+void passage_free(struct passage *passage)
+{
+	if (!passage)
+		return;
+	g_array_unref(passage->tokens);
+	outline_free(passage->outline);
+	g_free(passage);
+}
+
+static bool tokens_equal(const struct token *a, const struct token *b)
+{
+	return a->length == b->length && memcmp(a->text, b->text, a->length) == 0;
+}
+
+static const struct token *token_at(const GArray *tokens, guint index)
+{
+	return &g_array_index(tokens, struct token, index);
+}
+
+/* Whether the token makes the errno, as opposed to comparing with it. */
+static bool token_makes(const GArray *tokens, guint index, int error)
+{
+	const struct token *token = token_at(tokens, index);
+
+	/* The mount options' way of saying -EINVAL. */
+	if (token_is(token, "invalf") || token_is(token, "invalfc") ||
+	    token_is(token, "inval_plog"))
+		return error == EINVAL || error == ANY_ERRNO;
+	if (index < 3 || *token->text != 'E' || !token_is(token - 1, "-") ||
+	    token_is(token - 2, "case") ||
+	    (token_is(token - 2, "=") && (token_is(token - 3, "=") || token_is(token - 3, "!"))))
+		return false;
+
+	g_autofree char *name = g_strndup(token->text, token->length);
+	int named = errno_parse(name);
+
+	return named && (named == error || error == ANY_ERRNO);
+}
+
+uint32_t passage_find_errno(const struct passage *passage, int error, uint32_t first, uint32_t last)
+{
+	for (guint i = 0; passage && i < passage->tokens->len; i++) {
+		uint32_t line = token_at(passage->tokens, i)->line;
+
+		if (line >= first && line <= last && token_makes(passage->tokens, i, error))
+			return line;
+	}
+	return 0;
+}
+
+uint32_t passage_sole_maker(const struct passage *passage, int error)
+{
+	uint32_t line = passage_find_errno(passage, error, 0, UINT32_MAX);
+
+	return passage_find_errno(passage, error, line + 1, UINT32_MAX) ? 0 : line;
+}
+
+static bool token_ends_statement(const struct token *token)
+{
+	return token_is(token, ";") || token_is(token, "{") || token_is(token, "}");
+}
+
+/* The index of X in the statement `X = ...` that holds `place`, or 0. */
+static guint tokens_find_assigned(const GArray *tokens, struct place place)
+{
+	guint at = 0, assigned = 0;
+	int depth = 0;
+
+	while (at + 1 < tokens->len && (token_at(tokens, at)->line < place.line ||
+					(token_at(tokens, at)->line == place.line &&
+					 token_at(tokens, at)->column < place.column)))
+		at++;
+	for (; at > 1 && !token_ends_statement(token_at(tokens, at - 1)); at--) {
+		const struct token *token = token_at(tokens, at - 1);
+
+		depth += token_is(token, ")") - token_is(token, "(");
+		if (token_is(token, "if") || token_is(token, "while") || token_is(token, "for"))
+			if (assigned == 0 || depth < 0)
+				return 0;
+		if (token_is(token, "=") && token_is_name(token - 1) && !token_is(token + 1, "="))
+			assigned = at - 2;
+	}
+	return assigned;
+}
+
+uint32_t passage_test_of_result(const struct passage *passage, struct place call)
+{
+	const GArray *tokens = passage ? passage->tokens : NULL;
+	guint assigned = tokens ? tokens_find_assigned(tokens, call) : 0;
+	const struct token *statement = NULL;
+
+	for (guint i = assigned + 1; assigned && i < tokens->len; i++) {
+		const struct token *token = token_at(tokens, i), *name = token_at(tokens, assigned);
+
+		if (token->line > call.line + TEST_REACH || token_is(token, "}") ||
+		    token_is(token, "goto"))
+			break;
+		if (token_ends_statement(token - 1))
+			statement = token;
+		if (statement && tokens_equal(token, name))
+			return token_is(statement, "if") ? token->line : call.line;
+	}
+	return call.line;
+}
+
+static uint32_t passage_step_at(const struct passage *passage, uint32_t line, uint32_t column)
+{
+	return passage && passage->outline && line ? outline_find(passage->outline, line, column)
+						   : MAP_NONE;
+}
+
+static bool step_is_plain_test(const struct step *step)
+{
+	return step->kind == STEP_TEST && !step->loops;
+}
+
+struct place passage_later_guard(const struct passage *passage, struct place test, int error)
+{
+	uint32_t maker = passage_step_at(passage, passage_sole_maker(passage, error), 0);
+	uint32_t guard = maker == MAP_NONE ? MAP_NONE : outline_step(passage->outline, maker)->guard;
+
+	if (guard == MAP_NONE || !digraph_dominates(&passage->outline->flow, guard, maker))
+		return test;
+
+	const struct step *step = outline_step(passage->outline, guard);
+
+	if (step_is_plain_test(step) && step->line > test.line)
+		test = (struct place){ test.file, step->line, step->column, test.scope };
+	return test;
+}
+
+/* The next step with text in that direction, or MAP_NONE. */
+static uint32_t step_beside(const struct outline *outline, uint32_t index, int direction)
+{
+	while (index != MAP_NONE && (index += direction) < outline->steps->len)
+		if (outline_step(outline, index)->kind != STEP_JOIN)
+			return index;
+	return MAP_NONE;
+}
+
+/* The jump of `if (test) jump;`, or MAP_NONE. */
+static uint32_t test_jump(const struct outline *outline, uint32_t test)
+{
+	uint32_t jump = step_beside(outline, test, 1);
+
+	if (jump == MAP_NONE || !step_is_plain_test(outline_step(outline, test)) ||
+	    outline_step(outline, jump)->kind != STEP_JUMP)
+		return MAP_NONE;
+	return outline_step(outline, jump)->guard == test ? jump : MAP_NONE;
+}
+
+static bool steps_are_twins(const struct outline *outline, uint32_t first, uint32_t second)
+{
+	uint32_t at = outline_step(outline, first)->twin;
+
+	while (at != first && at != second)
+		at = outline_step(outline, at)->twin;
+	return at == second;
+}
+
+static bool step_has_variable(const struct step *step, const struct token *token)
+{
+	return token->line >= step->line && token->line <= step->last_line &&
+	       g_ascii_islower(*token->text) && !token_is(token + 1, "(") &&
+	       !token_is(token + 1, "->") && !token_is(token + 1, ".");
+}
+
+static bool steps_share_variable(const GArray *tokens, const struct step *a, const struct step *b)
+{
+	for (guint i = 0; i + 1 < tokens->len; i++) {
+		if (!step_has_variable(a, token_at(tokens, i)))
+			continue;
+		for (guint j = 0; j + 1 < tokens->len; j++)
+			if (step_has_variable(b, token_at(tokens, j)) &&
+			    tokens_equal(token_at(tokens, i), token_at(tokens, j)))
+				return true;
+	}
+	return false;
+}
+
+struct map_span passage_like_test(const struct passage *passage, struct place place, int direction)
+{
+	uint32_t test = passage_step_at(passage, place.line, 0);
+
+	if (test == MAP_NONE)
+		return (struct map_span){ 0 };
+
+	const struct outline *outline = passage->outline;
+	uint32_t other = step_beside(outline, step_beside(outline, test, direction), direction);
+	uint32_t jump = test_jump(outline, test), other_jump = test_jump(outline, other);
+
+	if (jump == MAP_NONE || other_jump == MAP_NONE ||
+	    !steps_are_twins(outline, jump, other_jump))
+		return (struct map_span){ 0 };
+
+	const struct step *step = outline_step(outline, other);
+
+	if (!steps_share_variable(passage->tokens, outline_step(outline, test), step))
+		return (struct map_span){ 0 };
+	return (struct map_span){ step->line, step->last_line - step->line + 1 };
+}
