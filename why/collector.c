@@ -30,6 +30,8 @@ struct collector {
 	const struct sensors *sensors;
 	struct failures *failures;
 	GHashTable *tasks; /* by PID */
+	struct task *latest; /* the one that was looked up last, or NULL */
+	int latest_pid;
 	GArray *cpu_times; /* of each CPU's latest record */
 	struct tep_event *function, *enter, *exit;
 	struct tep_format_field *type, *flags, *pid, *callee, *caller;
@@ -104,6 +106,23 @@ static uint64_t number_named(struct tep_event *event, const char *name,
 	return number_of(tep_find_field(event, name), record);
 }
 
+/* The same without calls, for the fields of the millions of function records. */
+static inline uint64_t number_at(const struct tep_format_field *field,
+				 const struct tep_record *record)
+{
+	union {
+		uint8_t u8;
+		uint16_t u16;
+		uint32_t u32;
+		uint64_t u64;
+	} __attribute__((packed, may_alias)) const *at =
+		(void *)((char *)record->data + field->offset);
+
+	if (field->size <= 2)
+		return field->size == 1 ? at->u8 : at->u16;
+	return field->size == 4 ? at->u32 : at->u64;
+}
+
 static void task_add_event(struct task *task, struct event event)
 {
 	if (task->events->len < MAX_EVENTS)
@@ -121,6 +140,9 @@ static void task_reset(struct task *task)
 
 static struct task *task_of(struct collector *collector, int pid)
 {
+	if (collector->latest && collector->latest_pid == pid)
+		return collector->latest;
+
 	struct task *task = g_hash_table_lookup(collector->tasks, GINT_TO_POINTER(pid));
 
 	if (!task) {
@@ -128,6 +150,8 @@ static struct task *task_of(struct collector *collector, int pid)
 		*task = (struct task){ .events = array_new(struct event), .reply = MAP_NONE };
 		g_hash_table_insert(collector->tasks, GINT_TO_POINTER(pid), task);
 	}
+	collector->latest = task;
+	collector->latest_pid = pid;
 	return task;
 }
 
@@ -144,11 +168,15 @@ static void call_begin(struct collector *collector, int pid, const struct tep_re
 		failures_note_complaint(collector->failures, pid);
 	if (number == SYS_exit_group && (uint8_t)task->arguments[0] == 0)
 		failures_note_success(collector->failures, pid);
-	if (number == SYS_exit_group)
-		g_hash_table_remove(collector->tasks, GINT_TO_POINTER(pid));
+	if (number == SYS_exit_group || number == SYS_exit) {
+		/* The tracer reports it for a while yet, and nothing marks its end. */
+		task->inside = false;
+		g_array_unref(task->events);
+		task->events = array_new(struct event);
+	}
 }
 
-/* For a call that never got to its handler. */
+/* For a call whose handler was not seen. */
 static char *syscall_from_table(struct code *code, uint64_t number)
 {
 	const struct symbol *table = object_symbol_named(code->kernel, "sys_call_table");
@@ -169,8 +197,10 @@ static char *syscall_from_table(struct code *code, uint64_t number)
 static void failure_name(struct failure *failure, struct code *code, uint64_t number)
 {
 	const char *name = NULL;
+	/* After a loss, the events may be those of an earlier call. */
+	uint32_t reach = failure->lossy ? 0 : MIN(failure->events->len, HANDLER_REACH);
 
-	for (uint32_t i = 0; !name && i < MIN(failure->events->len, HANDLER_REACH); i++)
+	for (uint32_t i = 0; !name && i < reach; i++)
 		if (!event_at(failure->events, i)->routine &&
 		    (name = syscall_of_handler(
 			     code_symbol_at(code, event_at(failure->events, i)->callee))))
@@ -189,14 +219,14 @@ static struct failure *call_fail(struct collector *collector, int pid, int error
 	*failure = (struct failure){
 		.pid = pid,
 		.comm = g_strdup(live_comm(collector->live, pid)),
-		.path = g_steal_pointer(&task->path),
+		.path = task->lossy ? NULL : g_steal_pointer(&task->path),
 		.arguments = { task->arguments[0], task->arguments[1] },
 		.error = error ?: task->reply_error,
 		.time = record->ts,
 		.events = g_array_copy(task->events),
 		.handler = MAP_NONE,
 		.reply = error ? MAP_NONE : task->reply,
-		.entered = task->inside,
+		.entered = task->inside && !task->lossy,
 		.lossy = task->lossy,
 		.ran_probes = task->ran_probes,
 	};
@@ -215,7 +245,8 @@ static struct failure *call_end(struct collector *collector, int pid,
 	bool failed = result < 0 && result >= -MAX_ERRNO &&
 		      (int)number_named(collector->exit, "id", record) != -1;
 
-	if ((task->inside || task->outside || task->lossy) && (failed || task->reply_error))
+	if ((task->inside || task->outside || task->lossy) && 
+	    (failed || (task->reply_error && !task->lossy)))
 		failure = call_fail(collector, pid, failed ? (int)-result : 0, record);
 	task_reset(task);
 	task->outside = true;
@@ -287,8 +318,8 @@ static void loss_note(struct collector *collector, uint64_t since)
 
 struct failure *collector_take(struct collector *collector, struct tep_record *record)
 {
-	int type = (int)number_of(collector->type, record);
-	int pid = (int)number_of(collector->pid, record);
+	int type = (int)number_at(collector->type, record);
+	int pid = (int)number_at(collector->pid, record);
 
 	if (record->cpu >= (int)collector->cpu_times->len)
 		g_array_set_size(collector->cpu_times, record->cpu + 1);
@@ -302,18 +333,17 @@ struct failure *collector_take(struct collector *collector, struct tep_record *r
 		return NULL;
 	}
 
-	struct task *task = g_hash_table_lookup(collector->tasks, GINT_TO_POINTER(pid));
+	struct task *task = task_of(collector, pid);
 
-	if (!task || !task->inside)
+	if (!task->inside)
 		return NULL;
-	/* x86 runs a breakpoint's handler as an NMI, so this drops what the probes themselves call.
-	 */
+	/* x86 handles a breakpoint as an NMI, so this drops what the probes themselves call. */
 	if (type != collector->function->id)
 		hit_take(collector, task, record);
-	else if (!(number_of(collector->flags, record) & TRACE_FLAG_NMI))
+	else if (!(number_at(collector->flags, record) & TRACE_FLAG_NMI))
 		task_add_event(task, (struct event){
-					     .callee = number_of(collector->callee, record),
-					     .return_address = number_of(collector->caller, record),
+					     .callee = number_at(collector->callee, record),
+					     .return_address = number_at(collector->caller, record),
 				     });
 	return NULL;
 }

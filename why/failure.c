@@ -257,6 +257,17 @@ static void candidates_keep_last(GPtrArray *candidates)
 			g_ptr_array_remove_index(candidates, i);
 }
 
+/* The lightest go first, and of those the oldest. */
+static void candidates_limit(GPtrArray *candidates)
+{
+	for (enum weight weight = 0; weight < WEIGHTS; weight++)
+		for (guint i = 0; i < candidates->len && candidates->len > MAX_CHOSEN;)
+			if (((struct failure *)candidates->pdata[i])->weight == weight)
+				g_ptr_array_remove_index(candidates, i);
+			else
+				i++;
+}
+
 GPtrArray *failures_choose(const struct failures *failures, bool command_failed)
 {
 	GPtrArray *candidates = g_ptr_array_new();
@@ -266,8 +277,7 @@ GPtrArray *failures_choose(const struct failures *failures, bool command_failed)
 		candidates_narrow(candidates, is_probed, false);
 	candidates_narrow(candidates, is_not_noise, !filter_selects(failures->filter));
 	if (filter_selects(failures->filter)) {
-		if (candidates->len > MAX_CHOSEN)
-			g_ptr_array_remove_range(candidates, 0, candidates->len - MAX_CHOSEN);
+		candidates_limit(candidates);
 		return candidates;
 	}
 	candidates_narrow(candidates, is_serious, !command_failed);

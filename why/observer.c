@@ -1,5 +1,6 @@
 #include "why/observer.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #include "lib/error.h"
@@ -7,10 +8,11 @@
 #include "record/signals.h"
 #include "why/collector.h"
 
-/* The function tracer fills buffers fast. */
-#define ALL_BUFFERS_KB (256 * 1024)
+/* The function tracer can fill buffers faster than they are read: starting a program takes MBs. */
+#define ALL_BUFFERS_KB (512 * 1024)
+#define MEMORY_SHARE 16 /* they take at most this fraction of what is available */
 #define MIN_BUFFER_KB 2048
-#define MAX_BUFFER_KB (16 * 1024)
+#define MAX_BUFFER_KB (64 * 1024)
 
 /* How long a process is given to fail again, unless --duration says. */
 #define PATIENCE_SECONDS 30
@@ -24,6 +26,7 @@ struct observer {
 	struct watch watch;
 	bool watching; /* the scope is set, and the watch has begun */
 	bool tracing_functions;
+	unsigned int buffer_kb; /* for each CPU */
 	off_t input_offset;
 };
 
@@ -62,12 +65,25 @@ static bool function_tracer_check(const char *instance, GError **error)
 	return true;
 }
 
+static unsigned int buffer_choose_kb(void)
+{
+	static const char label[] = "MemAvailable:";
+	g_autofree char *memory = NULL;
+	uint64_t all = ALL_BUFFERS_KB;
+
+	if (g_file_get_contents("/proc/meminfo", &memory, NULL, NULL) && strstr(memory, label))
+		all = MIN(all, g_ascii_strtoull(strstr(memory, label) + strlen(label), NULL, 10) /
+				       MEMORY_SHARE);
+	return CLAMP(all / sysconf(_SC_NPROCESSORS_CONF), MIN_BUFFER_KB, MAX_BUFFER_KB);
+}
+
 struct observer *observer_new(struct code *code, const struct observer_options *options,
 			      GError **error)
 {
 	g_autoptr(Observer) observer = g_new0(struct observer, 1);
 
 	observer->options = options;
+	observer->buffer_kb = buffer_choose_kb();
 	observer->input_offset = lseek(STDIN_FILENO, 0, SEEK_CUR);
 	observer->sensors = sensors_new(code, options->max_sites);
 	if (!(observer->session = session_begin(error)) ||
@@ -135,14 +151,12 @@ static bool observer_aim(struct observer *observer, GError **error)
 static struct live *observer_listen(struct observer *observer, GError **error)
 {
 	g_autoptr(GPtrArray) groups = g_ptr_array_new_null_terminated(2, NULL, TRUE);
-	long cpus = sysconf(_SC_NPROCESSORS_CONF);
 
 	g_ptr_array_extend(groups, observer->sensors->groups, NULL, NULL);
 	g_ptr_array_add(groups, "raw_syscalls");
 
 	struct live_options options = { observer->instance, (const char *const *)groups->pdata,
-					CLAMP(ALL_BUFFERS_KB / cpus, MIN_BUFFER_KB,
-					      MAX_BUFFER_KB) };
+					observer->buffer_kb };
 
 	/* The kernel changes no tracer while the buffer is open for reading. */
 	if (!observer->tracing_functions &&

@@ -67,12 +67,12 @@ def scenarios():
 def explain_together(chosen, *options):
     """Runs the scenarios under one `why`, which is much faster, and gives the failure of each."""
     run("modprobe", "tun")
-    # Each prints the first PID that it may use.
-    script = "".join(f"sh -c 'echo $$ >>pids; exec \"$@\"' - {shlex.join(map(str, each.argv()))}\n"
-                     for each in chosen)
+    # Each one's PIDs run from that which is noted for it to the next's.
+    script = "".join(f"{shlex.join(map(str, each.argv()))} & echo $! >>pids; wait\n" for each in chosen)
     Path("pids").write_text("")
     answer = linetrace_json("why", "--errno", ",".join({each.errno for each in chosen}), *options,
-                            "sh", "-c", f"exec >/dev/null 2>&1\n{script}", timeout=1500)
+                            "sh", "-c", f"exec >/dev/null 2>&1\n{script}", timeout=1500,
+                            env={"LANG": "C", "PATH": "/usr/bin:/usr/sbin"})
     pids = [int(word) for word in Path("pids").read_text().split()]
     found = {}
     for each, first, end in zip(chosen, pids, [*pids[1:], math.inf]):
