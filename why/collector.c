@@ -29,7 +29,7 @@ struct collector {
 	struct tep_handle *formats;
 	const struct sensors *sensors;
 	struct failures *failures;
-	GHashTable *tasks; /* by PID */
+	GHashTable *tasks;   /* by PID */
 	struct task *latest; /* the one that was looked up last, or NULL */
 	int latest_pid;
 	GArray *cpu_times; /* of each CPU's latest record */
@@ -166,8 +166,8 @@ static void call_begin(struct collector *collector, int pid, const struct tep_re
 	memcpy(task->arguments, (char *)record->data + arguments->offset, sizeof(task->arguments));
 	if ((number == SYS_write || number == SYS_writev) && task->arguments[0] == STDERR_FILENO)
 		failures_note_complaint(collector->failures, pid);
-	if (number == SYS_exit_group && (uint8_t)task->arguments[0] == 0)
-		failures_note_success(collector->failures, pid);
+	if (number == SYS_exit_group)
+		failures_note_exit(collector->failures, pid, (uint8_t)task->arguments[0]);
 	if (number == SYS_exit_group || number == SYS_exit) {
 		/* The tracer reports it for a while yet, and nothing marks its end. */
 		task->inside = false;
@@ -240,12 +240,14 @@ static struct failure *call_end(struct collector *collector, int pid,
 {
 	int64_t result = (int64_t)number_named(collector->exit, "ret", record);
 	struct task *task = task_of(collector, pid);
+	int number = (int)number_named(collector->exit, "id", record);
 	struct failure *failure = NULL;
 	/* sigreturn() has no number by now, and its result is that of the interrupted call. */
-	bool failed = result < 0 && result >= -MAX_ERRNO &&
-		      (int)number_named(collector->exit, "id", record) != -1;
+	bool failed = result < 0 && result >= -MAX_ERRNO && number != -1;
 
-	if ((task->inside || task->outside || task->lossy) && 
+	if (!result && (number == SYS_execve || number == SYS_execveat))
+		failures_note_exec(collector->failures, pid);
+	if ((task->inside || task->outside || task->lossy) &&
 	    (failed || (task->reply_error && !task->lossy)))
 		failure = call_fail(collector, pid, failed ? (int)-result : 0, record);
 	task_reset(task);

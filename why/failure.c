@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 
 #include "why/names.h"
 
@@ -45,7 +46,7 @@ static bool path_is_searched_by_libraries(const char *path)
 		"/etc/ld.so.*",	    "*.so",	  "*.so.*",
 		"*/glibc-hwcaps/*", "*/locale/*", "*/locale-langpack/*",
 		"*/gconv/*",	    "*/selinux",  "/etc/selinux/*",
-		"/run/mount/utab*",
+		"/run/mount/utab*", "*<*>", /* Python's name for code that has no file */
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++)
@@ -70,25 +71,35 @@ static enum weight lookup_weigh(const struct failure *failure, char *const *comm
 									     : WEIGHT_LOOKUP;
 }
 
-static bool failure_is_terminal_query(const struct failure *failure)
+/* What libraries and shells do whatever the program is for. */
+static bool failure_is_noise(const struct failure *failure)
 {
+	int first = (int)failure->arguments[0];
+
+	if (g_str_equal(failure->syscall, "prctl")) /* libcap counts the capabilities */
+		return first == PR_CAPBSET_READ;
+	return errno_restarts(failure->error) || g_str_equal(failure->syscall, "arch_prctl") ||
+	       (failure->error == ECHILD && first == -1);
+}
+
+static bool failure_is_query(const struct failure *failure)
+{
+	const char *syscall = failure->syscall;
 	uint32_t request = (uint32_t)failure->arguments[1];
 
-	return g_str_equal(failure->syscall, "ioctl") &&
-	       (request == TCGETS || request == TIOCGWINSZ || request == TIOCGPGRP);
+	if (g_str_equal(syscall, "ioctl"))
+		return request == TCGETS || request == TIOCGWINSZ || request == TIOCGPGRP;
+	return failure->error == ESPIPE || g_str_has_prefix(syscall, "futex") ||
+	       g_str_has_prefix(syscall, "fadvise") ||
+	       (failure->error == EINVAL && g_str_has_prefix(syscall, "readlink"));
 }
 
 static enum weight failure_weigh(const struct failure *failure, char *const *command)
 {
-	const char *syscall = failure->syscall;
-
-	if (errno_restarts(failure->error) || g_str_equal(syscall, "arch_prctl") ||
-	    (failure->error == ECHILD && failure->arguments[0] << 32 == UINT64_MAX << 32))
+	if (failure_is_noise(failure))
 		return WEIGHT_NOISE;
-	if (failure_is_terminal_query(failure) || g_str_has_prefix(syscall, "futex") ||
-	    g_str_has_prefix(syscall, "fadvise") ||
-	    (failure->error == EINVAL && g_str_has_prefix(syscall, "readlink")))
-		return WEIGHT_ROUTINE;
+	if (failure_is_query(failure))
+		return WEIGHT_QUERY;
 	switch (failure->error) {
 	case ENOENT:
 		return failure->reply == MAP_NONE ? lookup_weigh(failure, command) : WEIGHT_NOTABLE;
@@ -97,7 +108,6 @@ static enum weight failure_weigh(const struct failure *failure, char *const *com
 	case EINTR:
 	case ENODATA:
 	case ENOSYS:
-	case ESPIPE:
 		return WEIGHT_ROUTINE;
 	default:
 		return WEIGHT_NOTABLE;
@@ -160,20 +170,53 @@ void failures_discount(struct failures *failures, const struct failure *failure)
 	count_of(failures, failure)->count--;
 }
 
-void failures_note_complaint(struct failures *failures, int pid)
+/* The task's latest failure of at least that weight, since it began to run its program; or NULL. */
+static struct failure *task_latest(const struct failures *failures, int pid, enum weight least)
 {
-	for (guint i = failures->kept->len; i-- > 0;)
-		if (kept_at(failures, i)->pid == pid &&
-		    kept_at(failures, i)->weight > WEIGHT_NOISE) {
-			kept_at(failures, i)->complained = true;
-			return;
-		}
+	for (guint i = failures->kept->len; i-- > 0;) {
+		struct failure *failure = kept_at(failures, i);
+
+		if (failure->pid == pid && failure->weight >= least && !failure->forgiven)
+			return failure;
+	}
+	return NULL;
 }
 
-void failures_note_success(struct failures *failures, int pid)
+void failures_note_complaint(struct failures *failures, int pid)
+{
+	struct failure *latest = task_latest(failures, pid, WEIGHT_QUERY);
+	const struct failure *heavier = task_latest(failures, pid, WEIGHT_ROUTINE);
+
+	/* An interpreter opens its script again in the middle of a message. */
+	if (latest && !(heavier && heavier->complained))
+		latest->complained = true;
+}
+
+static void failures_forgive(struct failures *failures, int pid)
 {
 	for (guint i = 0; i < failures->kept->len; i++)
 		kept_at(failures, i)->forgiven |= kept_at(failures, i)->pid == pid;
+}
+
+void failures_note_exec(struct failures *failures, int pid)
+{
+	/* Its files were looked for along PATH. */
+	for (guint i = 0; i < failures->kept->len; i++)
+		if (kept_at(failures, i)->pid == pid &&
+		    kept_at(failures, i)->weight == WEIGHT_LOOKUP)
+			kept_at(failures, i)->weight = WEIGHT_NOISE;
+	failures_forgive(failures, pid);
+}
+
+void failures_note_exit(struct failures *failures, int pid, int status)
+{
+	struct failure *latest = task_latest(failures, pid, WEIGHT_ROUTINE);
+
+	if (!status)
+		failures_forgive(failures, pid);
+	else if (latest &&
+		 latest->weight == WEIGHT_ROUTINE) /* as `flock -n` does, without a word */
+		latest->complained = true;
 }
 
 static bool filter_selects(const struct failure_filter *filter)
@@ -247,10 +290,6 @@ static void candidates_keep_last(GPtrArray *candidates)
 
 	if (complained && (!notable || complained->time >= notable->time))
 		last = NULL;
-	/* A task that complains of a notable failure, or of a missing file after it, is done. */
-	if (notable && complained && complained->time < notable->time &&
-	    complained->pid != notable->pid)
-		complained = NULL;
 	for (guint i = candidates->len; i-- > 0;)
 		if (candidates->pdata[i] != notable && candidates->pdata[i] != complained &&
 		    candidates->pdata[i] != last)

@@ -6,7 +6,8 @@
 /* How likely a failure is to be what the user asks about. */
 enum weight {
 	WEIGHT_NOISE,	/* the loader's and the locale's searches, a shell's last wait() */
-	WEIGHT_ROUTINE, /* an answer more than an error: EAGAIN, isatty() */
+	WEIGHT_QUERY,	/* the answer to a question, such as isatty() */
+	WEIGHT_ROUTINE, /* often an answer more than an error: EAGAIN, ENODATA */
 	WEIGHT_LOOKUP,	/* a file that the command line does not name is missing */
 	WEIGHT_NOTABLE,
 	WEIGHTS
@@ -26,8 +27,8 @@ struct failure {
 	bool lossy;	  /* some of its events are missing */
 	bool ran_probes;
 	enum weight weight;
-	bool complained; /* the task went on to write to its standard error */
-	bool forgiven;	 /* the task went on to exit with 0 */
+	bool complained; /* the task went on to write to its standard error, or gave up */
+	bool forgiven;	 /* the task went on to run another program, or to exit with 0 */
 };
 
 /* The user's choice. A list that is NULL allows all. */
@@ -59,8 +60,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Failures, failures_free)
 /* Counts and weighs a failure, and takes it over. False if the filter has dropped it. */
 bool failures_add(struct failures *failures, struct failure *failure);
 
+/* What a task does next tells how much its failures mattered. */
 void failures_note_complaint(struct failures *failures, int pid);
-void failures_note_success(struct failures *failures, int pid);
+void failures_note_exec(struct failures *failures, int pid);
+void failures_note_exit(struct failures *failures, int pid, int status);
 
 /* Takes one out of the counts. */
 void failures_discount(struct failures *failures, const struct failure *failure);

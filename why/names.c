@@ -4,40 +4,14 @@
 #include <glib.h>
 #include <string.h>
 
+#include "lib/value.h"
 #include "why/state.h"
-
-/* From include/linux/errno.h. They are not meant to reach a program, but some do. */
-#define FIRST_INTERNAL 512
-static const char *const internal_errors[] = {
-	"ERESTARTSYS",
-	"ERESTARTNOINTR",
-	"ERESTARTNOHAND",
-	"ENOIOCTLCMD",
-	"ERESTART_RESTARTBLOCK",
-	"EPROBE_DEFER",
-	"EOPENSTALE",
-	"ENOPARAM",
-	NULL,
-	"EBADHANDLE",
-	"ENOTSYNC",
-	"EBADCOOKIE",
-	"ENOTSUPP",
-	"ETOOSMALL",
-	"ESERVERFAULT",
-	"EBADTYPE",
-	"EJUKEBOX",
-	"EIOCBQUEUED",
-	"ERECALLCONFLICT",
-	"ENOGRACE",
-};
 
 struct errno_name errno_name(int error)
 {
-	const char *known = strerrorname_np(error);
+	const char *known = value_errno_name(error);
 	struct errno_name name;
 
-	if (error >= FIRST_INTERNAL && error < FIRST_INTERNAL + (int)G_N_ELEMENTS(internal_errors))
-		known = internal_errors[error - FIRST_INTERNAL];
 	if (known)
 		g_strlcpy(name.text, known, sizeof(name.text));
 	else
@@ -64,7 +38,7 @@ int errno_parse(const char *text)
 
 bool errno_restarts(int error)
 {
-	return error >= FIRST_INTERNAL && g_str_has_prefix(errno_name(error).text, "ERESTART");
+	return error != ERESTART && g_str_has_prefix(errno_name(error).text, "ERESTART");
 }
 
 static const char *const prefixes[] = { "__x64_",  "__ia32_", "__arm64_", "__s390x_",

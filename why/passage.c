@@ -162,21 +162,6 @@ static bool step_is_plain_test(const struct step *step)
 	return step->kind == STEP_TEST && !step->loops;
 }
 
-struct place passage_later_guard(const struct passage *passage, struct place test, int error)
-{
-	uint32_t maker = passage_step_at(passage, passage_sole_maker(passage, error), 0);
-	uint32_t guard = maker == MAP_NONE ? MAP_NONE : outline_step(passage->outline, maker)->guard;
-
-	if (guard == MAP_NONE || !digraph_dominates(&passage->outline->flow, guard, maker))
-		return test;
-
-	const struct step *step = outline_step(passage->outline, guard);
-
-	if (step_is_plain_test(step) && step->line > test.line)
-		test = (struct place){ test.file, step->line, step->column, test.scope };
-	return test;
-}
-
 /* The next step with text in that direction, or MAP_NONE. */
 static uint32_t step_beside(const struct outline *outline, uint32_t index, int direction)
 {
@@ -184,6 +169,51 @@ static uint32_t step_beside(const struct outline *outline, uint32_t index, int d
 		if (outline_step(outline, index)->kind != STEP_JOIN)
 			return index;
 	return MAP_NONE;
+}
+
+/* The test of `ret = -EINVAL; if (test) goto out;`, unless another may share the assignment. */
+static uint32_t assignment_test(const struct outline *outline, uint32_t assignment)
+{
+	uint32_t test = step_beside(outline, assignment, 1), last = test, next;
+
+	if (test == MAP_NONE || outline_step(outline, assignment)->kind != STEP_SIMPLE ||
+	    outline_step(outline, test)->guard != outline_step(outline, assignment)->guard)
+		return MAP_NONE;
+	while ((next = step_beside(outline, last, 1)) != MAP_NONE &&
+	       outline_step(outline, next)->guard == test)
+		last = next;
+	if (next == MAP_NONE || outline_step(outline, last)->kind != STEP_JUMP ||
+	    outline_step(outline, next)->kind == STEP_TEST)
+		return MAP_NONE;
+	return test;
+}
+
+static uint32_t maker_test(const struct outline *outline, uint32_t maker)
+{
+	uint32_t test = assignment_test(outline, maker),
+		 guard = outline_step(outline, maker)->guard;
+
+	if (test != MAP_NONE && step_is_plain_test(outline_step(outline, test)))
+		return test;
+	if (guard == MAP_NONE || !step_is_plain_test(outline_step(outline, guard)))
+		return MAP_NONE;
+	return digraph_dominates(&outline->flow, guard, maker) ? guard : MAP_NONE;
+}
+
+struct place passage_later_guard(const struct passage *passage, struct place test, int error)
+{
+	uint32_t line = passage_sole_maker(passage, error),
+		 maker = passage_step_at(passage, line, 0);
+	uint32_t guard = maker == MAP_NONE ? MAP_NONE : maker_test(passage->outline, maker);
+
+	if (guard == MAP_NONE || test.line >= line)
+		return test;
+
+	const struct step *step = outline_step(passage->outline, guard);
+
+	if (step->line > test.line)
+		test = (struct place){ test.file, step->line, step->column, test.scope };
+	return test;
 }
 
 /* The jump of `if (test) jump;`, or MAP_NONE. */

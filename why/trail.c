@@ -1,6 +1,7 @@
 #include "why/trail.h"
 
 #include "why/decision.h"
+#include "why/derivation.h"
 #include "why/playback.h"
 
 #define MAX_REPLAYS 256
@@ -273,6 +274,26 @@ static bool frame_was_called_by_name(const struct search *search, const struct f
 	return !call->gap && routine_call(frame->caller->routine, call->instruction)->callee;
 }
 
+static struct finding *search_derive(const struct search *search)
+{
+	const struct source *made = &search->quarry.source;
+	uint32_t step = derivation_find_test(made->frame, made->step);
+
+	if (step == MAP_NONE)
+		return search_ask(search, made->frame, made->instruction,
+				  "the error is computed here, with no test of its own");
+
+	struct decision decision = { DECISION_TEST,
+				     step,
+				     frame_step(made->frame, step)->instruction,
+				     { made->frame, step, 0, SOURCE_MADE },
+				     false };
+
+	if (routine_calls_at(made->frame->routine, decision.instruction))
+		decision.tested.kind = SOURCE_RETURNED;
+	return finding_of_test(search, made->frame, &decision);
+}
+
 static struct finding *search_decide(const struct search *search)
 {
 	const struct source *made = &search->quarry.source;
@@ -286,8 +307,7 @@ static struct finding *search_decide(const struct search *search)
 	if (decision.kind == DECISION_IN_GAP)
 		return search_ask(search, frame, decision.instruction, UNKNOWN_PATH);
 	if (decision.kind == DECISION_COMPUTED)
-		return search_ask(search, made->frame, made->instruction,
-				  "the error is computed here, with no test of its own");
+		return search_derive(search);
 
 	struct finding *finding;
 

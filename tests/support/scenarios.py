@@ -16,6 +16,7 @@ from .programs import program
 @dataclasses.dataclass
 class Scenario:
     scenario: str
+    syscall: str
     errno: str
     function: str
     file: str
@@ -40,9 +41,12 @@ class Scenario:
         first = text.count("\n", 0, at) + 1
         return range(first, first + int(self.lines))
 
+    def is_like(self, failure):
+        return (failure["syscall"], failure["errno"]) == (self.syscall, self.errno)
+
     def judge(self, failure):
         """"right", "inexact", "wrong" (and said to be exact) or "missed"."""
-        if not failure or failure["errno"] != self.errno:
+        if not failure or not self.is_like(failure):
             return "missed"
         origin = failure["origin"]
         if not origin or not origin["exact"]:
@@ -64,19 +68,23 @@ def scenarios():
         return {row["scenario"]: Scenario(*map(for_this_kernel, row.values())) for row in rows}
 
 
+def load_modules():
+    run("modprobe", "-a", "tun", "veth")
+
+
 def explain_together(chosen, *options):
     """Runs the scenarios under one `why`, which is much faster, and gives the failure of each."""
-    run("modprobe", "tun")
+    load_modules()
     # Each one's PIDs run from that which is noted for it to the next's.
     script = "".join(f"{shlex.join(map(str, each.argv()))} & echo $! >>pids; wait\n" for each in chosen)
     Path("pids").write_text("")
-    answer = linetrace_json("why", "--errno", ",".join({each.errno for each in chosen}), *options,
+    answer = linetrace_json("why", "--errno", ",".join({each.errno for each in chosen}),
+                            "--syscall", ",".join({each.syscall for each in chosen}), *options,
                             "sh", "-c", f"exec >/dev/null 2>&1\n{script}", timeout=1500,
                             env={"LANG": "C", "PATH": "/usr/bin:/usr/sbin"})
     pids = [int(word) for word in Path("pids").read_text().split()]
     found = {}
     for each, first, end in zip(chosen, pids, [*pids[1:], math.inf]):
         found[each.scenario] = next((failure for failure in reversed(answer["failures"])
-                                     if first <= failure["pid"] < end and failure["errno"] == each.errno),
-                                    None)
+                                     if first <= failure["pid"] < end and each.is_like(failure)), None)
     return found, answer

@@ -68,7 +68,7 @@ static void test_a_child_that_succeeded_is_not_blamed(void)
 
 	fails(failures, 1, "chmod", EPERM, NULL);
 	fails(failures, 2, "mkdir", EEXIST, NULL);
-	failures_note_success(failures, 2);
+	failures_note_exit(failures, 2, 0);
 	assert_chosen(failures, true, "chmod");
 }
 
@@ -81,6 +81,41 @@ static void test_a_complaint_marks_the_failure_before_it(void)
 	failures_note_complaint(failures, 1);
 	fails(failures, 1, "unlink", ENOENT, "/tmp/lock");
 	assert_chosen(failures, true, "chdir");
+}
+
+static void test_a_program_that_gives_up_in_silence_is_not_blamed_for_the_search_that_found_it(void)
+{
+	g_autoptr(Failures) failures = failures_new(&no_filter);
+
+	fails(failures, 1, "execve", ENOENT, "/usr/local/bin/flock");
+	failures_note_exec(failures, 1);
+	assert_chosen(failures, true, "");
+	fails(failures, 1, "openat", ENOENT, "/etc/optional.conf");
+	fails(failures, 1, "flock", EAGAIN, NULL);
+	failures_note_exit(failures, 1, 1);
+	assert_chosen(failures, true, "flock");
+}
+
+static void test_what_an_interpreter_tries_while_it_complains_is_passed_over(void)
+{
+	g_autoptr(Failures) failures = failures_new(&no_filter);
+
+	fails(failures, 1, "bind", EACCES, NULL);
+	failures_note_complaint(failures, 1);
+	fails(failures, 1, "openat", ENOENT, "/usr/lib/python3/<string>");
+	fails(failures, 1, "ioctl", ENOTTY, NULL);
+	failures_note_complaint(failures, 1);
+	assert_chosen(failures, true, "bind");
+}
+
+static void test_the_clean_up_of_a_wrapper_does_not_hide_what_its_child_complained_of(void)
+{
+	g_autoptr(Failures) failures = failures_new(&no_filter);
+
+	fails(failures, 2, "chmod", EPERM, NULL);
+	failures_note_complaint(failures, 2);
+	fails(failures, 1, "kill", ESRCH, NULL);
+	assert_chosen(failures, true, "chmod kill");
 }
 
 static void test_a_filter_takes_every_match_in_time_order(void)
@@ -124,6 +159,9 @@ int main(int argc, char **argv)
 	ADD(a_routine_answer_counts_only_if_nothing_else_explains_a_failed_command);
 	ADD(a_child_that_succeeded_is_not_blamed);
 	ADD(a_complaint_marks_the_failure_before_it);
+	ADD(a_program_that_gives_up_in_silence_is_not_blamed_for_the_search_that_found_it);
+	ADD(what_an_interpreter_tries_while_it_complains_is_passed_over);
+	ADD(the_clean_up_of_a_wrapper_does_not_hide_what_its_child_complained_of);
 	ADD(a_filter_takes_every_match_in_time_order);
 	ADD(a_rerun_is_matched_by_path_and_else_by_place_from_the_end);
 	return g_test_run();
