@@ -90,9 +90,12 @@ static bool section_begin(struct tracecmd_options *options, const char *name, co
 		return true;
 	if (!*argument || strchr(argument, '/') || is_one_of(argument, ".", ".."))
 		return fail_usage(error, "-B: '%s' cannot be the name of an instance", argument);
-	/* After -v it names an instance to delete. */
-	g_ptr_array_add(options->sections, section_new(argument, !options->negated));
-	options->negated = false;
+	if (options->negated)
+		return fail_usage(
+			error,
+			"after -v, some versions of trace-cmd would delete buffer %s\n  give -v in the last buffer only",
+			argument);
+	g_ptr_array_add(options->sections, section_new(argument, true));
 	return true;
 }
 
@@ -136,7 +139,7 @@ static bool option_note(struct tracecmd_options *options, const char *name, cons
 		return true;
 	section->sets_irqs |= g_str_equal(name, "-O") && strstr(argument, "funcgraph-irqs");
 	options->negated |= g_str_equal(name, "-v");
-	options->keep |= g_str_equal(name, "-k");
+	options->keep |= is_one_of(name, "-k", "-K");
 	options->remote |= is_one_of(name, "-N", "-V");
 	section->has_work |= is_one_of(name, "-e", "-p") || is_one_of(name, "-H", "--profile") ||
 			     g_str_equal(name, "--proc-map");

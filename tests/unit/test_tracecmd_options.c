@@ -46,9 +46,13 @@ static void test_options_keep_their_meaning(void)
 static void test_bad_options_are_usage_errors(void)
 {
 	const char *const cases[][2] = {
-		{ "-FZ", "unknown option -Z" },	    { "--func", "unknown option --func" },
-		{ "-p", "-p needs an argument" },   { "-o a -o b", "-o takes one name" },
-		{ "-B ../x", "-B: '../x' cannot" }, { "--daemonize", "--daemonize would leave" },
+		{ "-FZ", "unknown option -Z" },
+		{ "--func", "unknown option --func" },
+		{ "-p", "-p needs an argument" },
+		{ "-o a -o b", "-o takes one name" },
+		{ "-B ../x", "-B: '../x' cannot" },
+		{ "--daemonize", "--daemonize would leave" },
+		{ "-e a -v -e b -B x", "after -v, some versions" },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
