@@ -15,6 +15,8 @@
 
 /* The search for the line that an edge leads to gives up after this many blocks without one. */
 #define MAX_SILENT_BLOCKS 8
+/* A hostile map could make one hit print more than there is memory for. */
+#define MAX_HIT_BYTES (4 << 20)
 
 static void append_colour(GString *out, const struct line_style *style, const char *colour)
 {
@@ -124,12 +126,17 @@ unsigned int line_format(GString *out, const struct line_style *style,
 	const struct map *map = reading->map;
 	const struct map_site *site = map_site(map, reading->hit.site);
 	const GPtrArray *lines = walk_lines(reading->walk, depth);
+	size_t start = out->len;
 
 	for (guint i = 0; i < lines->len; i++) {
 		const struct map_statement *statement = lines->pdata[i];
 
 		if (i > 0)
 			g_string_append(out, separator);
+		if (out->len - start > MAX_HIT_BYTES) {
+			g_string_append_printf(out, "(and %u more lines)", lines->len - i);
+			break;
+		}
 		append_heading(out, style, map, statement, site->address);
 		if (site->kind == SITE_RETURN)
 			g_string_append(out, ": returned");

@@ -32,7 +32,9 @@ const char *map_intern(struct map *map, const char *string)
 
 const char *map_intern_text(struct map *map, const char *string)
 {
-	g_autofree char *text = g_utf8_make_valid(string ? string : "", -1);
+	/* A byte that is not UTF-8 becomes three. */
+	g_autofree char *text = g_utf8_make_valid(
+		string ? string : "", string ? (gssize)strnlen(string, MAP_MAX_TEXT / 3) : 0);
 
 	return map_intern(map, g_strdelimit(text, "\n", ' '));
 }

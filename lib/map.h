@@ -18,6 +18,7 @@
 #define MAP_MAX_FIELDS                                                                            \
 	126		    /* at one site: the kernel's limit, less the two that every event has \
 			     */
+#define MAP_MAX_TEXT 65536  /* bytes of a name or a line */
 #define MAP_MAX_VALUES 256  /* at one statement */
 #define MAP_MAX_LENGTH 4096 /* of an array or a string */
 

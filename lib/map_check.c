@@ -4,6 +4,10 @@
 
 #include "lib/error.h"
 
+/* Without these, a small map could take a time that grows with the square of its size. */
+#define MAX_SHARING 64 /* how many spans hold a row, on average */
+#define MAX_INLINING 1024
+
 static bool is_word(const char *string)
 {
 	while (g_ascii_isgraph(*string))
@@ -13,7 +17,7 @@ static bool is_word(const char *string)
 
 static bool string_is_valid(const char *string, enum column_type type)
 {
-	if (!string)
+	if (!string || (type != COLUMN_STRING && strnlen(string, MAP_MAX_TEXT + 1) > MAP_MAX_TEXT))
 		return false;
 	if (type == COLUMN_TEXT)
 		return g_utf8_validate(string, -1, NULL) && !strchr(string, '\n');
@@ -37,6 +41,26 @@ static bool cell_is_valid(const struct map *map, const struct column *column, co
 	if (column->type == COLUMN_COUNT)
 		return (uint64_t)number[-1] + *number <= rows;
 	return *number < rows || (column->type == COLUMN_OPTIONAL && *number == MAP_NONE);
+}
+
+/* The first row that is not valid in this column, or MAP_NONE. */
+static uint32_t column_fault(const struct map *map, const struct table *table,
+			     const struct column *column)
+{
+	uint64_t spanned = 0;
+
+	for (uint32_t row = 0; row < table_rows(table, map)->len; row++) {
+		const void *cell = table_cell(table, map, row, column);
+
+		if (!cell_is_valid(map, column, cell))
+			return row;
+		if (column->type == COLUMN_COUNT &&
+		    (spanned += *(const uint32_t *)cell) >
+			    (uint64_t)MAX_SHARING *
+				    G_STRUCT_MEMBER(GArray *, map, column->limit)->len)
+			return row;
+	}
+	return MAP_NONE;
 }
 
 static bool span_holds(struct map_span span, uint32_t index)
@@ -65,9 +89,14 @@ static bool function_is_sound(const struct map *map, uint32_t index)
 
 static bool scope_is_sound(const struct map *map, uint32_t index)
 {
-	uint32_t parent = map_scope(map, index)->call.scope;
+	for (int depth = 0; depth < MAX_INLINING; depth++) {
+		uint32_t parent = map_scope(map, index)->call.scope;
 
-	return parent == MAP_NONE || parent < index;
+		if (parent >= index)
+			return parent == MAP_NONE;
+		index = parent;
+	}
+	return false;
 }
 
 static bool routine_is_sound(const struct map *map, uint32_t index)
@@ -170,11 +199,12 @@ bool map_check(const struct map *map, GError **error)
 	};
 
 	for (const struct table *table = map_tables; table->name; table++)
-		for (const struct column *column = table->columns; column->name; column++)
-			for (uint32_t row = 0; row < table_rows(table, map)->len; row++)
-				if (!cell_is_valid(map, column,
-						   table_cell(table, map, row, column)))
-					return damaged(table->name, row, column->name, error);
+		for (const struct column *column = table->columns; column->name; column++) {
+			uint32_t row = column_fault(map, table, column);
+
+			if (row != MAP_NONE)
+				return damaged(table->name, row, column->name, error);
+		}
 	for (size_t i = 0; i < G_N_ELEMENTS(rules); i++)
 		for (uint32_t row = 0; row < rules[i].rows->len; row++)
 			if (!rules[i].is_sound(map, row))

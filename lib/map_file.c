@@ -10,6 +10,8 @@
 #include "lib/output.h"
 
 #define MAGIC "\x89LTMAP\r\n"
+#define MEMORY_FACTOR 3
+#define NO_MEMORY "there is not enough memory to unpack the map"
 
 struct header {
 	char magic[8];
@@ -82,7 +84,7 @@ GBytes *map_encode(const struct map *map)
 struct cursor {
 	const uint8_t *at, *end;
 	uint64_t memory;
-	bool broken;
+	bool broken, starved;
 };
 
 static uint64_t take_number(struct cursor *in)
@@ -159,6 +161,14 @@ static const struct column *column_named(const struct table *table, const char *
 	return NULL;
 }
 
+/* GLib aborts when it runs out, and its arrays and a map's readers take a few times the size. */
+static bool memory_is_available(uint64_t size)
+{
+	g_autofree void *trial = g_try_malloc(MEMORY_FACTOR * size + 1);
+
+	return trial;
+}
+
 static void take_table(struct cursor *in, struct map *map, const char *name)
 {
 	const struct table *table = map_tables;
@@ -171,6 +181,8 @@ static void take_table(struct cursor *in, struct map *map, const char *name)
 		return;
 	in->memory += rows * table->row_size;
 	in->broken = in->memory > MAP_MAX_MEMORY_BYTES;
+	if (!in->broken)
+		in->broken = in->starved = !memory_is_available(in->memory + (in->end - in->at));
 	if (table->name && !in->broken)
 		table_make_empty_rows(map, table, rows);
 	while (*(name = take_string(in)))
@@ -218,7 +230,7 @@ static bool map_fill(struct map *map, const uint8_t *data, size_t size, GError *
 	g_autofree uint8_t *body = g_try_malloc(unpacked_size + 1);
 
 	if (!body)
-		return fail(error, "there is not enough memory to unpack the map");
+		return fail(error, NO_MEMORY);
 	if (uncompress(body, &unpacked_size, data + sizeof(header), size - sizeof(header)) !=
 		    Z_OK ||
 	    unpacked_size != GUINT32_FROM_LE(header.unpacked_size))
@@ -230,6 +242,8 @@ static bool map_fill(struct map *map, const uint8_t *data, size_t size, GError *
 		take_table(&in, map, name);
 	if (in.memory > MAP_MAX_MEMORY_BYTES)
 		return too_large("needs", MAP_MAX_MEMORY_BYTES, error);
+	if (in.starved)
+		return fail(error, NO_MEMORY);
 	if (in.broken)
 		return fail(error, "the map is damaged: its tables do not parse");
 	return map_check(map, error);

@@ -1,5 +1,7 @@
 #include "preprocess/plan.h"
 
+#include <dwarf.h>
+
 #include "lib/error.h"
 #include "lib/progress.h"
 #include "preprocess/routine.h"
@@ -66,6 +68,18 @@ static const char *why_no_lines(const struct object *object)
 	return object->dwarf ? "its debuginfo does not describe it" : object->no_dwarf;
 }
 
+/* No unwinder knows the trampoline that a return probe puts in place of the return address. */
+static bool body_may_unwind(const struct body *body)
+{
+	Dwarf_Die unit = body->unit;
+	int language = body->described ? dwarf_srclang(&unit) : -1;
+
+	return body->object->kind == OBJECT_USER &&
+	       (language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_11 ||
+		language == DW_LANG_C_plus_plus_14 || language == DW_LANG_Rust ||
+		g_str_has_prefix(body->symbol, "_Z"));
+}
+
 static bool spec_select(struct planner *planner, const struct spec *spec, GError **error)
 {
 	uint32_t request = map_add(request, planner->map, map_intern(planner->map, spec->text),
@@ -73,6 +87,7 @@ static bool spec_select(struct planner *planner, const struct spec *spec, GError
 	g_autoptr(GArray) matches = finder_match(planner->finder, spec, error);
 	GHashTable *files = g_hash_table_new(NULL, NULL);
 	const struct body *lineless = NULL;
+	bool unwinds = false;
 
 	g_ptr_array_add(planner->file_verdicts, files);
 	if (!matches)
@@ -84,8 +99,13 @@ static bool spec_select(struct planner *planner, const struct spec *spec, GError
 			continue;
 		if (!target->body->rows->len)
 			lineless = target->body;
+		unwinds |= spec->returns && body_may_unwind(target->body);
 		target_select(target, match, spec, request, files);
 	}
+	if (unwinds)
+		notice("an exception that leaves %s while its return is probed will abort the program\n"
+		       "  if it can throw, trace its last lines instead",
+		       spec->place);
 	if (!lineless || spec->kind != SPEC_FUNCTION || spec->returns)
 		return true;
 	if (!spec->has_lines)

@@ -1,5 +1,7 @@
 #include "preprocess/sites.h"
 
+#include "preprocess/code/returns.h"
+
 static bool is_usable(const struct instruction *instruction)
 {
 	return !instruction->hazard && !instruction->costly;
@@ -93,7 +95,7 @@ void sites_add_for_blocks(const struct flowgraph *graph)
 /* A return probe must be at the very entry, however costly. */
 static uint32_t entry_if_safe(const struct flowgraph *graph, uint32_t entry, const char **reason)
 {
-	*reason = graph->listing->unprobeable ?: listing_at(graph->listing, entry)->hazard;
+	*reason = graph->listing->unprobeable ?: listing_at(graph->listing, entry)->hazard ?: return_hazard(graph->listing);
 	return *reason ? MAP_NONE : entry;
 }
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "lib/error.h"
-#include "preprocess/code/listing.h"
+#include "preprocess/code/returns.h"
 #include "preprocess/find/debuginfo.h"
 #include "preprocess/verify_live.h"
 
@@ -155,6 +155,8 @@ static const char *site_fault(struct verifier *verifier, const struct map_site *
 	if (site->kind == SITE_RETURN &&
 	    (!verifier->has_entry || site->address != verifier->listing->entry || site->moves))
 		return VERIFY_NOT_AN_ENTRY;
+	if (site->kind == SITE_RETURN && (fault = return_hazard(verifier->listing)))
+		return fault;
 	for (*move = 0; *move < 64; ++*move)
 		if ((site->moves | 1) >> *move & 1 &&
 		    (fault = fault_at(verifier->listing, site->address + *move)))

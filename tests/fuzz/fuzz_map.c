@@ -2,12 +2,11 @@
  */
 #include <zlib.h>
 
-#include "lib/definition.h"
 #include "lib/map_file.h"
 #include "tests/fuzz/fuzz.h"
 
 #define HEADER_SIZE 16
-#define HITS_SIZE 192
+#define HITS_SIZE 2048
 
 static void map_try(const uint8_t *file, size_t size, const uint8_t *hits, size_t hits_size)
 {
@@ -17,12 +16,8 @@ static void map_try(const uint8_t *file, size_t size, const uint8_t *hits, size_
 	g_assert_true(!map != !error);
 	if (!map)
 		return;
-
-	g_autoptr(GPtrArray) events =
-		definition_events(map, &(struct definition_options){ 0 }, NULL);
-
-	(void)events;
-	fuzz_hits(map, hits, hits_size);
+	fuzz_hits(map, hits, hits_size / 8);
+	fuzz_records(map, hits, hits_size);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

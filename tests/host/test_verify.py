@@ -52,6 +52,18 @@ class Verify(TestCase):
                 run(tool("verify_map"), "good.map")
                 self.assert_refused("not at the entry", f"address={self.at['plain']}")
 
+    def test_a_return_probe_is_kept_from_functions_that_it_would_break(self):
+        for name, reason in {"_setjmp": "returns twice", "vfork": "returns twice", "dlsym": "return address"}.items():
+            self.assertIn(reason, linetrace("probes", "-x", "libc", "-L", f"{name}%return", status=125).stderr)
+        self.plan("f%return")
+        self.assert_refused("has no return address", f"address={address_of(self.program, '_start')}")
+        run("objcopy", "--rename-section", ".rodata=.go.buildinfo", self.program)
+        self.assertIn("Go moves its stacks", run(tool("verify_map"), "good.map", status=125).stderr)
+
+    def test_a_return_probe_in_cxx_comes_with_a_warning(self):
+        program = compile_program(SOURCE, "-x", "c++", "-fno-inline", compiler="g++")
+        self.assertIn("will abort the program", linetrace("probes", "-x", program, "-L", "f%return").stderr)
+
     def test_another_build_is_refused(self):
         self.plan()
         compile_program(SOURCE, "-O0")
