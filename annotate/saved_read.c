@@ -151,6 +151,17 @@ static bool object_read(struct parser *parser, json_t *json)
 	return true;
 }
 
+static bool element_refuse(const struct parser *parser, const char *key, size_t index,
+			   const json_t *element, GError **error)
+{
+	g_autofree char *text = json_dumps(element, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
+
+	return fail(error,
+		    "the saved result is damaged: element %zu of \"%s\"%s%s is not valid\n  %.200s",
+		    index, key, parser->file ? " of " : "", parser->file ? parser->file->path : "",
+		    text);
+}
+
 /* An array that is left out is empty. */
 static bool array_read(struct parser *parser, json_t *parent, const char *key, element_reader *read,
 		       GError **error)
@@ -161,11 +172,7 @@ static bool array_read(struct parser *parser, json_t *parent, const char *key, e
 		return fail(error, "the saved result is damaged: \"%s\" is not an array", key);
 	for (size_t i = 0; i < json_array_size(array); i++)
 		if (!read(parser, json_array_get(array, i)))
-			return fail(
-				error,
-				"the saved result is damaged: element %zu of \"%s\"%s%s is not valid",
-				i, key, parser->file ? " of " : "",
-				parser->file ? parser->file->path : "");
+			return element_refuse(parser, key, i, json_array_get(array, i), error);
 	return true;
 }
 
@@ -240,7 +247,7 @@ static bool coverage_read(struct coverage *coverage, json_t *json, GError **erro
 			    version, SAVED_VERSION);
 	if (version < 1)
 		return fail(error,
-			    "this JSON is not a saved result: it has no \"version\"\n"
+			    "this JSON is not a saved result: it has no whole number as \"version\"\n"
 			    "  give what `linetrace cover` or `annotate` wrote with --format json");
 	if (json_unpack(json, "{so so s?s s?I}", "files", &files, "objects", &objects, "scope",
 			&scope, "lost_events", &lost) ||
