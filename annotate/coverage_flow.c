@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "annotate/coverage.h"
+#include "lib/flow_demand.h"
 #include "lib/line_format.h"
 
 #define REASON_DOUBTFUL "the compiler has merged its code with that of other lines"
@@ -350,8 +351,7 @@ static void builder_emit_branches(struct builder *builder, const struct map_bloc
 {
 	struct map_place place = block->exit;
 
-	if ((block->end != END_BRANCHES && block->end != END_SWITCHES) || block->edges.count < 2 ||
-	    !(block->flags & BLOCK_WANTED) || !builder_lift(builder, &place))
+	if (!builder_lift(builder, &place))
 		return;
 	span_each (i, block->edges)
 		if (map_edge(builder->map, i)->kind != EDGE_FAULT)
@@ -410,6 +410,7 @@ static void builder_emit(struct builder *builder)
 {
 	const struct map *map = builder->map;
 	struct coverage *coverage = builder->coverage;
+	g_autoptr(Demand) demand = demand_new(map);
 
 	map_each (object, map)
 		array_add(struct coverage_object, coverage->objects, object->kind,
@@ -427,7 +428,8 @@ static void builder_emit(struct builder *builder)
 	for (uint32_t function = 0; function < map->functions->len; function++)
 		builder_emit_function(builder, function);
 	map_each (block, map)
-		builder_emit_branches(builder, block);
+		if (demand->branches[map_block_index(map, block)])
+			builder_emit_branches(builder, block);
 	coverage_settle(coverage);
 	array_each (struct coverage_file, file, coverage->files)
 		file_trim_texts(file, builder);

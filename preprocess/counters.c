@@ -1,5 +1,6 @@
 #include "preprocess/counters.h"
 
+#include "lib/flow_demand.h"
 #include "lib/flow_regions.h"
 
 #define COSTLY_KERNEL_SITES 1000
@@ -68,7 +69,79 @@ static bool block_is_in_user(const struct map *map, const struct map_block *bloc
 	return map_object(map, map_routine(map, block->routine)->object)->kind == OBJECT_USER;
 }
 
-/* Hot blocks go first: they cost most to count, and a little doubt cannot make them unsure. */
+static uint32_t *blocks_count_ways_in(const struct map *map)
+{
+	uint32_t *ways_in = g_new0(uint32_t, map->blocks->len);
+
+	map_each (edge, map)
+		ways_in[edge->to]++;
+	map_each (routine, map)
+		span_each (block, routine->blocks)
+			ways_in[block] += block == routine->blocks.first ||
+					  map_block(map, block)->flags & BLOCK_OPEN_IN;
+	return ways_in;
+}
+
+/* Marks the blocks whose counts give that of the edge, and tells whether so few do. */
+static bool edge_need_blocks(const struct map *map, const struct map_edge *edge,
+			     const uint32_t *ways_in, bool *essential)
+{
+	bool told = true;
+
+	if (ways_in[edge->to] == 1)
+		return essential[edge->to] = true;
+	essential[edge->from] = true;
+	span_each (i, map_block(map, edge->from)->edges) {
+		uint32_t other = map_edge(map, i)->to;
+
+		if (other != edge->to) {
+			essential[other] = true;
+			told &= ways_in[other] == 1;
+		}
+	}
+	return told;
+}
+
+/*
+ * For each block, whether the report depends on its count. Where that of an edge or of a block
+ * without a site takes more to work out, it depends on all that border its region.
+ */
+static bool *blocks_find_essential(const struct map *map, struct regions *regions)
+{
+	g_autoptr(Demand) demand = demand_new(map);
+	g_autofree uint32_t *ways_in = blocks_count_ways_in(map);
+	g_autofree bool *intricate = g_new0(bool, regions_limit(regions));
+	bool *essential = g_steal_pointer(&demand->blocks);
+
+	map_each (edge, map)
+		if (demand->edges[map_edge_index(map, edge)] &&
+		    !edge_need_blocks(map, edge, ways_in, essential))
+			intricate[region_below(regions, edge->from)] = true;
+	for (uint32_t i = 0; i < map->blocks->len; i++)
+		if (essential[i] && !map_block_is_probed(map, map_block(map, i)))
+			intricate[region_below(regions, i)] = true;
+	for (uint32_t i = 0; i < map->blocks->len; i++)
+		essential[i] |=
+			intricate[region_above(regions, i)] || intricate[region_below(regions, i)];
+	return essential;
+}
+
+/* Drops the block's site if that leaves its regions closed, and an essential count derivable. */
+static void needs_try_drop(const struct map *map, struct regions *regions, uint32_t block,
+			   bool essential, bool *needed)
+{
+	uint32_t above = region_above(regions, block), below = region_below(regions, block);
+
+	if (above == REGION_OUTSIDE || below == REGION_OUTSIDE || (essential && above == below))
+		return;
+	regions_join_at(regions, block);
+	needed[map_block(map, block)->site] = false;
+}
+
+/*
+ * Blocks that the report does not depend on go first, as the loops that they leave uncounted must
+ * hold no other. Then hot ones: they cost most to count, and a little doubt cannot make them unsure.
+ */
 static void needs_drop_derivable(const struct map *map, const struct counter_options *options,
 				 bool *needed)
 {
@@ -87,16 +160,12 @@ static void needs_drop_derivable(const struct map *map, const struct counter_opt
 	g_array_sort_with_data(candidates, heat_compare, heat);
 
 	g_autoptr(Regions) regions = regions_new(map, measured, options->trust_kernel_calls);
+	g_autofree bool *essential = blocks_find_essential(map, regions);
 
-	array_each (uint32_t, block, candidates) {
-		uint32_t above = region_above(regions, *block),
-			 below = region_below(regions, *block);
-
-		if (above != below && above != REGION_OUTSIDE && below != REGION_OUTSIDE) {
-			regions_join_at(regions, *block);
-			needed[map_block(map, *block)->site] = false;
-		}
-	}
+	for (int pass = false; pass <= true; pass++)
+		array_each (uint32_t, block, candidates)
+			if (essential[*block] == pass)
+				needs_try_drop(map, regions, *block, pass, needed);
 }
 
 /* Whether the block ran just if one of its successors did, and each of those can tell. */
@@ -118,14 +187,8 @@ static bool block_is_told_by_successors(const struct map *map, const struct map_
 /* A program can crash between a block and its successors, and nothing would show it. */
 static void needs_drop_implied(const struct map *map, bool *needed)
 {
-	g_autofree uint32_t *ways_in = g_new0(uint32_t, map->blocks->len);
+	g_autofree uint32_t *ways_in = blocks_count_ways_in(map);
 
-	map_each (edge, map)
-		ways_in[edge->to]++;
-	map_each (routine, map)
-		span_each (block, routine->blocks)
-			ways_in[block] += block == routine->blocks.first ||
-					  map_block(map, block)->flags & BLOCK_OPEN_IN;
 	map_each (block, map)
 		if (block->site != MAP_NONE && !block_is_in_user(map, block) &&
 		    block_is_told_by_successors(map, block, ways_in))

@@ -1,7 +1,7 @@
 /*
- * Chooses the sites that `cover` needs: those whose counts the others do not determine. It leaves
- * out a site only inside a closed region (lib/flow_regions.h), where a task that stops or starts
- * midway shows in the counts.
+ * Chooses the fewest sites that determine the counts which a report reads (lib/flow_demand.h). It
+ * leaves out a site only inside a closed region (lib/flow_regions.h), where a task that stops or
+ * starts midway shows in the counts.
  */
 #pragma once
 

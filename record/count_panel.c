@@ -5,14 +5,13 @@
 #include "record/control.h"
 #include "record/count_gauge.h"
 #include "record/install.h"
+#include "record/install_cost.h"
 #include "record/signals.h"
 
 /* What replaces a retired event is small, so that the next site to turn hot is cheap to retire. */
 #define SMALL_EVENT_SITES 32
 #define UPROBE_EVENTS_TO_RETIRE 8
 #define MAX_EVENT_SITES 4096 /* a histogram has room for only so many */
-
-#define MOST_OPTIMISED_KPROBES 2000
 
 static void gauge_free(void *data)
 {
@@ -109,6 +108,8 @@ static bool panel_install_kind(struct panel *panel, const bool *sites, bool user
 	}
 	if (!count)
 		return true;
+	if (!user && count > MOST_OPTIMISED_KPROBES)
+		cost_place_sites(panel->map, chosen);
 
 	/* The profile files name events without their group. */
 	g_autofree char *prefix = g_strdup_printf("c%08x_", g_random_int());

@@ -10,6 +10,7 @@
 #include "lib/error.h"
 #include "lib/progress.h"
 #include "record/control.h"
+#include "record/install_cost.h"
 #include "record/preflight.h"
 #include "record/signals.h"
 #include "record/state.h"
@@ -41,6 +42,7 @@ struct installer {
 	struct routine_score *scores; /* for each routine */
 	GArray *refused;	      /* of uint32_t: sites */
 	struct progress progress;
+	uint64_t spent; /* by cost_of_site() */
 };
 
 static const struct map_routine *site_routine(const struct map *map, const struct map_site *site)
@@ -61,6 +63,18 @@ static unsigned int sites_count(const struct map *map, const GPtrArray *events)
 		array_each (uint32_t, site, ((struct definition_event *)events->pdata[i])->sites)
 			count += !*map_site(map, *site)->refusal;
 	return count;
+}
+
+static uint64_t sites_cost(const struct map *map, const GPtrArray *events)
+{
+	unsigned int present = 0;
+	uint64_t cost = 0;
+
+	for (unsigned int i = 0; i < events->len; i++)
+		array_each (uint32_t, site, ((struct definition_event *)events->pdata[i])->sites)
+			if (!*map_site(map, *site)->refusal)
+				cost += cost_of_site(map, map_site(map, *site), present++);
+	return cost;
 }
 
 static bool limit_check(unsigned int count, const struct install_options *options, GError **error)
@@ -265,7 +279,9 @@ static bool event_install(struct installer *installer, struct definition_event *
 			score->refused++;
 			probes->refused++;
 		}
-		progress_update(&installer->progress, probes->installed + probes->refused);
+		installer->spent += cost_of_site(installer->map, map_site(installer->map, site),
+						 probes->installed);
+		progress_update(&installer->progress, installer->spent);
 	}
 	return true;
 }
@@ -371,7 +387,7 @@ static bool sites_install(struct probes *probes, struct map *map, const char *id
 		.checked = checked,
 		.scores = scores,
 		.refused = refused,
-		.progress = progress_begin("installing probes", sites_count(map, probes->events)),
+		.progress = progress_begin("installing probes", sites_cost(map, probes->events)),
 	};
 
 	if (!objects_check(&installer, error))

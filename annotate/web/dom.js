@@ -32,7 +32,7 @@ function address(path, part) {
 
 function link(text, path, part) {
   const known = report.files.has(path) || report.directories.has(path);
-  return known ? el("a", { href: address(path, part) }, text) : el("span", "", text);
+  return known ? el("a", { href: address(path, part), title: printable(text) }, text) : el("span", "", text);
 }
 
 function baseName(path) {

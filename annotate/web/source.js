@@ -103,7 +103,7 @@ function drawFileBar(file) {
   const jump = (text, title, key) => el("button", { title, onclick: () => KEYS[key]() }, text);
   $("file-bar").replaceChildren(breadcrumbs(file.path),
     el("span", "legend", el("b", "", percent(file.sums.lines)), STATES.map((state) =>
-      file.sums.lines[state] && el("span", `badge ${state}`, `${GLYPHS[state]} ${file.sums.lines[state]} ${state}`))),
+      file.sums.lines[state] && el("span", `badge ${state}`, `${GLYPHS[state]} ${wholeNumber.format(file.sums.lines[state])} ${state}`))),
     el("span", "actions",
       report.base === null ? jump("Next missed", "Key: n", "n") : [jump("Next difference", "Key: d", "d"),
         jump(view.onlyDifferences ? "Show everything" : "Only differences", "Key: o", "o")],

@@ -1,4 +1,5 @@
 /* The choice of counters and the inference from them, together, against random executions. */
+#include "lib/flow_demand.h"
 #include "preprocess/counters.h"
 #include "record/count_tasks.h"
 #include "tests/unit/random_flow.h"
@@ -14,16 +15,42 @@ struct trial {
 	struct counter_options options;
 };
 
-static struct trial trial_new(guint32 seed)
+/* Gives a selected line to one block in `sparseness`, and to some edges. */
+static void map_add_lines(struct map *map, GRand *random, uint32_t sparseness)
+{
+	struct map_place nowhere = { .file = MAP_NONE, .scope = MAP_NONE };
+
+	map_each (block, map) {
+		uint32_t index = map_block_index(map, block);
+		struct map_statement line = { nowhere, index, MAP_NONE, .flags = STATEMENT_SELECTED };
+
+		block->exit = nowhere;
+		block->statements.first = map->statements->len;
+		if (random_below(random, sparseness) == 0)
+			g_array_append_val(map->statements, line);
+		for (line.edge = 0; line.edge < map->edges->len; line.edge++)
+			if (map_edge(map, line.edge)->to == index && random_below(random, 10) == 0)
+				g_array_append_val(map->statements, line);
+		block->statements.count = map->statements->len - block->statements.first;
+	}
+}
+
+static struct trial trial_new_sparse(guint32 seed, uint32_t sparseness)
 {
 	struct trial trial = { .random = g_rand_new_with_seed(seed) };
 
 	trial.map = random_map(trial.random, 2 + random_below(trial.random, 40), OBJECT_KERNEL);
+	map_add_lines(trial.map, trial.random, sparseness);
 	trial.truth = execution_new(trial.map);
 	trial.start = moment_new(trial.map);
 	trial.stop = moment_new(trial.map);
 	trial.options.trust_kernel_calls = seed % 2;
 	return trial;
+}
+
+static struct trial trial_new(guint32 seed)
+{
+	return trial_new_sparse(seed, 1);
 }
 
 static void trial_clear(struct trial *trial)
@@ -116,10 +143,50 @@ static void test_calm_run_gives_every_count_despite_refusals(void)
 	g_assert_cmpfloat(counters, <, 0.85 * sites);
 }
 
+static void assert_as_exact(const struct count *ours, const struct count *best, const bool *read,
+			    uint32_t length)
+{
+	for (uint32_t i = 0; i < length; i++)
+		g_assert_true(!read[i] || count_is_exact(ours[i]) || !count_is_exact(best[i]));
+}
+
+static void test_blocks_without_lines_are_not_missed_by_the_report(void)
+{
+	unsigned int counters = 0, dense_counters = 0;
+
+	for (guint32 seed = 0; seed < ROUNDS; seed++) {
+		g_auto(Trial) trial = trial_new_sparse(seed, 4);
+		g_auto(Trial) dense = trial_new(seed);
+		uint64_t refusing = seed % 3 ? 0 : 1ULL << seed % 7;
+
+		trial_run(&trial, NEVER_CUT);
+		if (trial_was_cut(&trial))
+			continue;
+
+		g_autofree bool *few = trial_install(&trial, refusing);
+		g_autofree bool *more = trial_install(&dense, refusing);
+		g_autoptr(Flow) ours = trial_infer(&trial, few);
+
+		trial.options.every_block = true;
+
+		g_autofree bool *all = trial_install(&trial, 0);
+		g_autoptr(Flow) best = trial_infer(&trial, all);
+		g_autoptr(Demand) demand = demand_new(trial.map);
+
+		assert_as_exact(ours->blocks, best->blocks, demand->blocks, trial.map->blocks->len);
+		assert_as_exact(ours->edges, best->edges, demand->edges, trial.map->edges->len);
+		for (uint32_t i = 0; i < trial.map->sites->len; i++) {
+			counters += few[i];
+			dense_counters += more[i];
+		}
+	}
+	g_assert_cmpuint(counters, <, dense_counters);
+}
+
 static void test_tasks_that_die_midway_falsify_nothing(void)
 {
 	for (guint32 seed = 0; seed < ROUNDS; seed++) {
-		g_auto(Trial) trial = trial_new(seed);
+		g_auto(Trial) trial = trial_new_sparse(seed, 1 + seed % 3);
 		g_autofree bool *counted = trial_install(&trial, 0);
 
 		trial_run(&trial, 1 + random_below(trial.random, 30));
@@ -133,7 +200,7 @@ static void test_tasks_that_die_midway_falsify_nothing(void)
 static void test_tasks_inside_at_both_ends_falsify_nothing(void)
 {
 	for (guint32 seed = 0; seed < ROUNDS; seed++) {
-		g_auto(Trial) trial = trial_new(seed);
+		g_auto(Trial) trial = trial_new_sparse(seed, 1 + seed % 3);
 		g_autofree bool *counted = trial_install(&trial, 0);
 
 		for (int task = 0; task < 2; task++)
@@ -210,6 +277,8 @@ int main(int argc, char **argv)
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/counters/calm-run-gives-every-count-despite-refusals",
 			test_calm_run_gives_every_count_despite_refusals);
+	g_test_add_func("/counters/blocks-without-lines-are-not-missed-by-the-report",
+			test_blocks_without_lines_are_not_missed_by_the_report);
 	g_test_add_func("/counters/tasks-that-die-midway-falsify-nothing",
 			test_tasks_that_die_midway_falsify_nothing);
 	g_test_add_func("/counters/tasks-inside-at-both-ends-falsify-nothing",
