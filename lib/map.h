@@ -127,6 +127,7 @@ struct map_block {
 	struct map_place exit;	    /* of its last instruction */
 	uint32_t site;		    /* its SITE_BLOCK, or MAP_NONE */
 	const char *callee;	    /* of a direct call or tail call */
+	uint64_t callee_address;    /* link-time, of a plain direct call, or 0 */
 	const char *unprobeable;    /* why it can have no site, or "" */
 };
 

@@ -46,7 +46,7 @@ const struct table map_tables[] = {
 	      WIDE(block, address), NUMBER(block, size), INDEX(block, routine, routines),
 	      BELOW(block, end, BLOCK_ENDS), NUMBER(block, flags), SPAN(block, edges),
 	      SPAN(block, statements), PLACE(block, exit, INDEX), OPTIONAL(block, site, sites),
-	      TEXT(block, callee), TEXT(block, unprobeable)),
+	      TEXT(block, callee), WIDE(block, callee_address), TEXT(block, unprobeable)),
 	TABLE(edge,
 	      INDEX(edge, from, blocks), INDEX(edge, to, blocks), BELOW(edge, kind, EDGE_KINDS)),
 	TABLE(statement,

@@ -1,10 +1,11 @@
 #include "record/count.h"
 
 #include "lib/error.h"
-#include "record/count_gauge.h"
+#include "record/count_callers.h"
 #include "record/count_tasks.h"
 #include "record/install.h"
 #include "record/once.h"
+#include "record/preflight.h"
 #include "record/signals.h"
 
 struct counter {
@@ -13,6 +14,16 @@ struct counter {
 	bool *counted; /* for each site */
 	unsigned int counters;
 };
+
+static void counter_use_callers(struct counter *counter)
+{
+	uint64_t text = preflight_text_address();
+
+	if (!text || !callers_can_be_trusted())
+		return;
+	counter->panel.callers = callers_new(counter->panel.map, text);
+	callers_mark(counter->panel.callers, counter->counted);
+}
 
 struct counter *counter_new(struct session *session, struct map *map,
 			    const struct count_options *options)
@@ -25,6 +36,8 @@ struct counter *counter_new(struct session *session, struct map *map,
 		.counted = g_new0(bool, map->sites->len),
 	};
 	counter->panel.once = options->once;
+	if (options->trust_kernel_calls && !options->once)
+		counter_use_callers(counter);
 	return counter;
 }
 
@@ -69,6 +82,8 @@ bool counter_install(struct counter *counter, const bool *chosen, GError **error
 			counter->counted[i] = true;
 			counter->counters++;
 		}
+	if (counter->panel.callers)
+		callers_mark(counter->panel.callers, counter->counted);
 	return true;
 }
 
@@ -136,10 +151,10 @@ static struct moment *counter_observe(struct counter *counter, bool start, GErro
 	return g_steal_pointer(&moment);
 }
 
-/* Shows which of the code our own looking runs. Narrower scopes leave us out anyway. */
+/* Shows which of the code our own looking runs. */
 static bool counter_rehearse(struct counter *counter, GError **error)
 {
-	if (scope_kind(counter->options.scope) != SCOPE_SYSTEM)
+	if (!panel_counts_own_work(&counter->panel))
 		return true;
 
 	g_autoptr(Moment) rehearsal = counter_observe(counter, true, error);

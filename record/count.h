@@ -27,7 +27,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Counter, counter_free)
 /* Adds counters to the `chosen` sites. Those that the kernel refuses are marked in the map. */
 bool counter_install(struct counter *counter, const bool *chosen, GError **error);
 
-/* For each site, whether it has a counter. */
+/* For each site, whether it has a counter, or another counter tells of it. */
 const bool *counter_sites(const struct counter *counter);
 
 struct count_result {

@@ -23,12 +23,20 @@ struct ticks {
 	uint64_t hits, missed;
 };
 
+/* The hits of a site that fetches its caller, from one return address. */
+struct arrival {
+	uint32_t site;
+	bool disguised; /* a tracer had put its own address in place of the caller's */
+	uint64_t caller, hits;
+};
+
 /* An installed event, and how it is counted. */
 struct gauge {
 	const struct definition_event *event;
 	const char *group;
 	enum meter meter;
 	bool armed;
+	bool by_caller;	  /* its sites fetch their callers: see count_callers.h */
 	struct tap *tap;  /* the sampler's */
 	uint64_t dropped; /* hits that its meter knows of, but not whose they were */
 	/* For each of the event's sites. */
@@ -49,8 +57,8 @@ bool histogram_is_offered(void);
 bool histogram_arm(const struct gauge *gauge, const char *instance, GError **error);
 bool histogram_disarm(const struct gauge *gauge, const char *instance, GError **error);
 
-/* Sets `shown`, with the misses from `profile`. */
-bool histogram_read(struct gauge *gauge, const char *instance, GError **error);
+/* Sets `shown`, with the misses from `profile`, and adds to `arrivals` if it is by caller. */
+bool histogram_read(struct gauge *gauge, const char *instance, GArray *arrivals, GError **error);
 
 /* Counts by METER_PERF. `child` is the held command, or NULL. */
 struct sampler *sampler_new(const struct scope_options *scope, struct child *child, GError **error);
@@ -78,6 +86,7 @@ struct panel {
 	GPtrArray *probes, *gauges;
 	const char *instance;	 /* made when first needed */
 	struct sampler *sampler; /* likewise */
+	struct callers *callers; /* or NULL */
 	bool once;		 /* gauges will be replaced while counting goes on */
 	bool running;		 /* the command has been released */
 };
@@ -92,10 +101,10 @@ bool panel_install(struct panel *panel, const bool *chosen, GError **error);
 /* Arms the gauges from this one on. */
 bool panel_arm(struct panel *panel, unsigned int first, GError **error);
 
-/*
- * kprobe_profile counts our own work too. This moves the gauges that have shown any hit so far to
- * histograms, which leave us out.
- */
+/* Whether some gauge reads kprobe_profile, which counts every task. */
+bool panel_counts_own_work(const struct panel *panel);
+
+/* Moves those gauges to histograms, which leave us out, if any has shown a hit so far. */
 bool panel_shun_own_work(struct panel *panel, GError **error);
 
 /* The gauge keeps its latest reading. */

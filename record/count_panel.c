@@ -3,7 +3,7 @@
 
 #include "lib/progress.h"
 #include "record/control.h"
-#include "record/count_gauge.h"
+#include "record/count_callers.h"
 #include "record/install.h"
 #include "record/install_cost.h"
 #include "record/signals.h"
@@ -41,6 +41,7 @@ void panel_clear(struct panel *panel)
 		g_clear_pointer(&panel->sampler, sampler_free);
 		session_relax(panel->session);
 	}
+	g_clear_pointer(&panel->callers, callers_free);
 	g_clear_pointer(&panel->gauges, g_ptr_array_unref);
 	g_clear_pointer(&panel->probes, g_ptr_array_unref);
 }
@@ -57,13 +58,19 @@ static unsigned int panel_count_kprobes(const struct panel *panel)
 	return kprobes;
 }
 
+static bool event_is_by_caller(const struct panel *panel, const struct definition_event *event)
+{
+	return panel->callers &&
+	       site_fetches_caller(panel->map, g_array_index(event->sites, uint32_t, 0));
+}
+
 static enum meter event_meter(const struct panel *panel, const struct definition_event *event)
 {
 	bool everyone = scope_kind(panel->scope) == SCOPE_SYSTEM;
 
 	if (event->user)
 		return everyone ? METER_HISTOGRAM : METER_PERF;
-	if (!everyone || event->filter)
+	if (!everyone || event->filter || panel->callers)
 		return METER_HISTOGRAM;
 	/* The profile would count our own work of replacing gauges. */
 	return panel->once && histogram_is_offered() ? METER_HISTOGRAM : METER_PROFILE;
@@ -89,6 +96,7 @@ static void panel_add_gauges(struct panel *panel, struct probes *probes)
 		*gauge = (struct gauge){ .event = event,
 					 .group = probes->group,
 					 .meter = event_meter(panel, event),
+					 .by_caller = event_is_by_caller(panel, event),
 					 .shown = g_new0(struct ticks, event->sites->len),
 					 .profile = g_new0(struct ticks, event->sites->len) };
 		g_ptr_array_add(panel->gauges, gauge);
@@ -204,12 +212,28 @@ uint64_t gauge_total(const struct gauge *gauge)
 	return total;
 }
 
+bool panel_counts_own_work(const struct panel *panel)
+{
+	for (unsigned int i = 0; i < panel->gauges->len; i++)
+		if (((struct gauge *)panel->gauges->pdata[i])->meter == METER_PROFILE)
+			return true;
+	return false;
+}
+
+/* All move or none, since counts are inferred from each other and must be of the same tasks. */
 bool panel_shun_own_work(struct panel *panel, GError **error)
 {
+	uint64_t hits = 0;
+
 	for (unsigned int i = 0; i < panel->gauges->len; i++) {
+		const struct gauge *gauge = panel->gauges->pdata[i];
+
+		hits += gauge->meter == METER_PROFILE ? gauge_total(gauge) : 0;
+	}
+	for (unsigned int i = 0; hits && histogram_is_offered() && i < panel->gauges->len; i++) {
 		struct gauge *gauge = panel->gauges->pdata[i];
 
-		if (gauge->meter != METER_PROFILE || !gauge_total(gauge) || !histogram_is_offered())
+		if (gauge->meter != METER_PROFILE)
 			continue;
 		gauge->meter = METER_HISTOGRAM;
 		if (!histogram_arm(gauge, panel->instance, error))
@@ -234,12 +258,12 @@ bool panel_disarm(struct panel *panel, struct gauge *gauge, GError **error)
 	return disarmed;
 }
 
-static bool gauge_read(struct panel *panel, struct gauge *gauge, GError **error)
+static bool gauge_read(struct panel *panel, struct gauge *gauge, GArray *arrivals, GError **error)
 {
 	if (gauge->meter == METER_PERF)
 		return sampler_read(panel->sampler, gauge, error);
 	if (gauge->meter == METER_HISTOGRAM)
-		return histogram_read(gauge, panel->instance, error);
+		return histogram_read(gauge, panel->instance, arrivals, error);
 	for (unsigned int i = 0; i < gauge->event->sites->len; i++)
 		gauge->shown[i] = gauge->profile[i];
 	return true;
@@ -248,6 +272,7 @@ static bool gauge_read(struct panel *panel, struct gauge *gauge, GError **error)
 struct ticks *panel_read(struct panel *panel, GError **error)
 {
 	g_autofree struct ticks *sums = g_new0(struct ticks, panel->map->sites->len);
+	g_autoptr(GArray) arrivals = array_new(struct arrival);
 
 	if (panel_count_kprobes(panel) && !profile_read(panel->gauges, false, error))
 		return NULL;
@@ -255,13 +280,15 @@ struct ticks *panel_read(struct panel *panel, GError **error)
 		struct gauge *gauge = panel->gauges->pdata[i];
 		const struct ticks *shown = gauge->shown;
 
-		if (gauge->armed && !gauge_read(panel, gauge, error))
+		if (gauge->armed && !gauge_read(panel, gauge, arrivals, error))
 			return NULL;
 		array_each (uint32_t, site, gauge->event->sites) {
 			sums[*site].hits += shown->hits;
 			sums[*site].missed += shown++->missed;
 		}
 	}
+	if (panel->callers)
+		callers_attribute(panel->callers, arrivals, sums);
 	return g_steal_pointer(&sums);
 }
 

@@ -3,11 +3,12 @@
 
 #include "lib/error.h"
 #include "record/control.h"
-#include "record/count_gauge.h"
+#include "record/count_callers.h"
 
 /* The file is served a page at a time, by position, so others' deletions can make it skip rows. */
 #define PROFILE_TRIES 20
 #define HISTOGRAM_MIN_SIZE 128
+#define CALLERS_A_SITE 16 /* on average; the hits that find no room count as skipped */
 
 /* Cuts the last word off the row. */
 static const char *row_pop(char *row)
@@ -87,9 +88,11 @@ static bool histogram_write(const struct gauge *gauge, const char *instance, con
 	const char *filter = gauge->event->filter;
 	g_autofree char *file = gauge_file(gauge, "trigger");
 	/* Two CPUs that add a key at once can each use up an element. */
+	unsigned int size = MAX(2 * gauge->event->sites->len, HISTOGRAM_MIN_SIZE);
 	g_autofree char *trigger =
-		g_strdup_printf("%s:keys=" DEFINITION_SITE_FIELD ":size=%u%s%s", verb,
-				MAX(2 * gauge->event->sites->len, HISTOGRAM_MIN_SIZE),
+		g_strdup_printf("%s:keys=" DEFINITION_SITE_FIELD "%s:size=%u%s%s", verb,
+				gauge->by_caller ? "," CALLER_FIELD ".sym" : "",
+				gauge->by_caller ? size * CALLERS_A_SITE : size,
 				filter ? " if " : "", filter ? filter : "");
 
 	return control_append(instance, file, trigger, error);
@@ -122,8 +125,24 @@ static uint64_t number_after(const char *text, const char *label)
 	return g_ascii_strtoull(text + strlen(label), NULL, 10);
 }
 
+/*
+ * The row's key ends with "_caller: [ffffffff812a8c25] vfs_write". function_graph, return probes
+ * and BPF's fexit put their trampolines there, and the last may have no name.
+ */
+static struct arrival arrival_parse(const char *row, uint32_t site, uint64_t hits)
+{
+	const char *address = strchr(row, '[');
+
+	return (struct arrival){ .site = site,
+				 .disguised = !address || strstr(address, "] 0x") ||
+					      strstr(address, "] return_to_handler") ||
+					      strstr(address, "trampoline"),
+				 .caller = address ? g_ascii_strtoull(address + 1, NULL, 16) : 0,
+				 .hits = hits };
+}
+
 /* A row reads "{ site: 12 } hitcount: 3". */
-bool histogram_read(struct gauge *gauge, const char *instance, GError **error)
+bool histogram_read(struct gauge *gauge, const char *instance, GArray *arrivals, GError **error)
 {
 	static const char key[] = "{ " DEFINITION_SITE_FIELD ":",
 			  value[] = "hitcount:", drops[] = "Dropped:";
@@ -150,11 +169,15 @@ bool histogram_read(struct gauge *gauge, const char *instance, GError **error)
 		if (!g_str_has_prefix(row, key) || !strstr(row, value))
 			continue;
 
-		struct ticks *ticks =
-			g_hash_table_lookup(ticks_of, GUINT_TO_POINTER(number_after(row, key)));
+		uint32_t site = number_after(row, key);
+		uint64_t hits = number_after(strstr(row, value), value);
+		struct ticks *ticks = g_hash_table_lookup(ticks_of, GUINT_TO_POINTER(site));
 
 		if (ticks)
-			ticks->hits += number_after(strstr(row, value), value);
+			ticks->hits += hits;
+		if (ticks && gauge->by_caller)
+			g_array_append_vals(arrivals,
+					    (struct arrival[]){ arrival_parse(row, site, hits) }, 1);
 	}
 	return true;
 }

@@ -274,6 +274,8 @@ static void edges_add(struct builder *builder, uint32_t index)
 	block->end = end_of(last, block);
 	if (block->end == END_CALLS || block->end == END_TAIL_CALLS)
 		block->callee = map_intern_text(graph->map, callee_name(graph->body, last));
+	if (block->end == END_CALLS && !last->indirect && !last->hazard)
+		block->callee_address = last->target;
 }
 
 static void arrivals_index(struct flowgraph *graph)

@@ -7,7 +7,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from support import (LINETRACE, TestCase, kernel, line_of, linetrace, linetrace_json,
+from support import (LINETRACE, TRACEFS, TestCase, kernel, line_of, linetrace, linetrace_json,
                      prepared, program, program_source, run, wait_until)
 
 COUNTED = program("counted")
@@ -55,6 +55,11 @@ def tally(item):
 def lines(result):
     return {(file["path"], line["line"]): tally(line)
             for file in result["files"] for line in file["lines"]}
+
+
+def branches(result):
+    return {(file["path"], way["line"], way["address"], way["target"]): tally(way)
+            for file in result["files"] for way in file["branches"]}
 
 
 def marked(result, mark):
@@ -222,22 +227,42 @@ class Kernel(CoverCase):
         shell.communicate("\n")
         self.assert_pipe_read(self.result(cover), {"(total_len == 0)": 0, "copy_page_to_iter(": 1})
 
-    def test_trusting_calls_agrees_with_every_block_though_tasks_sleep_in_them(self):
+    def hide_return_address(self, function):
+        """A return probe puts its trampoline there."""
+        def write(file, text):
+            with open(TRACEFS / file, "r+b", buffering=0) as stream:
+                stream.write(text.encode())
+
+        write("kprobe_events", f"r:other/back {function}")
+        self.addCleanup(write, "kprobe_events", "-:other/back")
+        write("events/other/enable", "1")
+        self.addCleanup(write, "events/other/enable", "0")
+
+    def test_large_plan_agrees_with_every_block_though_tasks_sleep_and_returns_are_probed(self):
+        self.hide_return_address("vfs_write")
         shell = self.sleep_in_pipe_read("seq 20000 | cat | wc; echo done; read line")
         scope = ("--map", prepared("cover-large.map"), "--pid", shell.pid)
         covers = [self.attach(*scope), self.attach(*scope, "--every-block")]
-        self.assertLess(covers[0].sites, 0.65 * covers[1].sites)
+        self.assertLess(covers[0].sites, 0.55 * covers[1].sites)
         shell.stdin.write("\n")
         shell.stdin.flush()
         wait_until(lambda: shell.stdout.readline() == "done\n")
         wait_until(lambda: "pipe_read" in Path(f"/proc/{shell.pid}/stack").read_text())
         for cover in covers:
             cover.send_signal(signal.SIGINT)
-        inferred, measured = (lines(self.result(cover)) for cover in covers)
-        exact = [line for line, count in measured.items() if isinstance(count, int)]
-        self.assertGreater(sum(measured[line] > 0 for line in exact), 150)
-        self.assertEqual({line: inferred[line] for line in exact},
-                         {line: measured[line] for line in exact})
+        results = [self.result(cover) for cover in covers]
+        inferred, measured = ({**lines(result), **branches(result)} for result in results)
+        exact = {place: count for place, count in measured.items() if isinstance(count, int)}
+        self.assertGreater(sum(count > 0 for count in exact.values()), 200)
+
+        caller = next(item for file in results[0]["files"] for item in file["functions"]
+                      if item["name"] == "ksys_write")
+        differing = [place for place in exact if inferred[place] != exact[place]]
+        for place in differing:
+            self.assertEqual(place[0], "fs/read_write.c", place)
+            self.assertIn(place[1], range(caller["first_line"], caller["last_line"] + 1))
+            self.assertRegex(str(inferred[place]), r"unsure|\+")
+        self.assertTrue(differing, "no call was counted at its callee")
 
     def test_once_disarms_what_has_fired(self):
         def armed():
