@@ -182,16 +182,19 @@ static struct storage storage_if_written(const struct moment *moment,
 
 struct storage location_of_variable(const struct moment *moment, const struct variable *variable)
 {
-	struct object *object = moment->frame->graph->body->object;
+	const struct body *body = moment->frame->graph->body;
 	Dwarf_Die die = variable->die;
 	Dwarf_Attribute attribute;
 	bool has_location = dwarf_attr_integrate(&die, DW_AT_location, &attribute);
 
+	/* A variable whose only known value is a constant is said to have it from the start. */
 	if (!has_location && dwarf_attr_integrate(&die, DW_AT_const_value, &attribute))
-		return location_evaluate(moment, &attribute, &die).storage;
+		return !variable->is_global && variable_is_set_later(variable, body, &moment->place)
+			       ? storage_absent(moment, ABSENT_OPTIMISED)
+			       : location_evaluate(moment, &attribute, &die).storage;
 
 	const struct term *address =
-		variable->is_global ? global_address(object, moment->pool, &die, has_location)
+		variable->is_global ? global_address(body->object, moment->pool, &die, has_location)
 				    : NULL;
 
 	if (address)
@@ -203,7 +206,7 @@ struct storage location_of_variable(const struct moment *moment, const struct va
 
 	if (is_list(&attribute) && list_starts_late(moment, variable, &found.storage))
 		return convention_parameter(moment->frame->abi, moment->pool,
-					    &body_scope(moment->frame->graph->body, 0)->die, &die);
+					    &body_scope(body, 0)->die, &die);
 	if (variable->is_global || is_list(&attribute))
 		return found.storage;
 	return storage_if_written(moment, variable, &found);

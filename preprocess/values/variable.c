@@ -161,6 +161,42 @@ bool variable_is_static(const struct variable *variable)
 		ops->atom == DW_OP_GNU_addr_index);
 }
 
+static bool is_name_character(char character)
+{
+	return g_ascii_isalnum(character) || character == '_';
+}
+
+static bool text_sets(const char *text, const char *name)
+{
+	for (const char *at = text; (at = strstr(at, name)); at++) {
+		const char *after = at + strlen(name);
+
+		if (at > text && (is_name_character(at[-1]) || strchr(".>", at[-1])))
+			continue;
+		after += strspn(after, " \t");
+		if (*after == '=' && after[1] != '=')
+			return true;
+	}
+	return false;
+}
+
+bool variable_is_set_later(const struct variable *variable, const struct body *body,
+			   const struct place *place)
+{
+	const GPtrArray *lines = place->file ? place->file->lines : NULL;
+	uint32_t last = 0;
+
+	if (!lines)
+		return false;
+	array_each (struct row, row, body->rows)
+		if (row->place.scope == place->scope && row->place.file == place->file)
+			last = MAX(last, row->place.line);
+	for (uint32_t line = MAX(place->line, 1); line <= MIN(last, lines->len); line++)
+		if (text_sets(lines->pdata[line - 1], variable->name))
+			return true;
+	return false;
+}
+
 static enum visibility variable_visibility(const struct variable *variable,
 					   const struct viewpoint *viewpoint)
 {

@@ -22,6 +22,10 @@ GArray *variables_of_scope(const struct body *body, uint32_t scope);
 /* Whether the compiler or a macro made it up, as with __func__, so that nobody wants to see it. */
 bool variable_is_machinery(const struct variable *variable);
 
+/* Whether the function's text sets it at `place` or further on. False without the text. */
+bool variable_is_set_later(const struct variable *variable, const struct body *body,
+			   const struct place *place);
+
 bool variable_is_static(const struct variable *variable);
 
 /* Where a name is looked up. */

@@ -22,7 +22,17 @@ class Stacks(TestCase):
                          + called_from("compute", "scale(shade", "inlined in")
                          + called_from("main", "compute(") + r"(\n\tcalled from .*)+ _start.*\n(?!\t)")
         self.assertRegex(text, "spin: returned" + called_from("main", "spin("))
+        self.assertRegex(text, called_from("spin", "note(") + r"\n\t\(.*a return probe has replaced")
         self.assertRegex(text, called_from("roomy", "many(") + r"\n\t\(the stack is cut short")
+
+    def test_every_line_of_a_function_has_its_caller(self):
+        for name in map(program, ("values-gcc-O2", "values-clang-O2")):
+            rows = linetrace("stream", "--stacks", "--format", "json", "-x", name, "-L", "compute",
+                             "-L", "roomy", name).stdout.splitlines()
+            stacks = [hit["stack"] for hit in map(json.loads, rows) if "stack" in hit]
+            self.assertGreater(len(stacks), 20)
+            self.assertEqual({next(caller["function"] for caller in stack if "address" in caller)
+                              for stack in stacks}, {"main"})
 
     def test_frame_pointers_lead_past_a_large_frame(self):
         for name in map(program, ("values-dwarf4", "values-clang-O0")):

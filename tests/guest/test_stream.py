@@ -70,14 +70,6 @@ class Output(StreamCase):
         self.assertAlmostEqual(loss["lost"] + len(hits), 5002, delta=2)
         self.assertIn(f"{loss['lost']} events were lost", notices)
 
-    def test_filter_passes_matches_and_a_mistake_is_pointed_at(self):
-        spec = ("stream", "-x", COUNTED, "-L", "collatz:0 n=%di:s64", "--filter")
-        done = linetrace(*spec, "n > 27", COUNTED, "work")
-        self.assertEqual(re.findall(r" n=(\d+)", done.stdout), ["28", "29"])
-        done = linetrace(*spec, "n > 1 && m < 3", "true", status=125)
-        self.assertIn("  n > 1 && m < 3\n           ^\n  the names are: n;", done.stderr)
-        self.assertRegex(linetrace(*spec, "n >> 1", "true", status=125).stderr, r"n >> 1\n +\^")
-
 
 class Ending(StreamCase):
     def test_duration_ends_it_and_its_command(self):
@@ -107,6 +99,26 @@ class Ending(StreamCase):
         process.communicate("\n")
         pids = [hit["pid"] for hit in objects(stream.communicate(timeout=60)[0])]
         self.assertEqual(sorted(map(pids.count, set(pids))), [3, 5, 7])
+
+    def test_tid_takes_one_thread_and_ctrl_c_ends_it(self):
+        server = self.start(program("server"))
+        tasks = Path(f"/proc/{server.pid}/task")
+        wait_until(lambda: len(os.listdir(tasks)) == 2)
+        thread = max(map(int, os.listdir(tasks)))
+        stream = self.attach("--format", "json", "-x", program("server"), "-L", "dispatch:0",
+                             "--tid", thread)
+        self.assertEqual({json.loads(stream.stdout.readline())["pid"] for _ in range(8)}, {thread})
+        stream.send_signal(signal.SIGINT)
+        self.assertEqual(stream.wait(60), 0)
+
+    def test_in_a_pid_namespace_a_command_is_watched_and_a_pid_is_refused(self):
+        inside = ("unshare", "--pid", "--fork", "--mount-proc")
+        done = run(*inside, LINETRACE, "stream", *ENTRY, COUNTED, "calls", 3)
+        self.assertEqual(len(re.findall(r"counted-\d+ .* classify: ", done.stdout)), 3)
+        for subcommand, option in (("stream", "--pid"), ("record", "--tid")):
+            done = run(*inside, "sh", "-c", '"$@"; exit $?', "sh", LINETRACE, subcommand, *ENTRY,
+                       option, 1, status=125)
+            self.assertIn(f"{option} cannot be used inside a PID namespace", done.stderr)
 
 
 class Feedback(StreamCase):

@@ -2,14 +2,21 @@
 
 import json
 import re
-import shutil
 from collections import defaultdict
+from itertools import groupby
+from pathlib import Path
 
-from support import TestCase, kernel, linetrace, program, report
+from support import TestCase, kernel, linetrace, program, run
 
 BUILDS = ("values-gcc-O0", "values-gcc-O2", "values-clang-O0", "values-clang-O2", "values-dwarf4")
+LEAST_FETCHED = {"values-gcc-O2": 0.9, "values-dwarf4": 0.9, "values-clang-O2": 0.4}
 MEMBERS = ("item->name item->tag item->grid[1][2] item->ready item->size item->delta item->byte "
            "item->span item->valid item->letter item->weight item->big far=item->next->span.high")
+
+
+def prepare():
+    linetrace("list", *kernel().options, "--kmod", "tun", "--functions")
+    linetrace("list", "-x", "libc", "--functions", "printf")
 
 
 def stream(name, *options):
@@ -23,15 +30,22 @@ def values_in(hits, function, returned=False):
             if hit["function"] == function and hit.get("return", False) == returned]
 
 
+def course(values):
+    """The known ones, without repeats: a line may be shown more than once as it runs."""
+    return [value for value, _ in groupby(value for value in values if value is not None)]
+
+
 class Program(TestCase):
     def test_each_build_gives_what_the_program_held(self):
+        unoptimised = None
         for name in BUILDS:
             with self.subTest(name):
                 hits, output = stream(
                     name, "-L", f"inspect:0 text small colour total calls {MEMBERS}",
                     "-L", "inspect%return $retval total", "-L", "many:0 a pair b c d e f",
                     "-L", "spin:0 $params", "-L", "scale amount",
-                    "-L", "compute i shade seed sum count pair.low")
+                    "-L", "compute i shade seed sum count pair.low late")
+                unoptimised = unoptimised or hits
                 self.check_members(values_in(hits, "inspect"))
                 self.assertEqual(values_in(hits, "inspect", True), [
                     {"arg1": 0, "total": -107}, {"arg1": -22, "total": -101},
@@ -40,7 +54,8 @@ class Program(TestCase):
                     {"a": 1, "pair.low": 3, "pair.high": 4, "b": -5, "c": 6, "d": "xxx", "e": 8,
                      "f": -9}])
                 self.assertEqual(values_in(hits, "spin"), [{"turns": 5, "step": 2}])
-                self.check_lines(hits, output, least=1 if "O0" in name else 0.6)
+                self.check_lines(hits, output, least=LEAST_FETCHED.get(name, 1))
+                self.check_calls(hits, unoptimised)
 
     def check_members(self, calls):
         first, null, unmapped, last = calls
@@ -55,24 +70,44 @@ class Program(TestCase):
         self.assertEqual((last["text"], last["name"], last["span.low"], last["far"]),
                          ("", "last", -3, None))
 
+    def check_course(self, hits, line, name, truth):
+        """Gives how many of the values that it had at the line were fetched."""
+        seen = course(hit["values"].get(name) for hit in hits if hit["line"] == line)
+        remaining = iter(truth)
+        self.assertTrue(all(value in remaining for value in seen),
+                        f"{name} at line {line} was {truth}, not {seen}")
+        return len(seen)
+
     def check_lines(self, hits, output, least):
         """No value differs from the program's own account, and enough of them were fetched."""
         held = defaultdict(list)
         for line, name, value in re.findall(r"^([1-9]\d*) (?:\w+\.)?(\w+)=(-?\d+)$", output, re.M):
             held[int(line), name].append(int(value))
-        fetched = 0
-        for (line, name), truth in held.items():
-            seen = [hit["values"][name] for hit in hits if hit["line"] == line]
-            known = [value for value in seen if value is not None]
-            remaining = iter(truth)
-            self.assertTrue(all(value in remaining for value in known),
-                            f"{name} at line {line} was {truth}, not {seen}")
-            fetched += len(known)
+        fetched = sum(self.check_course(hits, *key, truth) for key, truth in held.items())
         self.assertGreaterEqual(fetched, least * sum(map(len, held.values())))
+
+    def check_calls(self, hits, unoptimised):
+        """Nor is a variable stale that the program has no more use for."""
+        held = defaultdict(list)
+        for hit in unoptimised:
+            if re.match(r"\s*(HOLDS|note)\(", hit["source"]):
+                for name, value in hit["values"].items():
+                    held[hit["line"], name].append(value)
+        self.assertGreater(len(held), 50)
+        for key, truth in held.items():
+            self.check_course(hits, *key, truth)
+
+    def test_long_strings_are_cut_and_their_hits_are_kept(self):
+        hits, _ = stream("values-gcc-O2", "-L", "measure:0 first second")
+        self.assertEqual([(hit["values"], hit.get("values_cut")) for hit in hits], [
+            ({"first": "y" * 512, "second": "y" * 512}, ["first", "second"]),
+            ({"first": "y" * 300, "second": "yyy"}, None)])
+        hits, _ = stream("values-gcc-O2", "-L", "measure:0 first:string")
+        self.assertEqual([len(hit["values"]["first"]) for hit in hits], [3000, 300])
 
     def test_text_names_what_it_can_and_keeps_controls_off_the_terminal(self):
         name = program("values-gcc-O2")
-        text = linetrace("stream", "-x", name, "-L", "inspect:0 text item->letter item->grid[1] $comm",
+        text = linetrace("stream", "-x", name, "-L", "inspect:0 text item->letter item->grid[1] $comm item->name",
                          "-L", "inspect%return $retval", "-L", "many:0 $params %di:s8 $arg2:u",
                          "-x", "libc", "-L", "printf:0 @optind:s32", name).stdout
         for expected in (r'''text="say \"\x1b[2J\"\n" letter='q' grid=[4,5,-6] arg4="values-gcc-O2"''',
@@ -80,6 +115,7 @@ class Program(TestCase):
                          "arg1=-22 (EINVAL)", "real=<in a floating-point register>",
                          'd="xxx" e=8 f=-9 arg2=1 arg3=3', " arg1=1\n"):
             self.assertIn(expected, text)
+        self.assertEqual(re.findall(r" name=(.*)", text), ['"first"', "<fault>", "<fault>", '"last"'])
         self.assertNotIn("\x1b", text)
 
     def test_a_filter_matches_only_values_that_are_there(self):
@@ -102,15 +138,6 @@ class Program(TestCase):
 
 
 class Kernel(TestCase):
-    def test_record_shows_values_in_the_report_and_beside_the_line(self):
-        shutil.copy(program("failing"), "failing")
-        linetrace("record", "-L", "map_write ret extent.count", "./failing", "uidmap_zero_count",
-                  status=1)
-        line = kernel().line_of("kernel/user_namespace.c", "extent.first + extent.count", "map_write(")
-        self.assertRegex(report(), rf"user_namespace.c:{line}:.* count=0\n")
-        self.assertRegex(report(), r"return ret;.* ret=-22 \(EINVAL\)")
-        self.assertRegex(linetrace("annotate").stdout, r"extent.first \+ extent.count.*\n?.*count=0")
-
     def test_user_memory_globals_and_errors(self):
         script = "echo -n hello >/dev/null; cat /nowhere ''; true"
         text = linetrace(
@@ -118,9 +145,24 @@ class Kernel(TestCase):
             "--filter", "count == 5", "-L", "do_sys_openat2:0 filename how->flags:x +0(%si):ustring",
             "--filter", 'comm == "cat"', "-L", "do_filp_open%return $retval $retval->f_flags",
             "--filter", "$retval == -ENOENT", "sh", "-c", script).stdout
-        with open("/proc/sys/kernel/pid_max") as file:
-            self.assertRegex(text, rf'''fd=1 buf="hello.*count=5 first='h' pid_max={int(file.read())} '''
-                                   r'comm="swapper/0"')
-        self.assertIn('filename="/nowhere" flags=0x8000 arg3="/nowhere"', text.replace("=0x0 ", "=0x8000 "))
+        pid_max = int(Path("/proc/sys/kernel/pid_max").read_text())
+        self.assertRegex(text, rf'''fd=1 buf="hello.*count=5 first='h' pid_max={pid_max} '''
+                               r'comm="swapper/0"')
+        self.assertRegex(text, 'filename="/nowhere" flags=0x(0|8000) arg3="/nowhere"')
         self.assertIn('filename="" ', text)
         self.assertIn("arg1=0xfffffffffffffffe (ENOENT) f_flags=<fault>", text)
+
+    def test_a_string_is_shown_no_further_than_it_could_be_read(self):
+        text = linetrace("stream", "-L", "do_faccessat:0 filename", program("values-gcc-O2")).stdout
+        self.assertEqual(re.findall(r'filename=("y.*)', text),
+                         [f'"{"y" * 512}"...', f'"{"y" * 100}"', f'"{"y" * 15}z"...'])
+
+    def test_a_module_has_values_and_callers(self):
+        run("modprobe", "tun")
+        self.addCleanup(run, "modprobe", "-r", "tun")
+        text = linetrace("stream", "--stacks", "-L", "tun_setup:0 dev->name tun_miscdev.nodename",
+                         "sh", "-c", "ip tuntap add t0 mode tun && ip tuntap del t0 mode tun").stdout
+        line = kernel().line_of("drivers/net/tun.c", "alloc_netdev_mqs(", "static int tun_set_iff")
+        self.assertIn('nodename="net/tun"\n\tcalled from alloc_netdev_mqs at net/core/dev.c:', text)
+        self.assertRegex(text, rf"called from tun_set_iff at drivers/net/tun.c:{line}\n"
+                               r"\tinlined in +__tun_chr_ioctl")

@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #ifdef __clang__
 #define APART __attribute__((noinline))
@@ -59,6 +60,7 @@ static struct item last = { .name = "last", .span = { -3, 1L << 40 } };
 APART void note(int line, const char *name, long value)
 {
 	printf("%d %s=%ld\n", line, name, value);
+	fflush(stdout);
 }
 
 APART int inspect(struct item *item, const char *text, signed char small, enum colour colour)
@@ -114,9 +116,12 @@ APART int compute(int count, unsigned int seed)
 	HOLDS(pair.low);
 	sum += pair.low;
 	HOLDS(sum);
+	unsigned int late = seed >> 3;
+
 	note(0, "done", 0);
+	late = 9;
 	HOLDS(count);
-	return sum;
+	return sum + late;
 }
 
 APART int roomy(int size)
@@ -126,6 +131,28 @@ APART int roomy(int size)
 	memset(buffer, 'x', size);
 	buffer[size] = 0;
 	return many(1, 2.5, (struct pair){ 3, 4 }, -5, 6, buffer, 8, -9) + buffer[0];
+}
+
+APART void measure(const char *first, const char *second)
+{
+	note(0, "length", strlen(first) + strlen(second));
+}
+
+/* The strings come to more than an event can hold, and end just before a page that is not there. */
+static void measure_long(void)
+{
+	char *pages =
+		mmap(NULL, 3 * 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *end = pages + 2 * 4096 - 1;
+
+	munmap(end + 1, 4096);
+	memset(pages, 'y', end - pages);
+	measure(end - 3000, end - 2000);
+	measure(end - 300, end - 3);
+	access(pages, F_OK);
+	access(end - 100, F_OK);
+	*end = 'z';
+	access(end - 15, F_OK);
 }
 
 int main(void)
@@ -144,5 +171,6 @@ int main(void)
 	compute(3, 42);
 	spin(5, 2);
 	roomy(3);
+	measure_long();
 	return 0;
 }
