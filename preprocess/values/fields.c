@@ -156,8 +156,11 @@ static struct map_field row_of(const char *fetch, const char *type)
 static uint32_t witness_add(struct fields *fields, const char *fetch)
 {
 	g_autofree char *beyond = g_strdup_printf(FAR_AWAY "(%s)", fetch);
+	/* This says as much, but it copies a string if the word happens to point at one. */
+	g_autofree char *near = g_strdup_printf("+0(%s)", fetch);
 
-	return row_add(fields, NULL, row_of(beyond, "string"), sizeof(uint32_t));
+	return row_add(fields, NULL, row_of(fetch_fits(beyond, "string") ? beyond : near, "string"),
+		       sizeof(uint32_t));
 }
 
 /* Which reads are vouched for. A witness speaks for every pointer on the way too. */

@@ -6,7 +6,7 @@ import signal
 
 from support import LINETRACE, TestCase, kernel, linetrace, program, report, run, without
 
-STRIPPED = without("/usr/lib/debug")
+STRIPPED = without("/usr/lib/debug", "/var/lib/dpkg")  # Naming the package to install is slow.
 
 
 class OneLiners(TestCase):
@@ -69,12 +69,12 @@ class NoDebuginfo(TestCase):
         symbols = run("nm", "-D", "/lib/x86_64-linux-gnu/libc.so.6").stdout
         address = int(re.search(r"(\w+) . unshare@", symbols)[1], 16)
         done = run(*STRIPPED, LINETRACE, "record", "--stacks", "-x", "libc", "-L", "unshare $arg1",
-                   "-L", f"{address + 5:#x} number=%ax:u32", "-F", program("failing"),
+                   "-L", f"{address + 7:#x} result=%ax:s64", "-F", program("failing"),
                    "uidmap_overlap", status=1)
         self.assertIn("unshare has no lines, so only its entry is traced", done.stderr)
         self.assertRegex(report(), rf"libc.so.6:{address:#x} unshare arg1=0x10000000\n"
                                    r"\tcalled from write_uid_map at \S*failing.c:\d+\n(\t.*\n)*"
-                                   rf".*libc.so.6:{address + 5:#x} unshare number=272\n")
+                                   rf".*libc.so.6:{address + 7:#x} unshare result=0\n")
 
     def test_a_kernel_has_entries_returns_and_callers(self):
         done = run(*STRIPPED, LINETRACE, "stream", "--stacks",

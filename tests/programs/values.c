@@ -150,7 +150,7 @@ static void measure_long(void)
 	measure(end - 3000, end - 2000);
 	measure(end - 300, end - 3);
 	access(pages, F_OK);
-	access(end - 100, F_OK);
+	access(end - 103, F_OK);
 	*end = 'z';
 	access(end - 15, F_OK);
 }
