@@ -135,8 +135,6 @@ struct mappings *mappings_watch(void)
 	mappings->histories =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
 	mappings->paths = g_string_chunk_new(4096);
-	if (scope_in_pid_namespace())
-		return mappings;
 	mappings->rings = rings_new(
 		&(struct ring_options){ RING_SIZE, RING_SIZE / 4, record_take, mappings }, NULL);
 	if (!mappings->rings || !rings_attach(mappings->rings, attr, -1, NULL, mappings->fds, NULL))
@@ -179,6 +177,11 @@ struct search {
 	const struct change *found;
 };
 
+static bool changes_agree(const struct change *a, const struct change *b)
+{
+	return a->inode == b->inode && a->start - a->offset == b->start - b->offset;
+}
+
 static void search_note(struct search *search, const struct change *map)
 {
 	const struct change *found = search->found;
@@ -188,8 +191,7 @@ static void search_note(struct search *search, const struct change *map)
 		distance < map->size && map->offset + distance == search->landmark.offset;
 	if (search->address - map->start >= map->size)
 		return;
-	search->is_ambiguous |= found && (found->inode != map->inode ||
-					  found->start - found->offset != map->start - map->offset);
+	search->is_ambiguous |= found && !changes_agree(found, map);
 	search->found = found ?: map;
 }
 
@@ -227,21 +229,52 @@ static bool path_has_inode(const char *path, uint64_t inode)
 	       (uint32_t)status.st_ino == (uint32_t)inode;
 }
 
-char *mappings_find(struct mappings *mappings, int task, struct landmark landmark, uint64_t address,
-		    uint64_t *offset)
+static const struct change *task_find(const struct mappings *mappings, int task,
+				      struct landmark landmark, uint64_t address)
 {
 	struct search search = { landmark, .address = address };
 
+	search_run(&search, mappings, task, UINT64_MAX, MAX_ANCESTORS);
+	return search.is_there && !search.is_ambiguous ? search.found : NULL;
+}
+
+/* In a PID namespace a trace has other numbers for tasks, so all with the landmark must agree. */
+static const struct change *any_task_find(const struct mappings *mappings, int *task,
+					  struct landmark landmark, uint64_t address)
+{
+	const struct change *found = NULL;
+	GHashTableIter iterator;
+	void *key;
+
+	for (g_hash_table_iter_init(&iterator, mappings->histories);
+	     g_hash_table_iter_next(&iterator, &key, NULL);) {
+		const struct change *map =
+			key ? task_find(mappings, GPOINTER_TO_INT(key), landmark, address) : NULL;
+
+		if (!map)
+			continue;
+		if (found && !changes_agree(found, map))
+			return NULL;
+		found = map;
+		*task = GPOINTER_TO_INT(key);
+	}
+	return found;
+}
+
+char *mappings_find(struct mappings *mappings, int task, struct landmark landmark, uint64_t address,
+		    uint64_t *offset)
+{
 	if (mappings->rings)
 		rings_drain(mappings->rings);
 
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&mappings->lock);
+	const struct change *map = scope_in_pid_namespace()
+					   ? any_task_find(mappings, &task, landmark, address)
+					   : task_find(mappings, task, landmark, address);
 
-	search_run(&search, mappings, task, UINT64_MAX, MAX_ANCESTORS);
-	if (!search.is_there || !search.found || search.is_ambiguous)
+	if (!map)
 		return NULL;
 
-	const struct change *map = search.found;
 	g_autofree char *contained = g_strdup_printf("/proc/%d/root%s", task, map->path);
 
 	*offset = address - map->start + map->offset;

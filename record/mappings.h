@@ -1,6 +1,6 @@
 /*
  * Remembers which files tasks have had their code from, since a task may be gone by the time that
- * its stack is read. It sees nothing from inside a PID namespace, or without perf events.
+ * its stack is read. It sees nothing without perf events, nor outside its own PID namespace.
  */
 #pragma once
 

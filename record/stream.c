@@ -94,6 +94,17 @@ static bool stream_spare_pipeline(struct stream *stream, struct session *session
 	return true;
 }
 
+/* Reading the kernel's symbols is slow, so it is done only for a value that is shown as one. */
+static void symbols_load(const struct map *map, struct tep_handle *formats)
+{
+	g_autofree char *symbols = NULL;
+
+	map_each (type, map)
+		if (type->format == FORMAT_SYMBOL && !symbols &&
+		    g_file_get_contents("/proc/kallsyms", &symbols, NULL, NULL))
+			tep_parse_kallsyms(formats, symbols);
+}
+
 static bool stream_arm(struct stream *stream, struct session *session, struct map *map,
 		       GError **error)
 {
@@ -112,6 +123,7 @@ static bool stream_arm(struct stream *stream, struct session *session, struct ma
 		&(struct live_options){ stream->instance, groups, options->buffer_kb }, error);
 	if (!stream->live)
 		return false;
+	symbols_load(map, live_formats(stream->live));
 	stream->reader = reader_new(live_formats(stream->live));
 	reader_offer_map(stream->reader, map);
 	if (stacks_are_wanted(map, false) &&

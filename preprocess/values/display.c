@@ -380,7 +380,9 @@ static void display_add_parts(struct display *display, const char *name,
 		return;
 	}
 	array_each (struct member, member, members) {
-		g_autofree char *inner = g_strconcat(name, ".", member->name, NULL);
+		g_autofree char *inner = *name == '*' && name[1] != '*'
+						 ? g_strconcat(name + 1, "->", member->name, NULL)
+						 : g_strconcat(name, ".", member->name, NULL);
 		struct operand part = operand_member(operand, member, display->around);
 		struct type declared = type_of(&member->die);
 

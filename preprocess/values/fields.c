@@ -269,7 +269,7 @@ bool fields_add_formula(struct fields *fields, const struct term *term, GString 
 		return true;
 	case TERM_ADDRESS:
 		g_string_append_printf(formula, FORMULA_BIAS ",0x%" PRIx64 ",add", term->number);
-		return fields->object->kind != OBJECT_MODULE && !term->text;
+		return !term->text;
 	case TERM_OPERATION:
 		if (!fields_add_formula(fields, term->left, formula) ||
 		    !fields_add_formula(fields, term->right, g_string_append_c(formula, ',')))

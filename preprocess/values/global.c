@@ -2,6 +2,74 @@
 
 #include <dwarf.h>
 #include <gelf.h>
+#include <string.h>
+
+struct symbol_table {
+	Elf *elf;
+	Elf_Data *symbols;
+	size_t names;
+};
+
+/* Empty for an object that is no module. */
+static struct symbol_table module_symbols(struct object *object)
+{
+	Elf *elf = object->kind == OBJECT_MODULE
+			   ? object_debug_elf(object) ?: object_code_elf(object)
+			   : NULL;
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+		if (gelf_getshdr(section, &header) && header.sh_type == SHT_SYMTAB)
+			return (struct symbol_table){ elf, elf_getdata(section, NULL),
+						      header.sh_link };
+	return (struct symbol_table){ 0 };
+}
+
+/* Gives its name, or NULL past the last. */
+static const char *symbol_read(const struct symbol_table *table, int index, GElf_Sym *symbol)
+{
+	if (!gelf_getsym(table->symbols, index, symbol))
+		return NULL;
+	return elf_strptr(table->elf, table->names, symbol->st_name) ?: "";
+}
+
+static bool name_is_unique(const struct symbol_table *table, const char *name)
+{
+	unsigned int count = 0;
+	GElf_Sym symbol;
+	const char *own;
+
+	for (int i = 0; (own = symbol_read(table, i, &symbol)); i++)
+		count += g_str_equal(own, name);
+	return count == 1;
+}
+
+/*
+ * The kernel takes the first symbol of a name, whichever module has it, and many have a `debug`.
+ * So the way leads from one in the same section that is global or has this module's name in it.
+ */
+static const struct term *global_in_module(struct object *module, GPtrArray *pool, uint64_t address)
+{
+	const struct section *section = object_section_at(module, address);
+	g_autofree char *prefix = g_strdelimit(g_strconcat(module->name, "_", NULL), "-", '_');
+	struct symbol_table table = module_symbols(module);
+	GElf_Sym entry;
+	const char *name;
+
+	for (int i = 0; section && (name = symbol_read(&table, i, &entry)); i++) {
+		if (GELF_ST_TYPE(entry.st_info) != STT_OBJECT || strchr(name, '.') ||
+		    (!g_str_has_prefix(name, prefix) &&
+		     (GELF_ST_BIND(entry.st_info) != STB_GLOBAL || *name == '_')))
+			continue;
+
+		const struct symbol *anchor = object_symbol_named(module, name);
+
+		if (anchor && anchor->address - section->address < section->size &&
+		    name_is_unique(&table, name))
+			return term_add(term_address(pool, 0, name), address - anchor->address);
+	}
+	return term_absent(pool, ABSENT_UNREACHABLE);
+}
 
 const struct term *global_at(struct object *object, GPtrArray *pool, uint64_t address)
 {
@@ -15,7 +83,8 @@ const struct term *global_at(struct object *object, GPtrArray *pool, uint64_t ad
 		return term_absent(pool, ABSENT_CPU);
 	if (section && object->kind != OBJECT_USER && g_str_has_prefix(section->name, ".init"))
 		return term_absent(pool, "freed after start-up");
-	return term_address(pool, address, NULL);
+	return object->kind == OBJECT_MODULE ? global_in_module(object, pool, address)
+					     : term_address(pool, address, NULL);
 }
 
 static bool relocation_binds_data(uint32_t machine, uint32_t type)
@@ -65,22 +134,13 @@ static const struct term *global_through_loader(struct object *object, GPtrArray
 
 static const struct term *global_imported(struct object *object, GPtrArray *pool, const char *name)
 {
-	Elf *elf = object->kind == OBJECT_MODULE
-			   ? object_debug_elf(object) ?: object_code_elf(object)
-			   : NULL;
-	GElf_Shdr header;
+	struct symbol_table table = module_symbols(object);
 	GElf_Sym symbol;
+	const char *own;
 
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_SYMTAB)
-			continue;
-		for (int i = 0; gelf_getsym(elf_getdata(section, NULL), i, &symbol); i++) {
-			const char *own = elf_strptr(elf, header.sh_link, symbol.st_name);
-
-			if (symbol.st_shndx == SHN_UNDEF && !g_strcmp0(own, name))
-				return term_address(pool, 0, own);
-		}
-	}
+	for (int i = 0; (own = symbol_read(&table, i, &symbol)); i++)
+		if (symbol.st_shndx == SHN_UNDEF && g_str_equal(own, name))
+			return term_address(pool, 0, own);
 	return NULL;
 }
 

@@ -368,9 +368,10 @@ void variables_list_globals(const struct body *body, GPtrArray *names)
 {
 	Dwarf_Die unit = body->unit;
 
-	if (body->described)
-		for (Dwarf_Die die = die_child(&unit); die.addr; die = die_next(die))
-			if (dwarf_tag(&die) == DW_TAG_variable && dwarf_diename(&die) &&
-			    !g_str_has_prefix(dwarf_diename(&die), "__"))
-				g_ptr_array_add(names, (char *)dwarf_diename(&die));
+	/* Headers leave constants by the hundred, which would crowd out the rest. */
+	for (Dwarf_Die die = die_child(&unit); die.addr; die = die_next(die))
+		if (dwarf_tag(&die) == DW_TAG_variable && dwarf_diename(&die) &&
+		    !g_str_has_prefix(dwarf_diename(&die), "__") &&
+		    (dwarf_hasattr(&die, DW_AT_location) || dwarf_hasattr(&die, DW_AT_external)))
+			g_ptr_array_add(names, (char *)dwarf_diename(&die));
 }

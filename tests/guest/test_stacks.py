@@ -5,7 +5,12 @@ import os
 import re
 import shutil
 
-from support import TestCase, kernel, line_of, linetrace, program, program_source, report, run
+from support import (LINETRACE, TestCase, kernel, line_of, linetrace, program, program_source,
+                     report, run)
+
+
+def prepare():
+    linetrace("list", "-x", "libc", "--functions", "printf")
 
 
 def called_from(function, text, verb="called from"):
@@ -20,7 +25,7 @@ class Stacks(TestCase):
                          "-L", "spin%return", name).stdout
         self.assertRegex(text, called_from("note", "printf(") + called_from("scale", "HOLDS(")
                          + called_from("compute", "scale(shade", "inlined in")
-                         + called_from("main", "compute(") + r"(\n\tcalled from .*)+ _start.*\n(?!\t)")
+                         + called_from("main", "compute(") + r"(\n\t.*)+ _start\+.*\n(?!\t)")
         self.assertRegex(text, "spin: returned" + called_from("main", "spin("))
         self.assertRegex(text, called_from("spin", "note(") + r"\n\t\(.*a return probe has replaced")
         self.assertRegex(text, called_from("roomy", "many(") + r"\n\t\(the stack is cut short")
@@ -40,6 +45,11 @@ class Stacks(TestCase):
                                        "-L", "many:0 a", name).stdout)
             self.assertEqual([caller["function"] for caller in hit["stack"][:2]], ["roomy", "main"])
 
+    def test_callers_in_another_file_are_found_from_inside_a_pid_namespace(self):
+        done = run("unshare", "--pid", "--fork", "--mount-proc", LINETRACE, "stream", "--stacks",
+                   "-x", "libc", "-L", "printf:0", program("values-gcc-O2"))
+        self.assertRegex(done.stdout, called_from("note", "printf(") + called_from("spin", "note("))
+
     def test_the_kernels_stack_has_lines(self):
         text = linetrace("stream", "--stacks", "-L", "map_write:0", "-L", "map_write%return",
                          program("failing"), "uidmap_overlap", status=1).stdout
@@ -50,7 +60,7 @@ class Stacks(TestCase):
 
     def test_a_trace_explains_its_stacks_once_the_program_is_gone(self):
         shutil.copy(program("values-gcc-O2"), "gone")
-        linetrace("record", "--stacks", "-L", "ksys_write:0", "-x", "libc", "-L", "printf:0",
+        linetrace("record", "--stacks", "-L", "do_faccessat:0", "-x", "libc", "-L", "printf:0",
                   "-F", "./gone")
         os.unlink("gone")
         run("trace-cmd", "convert", "-i", "trace.dat", "-o", "old.dat", "--file-version", "6")

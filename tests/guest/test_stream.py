@@ -9,7 +9,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from support import (LINETRACE, TestCase, kernel, line_of, linetrace, prepared, program,
+from support import (LINETRACE, TRACEFS, TestCase, kernel, line_of, linetrace, prepared, program,
                      program_source, run, wait_until)
 
 COUNTED = program("counted")
@@ -69,6 +69,10 @@ class Output(StreamCase):
         # The events that give tasks their names are lost too.
         self.assertAlmostEqual(loss["lost"] + len(hits), 5002, delta=2)
         self.assertIn(f"{loss['lost']} events were lost", notices)
+
+    def test_the_top_level_buffer_keeps_its_size(self):
+        linetrace("stream", *ENTRY, "--buffer-size", 16, "true")
+        self.assertGreater(int(re.findall(r"\d+", (TRACEFS / "buffer_size_kb").read_text())[-1]), 1000)
 
 
 class Ending(StreamCase):

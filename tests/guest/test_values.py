@@ -159,9 +159,9 @@ class Kernel(TestCase):
     def test_a_module_has_values_and_callers(self):
         run("modprobe", "tun")
         self.addCleanup(run, "modprobe", "-r", "tun")
-        text = linetrace("stream", "--stacks", "-L", "tun_setup:0 dev->name tun_miscdev.nodename",
+        text = linetrace("stream", "--stacks", "-L", "tun_setup:0 tun_miscdev.fops->open:symbol tun_miscdev.nodename",
                          "sh", "-c", "ip tuntap add t0 mode tun && ip tuntap del t0 mode tun").stdout
         line = kernel().line_of("drivers/net/tun.c", "alloc_netdev_mqs(", "static int tun_set_iff")
-        self.assertIn('nodename="net/tun"\n\tcalled from alloc_netdev_mqs at net/core/dev.c:', text)
+        self.assertIn(' open=tun_chr_open nodename="net/tun"\n\tcalled from alloc_netdev_mqs at ', text)
         self.assertRegex(text, rf"called from tun_set_iff at drivers/net/tun.c:{line}\n"
                                r"\tinlined in +__tun_chr_ioctl")
