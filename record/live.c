@@ -47,12 +47,15 @@ static bool instance_prepare(const struct live_options *options, int cpus, GErro
 					      ?: (unsigned int)CLAMP(ALL_BUFFERS_KB / cpus,
 								     MIN_BUFFER_KB, MAX_BUFFER_KB));
 
-	/* Without overwriting, the kernel would not mark the place of a loss. */
+	/*
+	 * Without overwriting, the kernel would not mark the place of a loss. The size comes last:
+	 * before 6.7, setting it before any event is on leaves the top-level buffer tiny for good.
+	 */
 	return control_write(instance, "trace_clock", "mono", error) &&
 	       control_write(instance, "options/overwrite", "1", error) &&
-	       control_write(instance, "buffer_size_kb", size, error) &&
 	       control_write(instance, "events/task/task_newtask/enable", "1", error) &&
-	       control_write(instance, "events/task/task_rename/enable", "1", error);
+	       control_write(instance, "events/task/task_rename/enable", "1", error) &&
+	       control_write(instance, "buffer_size_kb", size, error);
 }
 
 static bool live_load_formats(struct live *live, const char *const *groups, GError **error)
