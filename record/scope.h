@@ -9,8 +9,7 @@ struct scope_options {
 	pid_t tid; /* this thread alone */
 	bool all;
 	double duration;
-	/* Ends the run, and is what is watched unless one of the above is. NULL if there is none.
-	 */
+	/* Ends the run, and is what is watched unless one of the above is. It may be NULL. */
 	char *const *command;
 };
 
@@ -38,8 +37,7 @@ GArray *scope_threads(const struct scope_options *options, struct child *child, 
 /* If so, the PIDs that we see are not those that tracefs takes and reports. */
 bool scope_in_pid_namespace(void);
 
-/* The PID by which tracefs knows a task that ignores SIGWINCH, such as us or our held child. It is
- * 0 on failure. */
+/* The PID by which tracefs knows a task that ignores SIGWINCH, as our held child does; or 0. */
 pid_t scope_kernel_pid(struct session *session, pid_t pid, GError **error);
 
 enum scope_filter {

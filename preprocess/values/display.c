@@ -171,6 +171,19 @@ static void draft_string_start(struct draft *draft, const struct term *load)
 		draft_take_field(draft, fields_add_string_start(fields, draft->name, load, words));
 }
 
+static void draft_whole_string(struct draft *draft, const struct term *load,
+			       const struct type *type)
+{
+	if (type->length > 1 && type->size <= MAP_MAX_LENGTH)
+		draft->shown.length = type->size;
+	if (draft_can_fetch(draft, load))
+		draft_take_field(draft,
+				 fields_add_memory(draft->display->fields, draft->name, load,
+						   expression_of(draft->display)->user ? "ustring"
+										       : "string",
+						   sizeof(uint32_t)));
+}
+
 static void draft_string(struct draft *draft, const struct operand *operand)
 {
 	const struct expression *expression = expression_of(draft->display);
@@ -180,6 +193,7 @@ static void draft_string(struct draft *draft, const struct operand *operand)
 	struct operand text =
 		is_inline ? *operand : operand_pointee(operand, flags, draft->display->around);
 	const struct term *load = operand_memory(&text);
+	bool needs_all = expression->cast.kind || expression->user || draft_is_filtered(draft);
 	uint64_t addend = 0;
 
 	if (load->left)
@@ -187,18 +201,12 @@ static void draft_string(struct draft *draft, const struct operand *operand)
 	draft->shown = (struct map_type){ .format = FORMAT_STRING, .bits = 8 };
 	if (!addend && (!is_inline || operand->is_raw))
 		draft->shown.flags = TYPE_INDIRECT;
-	if (!expression->cast.kind && !expression->user && !draft_is_filtered(draft)) {
-		if (!is_inline)
-			return draft_string_start(draft, load);
-		if (expression_is_wildcard(expression))
-			return draft_array(draft, load, operand->type.length, FIELDS_MAX_ELEMENTS);
-	}
-	if (operand->type.length > 1 && operand->type.size <= MAP_MAX_LENGTH)
-		draft->shown.length = operand->type.size;
-	if (draft_can_fetch(draft, load))
-		draft_take_field(draft,
-				 fields_add_memory(draft->display->fields, draft->name, load,
-						   flags ? "ustring" : "string", sizeof(uint32_t)));
+	if (needs_all || (is_inline && !expression_is_wildcard(expression)))
+		draft_whole_string(draft, load, &operand->type);
+	else if (is_inline)
+		draft_array(draft, load, operand->type.length, FIELDS_MAX_ELEMENTS);
+	else
+		draft_string_start(draft, load);
 }
 
 static void draft_text(struct draft *draft, const struct term *term, const char *type)

@@ -170,7 +170,7 @@ static struct storage storage_if_written(const struct moment *moment,
 		    !line_is_revisited(moment, variable))
 			doubtful = true;
 	} else if (moment->place.scope != 0) {
-		doubtful |= is_copied &&
+		doubtful |= is_copied && frame->optimised &&
 			    moment->address == body_scope(body, moment->place.scope)->entry;
 	} else if (is_copied && moment->address - body->entry < frame->prologue_end - body->entry) {
 		if (convention_holds(moment))

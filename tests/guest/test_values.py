@@ -42,7 +42,7 @@ class Program(TestCase):
                 hits, output = stream(
                     name, "-L", f"inspect:0 text small colour total calls {MEMBERS}",
                     "-L", "inspect%return $retval total", "-L", "many:0 a pair b c d e f",
-                    "-L", "spin:0 $params", "-L", "scale amount",
+                    "-L", "spin:0 $params", "-L", "scale amount", "-L", "scale:0 factor",
                     "-L", "compute i shade seed sum count pair.low late")
                 unoptimised = unoptimised or hits
                 self.check_members(values_in(hits, "inspect"))
@@ -53,6 +53,8 @@ class Program(TestCase):
                     {"a": 1, "pair.low": 3, "pair.high": 4, "b": -5, "c": 6, "d": "xxx", "e": 8,
                      "f": -9}])
                 self.assertEqual(values_in(hits, "spin"), [{"turns": 5, "step": 2}])
+                self.assertEqual([values["factor"] for values in values_in(hits, "scale")
+                                  if "factor" in values], [7, -2] * 3)
                 self.check_lines(hits, output, least=1 if "O0" in name else 0.3)
                 self.check_calls(hits, unoptimised)
 
@@ -142,13 +144,14 @@ class Kernel(TestCase):
         text = linetrace(
             "stream", "-L", "ksys_write:0 fd buf count first=*buf pid_max init_task.comm",
             "--filter", "count == 5", "-L", "do_sys_openat2:0 filename how->flags:x +0(%si):ustring",
-            "--filter", 'comm == "cat"', "-L", "do_filp_open%return $retval $retval->f_flags",
+            "--filter", 'comm == "cat" && !(filename ~ "*.so*")', "-L", "do_filp_open%return $retval $retval->f_flags",
             "--filter", "$retval == -ENOENT", "sh", "-c", script).stdout
         pid_max = int(Path("/proc/sys/kernel/pid_max").read_text())
         self.assertRegex(text, rf'''fd=1 buf="hello.*count=5 first='h' pid_max={pid_max} '''
                                r'comm="swapper/0"')
         self.assertRegex(text, 'filename="/nowhere" flags=0x(0|8000) arg3="/nowhere"')
         self.assertIn('filename="" ', text)
+        self.assertNotIn("libc.so", text)
         self.assertIn("arg1=0xfffffffffffffffe (ENOENT) f_flags=<fault>", text)
 
     def test_a_string_is_shown_no_further_than_it_could_be_read(self):
