@@ -18,7 +18,7 @@ struct task {
 	bool inside;  /* a system call whose start was seen */
 	bool outside; /* the end of one was seen last */
 	bool lossy, ran_probes;
-	uint64_t arguments[2];
+	uint64_t arguments[ARGUMENTS];
 	char *path;
 	uint32_t reply;
 	int reply_error;
@@ -220,7 +220,6 @@ static struct failure *call_fail(struct collector *collector, int pid, int error
 		.pid = pid,
 		.comm = g_strdup(live_comm(collector->live, pid)),
 		.path = task->lossy ? NULL : g_steal_pointer(&task->path),
-		.arguments = { task->arguments[0], task->arguments[1] },
 		.error = error ?: task->reply_error,
 		.time = record->ts,
 		.events = g_array_copy(task->events),
@@ -230,6 +229,7 @@ static struct failure *call_fail(struct collector *collector, int pid, int error
 		.lossy = task->lossy,
 		.ran_probes = task->ran_probes,
 	};
+	memcpy(failure->arguments, task->arguments, sizeof(failure->arguments));
 	failure_name(failure, collector->sensors->code,
 		     number_named(collector->exit, "id", record));
 	return failures_add(collector->failures, failure) ? failure : NULL;

@@ -63,10 +63,16 @@ static bool command_names(char *const *command, const char *path)
 	return false;
 }
 
+static bool failure_only_looks(const struct failure *failure)
+{
+	return strstr(failure->syscall, "stat") || strstr(failure->syscall, "access") ||
+	       strstr(failure->syscall, "readlink");
+}
+
 static enum weight lookup_weigh(const struct failure *failure, char *const *command)
 {
 	if (failure->path && command_names(command, failure->path))
-		return WEIGHT_NOTABLE;
+		return failure_only_looks(failure) ? WEIGHT_LOOKUP : WEIGHT_NOTABLE;
 	return failure->path && path_is_searched_by_libraries(failure->path) ? WEIGHT_NOISE
 									     : WEIGHT_LOOKUP;
 }
@@ -145,6 +151,28 @@ static struct failure *kept_at(const struct failures *failures, guint index)
 	return failures->kept->pdata[index];
 }
 
+/* The task's latest failure of at least that weight, since it began to run its program; or NULL. */
+static struct failure *task_latest(const struct failures *failures, int pid, enum weight least)
+{
+	for (guint i = failures->kept->len; i-- > 0;) {
+		struct failure *failure = kept_at(failures, i);
+
+		if (failure->pid == pid && failure->weight >= least && !failure->forgiven)
+			return failure;
+	}
+	return NULL;
+}
+
+/* mount, for one, looks at its files after a failure to word its message. */
+static bool failure_is_diagnosis(const struct failures *failures, const struct failure *failure)
+{
+	const struct failure *cause = task_latest(failures, failure->pid, WEIGHT_LOOKUP);
+
+	return cause && cause->weight == WEIGHT_NOTABLE && !cause->complained &&
+	       cause->error == failure->error && failure_only_looks(failure) &&
+	       !failure_only_looks(cause);
+}
+
 bool failures_add(struct failures *failures, struct failure *failure)
 {
 	unsigned int alike = 0;
@@ -155,7 +183,9 @@ bool failures_add(struct failures *failures, struct failure *failure)
 		failure_free(failure);
 		return false;
 	}
-	failure->weight = failure_weigh(failure, failures->filter->command);
+	failure->weight = failure_is_diagnosis(failures, failure)
+				  ? WEIGHT_NOISE
+				  : failure_weigh(failure, failures->filter->command);
 	for (guint i = failures->kept->len; i-- > 0;)
 		if (kept_at(failures, i)->weight == failure->weight &&
 		    ++alike >= KEPT_OF_EACH_WEIGHT)
@@ -168,18 +198,6 @@ void failures_discount(struct failures *failures, const struct failure *failure)
 {
 	failures->total--;
 	count_of(failures, failure)->count--;
-}
-
-/* The task's latest failure of at least that weight, since it began to run its program; or NULL. */
-static struct failure *task_latest(const struct failures *failures, int pid, enum weight least)
-{
-	for (guint i = failures->kept->len; i-- > 0;) {
-		struct failure *failure = kept_at(failures, i);
-
-		if (failure->pid == pid && failure->weight >= least && !failure->forgiven)
-			return failure;
-	}
-	return NULL;
 }
 
 void failures_note_complaint(struct failures *failures, int pid)

@@ -8,7 +8,7 @@ enum weight {
 	WEIGHT_NOISE,	/* the loader's and the locale's searches, a shell's last wait() */
 	WEIGHT_QUERY,	/* the answer to a question, such as isatty() */
 	WEIGHT_ROUTINE, /* often an answer more than an error: EAGAIN, ENODATA */
-	WEIGHT_LOOKUP,	/* a file that the command line does not name is missing */
+	WEIGHT_LOOKUP,	/* a file is missing that is only looked at, or not on the command line */
 	WEIGHT_NOTABLE,
 	WEIGHTS
 };
@@ -17,7 +17,7 @@ struct failure {
 	int pid;
 	char *comm, *syscall;
 	char *path; /* the first that the call was given, or NULL */
-	uint64_t arguments[2];
+	uint64_t arguments[ARGUMENTS];
 	int error;
 	uint64_t time;
 	GArray *events;

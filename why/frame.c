@@ -182,6 +182,22 @@ uint32_t frame_next(const struct frame *frame, uint32_t step)
 					    : frame->routine->count;
 }
 
+void frame_narrow_gap(struct frame *frame, uint32_t index, uint32_t next)
+{
+	struct step *step = frame_step(frame, index), rest = *step;
+
+	step->gap = NULL;
+	if (next == rest.gap_end && (next >= frame->routine->count || !rest.gap[next])) {
+		g_free(rest.gap);
+		return;
+	}
+	rest.instruction = next;
+	g_array_insert_val(frame->steps, index + 1, rest);
+	for (uint32_t i = index + 1; i < frame->steps->len; i++)
+		if (frame_step(frame, i)->callee)
+			frame_step(frame, i)->callee->caller_step = i;
+}
+
 uint64_t frame_callee_address(const struct frame *frame, uint32_t index)
 {
 	const struct step *step = frame_step(frame, index);

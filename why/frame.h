@@ -17,6 +17,7 @@ struct step {
 	bool *gap;		/* for each instruction, whether it may have run in the gap */
 	uint32_t gap_end;	/* the instruction that followed the gap */
 	struct frame *callee;	/* once frame_descend() has been called */
+	bool settled, holds;	/* it chooses with no probe, and a replay has found its condition */
 	bool followed;		/* a replay goes through the callee's instructions */
 };
 
@@ -57,6 +58,9 @@ static inline struct step *frame_step(const struct frame *frame, uint32_t index)
 
 /* The instruction that ran after a step. */
 uint32_t frame_next(const struct frame *frame, uint32_t step);
+
+/* Takes the first instruction out of a gap, now that `next` is known to have followed it. */
+void frame_narrow_gap(struct frame *frame, uint32_t step, uint32_t next);
 
 /* The run-time address of the function that a step called, or 0. */
 uint64_t frame_callee_address(const struct frame *frame, uint32_t step);

@@ -90,6 +90,10 @@ struct isa {
 
 	/* The rest is set only where values can be followed. */
 	uint8_t result, stack, arguments[ARGUMENTS];
+	uint8_t dwarf_registers[REGISTERS];
+	/* Where a system call's handler finds its arguments, from the pointer that it is given. */
+	uint8_t saved_arguments[ARGUMENTS];
+	const char *handler_prefix; /* of those for which that holds */
 	uint8_t (*flags_read)(uint64_t flags_register);
 	/* Fills in one operation for each of the listing's instructions. */
 	void (*lower)(const struct listing *listing, struct operation *operations);

@@ -311,6 +311,9 @@ const struct isa isa_x86 = {
 	.result = AX,
 	.stack = SP,
 	.arguments = { DI, SI, DX, CX, R8, R9 },
+	.dwarf_registers = { 0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15 },
+	.saved_arguments = { 0x70, 0x68, 0x60, 0x38, 0x48, 0x40 }, /* in struct pt_regs */
+	.handler_prefix = "__x64_sys_",
 	.flags_read = x86_flags_read,
 	.lower = x86_lower,
 };

@@ -157,6 +157,22 @@ static uint32_t passage_step_at(const struct passage *passage, uint32_t line, ui
 						   : MAP_NONE;
 }
 
+enum line_role passage_role(const struct passage *passage, uint32_t line)
+{
+	uint32_t index = passage_step_at(passage, line, 0);
+
+	if (index == MAP_NONE)
+		return LINE_UNKNOWN;
+
+	const struct step *step = outline_step(passage->outline, index);
+
+	if (step->kind == STEP_TEST || step->kind == STEP_KEYWORD || step->short_circuits)
+		return LINE_TESTS;
+	if (passage_find_errno(passage, ANY_ERRNO, step->line, step->last_line))
+		return LINE_PLAIN;
+	return step->calls || step->hides_flow ? LINE_UNKNOWN : LINE_PLAIN;
+}
+
 static bool step_is_plain_test(const struct step *step)
 {
 	return step->kind == STEP_TEST && !step->loops;
@@ -171,21 +187,31 @@ static uint32_t step_beside(const struct outline *outline, uint32_t index, int d
 	return MAP_NONE;
 }
 
-/* The test of `ret = -EINVAL; if (test) goto out;`, unless another may share the assignment. */
-static uint32_t assignment_test(const struct outline *outline, uint32_t assignment)
+/* The jump in which all that the step guards ends, if it is such an `if`; else MAP_NONE. */
+static uint32_t test_jump(const struct outline *outline, uint32_t test)
 {
-	uint32_t test = step_beside(outline, assignment, 1), last = test, next;
+	uint32_t last = test, next;
 
-	if (test == MAP_NONE || outline_step(outline, assignment)->kind != STEP_SIMPLE ||
-	    outline_step(outline, test)->guard != outline_step(outline, assignment)->guard)
+	if (test == MAP_NONE || !step_is_plain_test(outline_step(outline, test)))
 		return MAP_NONE;
 	while ((next = step_beside(outline, last, 1)) != MAP_NONE &&
 	       outline_step(outline, next)->guard == test)
 		last = next;
-	if (next == MAP_NONE || outline_step(outline, last)->kind != STEP_JUMP ||
-	    outline_step(outline, next)->kind == STEP_TEST)
+	return outline_step(outline, last)->kind == STEP_JUMP ? last : MAP_NONE;
+}
+
+/* The test of `ret = -EINVAL; if (test) goto out;`, unless another may share the assignment. */
+static uint32_t assignment_test(const struct outline *outline, uint32_t assignment)
+{
+	uint32_t test = step_beside(outline, assignment, 1);
+	uint32_t next = step_beside(outline, test_jump(outline, test), 1);
+
+	if (next == MAP_NONE || outline_step(outline, next)->kind == STEP_TEST ||
+	    outline_step(outline, assignment)->kind != STEP_SIMPLE)
 		return MAP_NONE;
-	return test;
+	return outline_step(outline, test)->guard == outline_step(outline, assignment)->guard
+		       ? test
+		       : MAP_NONE;
 }
 
 static uint32_t maker_test(const struct outline *outline, uint32_t maker)
@@ -193,7 +219,7 @@ static uint32_t maker_test(const struct outline *outline, uint32_t maker)
 	uint32_t test = assignment_test(outline, maker),
 		 guard = outline_step(outline, maker)->guard;
 
-	if (test != MAP_NONE && step_is_plain_test(outline_step(outline, test)))
+	if (test != MAP_NONE)
 		return test;
 	if (guard == MAP_NONE || !step_is_plain_test(outline_step(outline, guard)))
 		return MAP_NONE;
@@ -216,17 +242,6 @@ struct place passage_later_guard(const struct passage *passage, struct place tes
 	return test;
 }
 
-/* The jump of `if (test) jump;`, or MAP_NONE. */
-static uint32_t test_jump(const struct outline *outline, uint32_t test)
-{
-	uint32_t jump = step_beside(outline, test, 1);
-
-	if (jump == MAP_NONE || !step_is_plain_test(outline_step(outline, test)) ||
-	    outline_step(outline, jump)->kind != STEP_JUMP)
-		return MAP_NONE;
-	return outline_step(outline, jump)->guard == test ? jump : MAP_NONE;
-}
-
 static bool steps_are_twins(const struct outline *outline, uint32_t first, uint32_t second)
 {
 	uint32_t at = outline_step(outline, first)->twin;
@@ -236,44 +251,77 @@ static bool steps_are_twins(const struct outline *outline, uint32_t first, uint3
 	return at == second;
 }
 
-static bool step_has_variable(const struct step *step, const struct token *token)
+static bool test_holds(const struct written_test *test, const struct token *token)
 {
-	return token->line >= step->line && token->line <= step->last_line &&
-	       g_ascii_islower(*token->text) && !token_is(token + 1, "(") &&
-	       !token_is(token + 1, "->") && !token_is(token + 1, ".");
+	return token->line >= test->line && token->line <= test->last_line;
 }
 
-static bool steps_share_variable(const GArray *tokens, const struct step *a, const struct step *b)
+bool passage_test_at(const struct passage *passage, uint32_t line, struct written_test *test)
 {
-	for (guint i = 0; i + 1 < tokens->len; i++) {
-		if (!step_has_variable(a, token_at(tokens, i)))
-			continue;
-		for (guint j = 0; j + 1 < tokens->len; j++)
-			if (step_has_variable(b, token_at(tokens, j)) &&
-			    tokens_equal(token_at(tokens, i), token_at(tokens, j)))
-				return true;
+	uint32_t index = passage_step_at(passage, line, 0);
+
+	if (index == MAP_NONE || test_jump(passage->outline, index) == MAP_NONE)
+		return false;
+
+	const struct step *step = outline_step(passage->outline, index);
+
+	*test = (struct written_test){ step->line, step->last_line, 1 };
+	array_each (struct token, token, passage->tokens)
+		test->conditions +=
+			test_holds(test, token) && (token_is(token, "&&") || token_is(token, "||"));
+	return true;
+}
+
+static bool tests_guard_the_same(const struct outline *outline, uint32_t first, uint32_t second)
+{
+	uint32_t first_end = test_jump(outline, first), second_end = test_jump(outline, second);
+
+	while (first != first_end && second != second_end) {
+		first = step_beside(outline, first, 1);
+		second = step_beside(outline, second, 1);
+		if (first == MAP_NONE || second == MAP_NONE ||
+		    !steps_are_twins(outline, first, second))
+			return false;
 	}
+	return first == first_end && second == second_end;
+}
+
+bool passage_like_test(const struct passage *passage, struct written_test *test, int direction)
+{
+	const struct outline *outline = passage->outline;
+	uint32_t own = passage_step_at(passage, test->line, 0), other = own;
+
+	/* Passes over what either test guards, and assignments between them. */
+	do
+		other = step_beside(outline, other, direction);
+	while (other != MAP_NONE && outline_step(outline, other)->kind != STEP_TEST);
+	return other != MAP_NONE && test_jump(outline, other) != MAP_NONE &&
+	       outline_step(outline, other)->guard == outline_step(outline, own)->guard &&
+	       tests_guard_the_same(outline, own, other) &&
+	       outline_step(outline, other)->line != test->line &&
+	       passage_test_at(passage, outline_step(outline, other)->line, test);
+}
+
+bool passage_mentions(const struct passage *passage, const struct written_test *test,
+		      const char *name)
+{
+	array_each (struct token, token, passage->tokens)
+		if (test_holds(test, token) && token_is(token, name))
+			return true;
 	return false;
 }
 
-struct map_span passage_like_test(const struct passage *passage, struct place place, int direction)
+bool passage_tests_share_variable(const struct passage *passage, const struct written_test *a,
+				  const struct written_test *b)
 {
-	uint32_t test = passage_step_at(passage, place.line, 0);
+	for (guint i = 0; i + 1 < passage->tokens->len; i++) {
+		const struct token *token = token_at(passage->tokens, i);
+		g_autofree char *name = g_strndup(token->text, token->length);
 
-	if (test == MAP_NONE)
-		return (struct map_span){ 0 };
-
-	const struct outline *outline = passage->outline;
-	uint32_t other = step_beside(outline, step_beside(outline, test, direction), direction);
-	uint32_t jump = test_jump(outline, test), other_jump = test_jump(outline, other);
-
-	if (jump == MAP_NONE || other_jump == MAP_NONE ||
-	    !steps_are_twins(outline, jump, other_jump))
-		return (struct map_span){ 0 };
-
-	const struct step *step = outline_step(outline, other);
-
-	if (!steps_share_variable(passage->tokens, outline_step(outline, test), step))
-		return (struct map_span){ 0 };
-	return (struct map_span){ step->line, step->last_line - step->line + 1 };
+		if (test_holds(a, token) && g_ascii_islower(*name) && !token_is(token + 1, "(") &&
+		    !token_is(token + 1, "->") && !token_is(token + 1, ".") &&
+		    passage_mentions(passage, b, name))
+			return true;
+	}
+	return false;
 }

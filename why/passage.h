@@ -28,11 +28,29 @@ uint32_t passage_sole_maker(const struct passage *passage, int error);
  */
 uint32_t passage_test_of_result(const struct passage *passage, struct place call);
 
+enum line_role {
+	LINE_UNKNOWN, /* a call or a macro may hide a test */
+	LINE_TESTS,
+	LINE_PLAIN,
+};
+
+enum line_role passage_role(const struct passage *passage, uint32_t line);
+
 /* The test below `test` that guards the one line which makes the errno; failing that, `test`. */
 struct place passage_later_guard(const struct passage *passage, struct place test, int error);
 
-/*
- * The lines of the `if` just before (-1) or after (1) that of `place`, if both look at one variable
- * and end in the same jump. The compiler may make one test of the two.
- */
-struct map_span passage_like_test(const struct passage *passage, struct place place, int direction);
+/* An `if` that ends in a jump. */
+struct written_test {
+	uint32_t line, last_line;
+	unsigned int conditions; /* that && and || join */
+};
+
+bool passage_test_at(const struct passage *passage, uint32_t line, struct written_test *test);
+
+/* Moves to the test before (-1) or after (1), if that guards the same statements as this does. */
+bool passage_like_test(const struct passage *passage, struct written_test *test, int direction);
+
+bool passage_mentions(const struct passage *passage, const struct written_test *test,
+		      const char *name);
+bool passage_tests_share_variable(const struct passage *passage, const struct written_test *a,
+				  const struct written_test *b);

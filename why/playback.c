@@ -1,5 +1,7 @@
 #include "why/playback.h"
 
+#define MAX_SETTLED_STEPS 100000
+
 struct crossing {
 	const struct exploration *exploration;
 	struct state state;
@@ -65,6 +67,8 @@ static uint32_t way_taken(const struct frame *frame, uint32_t index, const struc
 
 	if (!operation_chooses(operation))
 		return frame_next(frame, index);
+	if (step->settled)
+		return step->holds;
 	if (step->hit == MAP_NONE)
 		return condition_holds(operation->condition, state->flags, state->flags_known);
 	return condition_holds(operation->condition, event_at(frame->events, step->hit)->flags,
@@ -126,6 +130,45 @@ static void step_run(const struct playback *playback, struct frame *frame, uint3
 	}
 }
 
+/* The one way on from the start of a gap that `state` leaves open, or MAP_NONE. */
+static uint32_t gap_only_way(const struct routine *routine, const struct step *step,
+			     const struct state *state)
+{
+	uint32_t ways[MAX_WAYS], only = MAP_NONE;
+
+	if (operation_chooses(&routine->operations[step->instruction]))
+		return step->instruction + 1;
+	for (uint32_t i = explore_ways(routine, state, step->instruction, ways); i-- > 0;) {
+		if (ways[i] != step->gap_end && (ways[i] == routine->count || !step->gap[ways[i]]))
+			continue;
+		if (only != MAP_NONE)
+			return MAP_NONE;
+		only = ways[i];
+	}
+	return only;
+}
+
+/* Where no probe can show the path, values may: those of the system call's arguments, above all. */
+static void step_settle(struct frame *frame, uint32_t index, const struct state *state)
+{
+	struct step *step = frame_step(frame, index);
+	const struct operation *operation = &frame->routine->operations[step->instruction];
+	enum truth truth = condition_holds(operation->condition, state->flags, state->flags_known);
+
+	if (step->gap) {
+		uint32_t next = gap_only_way(frame->routine, step, state);
+
+		if (next == MAP_NONE || step->call != MAP_NONE ||
+		    step->instruction == step->gap_end || frame->steps->len > MAX_SETTLED_STEPS)
+			return;
+		frame_narrow_gap(frame, index, next);
+	}
+	if (operation_chooses(operation) && truth != TRUTH_UNKNOWN) {
+		frame_step(frame, index)->settled = true;
+		frame_step(frame, index)->holds = truth == TRUTH_YES;
+	}
+}
+
 static void state_keep(struct state **kept, const struct state *state)
 {
 	g_free(*kept);
@@ -136,8 +179,11 @@ void playback_run(const struct playback *playback, struct frame *frame, struct s
 {
 	if (!playback->alone)
 		state_keep(&frame->entry, state);
-	for (uint32_t i = 0; i + frame->goes_on < frame->steps->len; i++)
+	for (uint32_t i = 0; i + frame->goes_on < frame->steps->len; i++) {
+		if (!playback->alone && frame->routine->listing->unprobeable)
+			step_settle(frame, i, state);
 		step_run(playback, frame, i, state);
+	}
 	if (!playback->alone)
 		state_keep(&frame->exit, state);
 }

@@ -41,7 +41,8 @@ static uint32_t entry_sensor_add(struct sensors *sensors, enum sensor_kind kind,
 
 struct sensors *sensors_new(struct code *code, unsigned int max_sites)
 {
-	static const char *const name_readers[] = { "getname", "getname_flags", "getname_uflags" };
+	static const char *const name_readers[] = { "getname", "getname_flags",
+						    "getname_flags.part.0", "getname_uflags" };
 	struct sensors *sensors = g_new(struct sensors, 1);
 	g_autofree char *path = g_strdup_printf("+0(%s)", code->isa->argument_names[0]);
 	uint32_t site;

@@ -1,6 +1,7 @@
 #include "why/state.h"
 
 #define MAX_ALIGNMENT 256
+#define SAVED_REGISTERS 0x1000 /* any place on the stack above the first frame will do */
 
 static uint64_t mask_of(uint8_t size)
 {
@@ -122,6 +123,17 @@ static void slot_store(struct state *state, int32_t offset, uint8_t size, struct
 		if (i == MAX_SLOTS - 1 || !datum_may_matter(&state->slots[i].datum))
 			slots_forget(state, state->slots[i].offset, state->slots[i].offset + 1);
 	state->slots[state->slot_count++] = (struct slot){ offset, size, datum };
+}
+
+void state_begin_syscall(struct state *state, const uint64_t arguments[ARGUMENTS])
+{
+	const struct isa *isa = state->isa;
+
+	state->registers[isa->arguments[0]] =
+		(struct datum){ SAVED_REGISTERS, DATUM_STACK, 8, { 0 } };
+	for (int i = 0; i < ARGUMENTS; i++)
+		slot_store(state, SAVED_REGISTERS + isa->saved_arguments[i], 8,
+			   number(arguments[i], (struct source){ 0 }));
 }
 
 /* The low `size` bytes, as a whole value. */

@@ -63,6 +63,9 @@ enum truth {
 
 void state_init(struct state *state, const struct isa *isa);
 
+/* Makes a new state that of a system call's handler, which is given these. */
+void state_begin_syscall(struct state *state, const uint64_t arguments[ARGUMENTS]);
+
 enum truth condition_holds(uint8_t condition, uint8_t flags, uint8_t known);
 
 /* Runs an operation that is no call. `holds` is its condition's truth, if it chooses. */

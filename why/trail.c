@@ -15,6 +15,7 @@ struct search {
 	struct frame *root;
 	struct quarry quarry;
 	int causes; /* how many findings enclose this one */
+	const uint64_t *arguments;
 };
 
 static struct finding *search_run(struct search search);
@@ -26,6 +27,8 @@ struct finding *finding_new(struct frame *frame, uint32_t instruction, int64_t n
 	*finding = (struct finding){ .number = number,
 				     .frame = frame,
 				     .instruction = instruction,
+				     .comparison = MAP_NONE,
+				     .step = MAP_NONE,
 				     .doubt = doubt,
 				     .made = MAP_NONE,
 				     .call = MAP_NONE };
@@ -183,7 +186,7 @@ static struct finding *search_give_up(const struct search *search)
 			continue;
 
 		struct finding *finding =
-			search_run((struct search){ callee, search->quarry, search->causes });
+			search_run((struct search){ callee, search->quarry, search->causes, NULL });
 
 		finding->wants = frame;
 		if (!finding->doubt)
@@ -225,7 +228,7 @@ static void finding_add_cause(struct finding *finding, const struct search *sear
 				 finding->result ? MIN(finding->type.size, 4) : finding->type.size,
 				 { 0 } };
 
-	finding->inner = search_run((struct search){ callee, quarry, search->causes + 1 });
+	finding->inner = search_run((struct search){ callee, quarry, search->causes + 1, NULL });
 	if (finding_tests_errno(finding))
 		finding->wants = finding->wants ?: finding->inner->wants;
 }
@@ -237,6 +240,8 @@ static struct finding *finding_of_test(const struct search *search, struct frame
 	struct finding *finding =
 		finding_new(frame, decision->instruction, search->quarry.number, NULL);
 
+	finding->step = decision->step;
+	finding->comparison = decision->comparison;
 	finding->made = made->frame == frame ? made->instruction : MAP_NONE;
 	if (decision->tentative && !frame->routine->whole) {
 		finding_free(finding);
@@ -286,6 +291,7 @@ static struct finding *search_derive(const struct search *search)
 	struct decision decision = { DECISION_TEST,
 				     step,
 				     frame_step(made->frame, step)->instruction,
+				     MAP_NONE,
 				     { made->frame, step, 0, SOURCE_MADE },
 				     false };
 
@@ -335,6 +341,8 @@ static struct finding *search_step(struct search *search)
 	struct state state;
 
 	state_init(&state, root->routine->code->isa);
+	if (search->arguments)
+		state_begin_syscall(&state, search->arguments);
 	playback_run(&playback, root, &state);
 
 	const struct datum *outlet = &state.registers[frame_outlet(root)];
@@ -351,6 +359,9 @@ static struct finding *search_step(struct search *search)
 	case SOURCE_WRITTEN:
 		return search_descend(search);
 	case SOURCE_MADE:
+		if (source->frame->routine->listing->unprobeable &&
+		    frame_follow_witnesses(source->frame))
+			return NULL;
 		return search_decide(search);
 	case SOURCE_LOADED:
 		return search_stop(
@@ -375,9 +386,12 @@ static struct finding *search_run(struct search search)
 				      "too many calls lead to it");
 }
 
-struct finding *trail_follow(struct frame *root, int64_t number)
+struct finding *trail_follow(struct frame *root, int64_t number, const uint64_t *arguments)
 {
 	if (!root->routine->operations)
 		return trail_follow_returns(root, number);
-	return search_run((struct search){ root, { number, 4, { 0 } }, 0 });
+	if (!g_str_has_prefix(root->routine->body->symbol,
+			      root->routine->code->isa->handler_prefix))
+		arguments = NULL;
+	return search_run((struct search){ root, { number, 4, { 0 } }, 0, arguments });
 }

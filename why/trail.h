@@ -8,6 +8,8 @@ struct finding {
 	/* The test; or, given a `doubt`, the nearest place to which the value was followed. */
 	struct frame *frame;
 	uint32_t instruction;
+	uint32_t comparison; /* the instruction that set the flags for the test, or MAP_NONE */
+	uint32_t step;	     /* of a test, the one that chose; else MAP_NONE */
 	char *doubt;
 	bool unconditional;  /* there is no test: the function always gives this */
 	uint32_t made;	     /* the instruction of this frame that made the value, or MAP_NONE */
@@ -20,8 +22,11 @@ struct finding {
 	struct finding *inner; /* why it returned that, or NULL */
 };
 
-/* `number` is an errno with its sign. The finding points into `root` and its callees. */
-struct finding *trail_follow(struct frame *root, int64_t number);
+/*
+ * `number` is an errno with its sign. `arguments` are those of the system call if `root` is its
+ * handler, else NULL. The finding points into `root` and its callees.
+ */
+struct finding *trail_follow(struct frame *root, int64_t number, const uint64_t *arguments);
 
 /* The same by return values alone, for a machine whose instructions are not followed. */
 struct finding *trail_follow_returns(struct frame *root, int64_t number);

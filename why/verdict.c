@@ -121,20 +121,6 @@ static void causes_add(struct verdict *verdict, const struct finding *finding)
 	}
 }
 
-/* Why `place` may not be the test that decided, or NULL. */
-static char *finding_doubt_at(const struct finding *finding, struct place place)
-{
-	if (finding->doubt)
-		return g_strdup(finding->doubt);
-	if (!place.file || !place.line)
-		return g_strdup("the debuginfo gives the test no line");
-
-	uint32_t other = wording_merged_test(finding, place);
-
-	return other ? g_strdup_printf("the compiler made one test of this and line %u", other)
-		     : NULL;
-}
-
 void verdict_take_finding(struct verdict *verdict, const struct finding *finding)
 {
 	struct place place = wording_place(finding);
@@ -153,7 +139,7 @@ void verdict_take_finding(struct verdict *verdict, const struct finding *finding
 
 	verdict->origin = location_of(routine, place);
 	verdict->unconditional = finding->unconditional;
-	verdict->reason = finding_doubt_at(finding, place);
+	verdict->reason = wording_doubt(finding);
 	verdict->exact = !verdict->reason;
 	calls_add(verdict, routine, place, true);
 	calls_add_callers(verdict, finding->frame);

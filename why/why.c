@@ -94,7 +94,9 @@ static void inquiry_follow(const struct investigation *investigation, struct inq
 	inquiry->root = failure_open_root(investigation->code, inquiry->latest, &inquiry->obstacle);
 	if (!inquiry->root)
 		return;
-	inquiry->finding = trail_follow(inquiry->root, -inquiry->latest->error);
+	inquiry->finding = trail_follow(
+		inquiry->root, -inquiry->latest->error,
+		inquiry->latest->reply == MAP_NONE ? inquiry->latest->arguments : NULL);
 	if (inquiry->finding->wants)
 		suspects_mark(inquiry->finding->wants, inquiry->suspects);
 	if (!investigation->options->branches || investigation->options->traced)

@@ -1,5 +1,6 @@
 #include "why/wording.h"
 
+#include "why/merger.h"
 #include "why/passage.h"
 #include "why/state.h"
 
@@ -158,47 +159,119 @@ static struct place place_in_source_order(const struct finding *finding, struct 
 	return passage_later_guard(passage, place, finding_errno(finding));
 }
 
-struct place wording_place(const struct finding *finding)
+static enum line_role place_role(const struct routine *routine, struct place place)
+{
+	g_autoptr(Passage) passage = passage_read(routine->body, place);
+
+	return passage_role(passage, place.line);
+}
+
+/* The last statement of that role which begins at the instruction, or NULL. */
+static const struct row *statement_at(const struct routine *routine, uint32_t instruction,
+				      enum line_role role)
+{
+	const struct body *body = routine->body;
+	uint64_t address = listing_at(routine->listing, instruction)->address;
+
+	for (uint32_t i = address_search(body->rows, address + 1);
+	     i-- > 0 && body_row(body, i)->address == address;)
+		if (body_row(body, i)->begins &&
+		    place_role(routine, body_row(body, i)->place) == role)
+			return body_row(body, i);
+	return NULL;
+}
+
+/* The same for the path that led to the test, back to the branch before it. */
+static const struct row *statement_before(const struct finding *finding, enum line_role role)
+{
+	const struct routine *routine = finding->frame->routine;
+	const struct row *row = NULL;
+	bool reached = false;
+
+	for (uint32_t i = finding->step + 1; !row && i-- > 0;) {
+		const struct step *step = frame_step(finding->frame, i);
+
+		if (step->gap ||
+		    (reached &&
+		     listing_at(routine->listing, step->instruction)->kind == INSTRUCTION_BRANCH))
+			break;
+		reached |= step->instruction == finding->instruction;
+		row = reached ? statement_at(routine, step->instruction, role) : NULL;
+	}
+	return row;
+}
+
+/*
+ * A test that is made with no branch often has the line of some `return` of the same errno. The
+ * marks where statements begin stay true.
+ */
+static struct place place_of_choice(const struct finding *finding, struct place place)
+{
+	const struct row *row =
+		finding_errno(finding) && place_role(finding->frame->routine, place) == LINE_PLAIN
+			? statement_before(finding, LINE_TESTS)
+			: NULL;
+
+	return row ? row->place : place;
+}
+
+static struct place finding_place(const struct finding *finding)
 {
 	const struct routine *routine = finding->frame->routine;
 	struct place place = routine_place(routine, finding->instruction);
 
 	if (finding->doubt)
 		return place_outside_headers(routine, place);
-	place = place_of_test(finding, place);
-	return finding->unconditional ? place_of_return(finding, place)
-				      : place_in_source_order(finding, place);
+	if (finding->unconditional)
+		return place_of_return(finding, place_of_test(finding, place));
+	place = place_of_test(finding, place_of_choice(finding, place));
+	return place_in_source_order(finding, place);
 }
 
-static bool routine_tests_in(const struct routine *routine, struct place function,
-			     struct map_span lines)
+struct place wording_place(const struct finding *finding)
 {
-	for (uint32_t i = 0; i < routine->count; i++) {
-		const struct instruction *instruction = listing_at(routine->listing, i);
+	struct place place = finding_place(finding);
 
-		if (instruction->kind != INSTRUCTION_BRANCH && !instruction->selects &&
-		    !operation_chooses(&routine->operations[i]))
-			continue;
-
-		struct place place = routine_place(routine, i);
-
-		if (body_project(routine->body, &place, function.scope) &&
-		    place.line - lines.first < lines.count)
-			return true;
-	}
-	return false;
+	if (!finding->doubt && !finding->unconditional)
+		merger_resolve(finding, &place);
+	return place;
 }
 
-uint32_t wording_merged_test(const struct finding *finding, struct place place)
+/* Without the source, only the mark of a statement can bear out the line of such a test. */
+static bool choice_is_unconfirmed(const struct finding *finding, struct place place)
 {
 	const struct routine *routine = finding->frame->routine;
-	g_autoptr(Passage) passage = passage_read(routine->body, place);
+	uint32_t chooser = frame_step(finding->frame, finding->step)->instruction;
 
-	for (int direction = -1; direction <= 1; direction += 2) {
-		struct map_span lines = passage_like_test(passage, place, direction);
+	if (location_text(&(struct location){ .file = place.file, .line = place.line }, 0) ||
+	    !operation_chooses(&routine->operations[chooser]))
+		return false;
 
-		if (lines.count && !routine_tests_in(routine, place, lines))
-			return lines.first;
-	}
-	return 0;
+	const struct row *row = statement_before(finding, LINE_UNKNOWN);
+	struct place marked = row ? row->place : place;
+
+	return !row || !body_project(routine->body, &marked, place.scope) ||
+	       marked.line != place.line;
+}
+
+char *wording_doubt(const struct finding *finding)
+{
+	struct place place = finding_place(finding);
+
+	if (finding->doubt)
+		return g_strdup(finding->doubt);
+	if (!place.file || !place.line)
+		return g_strdup("the debuginfo gives the test no line");
+	if (finding->unconditional)
+		return NULL;
+	if (place_role(finding->frame->routine, place) == LINE_PLAIN)
+		return g_strdup("the debuginfo puts the test on this line, which has none");
+	if (choice_is_unconfirmed(finding, place))
+		return g_strdup(
+			"the test has no branch, and its line cannot be checked without the source");
+
+	uint32_t other = merger_resolve(finding, &place);
+
+	return other ? g_strdup_printf("the compiler made one test of this and line %u", other)
+		     : NULL;
 }

@@ -23,8 +23,8 @@ void wording_list_files(const struct finding *finding, GPtrArray *files);
 /* Call sources_load() on those files first. */
 struct place wording_place(const struct finding *finding);
 
-/* The line of another test that the compiler seems to have merged with that at `place`, or 0. */
-uint32_t wording_merged_test(const struct finding *finding, struct place place);
+/* Why that place may not be the test that decided, or NULL. Free it. */
+char *wording_doubt(const struct finding *finding);
 
 /* The place, or the line that it is inlined at, outside headers. */
 struct place place_outside_headers(const struct routine *routine, struct place place);

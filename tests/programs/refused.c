@@ -212,6 +212,21 @@ static long open_directory(void)
 	return open("/dev", O_WRONLY);
 }
 
+static long pidfd_flags(void)
+{
+	return syscall(SYS_pidfd_open, 1, 1);
+}
+
+static long msync_both(void)
+{
+	return msync(NULL, 0, MS_SYNC | MS_ASYNC);
+}
+
+static long sleep_fault(void)
+{
+	return syscall(SYS_nanosleep, 1, NULL);
+}
+
 static long seccomp_denial(void)
 {
 	struct sock_filter rules[] = {
@@ -244,6 +259,7 @@ static const struct {
 	SCENARIO(dup3_same),	 SCENARIO(rlimit_order),   SCENARIO(clone_thread),
 	SCENARIO(msgget_none),	 SCENARIO(bpf_key_size),   SCENARIO(sysctl_range),
 	SCENARIO(uidmap_other),	 SCENARIO(open_directory), SCENARIO(seccomp_denial),
+	SCENARIO(pidfd_flags),	 SCENARIO(msync_both),	   SCENARIO(sleep_fault),
 };
 
 static int scenario_fails(const char *name)

@@ -118,6 +118,17 @@ static void test_the_clean_up_of_a_wrapper_does_not_hide_what_its_child_complain
 	assert_chosen(failures, true, "chmod kill");
 }
 
+static void test_a_look_at_the_files_after_a_failure_is_not_the_failure(void)
+{
+	g_autoptr(Failures) failures = failures_new(
+		&(struct failure_filter){ .command = (char *[]){ "mount", "gone", "/mnt", NULL } });
+
+	fails(failures, 1, "mount", ENOENT, "/mnt");
+	fails(failures, 1, "newfstatat", ENOENT, "gone");
+	failures_note_complaint(failures, 1);
+	assert_chosen(failures, true, "mount");
+}
+
 static void test_a_filter_takes_every_match_in_time_order(void)
 {
 	g_autoptr(GArray) errors = array_new(int);
@@ -162,6 +173,7 @@ int main(int argc, char **argv)
 	ADD(a_program_that_gives_up_in_silence_is_not_blamed_for_the_search_that_found_it);
 	ADD(what_an_interpreter_tries_while_it_complains_is_passed_over);
 	ADD(the_clean_up_of_a_wrapper_does_not_hide_what_its_child_complained_of);
+	ADD(a_look_at_the_files_after_a_failure_is_not_the_failure);
 	ADD(a_filter_takes_every_match_in_time_order);
 	ADD(a_rerun_is_matched_by_path_and_else_by_place_from_the_end);
 	return g_test_run();
