@@ -168,7 +168,7 @@ static void sources_tell_missing(struct sources *sources, const GPtrArray *files
 	g_autofree char *advice = release ? package_advice_for_kernel_source(release) : NULL;
 	g_autofree char *others = g_strdup_printf(" and %u more", count - 1);
 
-	notice("no source for %s%s: lines are shown without their text\n  %s%spass --source DIR",
+	notice("no source for %s%s: lines are shown without their text, and judged less exactly\n  %s%spass --source DIR",
 	       first->path, count > 1 ? others : "", advice ?: "", advice ? ", or " : "");
 }
 
