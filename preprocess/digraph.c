@@ -113,3 +113,18 @@ bool digraph_dominates(const struct digraph *graph, uint32_t dominator, uint32_t
 		node = graph->dominator[node];
 	return node == dominator;
 }
+
+bool digraph_is_on_cycle(const struct digraph *graph, uint32_t node)
+{
+	g_autofree bool *reached = g_new0(bool, graph->count);
+	g_autoptr(GArray) pending = array_new(uint32_t);
+
+	g_array_append_val(pending, node);
+	for (uint32_t done = 0; done < pending->len && !reached[node]; done++)
+		span_each (i, graph->next[g_array_index(pending, uint32_t, done)])
+			if (!reached[graph->neighbours[i]]) {
+				reached[graph->neighbours[i]] = true;
+				g_array_append_val(pending, graph->neighbours[i]);
+			}
+	return reached[node];
+}

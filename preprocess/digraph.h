@@ -24,3 +24,6 @@ void digraph_clear(struct digraph *graph);
 
 /* Whether every path from the root to `node` passes `dominator`, or they are the same. */
 bool digraph_dominates(const struct digraph *graph, uint32_t dominator, uint32_t node);
+
+/* Whether there is a way from the node back to itself. */
+bool digraph_is_on_cycle(const struct digraph *graph, uint32_t node);

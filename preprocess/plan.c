@@ -63,9 +63,9 @@ static void target_select(struct target *target, const struct match *match, cons
 		g_array_append_val(target->selections, selection);
 }
 
-static const char *why_no_lines(const struct object *object)
+static const char *why_no_lines(struct object *object)
 {
-	return object->dwarf ? "its debuginfo does not describe it" : object->no_dwarf;
+	return finder_why_no_dwarf(object) ?: "its debuginfo does not describe it";
 }
 
 /* No unwinder knows the trampoline that a return probe puts in place of the return address. */

@@ -40,9 +40,12 @@ static bool selects(const struct selection *selection, const struct body *body,
 		return false;
 	if (selection->scope != MAP_NONE) {
 		const struct place *declared = &body_scope(body, selection->scope)->declared;
+		uint32_t scope = place->scope;
 
-		if (place->scope != selection->scope ||
-		    (spec->has_lines && place->file != declared->file))
+		/* To the reader, the body of a SYSCALL_DEFINE is that of __x64_sys_NAME too. */
+		while (scope != selection->scope && body_scope(body, scope)->wrapped)
+			scope = body_scope(body, scope)->call.scope;
+		if (scope != selection->scope || (spec->has_lines && place->file != declared->file))
 			return false;
 		line -= declared->line;
 	}
@@ -80,7 +83,21 @@ void selection_add_cuts(const struct selection *selection, const struct body *bo
 		g_array_append_val(cuts, selection->spec->address);
 	if (selection->kind == SELECT_LINES && !*selection->spec->values)
 		return;
-	array_each (struct row, row, body->rows)
-		if (row->begins && selection_depth(selection, body, row->place) == 0)
+
+	struct place before = { 0 };
+
+	array_each (struct row, row, body->rows) {
+		uint32_t depth = selection_depth(selection, body, row->place);
+		struct place own = depth == MAP_NONE ? (struct place){ 0 } : row->place;
+
+		for (uint32_t level = 0; own.file && level < depth; level++)
+			own = body_scope(body, own.scope)->call;
+		/* Without markers a line begins at its first instruction, which may be a helper's.
+		 */
+		if ((row->begins && depth == 0) ||
+		    (own.file && !body_scope_has_markers(body, own.scope) &&
+		     !place_same_line(&own, &before)))
 			g_array_append_val(cuts, row->address);
+		before = own;
+	}
 }

@@ -245,6 +245,13 @@ static void explain_near_names(const GPtrArray *searched, const struct spec *spe
 			"\n  a path matches by its last whole components, and its files must have code");
 }
 
+const char *finder_why_no_dwarf(struct object *object)
+{
+	if (object->kind == OBJECT_USER && !object->dwarf && !object->no_dwarf)
+		object->no_dwarf = program_explain_no_dwarf(object);
+	return object->no_dwarf;
+}
+
 static char *finder_explain(struct finder *finder, const struct spec *spec,
 			    const GPtrArray *searched)
 {
@@ -269,7 +276,7 @@ static char *finder_explain(struct finder *finder, const struct spec *spec,
 		explain_near_names(searched, spec, out);
 	for (guint i = 0; i < searched->len; i++) {
 		struct object *object = searched->pdata[i];
-		const char *problem = object->no_dwarf ?: object_problem(object);
+		const char *problem = finder_why_no_dwarf(object) ?: object_problem(object);
 
 		if (*problem)
 			g_string_append_printf(out, "\n  %s", problem);

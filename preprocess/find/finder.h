@@ -55,3 +55,6 @@ struct function_name {
  */
 GArray *finder_functions(struct finder *finder, const char *program, const char *glob,
 			 GError **error);
+
+/* Why the object has no DWARF and what to install, or NULL if it has. */
+const char *finder_why_no_dwarf(struct object *object);

@@ -62,6 +62,7 @@ void object_free(struct object *object)
 	g_hash_table_unref(private->qualifiers);
 	g_string_chunk_free(private->strings);
 	g_free(private->root);
+	g_free(private->rejected);
 	g_free(private->release);
 	g_free(private->kallsyms);
 	g_free(private);

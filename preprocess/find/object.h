@@ -33,8 +33,8 @@ struct object {
 	uint32_t machine;
 	bool big_endian;
 	char *name, *path, *build_id; /* as in struct map_object */
-	Dwarf *dwarf; /* or NULL, and then `no_dwarf` says why and what to install */
-	char *no_dwarf;
+	Dwarf *dwarf;		      /* or NULL */
+	char *no_dwarf; /* why, and what to install; for a program, see finder_why_no_dwarf() */
 	struct object_private *private;
 };
 

@@ -14,6 +14,7 @@ struct object_private {
 	Dwarf *shared_dwarf;
 	char *root;	/* "/proc/PID/root" for a program in another mount namespace, or "" */
 	char *release;	/* of a kernel or module, or NULL */
+	char *rejected; /* why a debug file of a program would not do, or NULL */
 	char *kallsyms; /* the text, if there is no file */
 	GArray *sections;
 	GArray *relocations; /* by address */

@@ -220,10 +220,14 @@ struct object *program_open(const char *path, GError **error)
 
 	if (!object_load(object, g_steal_pointer(&file), debug, error))
 		return NULL;
-	if (!debug) {
-		g_autofree char *advice = package_advice_for_program(path);
-
-		object->no_dwarf = debuginfo_explain(&search, path, advice, "set DEBUGINFOD_URLS");
-	}
+	private->rejected = g_steal_pointer(&search.rejected);
 	return g_steal_pointer(&object);
+}
+
+char *program_explain_no_dwarf(const struct object *program)
+{
+	struct debuginfo_search search = { .rejected = program->private->rejected };
+	g_autofree char *advice = package_advice_for_program(program->path);
+
+	return debuginfo_explain(&search, program->path, advice, "set DEBUGINFOD_URLS");
 }

@@ -58,29 +58,6 @@ static struct nearest run_nearest(const struct run *run, const struct place *ori
 	return nearest;
 }
 
-/* Whether some instruction of the marker's block is from its statement, which ties it there. */
-static bool marker_has_code(const struct run *run, uint32_t index)
-{
-	const struct body *body = run->trail->body;
-	const struct clue *clue = trail_clue(run->trail, index);
-	const struct map_block *block = trail_block(run->trail, clue->block);
-	uint32_t step = trail_step(run->trail, &clue->place);
-
-	for (uint32_t i = address_search(body->rows, block->address);
-	     i < body->rows->len && body_row(body, i)->address < block->address + block->size;
-	     i++) {
-		const struct row *row = body_row(body, i);
-		struct place place = row->place;
-
-		if (body_row_describes(body, row) &&
-		    body_project(body, &place, clue->place.scope) &&
-		    (step == MAP_NONE ? place_same_line(&place, &clue->place)
-				      : trail_step(run->trail, &place) == step))
-			return true;
-	}
-	return false;
-}
-
 /*
  * GCC keeps markers from unreachable code, such as the end of BUG() or a `break` after exit(), and
  * they drift onto a path that skipped it. Such a ghost is a whole statement that needs
@@ -97,7 +74,7 @@ static bool marker_may_be_ghost(const struct run *run, uint32_t index)
 	const struct step *text = outline_step(run->trail->outline_of[place->scope], step);
 
 	return text->kind == STEP_SIMPLE && (text->calls || text->hides_flow || text->stores) &&
-	       !marker_has_code(run, index) &&
+	       !trail_clue_has_code(run->trail, trail_clue(run->trail, index)) &&
 	       (index + 1 == run->end || run_place(run, index + 1)->scope == place->scope ||
 		trail_step_in(run->trail, *run_place(run, index + 1), place->scope) != step);
 }
@@ -206,7 +183,7 @@ static struct nearest origin_enter(const struct run *run, const struct place *or
 	if (!may_skip && nearest.earliest < run->end && !run_has_ghost(run, origin, nearest))
 		nearest.latest = nearest.earliest;
 	for (uint32_t i = nearest.earliest; i < nearest.latest; i++)
-		if (marker_has_code(run, i))
+		if (trail_clue_has_code(run->trail, trail_clue(run->trail, i)))
 			nearest.latest = i;
 	/* The markers of one statement stand or fall together. */
 	while (nearest.latest > nearest.earliest && nearest.latest < run->end &&
@@ -230,7 +207,7 @@ static struct alignment origin_align(const struct run *run, const struct place *
 	struct alignment fit = { entry.earliest, entry.latest, false };
 
 	for (uint32_t i = run->first; i < entry.earliest; i++)
-		fit.merged |= marker_has_code(run, i);
+		fit.merged |= trail_clue_has_code(run->trail, trail_clue(run->trail, i));
 	if (fit.sure < run->end &&
 	    twin_find(run, origin, fit.sure, entry.detour, &(struct place){ 0 }))
 		return (struct alignment){ entry.detour == DETOUR_FAR ? tail_end(run, fit.sure)

@@ -125,7 +125,7 @@ static uint32_t scope_add(struct body *body, Dwarf_Die *die, uint32_t parent)
 	     outer = body_scope(body, outer)->call.scope)
 		body_scope(body, outer)->descendants++;
 	if (parent != MAP_NONE && scope_is_wrapper(body, &scope))
-		body_scope(body, parent)->wraps = true;
+		body_scope(body, parent)->wraps = body_scope(body, index)->wrapped = true;
 	return index;
 }
 

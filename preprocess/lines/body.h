@@ -30,6 +30,7 @@ struct scope {
 			*/
 	bool rejoined; /* GCC split its tail off, then inlined that back */
 	bool wraps;    /* a macro declared it on the same line as the function that it only calls */
+	bool wrapped;  /* it is that function */
 };
 
 struct scope_range {

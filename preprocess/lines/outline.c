@@ -117,6 +117,8 @@ static uint32_t step_add(struct parser *parser, enum step_kind kind, const struc
 {
 	static const char *const not_calls[] = { "if",	   "for",      "while",	 "switch", "return",
 						 "sizeof", "unlikely", "likely", NULL };
+	static const char *const traps[] = { "BUG", "unreachable", "__builtin_unreachable",
+					     "__builtin_trap", NULL };
 	const struct token *last = MAX(first, parser->at - 1);
 	uint32_t index =
 		array_add(struct step, parser->steps, first->line, first->column, last->line,
@@ -126,6 +128,7 @@ static uint32_t step_add(struct parser *parser, enum step_kind kind, const struc
 
 	step_join_twins(parser, index, first);
 	step->stores = token_is(first, "*");
+	step->traps = kind == STEP_SIMPLE && token_is_any(first, traps) && token_is(first + 1, "(");
 	step->hides_flow = kind == STEP_SIMPLE && token_is_macro(first) &&
 			   (token_is(first + 1, "(") || token_is(first + 1, ";"));
 	for (const struct token *token = first; token < last; token++) {

@@ -24,6 +24,7 @@ struct step {
 	bool hides_flow; /* a macro that may loop or jump, or an expression with statements in it */
 	bool short_circuits; /* it has &&, || or ?: */
 	bool stores;	     /* it assigns through a pointer */
+	bool traps;	     /* it is BUG() or the like, which control never gets past */
 	bool in_loop;
 	bool loops;    /* it is the test of a loop */
 	bool counts;   /* and that loop is a `for` */

@@ -47,14 +47,44 @@ static bool entry_precedes(const struct trail *trail, const struct entry *early,
 	       digraph_dominates(&trail->flow, early->block, late->block);
 }
 
-/* Markers are in order, so a statement runs again only after another has run. */
-static bool marker_continues(const struct trail *trail, const struct entry *first,
+/* Whether the source lets the place run more than once in a call of the routine. */
+static bool place_may_repeat(const struct trail *trail, struct place place)
+{
+	for (; place.scope != MAP_NONE; place = body_scope(trail->body, place.scope)->call) {
+		const struct outline *outline = trail->outline_of[place.scope];
+		uint32_t step = trail_step(trail, &place);
+
+		if (body_scope(trail->body, place.scope)->wraps)
+			continue;
+		if (step == MAP_NONE || digraph_is_on_cycle(&outline->flow, step))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Markers are in order, so a statement runs again only after another has run. Even then it may not:
+ * GCC repeats a small function's markers after its last call, as in a system call's wrapper.
+ */
+static uint32_t marker_flags(const struct trail *trail, const struct entry *first,
 			     const struct entry *entry)
 {
-	for (const struct entry *early = entry; early-- > first;)
-		if (entry_precedes(trail, early, entry))
-			return entry_compare_part(early, entry, NULL) == 0;
-	return false;
+	bool interrupted = false;
+
+	for (const struct entry *early = entry; early-- > first;) {
+		bool same = entry_compare_part(early, entry, NULL) == 0;
+
+		if ((interrupted && !same) || !entry_precedes(trail, early, entry))
+			continue;
+		if (same && !interrupted)
+			return STATEMENT_CONTINUES | (early->mark->flags & STATEMENT_IMPLIED);
+		if (same)
+			return place_may_repeat(trail, entry->mark->place)
+				       ? 0
+				       : STATEMENT_CONTINUES | STATEMENT_IMPLIED;
+		interrupted = true;
+	}
+	return 0;
 }
 
 /* Whether a loop is one of the scope's own, rather than one inside a call that the entry makes. */
@@ -175,8 +205,7 @@ static void scope_flag(const struct trail *trail, struct entry *first, struct en
 {
 	if (trail->by_markers)
 		for (struct entry *entry = first; entry < end; entry++)
-			entry->mark->flags |=
-				marker_continues(trail, first, entry) ? STATEMENT_CONTINUES : 0;
+			entry->mark->flags |= marker_flags(trail, first, entry);
 	scope_flag_entries(trail, first, end);
 	g_qsort_with_data(first, (int)(end - first), sizeof(*first), entry_compare_part, NULL);
 	if (!trail->by_markers)
@@ -189,6 +218,10 @@ static void scope_flag(const struct trail *trail, struct entry *first, struct en
 			next++;
 		line_choose_part(trail, line, next);
 	}
+	/* A wrapper shares its one line with the function inside, which does the counting. */
+	if (body_scope(trail->body, first->mark->place.scope)->wraps)
+		for (struct entry *entry = first; entry < end; entry++)
+			entry->mark->flags |= STATEMENT_CONTINUES;
 }
 
 void tally_flag(struct trail *trail)

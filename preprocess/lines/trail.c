@@ -77,13 +77,23 @@ static bool row_reopens_scope(const struct body *body, const struct row *row)
 	       row->place.column == scope->declared.column;
 }
 
+/* Markers after the last instruction of another function can have the address of one of ours. */
+static bool row_is_neighbours(const struct trail *trail, const struct row *row)
+{
+	const struct outline *outline = trail->outline_of[row->place.scope];
+
+	return outline && !body_row_describes(trail->body, row) &&
+	       row->place.file == body_scope(trail->body, row->place.scope)->declared.file &&
+	       (row->place.line > outline->last_line || row->stray);
+}
+
 static bool row_is_clue(const struct trail *trail, const struct row *row)
 {
 	const struct body *body = trail->body;
 
 	if (trail->by_markers)
 		return row->begins && !body_scope(body, row->place.scope)->unmarked &&
-		       !row_reopens_scope(body, row);
+		       !row_reopens_scope(body, row) && !row_is_neighbours(trail, row);
 	return !body->has_markers || body_row_describes(body, row);
 }
 
@@ -128,6 +138,53 @@ static void clues_add(struct trail *trail, uint32_t block)
 		g_array_append_val(trail->clues, clue);
 		previous = &row->place;
 	}
+}
+
+static bool block_is_dead_end(const struct trail *trail, uint32_t block)
+{
+	enum block_end end = trail_block(trail, block)->end;
+
+	return !trail->flow.next[block].count && (end == END_TRAPS || end == END_CALLS);
+}
+
+/*
+ * The markers after the trap of BUG(), or after a macro's call that never returns, cannot be
+ * reached. GCC keeps them all the same, and they end up on some other path.
+ */
+static bool clue_is_ghost(const struct trail *trail, const struct clue *clue, GArray *dead_ends)
+{
+	struct map_span next = trail->flow.next[clue->block];
+	uint32_t step = trail_step(trail, &clue->place);
+	bool ends =
+		step != MAP_NONE && outline_step(trail->outline_of[clue->place.scope], step)->traps;
+
+	array_each (struct place, end, dead_ends)
+		ends |= place_same_line(end, &clue->place);
+	return ends && !trail_clue_has_code(trail, clue) &&
+	       !block_is_dead_end(trail, clue->block) &&
+	       !(next.count == 1 && block_is_dead_end(trail, trail->flow.neighbours[next.first]));
+}
+
+static void ghosts_drop(struct trail *trail)
+{
+	g_autoptr(GArray) dead_ends = array_new(struct place);
+	uint32_t kept = 0;
+
+	for (uint32_t block = 0; block < trail->graph->blocks.count; block++) {
+		struct clue last = trail_exit(trail, block);
+
+		if (block_is_dead_end(trail, block))
+			g_array_append_val(dead_ends, last.place);
+	}
+	for (uint32_t block = 0; block < trail->graph->blocks.count; block++) {
+		uint32_t first = kept;
+
+		span_each (i, trail->clues_of[block])
+			if (!clue_is_ghost(trail, trail_clue(trail, i), dead_ends))
+				*trail_clue(trail, kept++) = *trail_clue(trail, i);
+		trail->clues_of[block] = (struct map_span){ first, kept - first };
+	}
+	g_array_set_size(trail->clues, kept);
 }
 
 /* Whether the source goes straight on from every marker before the branch to the branch's test. */
@@ -218,8 +275,10 @@ void trail_init(struct trail *trail, const struct flowgraph *graph, struct outli
 		clues_add(trail, block);
 		trail->clues_of[block] = (struct map_span){ first, trail->clues->len - first };
 	}
-	if (by_markers)
-		tests_restore(trail);
+	if (!by_markers)
+		return;
+	ghosts_drop(trail);
+	tests_restore(trail);
 }
 
 void trail_clear(struct trail *trail)
@@ -256,6 +315,27 @@ uint32_t trail_step_in(const struct trail *trail, struct place place, uint32_t s
 {
 	return place.file && body_project(trail->body, &place, scope) ? trail_step(trail, &place)
 								      : MAP_NONE;
+}
+
+bool trail_clue_has_code(const struct trail *trail, const struct clue *clue)
+{
+	const struct body *body = trail->body;
+	const struct map_block *block = trail_block(trail, clue->block);
+	uint32_t step = trail_step(trail, &clue->place);
+
+	for (uint32_t i = address_search(body->rows, block->address);
+	     i < body->rows->len && body_row(body, i)->address < block->address + block->size;
+	     i++) {
+		const struct row *row = body_row(body, i);
+		struct place place = row->place;
+
+		if (body_row_describes(body, row) &&
+		    body_project(body, &place, clue->place.scope) &&
+		    (step == MAP_NONE ? place_same_line(&place, &clue->place)
+				      : trail_step(trail, &place) == step))
+			return true;
+	}
+	return false;
 }
 
 static void clues_collect(const struct trail *trail, uint32_t block, bool forward,

@@ -57,6 +57,9 @@ uint32_t trail_step(const struct trail *trail, const struct place *place);
 /* The step in `scope` that the place is in, or is inlined at; MAP_NONE if there is none. */
 uint32_t trail_step_in(const struct trail *trail, struct place place, uint32_t scope);
 
+/* Whether some instruction of the clue's block is from its statement, which ties it there. */
+bool trail_clue_has_code(const struct trail *trail, const struct clue *clue);
+
 /*
  * The places of the nearest clues on the ways to the end of a block, or on from there. NULL stands
  * for the routine's entry or exit.

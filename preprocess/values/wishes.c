@@ -146,7 +146,8 @@ static bool wish_is_unknown(const struct wish_list *list, const struct expressio
 	if (!body->described) {
 		caret_set(error, STATUS_FAILED, expression->text, expression->root_at,
 			  "%s has no variables: %s", body->symbol,
-			  body->object->no_dwarf ?: "the debuginfo does not describe it");
+			  finder_why_no_dwarf(body->object)
+				  ?: "the debuginfo does not describe it");
 		caret_advise(error,
 			     "without it, fetch $arg1, $retval, registers or +OFFSET(...):TYPE");
 		return false;

@@ -1,0 +1,44 @@
+"""What the planner says of a kernel's lines, against what their text shows must hold."""
+
+from support import TestCase, kernel, linetrace, linetrace_json
+from support.map_file import CONTINUES, DOUBTFUL, IMPLIED, RETURNS, SELECTED, TAIL_CALLS, load_map, span
+
+
+def plan(*specs):
+    """The map, and each of its selected statements with the text of its line."""
+    linetrace("probes", *kernel().options, *(f"-L{spec}" for spec in specs), "-o", "plan.map")
+    planned = load_map("plan.map")
+    texts = [{text["line"]: text["text"].strip() for text in span(planned.texts, file, "texts")}
+             for file in planned.files]
+    return planned, [(statement, texts[statement["place.file"]].get(statement["place.line"], ""))
+                     for statement in planned.statements if statement["flags"] & SELECTED]
+
+
+def blocks_that_can_return(planned):
+    found = {i for i, block in enumerate(planned.blocks) if block["end"] in (TAIL_CALLS, RETURNS)}
+    while more := {edge["from"] for edge in planned.edges if edge["to"] in found} - found:
+        found |= more
+    return found
+
+
+class Lines(TestCase):
+    def test_bug_never_runs_on_a_path_that_returns(self):
+        planned, statements = plan("fs/ext4/acl.c", "fs/super.c", "mm/mempolicy.c", "net/core/neighbour.c")
+        bugs = [each for each, text in statements if text == "BUG();" and not each["flags"] & DOUBTFUL]
+        returning = blocks_that_can_return(planned)
+        self.assertGreater(len(bugs), 3)
+        self.assertEqual([bug["place.line"] for bug in bugs if bug["block"] in returning], [])
+
+    def test_a_system_calls_wrapper_has_its_body_and_counts_each_line_once(self):
+        _, statements = plan("__x64_sys_chmod")
+        counted = [text.split("(")[0] for each, text in statements
+                   if not each["flags"] & (DOUBTFUL | CONTINUES | IMPLIED)]
+        self.assertEqual(counted, ["SYSCALL_DEFINE2", "return do_fchmodat"])
+
+    def test_no_function_takes_the_last_lines_of_the_one_before_it(self):
+        [file] = linetrace_json("list", *kernel().options, "-L", "fs/ext4/super.c")["files"]
+        source = (kernel().source / file["path"]).read_text().split("\n")
+        closing = {number for number, text in enumerate(source, 1) if text == "}"}
+        self.assertGreater(len(file["functions"]), 100)
+        self.assertEqual([each["name"] for each in file["functions"]
+                          if closing & set(range(each["first_line"], each["last_line"]))], [])
