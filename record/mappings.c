@@ -38,7 +38,7 @@ struct mappings {
 
 static void change_add(struct mappings *mappings, int task, struct change change)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&mappings->lock);
+	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&mappings->lock);
 	GArray *history = g_hash_table_lookup(mappings->histories, GINT_TO_POINTER(task));
 
 	if (!history) {
@@ -267,7 +267,7 @@ char *mappings_find(struct mappings *mappings, int task, struct landmark landmar
 	if (mappings->rings)
 		rings_drain(mappings->rings);
 
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&mappings->lock);
+	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&mappings->lock);
 	const struct change *map = scope_in_pid_namespace()
 					   ? any_task_find(mappings, &task, landmark, address)
 					   : task_find(mappings, task, landmark, address);

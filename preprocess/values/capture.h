@@ -27,5 +27,5 @@ void capture_begin(struct capture *capture, uint64_t address, enum site_kind kin
 const char *capture_statement(struct capture *capture, const struct selection *selection,
 			      const struct mark *mark, struct map_span *values);
 
-/* Gives a site the fields that were added since capture_begin(). */
-void capture_finish(struct capture *capture, uint32_t site);
+/* Gives the site `index` the fields that were added since capture_begin(). */
+void capture_finish(struct capture *capture, uint32_t index);

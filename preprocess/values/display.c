@@ -309,7 +309,7 @@ static void draft_fill(struct draft *draft, const struct operand *operand)
 	const struct expression *expression = expression_of(draft->display);
 	const struct cast *cast = &expression->cast;
 	enum type_class class = operand->type.class;
-	struct type inside = { CLASS_NONE };
+	struct type inside = { .class = CLASS_NONE };
 
 	if (class == CLASS_POINTER || class == CLASS_ARRAY)
 		inside = type_inside(&operand->type);
@@ -447,6 +447,6 @@ void display_add_absent(struct display *display, const char *name)
 	if (!display_has(display, name) && map->values->len < display->first + MAP_MAX_VALUES)
 		map_add(value, map, .name = map_intern_text(map, name), .formula = "",
 			.absence = ABSENT_OPTIMISED,
-			.type = type_enter(display->wishes, &(struct type){ CLASS_NONE },
+			.type = type_enter(display->wishes, &(struct type){ .class = CLASS_NONE },
 					   (struct map_type){ 0 }));
 }

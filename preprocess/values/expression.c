@@ -56,6 +56,7 @@ static bool parse_number(struct parser *parser, uint64_t *number)
 
 	if (!g_ascii_isdigit(parser_peek(parser)))
 		return parser_fail(parser, parser->at, "expected a number");
+	errno = 0;
 	*number = g_ascii_strtoull(parser->at, &end, 0);
 	if (errno == ERANGE)
 		return parser_fail(parser, parser->at, "a number has at most 64 bits");
@@ -104,7 +105,10 @@ static bool parse_dollar(struct parser *parser, struct expression *expression)
 		{ "$retval", ROOT_RESULT },	{ "$comm", ROOT_TEXT },
 		{ "$COMM", ROOT_TEXT },		{ "$stack", ROOT_STACK },
 	};
-	const char *name = expression->root_name = parse_name(parser, "$*");
+
+	expression->root_name = parse_name(parser, "$*");
+
+	const char *name = expression->root_name ?: "";
 
 	for (size_t i = 0; i < G_N_ELEMENTS(roots); i++) {
 		expression->root = roots[i].root;

@@ -66,6 +66,7 @@ static bool constant_read(const struct comparison *comparison, __int128 *constan
 	uint64_t number = 0;
 	char *end = NULL;
 
+	errno = 0;
 	if (g_ascii_isdigit(*word))
 		number = g_ascii_strtoull(word, &end, 0);
 	if (comparison->type.format == FORMAT_CHARACTER && operand_is_string(node) &&

@@ -102,7 +102,7 @@ static void array_measure(struct type *array, int nesting)
 
 static struct type type_read(Dwarf_Die *owner, int nesting)
 {
-	struct type type = { CLASS_NONE };
+	struct type type = { .class = CLASS_NONE };
 	Dwarf_Die defined;
 
 	if (nesting > MAX_NESTING || !die_follow(owner, DW_AT_type, &type.written) ||
