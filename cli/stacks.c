@@ -23,7 +23,7 @@ struct locator {
 	struct symboliser *symboliser;
 	struct mappings *mappings;
 	struct stacks *stacks;
-	uint64_t text;	  /* the running kernel's _text */
+	uint64_t text;	  /* the running kernel's _stext */
 	GArray *sections; /* read when they are first needed */
 	const char *path;
 };
@@ -84,7 +84,7 @@ static void module_resolve(struct locator *locator, uint64_t address, struct map
 static void kernel_resolve(struct locator *locator, uint64_t address, struct map *frames)
 {
 	struct object *kernel = finder_object(locator->finder, NULL, NULL);
-	const struct symbol *text = kernel ? object_symbol_named(kernel, "_text") : NULL;
+	const struct symbol *text = kernel ? object_symbol_named(kernel, "_stext") : NULL;
 	uint64_t linked = text && locator->text ? address - locator->text + text->address : 0;
 	const struct section *section = linked ? object_section_at(kernel, linked - 1) : NULL;
 

@@ -36,7 +36,7 @@ struct installer {
 	struct probes *probes;
 	struct map *map;
 	struct definition_style style;
-	uint64_t text;		      /* where _text is, or 0 */
+	uint64_t text;		      /* where _stext is, or 0 */
 	int *programs;		      /* for each object, the file that was checked, or -1 */
 	bool *checked;		      /* for each object */
 	struct routine_score *scores; /* for each routine */
@@ -159,7 +159,8 @@ static char *site_place(const struct installer *installer, const struct map_site
 		return definition_place(map, site, path);
 	}
 	/* Given a symbol, the kernel reads all of kallsyms. */
-	if (object->kind == OBJECT_KERNEL && installer->text && g_str_equal(site->anchor, "_text"))
+	if (object->kind == OBJECT_KERNEL && installer->text &&
+	    (g_str_equal(site->anchor, "_text") || g_str_equal(site->anchor, "_stext")))
 		return g_strdup_printf("0x%" PRIx64, installer->text + site->offset);
 	return definition_place(map, site, NULL);
 }

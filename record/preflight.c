@@ -198,7 +198,7 @@ uint64_t preflight_text_address(void)
 	if (!symbols)
 		return 0;
 	while (fgets(line, sizeof(line), symbols))
-		if (g_str_has_suffix(line, " _text\n")) {
+		if (g_str_has_suffix(line, " _stext\n")) {
 			address = g_ascii_strtoull(line, NULL, 16);
 			break;
 		}

@@ -35,7 +35,7 @@ static void routine_free(struct routine *routine)
 static bool kernel_locate(struct code *code, GError **error)
 {
 	const struct object *kernel = code->kernel;
-	const struct symbol *text = object_symbol_named(code->kernel, "_text");
+	const struct symbol *text = object_symbol_named(code->kernel, "_stext");
 	struct map_object described = { kernel->kind, kernel->machine, kernel->name, kernel->path,
 					kernel->build_id };
 

@@ -302,9 +302,12 @@ static const struct symbol *module_anchor(struct object *object, uint64_t addres
 
 static const struct symbol *kernel_anchor(struct object *object, uint64_t address)
 {
-	const struct symbol *start =
-		object_symbol_named(object, "_text") ?: object_symbol_named(object, "_stext");
+	const struct symbol *start = object_symbol_named(object, "_text");
+	const struct symbol *listed = object_symbol_named(object, "_stext");
 
+	/* kallsyms may hold nothing before _stext, and on arm64 that is where _text is. */
+	if (!start || (listed && listed->address != start->address))
+		start = listed;
 	if (start || !object->private->kallsyms)
 		return start;
 

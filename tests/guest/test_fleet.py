@@ -26,7 +26,7 @@ class Fleet(TestCase):
         return next(line["count"] for line in lines if line["line"] == number)
 
     def test_results_of_machines_without_debuginfo_add_up(self):
-        self.bare_machine("probes", "-L", "map_write", status=125)
+        self.assertIn("no debuginfo", self.bare_machine("probes", "-L", "map_write:10", status=125).stderr)
         job = "--map", prepared("fleet.map"), "--", program("failing"), "uidmap_overlap"
         self.bare_machine("record", "-o", "first.dat", *job, status=1)
         self.bare_machine("cover", "--format", "json", "-o", "second.json", *job, status=1)

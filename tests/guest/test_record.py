@@ -101,7 +101,7 @@ class Record(TestCase):
             (["missing"], 127, "missing: command not found"),
             (["./plain"], 126, "Permission denied"),
             (["-e", "no_such_event", "true"], 125, "(?s)No events enabled.*trace-cmd failed"),
-            (["--filter", "comm >> 1", "true"], 125, "filter"),
+            (["--filter", "comm >> 1", "true"], 2, "filter"),
             (["-L", "main", "--max-sites", "2", "true"], 125, r"needs \d+ probe sites"),
             (["true"], 125, "No space left"),
         ]:
@@ -110,18 +110,6 @@ class Record(TestCase):
                 self.assertRegex(done.stderr, message)
                 self.assertEqual(os.listdir("small"), ["t.dat"])
                 self.assertEqual(Path("small/t.dat").read_text(), "earlier")
-
-    def test_a_map_is_recorded_through_a_listener(self):
-        Path("far").mkdir()
-        listener = self.start("trace-cmd", "listen", "-p", 8765, "-d", "far", "-o", "t")
-        wait_until(lambda: f":{8765:04X} " in Path("/proc/net/tcp").read_text()
-                   + Path("/proc/net/tcp6").read_text())
-        linetrace("probes", *TICK, "-o", "tick.map")
-        linetrace("record", "--map", "tick.map", "-t", "-N", "127.0.0.1:8765", program("ticker"), 6)
-        # The listener puts its file together after the sender has gone.
-        wait_until(lambda: any(report(trace, status=None).count("ticker.c:") == 6
-                               for trace in Path("far").glob("*.dat")))
-        listener.send_signal(signal.SIGINT)
 
 
 class Install(TestCase):

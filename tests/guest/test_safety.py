@@ -1,13 +1,14 @@
 """The promises of docs/safety.md. The runner fails any test that changes the tracing state."""
 
 import contextlib
+import json
 import os
 import shutil
 import signal
 from pathlib import Path
 
 from support import (LINETRACE, TRACEFS, TestCase, kernel, line_of, linetrace, linetrace_json,
-                     prepared, program, program_source, report, run, tracing_state, wait_until)
+                     prepared, program, program_source, report, run, tracing_state, wait_until, without)
 
 STATE = Path("/run/linetrace")
 EXPEDITED = Path("/sys/kernel/rcu_expedited")
@@ -18,6 +19,7 @@ WATCHERS = ("cover", "stream")
 
 def prepare():
     for name, specs in {"safety-big": ["-L", "fs/namei.c"], "safety-ppid": ["-L", "__do_sys_getppid"],
+                        "safety-stacks": ["--stacks", "-L", "__do_sys_getppid:0"],
                         "safety-tun": ["--kmod", next(kernel().module_debuginfo.rglob("tun.ko")),
                                        "-L", "tun_chr_open"]}.items():
         linetrace("probes", *kernel().options, "--no-source", *specs, "-o", prepared(name))
@@ -67,7 +69,7 @@ class Safety(TestCase):
         return stdout, stderr
 
     def foreign_probe(self):
-        write("kprobe_events", "p:probe/theirs __x64_sys_getppid+5", os.O_APPEND)
+        write("kprobe_events", "p:probe/theirs __x64_sys_getppid", os.O_APPEND)
         self.addCleanup(write, "kprobe_events", "-:probe/theirs", os.O_APPEND)
         write("events/probe/theirs/filter", "common_pid > 1")
         write("events/probe/theirs/enable", "1")
@@ -140,6 +142,19 @@ class NothingLeftBehind(Safety):
                 self.assertIn("earlier run", linetrace("cover", *TICK, "true").stderr)
                 self.assertEqual(tracing_state(), before)
 
+    def test_why_and_stacks_leave_nothing_after_a_hangup_or_a_kill(self):
+        before = tracing_state()
+        for words in (["why"], ["record", "--map", prepared("safety-stacks")]):
+            for number in (signal.SIGHUP, signal.SIGKILL):
+                with self.subTest(subcommand=words[0], signal=number):
+                    process = self.hold(*words)
+                    self.assertNotEqual(tracing_state(), before)
+                    process.send_signal(number)
+                    process.wait()
+                    if number == signal.SIGKILL:
+                        self.assertIn("cleaned up", linetrace("clean").stderr)
+                    self.assertEqual(tracing_state(), before)
+
     def test_a_state_directory_of_another_user_is_refused(self):
         STATE.mkdir(exist_ok=True)
         os.chown(STATE, 65534, -1)
@@ -162,6 +177,21 @@ class Company(Safety):
         self.assertEqual(stdout.count("total += number"), 5, stdout + stderr)
         results = [first.dir / "trace.dat", second.dir / "trace.dat", cover.dir / "out.json"]
         self.assertEqual([ticks(linetrace_json("annotate", r)) for r in results], [[2], [3], [4]])
+
+    def test_runs_on_one_kernel_function_count_apart_beside_perf_probe(self):
+        # Given no debuginfo, perf goes by kallsyms.
+        run(*without("/usr/lib/debug"), "perf", "probe", "--add", "theirs=__x64_sys_getppid")
+        self.addCleanup(write, "kprobe_events", "-:probe/theirs", os.O_APPEND)
+        cover = "cover", "--map", prepared("safety-ppid"), "--format", "json", "-o"
+        shell = "sh -c :"  # A shell asks for its parent once.
+        done = run("perf", "stat", "-x,", "-e", "probe:theirs", "sh", "-c", '"$@"', "sh",
+                   LINETRACE, *cover, "outer.json", "sh", "-c", f'{shell}; {shell}; "$@"', "sh",
+                   LINETRACE, *cover, "inner.json", *shell.split())
+        inner, outer = ({line["count"] for file in json.loads(Path(name).read_text())["files"]
+                         for line in file["lines"] if line["state"] == "hit"} for name in ("inner.json", "outer.json"))
+        # A command that linetrace holds asks once too, before its own run has begun to count.
+        self.assertEqual((inner, outer), ({1}, {5}))
+        self.assertRegex(done.stderr, r"(?m)^7,,probe:theirs")
 
     def test_a_private_buffer_leaves_another_tracer_its_events_and_data(self):
         self.foreign_probe()
@@ -195,6 +225,13 @@ class Company(Safety):
 
 
 class Hazards(Safety):
+    def test_return_probes_leave_a_shell_its_setjmp_and_vfork(self):
+        done = linetrace("stream", "-x", "libc", "-L", "*setjmp*%return", "-L", "*fork%return", "-L", "wait3%return",
+                         "dash", "-c", "command eval '${missing?}'; /bin/true; echo survived >out")
+        self.assertEqual(Path("out").read_text(), "survived\n")
+        self.assertIn("returns twice", done.stderr)
+        self.assertIn("wait3: returned", done.stdout)
+
     def test_probes_leave_the_results_of_harmful_instructions_alone(self):
         for name in ("hazards", "hazards-gc"):
             with self.subTest(name):
