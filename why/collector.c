@@ -20,6 +20,7 @@ struct task {
 	bool lossy, ran_probes;
 	uint64_t arguments[ARGUMENTS];
 	char *path;
+	int path_argument;
 	uint32_t reply;
 	int reply_error;
 };
@@ -269,6 +270,22 @@ static void reply_note(struct task *task, const struct sensor *sensor, int error
 	}
 }
 
+/* Keeps the path that comes first among the call's arguments. */
+static void path_note(struct task *task, struct tep_event *format, struct tep_record *record,
+		      uint64_t address)
+{
+	int size = 0, argument = 0;
+	const char *path = tep_get_field_raw(NULL, format, SENSOR_PATH, record, &size, 0);
+
+	while (argument < ARGUMENTS && task->arguments[argument] != address)
+		argument++;
+	if (!path || size <= 1 || (task->path && task->path_argument <= argument))
+		return;
+	g_free(task->path);
+	task->path = g_strndup(path, size);
+	task->path_argument = argument;
+}
+
 static void hit_take(struct collector *collector, struct task *task, struct tep_record *record)
 {
 	const struct sensors *sensors = collector->sensors;
@@ -284,15 +301,11 @@ static void hit_take(struct collector *collector, struct task *task, struct tep_
 	struct event event = { .routine = sensor->routine,
 			       .result = number_named(format, SENSOR_RESULT, record),
 			       .instruction = sensor->instruction };
-	int size = 0;
 
 	if (sensor->kind == SENSOR_REPLY) {
 		reply_note(task, sensor, (int)event.result);
 	} else if (sensor->kind == SENSOR_NAME) {
-		const char *path = tep_get_field_raw(NULL, format, SENSOR_PATH, record, &size, 0);
-
-		if (!task->path && path && size > 1)
-			task->path = g_strndup(path, size);
+		path_note(task, format, record, event.result);
 	} else {
 		if (sensors->code->isa->flags_read)
 			event.flags = sensors->code->isa->flags_read(

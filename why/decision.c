@@ -239,15 +239,12 @@ static struct decision decision_of(const struct decider *decider, const struct f
 	const struct routine *routine = decider->frame->routine;
 	uint32_t instruction = frame_step(decider->frame, fork->step)->instruction;
 	const struct operation *operation = &routine->operations[instruction];
-	struct decision decision = {
-		DECISION_TEST, fork->step, instruction, MAP_NONE, { 0 }, false
-	};
+	struct decision decision = { DECISION_TEST, fork->step, instruction, { 0 }, false };
 
 	if (fork_is_blurred(decider, fork))
 		decision.kind = DECISION_IN_GAP;
 	if (operation->condition <= CONDITION_UNKNOWN + 1)
 		return decision;
-	decision.comparison = fork->state.comparison;
 	decision.tested = fork->state.tested;
 	decision.tentative = decision.tested.kind == SOURCE_MIXED;
 	/* The compiler puts a conditional move down to the line that uses its result. */

@@ -19,7 +19,6 @@ struct decision {
 	enum decision_kind kind;
 	uint32_t step;
 	uint32_t instruction; /* the one whose line is that of the test */
-	uint32_t comparison;  /* the one that set the flags for it, or MAP_NONE */
 	struct source tested; /* of the value that it looked at */
 	bool tentative;	      /* knowing more of the path could change this */
 };

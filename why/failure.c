@@ -169,7 +169,7 @@ static bool failure_is_diagnosis(const struct failures *failures, const struct f
 	const struct failure *cause = task_latest(failures, failure->pid, WEIGHT_LOOKUP);
 
 	return cause && cause->weight == WEIGHT_NOTABLE && !cause->complained &&
-	       cause->error == failure->error && failure_only_looks(failure) &&
+	       cause->error == ENOENT && failure->error == ENOENT && failure_only_looks(failure) &&
 	       !failure_only_looks(cause);
 }
 

@@ -52,8 +52,11 @@ struct sensors *sensors_new(struct code *code, unsigned int max_sites)
 	if ((site = entry_sensor_add(sensors, SENSOR_REPLY, "netlink_ack")) != MAP_NONE)
 		field_add(code->map, site, SENSOR_RESULT, code->isa->argument_names[2], "u64");
 	for (size_t i = 0; i < G_N_ELEMENTS(name_readers); i++)
-		if ((site = entry_sensor_add(sensors, SENSOR_NAME, name_readers[i])) != MAP_NONE)
+		if ((site = entry_sensor_add(sensors, SENSOR_NAME, name_readers[i])) != MAP_NONE) {
+			field_add(code->map, site, SENSOR_RESULT, code->isa->argument_names[0],
+				  "u64");
 			field_add(code->map, site, SENSOR_PATH, path, "ustring");
+		}
 	return sensors;
 }
 

@@ -11,7 +11,7 @@
 enum sensor_kind {
 	SENSOR_STEP,  /* part of a path */
 	SENSOR_REPLY, /* its result is the error that netlink is about to send back */
-	SENSOR_NAME,  /* it has a path that a system call was given */
+	SENSOR_NAME,  /* it has a path that a system call was given, and its address as result */
 };
 
 /* One for each site of the code's map. */

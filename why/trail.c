@@ -27,7 +27,6 @@ struct finding *finding_new(struct frame *frame, uint32_t instruction, int64_t n
 	*finding = (struct finding){ .number = number,
 				     .frame = frame,
 				     .instruction = instruction,
-				     .comparison = MAP_NONE,
 				     .step = MAP_NONE,
 				     .doubt = doubt,
 				     .made = MAP_NONE,
@@ -241,7 +240,6 @@ static struct finding *finding_of_test(const struct search *search, struct frame
 		finding_new(frame, decision->instruction, search->quarry.number, NULL);
 
 	finding->step = decision->step;
-	finding->comparison = decision->comparison;
 	finding->made = made->frame == frame ? made->instruction : MAP_NONE;
 	if (decision->tentative && !frame->routine->whole) {
 		finding_free(finding);
@@ -291,7 +289,6 @@ static struct finding *search_derive(const struct search *search)
 	struct decision decision = { DECISION_TEST,
 				     step,
 				     frame_step(made->frame, step)->instruction,
-				     MAP_NONE,
 				     { made->frame, step, 0, SOURCE_MADE },
 				     false };
 
