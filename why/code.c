@@ -416,6 +416,13 @@ uint32_t routine_ways(const struct routine *routine, uint32_t index, uint32_t wa
 	return count;
 }
 
+bool routine_branches_on_flags(const struct routine *routine, uint32_t index)
+{
+	return routine->operations &&
+	       listing_at(routine->listing, index)->kind == INSTRUCTION_BRANCH &&
+	       routine->operations[index].condition > CONDITION_UNKNOWN + 1;
+}
+
 bool routine_starts_block(const struct routine *routine, uint32_t index)
 {
 	uint32_t block = routine->graph->block_of[index];

@@ -98,6 +98,9 @@ const struct spot *routine_call(const struct routine *routine, uint32_t index);
 /* Where control can go from an instruction. A branch's way on comes before its jump. */
 uint32_t routine_ways(const struct routine *routine, uint32_t index, uint32_t ways[MAX_WAYS]);
 
+/* Whether it is a branch whose way the flags at a probe would show. */
+bool routine_branches_on_flags(const struct routine *routine, uint32_t index);
+
 bool routine_starts_block(const struct routine *routine, uint32_t index);
 struct place routine_place(const struct routine *routine, uint32_t index);
 

@@ -7,14 +7,18 @@
 #include "lib/error.h"
 #include "why/names.h"
 #include "why/state.h"
+#include "why/weighing.h"
 
 #define MAX_EVENTS (4 << 20) /* in one system call */
 /* The handler is called within so many events of the start, unless interrupts come between. */
 #define HANDLER_REACH 20000
+#define MAX_MESSAGE 1024 /* what is longer is data */
 #define TRACE_FLAG_NMI 0x40
 
 struct task {
 	GArray *events;
+	GString *message; /* the line that it is writing */
+	bool prints;
 	bool inside;  /* a system call whose start was seen */
 	bool outside; /* the end of one was seen last */
 	bool lossy, ran_probes;
@@ -42,6 +46,7 @@ struct collector {
 static void task_free(struct task *task)
 {
 	g_array_unref(task->events);
+	g_string_free(task->message, TRUE);
 	g_free(task->path);
 	g_free(task);
 }
@@ -136,7 +141,9 @@ static void task_reset(struct task *task)
 {
 	g_array_set_size(task->events, 0);
 	g_free(task->path);
-	*task = (struct task){ .events = task->events, .reply = MAP_NONE };
+	*task = (struct task){ .events = task->events,
+			       .message = task->message,
+			       .reply = MAP_NONE };
 }
 
 static struct task *task_of(struct collector *collector, int pid)
@@ -148,7 +155,9 @@ static struct task *task_of(struct collector *collector, int pid)
 
 	if (!task) {
 		task = g_new(struct task, 1);
-		*task = (struct task){ .events = array_new(struct event), .reply = MAP_NONE };
+		*task = (struct task){ .events = array_new(struct event),
+				       .message = g_string_new(NULL),
+				       .reply = MAP_NONE };
 		g_hash_table_insert(collector->tasks, GINT_TO_POINTER(pid), task);
 	}
 	collector->latest = task;
@@ -165,6 +174,7 @@ static void call_begin(struct collector *collector, int pid, const struct tep_re
 	task_reset(task);
 	task->inside = true;
 	memcpy(task->arguments, (char *)record->data + arguments->offset, sizeof(task->arguments));
+	task->prints = number == SYS_write && task->arguments[0] - STDOUT_FILENO <= 1;
 	if ((number == SYS_write || number == SYS_writev) && task->arguments[0] == STDERR_FILENO)
 		failures_note_complaint(collector->failures, pid);
 	if (number == SYS_exit_group)
@@ -275,7 +285,7 @@ static void path_note(struct task *task, struct tep_event *format, struct tep_re
 		      uint64_t address)
 {
 	int size = 0, argument = 0;
-	const char *path = tep_get_field_raw(NULL, format, SENSOR_PATH, record, &size, 0);
+	const char *path = tep_get_field_raw(NULL, format, SENSOR_TEXT, record, &size, 0);
 
 	while (argument < ARGUMENTS && task->arguments[argument] != address)
 		argument++;
@@ -284,6 +294,25 @@ static void path_note(struct task *task, struct tep_event *format, struct tep_re
 	g_free(task->path);
 	task->path = g_strndup(path, size);
 	task->path_argument = argument;
+}
+
+static void message_note(struct collector *collector, struct task *task, struct tep_event *format,
+			 struct tep_record *record)
+{
+	int size = 0;
+	const char *text = tep_get_field_raw(NULL, format, SENSOR_TEXT, record, &size, 0);
+	size_t length =
+		text && task->prints ? strnlen(text, MIN((uint64_t)size, task->arguments[2])) : 0;
+
+	task->prints = false;
+	if (!length || length > MAX_MESSAGE)
+		return;
+	g_string_append_len(task->message, text, (gssize)length);
+	if (!memchr(text, '\n', length) && task->message->len < MAX_MESSAGE)
+		return;
+	failures_note_message(collector->failures, (int)number_at(collector->pid, record),
+			      task->message->str);
+	g_string_truncate(task->message, 0);
 }
 
 static void hit_take(struct collector *collector, struct task *task, struct tep_record *record)
@@ -304,6 +333,8 @@ static void hit_take(struct collector *collector, struct task *task, struct tep_
 
 	if (sensor->kind == SENSOR_REPLY) {
 		reply_note(task, sensor, (int)event.result);
+	} else if (sensor->kind == SENSOR_MESSAGE) {
+		message_note(collector, task, format, record);
 	} else if (sensor->kind == SENSOR_NAME) {
 		path_note(task, format, record, event.result);
 	} else {

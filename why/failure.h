@@ -1,4 +1,4 @@
-/* The system calls that failed in one run, and which of them are worth explaining. */
+/* The system calls that failed in one run, and how they are found again in another. */
 #pragma once
 
 #include "why/event.h"
@@ -26,9 +26,11 @@ struct failure {
 	bool entered;	  /* false if it was turned away before it began */
 	bool lossy;	  /* some of its events are missing */
 	bool ran_probes;
-	enum weight weight;
-	bool complained; /* the task went on to write to its standard error, or gave up */
-	bool forgiven;	 /* the task went on to run another program, or to exit with 0 */
+	enum weight weight;   /* of its kind */
+	enum weight standing; /* the same, in the light of what its task did before and after */
+	bool quoted;	      /* a message names its error */
+	bool complained;      /* the task went on to write to its standard error, or gave up */
+	bool forgiven;	      /* the task went on to run another program, or to exit with 0 */
 };
 
 /* The user's choice. A list that is NULL allows all. */
@@ -57,22 +59,16 @@ void failures_free(struct failures *failures);
 typedef struct failures Failures;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Failures, failures_free)
 
+static inline struct failure *failures_at(const struct failures *failures, guint index)
+{
+	return failures->kept->pdata[index];
+}
+
 /* Counts and weighs a failure, and takes it over. False if the filter has dropped it. */
 bool failures_add(struct failures *failures, struct failure *failure);
 
-/* What a task does next tells how much its failures mattered. */
-void failures_note_complaint(struct failures *failures, int pid);
-void failures_note_exec(struct failures *failures, int pid);
-void failures_note_exit(struct failures *failures, int pid, int status);
-
 /* Takes one out of the counts. */
 void failures_discount(struct failures *failures, const struct failure *failure);
-
-/* Those to explain, in time order. They are still the set's. */
-GPtrArray *failures_choose(const struct failures *failures, bool command_failed);
-
-/* Whether a process that is being watched has failed in a way that is worth explaining. */
-bool failure_is_wanted(const struct failure *failure, const struct failure_filter *filter);
 
 /* The failure in `later` that stands where `failure` did in `earlier`, or NULL. */
 struct failure *failures_match(const struct failures *earlier, const struct failure *failure,

@@ -1,5 +1,6 @@
 #include "why/frame.h"
 
+#include "why/state.h"
 #include "why/stretch.h"
 
 /* Deeper recursion would overflow the kernel's stack. */
@@ -44,6 +45,18 @@ void frame_free(struct frame *frame)
 	g_free(frame);
 }
 
+/* Where the flags of a hit send its instruction, if that is a branch; else MAP_NONE. */
+static uint32_t hit_way(const struct event *hit)
+{
+	uint32_t ways[MAX_WAYS];
+
+	if (!routine_branches_on_flags(hit->routine, hit->instruction) ||
+	    routine_ways(hit->routine, hit->instruction, ways) != 2)
+		return MAP_NONE;
+	return ways[condition_holds(hit->routine->operations[hit->instruction].condition,
+				    hit->flags, FLAGS_ALL)];
+}
+
 /* Adds the steps from the latest report to `target`, which the event `index` reports. */
 static bool parser_reach(struct parser *parser, struct target target, uint32_t index, bool lenient)
 {
@@ -64,7 +77,11 @@ static bool parser_reach(struct parser *parser, struct target target, uint32_t i
 		parser->last_call = steps->len - 1;
 		frame_step(parser->frame, parser->last_call)->call = index;
 	}
-	parser->position = (struct position){ target.instruction, target.kind };
+	parser->position =
+		(struct position){ target.instruction, target.kind,
+				   target.kind == TARGET_HIT
+					   ? hit_way(event_at(parser->frame->events, index))
+					   : MAP_NONE };
 	if (target.kind != TARGET_EXIT)
 		parser->last = index;
 	return true;
@@ -133,7 +150,7 @@ static uint32_t frame_parse(struct frame *frame, enum frame_end how, int nesting
 {
 	g_autoptr(Stretch) stretch = stretch_new(frame->routine);
 	struct parser parser = {
-		frame,	  stretch, { 0, TARGET_ENTRY }, frame->span.first - 1, MAP_NONE,
+		frame,	  stretch, { 0, TARGET_ENTRY, MAP_NONE }, frame->span.first - 1, MAP_NONE,
 		MAP_NONE, nesting
 	};
 	uint32_t end = frame->span.first + frame->span.count;

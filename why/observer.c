@@ -6,6 +6,7 @@
 #include "lib/error.h"
 #include "record/control.h"
 #include "record/signals.h"
+#include "why/choice.h"
 #include "why/collector.h"
 
 /* The function tracer can fill buffers faster than they are read: starting a program takes MBs. */

@@ -45,6 +45,7 @@ struct sensors *sensors_new(struct code *code, unsigned int max_sites)
 						    "getname_flags.part.0", "getname_uflags" };
 	struct sensors *sensors = g_new(struct sensors, 1);
 	g_autofree char *path = g_strdup_printf("+0(%s)", code->isa->argument_names[0]);
+	g_autofree char *message = g_strdup_printf("+0(%s)", code->isa->argument_names[1]);
 	uint32_t site;
 
 	*sensors = (struct sensors){ code, array_new(struct sensor),
@@ -55,8 +56,10 @@ struct sensors *sensors_new(struct code *code, unsigned int max_sites)
 		if ((site = entry_sensor_add(sensors, SENSOR_NAME, name_readers[i])) != MAP_NONE) {
 			field_add(code->map, site, SENSOR_RESULT, code->isa->argument_names[0],
 				  "u64");
-			field_add(code->map, site, SENSOR_PATH, path, "ustring");
+			field_add(code->map, site, SENSOR_TEXT, path, "ustring");
 		}
+	if ((site = entry_sensor_add(sensors, SENSOR_MESSAGE, "vfs_write")) != MAP_NONE)
+		field_add(code->map, site, SENSOR_TEXT, message, "ustring");
 	return sensors;
 }
 

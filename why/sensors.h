@@ -6,12 +6,13 @@
 
 #define SENSOR_RESULT "result"
 #define SENSOR_FLAGS "cpu_flags"
-#define SENSOR_PATH "path"
+#define SENSOR_TEXT "text"
 
 enum sensor_kind {
-	SENSOR_STEP,  /* part of a path */
-	SENSOR_REPLY, /* its result is the error that netlink is about to send back */
-	SENSOR_NAME,  /* it has a path that a system call was given, and its address as result */
+	SENSOR_STEP,	/* part of a path */
+	SENSOR_REPLY,	/* its result is the error that netlink is about to send back */
+	SENSOR_NAME,	/* it has a path that a system call was given, and its address as result */
+	SENSOR_MESSAGE, /* it has the start of what is being written, and what follows in memory */
 };
 
 /* One for each site of the code's map. */
@@ -29,7 +30,8 @@ struct sensors {
 	unsigned int max_sites;
 };
 
-/* It starts with those for replies and names, which are set by the first sensors_arm(). */
+/* It starts with those for replies, names and messages, which are set by the first sensors_arm().
+ */
 struct sensors *sensors_new(struct code *code, unsigned int max_sites);
 void sensors_free(struct sensors *sensors);
 

@@ -17,6 +17,7 @@ struct stretch {
 	struct node *nodes;
 	GArray *seen, *arcs;
 	uint32_t goal, start;
+	struct position from;
 	struct target target;
 	bool lenient;
 	bool may_report; /* the search met something that is, or may be, reported */
@@ -83,9 +84,11 @@ static void arc_offer(struct stretch *stretch, uint32_t from, uint32_t to)
 static void ways_offer(struct stretch *stretch, uint32_t from, uint32_t instruction)
 {
 	uint32_t ways[MAX_WAYS], count = routine_ways(stretch->routine, instruction, ways);
+	bool is_known = instruction == stretch->from.instruction && stretch->from.way != MAP_NONE;
 
 	for (uint32_t i = 0; i < count; i++)
-		arc_offer(stretch, from, ways[i]);
+		if (!is_known || ways[i] == stretch->from.way)
+			arc_offer(stretch, from, ways[i]);
 }
 
 static bool call_is_target(const struct stretch *stretch, uint32_t index, const struct spot *call)
@@ -116,6 +119,7 @@ static void search_forward(struct stretch *stretch, struct position from)
 		stretch->nodes[*index] = (struct node){ 0 };
 	g_array_set_size(stretch->seen, 0);
 	g_array_set_size(stretch->arcs, 0);
+	stretch->from = from;
 	stretch->may_report = false;
 	node_see(stretch, stretch->start);
 	if (from.after == TARGET_ENTRY)

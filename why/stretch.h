@@ -21,6 +21,7 @@ struct target {
 struct position {
 	uint32_t instruction;
 	enum target_kind after;
+	uint32_t way; /* where a branch went, if its hit shows that; else MAP_NONE */
 };
 
 /* Holds the memory that searches in one routine share. */

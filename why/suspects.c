@@ -23,6 +23,28 @@ static bool routine_chooses_at(const struct routine *routine, uint32_t index)
 	return routine->operations && operation_chooses(&routine->operations[index]);
 }
 
+static bool block_is_mute(const struct routine *routine, uint32_t first)
+{
+	for (uint32_t i = first;
+	     i == first || (i < routine->count && !routine_starts_block(routine, i)); i++)
+		if (!listing_at(routine->listing, i)->hazard)
+			return false;
+	return true;
+}
+
+/* Whether it may go to a block that can have no probe, such as a lone jump label. */
+static bool branch_needs_probe(const struct routine *routine, uint32_t index)
+{
+	uint32_t ways[MAX_WAYS];
+
+	if (!routine_branches_on_flags(routine, index))
+		return false;
+	for (uint32_t i = routine_ways(routine, index, ways); i-- > 0;)
+		if (ways[i] < routine->count && block_is_mute(routine, ways[i]))
+			return true;
+	return false;
+}
+
 /* `within` is NULL for all of the routine. */
 static unsigned int routine_mark(struct routine *routine, const bool *within)
 {
@@ -30,7 +52,8 @@ static unsigned int routine_mark(struct routine *routine, const bool *within)
 
 	for (uint32_t i = 0; i < routine->count; i++)
 		if ((!within || within[i]) &&
-		    (routine_starts_block(routine, i) || routine_chooses_at(routine, i)))
+		    (routine_starts_block(routine, i) || routine_chooses_at(routine, i) ||
+		     branch_needs_probe(routine, i)))
 			count += spot_mark(routine, i);
 	return count;
 }

@@ -2,6 +2,7 @@
 
 #include "lib/error.h"
 #include "record/signals.h"
+#include "why/choice.h"
 #include "why/names.h"
 #include "why/suspects.h"
 

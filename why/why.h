@@ -1,9 +1,9 @@
 /*
- * Finds the lines of the kernel that made a command's system calls fail. docs/why.md has the
- *method.
+ * Finds the lines of the kernel that made a command's system calls fail. The method is in
+ * docs/why.md.
  *
  *	observer  runs the command under the function tracer and the probes so far
- *	failure   says which of its failed calls matter
+ *	choice    says which of its failed calls matter, by their weighing
  *	frame     reads each function's path out of the trace
  *	trail     follows the error along those paths, and decision finds the test
  *	suspects  picks the next probes, if a path has a gap where it matters

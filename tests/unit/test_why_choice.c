@@ -2,7 +2,8 @@
 #include <errno.h>
 #include <sys/ioctl.h>
 
-#include "why/failure.h"
+#include "why/choice.h"
+#include "why/weighing.h"
 
 #define LOCALE "/usr/share/locale/C/LC_MESSAGES/libc.mo"
 
@@ -129,6 +130,29 @@ static void test_a_look_at_the_files_after_a_failure_is_not_the_failure(void)
 	assert_chosen(failures, true, "mount");
 }
 
+static void test_a_message_picks_the_failure_whose_error_it_quotes(void)
+{
+	g_autoptr(Failures) failures = failures_new(&no_filter);
+
+	fails(failures, 1, "bind", EADDRNOTAVAIL, NULL);
+	fails(failures, 1, "getpeername", ENOTCONN, NULL);
+	failures_note_complaint(failures, 1);
+	failures_note_message(failures, 1, "Traceback (most recent call last):\n");
+	assert_chosen(failures, true, "getpeername");
+	failures_note_message(failures, 2, "listen tcp: cannot assign requested address\n");
+	assert_chosen(failures, true, "bind");
+}
+
+static void test_a_message_picks_the_file_that_it_names_even_if_that_is_a_library(void)
+{
+	g_autoptr(Failures) failures = failures_new(&no_filter);
+
+	fails(failures, 1, "openat", ENOENT, "/usr/lib/libgone.so.1");
+	fails(failures, 1, "access", ENOENT, "/etc/other");
+	failures_note_message(failures, 1, "libgone.so.1: No such file or directory\n");
+	assert_chosen(failures, true, "openat");
+}
+
 static void test_a_filter_takes_every_match_in_time_order(void)
 {
 	g_autoptr(GArray) errors = array_new(int);
@@ -174,6 +198,8 @@ int main(int argc, char **argv)
 	ADD(what_an_interpreter_tries_while_it_complains_is_passed_over);
 	ADD(the_clean_up_of_a_wrapper_does_not_hide_what_its_child_complained_of);
 	ADD(a_look_at_the_files_after_a_failure_is_not_the_failure);
+	ADD(a_message_picks_the_failure_whose_error_it_quotes);
+	ADD(a_message_picks_the_file_that_it_names_even_if_that_is_a_library);
 	ADD(a_filter_takes_every_match_in_time_order);
 	ADD(a_rerun_is_matched_by_path_and_else_by_place_from_the_end);
 	return g_test_run();
