@@ -69,7 +69,7 @@ def scenarios():
 
 
 def load_modules():
-    run("modprobe", "-a", "tun", "veth")
+    run("modprobe", "-a", "tun", "veth", "loop")
 
 
 def explain_together(chosen, *options):
