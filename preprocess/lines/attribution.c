@@ -5,6 +5,7 @@
 #include "preprocess/lines/markers.h"
 #include "preprocess/lines/speculation.h"
 #include "preprocess/lines/tally.h"
+#include "preprocess/lines/witnesses.h"
 
 /* For the time of the sort: the mark was moved to the end of its block. */
 #define MARK_MOVED (1U << 31)
@@ -96,10 +97,12 @@ static void marks_add(GArray *marks, const struct flowgraph *graph, struct outli
 	if (!any)
 		return;
 	trail_init(&trail, graph, outlines, chosen, by_markers);
-	if (by_markers)
+	if (by_markers) {
 		markers_attribute(&trail);
-	else
+		witnesses_hear(&trail);
+	} else {
 		speculation_attribute(&trail);
+	}
 	if (!keep_edges)
 		marks_settle(&trail);
 	g_array_sort_with_data(trail.marks, mark_compare_flow, &trail);

@@ -132,31 +132,47 @@ static void arrival_fill_gap(const struct passage *passage, const struct arrival
 		detour_measure(passage->trail, arrival->origins->pdata[i], to, gap_mark, &gap);
 }
 
+/* A block that jumps to the code of a statement may have had a copy of its marker already. */
+static bool arrival_has_begun(const struct arrival *arrival, const struct place *place)
+{
+	for (guint i = 0; i < arrival->origins->len; i++) {
+		const struct place *origin = arrival->origins->pdata[i];
+
+		if (!origin || !place_same_line(origin, place) || origin->column != place->column)
+			return false;
+	}
+	return arrival->origins->len && arrival->edge != MAP_NONE && !arrival->loops;
+}
+
 /* Marks the clue for the ways in that run it: once for all, or for each on its own. */
 static void passage_advance(struct passage *passage, uint32_t index)
 {
 	struct trail *trail = passage->trail;
 	const struct clue *clue = trail_clue(trail, index);
 	bool all_sure = true;
+	guint begun = 0;
 
 	arrivals_align(passage, index);
 	array_each (struct arrival, arrival, passage->arrivals) {
 		const struct alignment *fit = &arrival->fit;
 
 		all_sure &= fit->sure == index;
+		begun += arrival_has_begun(arrival, &clue->place);
 		if (index == fit->maybe || index == fit->sure)
 			arrival_fill_gap(passage, arrival, clue, &clue->place,
 					 fit->maybe == fit->sure && !fit->merged);
 	}
-	if (all_sure) {
-		trail_mark(trail, clue, MAP_NONE, 0);
+	if (all_sure && (!begun || begun == passage->arrivals->len)) {
+		trail_mark(trail, clue, MAP_NONE, begun ? STATEMENT_CONTINUES : 0);
 		arrivals_unite(passage, clue);
 		return;
 	}
 	array_each (struct arrival, arrival, passage->arrivals) {
 		if (index >= arrival->fit.maybe)
 			trail_mark(trail, clue, arrival->edge,
-				   index < arrival->fit.sure ? STATEMENT_DOUBTFUL : 0);
+				   index < arrival->fit.sure		      ? STATEMENT_DOUBTFUL
+				   : arrival_has_begun(arrival, &clue->place) ? STATEMENT_CONTINUES
+									      : 0);
 		if (index == arrival->fit.sure)
 			arrival_move_to(arrival, clue);
 	}

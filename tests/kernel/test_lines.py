@@ -21,6 +21,14 @@ def blocks_that_can_return(planned):
     return found
 
 
+def blocks_reached_without(planned, callee):
+    found = {routine["blocks.first"] for routine in planned.routines}
+    while more := {edge["to"] for edge in planned.edges
+                   if edge["from"] in found and planned.blocks[edge["to"]]["callee"] != callee} - found:
+        found |= more
+    return found
+
+
 class Lines(TestCase):
     def test_bug_never_runs_on_a_path_that_returns(self):
         planned, statements = plan("fs/ext4/acl.c", "fs/super.c", "mm/mempolicy.c", "net/core/neighbour.c")
@@ -28,6 +36,14 @@ class Lines(TestCase):
         returning = blocks_that_can_return(planned)
         self.assertGreater(len(bugs), 3)
         self.assertEqual([bug["place.line"] for bug in bugs if bug["block"] in returning], [])
+
+    def test_a_tail_that_was_merged_does_not_prove_the_calls_before_it(self):
+        planned, statements = plan("iget_locked")
+        cached = blocks_reached_without(planned, "alloc_inode")
+        allocations = [each for each, text in statements
+                       if "alloc_inode(" in text and not each["flags"] & DOUBTFUL]
+        self.assertTrue(allocations)
+        self.assertEqual([each for each in allocations if each["block"] in cached], [])
 
     def test_a_system_calls_wrapper_has_its_body_and_counts_each_line_once(self):
         _, statements = plan("__x64_sys_chmod")

@@ -1,0 +1,113 @@
+#include "preprocess/lines/witnesses.h"
+
+struct hearing {
+	struct trail *trail;
+	/* For a callee's name, whether each block can be got past without having called it. */
+	GHashTable *ways_by_callee;
+	/* By scope and step: those ways, if the step always makes that call. Both may be NULL. */
+	const bool ***ways_by_step;
+};
+
+static const bool *ways_without(struct hearing *hearing, const char *callee)
+{
+	const struct trail *trail = hearing->trail;
+	bool *open = g_hash_table_lookup(hearing->ways_by_callee, callee);
+
+	if (open)
+		return open;
+	open = g_new0(bool, trail->flow.count);
+	g_hash_table_insert(hearing->ways_by_callee, (char *)callee, open);
+
+	g_autoptr(GArray) pending = array_new(uint32_t);
+
+	g_array_append_vals(pending, &trail->graph->blocks.count, 1);
+	for (uint32_t done = 0; done < pending->len; done++)
+		span_each (i, trail->flow.next[g_array_index(pending, uint32_t, done)]) {
+			uint32_t block = trail->flow.neighbours[i];
+
+			if (open[block] || g_str_equal(trail_block(trail, block)->callee, callee))
+				continue;
+			open[block] = true;
+			g_array_append_val(pending, block);
+		}
+	return open;
+}
+
+/* Where the step of a place keeps its ways, or NULL if its scope has no witness. */
+static const bool **ways_at(const struct hearing *hearing, const struct place *place)
+{
+	uint32_t step =
+		hearing->ways_by_step[place->scope] ? trail_step(hearing->trail, place) : MAP_NONE;
+
+	return step == MAP_NONE ? NULL : &hearing->ways_by_step[place->scope][step];
+}
+
+static bool mark_is_on(const struct trail *trail, const struct mark *mark, const bool *ways)
+{
+	uint32_t first = trail->graph->blocks.first;
+
+	return ways[mark->block - first] &&
+	       (mark->edge == MAP_NONE ||
+		ways[map_edge(trail->graph->map, mark->edge)->from - first]);
+}
+
+/* A witness is a statement whose marker is followed by its call, with no branch between. */
+static void witness_add(struct hearing *hearing, const struct mark *mark)
+{
+	const struct trail *trail = hearing->trail;
+	const struct outline *outline = trail->outline_of[mark->place.scope];
+	uint32_t block = mark->block - trail->graph->blocks.first;
+	const char *callee = trail_block(trail, block)->callee;
+	uint32_t step = *callee ? trail_step(trail, &mark->place) : MAP_NONE;
+	const bool ***ways = &hearing->ways_by_step[mark->place.scope];
+
+	if (step == MAP_NONE || outline_step(outline, step)->short_circuits ||
+	    outline_step(outline, step)->hides_flow ||
+	    trail_step_in(trail, trail_exit(trail, block).place, mark->place.scope) != step)
+		return;
+	*ways = *ways ?: g_new0(const bool *, outline->steps->len);
+	(*ways)[step] = ways_without(hearing, callee);
+}
+
+static bool mark_is_contradicted(const struct hearing *hearing, const struct mark *mark)
+{
+	const struct trail *trail = hearing->trail;
+
+	for (struct place place = mark->place; place.scope != MAP_NONE;
+	     place = body_scope(trail->body, place.scope)->call) {
+		const bool **ways = hearing->ways_by_step[place.scope];
+		uint32_t step = ways ? trail_step(trail, &place) : MAP_NONE;
+
+		while (step != MAP_NONE &&
+		       (step = trail->outline_of[place.scope]->flow.dominator[step]) != MAP_NONE)
+			if (ways[step] && mark_is_on(trail, mark, ways[step]))
+				return true;
+	}
+	return false;
+}
+
+void witnesses_hear(struct trail *trail)
+{
+	uint32_t scopes = trail->body->scopes->len;
+	g_autoptr(GHashTable) ways_by_callee =
+		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+	g_autofree const bool ***ways_by_step = g_new0(const bool **, scopes);
+	struct hearing hearing = { trail, ways_by_callee, ways_by_step };
+
+	array_each (struct mark, mark, trail->marks)
+		witness_add(&hearing, mark);
+	/* A statement that has a copy without the call, or with another, makes it only sometimes.
+	 */
+	array_each (struct mark, mark, trail->marks) {
+		const bool **ways = ways_at(&hearing, &mark->place);
+
+		if (ways && *ways && !(mark->flags & STATEMENT_DOUBTFUL) &&
+		    mark_is_on(trail, mark, *ways))
+			*ways = NULL;
+	}
+	array_each (struct mark, mark, trail->marks)
+		if (mark_is_contradicted(&hearing, mark))
+			mark->flags |= STATEMENT_DOUBTFUL;
+	for (uint32_t scope = 0; scope < scopes; scope++)
+		g_free((void *)ways_by_step[scope]);
+}
