@@ -100,6 +100,34 @@ static void test_a_call_may_write_a_variable_whose_address_it_is_given(void)
 	g_assert_cmpint(state_slot(&state, -8)->datum.source.kind, ==, SOURCE_WRITTEN);
 }
 
+static void test_a_variable_is_followed_on_a_stack_that_was_aligned(void)
+{
+	struct operand variable = { OPERAND_MEMORY, 4, isa_x86.stack, NO_REGISTER, 1, 0 };
+	struct operation align = { OPERATION_AND, .to = in_register(isa_x86.stack, 8),
+				   .from = { OPERAND_NUMBER, 8, .number = -16 } };
+	struct operation load = { OPERATION_MOVE, .to = in_register(0, 4), .from = variable };
+	struct state state;
+
+	state_init(&state, &isa_x86);
+	state_run(&state, &align, false, here);
+	move(&state, variable, -22, 0);
+	state_run(&state, &load, false, here);
+	g_assert_true(datum_is(&state.registers[0], -22, 4));
+}
+
+static void test_a_variable_that_only_one_of_two_paths_sets_is_mixed(void)
+{
+	struct operand variable = { OPERAND_MEMORY, 4, isa_x86.stack, NO_REGISTER, 1, -8 };
+	struct state state, other;
+
+	state_init(&state, &isa_x86);
+	other = state;
+	move(&other, variable, -22, 0);
+	g_assert_true(state_join(&state, &other, -22, here));
+	g_assert_cmpint(state_slot(&state, -8)->datum.source.kind, ==, SOURCE_MIXED);
+	g_assert_false(state_join(&state, &other, -22, here));
+}
+
 #define ADD(name) g_test_add_func("/why/" #name, test_##name)
 
 int main(int argc, char **argv)
@@ -109,5 +137,7 @@ int main(int argc, char **argv)
 	ADD(a_byte_says_nothing_of_the_rest_of_its_register);
 	ADD(paths_that_meet_keep_a_source_only_if_no_other_could_give_the_errno);
 	ADD(a_call_may_write_a_variable_whose_address_it_is_given);
+	ADD(a_variable_is_followed_on_a_stack_that_was_aligned);
+	ADD(a_variable_that_only_one_of_two_paths_sets_is_mixed);
 	return g_test_run();
 }
