@@ -2,6 +2,7 @@
 
 #include "lib/error.h"
 #include "lib/map_file.h"
+#include "lib/stack.h"
 #include "preprocess/verify.h"
 
 void plan_arguments_clear(struct plan_arguments *plan)
@@ -76,14 +77,21 @@ struct map *plan_get_map(const struct plan_arguments *plan, GError **error)
 	if (!plan->map_path)
 		return plan_make(&plan->options, error);
 
-	struct map *map = map_load(plan->map_path, error);
+	g_autoptr(Map) map = map_load(plan->map_path, error);
 
+	if (map && plan->options.stacks && !stacks_are_wanted(map, true) &&
+	    !stacks_are_wanted(map, false)) {
+		(void)fail(error,
+			   "%s was saved without --stacks\n  give it to `linetrace probes -o` too",
+			   plan->map_path);
+		return NULL;
+	}
 	if (map && plan->options.no_source) {
 		g_array_set_size(map->texts, 0);
 		map_each (file, map)
 			file->texts = (struct map_span){ 0 };
 	}
-	return map;
+	return g_steal_pointer(&map);
 }
 
 static bool map_has_sites(const struct map *map, GError **error)

@@ -100,7 +100,8 @@ static void object_read_sections(struct object *object, const struct elf_file *f
 			continue;
 		(void)array_add(struct section, object->private->sections,
 				elf_file_section_name(file, &header),
-				header.sh_addr + module_section_base(layout, elf_ndxscn(section)),
+				layout ? module_section_base(layout, elf_ndxscn(section))
+				       : header.sh_addr,
 				header.sh_size,
 				header.sh_type == SHT_NOBITS ? NULL : image + header.sh_offset,
 				header.sh_flags & SHF_EXECINSTR);

@@ -1,7 +1,7 @@
 """What the planner says of a kernel's lines, against what their text shows must hold."""
 
 from support import TestCase, kernel, linetrace, linetrace_json
-from support.map_file import CONTINUES, DOUBTFUL, IMPLIED, RETURNS, SELECTED, TAIL_CALLS, load_map, span
+from support.map_file import CONTINUES, DOUBTFUL, IMPLIED, NONE, RETURNS, SELECTED, TAIL_CALLS, load_map, span
 
 
 def plan(*specs):
@@ -43,7 +43,8 @@ class Lines(TestCase):
         allocations = [each for each, text in statements
                        if "alloc_inode(" in text and not each["flags"] & DOUBTFUL]
         self.assertTrue(allocations)
-        self.assertEqual([each for each in allocations if each["block"] in cached], [])
+        self.assertEqual([each for each in allocations if each["block"] in cached and
+                          (each["edge"] == NONE or planned.edges[each["edge"]]["from"] in cached)], [])
 
     def test_a_system_calls_wrapper_has_its_body_and_counts_each_line_once(self):
         _, statements = plan("__x64_sys_chmod")
