@@ -1,13 +1,17 @@
 // The directory tree, and the sortable tables of files and functions.
 
 const TABLE_ROWS = 200; // more are shown on request
+const DIFFERENCE_ROWS = 30;
+
+function changes({ here, base }) {
+  return here + base && el("span", "changes", `+${here} −${base}`);
+}
 
 function treeLabel(node, name) {
   const { lines, only } = node.sums;
   const label = el("a", { href: address(node.path), className: "node", title: node.path },
     el("span", "name", name),
-    only.here + only.base && el("span", "changes", `+${only.here} −${only.base}`),
-    bar(lines), el("span", "percent", percent(lines)));
+    changes(only), bar(lines), el("span", "percent", percent(lines)));
   label.dataset.path = node.path;
   return label;
 }
@@ -28,12 +32,12 @@ function markInTree(path) {
 }
 
 // A column is { title, key, cell }; a click on its title sorts by key.
-function sortableTable(id, columns, items, sortedBy) {
+function sortableTable(id, columns, items, sortedBy, limit = TABLE_ROWS) {
   const body = el("tbody", "");
   const more = el("button", { onclick: () => draw((limit = Infinity)) }, `Show all ${items.length}`);
   const heads = columns.map((column) =>
     el("th", column.text ? "text" : "", el("button", { onclick: () => sort(column) }, column.title)));
-  let limit = TABLE_ROWS, current, direction;
+  let current, direction;
 
   function draw() {
     body.replaceChildren(...items.slice(0, limit).map((item) =>
@@ -76,8 +80,7 @@ const SUMS_COLUMNS = [
     numberColumn(state[0].toUpperCase() + state.slice(1), ({ sums }) => sums.lines[state])),
   ratioColumn("Branches", "branches"),
   ...(report.base === null ? [] : [
-    numberColumn("Only here", ({ sums }) => sums.only.here),
-    numberColumn("Only base", ({ sums }) => sums.only.base),
+    { title: "Differ", key: ({ sums }) => sums.only.here + sums.only.base, cell: ({ sums }) => changes(sums.only) },
   ]),
 ];
 
@@ -99,9 +102,25 @@ const FUNCTION_COLUMNS = [
   ...SUMS_COLUMNS,
 ];
 
+const DIFFERENCE_COLUMNS = [
+  {
+    title: "Line",
+    text: true,
+    key: (line) => line.file.index * 2 ** 32 + line.number,
+    cell: ({ file, number }) => link(`${file.path}:${number}`, file.path, number),
+  },
+  { title: "Base", key: (line) => line.base.count, cell: (line) => badge(line.base) },
+  { title: "Here", key: (line) => line.count, cell: badge },
+  { title: "Source", text: true, key: lineText, cell: (line) => el("code", "", lineText(line)) },
+];
+
+function lineText({ file, number }) {
+  return file.texts.get(number)?.trim().slice(0, 200) ?? "";
+}
+
 function card(title, totals) {
   const open = ["unsure", "unprobeable"].filter((state) => totals[state])
-    .map((state) => `, ${wholeNumber.format(totals[state])} ${state}`);
+    .map((state) => `, ${wholeNumber.format(totals[state])}\u00a0${state}`);
   return el("div", "card", el("h2", "", title), el("b", "", percent(totals)), bar(totals),
     el("p", "", `${wholeNumber.format(totals.hit)} of ${wholeNumber.format(totals.judged)}`, open));
 }
@@ -111,15 +130,18 @@ function showSummary(node) {
   const files = [...(node.files ?? [node])];
   const allFunctions = files.flatMap((file) => file.functions);
   const isDiff = report.base !== null;
+  const differences = files.flatMap((file) => [...file.lines.values()].filter((line) => line.diff));
 
   $("summary").replaceChildren(el("div", "",
     breadcrumbs(node.path),
     el("div", "cards", card("Lines", lines), card("Functions", functions), card("Branches", branches),
       isDiff && el("div", "card", el("h2", "", `Against ${report.base}`),
         el("b", "", `+${only.here} −${only.base}`), el("p", "", "lines ran only here, only there"))),
-    node.files && [el("h2", "", "Files"), sortableTable("files", FILE_COLUMNS, files, isDiff ? "Only here" : "File")],
+    differences.length && [el("h2", "", "Lines that only one run executed"),
+      sortableTable("differences", DIFFERENCE_COLUMNS, differences, "Line", DIFFERENCE_ROWS)],
+    node.files && [el("h2", "", "Files"), sortableTable("files", FILE_COLUMNS, files, isDiff ? "Differ" : "File")],
     allFunctions.length && [el("h2", "", "Functions"),
-      sortableTable("functions", FUNCTION_COLUMNS, allFunctions, isDiff ? "Only here" : "Calls")],
+      sortableTable("functions", FUNCTION_COLUMNS, allFunctions, isDiff ? "Differ" : "Calls")],
     report.objects.map(([name, id]) => el("p", "faint", name, id && `, build id ${id}`))));
   $("summary").scrollTop = 0;
 }

@@ -91,7 +91,7 @@ class Report(TestCase):
         self.open()
         self.assert_texts("#tree .node", *(f"{name}50.0%" for name in (
             "All files", "lib/", "queue.c", "net/core/", "socket.c")))
-        self.assert_texts(".card p", "4 of 8, 1 unsure, 1 unprobeable", "2 of 4", "1 of 2")
+        self.assert_texts(".card p", "4 of 8, 1\xa0unsure, 1\xa0unprobeable", "2 of 4", "1 of 2")
         self.browser.click("#tree a", "net/core/")
         self.assert_texts("#functions td:first-child", "socket_open", "socket_close")
 
@@ -160,6 +160,8 @@ class Report(TestCase):
         self.open("--diff", save("good.json", queue_file(), socket_file(closes=1)),
                   save("bad.json", queue_file(errors=1), socket_file()))
         self.assertEqual(self.browser.texts("#tree .changes")[0], "+2 −1")
+        self.assert_texts("#differences a", "lib/queue.c:5", "lib/queue.c:6", "net/core/socket.c:2")
+        self.assert_texts("#differences tr:last-child .badge", "✓ 1", "✗")
         self.browser.press("d")
         self.assert_at("queue.c:5")
         self.assert_texts(".only-here .change", "+", "+")
