@@ -246,9 +246,10 @@ static bool coverage_read(struct coverage *coverage, json_t *json, GError **erro
 			    ", which is newer than this linetrace reads (%d)\n  upgrade linetrace",
 			    version, SAVED_VERSION);
 	if (version < 1)
-		return fail(error,
-			    "this JSON is not a saved result: it has no whole number as \"version\"\n"
-			    "  give what `linetrace cover` or `annotate` wrote with --format json");
+		return fail(
+			error,
+			"this JSON is not a saved result: it has no whole number as \"version\"\n"
+			"  give what `linetrace cover` or `annotate` wrote with --format json");
 	if (json_unpack(json, "{so so s?s s?I}", "files", &files, "objects", &objects, "scope",
 			&scope, "lost_events", &lost) ||
 	    !json_is_array(files) || lost < 0)

@@ -140,7 +140,8 @@ static void needs_try_drop(const struct map *map, struct regions *regions, uint3
 
 /*
  * Blocks that the report does not depend on go first, as the loops that they leave uncounted must
- * hold no other. Then hot ones: they cost most to count, and a little doubt cannot make them unsure.
+ * hold no other. Then hot ones: they cost most to count, and a little doubt cannot make them
+ * unsure.
  */
 static void needs_drop_derivable(const struct map *map, const struct counter_options *options,
 				 bool *needed)

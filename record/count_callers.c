@@ -94,13 +94,15 @@ struct callers *callers_new(struct map *map, uint64_t text)
 	*callers = (struct callers){ map, array_new(struct call) };
 	map_each (block, map) {
 		const struct map_site *site = block_plain_site(map, block);
-		const struct map_block *entry = g_hash_table_lookup(entries, &block->callee_address);
+		const struct map_block *entry =
+			g_hash_table_lookup(entries, &block->callee_address);
 		bool is_entry = map_routine(map, block->routine)->blocks.first ==
 				map_block_index(map, block);
 
 		if (block->end == END_CALLS && site && entry && !is_entry)
 			array_add(struct call, callers->calls,
-				  text + site->offset + block->address + block->size - site->address,
+				  text + site->offset + block->address + block->size -
+					  site->address,
 				  block->site, entry->site);
 	}
 	g_array_sort(callers->calls, call_compare);
@@ -149,9 +151,9 @@ void callers_attribute(const struct callers *callers, const GArray *arrivals, st
 	g_autofree uint64_t *disguised = g_new0(uint64_t, callers->map->sites->len);
 
 	array_each (struct arrival, arrival, arrivals) {
-		const struct call *call =
-			bsearch(&(struct call){ .returns_to = arrival->caller }, callers->calls->data,
-				callers->calls->len, sizeof(*call), call_compare);
+		const struct call *call = bsearch(&(struct call){ .returns_to = arrival->caller },
+						  callers->calls->data, callers->calls->len,
+						  sizeof(*call), call_compare);
 
 		if (call && call->entry == arrival->site)
 			sites[call->site].hits += arrival->hits;

@@ -1,4 +1,5 @@
 /* Installs, arms and reads gauges, each by the meter that suits it. */
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "lib/progress.h"
@@ -108,6 +109,7 @@ static bool panel_install_kind(struct panel *panel, const bool *sites, bool user
 	const struct map *map = panel->map;
 	g_autofree bool *chosen = g_new(bool, map->sites->len);
 	unsigned int count = 0;
+	struct utsname system;
 
 	for (uint32_t i = 0; i < map->sites->len; i++) {
 		chosen[i] = sites[i] &&
@@ -116,8 +118,8 @@ static bool panel_install_kind(struct panel *panel, const bool *sites, bool user
 	}
 	if (!count)
 		return true;
-	if (!user && count > MOST_OPTIMISED_KPROBES)
-		cost_place_sites(panel->map, chosen);
+	if (!user && count > MOST_OPTIMISED_KPROBES && uname(&system) == 0)
+		cost_place_sites(panel->map, chosen, system.release);
 
 	/* The profile files name events without their group. */
 	g_autofree char *prefix = g_strdup_printf("c%08x_", g_random_int());

@@ -176,8 +176,8 @@ bool histogram_read(struct gauge *gauge, const char *instance, GArray *arrivals,
 		if (ticks)
 			ticks->hits += hits;
 		if (ticks && gauge->by_caller)
-			g_array_append_vals(arrivals,
-					    (struct arrival[]){ arrival_parse(row, site, hits) }, 1);
+			g_array_append_vals(
+				arrivals, (struct arrival[]){ arrival_parse(row, site, hits) }, 1);
 	}
 	return true;
 }

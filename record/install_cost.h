@@ -10,10 +10,11 @@
 #include "lib/map.h"
 
 /*
- * Moves each `chosen` kprobe, within its block, to just before the target of a branch. No jump fits
- * there, so the kernel gives up early. It suits only runs that forgo the jumps anyway.
+ * Moves each `chosen` kprobe to the end of its block. No jump can stand for a branch or cover a
+ * target, so the kernel gives that up early; and it emulates a branch, which saves a second trap at
+ * each hit. It suits only runs that forgo the jumps anyway. `release` is the kernel's.
  */
-void cost_place_sites(struct map *map, const bool *chosen);
+void cost_place_sites(struct map *map, const bool *chosen, const char *release);
 
 /* A guess at the time that a site takes when `present` kprobes exist, in no particular unit. */
 uint64_t cost_of_site(const struct map *map, const struct map_site *site, unsigned int present);

@@ -22,7 +22,8 @@ static void map_add_lines(struct map *map, GRand *random, uint32_t sparseness)
 
 	map_each (block, map) {
 		uint32_t index = map_block_index(map, block);
-		struct map_statement line = { nowhere, index, MAP_NONE, .flags = STATEMENT_SELECTED };
+		struct map_statement line = { nowhere, index, MAP_NONE,
+					      .flags = STATEMENT_SELECTED };
 
 		block->exit = nowhere;
 		block->statements.first = map->statements->len;
