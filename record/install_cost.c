@@ -6,7 +6,7 @@
 /* Fitted to a profile. The rest of a site's work takes as long as decoding this many bytes. */
 #define SITE_OVERHEAD 4000
 /* With this many kprobes, searching the table takes as long as decoding. */
-#define CROWDED_TABLE 2000
+#define CROWDED_TABLE 1200
 
 static bool site_is_x86_kprobe(const struct map *map, const struct map_site *site)
 {
