@@ -187,6 +187,11 @@ static bool step_combine(struct evaluator *evaluator, const Dwarf_Op *op)
 
 		const struct term *right = pop(evaluator);
 
+		/* Compilers forget to extend the sign of a register that holds a narrower number.
+		 */
+		if ((i == OPERATOR_SHRA || i == OPERATOR_DIV) &&
+		    peek(evaluator, 0)->kind == TERM_SOURCE)
+			return false;
 		push(evaluator, term_combine(i, pop(evaluator), right));
 		return true;
 	}

@@ -100,6 +100,14 @@ class Listing(TestCase):
         self.assertNotIn("v", lines["first();"])
         self.assertIn("v", lines["second();"])
 
+    def test_a_narrow_register_is_not_shifted_as_a_wide_one(self):
+        path = compile_program("""void call(int);
+            void shift(int a) {
+                long quarter = a >> 2, next = a + 1;
+                call(a);
+            }""", "-O2", "-shared", "-fPIC")
+        self.assertEqual(list(in_reach(path, "shift")["call(a);"]), ["a", "next"])
+
     def test_the_address_of_a_spilled_operand_does_not_pass_for_a_value(self):
         self.assertNotRegex(probes("compute:10 shade", name="values-clang-O2").stdout, r"=%sp:")
 
