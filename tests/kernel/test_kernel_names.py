@@ -117,7 +117,7 @@ class Modules(TestCase):
     def test_code_and_dwarf_in_two_files(self):
         run("objcopy", "--only-keep-debug", self.debug, "tun.ko.debug")
         run("objcopy", "--strip-debug", self.debug, "tun.ko")
-        options = "--source", kernel().source, "-L", "tun_chr_open"
+        options = *kernel().options, "-L", "tun_chr_open"
         for name in ("tun.ko", "tun.ko.debug"):
             found = linetrace("probes", "--kmod", name, *options).stdout.splitlines()
             self.assertEqual([probe.split()[1] for probe in found],
