@@ -226,18 +226,59 @@ static uint32_t maker_test(const struct outline *outline, uint32_t maker)
 	return digraph_dominates(&outline->flow, guard, maker) ? guard : MAP_NONE;
 }
 
+static bool step_is_under(const struct outline *outline, uint32_t index, uint32_t guard)
+{
+	while (index != MAP_NONE && index != guard)
+		index = outline_step(outline, index)->guard;
+	return index == guard;
+}
+
+/* The test of `for (...) {...} if (i == COUNT) return -EINVAL;`, given the loop's; or MAP_NONE. */
+static uint32_t loop_end_test(const struct passage *passage, uint32_t loop, int error)
+{
+	const struct outline *outline = passage->outline;
+	uint32_t test = loop;
+
+	while (test != MAP_NONE && (step_is_under(outline, test, loop) ||
+				    outline_step(outline, test)->kind == STEP_SIMPLE))
+		test = step_beside(outline, test, 1);
+
+	uint32_t jump = test_jump(outline, test);
+
+	if (jump == MAP_NONE ||
+	    outline_step(outline, test)->guard != outline_step(outline, loop)->guard)
+		return MAP_NONE;
+	return passage_find_errno(passage, error, outline_step(outline, test)->last_line,
+				  outline_step(outline, jump)->last_line)
+		       ? test
+		       : MAP_NONE;
+}
+
+/* The loop whose heading is on the line, or MAP_NONE. */
+static uint32_t loop_at(const struct passage *passage, uint32_t line)
+{
+	for (uint32_t i = passage_step_at(passage, line, 0);
+	     i != MAP_NONE && outline_step(passage->outline, i)->line <= line;
+	     i = step_beside(passage->outline, i, 1))
+		if (outline_step(passage->outline, i)->loops)
+			return i;
+	return MAP_NONE;
+}
+
 struct place passage_later_guard(const struct passage *passage, struct place test, int error)
 {
 	uint32_t line = passage_sole_maker(passage, error),
 		 maker = passage_step_at(passage, line, 0);
-	uint32_t guard = maker == MAP_NONE ? MAP_NONE : maker_test(passage->outline, maker);
+	uint32_t loop = loop_at(passage, test.line), guard = MAP_NONE;
 
-	if (guard == MAP_NONE || test.line >= line)
-		return test;
+	if (maker != MAP_NONE && test.line < line)
+		guard = maker_test(passage->outline, maker);
+	else if (loop != MAP_NONE)
+		guard = loop_end_test(passage, loop, error);
 
-	const struct step *step = outline_step(passage->outline, guard);
+	const struct step *step = guard == MAP_NONE ? NULL : outline_step(passage->outline, guard);
 
-	if (step->line > test.line)
+	if (step && step->line > test.line)
 		test = (struct place){ test.file, step->line, step->column, test.scope };
 	return test;
 }

@@ -36,7 +36,10 @@ enum line_role {
 
 enum line_role passage_role(const struct passage *passage, uint32_t line);
 
-/* The test below `test` that guards the one line which makes the errno; failing that, `test`. */
+/*
+ * The test below `test` that guards the one line which makes the errno, or that makes it after the
+ * loop which `test` ends. Failing those, `test`.
+ */
 struct place passage_later_guard(const struct passage *passage, struct place test, int error);
 
 /* An `if` that ends in a jump. */

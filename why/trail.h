@@ -8,7 +8,7 @@ struct finding {
 	/* The test; or, given a `doubt`, the nearest place to which the value was followed. */
 	struct frame *frame;
 	uint32_t instruction;
-	uint32_t step; /* of a test, the one that chose; else MAP_NONE */
+	uint32_t step; /* the one that chose, or where values are not followed the last */
 	char *doubt;
 	bool unconditional;  /* there is no test: the function always gives this */
 	uint32_t made;	     /* the instruction of this frame that made the value, or MAP_NONE */

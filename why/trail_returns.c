@@ -2,9 +2,7 @@
 #include "why/state.h"
 #include "why/trail.h"
 
-#define DOUBT                                                                                        \
-	"this is the innermost function seen to return the error, and its last test that not every " \
-	"call passes; on this machine values are not followed to prove that the test decided it"
+#define DOUBT "this function was seen to return the error, but only on x86-64 is the test proved"
 
 static bool call_returned(const struct frame *frame, uint32_t index, int64_t number)
 {
@@ -71,6 +69,8 @@ struct finding *trail_follow_returns(struct frame *root, int64_t number)
 		finding_nearest(root, root->broken ? root->routine->first : frame_last_test(root),
 				number, g_strdup(DOUBT));
 
+	if (finding->frame == root && !root->broken)
+		finding->step = root->steps->len - 1;
 	finding->wants = root;
 	return finding;
 }

@@ -141,6 +141,10 @@ void verdict_take_finding(struct verdict *verdict, const struct finding *finding
 	verdict->unconditional = finding->unconditional;
 	verdict->reason = wording_doubt(finding);
 	verdict->exact = !verdict->reason;
+	if (verdict->exact && !location_text(&verdict->origin, 0))
+		g_ptr_array_add(
+			verdict->notes,
+			g_strdup("the line is the debuginfo's: with the source it can be checked"));
 	calls_add(verdict, routine, place, true);
 	calls_add_callers(verdict, finding->frame);
 	causes_add(verdict, finding);

@@ -180,7 +180,9 @@ static int message_fit(const char *message, int pid, const struct failure *failu
 	if (failure->forgiven || !message_has_error(message, failure->error))
 		return 0;
 
-	bool named = message_has_path(message, failure->path), own = failure->pid == pid;
+	/* realpath() asks of every file whether it is a link. */
+	bool named = failure->weight != WEIGHT_QUERY && message_has_path(message, failure->path);
+	bool own = failure->pid == pid;
 
 	if (!named && failure->weight < (own ? WEIGHT_QUERY : WEIGHT_NOTABLE))
 		return 0;

@@ -215,11 +215,36 @@ static struct place place_of_choice(const struct finding *finding, struct place 
 	return row ? row->place : place;
 }
 
+/* Where values are not followed, clean-up is passed over by this: its tests jump nowhere. */
+static struct place place_of_last_exit(const struct finding *finding, struct place place)
+{
+	const struct routine *routine = finding->frame->routine;
+	struct written_test test;
+
+	for (uint32_t i = finding->step + 1; i-- > 0;) {
+		uint32_t instruction = frame_step(finding->frame, i)->instruction;
+
+		if (listing_at(routine->listing, instruction)->kind != INSTRUCTION_BRANCH)
+			continue;
+		for (struct place at = routine_place(routine, instruction); at.scope != MAP_NONE;
+		     at = place_caller(routine, at)) {
+			g_autoptr(Passage) passage = passage_read(routine->body, at);
+
+			if (passage_find_errno(passage, finding_errno(finding), 0, UINT32_MAX) &&
+			    passage_test_at(passage, at.line, &test))
+				return at;
+		}
+	}
+	return place;
+}
+
 static struct place finding_place(const struct finding *finding)
 {
 	const struct routine *routine = finding->frame->routine;
 	struct place place = routine_place(routine, finding->instruction);
 
+	if (!routine->operations && finding->step != MAP_NONE)
+		return place_of_last_exit(finding, place_outside_headers(routine, place));
 	if (finding->doubt)
 		return place_outside_headers(routine, place);
 	if (finding->unconditional)

@@ -1,5 +1,6 @@
 """`linetrace why`: the origins that it finds, how often it runs a command, and what it admits."""
 
+import dataclasses
 import json
 import os
 import pty
@@ -12,9 +13,8 @@ from support import LINETRACE, TestCase, kernel, linetrace, linetrace_json, prog
 from support.scenarios import explain_together, scenarios
 
 FAILING = program("failing")
-REFUSED = program("refused")
 SCENARIOS = scenarios()
-# build_open_flags is notrace on 6.1, and a refused connection's error is stored by a softirq.
+# build_open_flags is notrace, and a refused connection's error is stored by a softirq.
 MAY_BE_INEXACT = {"openat2_mode": "build_open_flags.*notrace", "connect_closed": "read from memory"}
 
 
@@ -36,8 +36,13 @@ class Origins(WhyCase):
     def test_the_deciding_test_is_named_or_the_answer_says_why_not(self):
         names = [name for name, each in SCENARIOS.items() if each.command == "failing"]
         names += ["listen_udp", "tun_type", "pipe_ioctl", "inotify_none", "uidmap_other",
-                  "connect_closed", "ip_addr_twice", "chmod_as_user"]
-        found, answer = explain_together([SCENARIOS[name] for name in names], "--rerun")
+                  "connect_closed", "send_nowhere", "epoll_twice", "pidfd_flags", "msync_both",
+                  "ip_veth_mtu", "ionice_as_user"]
+        seccomp = dataclasses.replace(SCENARIOS["uidmap_other"], scenario="seccomp_denial", syscall="chdir")
+        found, answer = explain_together([*(SCENARIOS[name] for name in names), seccomp], "--rerun")
+        denied = found.pop("seccomp_denial")
+        self.assertIsNone(denied["origin"])
+        self.assertIn("seccomp", denied["reason"])
         for name, failure in found.items():
             with self.subTest(name):
                 if name in MAY_BE_INEXACT and SCENARIOS[name].judge(failure) == "inexact":
@@ -48,8 +53,8 @@ class Origins(WhyCase):
         self.assertEqual([(each["from"], each["to"]) for each in found["pipe_ioctl"]["replaced"]],
                          [("ENOIOCTLCMD", "ENOTTY")])
         self.assertTrue(found["listen_udp"]["origin"]["unconditional"])
-        self.assertTrue(found["ip_addr_twice"]["netlink"])
-        self.assertIn("netlink_sendmsg", [call["function"] for call in found["ip_addr_twice"]["calls"]])
+        self.assertTrue(found["ip_veth_mtu"]["netlink"])
+        self.assertIn("netlink_sendmsg", [call["function"] for call in found["ip_veth_mtu"]["calls"]])
 
     def test_text_shows_the_test_while_another_task_fails_the_same_call_for_another_reason(self):
         self.start("sh", "-c", f"while sleep 0.3; do {FAILING} uidmap_zero_count; done >/dev/null")
@@ -64,16 +69,14 @@ class Origins(WhyCase):
         self.assertRegex(text, r"\d+ other failed calls?: .*ENOENT")
         self.assertEqual(runs(), 2)
 
-    def test_the_file_that_the_command_complains_of_is_chosen_and_not_the_locale_after_it(self):
-        answer = linetrace_json("why", "--rerun", "cat", "/run/missing", env={"LANG": "C.UTF-8"})
-        self.assertEqual([failure["path"] for failure in answer["failures"]], ["/run/missing"])
-        self.assert_right("cat_missing", answer["failures"][0])
-
-    def test_a_call_that_seccomp_turns_away_has_no_origin(self):
-        failure, = linetrace_json("why", "--syscall", "chdir", REFUSED, "seccomp_denial",
-                                  status=1)["failures"]
-        self.assertEqual((failure["errno"], failure["origin"]), ("EPERM", None))
-        self.assertIn("seccomp", failure["reason"])
+    def test_the_failure_that_the_command_reports_is_chosen_and_not_those_after_it(self):
+        # mv goes on to try its target as a directory, to look at its source, and to look for a locale.
+        failure, = linetrace_json("why", "--rerun", "mv", "/run/missing", "/run/target",
+                                  env={"LANG": "C.UTF-8"})["failures"]
+        self.assertEqual((failure["syscall"], failure["path"]), ("renameat2", "/run/missing"))
+        self.assertEqual((failure["origin"]["line"], failure["origin"]["exact"]),
+                         (kernel().line_of("fs/namei.c", "if (d_is_negative(old_dentry))",
+                                           "int do_renameat2("), True))
 
 
 class Reruns(WhyCase):
@@ -93,6 +96,7 @@ class Reruns(WhyCase):
         self.assertEqual(lines[0], first)
         self.assertIn(failure["origin"]["line"], lines)
         self.assertNotIn(SCENARIOS["uidmap_overlap"].right_lines()[0], lines)
+        self.assertTrue(failure["branches_complete"])
         self.assertEqual({branch["taken"] for branch in failure["branches"]}, {True, False})
 
     def test_a_terminal_is_asked_first_and_a_rerun_that_succeeds_is_noticed(self):

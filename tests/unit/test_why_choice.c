@@ -134,6 +134,11 @@ static void test_a_message_picks_the_failure_whose_error_it_quotes(void)
 {
 	g_autoptr(Failures) failures = failures_new(&no_filter);
 
+	fails(failures, 3, "readlink", EINVAL, "/proc/sys/range");
+	fails(failures, 3, "write", EINVAL, NULL);
+	failures_note_message(failures, 3, "setting range: Invalid argument\n");
+	assert_chosen(failures, true, "write");
+	failures_note_exit(failures, 3, 0);
 	fails(failures, 1, "bind", EADDRNOTAVAIL, NULL);
 	fails(failures, 1, "getpeername", ENOTCONN, NULL);
 	failures_note_complaint(failures, 1);

@@ -27,6 +27,11 @@ static const char text[] = "int f(int op, int flags, int fd)\n" /* 1 */
 			   "busy:\n"
 			   "	err = -EBUSY;\n"
 			   "}\n"
+			   "for (i = 0; i < COUNT; i++)\n" /* 25 */
+			   "	if (names[i] == op)\n"
+			   "		break;\n"
+			   "if (i == COUNT)\n" /* 28 */
+			   "	return -EINVAL;\n"
 			   "out:\n"
 			   "return err;\n"
 			   "}\n";
@@ -43,6 +48,7 @@ static void test_the_guard_of_an_errno_comes_after_a_test_that_was_made_last(voi
 {
 	g_assert_cmpuint(passage_later_guard(passage, line(12), EEXIST).line, ==, 14);
 	g_assert_cmpuint(passage_later_guard(passage, line(10), ENOENT).line, ==, 18);
+	g_assert_cmpuint(passage_later_guard(passage, line(25), EINVAL).line, ==, 28);
 }
 
 static void test_a_test_stands_if_the_errno_has_two_makers_or_a_way_round_its_guard(void)
