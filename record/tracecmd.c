@@ -24,6 +24,15 @@
 /* Its standard input is a socket to us. If we die it exits, and trace-cmd resets its buffers. */
 #define STAND_IN "/bin/sh", "-c", "echo >&0; read -r line"
 
+/* Where the kernel takes a breakpoint or a step, if ftrace can see that. */
+#if defined(__aarch64__)
+#define TRAP_HANDLERS "do_debug_exception do_el*_brk64 do_el*_softstep"
+#elif defined(__s390x__)
+#define TRAP_HANDLERS "do_per_trap illegal_op"
+#else
+#define TRAP_HANDLERS ""
+#endif
+
 struct tracecmd {
 	struct session *session;
 	GPid pid; /* 0 once it has been waited for */
@@ -204,21 +213,17 @@ static bool tracecmd_await_start(struct tracecmd *tracecmd, GError **error)
 	       fail(error, PROGRAM " ended before it began to record");
 }
 
+static void names_add(const char *instance, const char *file, const char *names)
+{
+	g_auto(GStrv) words = g_strsplit(names, " ", -1);
+
+	for (char **word = words; *word; word++)
+		control_append(instance, file, *word, NULL);
+}
+
 /* These would otherwise surround each line in a call graph. Not every kernel has them all. */
 static void machinery_hide(const struct probes *probes, const char *instance)
 {
-	static const char *const kernel[] = { "*kprobe*",
-					      "optimized_callback",
-					      "*_pre_handler",
-					      "*_singlestep",
-					      "setup_detour_execution",
-#ifdef __s390x__
-					      "do_per_trap",
-					      "illegal_op",
-#endif
-					      NULL };
-	static const char *const user[] = { "*uprobe*", NULL };
-	static const char *const returns[] = { "*rethook*", "*kretprobe*", NULL };
 	bool has_kernel = false, has_user = false, has_returns = false;
 	const char *file = control_exists(instance, "set_graph_notrace") ? "set_graph_notrace"
 									 : "set_ftrace_notrace";
@@ -230,12 +235,15 @@ static void machinery_hide(const struct probes *probes, const char *instance)
 		has_user |= event->user;
 		has_returns |= !event->user && event->returns;
 	}
-	for (const char *const *name = kernel; has_kernel && *name; name++)
-		control_append(instance, file, *name, NULL);
-	for (const char *const *name = user; has_user && *name; name++)
-		control_append(instance, file, *name, NULL);
-	for (const char *const *name = returns; has_returns && *name; name++)
-		control_append(instance, file, *name, NULL);
+	names_add(instance, file, TRAP_HANDLERS);
+	if (has_kernel)
+		names_add(
+			instance, file,
+			"*kprobe* optimized_callback *_pre_handler *_singlestep setup_detour_execution");
+	if (has_user)
+		names_add(instance, file, "*uprobe*");
+	if (has_returns)
+		names_add(instance, file, "*rethook* *kretprobe*");
 }
 
 static char **command_build(struct tracecmd *tracecmd, const struct tracecmd_options *options,
