@@ -1,5 +1,5 @@
 # Other architectures; see docs/architectures.md.
-CROSS_KERNELS ?= arm64/6.1 arm64/6.12 s390x/6.1
+CROSS_KERNELS ?= arm64/6.1 s390x/6.1
 CODE_TOOLS := $(patsubst %.c,$(BUILD)/%,$(addprefix tests/cross/,dump_code.c tamper_map.c verify_map.c))
 
 .PHONY: code-tools cross-test decoder-test

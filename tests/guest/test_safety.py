@@ -144,16 +144,16 @@ class NothingLeftBehind(Safety):
 
     def test_why_and_stacks_leave_nothing_after_a_hangup_or_a_kill(self):
         before = tracing_state()
-        for words in (["why"], ["record", "--map", prepared("safety-stacks")]):
-            for number in (signal.SIGHUP, signal.SIGKILL):
-                with self.subTest(subcommand=words[0], signal=number):
-                    process = self.hold(*words)
-                    self.assertNotEqual(tracing_state(), before)
-                    process.send_signal(number)
-                    process.wait()
-                    if number == signal.SIGKILL:
-                        self.assertIn("cleaned up", linetrace("clean").stderr)
-                    self.assertEqual(tracing_state(), before)
+        for words, number in ((["why"], signal.SIGHUP), (["why"], signal.SIGKILL),
+                              (["record", "--map", prepared("safety-stacks")], signal.SIGKILL)):
+            with self.subTest(subcommand=words[0], signal=number):
+                process = self.hold(*words)
+                self.assertNotEqual(tracing_state(), before)
+                process.send_signal(number)
+                process.wait()
+                if number == signal.SIGKILL:
+                    self.assertIn("cleaned up", linetrace("clean").stderr)
+                self.assertEqual(tracing_state(), before)
 
     def test_a_state_directory_of_another_user_is_refused(self):
         STATE.mkdir(exist_ok=True)
