@@ -130,6 +130,41 @@ static bool entry_reaches(const struct trail *trail, const struct entry *early,
 	return false;
 }
 
+static bool entry_ends_in_own_call(const struct trail *trail, const struct entry *entry)
+{
+	struct place call = trail_exit(trail, entry->block).place;
+
+	return *trail_block(trail, entry->block)->callee && entry->part != MAP_NONE &&
+	       place_same_line(&call, &entry->mark->place) &&
+	       trail_step(trail, &call) == entry->part;
+}
+
+/* Whether the entry's block makes the first call of its statement once more, as in an unrolled
+ * loop. */
+static bool call_is_repeated(const struct trail *trail, const struct entry *first,
+			     const struct entry *entry)
+{
+	const struct entry *opening = NULL;
+
+	if (!entry_ends_in_own_call(trail, entry))
+		return false;
+	for (const struct entry *early = entry;
+	     early-- > first && entry_compare_part(early, entry, NULL) == 0;) {
+		if (early->block == entry->block)
+			return false;
+		if (entry_ends_in_own_call(trail, early) && entry_reaches(trail, early, entry))
+			opening = early;
+	}
+	return opening &&
+	       !outline_step(trail->outline_of[entry->mark->place.scope], entry->part)
+			->hides_flow &&
+	       trail_exit(trail, opening->block).place.column ==
+		       trail_exit(trail, entry->block).place.column &&
+	       g_str_equal(trail_block(trail, opening->block)->callee,
+			   trail_block(trail, entry->block)->callee) &&
+	       place_may_repeat(trail, entry->mark->place);
+}
+
 /*
  * Instructions are not in order, so a statement runs again only in another round of a loop. What
  * was hoisted out of that loop is no run of it, unless it is the loop's first test.
@@ -137,6 +172,8 @@ static bool entry_reaches(const struct trail *trail, const struct entry *early,
 static bool instruction_continues(const struct trail *trail, const struct entry *first,
 				  const struct entry *end, const struct entry *entry)
 {
+	if (call_is_repeated(trail, first, entry))
+		return false;
 	for (const struct entry *early = entry;
 	     early-- > first && entry_compare_part(early, entry, NULL) == 0;)
 		if (entry_reaches(trail, early, entry))

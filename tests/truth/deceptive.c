@@ -133,6 +133,13 @@ static APART int counted_loop(int rounds)
 	return sum + clamp(rounds);
 }
 
+/* The loop becomes three calls in a row. */
+static APART void unrolled_loop(void)
+{
+	for (int i = 0; i < 3; i++)
+		report(&"abc"[i]); /* counted */
+}
+
 static APART void leave(int status)
 {
 	if (status >= 0)
@@ -151,6 +158,7 @@ int main(int argc, char **argv)
 	sink += threaded_test(argv[1]);
 	free(speculated_body(argc));
 	sink += counted_loop(5 * argc);
+	unrolled_loop();
 	leave(argc - 2);
 	puts("not reached");
 	return 1;
