@@ -8,6 +8,14 @@ struct hearing {
 	const bool ***ways_by_step;
 };
 
+/* A jump table's targets are overstated when in doubt, and so are the blocks that are open. */
+static bool way_is_certain(const struct trail *trail, uint32_t from, uint32_t to)
+{
+	if (from == trail->graph->blocks.count)
+		return to == 0;
+	return trail_block(trail, from)->end != END_SWITCHES || trail->flow.previous[to].count == 1;
+}
+
 static const bool *ways_without(struct hearing *hearing, const char *callee)
 {
 	const struct trail *trail = hearing->trail;
@@ -21,15 +29,19 @@ static const bool *ways_without(struct hearing *hearing, const char *callee)
 	g_autoptr(GArray) pending = array_new(uint32_t);
 
 	g_array_append_vals(pending, &trail->graph->blocks.count, 1);
-	for (uint32_t done = 0; done < pending->len; done++)
-		span_each (i, trail->flow.next[g_array_index(pending, uint32_t, done)]) {
+	for (uint32_t done = 0; done < pending->len; done++) {
+		uint32_t from = g_array_index(pending, uint32_t, done);
+
+		span_each (i, trail->flow.next[from]) {
 			uint32_t block = trail->flow.neighbours[i];
 
-			if (open[block] || g_str_equal(trail_block(trail, block)->callee, callee))
+			if (open[block] || !way_is_certain(trail, from, block) ||
+			    g_str_equal(trail_block(trail, block)->callee, callee))
 				continue;
 			open[block] = true;
 			g_array_append_val(pending, block);
 		}
+	}
 	return open;
 }
 
