@@ -263,8 +263,8 @@ bool debuginfo_attach_shared(struct object *object, GError **error)
 	/* It may hold only strings, so any file of that build will do. */
 	search_try_shared(&search, object, name);
 	private->shared = g_steal_pointer(&search.found);
-	if (private->shared)
-	private->shared_dwarf = dwarf_begin_elf(private->shared->elf, DWARF_C_READ, NULL);
+	private->shared_dwarf =
+		private->shared ? dwarf_begin_elf(private->shared->elf, DWARF_C_READ, NULL) : NULL;
 	if (!private->shared_dwarf)
 		return fail(error, "the DWARF of %s needs %s, which dwz split off\n  %s",
 			    object->name, name,

@@ -4,4 +4,4 @@
 #include "preprocess/find/object.h"
 
 /* The struct symbol of each function whose address the chooser takes. */
-GPtrArray *indirect_choices(struct object *object, const struct symbol *chooser);
+GPtrArray *indirect_choices(struct object *object, const struct symbol *symbol);

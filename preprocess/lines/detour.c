@@ -145,7 +145,7 @@ uint32_t detour_measure(const struct trail *trail, const struct place *from, con
 
 		if (first != last)
 			weight += leg_measure(&journey, start.scope, first, last);
-		else if (marker_repeats(trail, from, to, first))
+		else if (from && to && marker_repeats(trail, from, to, first))
 			weight += leg_measure(&journey, start.scope, first, last) % DETOUR_FAR;
 		if (end_is_call && (first == MAP_NONE || last == MAP_NONE ? start.line != end.line
 									  : first != last))

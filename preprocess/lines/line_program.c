@@ -102,7 +102,8 @@ static bool machine_step(struct line_machine *machine)
 	if (machine->ended)
 		machine->row = (struct line_row){ 0, 1, 1, 0, program->begins_by_default };
 	machine->ended = false;
-	while (!machine->ended && !machine->code.failed && machine->code.at < machine->code.end) {
+	while (!machine->ended && !machine->code.failed && machine->code.at &&
+	       machine->code.at < machine->code.end) {
 		unsigned int opcode = *machine->code.at++;
 
 		if (opcode >= program->opcode_base) {
