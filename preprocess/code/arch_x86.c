@@ -191,6 +191,9 @@ static const char *hazard_of(const struct parts *parts, const struct instruction
 	if (transfers && parts->opcode == 0xff &&
 	    (modrm_operation(parts) & 1 || (!user && *parts->modrm < 0xc0)))
 		return "it jumps through memory, which probes cannot follow";
+	/* Their emulation takes every call to be five bytes long. */
+	if (!user && parts->opcode == 0xff && instruction->kind == INSTRUCTION_CALL)
+		return "it calls through a register, which older kernels emulate wrongly";
 	if (parts_exchange_pair(parts))
 		return flags_hazard;
 	if (!user && parts->opcode == 0xc2)

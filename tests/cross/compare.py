@@ -36,7 +36,7 @@ MACHINES = {
         "harmful": r"(?:lock|[cdes]s|notrack|int3?|hlt|ud[012]|syscall|in|out|cli|sti|v\w+|k\w+|"
                    r"[ps]ext|pdep|andn|bzhi|bls\w+|s[ah][lr]x|rorx|mulx|[a-z]+ .*%[cd]s:0x)\b"
                    r"|mov .*,%ss$",
-        "harmful in the kernel": r"(?:call|jmp) +\*[^%]|.*<__SCT__\w+>$|(?:call|j).*<__x86_indirect_",
+        "harmful in the kernel": r"call +\*|jmp +\*[^%]|.*<__SCT__\w+>$|(?:call|j).*<__x86_indirect_",
     },
     "AArch64": {
         "objdump": ["aarch64-linux-gnu-objdump"],
