@@ -69,7 +69,7 @@ static void event_disable(const char *group, const char *event)
 static bool events_delete(const char *group, char **events, GError **error)
 {
 	g_auto(Progress) progress = progress_begin("removing probes", g_strv_length(events));
-	g_auto(Descriptor) lock = *events ? state_lock_events(true) : -1;
+	g_auto(Descriptor) lock G_GNUC_UNUSED = *events ? state_lock_events(true) : -1;
 	gint64 deadline = 0;
 	int failure = 0;
 

@@ -144,7 +144,7 @@ int journal_open_recorder_lock(const struct journal *journal)
 
 void journal_discard(struct journal *journal)
 {
-	g_auto(Descriptor) lock = state_lock(NULL);
+	g_auto(Descriptor) lock G_GNUC_UNUSED = state_lock(NULL);
 	g_autofree char *recorder =
 		g_strconcat(STATE_DIRECTORY "/" RECORDER_PREFIX, journal->token, NULL);
 	g_autofree char *path =

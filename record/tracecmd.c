@@ -274,7 +274,7 @@ struct tracecmd *tracecmd_start(struct probes *probes, const struct tracecmd_opt
 	*tracecmd = (struct tracecmd){ .session = probes->session, .socket = -1 };
 
 	g_auto(GStrv) command = command_build(tracecmd, options, probes->group, error);
-	g_auto(Descriptor) lock = state_lock_events(false);
+	g_auto(Descriptor) lock G_GNUC_UNUSED = state_lock_events(false);
 
 	session_hurry(probes->session);
 
@@ -380,7 +380,7 @@ static bool output_deliver(const struct tracecmd *tracecmd, GError **error)
 
 bool tracecmd_finish(struct tracecmd *tracecmd, GError **error)
 {
-	g_auto(Descriptor) lock = state_lock_events(false);
+	g_auto(Descriptor) lock G_GNUC_UNUSED = state_lock_events(false);
 
 	session_hurry(tracecmd->session);
 

@@ -120,9 +120,12 @@ static bool pids_add(GArray *pids, const char *list, GError **error)
 	return true;
 }
 
-static bool option_note(struct tracecmd_options *options, const char *name, const char *argument,
+/* `given` is its argument, or NULL for a flag. */
+static bool option_note(struct tracecmd_options *options, const char *name, const char *given,
 			GError **error)
 {
+	const char *argument = given ?: "";
+
 	if (!section_begin(options, name, argument, error))
 		return false;
 
@@ -134,7 +137,7 @@ static bool option_note(struct tracecmd_options *options, const char *name, cons
 		return string_set_once(&options->user, name, argument, error);
 	if (section->local && g_str_equal(name, "-F"))
 		return options->follow = true;
-	section_add(section, name, argument);
+	section_add(section, name, given);
 	if (!section->local)
 		return true;
 	section->sets_irqs |= g_str_equal(name, "-O") && strstr(argument, "funcgraph-irqs");
