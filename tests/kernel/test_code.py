@@ -9,7 +9,10 @@ class Decoding(TestCase):
     def test_agrees_with_objdump_and_offers_nothing_harmful(self):
         counts, wrong = compare(kernel().vmlinux, slice(9000, 11500))
         self.assertEqual({fault: wrong[fault][:5] for fault in FAULTS if wrong[fault]}, {})
-        self.assertGreater(counts["offered"], 0.7 * counts["instructions"])
+        # A third of this stretch is the notrace code of the scheduler's tracepoints.
+        probeable = counts["instructions"] - counts["withheld: with their function"]
+        self.assertGreater(probeable, 0.6 * counts["instructions"])
+        self.assertGreater(counts["offered"], 0.95 * probeable)
         for reason in ("jump label", "retpoline", "static call", "suit the processor", "optimised probe"):
             self.assertTrue(any(reason in name for name in counts), reason)
 
