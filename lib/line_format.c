@@ -16,7 +16,7 @@
 /* The search for the line that an edge leads to gives up after this many blocks without one. */
 #define MAX_SILENT_BLOCKS 8
 /* A hostile map could make one hit print more than there is memory for. */
-#define MAX_HIT_BYTES (4 << 20)
+#define MAX_HIT_BYTES (1 << 20)
 
 static void append_colour(GString *out, const struct line_style *style, const char *colour)
 {

@@ -124,7 +124,7 @@ class BadMaps(TestCase):
         for cells in statements.values():
             cells += [cells[0]] * copies
         Path("long.map").write_bytes(spell(tables))
-        self.assertRegex(report_with("long.map").stdout[:5 * MIB], r"\(and \d+ more lines\)")
+        self.assertRegex(report_with("long.map").stdout[:2 * MIB], r"\(and \d+ more lines\)")
 
     def test_a_file_that_a_map_names_is_never_opened(self):
         os.mkfifo("trap.c")  # Opening it would wait for ever.
