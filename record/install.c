@@ -411,7 +411,8 @@ struct probes *probes_install(struct session *session, struct map *map,
 
 	probes->session = session;
 	probes->events = definition_events(map, &options->events, error);
-	if (!probes->events || !limit_check(sites_count(map, probes->events), options, error))
+	if (!probes->events || !limit_check(sites_count(map, probes->events), options, error) ||
+	    !preflight_strings(map, error))
 		return NULL;
 	probes->group = options->group ? options->group : session_add_group(session, error);
 	if (!probes->group)

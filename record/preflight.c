@@ -68,6 +68,33 @@ bool preflight_probes(bool user, GError **error)
 }
 
 /* The build id among the notes at `offset` in a file, or NULL. */
+static bool site_fetches_whole_string(const struct map *map, const struct map_site *site)
+{
+	/* Fields whose names begin with "_" are witnesses, which fault and take no room. */
+	span_each (i, site->fields)
+		if (g_str_has_suffix(map_field(map, i)->type, "string") &&
+		    *map_field(map, i)->name != '_' && strchr("+-@", *map_field(map, i)->fetch))
+			return true;
+	return false;
+}
+
+bool preflight_strings(const struct map *map, GError **error)
+{
+	g_autofree char *panics = NULL;
+
+	if (!g_file_get_contents("/proc/sys/kernel/panic_on_warn", &panics, NULL, NULL) ||
+	    *panics == '0')
+		return true;
+	map_each (site, map)
+		if (map_site_object(map, site)->kind == OBJECT_USER &&
+		    site_fetches_whole_string(map, site))
+			return fail(
+				error,
+				"a string of 4 KB makes a uprobe warn, and this kernel has panic_on_warn\n"
+				"  use no filter on a program's strings, no :ustring and no char array");
+	return true;
+}
+
 static char *notes_build_id(int fd, off_t offset, size_t size, size_t align)
 {
 	g_autofree uint8_t *notes = g_malloc(MAX_NOTE_BYTES);

@@ -9,6 +9,9 @@ bool preflight_tracefs(GError **error);
 /* The kernel has uprobes, or kprobes. */
 bool preflight_probes(bool user, GError **error);
 
+/* No site can make the kernel warn, if that would stop this machine. */
+bool preflight_strings(const struct map *map, GError **error);
+
 /* The kernel, or the module that is loaded, is the build that the object describes. */
 bool preflight_kernel_object(const struct map_object *object, GError **error);
 

@@ -261,8 +261,9 @@ static void block_attribute(struct trail *trail, uint32_t block)
 	if (!passage_is_wanted(&passage, clues.first))
 		return;
 
-	g_autoptr(GPtrArray) onward = passage.onward = trail_clues_after(trail, block);
+	g_autoptr(GPtrArray) onward = trail_clues_after(trail, block);
 
+	passage.onward = onward;
 	span_each (i, clues)
 		passage_advance(&passage, i);
 	if (clues.count)

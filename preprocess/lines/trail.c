@@ -47,7 +47,7 @@ static void loops_find(struct trail *trail)
 	g_autofree uint32_t *visited_for = g_new0(uint32_t, trail->flow.count);
 	g_autoptr(GArray) pending = array_new(uint32_t);
 
-	trail->loops = g_new(struct loop_place, trail->flow.count);
+	trail->loops = g_new0(struct loop_place, trail->flow.count);
 	for (uint32_t block = 0; block < trail->flow.count; block++)
 		trail->loops[block] = (struct loop_place){ MAP_NONE, 0 };
 	for (uint32_t block = 0; block < trail->graph->blocks.count; block++)

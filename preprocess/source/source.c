@@ -81,10 +81,12 @@ static const char *path_tail_like(const char *path, const char *like)
 {
 	const char *tail = path + strlen(path);
 
+	if (*like == '/')
+		return path;
 	for (const char *part = like; part && tail > path; part = strchr(part + 1, '/'))
 		for (tail--; tail > path && tail[-1] != '/';)
 			tail--;
-	return *like == '/' ? path : tail;
+	return tail;
 }
 
 static void source_file_note_entry(struct source_file *file, const struct file_table *table,

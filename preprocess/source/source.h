@@ -27,8 +27,8 @@ struct source_file *sources_file(struct sources *sources, struct object *object,
 				 const char *name);
 
 /*
- * Reads the `files` that are not loaded yet, all at once since a tarball is slow to pass through.
+ * Reads those of `all` that are not loaded yet, at once since a tarball is slow to pass through.
  * Unless `quiet`, those that are missing get one notice between them, as do those that do not
  * match.
  */
-void sources_load(struct sources *sources, GPtrArray *files, bool quiet);
+void sources_load(struct sources *sources, GPtrArray *all, bool quiet);

@@ -193,7 +193,14 @@ static void draft_string(struct draft *draft, const struct operand *operand)
 	struct operand text =
 		is_inline ? *operand : operand_pointee(operand, flags, draft->display->around);
 	const struct term *load = operand_memory(&text);
-	bool needs_all = expression->cast.kind || expression->user || draft_is_filtered(draft);
+	/* Anyone who can feed a traced program a long string must not make the kernel warn. */
+	bool may_warn = draft->display->fields->object->kind == OBJECT_USER;
+	bool is_bounded =
+		is_inline && !operand->is_raw &&
+		(!may_warn || expression_is_wildcard(expression) ||
+		 (operand->type.length > 1 && operand->type.size <= 8 * FIELDS_MAX_ELEMENTS));
+	bool needs_all = (expression->cast.kind && !may_warn) || expression->user ||
+			 draft_is_filtered(draft);
 	uint64_t addend = 0;
 
 	if (load->left)
@@ -201,9 +208,9 @@ static void draft_string(struct draft *draft, const struct operand *operand)
 	draft->shown = (struct map_type){ .format = FORMAT_STRING, .bits = 8 };
 	if (!addend && (!is_inline || operand->is_raw))
 		draft->shown.flags = TYPE_INDIRECT;
-	if (needs_all || (is_inline && !expression_is_wildcard(expression)))
+	if (needs_all || (is_bounded && !expression_is_wildcard(expression)))
 		draft_whole_string(draft, load, &operand->type);
-	else if (is_inline)
+	else if (is_bounded)
 		draft_array(draft, load, operand->type.length, FIELDS_MAX_ELEMENTS);
 	else
 		draft_string_start(draft, load);

@@ -103,8 +103,19 @@ class Program(TestCase):
         self.assertEqual([(hit["values"], hit.get("values_cut")) for hit in hits], [
             ({"first": "y" * 512, "second": "y" * 512}, ["first", "second"]),
             ({"first": "y" * 300, "second": "yyy"}, None)])
-        hits, _ = stream("values-gcc-O2", "-L", "measure:0 first:string")
+        hits, _ = stream("values-gcc-O2", "-L", "measure:0 first:string raw=+0(%si):string")
+        self.assertEqual([[len(text) for text in hit["values"].values()] for hit in hits], [[512, 512], [300, 3]])
+        hits, _ = stream("values-gcc-O2", "-L", "measure:0 first:ustring")
         self.assertEqual([len(hit["values"]["first"]) for hit in hits], [3000, 300])
+
+    def test_whole_strings_are_refused_where_a_warning_would_stop_the_machine(self):
+        setting = Path("/proc/sys/kernel/panic_on_warn")
+        self.addCleanup(setting.write_text, setting.read_text())
+        setting.write_text("1")
+        name = program("values-gcc-O2")
+        self.assertIn("panic_on_warn",
+                      linetrace("stream", "-x", name, "-L", "measure:0 first:ustring", name, status=125).stderr)
+        self.assertEqual(len(stream("values-gcc-O2", "-L", "measure:0 first:string second:string")[0]), 2)
 
     def test_text_names_what_it_can_and_keeps_controls_off_the_terminal(self):
         name = program("values-gcc-O2")

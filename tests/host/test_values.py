@@ -31,13 +31,13 @@ class Planning(TestCase):
                            "item->name:string", name)
             self.assertEqual([found[key] for key in ("grid", "size", "high", "small", "name")],
                              ["+22(%di):s16", "+24(%di):b11@1/16", "+48(+80(%di)):s64", "%dx:s8",
-                              "+0(+0(%di)):string"])
+                              "+0(+0(%di)):x64[64]"])
 
     def test_the_kernels_forms_pass_through(self):
-        found = fields("many:0 a=%rdi:s32 b=+8(-16(%dx)):u16[3] c=$arg7 d=$stack2 e=+0(%si):string f=$comm")
+        found = fields("many:0 a=%rdi:s32 b=+8(-16(%dx)):u16[3] c=$arg7 d=$stack2 e=+0(%si):ustring f=$comm")
         self.assertEqual([found[key] for key in "abcdef"],
                          ["%di:s32", "+8(-16(%dx)):u16[3]", "+8(%sp):x64", "$stack2:x64",
-                          "+0(%si):string", "$comm:string"])
+                          "+0(%si):ustring", "$comm:string"])
 
     def test_a_struct_in_registers_is_found_before_dwarf_describes_it(self):
         found = fields("many:0 pair")
