@@ -125,7 +125,7 @@ class Reruns(WhyCase):
 
 class Endings(WhyCase):
     def test_a_signal_ends_the_command_and_leaves_nothing_to_explain(self):
-        why = self.start(LINETRACE, "why", "--rerun", *counted("exec sleep 1000"))
+        why = self.start(LINETRACE, "why", "--rerun", *counted("exec /bin/sleep 1000"))
         wait_until(lambda: Path("runs").exists() and runs())
         why.send_signal(signal.SIGTERM)
         self.assertRegex(why.stdout.read(), "^no (failure to explain|system call failed)")
