@@ -60,13 +60,13 @@ static inline struct step *frame_step(const struct frame *frame, uint32_t index)
 uint32_t frame_next(const struct frame *frame, uint32_t step);
 
 /* Takes the first instruction out of a gap, now that `next` is known to have followed it. */
-void frame_narrow_gap(struct frame *frame, uint32_t step, uint32_t next);
+void frame_narrow_gap(struct frame *frame, uint32_t index, uint32_t next);
 
 /* The run-time address of the function that a step called, or 0. */
-uint64_t frame_callee_address(const struct frame *frame, uint32_t step);
+uint64_t frame_callee_address(const struct frame *frame, uint32_t index);
 
 /* The frame of that call, which is the caller's to free. NULL if its code cannot be read. */
-struct frame *frame_descend(struct frame *frame, uint32_t step);
+struct frame *frame_descend(struct frame *frame, uint32_t index);
 
 /* What the call at a step returned, if a probe right after it saw that. */
 bool frame_call_result(const struct frame *frame, uint32_t step, uint64_t *result);

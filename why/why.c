@@ -298,7 +298,7 @@ static struct verdict *inquiry_conclude(const struct investigation *investigatio
 		verdict_suggest(verdict, inquiry);
 	if (inquiry->surprise)
 		g_ptr_array_add(verdict->notes, g_strdup(inquiry->surprise));
-	if (verdict->exact && inquiry_strayed(inquiry)) {
+	if (finding && verdict->exact && inquiry_strayed(inquiry)) {
 		verdict->exact = false;
 		verdict->reason = g_strdup(
 			observer_reruns(&investigation->options->observer)
