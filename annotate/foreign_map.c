@@ -14,10 +14,9 @@ struct request_list {
 	GHashTable *texts;
 };
 
-static void requests_add(struct request_list *list, const struct probe *probe, char *text,
+static void requests_add(struct request_list *list, const struct probe *probe, const char *text,
 			 bool as_points)
 {
-	g_autofree char *owned = text;
 	struct spec *spec =
 		g_hash_table_add(list->texts, g_strconcat(text, " ", probe->program, NULL))
 			? spec_parse(text, NULL)
@@ -41,15 +40,17 @@ static GPtrArray *probes_specs(GPtrArray *probes, bool with_addresses)
 		const struct probe *probe = probes->pdata[i];
 		int length = probe->function ? (int)strcspn(probe->function, ".") : 0;
 
-		if (length)
-			requests_add(&list, probe,
-				     g_strdup_printf("\"%.*s\"%s", length, probe->function,
-						     probe->returns ? "%return" : ""),
-				     !probe->file && !probe->returns);
-		if (length && with_addresses && !probe->file && !probe->returns &&
-		    !probe->in_module)
-			requests_add(&list, probe, g_strdup_printf("0x%" PRIx64, probe->address),
-				     false);
+		if (!length)
+			continue;
+
+		bool is_point = !probe->file && !probe->returns;
+		g_autofree char *function = g_strdup_printf("\"%.*s\"%s", length, probe->function,
+							    probe->returns ? "%return" : "");
+		g_autofree char *address = g_strdup_printf("0x%" PRIx64, probe->address);
+
+		requests_add(&list, probe, function, is_point);
+		if (with_addresses && is_point && !probe->in_module)
+			requests_add(&list, probe, address, false);
 	}
 	return list.specs;
 }
