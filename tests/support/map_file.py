@@ -36,4 +36,5 @@ def load_map(path):
 
 
 def span(table, row, name):
-    return table[row[f"{name}.first"]:][:row[f"{name}.count"]]
+    first = row[f"{name}.first"]
+    return table[first:first + row[f"{name}.count"]]
