@@ -37,13 +37,12 @@ class Fleet(TestCase):
     def test_a_trace_sent_to_trace_cmd_listen_carries_its_map(self):
         port = 7812
         Path("received").mkdir()
-        listener = self.start("trace-cmd", "listen", "-p", port, "-d", "received")
+        # Without these options each side gives the other five seconds, which a busy guest can miss.
+        self.start("trace-cmd", "listen", "--debug", "-p", port, "-d", "received")
         wait_until(lambda: run("ss", "-Hltn", f"sport = {port}").stdout)
         self.bare_machine("record", "--map", prepared("fleet.map"), "-N", f"127.0.0.1:{port}", "-t",
-                          "--", program("failing"), "uidmap_overlap", status=1)
-        # The listener's child writes the trace after the sender has gone.
-        children = Path(f"/proc/{listener.pid}/task/{listener.pid}/children")
-        wait_until(lambda: all(" Z " in stat.read_text() for pid in children.read_text().split()
-                               for stat in Path("/proc").glob(f"{pid}/stat")))
+                          "--notimeout", "--", program("failing"), "uidmap_overlap", status=1)
+        # The listener joins its files for each CPU into one after the sender has gone.
+        wait_until(lambda: len(list(Path("received").iterdir())) == 1)
         [trace] = Path("received").glob("*.dat")
         self.assertEqual(self.runs_of_overlap_test(trace), 2)

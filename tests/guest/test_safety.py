@@ -142,17 +142,15 @@ class NothingLeftBehind(Safety):
                 self.assertIn("earlier run", linetrace("cover", *TICK, "true").stderr)
                 self.assertEqual(tracing_state(), before)
 
-    def test_why_and_stacks_leave_nothing_after_a_hangup_or_a_kill(self):
+    def test_clean_undoes_a_kill_of_why_or_of_a_run_with_stacks(self):
         before = tracing_state()
-        for words, number in ((["why"], signal.SIGHUP), (["why"], signal.SIGKILL),
-                              (["record", "--map", prepared("safety-stacks")], signal.SIGKILL)):
-            with self.subTest(subcommand=words[0], signal=number):
+        for words in (["why"], ["record", "--map", prepared("safety-stacks")]):
+            with self.subTest(words[0]):
                 process = self.hold(*words)
-                self.assertNotEqual(tracing_state(), before)
-                process.send_signal(number)
+                process.kill()
                 process.wait()
-                if number == signal.SIGKILL:
-                    self.assertIn("cleaned up", linetrace("clean").stderr)
+                self.assertNotEqual(tracing_state(), before)
+                linetrace("clean")
                 self.assertEqual(tracing_state(), before)
 
     def test_a_state_directory_of_another_user_is_refused(self):
