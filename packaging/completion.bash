@@ -57,8 +57,9 @@ _linetrace() {
 		_linetrace_offer < <(printf '%s\n' text json
 			[[ $subcommand != @(annotate|cover) ]] || printf '%s\n' html lcov gcov cobertura)
 		;;
+	--depth) _linetrace_offer < <(printf '%s\n' file all) ;;
 	--pid | --tid) _pids ;;
-	--duration | --max-sites | --fail-under | --filter | --group | --errno | --syscall) ;;
+	--buffer-size | --duration | --max-sites | --fail-under | --filter | --group | --errno | --syscall) ;;
 	*)
 		if [[ $cur == -* ]]; then
 			_linetrace_offer < <("$linetrace" "$subcommand" --help 2>/dev/null |
