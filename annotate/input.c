@@ -143,7 +143,7 @@ static struct coverage *saved_load(FILE *stream, GString *data, GError **error)
 	if (!too_big && !stream_read(stream, data, SAVED_MAX_BYTES + 1, error))
 		return NULL;
 	if (too_big || data->len > SAVED_MAX_BYTES) {
-		(void)fail(error, "a saved result may have at most %u MB", SAVED_MAX_BYTES >> 20);
+		(void)fail(error, "a saved result may have at most %u MiB", SAVED_MAX_BYTES >> 20);
 		return NULL;
 	}
 	return saved_read(data->str, data->len, error);

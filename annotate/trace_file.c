@@ -93,7 +93,8 @@ struct trace_file *trace_file_open(const char *path, GError **error)
 	tracecmd_set_loglevel(TEP_LOG_NONE);
 	isolate_heartbeat();
 
-	struct tracecmd_input *top = tracecmd_open(path, TRACECMD_FL_LOAD_NO_PLUGINS);
+	struct tracecmd_input *top = tracecmd_open(g_str_equal(path, "-") ? "/dev/stdin" : path,
+						   TRACECMD_FL_LOAD_NO_PLUGINS);
 
 	file->stats = trace_stats_parse(top ? tracecmd_get_cpustats(top) : NULL);
 	if (!file_add_buffer(file, top, error))

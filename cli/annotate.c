@@ -1,6 +1,5 @@
 #include <errno.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "annotate/input.h"
@@ -99,15 +98,10 @@ static int annotate_report(char **paths, struct input_options *input,
 static bool output_spares_traces(char **paths, const struct report_arguments *report,
 				 GError **error)
 {
-	struct stat output, input;
-
-	if (output_is_stdout(report->output) || stat(report->output, &output) != 0)
-		return true;
 	for (char **path = paths; *path; path++)
-		if (stat(*path, &input) == 0 && input.st_dev == output.st_dev &&
-		    input.st_ino == output.st_ino &&
-		    !(report->format == REPORT_JSON && g_str_has_suffix(*path, ".json")))
-			return fail_usage(error, "-o %s would overwrite an input", report->output);
+		if (!(report->format == REPORT_JSON && g_str_has_suffix(*path, ".json")) &&
+		    !output_spares(report->output, *path, error))
+			return false;
 	return true;
 }
 
@@ -134,7 +128,8 @@ static int annotate_run(char **words, GError **error)
 		return STATUS_USAGE;
 	if (!*paths)
 		paths = default_paths;
-	if (!output_spares_traces(paths, &report, error))
+	if (!output_spares_traces(paths, &report, error) ||
+	    !output_spares(report.output, plan.map_path, error))
 		return STATUS_USAGE;
 
 	struct input_options input = { .map_path = plan.map_path,

@@ -298,11 +298,12 @@ static void lines_write_text(const struct page *page, const struct coverage *cov
 
 	array_each (struct coverage_file, file, coverage->files)
 		file_write(page, file);
-	g_string_append_printf(page->out,
-			       "%s%" G_GUINT64_FORMAT " traceable (*), %" G_GUINT64_FORMAT
-			       " unprobeable (x); lines without a mark have no code of their own\n",
-			       page->out->len ? "\n" : "", totals.lines[STATE_UNSURE],
-			       totals.lines[STATE_UNPROBEABLE]);
+	g_string_append_printf(
+		page->out,
+		"%s%" G_GUINT64_FORMAT " traceable (*), %" G_GUINT64_FORMAT
+		" unprobeable (x); lines without a mark have no code of their own, or were not named\n",
+		page->out->len ? "\n" : "", totals.lines[STATE_UNSURE],
+		totals.lines[STATE_UNPROBEABLE]);
 }
 
 /* Code without debuginfo has probes and no lines, and an empty listing would deny them. */

@@ -63,8 +63,8 @@ static int dispatch(char **argv, GError **error)
 		return command_run(&record_command, argv + 1, error);
 	if (!name)
 		return fail_usage(error, "no subcommand\n  see `linetrace --help`");
-	if (g_str_equal(name, "help") && argv[2] && command_named(argv[2]))
-		return print(command_named(argv[2])->help, error);
+	if (g_str_equal(name, "help") && argv[2])
+		return dispatch((char *[]){ argv[0], argv[2], "--help", NULL }, error);
 	if (g_str_equal(name, "--help") || g_str_equal(name, "-h") || g_str_equal(name, "help"))
 		return print_help(error);
 	if (!command_named(name))

@@ -31,6 +31,8 @@ bool plan_set_program(void *target, const char *argument, GError **error)
 {
 	struct plan_arguments *plan = target;
 
+	if (plan->program_unused)
+		return fail_usage(error, "no -L follows the -x %s before it", plan->program);
 	plan->program_unused = true;
 	return option_set_string(&plan->program, argument, error);
 }

@@ -13,6 +13,7 @@ static const char help[] =
 	"  linetrace probes -L map_write --install; trace-cmd record -e linetrace; linetrace clean\n\n"
 	"usage: linetrace probes -L SPEC... [-o MAP] [--install]\n\n" PLAN_HELP
 	"  --filter EXPR       a kernel filter on the values of the -L before it\n"
+	"  --stacks            fetch the callers of each hit too\n"
 	"  -o MAP              save the map, for --map here or on a machine with no debuginfo\n"
 	"  --install           set the probes, turned off, until `linetrace clean`\n"
 	"  --group GROUP       their group of events (default: linetrace)\n"
@@ -77,8 +78,6 @@ static void caveats_print(const struct map *map)
 	map_each (request, map)
 		if (*request->filter)
 			notice("a definition has no place for the filter on %s", request->spec);
-	if (!map->sites->len)
-		notice("none of this code can be probed\n  `linetrace list` says why");
 }
 
 static bool definitions_print(const struct map *map, const char *group, GError **error)
@@ -189,6 +188,8 @@ static bool probes_run(char **words, GError **error)
 		return false;
 	if (arguments.install)
 		return map_install(map, &arguments, error);
+	if (!map->sites->len)
+		notice("none of this code can be probed\n  `linetrace list` says why");
 	if (arguments.output)
 		return map_save(map, arguments.output, error);
 	return definitions_print(map, arguments.group, error);

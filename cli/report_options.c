@@ -50,7 +50,8 @@ bool report_set_percent(void *target, const char *argument, GError **error)
 
 bool report_prepare(struct report_arguments *report, GError **error)
 {
-	if (!output_check(report->output, error))
+	if (!output_check(report->output, error) ||
+	    !output_spares(report->output, report->base_path, error))
 		return false;
 	if (report->base_path && !report->base)
 		report->base = input_read(report->base_path, &(struct input_options){ 0 }, error);

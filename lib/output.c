@@ -1,8 +1,10 @@
 #include "lib/output.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -51,6 +53,18 @@ bool output_write(const char *path, const void *data, size_t size, GError **erro
 	return false;
 }
 
+static bool is_elf_file(const char *path)
+{
+	FILE *file = fopen(path, "re");
+	char magic[SELFMAG] = "";
+	bool matches =
+		file && fread(magic, SELFMAG, 1, file) && memcmp(magic, ELFMAG, SELFMAG) == 0;
+
+	if (file)
+		fclose(file);
+	return matches;
+}
+
 bool output_check(const char *path, GError **error)
 {
 	struct stat old;
@@ -59,8 +73,22 @@ bool output_check(const char *path, GError **error)
 		return true;
 	if (stat(path, &old) == 0 && !S_ISREG(old.st_mode))
 		return !S_ISDIR(old.st_mode) || cannot_write(path, EISDIR, error);
+	/* `-x ./server -o server` is a slip that would cost the program. */
+	if (is_elf_file(path))
+		return fail(error, "-o %s would overwrite a program or its debuginfo", path);
 
 	g_autofree char *directory = g_path_get_dirname(path);
 
 	return access(directory, W_OK) == 0 || cannot_write(path, errno, error);
+}
+
+bool output_spares(const char *path, const char *input, GError **error)
+{
+	struct stat written, read;
+
+	if (output_is_stdout(path) || !input || stat(path, &written) != 0 ||
+	    stat(input, &read) != 0 || read.st_dev != written.st_dev ||
+	    read.st_ino != written.st_ino)
+		return true;
+	return fail_usage(error, "-o %s would overwrite an input", path);
 }

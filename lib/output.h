@@ -13,4 +13,7 @@ bool output_write(const char *path, const void *data, size_t size, GError **erro
 /* Fails now if `path` could not be written later, so that a long run is not made for nothing. */
 bool output_check(const char *path, GError **error);
 
+/* Fails with STATUS_USAGE if `path` is the file `input`, which may be NULL. */
+bool output_spares(const char *path, const char *input, GError **error);
+
 bool output_is_stdout(const char *path);
