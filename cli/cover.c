@@ -45,6 +45,7 @@ static void coverage_explain(struct coverage *coverage, const struct cover *cove
 			result->lapse);
 }
 
+/* If only the removal of the probes fails, it gives both the result and an error. */
 static struct coverage *cover_count(const struct cover *cover, struct map *map, struct child *child,
 				    bool *exited, GError **error)
 {
@@ -68,6 +69,8 @@ static struct coverage *cover_count(const struct cover *cover, struct map *map, 
 	coverage->scope = coverage_intern(coverage, scope);
 	coverage_explain(coverage, cover, &result);
 	*exited = result.exited;
+	g_clear_pointer(&counter, counter_free);
+	session_end(session, error);
 	return coverage;
 }
 
@@ -118,8 +121,14 @@ static int cover_report(const struct cover *cover, struct map *map,
 
 	if (!coverage)
 		return STATUS_FAILED;
-	return exited ? report_after_exit(coverage, report, child, error)
-		      : report_before_exit(coverage, report, child, error);
+
+	g_autoptr(GError) untidy = g_steal_pointer(error);
+	int status = exited ? report_after_exit(coverage, report, child, error)
+			    : report_before_exit(coverage, report, child, error);
+
+	if (untidy && !*error)
+		g_propagate_error(error, g_steal_pointer(&untidy));
+	return status;
 }
 
 static int cover_run(char **words, GError **error)

@@ -104,9 +104,9 @@ static bool object_check(struct installer *installer, uint32_t index, GError **e
 	installer->programs[index] = preflight_open_program(object, error);
 	if (installer->programs[index] < 0)
 		return false;
-	session_guard_program(installer->probes->session, installer->probes->group,
-			      installer->programs[index]);
-	return true;
+	return session_guard_program(installer->probes->session, installer->probes->group,
+				     object->path, installer->programs[index]) ||
+	       fail(error, "%s was replaced during the run", object->path);
 }
 
 static bool objects_check(struct installer *installer, GError **error)

@@ -13,6 +13,7 @@
 #include "lib/error.h"
 #include "record/control.h"
 
+#define KPROBES_SWITCH "/sys/kernel/debug/kprobes/enabled"
 #define MAX_NOTE_BYTES 65536
 #define REPLAN "\n  plan again for this build, or pass the debuginfo that matches it"
 
@@ -48,13 +49,22 @@ bool preflight_tracefs(GError **error)
 	return true;
 }
 
+/* With this switch off the kernel takes kprobes, and counts neither hits nor misses. */
+static bool kprobes_are_on(GError **error)
+{
+	g_autofree char *state = NULL;
+
+	return !g_file_get_contents(KPROBES_SWITCH, &state, NULL, NULL) || *state != '0' ||
+	       fail(error, "kprobes are turned off\n  turn them on with: echo 1 >" KPROBES_SWITCH);
+}
+
 bool preflight_probes(bool user, GError **error)
 {
 	g_autofree char *path = control_path(NULL, user ? "uprobe_events" : "kprobe_events");
 	int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
 
 	if (fd >= 0)
-		return close(fd) == 0;
+		return close(fd) == 0 && (user || kprobes_are_on(error));
 	if (errno == EPERM)
 		return locked_down(error);
 	if (errno == ENOENT)

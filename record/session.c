@@ -18,6 +18,7 @@
 struct held_file {
 	const char *group;
 	int fd;
+	const char *path; /* of a program, or NULL */
 };
 
 struct session {
@@ -77,10 +78,11 @@ static void held_close(struct session *session, const char *group)
 	}
 }
 
-static void held_add(struct session *session, const char *group, int fd)
+static void held_add(struct session *session, const char *group, int fd, const char *path)
 {
 	(void)array_add(struct held_file, session->held,
-			g_string_chunk_insert_const(session->names, group), fd);
+			g_string_chunk_insert_const(session->names, group), fd,
+			path ? g_string_chunk_insert_const(session->names, path) : NULL);
 }
 
 bool session_end(struct session *session, GError **error)
@@ -143,7 +145,7 @@ bool session_claim(struct session *session, const char *name)
 	int claim = state_claim(name);
 
 	if (claim >= 0)
-		held_add(session, "", claim);
+		held_add(session, "", claim, NULL);
 	return claim >= 0;
 }
 
@@ -161,10 +163,23 @@ bool session_claim_group(struct session *session, const char *group, GError **er
 	return journal_add(session->journal, JOURNAL_GROUP, group, "", error);
 }
 
-void session_guard_program(struct session *session, const char *group, int fd)
+static bool same_file(int one, int other)
 {
+	struct stat a, b;
+
+	return fstat(one, &a) == 0 && fstat(other, &b) == 0 && a.st_dev == b.st_dev &&
+	       a.st_ino == b.st_ino;
+}
+
+bool session_guard_program(struct session *session, const char *group, const char *path, int fd)
+{
+	bool unchanged = true;
+
+	array_each (struct held_file, file, session->held)
+		unchanged &= g_strcmp0(file->path, path) || same_file(file->fd, fd);
 	signals_guard_file(fd);
-	held_add(session, group, fd);
+	held_add(session, group, fd, path);
+	return unchanged;
 }
 
 int session_define(struct session *session, bool user, const char *definition)

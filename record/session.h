@@ -36,9 +36,10 @@ bool session_end_keeping(struct session *session, const char *group, GError **er
 
 /*
  * Takes over `fd`, a program that the group probes. Until the group is removed, an attempt to write
- * to the program waits, and ends the run as a signal does.
+ * to the program waits, and ends the run as a signal does. False if `path` was another file when an
+ * earlier group probed it.
  */
-void session_guard_program(struct session *session, const char *group, int fd);
+bool session_guard_program(struct session *session, const char *group, const char *path, int fd);
 
 /* Writes one definition, of a kprobe or a uprobe in one of its groups. Gives 0 or an errno. */
 int session_define(struct session *session, bool user, const char *definition);

@@ -60,14 +60,27 @@ static uint64_t trace_time(void)
 	return g_get_monotonic_time() * 1000;
 }
 
+/* open() would wait for the reader of a FIFO, deaf to signals. */
+static int output_open(const char *path)
+{
+	int fd;
+	struct stat status;
+
+	while ((fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NONBLOCK, 0666)) < 0 &&
+	       errno == ENXIO && stat(path, &status) == 0 && S_ISFIFO(status.st_mode) &&
+	       !signals_count())
+		signals_poll(NULL, 0, LIVE_PERIOD_MS);
+	return fd;
+}
+
 static bool stream_open_output(struct stream *stream, GError **error)
 {
 	const char *path = stream->options->output;
 	struct stat status;
 
-	stream->fd = output_is_stdout(path)
-			     ? STDOUT_FILENO
-			     : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+	stream->fd = output_is_stdout(path) ? STDOUT_FILENO : output_open(path);
+	if (stream->fd < 0 && !signals_check("waiting for a reader", error))
+		return false;
 	if (stream->fd < 0 || fstat(stream->fd, &status) != 0)
 		return fail(error, "cannot write %s: %s", path ?: "standard output",
 			    g_strerror(errno));

@@ -57,6 +57,18 @@ static bool buffer_claim(struct session *session, const char *instance)
 	return session_claim(session, name);
 }
 
+/* The kernel refuses a mask with a bit for a CPU that it cannot have. */
+static void buffer_trace_all_cpus(const char *instance)
+{
+	long last = sysconf(_SC_NPROCESSORS_CONF) - 1;
+	g_autoptr(GString) mask = g_string_new(NULL);
+
+	g_string_printf(mask, "%llx", (2ULL << last % 32) - 1);
+	for (long i = 0; i < last / 32; i++)
+		g_string_append(mask, ",ffffffff");
+	control_write(instance, "tracing_cpumask", mask->str, NULL);
+}
+
 static bool buffer_prepare(struct session *session, const char *instance, bool keep, GError **error)
 {
 	/* trace-cmd would make it, but then we could not tell it from another's after a crash. */
@@ -75,6 +87,7 @@ static bool buffer_prepare(struct session *session, const char *instance, bool k
 	/* trace-cmd leaves these as they are, and they would hide lines that ran. */
 	control_write(instance, "set_event_pid", "", NULL);
 	control_write(instance, "set_event_notrace_pid", "", NULL);
+	buffer_trace_all_cpus(instance);
 	return true;
 }
 
@@ -322,11 +335,19 @@ static void misses_note(const struct probes *probes, uint64_t missed)
 	probes_carry(probes, CARRIER_MISSED_EVENT, argument, NULL);
 }
 
+/* The count pairs the rows of two files, which shift if another run deletes its events. */
+static uint64_t misses_count(struct probes *probes)
+{
+	g_auto(Descriptor) lock G_GNUC_UNUSED = state_lock_events(false);
+
+	return probes_missed_hits(probes);
+}
+
 void tracecmd_disarm(struct probes *probes, const struct tracecmd_options *options)
 {
 	buffers_switch(options, "0");
 
-	uint64_t missed = probes_missed_hits(probes);
+	uint64_t missed = misses_count(probes);
 
 	/* If this fails, trace-cmd turns them off. */
 	probes_disable(probes, tracecmd_options_home(options)->instance, NULL);

@@ -256,6 +256,11 @@ bool observer_look(struct observer *observer, GPtrArray *routines, const struct 
 		.final = !look_run(&(struct look){ observer, live, collector, awaited }),
 	};
 	observation->lossy = collector_saw_loss(collector);
+	g_clear_pointer(&collector, collector_free);
+	g_clear_pointer(&live, live_free);
+	/* After a signal the command may take its time to exit, and the kernel must not wait. */
+	if (observation->final && signals_count() && !session_end(observer->session, error))
+		return false;
 	if (observer_reruns(observer->options) &&
 	    !observer_finish_command(observer, &observation->status, error))
 		return false;

@@ -198,6 +198,8 @@ static const char *hazard_of(const struct parts *parts, const struct instruction
 		return flags_hazard;
 	if (!user && parts->opcode == 0xc2)
 		return "a probe would return without popping its arguments";
+	if (!user && parts->opcode >= 0xe0 && parts->opcode <= 0xe2)
+		return "it is a loop instruction, which a probe would repeat once too often";
 	/* Uprobes emulate opcode 90 as a nop even where it is xchg with r8. */
 	if (parts->opcode == 0x90 && parts->rex_b)
 		return "a probe would take it for a nop";

@@ -153,6 +153,13 @@ class NothingLeftBehind(Safety):
                 linetrace("clean")
                 self.assertEqual(tracing_state(), before)
 
+    def test_a_signal_ends_the_wait_for_the_reader_of_a_fifo(self):
+        os.mkfifo("fifo")
+        stream = self.start(LINETRACE, "stream", *TICK, "-o", "fifo")
+        wait_until(probe_count)
+        stream.send_signal(signal.SIGTERM)
+        self.assertEqual(stream.wait(60), 0)
+
     def test_a_state_directory_of_another_user_is_refused(self):
         STATE.mkdir(exist_ok=True)
         os.chown(STATE, 65534, -1)
@@ -205,6 +212,17 @@ class Company(Safety):
         self.assertRegex(linetrace("record", *TICK, "true").stderr, "someone else.*\n.*-B")
         self.assertEqual(tracing_state(), before)
         self.assertEqual((TRACEFS / "events/probe/theirs/filter").read_text(), "common_pid > 1\n")
+
+    def test_what_another_user_turned_off_hides_no_line(self):
+        switch = Path("/sys/kernel/debug/kprobes/enabled")
+        switch.write_text("0")
+        self.addCleanup(switch.write_text, "1")
+        self.assertIn("kprobes are turned off",
+                      linetrace("cover", "--map", prepared("safety-ppid"), "true", status=125).stderr)
+        self.addCleanup(write, "tracing_cpumask", (TRACEFS / "tracing_cpumask").read_text())
+        write("tracing_cpumask", "1")
+        linetrace("record", *TICK, "taskset", "2", TICKER, 3)
+        self.assertEqual(ticks(linetrace_json("annotate")), [3])
 
     def test_a_module_can_unload_in_mid_run(self):
         tun = ("cover", "--map", prepared("safety-tun"))
