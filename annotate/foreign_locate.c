@@ -6,7 +6,8 @@
 #include "annotate/foreign_probe.h"
 #include "lib/error.h"
 
-/* A kernel is the trace's if this many of its symbols, from all over, are where the trace has one.
+/*
+ * A kernel is the trace's if this many of its symbols, from all over, are where the trace has one.
  */
 #define SAMPLES 64
 #define SAMPLES_TO_AGREE 58
@@ -78,7 +79,8 @@ static bool slide_find(GPtrArray *probes, struct object *kernel, struct tep_hand
 		if (!probe->user && probe->ip && slide_from(kernel, tep, probe->ip, slide))
 			return true;
 	}
-	/* Every probe may be in a module, or have had no hit. KASLR moves by at least 2 MB on x86.
+	/*
+	 * Every probe may be in a module, or have had no hit. KASLR moves by at least 2 MB on x86.
 	 */
 	for (*slide = 0; text && *slide < (1U << 30); *slide += 2U << 20)
 		if (slide_fits(kernel, tep, *slide))

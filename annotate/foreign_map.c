@@ -239,8 +239,10 @@ struct map *probes_map_names(GPtrArray *probes, struct tep_handle *tep)
 
 		struct map_place place = { names_file(map, probe->file), probe->line, probe->column,
 					   MAP_NONE };
-		/* A line's count is not the sum over its addresses, but it is at least that of
-		 * each. */
+		/*
+		 * A line's count is not the sum over its addresses, but it is at least that of
+		 * each.
+		 */
 		bool is_first = g_hash_table_add(lines, place_name(&place));
 
 		map_add(statement, map, .place = place, .block = map_site(map, site)->block,

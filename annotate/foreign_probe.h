@@ -13,8 +13,10 @@ struct probe {
 	int pid;     /* of that hit */
 	uint64_t hits;
 
-	/* What a name like user_namespace_c_L928_C1_0xffffffff81180180 says; `file` is NULL for
-	 * others. */
+	/*
+	 * What a name like user_namespace_c_L928_C1_0xffffffff81180180 says; `file` is NULL for
+	 * others.
+	 */
 	char *file;
 	uint32_t line, column;
 

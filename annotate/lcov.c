@@ -48,7 +48,8 @@ static void lcov_functions(GString *out, const struct coverage_file *file)
 		if (!start || !tally_is_judged(&function->tally))
 			continue;
 
-		/* A comma ends a name, and overloads of one name would be taken for one function.
+		/*
+		 * A comma ends a name, and overloads of one name would be taken for one function.
 		 */
 		g_autoptr(GString) name = g_string_new(function->name);
 

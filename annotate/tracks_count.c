@@ -101,7 +101,8 @@ static void notebook_sample(struct notebook *notebook, const struct map_statemen
 static struct coverage_path *counter_path(struct counter *counter, struct coverage *paths,
 					  const struct hit *hit)
 {
-	/* A vague hit cannot be told from one of its task, so interrupts stay in the task's path.
+	/*
+	 * A vague hit cannot be told from one of its task, so interrupts stay in the task's path.
 	 */
 	const char *context =
 		context_names[hit->context == CONTEXT_SOFTIRQ ? CONTEXT_SOFTIRQ : CONTEXT_TASK];

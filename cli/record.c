@@ -109,7 +109,8 @@ static bool scope_spell(const struct arguments *arguments, struct session *sessi
 	return true;
 }
 
-/* A process's other threads are added last, when those that start later will follow by themselves.
+/*
+ * A process's other threads are added last, when those that start later will follow by themselves.
  */
 static bool threads_add(const struct arguments *arguments, struct session *session, GError **error)
 {

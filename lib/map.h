@@ -106,7 +106,8 @@ enum block_end {
 };
 
 enum block_flag {
-	/* Control can arrive other than by an edge: an entry, a landing pad, the return of setjmp.
+	/*
+	 * Control can arrive other than by an edge: an entry, a landing pad, the return of setjmp.
 	 */
 	BLOCK_OPEN_IN = 1 << 0,
 	/* It can leave other than by an edge. A call that fails to return does not count. */

@@ -1,5 +1,7 @@
-/* Shows on standard error how far a long step is, and how long it has to go. Short steps are
- * silent. */
+/*
+ * Shows on standard error how far a long step is, and how long it has to go. Short steps are
+ * silent.
+ */
 #pragma once
 
 #include <glib.h>

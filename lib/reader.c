@@ -230,7 +230,8 @@ static bool site_learn(struct known_site *known, const struct known_event *event
 
 	if (*site->refusal)
 		return false;
-	/* A module's sections are laid out anew when it is loaded. A probe on endbr64 moves by 4.
+	/*
+	 * A module's sections are laid out anew when it is loaded. A probe on endbr64 moves by 4.
 	 */
 	if (event->address_offset && map_site_object(map, site)->kind != OBJECT_MODULE &&
 	    ((address_bits - block->address) & PAGE_BITS) > (uint64_t)block->size + 4)

@@ -1,4 +1,5 @@
-/* Enters objects, files, functions, scopes and source text in the map, each once and only if used.
+/*
+ * Enters objects, files, functions, scopes and source text in the map, each once and only if used.
  */
 #pragma once
 
@@ -16,10 +17,12 @@ uint32_t catalogue_begin_routine(struct catalogue *catalogue, const struct body 
 /* The map will hold the text of its line, and of the lines that it is inlined at. */
 struct map_place catalogue_place(struct catalogue *catalogue, struct place place);
 
-/* The map will hold the text of the whole function that `place` is in, which reaches `last_line`.
+/*
+ * The map will hold the text of the whole function that `place` is in, which reaches `last_line`.
  */
 void catalogue_want_function(struct catalogue *catalogue, struct place place, uint32_t last_line);
 
-/* Adds the wanted text, and all of each file that one of `specs` names whole. Call it once, last.
+/*
+ * Adds the wanted text, and all of each file that one of `specs` names whole. Call it once, last.
  */
 void catalogue_add_texts(struct catalogue *catalogue, GPtrArray *specs);

@@ -11,7 +11,8 @@ struct digraph {
 	uint32_t count;
 	struct map_span *next, *previous; /* for each node, in `neighbours` */
 	uint32_t *neighbours;
-	/* The nearest node on every path from the root; MAP_NONE for the root and unreached nodes.
+	/*
+	 * The nearest node on every path from the root; MAP_NONE for the root and unreached nodes.
 	 */
 	uint32_t *dominator;
 	uint32_t *order; /* reverse postorder: a node's is above its dominator's. 0 if unreached */

@@ -92,7 +92,8 @@ void selection_add_cuts(const struct selection *selection, const struct body *bo
 
 		for (uint32_t level = 0; own.file && level < depth; level++)
 			own = body_scope(body, own.scope)->call;
-		/* Without markers a line begins at its first instruction, which may be a helper's.
+		/*
+		 * Without markers a line begins at its first instruction, which may be a helper's.
 		 */
 		if ((row->begins && depth == 0) ||
 		    (own.file && !body_scope_has_markers(body, own.scope) &&

@@ -17,7 +17,8 @@ struct verifier {
 	bool has_entry;		 /* the listing's entry is known to be that of a function */
 };
 
-/* The code of each entry in .eh_frame, which `strip` keeps. Linkers write it as two 32-bit fields.
+/*
+ * The code of each entry in .eh_frame, which `strip` keeps. Linkers write it as two 32-bit fields.
  */
 static GArray *frames_read(struct object *object)
 {
@@ -38,7 +39,8 @@ static GArray *frames_read(struct object *object)
 	return frames;
 }
 
-/* The frame that covers `address`, or else the gap between frames, which may hold many functions.
+/*
+ * The frame that covers `address`, or else the gap between frames, which may hold many functions.
  */
 static struct range frame_at(struct verifier *verifier, const struct section *section,
 			     uint64_t address)
@@ -116,7 +118,8 @@ static void routine_decode(struct verifier *verifier, const struct section *sect
 		entry = frame.start;
 		g_array_append_val(ranges, frame);
 	}
-	/* Only after bytes that do not decode is the map believed, on where the next block starts.
+	/*
+	 * Only after bytes that do not decode is the map believed, on where the next block starts.
 	 */
 	span_each (
 		i,
@@ -247,8 +250,10 @@ static bool verify_object(const struct map *map, const struct map_object *wanted
 	if (wanted->kind == OBJECT_MODULE) {
 		struct object *module = finder_module(finder, wanted->name, NULL);
 
-		/* The file may be newer than the module that is loaded, whose build id is checked
-		 * later. */
+		/*
+		 * The file may be newer than the module that is loaded, whose build id is checked
+		 * later.
+		 */
 		return module && object_code_elf(module) && build_check(wanted, module, NULL)
 			       ? verify_by_file(map, wanted, module, error)
 			       : verify_by_memory(map, wanted, object, error);

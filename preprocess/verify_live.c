@@ -157,7 +157,8 @@ static const char *excerpt_fault(struct live_code *live, const struct excerpt *c
 		if (!decoded && address == place)
 			return "its instructions do not decode";
 		if (!decoded || may_be_probe(live, &at)) {
-			/* The kernel, which knows what its probes hide, is left to judge the rest.
+			/*
+			 * The kernel, which knows what its probes hide, is left to judge the rest.
 			 */
 			if (address >= code->block)
 				return NULL;

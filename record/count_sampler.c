@@ -250,7 +250,8 @@ void sampler_disarm(struct sampler *sampler, struct gauge *gauge)
 	g_rw_lock_writer_lock(&sampler->lock);
 	g_hash_table_remove(sampler->taps, GUINT_TO_POINTER(tap->id));
 	g_rw_lock_writer_unlock(&sampler->lock);
-	/* The last descriptor takes long to close, and must not be one that is closed under a lock.
+	/*
+	 * The last descriptor takes long to close, and must not be one that is closed under a lock.
 	 */
 	if (sampler->family)
 		family_unpin(sampler->family, tap->id);

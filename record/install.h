@@ -50,7 +50,8 @@ uint64_t probes_missed_hits(const struct probes *probes);
 bool probes_carry(const struct probes *probes, const char *event, const char *arguments,
 		  GError **error);
 
-/* Deletes the events now, rather than at the session's end. That clears buffers that had them on.
+/*
+ * Deletes the events now, rather than at the session's end. That clears buffers that had them on.
  */
 bool probes_remove(struct probes *probes, GError **error);
 

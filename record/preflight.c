@@ -193,7 +193,8 @@ bool preflight_kernel_object(const struct map_object *object, GError **error)
 	g_autofree char *what = g_strconcat("the loaded module ", name, NULL);
 	g_autofree char *id = sysfs_build_id(notes);
 
-	/* The kernel would take probes on it unchecked, and set them in whatever build came later.
+	/*
+	 * The kernel would take probes on it unchecked, and set them in whatever build came later.
 	 */
 	if (access(state, F_OK) != 0)
 		return fail(error, "module %s is not loaded\n  load it with: modprobe %s", name,

@@ -154,7 +154,8 @@ static char *output_stage(struct tracecmd *tracecmd, const char *path, GError **
 	return NULL;
 }
 
-/* In a session of its own it hears no Ctrl-C or hangup, of which the second would lose the trace.
+/*
+ * In a session of its own it hears no Ctrl-C or hangup, of which the second would lose the trace.
  */
 static void child_setup(void *lock)
 {

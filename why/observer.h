@@ -35,7 +35,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Observer, observer_free)
 /* Whether each look runs the command anew. If not, it waits for the next failure. */
 bool observer_reruns(const struct observer_options *options);
 
-/* Adds the wanted probes of `routines`, and looks. `awaited` is the failure to wait for, or NULL.
+/*
+ * Adds the wanted probes of `routines`, and looks. `awaited` is the failure to wait for, or NULL.
  */
 bool observer_look(struct observer *observer, GPtrArray *routines, const struct failure *awaited,
 		   struct observation *observation, GError **error);

@@ -9,7 +9,8 @@ struct playback {
 	/* Use only what the frame's own instructions and `summaries` say of values. */
 	bool alone;
 	GArray *summaries;
-	/* If set, it sees the state before each gap, and each choice that this state leaves open.
+	/*
+	 * If set, it sees the state before each gap, and each choice that this state leaves open.
 	 */
 	void (*at_fork)(void *context, uint32_t step, uint32_t way, const struct state *state);
 	void *context;

@@ -30,7 +30,8 @@ struct sensors {
 	unsigned int max_sites;
 };
 
-/* It starts with those for replies, names and messages, which are set by the first sensors_arm().
+/*
+ * It starts with those for replies, names and messages, which are set by the first sensors_arm().
  */
 struct sensors *sensors_new(struct code *code, unsigned int max_sites);
 void sensors_free(struct sensors *sensors);

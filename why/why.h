@@ -20,7 +20,8 @@ struct why_options {
 	bool branches;
 	bool no_source;
 	bool rerun;
-	/* Without `rerun`, it is asked once whether to run again for these failures. May be NULL.
+	/*
+	 * Without `rerun`, it is asked once whether to run again for these failures. May be NULL.
 	 */
 	bool (*ask)(const GPtrArray *failures);
 };

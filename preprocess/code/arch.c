@@ -116,7 +116,8 @@ static void name_callee(struct decoder *decoder, struct instruction *instruction
 	const struct symbol *symbol =
 		instruction->target ? object_symbol_at(decoder->object, instruction->target) : NULL;
 
-	/* x86's retpolines have no size of their own, and are known by the array that holds them.
+	/*
+	 * x86's retpolines have no size of their own, and are known by the array that holds them.
 	 */
 	if (symbol && (symbol->address == instruction->target ||
 		       g_str_has_suffix(symbol->name, "_thunk_array")))

@@ -55,7 +55,8 @@ static void note_targets(struct builder *builder)
 		uint32_t target = target_of(listing, from);
 
 		note(builder, target, STARTS_BLOCK | IS_TARGET);
-		/* glibc jumps over a lock prefix. A probe there would miss one way in, or split it.
+		/*
+		 * glibc jumps over a lock prefix. A probe there would miss one way in, or split it.
 		 */
 		if (target != MAP_NONE && listing_at(listing, target)->address != from->target)
 			listing_at(listing, target)->hazard = "a jump lands inside it";

@@ -20,7 +20,8 @@ struct flowgraph {
 	uint32_t *arrivals; /* edges, grouped by the block that they lead to */
 };
 
-/* `cuts` are further addresses where a block must start. The blocks have no exit or statements yet.
+/*
+ * `cuts` are further addresses where a block must start. The blocks have no exit or statements yet.
  */
 struct flowgraph *flowgraph_new(struct map *map, uint32_t routine, struct machine *machine,
 				const struct body *body, GArray *cuts);

@@ -38,7 +38,8 @@ static uint64_t entry_read(const struct decoder *decoder, const struct format *f
 	return object_read_number(decoder->object, at, format->size, &number) ? table + number : 0;
 }
 
-/* A case that cannot happen has a label with no code, at the very end of the routine or its part.
+/*
+ * A case that cannot happen has a label with no code, at the very end of the routine or its part.
  */
 static bool is_empty_label(struct object *object, uint64_t address)
 {

@@ -49,7 +49,8 @@ static uint8_t byte_at(struct object *object, uint64_t address, size_t size)
 	return object_read_number(object, address, size, &number) ? number & 0xff : 0;
 }
 
-/* Entries differ in size between kernels. Only the right size makes each start with a code pointer.
+/*
+ * Entries differ in size between kernels. Only the right size makes each start with a code pointer.
  */
 static bool table_has_stride(struct object *object, struct stretch table, size_t stride)
 {

@@ -39,7 +39,8 @@ Elf_Data *elf_file_data(const struct elf_file *file, const char *name);
 bool elf_file_has_dwarf(const struct elf_file *file);
 bool elf_file_has_code(const struct elf_file *file);
 
-/* madvise() for bytes of the file. It does nothing to those that were unpacked or can be changed.
+/*
+ * madvise() for bytes of the file. It does nothing to those that were unpacked or can be changed.
  */
 void elf_file_advise(const struct elf_file *file, const void *from, const void *to, int advice);
 

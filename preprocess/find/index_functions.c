@@ -332,7 +332,8 @@ void index_add_functions(struct index_builder *builder)
 	struct scan scan = { builder, builder->object, strings,		 files,	      functions,
 			     origins, entries,	       .copies = copies, .skim = skim };
 
-	/* A damaged cache is rebuilt in the middle of a query, which may hold one of these tables.
+	/*
+	 * A damaged cache is rebuilt in the middle of a query, which may hold one of these tables.
 	 */
 	struct object_private *private = builder->object->private;
 	GHashTable *in_use = private->file_tables;

@@ -91,7 +91,8 @@ static void add_kallsyms(struct index_builder *builder, const char *text)
 		bool marker =
 			g_str_has_prefix(name, "_text\n") || g_str_has_prefix(name, "_stext\n");
 
-		/* Without privilege every address is 0, and then no distance from _text is known.
+		/*
+		 * Without privilege every address is 0, and then no distance from _text is known.
 		 */
 		if ((marker && !base) || symbol_is_noise(name))
 			continue;
@@ -134,8 +135,10 @@ static int name_compare(const void *left, const void *right, void *context)
 		      index_built_string(builder, symbols[*(const uint32_t *)right].name));
 }
 
-/* A function that states no size runs up to the next one, unless it is a label in another.
- * None runs past its section, whatever a damaged file says. */
+/*
+ * A function that states no size runs up to the next one, unless it is a label in another. None
+ * runs past its section, whatever a damaged file says.
+ */
 static void fill_in_sizes(struct index_builder *builder)
 {
 	struct index_symbol *symbols = (void *)builder->tables[INDEX_SYMBOLS]->data;

@@ -66,7 +66,8 @@ bool object_routine_at(struct object *object, uint64_t address, Dwarf_Die *routi
 /* The unit that has the line table for `die`: its own, or the skeleton of a split one. */
 bool object_line_unit(struct object *object, Dwarf_Die *die, Dwarf_Die *unit);
 
-/* The file that has the DWARF and full symbols, and the one that has the code. Either may be NULL.
+/*
+ * The file that has the DWARF and full symbols, and the one that has the code. Either may be NULL.
  */
 Elf *object_debug_elf(struct object *object);
 Elf *object_code_elf(struct object *object);

@@ -90,7 +90,8 @@ static char *resolve(const char *path, GError **error)
 	return real;
 }
 
-/* "libc" names libc.so.6 and libc-2.31.so. libc.so is a linker script, and other ELF classes exist.
+/*
+ * "libc" names libc.so.6 and libc-2.31.so. libc.so is a linker script, and other ELF classes exist.
  */
 static bool library_fits(const char *name, const char *path)
 {

@@ -9,6 +9,7 @@ char *program_locate(const char *name, GError **error);
 /* `path` is one that program_locate() gave. */
 struct object *program_open(const char *path, GError **error);
 
-/* Says what to install for a program that has no DWARF. It is slow, as it asks the package manager.
+/*
+ * Says what to install for a program that has no DWARF. It is slow, as it asks the package manager.
  */
 char *program_explain_no_dwarf(const struct object *program);

@@ -1,5 +1,7 @@
-/* Gives each statement to the block or edge whose running shows that it ran. docs/truth.md has the
- * rules. */
+/*
+ * Gives each statement to the block or edge whose running shows that it ran. docs/truth.md has the
+ * rules.
+ */
 #pragma once
 
 #include "preprocess/code/flowgraph.h"

@@ -67,8 +67,10 @@ static bool scope_is_wrapper(const struct body *body, const struct scope *child)
 			    body_scope_name(body, child->declared.scope));
 }
 
-/* A tail that was split off and inlined back is a call, on the declaration's line, of the same
- * function. */
+/*
+ * A tail that was split off and inlined back is a call, on the declaration's line, of the same
+ * function.
+ */
 static bool scope_is_tail_of(const struct body *body, Dwarf_Die *die, struct place call,
 			     uint32_t parent)
 {
@@ -167,7 +169,8 @@ static void children_read(struct body *body, Dwarf_Die *parent, uint32_t scope, 
 	} while (dwarf_siblingof(&die, &die) == 0);
 }
 
-/* Takes what lies in code and overlaps nothing: a linker that drops a part leaves its range behind.
+/*
+ * Takes what lies in code and overlaps nothing: a linker that drops a part leaves its range behind.
  */
 static void ranges_take(struct body *body)
 {
@@ -219,7 +222,8 @@ struct body *body_read(const struct match *match, struct sources *sources)
 	if (match->symbol) {
 		body->symbol = match->symbol->name;
 		body->entry = match->symbol->address;
-		/* Assembly may give no size. The longest instruction is room enough for its entry.
+		/*
+		 * Assembly may give no size. The longest instruction is room enough for its entry.
 		 */
 		array_add(struct range, body->ranges, body->entry,
 			  body->entry + (match->symbol->size ?: 16));

@@ -1,4 +1,5 @@
-/* What DWARF says of one routine: its code ranges, the functions inlined in it, and its line rows.
+/*
+ * What DWARF says of one routine: its code ranges, the functions inlined in it, and its line rows.
  */
 #pragma once
 

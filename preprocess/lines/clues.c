@@ -164,7 +164,8 @@ static bool test_is_due(const struct trail *trail, const struct clue *branch, ui
 	return origins->len > 0;
 }
 
-/* GCC often loses the marker of a test that it copies, as a loop's. The branch then stands for it.
+/*
+ * GCC often loses the marker of a test that it copies, as a loop's. The branch then stands for it.
  */
 static void tests_restore(struct trail *trail)
 {

@@ -1,6 +1,7 @@
 #include "preprocess/lines/debts.h"
 
-/* The marks of one scope, and a search through the blocks for a way that passes none of a step's.
+/*
+ * The marks of one scope, and a search through the blocks for a way that passes none of a step's.
  */
 struct audit {
 	struct trail *trail;

@@ -6,6 +6,7 @@
 
 #include "preprocess/lines/trail.h"
 
-/* Adds an implied mark for each such line, or a doubtful one if a call on the way may not return.
+/*
+ * Adds an implied mark for each such line, or a doubtful one if a call on the way may not return.
  */
 void debts_add(struct trail *trail);

@@ -64,7 +64,8 @@ static void mark_imply(struct prover *prover, struct mark mark)
 		}
 }
 
-/* A branch or a call that ran bars "missed" for its line, even if its marker is not on this path.
+/*
+ * A branch or a call that ran bars "missed" for its line, even if its marker is not on this path.
  */
 static void exit_imply(struct prover *prover, uint32_t block)
 {

@@ -6,6 +6,7 @@
 
 #include "preprocess/lines/trail.h"
 
-/* Adds implied marks where the marks so far do not already show that. They must be in flow order.
+/*
+ * Adds implied marks where the marks so far do not already show that. They must be in flow order.
  */
 void implication_add(struct trail *trail);

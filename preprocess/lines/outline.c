@@ -330,7 +330,8 @@ static uint32_t parse_try(struct parser *parser, uint32_t from, struct context c
 	return end;
 }
 
-/* Whether NAME(...) comes next and then a statement, as in `list_for_each(...) {`. Passes it if so.
+/*
+ * Whether NAME(...) comes next and then a statement, as in `list_for_each(...) {`. Passes it if so.
  */
 static bool accept_macro_heading(struct parser *parser)
 {

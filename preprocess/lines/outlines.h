@@ -10,7 +10,8 @@ void outlines_free(struct outlines *outlines);
 typedef struct outlines Outlines;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outlines, outlines_free)
 
-/* Notes the lines of the `wanted` scopes. Every body must be noted before an outline is asked for.
+/*
+ * Notes the lines of the `wanted` scopes. Every body must be noted before an outline is asked for.
  */
 void outlines_note(struct outlines *outlines, const struct body *body, const bool *wanted);
 
@@ -21,6 +22,7 @@ GPtrArray *outlines_files(const struct outlines *outlines);
 bool outlines_has_statement(const struct outlines *outlines, const struct source_file *file,
 			    uint32_t line);
 
-/* The outline of the function declared there; NULL if its text is missing or does not fit its rows.
+/*
+ * The outline of the function declared there; NULL if its text is missing or does not fit its rows.
  */
 const struct outline *outlines_get(struct outlines *outlines, const struct place *declared);

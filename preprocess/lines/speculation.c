@@ -45,7 +45,8 @@ static bool block_ends_in_step(const struct trail *trail, uint32_t block, uint32
 	       trail_step_in(trail, trail_exit(trail, block).place, scope) == step;
 }
 
-/* A value that a loop leaves behind is often worked out after it, in the name of the loop's body.
+/*
+ * A value that a loop leaves behind is often worked out after it, in the name of the loop's body.
  */
 static bool block_follows_loop(const struct trail *trail, uint32_t block, uint32_t scope,
 			       uint32_t test)
@@ -57,8 +58,10 @@ static bool block_follows_loop(const struct trail *trail, uint32_t block, uint32
 	return false;
 }
 
-/* Whether several ways lead into the block, and it has a statement that comes after the guard's
- * arms. */
+/*
+ * Whether several ways lead into the block, and it has a statement that comes after the guard's
+ * arms.
+ */
 static bool block_joins_arms(const struct trail *trail, uint32_t block, uint32_t scope,
 			     uint32_t guard)
 {

@@ -139,8 +139,10 @@ static bool entry_ends_in_own_call(const struct trail *trail, const struct entry
 	       trail_step(trail, &call) == entry->part;
 }
 
-/* Whether the entry's block makes the first call of its statement once more, as in an unrolled
- * loop. */
+/*
+ * Whether the entry's block makes the first call of its statement once more, as in an unrolled
+ * loop.
+ */
 static bool call_is_repeated(const struct trail *trail, const struct entry *first,
 			     const struct entry *entry)
 {
@@ -214,7 +216,8 @@ static void scope_flag_entries(const struct trail *trail, struct entry *first, s
 		first->mark->flags |= STATEMENT_ENTERS;
 }
 
-/* Of the parts of one line, leaves the one in the deepest loop, or else with most copies, to count.
+/*
+ * Of the parts of one line, leaves the one in the deepest loop, or else with most copies, to count.
  */
 static void line_choose_part(const struct trail *trail, struct entry *first, struct entry *end)
 {

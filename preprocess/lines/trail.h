@@ -67,11 +67,14 @@ bool trail_clue_has_code(const struct trail *trail, const struct clue *clue);
 GPtrArray *trail_clues_until(const struct trail *trail, uint32_t block);
 GPtrArray *trail_clues_after(const struct trail *trail, uint32_t block);
 
-/* Adds a mark for the clue, if its line is one that is reported. `edge` is the map's, or MAP_NONE.
+/*
+ * Adds a mark for the clue, if its line is one that is reported. `edge` is the map's, or MAP_NONE.
  */
 void trail_mark(struct trail *trail, const struct clue *clue, uint32_t edge, uint32_t flags);
 
-/* The same at the clue's position for each line of a step in `scope`, or the first if `flags`
- * prove. */
+/*
+ * The same at the clue's position for each line of a step in `scope`, or the first if `flags`
+ * prove.
+ */
 void trail_mark_step(struct trail *trail, const struct clue *clue, uint32_t scope, uint32_t step,
 		     uint32_t edge, uint32_t flags);

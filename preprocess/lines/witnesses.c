@@ -108,7 +108,8 @@ void witnesses_hear(struct trail *trail)
 
 	array_each (struct mark, mark, trail->marks)
 		witness_add(&hearing, mark);
-	/* A statement that has a copy without the call, or with another, makes it only sometimes.
+	/*
+	 * A statement that has a copy without the call, or with another, makes it only sometimes.
 	 */
 	array_each (struct mark, mark, trail->marks) {
 		const bool **ways = ways_at(&hearing, &mark->place);

@@ -187,7 +187,8 @@ static bool step_combine(struct evaluator *evaluator, const Dwarf_Op *op)
 
 		const struct term *right = pop(evaluator);
 
-		/* Compilers forget to extend the sign of a register that holds a narrower number.
+		/*
+		 * Compilers forget to extend the sign of a register that holds a narrower number.
 		 */
 		if ((i == OPERATOR_SHRA || i == OPERATOR_DIV) &&
 		    peek(evaluator, 0)->kind == TERM_SOURCE)

@@ -1,4 +1,5 @@
-/* The input is taken as a map file, and as the tables inside one, which zlib's checksum would hide.
+/*
+ * The input is taken as a map file, and as the tables inside one, which zlib's checksum would hide.
  */
 #include <zlib.h>
 
