@@ -26,7 +26,7 @@ static void requests_add(struct request_list *list, const struct probe *probe, c
 		return;
 	spec->program = g_strdup(probe->program);
 	/* Under a filter, the planner gives each line's address a point of its own. */
-	spec->filter = as_points ? g_strdup("any") : NULL;
+	spec->filter = as_points ? g_strdup("cpu >= 0") : NULL;
 	g_ptr_array_add(list->specs, spec);
 }
 

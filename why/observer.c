@@ -51,10 +51,17 @@ static bool observer_exclude_self(struct observer *observer, GError **error)
 static bool function_tracer_check(const char *instance, GError **error)
 {
 	g_autofree char *tracers = control_read(instance, "available_tracers", error);
+	g_autofree char *stacks = control_read(instance, "options/func_stack_trace", NULL);
 	g_autofree char *enabled = NULL;
 
 	if (!tracers)
 		return false;
+	/* All instances share this option, so it is not ours to clear. */
+	if (stacks && *stacks == '1')
+		return fail(
+			error,
+			"the tracing option func_stack_trace is on, and would stall the machine\n"
+			"  write 0 to options/func_stack_trace first");
 	if (!g_regex_match_simple("\\bfunction\\b", tracers, 0, 0))
 		return fail(error,
 			    "this kernel has no function tracer (CONFIG_FUNCTION_TRACER)\n"

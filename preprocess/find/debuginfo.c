@@ -255,7 +255,9 @@ bool debuginfo_attach_shared(struct object *object, GError **error)
 	ssize_t size = dwelf_dwarf_gnu_debugaltlink(object->dwarf, &name, &id);
 
 	if (size <= 0)
-		return true;
+		return !elf_file_section(private->debug, ".debug_sup") ||
+		       fail(error, "the DWARF of %s is split by `dwz -5`, which is not read",
+			    object->name);
 
 	g_autofree char *build_id = build_id_format(id, size);
 	g_auto(DebuginfoSearch) search = { .build_id = build_id, .for_code = true };

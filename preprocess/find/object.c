@@ -347,6 +347,8 @@ bool object_full_unit(struct object *object, Dwarf_CU *unit, Dwarf_Die *die)
 		return true;
 	if (!split.cu)
 		return false;
+	/* All the units of a .dwp package share one Dwarf. */
+	g_hash_table_insert(object->private->skeletons, split.cu, unit);
 	g_hash_table_insert(object->private->skeletons, dwarf_cu_getdwarf(split.cu), unit);
 	*die = split;
 	return true;
@@ -354,8 +356,9 @@ bool object_full_unit(struct object *object, Dwarf_CU *unit, Dwarf_Die *die)
 
 bool object_line_unit(struct object *object, Dwarf_Die *die, Dwarf_Die *unit)
 {
-	Dwarf_CU *skeleton =
-		g_hash_table_lookup(object->private->skeletons, dwarf_cu_getdwarf(die->cu));
+	Dwarf_CU *skeleton = g_hash_table_lookup(object->private->skeletons, die->cu)
+				     ?: g_hash_table_lookup(object->private->skeletons,
+							    dwarf_cu_getdwarf(die->cu));
 
 	return !dwarf_cu_info(skeleton ?: die->cu, NULL, NULL, unit, NULL, NULL, NULL, NULL);
 }

@@ -23,7 +23,7 @@ struct object_private {
 	GHashTable *symbols;	  /* row of the index to struct symbol */
 	GHashTable *made_symbols; /* by address */
 	GHashTable *file_tables;  /* Dwarf_CU to struct file_table */
-	GHashTable *skeletons;	  /* Dwarf of a .dwo file to the Dwarf_CU that names it */
+	GHashTable *skeletons;	  /* a split unit, or its Dwarf, to the Dwarf_CU that names it */
 	GHashTable *names;	  /* address of a function's entry to its name */
 	GHashTable *qualifiers; /* address of a declaration to "ns::type::"; of a unit, once read */
 	GStringChunk *strings;

@@ -173,7 +173,9 @@ static Dwarf_Die *definition_search(struct object *object, const char *name)
 
 	for (Dwarf_CU *unit = NULL;
 	     dwarf_get_units(object->dwarf, unit, &unit, NULL, NULL, &top, &split) == 0;) {
-		if (!definition_find(split.addr ? &split : &top, name, &die, 0))
+		if (!definition_find(split.addr && dwarf_tag(&split) == DW_TAG_compile_unit ? &split
+											    : &top,
+				     name, &die, 0))
 			continue;
 		if (!first.addr)
 			first = die;

@@ -317,7 +317,9 @@ static Dwarf_Die global_anywhere(struct object *object, const char *name, enum r
 	     dwarf_get_units(object->dwarf, unit, &unit, NULL, NULL, &top, &split) == 0;) {
 		Dwarf_Die found = { 0 };
 
-		global_search(split.addr ? &split : &top, path, &found, 0);
+		global_search(split.addr && dwarf_tag(&split) == DW_TAG_compile_unit ? &split
+										     : &top,
+			      path, &found, 0);
 		if (!found.addr)
 			continue;
 		if (!dwarf_hasattr_integrate(&found, DW_AT_external)) {

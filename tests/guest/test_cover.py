@@ -7,8 +7,8 @@ import signal
 import subprocess
 from pathlib import Path
 
-from support import (LINETRACE, TRACEFS, TestCase, kernel, line_of, linetrace, linetrace_json,
-                     prepared, program, program_source, run, wait_until)
+from support import (LINETRACE, TRACEFS, TestCase, kernel, line_of, linetrace, linetrace_json, prepared,
+                     program, program_source, run, usually_on, wait_until)
 
 COUNTED = program("counted")
 CLASSIFY = ("-x", COUNTED, "-L", "classify")
@@ -178,6 +178,7 @@ class Program(CoverCase):
         self.assertEqual(os.listdir(), [])
 
 
+@usually_on("6.12")
 class Scope(CoverCase):
     def test_pid_tid_and_all_take_their_own_threads(self):
         process = self.start_waiting(COUNTED, "threads")

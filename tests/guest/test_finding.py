@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from support import (TestCase, kernel, linetrace, linetrace_json, prepared, program, report, run,
-                     wait_until)
+                     usually_on, wait_until)
 from support.rearranged import build, marked_lines
 
 C_SAMPLE = ("gcc-static", "gcc-fixed", "gcc-lto", "gcc-gc", "gcc-cet", "gcc-split", "gcc-dwz-shared",
@@ -47,6 +47,7 @@ def covered(directory):
         run("umount", directory)
 
 
+@usually_on("6.1")
 class Programs(TestCase):
     def test_every_copy_fires_once_for_each_time_it_runs(self):
         programs = [prepared(name) / "program" for name in C_SAMPLE]
@@ -106,6 +107,7 @@ class Modules(TestCase):
                       lines)
 
 
+@usually_on("6.12")
 class Debuginfo(TestCase):
     def test_the_paths_of_other_distributions(self):
         expected = linetrace("probes", "-L", "map_write").stdout

@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from support import (LINETRACE, TestCase, kernel, linetrace, prepared, program, run, wait_until,
-                     without)
+from support import (LINETRACE, TestCase, kernel, linetrace, prepared, program, run, usually_on,
+                     wait_until, without)
 
 FILE = "kernel/user_namespace.c"
 
@@ -13,6 +13,7 @@ def prepare():
     linetrace("probes", *kernel().options, "-L", "map_write", "-o", prepared("fleet.map"))
 
 
+@usually_on("6.1")
 class Fleet(TestCase):
     def bare_machine(self, *args, **options):
         """Runs linetrace with no debuginfo, source or cache in reach."""

@@ -2,7 +2,7 @@
 
 import shutil
 
-from support import ROOT, TestCase, kernel, prepared, program, run, without
+from support import ROOT, TestCase, kernel, prepared, program, run, usually_on, without
 from support.packaging import make_deb
 
 
@@ -10,6 +10,7 @@ def prepare():
     make_deb(prepared("deb"))
 
 
+@usually_on("6.1")
 class Package(TestCase):
     def dpkg(self, *args):
         # The machine's own database takes minutes to read under emulation.

@@ -4,11 +4,12 @@ import os
 import re
 import signal
 
-from support import LINETRACE, TestCase, kernel, linetrace, program, report, run, without
+from support import LINETRACE, TestCase, kernel, linetrace, program, report, run, usually_on, without
 
 STRIPPED = without("/usr/lib/debug", "/var/lib/dpkg")  # Naming the package to install is slow.
 
 
+@usually_on("6.1")
 class OneLiners(TestCase):
     def attach(self, *args):
         stream = self.start(*STRIPPED, LINETRACE, "stream", *args)
@@ -64,6 +65,7 @@ class OneLiners(TestCase):
         self.assertRegex(linetrace("annotate").stdout, rf" {line} .* // ret=-22 \(EINVAL\) count=0\n")
 
 
+@usually_on("6.12")
 class NoDebuginfo(TestCase):
     def test_a_stripped_library_has_entries_addresses_and_callers(self):
         symbols = run("nm", "-D", "/lib/x86_64-linux-gnu/libc.so.6").stdout

@@ -3,8 +3,8 @@
 import json
 import re
 
-from support import (TRACEFS, TestCase, kernel, line_of, linetrace, linetrace_json,
-                     plugin_environment, prepared, program, program_source, report, run)
+from support import (TRACEFS, TestCase, kernel, line_of, linetrace, linetrace_json, plugin_environment,
+                     prepared, program, program_source, report, run, usually_on)
 
 SOURCE = program_source("paths")
 
@@ -49,6 +49,7 @@ class Paths(TestCase):
         self.assertGreater(function["count"], 2000)
 
 
+@usually_on("6.1")
 class Installed(TestCase):
     def setUp(self):
         super().setUp()
@@ -91,6 +92,7 @@ class Installed(TestCase):
                          [1, 1, 0])
 
 
+@usually_on("6.12")
 class OtherTools(TestCase):
     def define(self, kind, definition):
         def write(text):
@@ -106,6 +108,7 @@ class OtherTools(TestCase):
         self.define("uprobe", f"p:hand/one {program('paths')}:{entry} depth=%di:s32")
         self.define("kprobe", "p:hand/two do_timerfd_gettime")
         run("modprobe", "tun")
+        self.addCleanup(run, "modprobe", "-r", "tun")
         self.define("kprobe", "p:hand/three tun:tun_chr_open")
         run("trace-cmd", "record", "-B", "own", "-e", "hand", "sh", "-c",
             f"{program('paths')} depth 2; {program('paths')} clock 5; : </dev/net/tun")

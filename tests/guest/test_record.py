@@ -7,8 +7,8 @@ import shutil
 import signal
 from pathlib import Path
 
-from support import (BUILD, LINETRACE, TRACEFS, TestCase, kernel, linetrace, linetrace_json,
-                     prepared, program, report, run, wait_until)
+from support import (BUILD, LINETRACE, TRACEFS, TestCase, kernel, linetrace, linetrace_json, prepared,
+                     program, report, run, usually_on, wait_until)
 
 TICK = ("-x", program("ticker"), "-L", "tick:0")
 WHOLE_TICK = (*TICK[:3], "tick")
@@ -112,6 +112,7 @@ class Record(TestCase):
                 self.assertEqual(Path("small/t.dat").read_text(), "earlier")
 
 
+@usually_on("6.12")
 class Install(TestCase):
     def test_installed_probes_serve_plain_trace_cmd_until_clean(self):
         self.addCleanup(linetrace, "clean")

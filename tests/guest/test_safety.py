@@ -7,8 +7,8 @@ import shutil
 import signal
 from pathlib import Path
 
-from support import (LINETRACE, TRACEFS, TestCase, kernel, line_of, linetrace, linetrace_json,
-                     prepared, program, program_source, report, run, tracing_state, wait_until, without)
+from support import (LINETRACE, TRACEFS, TestCase, kernel, line_of, linetrace, linetrace_json, prepared,
+                     program, program_source, report, run, tracing_state, usually_on, wait_until, without)
 
 STATE = Path("/run/linetrace")
 EXPEDITED = Path("/sys/kernel/rcu_expedited")
@@ -167,6 +167,7 @@ class NothingLeftBehind(Safety):
         self.assertIn("other than root", linetrace("clean", status=125).stderr)
 
 
+@usually_on("6.12")
 class Company(Safety):
     def test_runs_at_once_each_get_their_own_result_and_clean_spares_them(self):
         first = self.hold("record", *TICK, "-F", count=2)

@@ -3,7 +3,7 @@
 import shlex
 
 from cross.compare import decode, routines_of
-from support import LINETRACE, TRACEFS, TestCase, kernel, linetrace, prepared, run
+from support import LINETRACE, TRACEFS, TestCase, kernel, linetrace, prepared, run, usually_on
 from support.code import tool
 
 
@@ -23,6 +23,7 @@ def without_debuginfo(*argv, hide="", **options):
     return run("unshare", "--mount", "sh", "-ec", script, **options)
 
 
+@usually_on("6.1")
 class SavedMap(TestCase):
     def test_a_harmful_site_never_reaches_the_kernel(self):
         install = ("probes", "--map", prepared("locked.map"), "--install")

@@ -5,8 +5,8 @@ import os
 import re
 import shutil
 
-from support import (LINETRACE, TestCase, kernel, line_of, linetrace, program, program_source,
-                     report, run)
+from support import (LINETRACE, TestCase, kernel, line_of, linetrace, program, program_source, report,
+                     run, usually_on)
 
 
 def prepare():
@@ -18,6 +18,7 @@ def called_from(function, text, verb="called from"):
     return rf"\n\t{verb} +{function} at \S*values.c:{line}"
 
 
+@usually_on("6.12")
 class Stacks(TestCase):
     def test_a_program_unwinds_through_libraries_without_frame_pointers(self):
         name = program("values-gcc-O2")

@@ -10,7 +10,7 @@ import subprocess
 from pathlib import Path
 
 from support import (LINETRACE, TRACEFS, TestCase, kernel, line_of, linetrace, prepared, program,
-                     program_source, run, wait_until)
+                     program_source, run, usually_on, wait_until)
 
 COUNTED = program("counted")
 ENTRY = ("-x", COUNTED, "-L", "classify:0")
@@ -75,6 +75,7 @@ class Output(StreamCase):
         self.assertGreater(int(re.findall(r"\d+", (TRACEFS / "buffer_size_kb").read_text())[-1]), 1000)
 
 
+@usually_on("6.1")
 class Ending(StreamCase):
     def test_duration_ends_it_and_its_command(self):
         linetrace("stream", *ENTRY, "--duration", 0.2, "sleep", 1000)
@@ -125,6 +126,7 @@ class Ending(StreamCase):
             self.assertIn(f"{option} cannot be used inside a PID namespace", done.stderr)
 
 
+@usually_on("6.1")
 class Feedback(StreamCase):
     def test_own_pipeline_is_not_traced(self):
         script = '"$@" 2>notices | cat | cat >output'

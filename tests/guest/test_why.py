@@ -9,7 +9,7 @@ import select
 import signal
 from pathlib import Path
 
-from support import LINETRACE, TestCase, kernel, linetrace, linetrace_json, program, wait_until
+from support import LINETRACE, TestCase, kernel, linetrace, linetrace_json, program, usually_on, wait_until
 from support.scenarios import explain_together, scenarios
 
 FAILING = program("failing")
@@ -79,6 +79,7 @@ class Origins(WhyCase):
                                            "int do_renameat2("), True))
 
 
+@usually_on("6.12")
 class Reruns(WhyCase):
     def test_without_leave_one_run_suggests_the_specs_that_find_the_line_in_one_more(self):
         command = counted(f"exec {FAILING} uidmap_zero_count")
@@ -123,6 +124,7 @@ class Reruns(WhyCase):
         self.assertIsNone(loop.poll())
 
 
+@usually_on("6.12")
 class Endings(WhyCase):
     def test_a_signal_ends_the_command_and_leaves_nothing_to_explain(self):
         why = self.start(LINETRACE, "why", "--rerun", *counted("exec /bin/sleep 1000"))

@@ -3,7 +3,7 @@
 from .case import TestCase
 from .commands import (linetrace, linetrace_json, plugin_environment, report, run, start,
                        wait_until, without)
-from .kernels import kernel, prepared
+from .kernels import kernel, prepared, usually_on
 from .paths import BUILD, LINETRACE, ROOT
 from .programs import compile_program, line_of, program, program_source
 from .tracing import TRACEFS, tracing_state
@@ -11,5 +11,5 @@ from .tracing import TRACEFS, tracing_state
 __all__ = [
     "BUILD", "LINETRACE", "ROOT", "TRACEFS", "TestCase", "compile_program", "kernel", "line_of",
     "linetrace", "linetrace_json", "plugin_environment", "prepared", "program", "program_source",
-    "report", "run", "start", "tracing_state", "wait_until", "without",
+    "report", "run", "start", "tracing_state", "usually_on", "wait_until", "without",
 ]

@@ -36,3 +36,11 @@ def prepared(name):
     directory = BUILD / "tests/prepared" / kernel().series
     directory.mkdir(parents=True, exist_ok=True)
     return directory / name
+
+
+def usually_on(series):
+    """Gives a class of guest tests to one kernel, unless `tests/run --everywhere` is used."""
+    def mark(case_class):
+        case_class.usual_series = series
+        return case_class
+    return mark

@@ -72,11 +72,16 @@ def load(path):
     return module
 
 
+def is_due(test):
+    return getattr(test, "usual_series", None) in (None, os.environ.get("SERIES"))
+
+
 def run_file(path, options, reporter):
     module = load(path)
     loader = unittest.TestLoader()
     loader.testNamePatterns = [f"*{pattern}*" for pattern in options.k] or None
-    tests = loader.loadTestsFromModule(module)
+    tests = unittest.TestSuite(test for group in loader.loadTestsFromModule(module) for test in group
+                               if options.everywhere or is_due(test))
     if options.prepare:
         if tests.countTestCases() and hasattr(module, "prepare"):
             module.prepare()
@@ -92,6 +97,7 @@ def run_file(path, options, reporter):
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("-k", action="append", default=[])
+    parser.add_argument("--everywhere", action="store_true")
     parser.add_argument("--prepare", action="store_true")
     parser.add_argument("files", nargs="+", type=Path)
     options = parser.parse_args()
