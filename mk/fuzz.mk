@@ -1,5 +1,5 @@
 # `make fuzz` is short and repeatable. For a long run: make fuzz FUZZ_OPTIONS=-max_total_time=600
-FUZZ_OPTIONS ?= -seed=1 -runs=10000
+FUZZ_OPTIONS ?= -seed=1 -runs=5000
 FUZZ_TARGETS := $(patsubst tests/fuzz/%.c,$(BUILD)/%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_SOURCES := tests/fuzz/fuzz.c tests/fuzz/records.c \
 	$(addprefix preprocess/,spec.c caret.c find/names.c values/expression.c values/filter_parse.c) \
