@@ -40,7 +40,7 @@ def plan_first() -> Iterator[Result]:
 
 @row("plan-inlined")
 def plan_inlined() -> Iterator[Result]:
-    for name in ("list_del", "spin_lock"):
+    for name in ("spin_lock", "get_current", "arch_static_branch"):
         yield against_perf(f"Plan `{name}`, inlined all over", plan(name), 1)
 
 
