@@ -5,4 +5,4 @@ scenarios:
 	@$(MAKE) -s -j$$(nproc) all
 	@BUILD=$(BUILD) tests/scenarios/score --prepare
 	@LIMIT=7200 tests/vm/guest env BUILD=$(BUILD) SERIES=$(or $(SERIES),6.1) LINETRACE_TEST_GUEST=1 \
-		LINETRACE_LAB="$$(. tests/vm/lab.sh && echo "$$LAB")" tests/scenarios/score $(ONLY)
+		LINETRACE_LAB="$$(bash -c '. tests/vm/lab.sh && echo $$LAB')" tests/scenarios/score $(ONLY)
