@@ -113,7 +113,7 @@ class OtherTools(TestCase):
         run("trace-cmd", "record", "-B", "own", "-e", "hand", "sh", "-c",
             f"{program('paths')} depth 2; {program('paths')} clock 5; : </dev/net/tun")
         done = linetrace("annotate", "--format", "json", "--vmlinux", kernel().vmlinux,
-                         "--source", kernel().source, "-x", program("paths"))
+                         "--source", kernel().source, "--kmod", "tun", "-x", program("paths"))
         result = json.loads(done.stdout)
         entry_line = next(iter(lines_of(result).values()))
         self.assertEqual((entry_line["line"], entry_line["count"], entry_line["values"]),

@@ -127,7 +127,8 @@ class Reruns(WhyCase):
 @usually_on("6.12")
 class Endings(WhyCase):
     def test_a_signal_ends_the_command_and_leaves_nothing_to_explain(self):
-        why = self.start(LINETRACE, "why", "--rerun", *counted("echo $$ >pid; exec /bin/sleep 1000"))
+        why = self.start(LINETRACE, "why", "--rerun", *counted("echo $$ >pid; exec /bin/sleep 1000"),
+                         env={"LC_ALL": "C"})
         wait_until(lambda: Path("pid").exists() and (pid := Path("pid").read_text().strip())
                    and "nanosleep" in Path("/proc", pid, "wchan").read_text())
         why.send_signal(signal.SIGTERM)
