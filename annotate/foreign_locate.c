@@ -113,6 +113,8 @@ static void probe_place_in_kernel(struct probe *probe, struct object *kernel,
 		probe->function = g_strdup(name);
 		probe->in_module = true;
 		probe->address = probe->ip - tep_find_function_address(tep, probe->ip);
+		if (kernel->machine == EM_X86_64 && probe->address == ENDBR_SIZE)
+			probe->address = 0;
 	}
 }
 
