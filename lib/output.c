@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "lib/error.h"
+#include "lib/inode.h"
 
 bool output_is_stdout(const char *path)
 {
@@ -87,8 +88,7 @@ bool output_spares(const char *path, const char *input, GError **error)
 	struct stat written, read;
 
 	if (output_is_stdout(path) || !input || stat(path, &written) != 0 ||
-	    stat(input, &read) != 0 || read.st_dev != written.st_dev ||
-	    read.st_ino != written.st_ino)
+	    stat(input, &read) != 0 || !inode_is_same(&read, &written))
 		return true;
 	return fail_usage(error, "-o %s would overwrite an input", path);
 }

@@ -8,6 +8,7 @@
 
 #include "lib/carrier.h"
 #include "lib/error.h"
+#include "lib/inode.h"
 #include "lib/progress.h"
 #include "record/control.h"
 #include "record/install_cost.h"
@@ -131,8 +132,7 @@ static bool object_is_unchanged(const struct installer *installer, uint32_t inde
 		return object->kind == OBJECT_KERNEL || preflight_kernel_object(object, NULL);
 	return !definition_path_is_plain(object->path) ||
 	       (fstat(installer->programs[index], &checked) == 0 &&
-		stat(object->path, &named) == 0 && checked.st_dev == named.st_dev &&
-		checked.st_ino == named.st_ino);
+		stat(object->path, &named) == 0 && inode_is_same(&checked, &named));
 }
 
 /* The kernel looks a name up for each site. Nothing is armed yet, so a swap has done no harm. */

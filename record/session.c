@@ -7,6 +7,7 @@
 
 #include "lib/array.h"
 #include "lib/error.h"
+#include "lib/inode.h"
 #include "record/clean.h"
 #include "record/control.h"
 #include "record/preflight.h"
@@ -167,8 +168,7 @@ static bool same_file(int one, int other)
 {
 	struct stat a, b;
 
-	return fstat(one, &a) == 0 && fstat(other, &b) == 0 && a.st_dev == b.st_dev &&
-	       a.st_ino == b.st_ino;
+	return fstat(one, &a) == 0 && fstat(other, &b) == 0 && inode_is_same(&a, &b);
 }
 
 bool session_guard_program(struct session *session, const char *group, const char *path, int fd)

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "lib/error.h"
+#include "lib/inode.h"
 #include "preprocess/find/debuginfo.h"
 #include "preprocess/find/package.h"
 
@@ -62,8 +63,7 @@ static bool same_file(const char *a, const char *b)
 {
 	struct stat first, second;
 
-	return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
+	return !stat(a, &first) && !stat(b, &second) && inode_is_same(&first, &second);
 }
 
 /* /proc/PID/exe may be in another namespace, or deleted: use a better name only if it has one. */
