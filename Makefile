@@ -14,8 +14,9 @@ OUR_CFLAGS := -std=gnu11 -Wall -Wextra $(WERROR) -fPIC -fvisibility=hidden
 LIBS = $(shell pkg-config --libs $(PACKAGES)) -liberty -lm
 
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(addsuffix /*.c,$(1))))
-LIB_OBJECTS := $(call objects_of,lib)
-CORE_OBJECTS := $(call objects_of,preprocess preprocess/* record annotate why)
+LIB_OBJECTS := $(call objects_of,lib/*)
+CORE_OBJECTS := $(call objects_of,arch debuginfo source source/* preprocess preprocess/* \
+	record record/* record/count/* annotate annotate/* why why/*)
 CLI_OBJECTS := $(call objects_of,cli)
 PLUGIN_OBJECTS := $(call objects_of,plugin)
 
@@ -45,4 +46,4 @@ clean:
 	$(RM) -r $(BUILD)
 
 include $(wildcard mk/*.mk)
--include $(wildcard $(BUILD)/*/*.d $(BUILD)/preprocess/*/*.d)
+-include $(wildcard $(patsubst %.o,%.d,$(LIB_OBJECTS) $(CORE_OBJECTS) $(CLI_OBJECTS) $(PLUGIN_OBJECTS)))

@@ -4,7 +4,7 @@
 
 #include "annotate/rows.h"
 #include "annotate/writers.h"
-#include "lib/text.h"
+#include "lib/util/text.h"
 
 /* XML 1.0 has no way to spell most control characters. */
 static void append_attribute(GString *out, const char *name, const char *value)

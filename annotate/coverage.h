@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "lib/flow.h"
+#include "lib/flow/solver.h"
 
 enum state {
 	STATE_HIT,

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "annotate/coverage.h"
-#include "lib/flow_demand.h"
-#include "lib/line_format.h"
+#include "lib/flow/needed_counts.h"
+#include "lib/trace/line_format.h"
 
 #define REASON_DOUBTFUL "the compiler has merged its code with that of other lines"
 #define REASON_FILTER "a filter hides some of its events"

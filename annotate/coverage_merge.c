@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "annotate/coverage.h"
-#include "lib/error.h"
+#include "lib/util/error.h"
 
 #define OTHER_BUILD_ADVICE \
 	"\n  lines of different builds do not correspond: report on each by itself"

@@ -5,9 +5,9 @@
 
 #include "annotate/foreign_probe.h"
 #include "annotate/isolate.h"
-#include "lib/error.h"
-#include "lib/text.h"
-#include "preprocess/find/kernel.h"
+#include "debuginfo/kernel.h"
+#include "lib/util/error.h"
+#include "lib/util/text.h"
 
 #define MAX_PROBES 65536
 /* The last symbol before an address that is further than this from it is not its function. */

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "annotate/foreign_probe.h"
-#include "lib/error.h"
+#include "lib/util/error.h"
 
 /*
  * A kernel is the trace's if this many of its symbols, from all over, are where the trace has one.

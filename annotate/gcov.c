@@ -3,7 +3,7 @@
 
 #include "annotate/rows.h"
 #include "annotate/writers.h"
-#include "lib/text.h"
+#include "lib/util/text.h"
 
 static void gcov_row(GString *out, const char *count, uint32_t line, const char *label,
 		     const char *text)

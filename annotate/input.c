@@ -9,7 +9,7 @@
 #include "annotate/isolate.h"
 #include "annotate/saved.h"
 #include "annotate/tracks.h"
-#include "lib/error.h"
+#include "lib/util/error.h"
 
 #define TRACE_MAGIC "\x17\x08\x44tracing"
 #define NEWEST_TRACE_VERSION 7

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "annotate/coverage.h"
-#include "lib/line_format.h"
+#include "lib/trace/line_format.h"
 #include "preprocess/plan.h"
 
 struct input_options {

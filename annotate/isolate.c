@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "lib/error.h"
+#include "lib/util/error.h"
 
 /* Processor time, so that neither a busy machine nor a slow pager counts. */
 #define SECONDS_WITHOUT_BEAT 20
@@ -62,7 +62,7 @@ G_GNUC_NORETURN static void child_run(isolate_job *job, void *context, int fd)
 	child_prepare();
 	if (!job(context, reply, &error)) {
 		g_string_assign(reply, error->message);
-		code = error->domain == LINETRACE_ERROR ? error->code : STATUS_FAILED;
+		code = error_kind_of(error);
 	}
 	g_string_append_c(reply, (char)code);
 	_exit(!stream || fwrite(reply->str, 1, reply->len, stream) != reply->len || fclose(stream));

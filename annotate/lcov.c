@@ -3,7 +3,7 @@
 
 #include "annotate/rows.h"
 #include "annotate/writers.h"
-#include "lib/text.h"
+#include "lib/util/text.h"
 
 static void append_record(GString *out, const char *start, const char *text)
 {

@@ -3,7 +3,7 @@
 
 #include "annotate/rows.h"
 #include "annotate/writers.h"
-#include "lib/text.h"
+#include "lib/util/text.h"
 
 #define COLOUR_BOLD "\033[1m"
 #define COLOUR_ASIDE "\033[36m"

@@ -5,9 +5,9 @@
 #include "annotate/foreign.h"
 #include "annotate/isolate.h"
 #include "annotate/trace_file.h"
-#include "lib/carrier.h"
-#include "lib/error.h"
-#include "lib/map_file.h"
+#include "lib/map/embedded_map.h"
+#include "lib/map/map_file.h"
+#include "lib/util/error.h"
 
 struct replay {
 	struct trace_file *file;

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "annotate/saved.h"
-#include "lib/error.h"
+#include "lib/util/error.h"
 
 /* Each is compared with all the others. */
 #define MAX_NOTES_OR_OBJECTS 16384

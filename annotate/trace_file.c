@@ -5,8 +5,8 @@
 
 #include "annotate/isolate.h"
 #include "annotate/trace_stats.h"
-#include "lib/error.h"
-#include "lib/flow.h"
+#include "lib/flow/solver.h"
+#include "lib/util/error.h"
 
 /* libtracecmd exports these from 3.1.6 to 3.4, but declares them only to itself. */
 const char *tracecmd_get_cpustats(struct tracecmd_input *handle);

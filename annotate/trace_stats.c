@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "lib/flow.h"
+#include "lib/flow/solver.h"
 
 static void stats_clear(void *stats)
 {

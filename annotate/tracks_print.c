@@ -3,7 +3,8 @@
 
 #include "annotate/foreign.h"
 #include "annotate/tracks.h"
-#include "lib/error.h"
+#include "lib/util/error.h"
+#include "lib/util/log.h"
 
 struct printer {
 	struct replay *replay;
@@ -112,7 +113,7 @@ static void printer_warn(struct printer *printer)
 		fprintf(printer->stream, "warning: %s\n", warnings[0]);
 	fflush(printer->stream);
 	for (char **warning = warnings; *warning; warning++)
-		notice("%s", *warning);
+		log_notice("%s", *warning);
 }
 
 bool tracks_print(struct replay *replay, const struct timeline_options *options, FILE *stream,

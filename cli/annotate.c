@@ -6,9 +6,9 @@
 #include "cli/command.h"
 #include "cli/plan_options.h"
 #include "cli/report_options.h"
-#include "lib/error.h"
-#include "lib/output.h"
-#include "lib/text.h"
+#include "lib/util/error.h"
+#include "lib/util/output.h"
+#include "lib/util/text.h"
 
 static bool set_depth(void *target, const char *argument, GError **error)
 {

@@ -2,12 +2,13 @@
 
 #include "cli/command.h"
 #include "cli/options.h"
-#include "lib/definition.h"
-#include "lib/error.h"
-#include "lib/output.h"
-#include "lib/text.h"
-#include "record/preflight.h"
-#include "record/signals.h"
+#include "lib/map/probe_definition.h"
+#include "lib/util/error.h"
+#include "lib/util/log.h"
+#include "lib/util/output.h"
+#include "lib/util/text.h"
+#include "record/host/preflight.h"
+#include "record/host/signals.h"
 
 static const char help[] =
 	"Removes the probes of `linetrace probes --install`, and whatever killed runs left.\n"
@@ -49,7 +50,7 @@ static int run(char **words, GError **error)
 		return STATUS_FAILED;
 	for (unsigned int i = 0; i < found->len; i++) {
 		if (!clean.list_only) {
-			notice("cleaned up %s", (char *)found->pdata[i]);
+			log_notice("cleaned up %s", (char *)found->pdata[i]);
 			continue;
 		}
 		text_append_printable(list, found->pdata[i]);

@@ -3,13 +3,20 @@
 
 #include <glib.h>
 
+enum exit_status {
+	STATUS_USAGE = 2,
+	STATUS_FAILED = 125,
+	STATUS_CANNOT_RUN = 126,
+	STATUS_NOT_FOUND = 127,
+};
+
 struct command {
 	const char *name;
 	const char *summary; /* a line of `linetrace --help` */
 	const char *help;    /* fits a screen, and starts with examples */
 	/*
 	 * `words` follow the name and end with NULL. Gives the exit status, unless it sets `error`:
-	 * main() then prints that and exits with its code, or STATUS_FAILED if it is a library's.
+	 * main() then prints that and exits with the status for its kind.
 	 * SIGPIPE does not kill us, so a write to a closed pipe gives EPIPE.
 	 */
 	int (*run)(char **words, GError **error);

@@ -5,9 +5,9 @@
 #include "cli/plan_options.h"
 #include "cli/report_options.h"
 #include "cli/scope_options.h"
-#include "lib/error.h"
-#include "preprocess/counters.h"
-#include "record/count.h"
+#include "lib/util/error.h"
+#include "preprocess/counter_placement.h"
+#include "record/count/count.h"
 
 struct cover {
 	struct scope_options scope;

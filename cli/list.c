@@ -4,9 +4,10 @@
 #include "annotate/rows.h"
 #include "cli/command.h"
 #include "cli/list_variables.h"
-#include "lib/error.h"
-#include "lib/output.h"
-#include "lib/text.h"
+#include "lib/util/error.h"
+#include "lib/util/log.h"
+#include "lib/util/output.h"
+#include "lib/util/text.h"
 
 #define COLOUR_BOLD "\033[1m"
 #define COLOUR_TRACEABLE "\033[32m"
@@ -313,9 +314,9 @@ static void map_tell_lineless(const struct map *map)
 		if (site->kind == SITE_BLOCK ||
 		    map_statement(map, site->statements.first)->place.file != MAP_NONE)
 			continue;
-		notice("%s has no lines; it can be traced at %s0x%" G_GINT64_MODIFIER "x",
-		       map_routine(map, map_block(map, site->block)->routine)->symbol,
-		       site->kind == SITE_RETURN ? "its return, from " : "", site->address);
+		log_notice("%s has no lines; it can be traced at %s0x%" G_GINT64_MODIFIER "x",
+			   map_routine(map, map_block(map, site->block)->routine)->symbol,
+			   site->kind == SITE_RETURN ? "its return, from " : "", site->address);
 	}
 }
 

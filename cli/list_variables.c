@@ -1,13 +1,14 @@
 #include "cli/list_variables.h"
 
-#include "lib/error.h"
+#include "lib/util/error.h"
+#include "lib/util/log.h"
 
 bool variables_request(struct plan_arguments *plan, GError **error)
 {
 	GPtrArray *specs = plan->options.specs;
 
 	if (plan->map_path)
-		notice("a map has only the variables that its SPECs named");
+		log_notice("a map has only the variables that its SPECs named");
 	plan->options.list_values = true;
 	for (guint i = 0; specs && i < specs->len; i++) {
 		struct spec *plain = specs->pdata[i];

@@ -4,8 +4,9 @@
 
 #include "cli/command.h"
 #include "cli/options.h"
-#include "lib/error.h"
-#include "lib/output.h"
+#include "lib/util/error.h"
+#include "lib/util/log.h"
+#include "lib/util/output.h"
 
 static const struct command *const commands[] = {
 	&why_command,	 &record_command, &annotate_command, &cover_command,
@@ -38,7 +39,7 @@ static int command_run(const struct command *command, char **words, GError **err
 {
 	int status = command->run(words, error);
 
-	if (g_error_matches(*error, LINETRACE_ERROR, OPTIONS_HELP)) {
+	if (g_error_matches(*error, LINETRACE_ERROR, ERROR_HELP)) {
 		g_clear_error(error);
 		return print(command->help, error);
 	}
@@ -72,6 +73,22 @@ static int dispatch(char **argv, GError **error)
 	return command_run(command_named(name), argv + 2, error);
 }
 
+static int exit_status_of(const GError *error)
+{
+	switch (error_kind_of(error)) {
+	case ERROR_USAGE:
+		return STATUS_USAGE;
+	case ERROR_CANNOT_RUN:
+		return STATUS_CANNOT_RUN;
+	case ERROR_NOT_FOUND:
+		return STATUS_NOT_FOUND;
+	case ERROR_INTERRUPTED:
+		return 0;
+	default:
+		return STATUS_FAILED;
+	}
+}
+
 static void do_nothing(int number G_GNUC_UNUSED)
 {
 }
@@ -84,10 +101,12 @@ int main(int argc G_GNUC_UNUSED, char **argv)
 	signal(SIGPIPE, do_nothing);
 	signal(SIGXFSZ, do_nothing);
 
+	log_set_handler(log_to_stderr);
+
 	int status = dispatch(argv, &error);
 
 	if (!error)
 		return status;
-	notice("%s", error->message);
-	return error->domain == LINETRACE_ERROR ? error->code : STATUS_FAILED;
+	log_notice("%s", error->message);
+	return exit_status_of(error);
 }

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "lib/error.h"
+#include "lib/util/error.h"
 
 bool option_set_flag(void *target, const char *argument G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
 {
@@ -76,7 +76,7 @@ static int option_take(const struct option_syntax *syntax, char **words, GError 
 	const struct option *option = option_find(syntax->options, words[0], &attached);
 
 	if (g_str_equal(words[0], "--help") || g_str_equal(words[0], "-h"))
-		return fail_with(error, OPTIONS_HELP, "help");
+		return fail_with(error, ERROR_HELP, "help");
 	if (!option && syntax->foreign)
 		return syntax->foreign(syntax->context, words, error);
 	if (!option)

@@ -7,7 +7,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-/* Stores `argument`, which is NULL for a flag. Fails with STATUS_USAGE. */
+/* Stores `argument`, which is NULL for a flag. Fails with ERROR_USAGE. */
 typedef bool option_setter(void *target, const char *argument, GError **error);
 
 struct option {
@@ -45,9 +45,6 @@ struct option_syntax {
 
 /*
  * `words` follow the subcommand's name and end with NULL. Gives the operands, which reuse that
- * array and end with NULL too, or NULL with an error. For --help the error is OPTIONS_HELP.
+ * array and end with NULL too, or NULL with an error. For --help the error is ERROR_HELP.
  */
 char **options_parse(const struct option_syntax *syntax, char **words, GError **error);
-
-/* The code of the LINETRACE_ERROR that asks main() to print the subcommand's help. */
-#define OPTIONS_HELP 0

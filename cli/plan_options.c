@@ -1,8 +1,8 @@
 #include "cli/plan_options.h"
 
-#include "lib/error.h"
-#include "lib/map_file.h"
-#include "lib/stack.h"
+#include "lib/map/map_file.h"
+#include "lib/trace/stack.h"
+#include "lib/util/error.h"
 #include "preprocess/verify.h"
 
 void plan_arguments_clear(struct plan_arguments *plan)

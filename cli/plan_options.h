@@ -44,7 +44,7 @@ option_setter plan_add_spec, plan_set_program, plan_set_filter;
 /* Whether there was a -L or a --map. */
 bool plan_is_given(const struct plan_arguments *plan);
 
-/* Fails with STATUS_USAGE unless the options name something to trace, and agree. */
+/* Fails with ERROR_USAGE unless the options name something to trace, and agree. */
 bool plan_check(const struct plan_arguments *plan, GError **error);
 
 /* Checks the options, then plans the SPECs or loads the map. */

@@ -1,10 +1,11 @@
 #include "cli/command.h"
 #include "cli/plan_options.h"
-#include "lib/error.h"
-#include "lib/map_file.h"
-#include "lib/output.h"
+#include "lib/map/map_file.h"
+#include "lib/util/error.h"
+#include "lib/util/log.h"
+#include "lib/util/output.h"
+#include "record/host/preflight.h"
 #include "record/install.h"
-#include "record/preflight.h"
 
 static const char help[] =
 	"Prints the probes for some lines, saves their map, or installs them.\n\n"
@@ -72,12 +73,12 @@ static void caveats_print(const struct map *map)
 {
 	map_each (object, map)
 		if (object->kind == OBJECT_USER && !definition_path_is_plain(object->path))
-			notice("the kernel's syntax cannot hold the path %s\n"
-			       "  --install, record, cover and stream can still probe it",
-			       object->path);
+			log_notice("the kernel's syntax cannot hold the path %s\n"
+				   "  --install, record, cover and stream can still probe it",
+				   object->path);
 	map_each (request, map)
 		if (*request->filter)
-			notice("a definition has no place for the filter on %s", request->spec);
+			log_notice("a definition has no place for the filter on %s", request->spec);
 }
 
 static bool definitions_print(const struct map *map, const char *group, GError **error)
@@ -137,19 +138,21 @@ static void installation_describe(const struct probes *probes, const struct map 
 {
 	unsigned int refused = map->sites->len - probes->installed;
 
-	notice("installed %u probes in group %s\n"
-	       "  record them with `trace-cmd record -e %s`, and remove them with `linetrace clean`",
-	       probes->installed, probes->group, probes->group);
+	log_notice(
+		"installed %u probes in group %s\n"
+		"  record them with `trace-cmd record -e %s`, and remove them with `linetrace clean`",
+		probes->installed, probes->group, probes->group);
 	if (refused)
-		notice("%u more could not be set; their lines will show as unprobeable", refused);
+		log_notice("%u more could not be set; their lines will show as unprobeable",
+			   refused);
 	for (unsigned int i = 0; i < probes->events->len; i++) {
 		const struct definition_event *event = probes->events->pdata[i];
 
 		if (event->filter) {
 			g_autofree char *quoted = g_shell_quote(event->filter);
 
-			notice("trace-cmd clears filters, so add: -e %s:%s -f %s", probes->group,
-			       event->name.text, quoted);
+			log_notice("trace-cmd clears filters, so add: -e %s:%s -f %s",
+				   probes->group, event->name.text, quoted);
 		}
 	}
 }
@@ -189,7 +192,7 @@ static bool probes_run(char **words, GError **error)
 	if (arguments.install)
 		return map_install(map, &arguments, error);
 	if (!map->sites->len)
-		notice("none of this code can be probed\n  `linetrace list` says why");
+		log_notice("none of this code can be probed\n  `linetrace list` says why");
 	if (arguments.output)
 		return map_save(map, arguments.output, error);
 	return definitions_print(map, arguments.group, error);

@@ -2,10 +2,11 @@
 #include "cli/plan_options.h"
 #include "cli/scope_options.h"
 #include "cli/stacks.h"
-#include "lib/error.h"
-#include "lib/output.h"
-#include "record/control.h"
-#include "record/preflight.h"
+#include "lib/util/error.h"
+#include "lib/util/log.h"
+#include "lib/util/output.h"
+#include "record/host/preflight.h"
+#include "record/host/tracefs.h"
 #include "record/tracecmd.h"
 
 #define RECORDER_CHECK_MS 1000
@@ -147,7 +148,7 @@ static void run_await(const struct arguments *arguments, const struct tracecmd *
 	struct watch_options limits = scope_watch(&arguments->scope, child);
 
 	if (!child && !limits.duration)
-		notice("recording; press Ctrl-C to stop");
+		log_notice("recording; press Ctrl-C to stop");
 
 	struct watch watch = watch_begin(&limits);
 	const GArray *pids = arguments->tracecmd->pids;
@@ -191,8 +192,9 @@ static bool map_record(const struct arguments *arguments, struct map *map, struc
 	if (!probes || !probes_set_filters(probes, NULL, error))
 		return false;
 	if (probes->refused)
-		notice("the kernel refused %u of %u probes; their lines will show as unprobeable",
-		       probes->refused, probes->refused + probes->installed);
+		log_notice(
+			"the kernel refused %u of %u probes; their lines will show as unprobeable",
+			probes->refused, probes->refused + probes->installed);
 	return tracecmd_prepare(session, arguments->tracecmd, error) &&
 	       scope_spell(arguments, session, child, error) &&
 	       probes_record(arguments, probes, child, error) && session_end(session, error);

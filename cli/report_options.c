@@ -4,9 +4,11 @@
 
 #include "annotate/input.h"
 #include "annotate/writers.h"
-#include "lib/error.h"
-#include "lib/output.h"
-#include "lib/text.h"
+#include "cli/command.h"
+#include "lib/util/error.h"
+#include "lib/util/log.h"
+#include "lib/util/output.h"
+#include "lib/util/text.h"
 
 static const struct {
 	const char *name;
@@ -76,8 +78,9 @@ static bool report_meets_threshold(const struct report_arguments *report,
 
 	if (percent >= report->fail_under)
 		return true;
-	notice("%" PRIu64 " of %" PRIu64 " lines ran (%.2f%%), which is under %g%%",
-	       totals.lines[STATE_HIT], totals_judged(totals.lines), percent, report->fail_under);
+	log_notice("%" PRIu64 " of %" PRIu64 " lines ran (%.2f%%), which is under %g%%",
+		   totals.lines[STATE_HIT], totals_judged(totals.lines), percent,
+		   report->fail_under);
 	return false;
 }
 
@@ -101,6 +104,6 @@ int report_deliver(const struct report_arguments *report, struct coverage *cover
 
 	/* The top of a listing has scrolled away by now, and the other formats go to programs. */
 	for (char **warning = warnings; *warning; warning++)
-		notice("%s", g_strdelimit(*warning, "\n", ' '));
+		log_notice("%s", g_strdelimit(*warning, "\n", ' '));
 	return report_meets_threshold(report, coverage) ? 0 : 1;
 }

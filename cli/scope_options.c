@@ -1,6 +1,6 @@
 #include "cli/scope_options.h"
 
-#include "lib/error.h"
+#include "lib/util/error.h"
 
 bool scope_set_task(void *target, const char *argument, GError **error)
 {

@@ -4,13 +4,14 @@
 
 #include "annotate/isolate.h"
 #include "annotate/replay.h"
-#include "lib/error.h"
-#include "lib/map_file.h"
-#include "lib/value.h"
-#include "preprocess/values/symboliser.h"
-#include "record/mappings.h"
-#include "record/postscript.h"
-#include "record/preflight.h"
+#include "debuginfo/symboliser.h"
+#include "lib/map/map_file.h"
+#include "lib/trace/value.h"
+#include "lib/util/error.h"
+#include "lib/util/log.h"
+#include "record/host/mappings.h"
+#include "record/host/preflight.h"
+#include "record/trace_append.h"
 
 /* A section of a loaded module's code. */
 struct module_section {
@@ -214,6 +215,7 @@ void locator_explain(struct locator *locator, const char *path)
 	if (path && g_file_test(path, G_FILE_TEST_IS_REGULAR))
 		text = isolate_run(frames_gather, locator, &error);
 	if (!text || !postscript_add(path, STACK_CARRIER, g_bytes_get_data(text, NULL), &error))
-		notice("the stacks will show the kernel's symbols and bare addresses, and no lines: %s",
-		       error ? error->message : "the trace is not in a file here");
+		log_notice(
+			"the stacks will show the kernel's symbols and bare addresses, and no lines: %s",
+			error ? error->message : "the trace is not in a file here");
 }

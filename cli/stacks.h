@@ -1,8 +1,8 @@
 /* --stacks on the traced machine: finds the code behind each caller's address. */
 #pragma once
 
-#include "lib/stack.h"
-#include "preprocess/find/finder.h"
+#include "debuginfo/finder.h"
+#include "lib/trace/stack.h"
 
 /* Call it before the probes are armed. NULL if no site wants a stack. */
 struct locator *locator_new(const struct map *map, const struct finder_options *options);

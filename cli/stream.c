@@ -7,11 +7,11 @@
 #include "cli/plan_options.h"
 #include "cli/scope_options.h"
 #include "cli/stacks.h"
-#include "lib/error.h"
-#include "lib/line_format.h"
-#include "lib/output.h"
-#include "lib/text.h"
-#include "lib/value.h"
+#include "lib/trace/line_format.h"
+#include "lib/trace/value.h"
+#include "lib/util/error.h"
+#include "lib/util/output.h"
+#include "lib/util/text.h"
 
 #define HEADER \
 	"#           TASK-PID   [CPU]      SECONDS: PATH:LINE:COLUMN FUNCTION: SOURCE VALUES\n"

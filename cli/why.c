@@ -7,11 +7,12 @@
 #include "cli/command.h"
 #include "cli/plan_options.h"
 #include "cli/scope_options.h"
-#include "lib/error.h"
-#include "lib/output.h"
-#include "lib/text.h"
-#include "record/preflight.h"
-#include "record/signals.h"
+#include "lib/util/error.h"
+#include "lib/util/log.h"
+#include "lib/util/output.h"
+#include "lib/util/text.h"
+#include "record/host/preflight.h"
+#include "record/host/signals.h"
 #include "why/names.h"
 #include "why/report.h"
 
@@ -178,8 +179,11 @@ static int why_run(char **words, GError **error)
 
 	g_autoptr(Answer) answer = why_ask(code, &arguments.options, error);
 
-	if (g_error_matches(*error, LINETRACE_ERROR, STATUS_INTERRUPTED))
-		(*error)->code = 1; /* it found no origin */
+	if (g_error_matches(*error, LINETRACE_ERROR, ERROR_INTERRUPTED)) {
+		log_notice("%s", (*error)->message);
+		g_clear_error(error);
+		return 1; /* it found no origin */
+	}
 	if (!answer || !answer_deliver(&arguments, answer, error))
 		return STATUS_FAILED;
 	return answer_has_origin(answer) ? 0 : 1;

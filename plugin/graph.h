@@ -3,7 +3,7 @@
 
 #include <event-parse.h>
 
-#include "lib/walk.h"
+#include "lib/trace/path_tracker.h"
 
 struct graph *graph_new(void);
 void graph_free(struct graph *graph);

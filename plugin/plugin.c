@@ -2,12 +2,13 @@
 #include <string.h>
 #include <trace-seq.h>
 
-#include "lib/carrier.h"
-#include "lib/definition.h"
-#include "lib/error.h"
-#include "lib/line_format.h"
-#include "lib/map_file.h"
-#include "lib/text.h"
+#include "lib/map/embedded_map.h"
+#include "lib/map/map_file.h"
+#include "lib/map/probe_definition.h"
+#include "lib/trace/line_format.h"
+#include "lib/util/error.h"
+#include "lib/util/log.h"
+#include "lib/util/text.h"
 #include "plugin/graph.h"
 #include "plugin/watch.h"
 
@@ -68,12 +69,12 @@ static void plugin_read_options(struct plugin *plugin)
 	plugin->style.colour = g_str_equal(colour, "always") ||
 			       (g_str_equal(colour, "auto") && text_wants_colour(stdout));
 	if (!g_strv_contains((const char *[]){ "auto", "always", "never", NULL }, colour))
-		notice("-O linetrace:color takes auto, always or never, not '%s'", colour);
+		log_notice("-O linetrace:color takes auto, always or never, not '%s'", colour);
 	if (!line_parse_depth(options[OPTION_DEPTH].value, &plugin->depth, &error))
-		notice("-O linetrace:depth: %s", error->message);
+		log_notice("-O linetrace:depth: %s", error->message);
 	g_clear_error(&error);
 	if (*path && !(plugin->map = map_load(path, &error)))
-		notice("%s", error->message);
+		log_notice("%s", error->message);
 }
 
 /* The sign of a gap is on the first record after it, whoever's that is. */
@@ -146,7 +147,7 @@ static int print_line(struct trace_seq *out, struct tep_record *record, struct t
 	const struct reading *reading = reader_read(plugin->reader, record, &error);
 
 	if (error && g_hash_table_add(plugin->complaints, g_strdup(error->message)))
-		notice("%s", error->message);
+		log_notice("%s", error->message);
 	if (!reading)
 		return 1;
 	g_string_truncate(plugin->text, 0);
@@ -174,6 +175,7 @@ EXPORTED int TEP_PLUGIN_LOADER(struct tep_handle *tep)
 {
 	struct plugin *plugin = g_new0(struct plugin, 1);
 
+	log_set_handler(log_to_stderr);
 	/* A second copy of the options would toggle each flag back. */
 	if (!plugins)
 		tep_plugin_add_options("linetrace", options);

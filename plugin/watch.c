@@ -4,7 +4,7 @@
 #include <string.h>
 #include <trace-seq.h>
 
-#include "lib/carrier.h"
+#include "lib/map/embedded_map.h"
 
 /* Types are 16 bits, so no record can claim to be of this event. */
 #define DECOY_ID (1 << 20)

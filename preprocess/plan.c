@@ -2,9 +2,10 @@
 
 #include <dwarf.h>
 
-#include "lib/error.h"
-#include "lib/progress.h"
-#include "preprocess/routine.h"
+#include "lib/util/error.h"
+#include "lib/util/log.h"
+#include "lib/util/progress.h"
+#include "preprocess/machine_function.h"
 
 /* A routine that some SPEC names. */
 struct target {
@@ -103,14 +104,15 @@ static bool spec_select(struct planner *planner, const struct spec *spec, GError
 		target_select(target, match, spec, request, files);
 	}
 	if (unwinds)
-		notice("an exception that leaves %s while its return is probed will abort the program\n"
-		       "  if it can throw, trace its last lines instead",
-		       spec->place);
+		log_notice(
+			"an exception that leaves %s while its return is probed will abort the program\n"
+			"  if it can throw, trace its last lines instead",
+			spec->place);
 	if (!lineless || spec->kind != SPEC_FUNCTION || spec->returns)
 		return true;
 	if (!spec->has_lines)
-		notice("%s has no lines, so only its entry is traced: %s", lineless->symbol,
-		       why_no_lines(lineless->object));
+		log_notice("%s has no lines, so only its entry is traced: %s", lineless->symbol,
+			   why_no_lines(lineless->object));
 	else if (spec->last_line > 0 && matches->len == 1)
 		return fail(error, "%s has no lines: %s", lineless->symbol,
 			    why_no_lines(lineless->object));
@@ -175,7 +177,7 @@ static bool outcome_report(const struct map *map, const struct outcome *outcome,
 {
 	/* A glob takes what it can get, so it does not spoil the work of other SPECs. */
 	if (!outcome->found && outcome->obstacle && spec_is_glob(spec->place) && map->sites->len) {
-		notice("%s is not traced: %s", spec->text, outcome->obstacle);
+		log_notice("%s is not traced: %s", spec->text, outcome->obstacle);
 		return true;
 	}
 	if (!outcome->found && outcome->obstacle)
@@ -188,8 +190,8 @@ static bool outcome_report(const struct map *map, const struct outcome *outcome,
 	if (!outcome->found)
 		return fail(error, "%s has no code: the compiler or linker removed it", spec->text);
 	if (outcome->obstacle)
-		notice("%s is not traced in %u place%s: %s", spec->text, outcome->obstacles,
-		       outcome->obstacles == 1 ? "" : "s", outcome->obstacle);
+		log_notice("%s is not traced in %u place%s: %s", spec->text, outcome->obstacles,
+			   outcome->obstacles == 1 ? "" : "s", outcome->obstacle);
 	return true;
 }
 

@@ -1,8 +1,8 @@
 /* Turns SPECs into a map. It needs no root and no running kernel. */
 #pragma once
 
-#include "lib/map.h"
-#include "preprocess/find/finder.h"
+#include "debuginfo/finder.h"
+#include "lib/map/map.h"
 
 struct plan_options {
 	GPtrArray *specs; /* of struct spec */

@@ -1,7 +1,7 @@
 /* What the SPECs ask of one routine. */
 #pragma once
 
-#include "preprocess/lines/body.h"
+#include "debuginfo/function_info.h"
 
 enum selection_kind {
 	SELECT_LINES,	       /* as blocks and paths */

@@ -3,9 +3,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "lib/error.h"
+#include "debuginfo/debug_file.h"
+#include "lib/util/error.h"
+#include "lib/util/log.h"
 #include "preprocess/code/returns.h"
-#include "preprocess/find/debuginfo.h"
 #include "preprocess/verify_live.h"
 
 struct verifier {
@@ -208,8 +209,9 @@ static bool verify_by_memory(const struct map *map, const struct map_object *wan
 	g_autoptr(LiveCode) live = live_code_open(kernel, wanted, &unreadable);
 
 	if (!live) {
-		notice("the map's sites in %s are not checked against the code: it has no debuginfo here, and %s",
-		       wanted->name, unreadable->message);
+		log_notice(
+			"the map's sites in %s are not checked against the code: it has no debuginfo here, and %s",
+			wanted->name, unreadable->message);
 		return true;
 	}
 	map_each (site, map) {

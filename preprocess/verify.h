@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "preprocess/find/finder.h"
+#include "debuginfo/finder.h"
 
 /*
  * Each object must be the build that the map names. Each site, and each place that it may move to,

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/error.h"
-#include "preprocess/address.h"
-#include "preprocess/code/arch.h"
+#include "arch/arch.h"
+#include "lib/util/address_array.h"
+#include "lib/util/error.h"
 
 #define MAX_FUNCTION_SIZE (1 << 20)
 #define MAX_INSTRUCTION_SIZE 15

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "preprocess/find/object.h"
+#include "debuginfo/object.h"
 
 #define VERIFY_NOT_A_START "it is not the start of an instruction"
 #define VERIFY_NOT_AN_ENTRY "it is a return probe, and not at the entry of a function"

@@ -7,14 +7,14 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "lib/carrier.h"
-#include "lib/definition.h"
-#include "lib/error.h"
-#include "lib/progress.h"
-#include "record/control.h"
-#include "record/setting.h"
-#include "record/snapshot.h"
-#include "record/state.h"
+#include "lib/map/embedded_map.h"
+#include "lib/map/probe_definition.h"
+#include "lib/util/error.h"
+#include "lib/util/progress.h"
+#include "record/host/run_directory.h"
+#include "record/host/setting.h"
+#include "record/host/snapshot.h"
+#include "record/host/tracefs.h"
 
 #define INSTALLED_PREFIX "installed."
 

@@ -1,7 +1,7 @@
 /* Removes what runs have made: a live run's own, a dead run's, and what `probes --install` left. */
 #pragma once
 
-#include "record/journal.h"
+#include "record/host/journal.h"
 
 /* Both do nothing if it is not there. The group's events are turned off in every instance first. */
 bool clean_group(const char *group, GError **error);

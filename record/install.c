@@ -6,15 +6,15 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "lib/carrier.h"
-#include "lib/error.h"
-#include "lib/inode.h"
-#include "lib/progress.h"
-#include "record/control.h"
+#include "lib/map/embedded_map.h"
+#include "lib/util/error.h"
+#include "lib/util/inode.h"
+#include "lib/util/progress.h"
+#include "record/host/preflight.h"
+#include "record/host/run_directory.h"
+#include "record/host/signals.h"
+#include "record/host/tracefs.h"
 #include "record/install_cost.h"
-#include "record/preflight.h"
-#include "record/signals.h"
-#include "record/state.h"
 
 /* Each try in a notrace function puts a line in the kernel's log, so such a one is given up. */
 #define HOPELESS_SITES 4

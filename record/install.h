@@ -1,8 +1,8 @@
 /* Puts a map's sites into the kernel, turns them on and off, and takes them out. */
 #pragma once
 
-#include "lib/definition.h"
-#include "record/session.h"
+#include "lib/map/probe_definition.h"
+#include "record/host/session.h"
 
 #define INSTALL_DEFAULT_MAX_SITES 50000
 
@@ -31,7 +31,7 @@ struct probes {
  * Checks the limit, the kernel's abilities and each object's build id, then creates the probes,
  * turned off. A site that the kernel refuses moves if it can, and the map is changed to match; if
  * not it gets a `refusal`, and its block `unprobeable`. Sites with a refusal already are left out.
- * Fails if none is taken, or with STATUS_INTERRUPTED.
+ * Fails if none is taken, or with ERROR_INTERRUPTED.
  */
 struct probes *probes_install(struct session *session, struct map *map,
 			      const struct install_options *options, GError **error);

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "lib/map.h"
+#include "lib/map/map.h"
 
 /*
  * Moves each `chosen` kprobe to the end of its block. No jump can stand for a branch or cover a

@@ -4,10 +4,10 @@
 #include <errno.h>
 #include <string.h>
 
-#include "lib/error.h"
-#include "lib/progress.h"
-#include "record/control.h"
-#include "record/signals.h"
+#include "lib/util/error.h"
+#include "lib/util/progress.h"
+#include "record/host/signals.h"
+#include "record/host/tracefs.h"
 
 /* The kernel's own ENOTSUPP, which is not meant to reach us. */
 #define KERNEL_ENOTSUPP 524

@@ -7,9 +7,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "lib/array.h"
-#include "lib/error.h"
-#include "record/control.h"
+#include "lib/util/array.h"
+#include "lib/util/error.h"
+#include "record/host/tracefs.h"
 
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFCU /* PROC_PID_INIT_INO */
 /* Threads that start while we list the others are found by listing again. */

@@ -1,8 +1,8 @@
 /* Whose hits a run takes, and for how long. */
 #pragma once
 
-#include "record/child.h"
-#include "record/session.h"
+#include "record/host/child.h"
+#include "record/host/session.h"
 
 struct scope_options {
 	pid_t pid; /* its threads, with the threads and processes that they start from now on */
@@ -22,7 +22,7 @@ enum scope_kind {
 
 enum scope_kind scope_kind(const struct scope_options *options);
 
-/* Fails with STATUS_USAGE if the options disagree, and otherwise if their task does not exist. */
+/* Fails with ERROR_USAGE if the options disagree, and otherwise if their task does not exist. */
 bool scope_check(const struct scope_options *options, GError **error);
 
 /* Like "the command `ls -l` and its children". Call it while the task lives, and free it. */

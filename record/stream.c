@@ -8,12 +8,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lib/error.h"
-#include "lib/output.h"
-#include "lib/stack.h"
-#include "record/control.h"
+#include "lib/trace/stack.h"
+#include "lib/util/error.h"
+#include "lib/util/log.h"
+#include "lib/util/output.h"
+#include "record/host/signals.h"
+#include "record/host/tracefs.h"
 #include "record/install.h"
-#include "record/signals.h"
 #include "record/stream_echo.h"
 
 /* Output is written, and the end of the run looked for, at least this often. */
@@ -298,12 +299,12 @@ static bool stream_pump(struct stream *stream, GError **error)
 static void stream_sum_up(const struct stream *stream)
 {
 	if (stream->lost)
-		notice("%" PRIu64 " events were lost, where the output says so\n"
-		       "  trace less, raise --buffer-size, or count with `linetrace cover`",
-		       stream->lost);
+		log_notice("%" PRIu64 " events were lost, where the output says so\n"
+			   "  trace less, raise --buffer-size, or count with `linetrace cover`",
+			   stream->lost);
 	if (stream->echo && echo_dropped(stream->echo))
-		notice("%" PRIu64 " hits were left out as echoes of our own output",
-		       echo_dropped(stream->echo));
+		log_notice("%" PRIu64 " hits were left out as echoes of our own output",
+			   echo_dropped(stream->echo));
 }
 
 bool stream_run(struct session *session, struct map *map, const struct stream_options *options,
@@ -319,9 +320,9 @@ bool stream_run(struct session *session, struct map *map, const struct stream_op
 	if (!control_write(stream.instance, "tracing_on", "1", error))
 		return false;
 	if (!ends.child)
-		notice("tracing at %u site%s%s", stream.probes->installed,
-		       stream.probes->installed == 1 ? "" : "s",
-		       ends.duration > 0 ? "" : "; press Ctrl-C to stop");
+		log_notice("tracing at %u site%s%s", stream.probes->installed,
+			   stream.probes->installed == 1 ? "" : "s",
+			   ends.duration > 0 ? "" : "; press Ctrl-C to stop");
 	/* The header comes before anything that the command prints. */
 	stream.watch = watch_begin(&(struct watch_options){ 0 });
 	if (!stream_flush(&stream, error))

@@ -1,8 +1,8 @@
 /* Prints a map's hits as they happen, from a buffer instance of its own. */
 #pragma once
 
-#include "lib/reader.h"
-#include "record/live.h"
+#include "lib/trace/reader.h"
+#include "record/live_reader.h"
 #include "record/scope.h"
 
 /* Turns what happened into whole lines of output. */

@@ -1,6 +1,7 @@
 #include "record/stream_echo.h"
 
-#include "lib/error.h"
+#include "lib/util/error.h"
+#include "lib/util/log.h"
 
 #define MILLISECOND 1000000ULL
 
@@ -105,9 +106,10 @@ static bool echo_judge(struct echo *echo)
 		source->passed = 0;
 		echo->rest = MIN_REST;
 		if (!told)
-			notice("our own output makes %s run %s, so such hits just after a write are left out\n"
-			       "  to see them, write to a file with -o",
-			       g_quark_to_string(source->who), source->routine);
+			log_notice(
+				"our own output makes %s run %s, so such hits just after a write are left out\n"
+				"  to see them, write to a file with -o",
+				g_quark_to_string(source->who), source->routine);
 		told = true;
 	}
 	return open;

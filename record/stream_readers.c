@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/array.h"
+#include "lib/util/array.h"
 #include "record/stream_echo.h"
 
 static pid_t process_parent(pid_t pid)

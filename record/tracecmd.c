@@ -11,13 +11,14 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "lib/carrier.h"
-#include "lib/error.h"
-#include "record/control.h"
-#include "record/journal.h"
-#include "record/signals.h"
-#include "record/snapshot.h"
-#include "record/state.h"
+#include "lib/map/embedded_map.h"
+#include "lib/util/error.h"
+#include "lib/util/log.h"
+#include "record/host/journal.h"
+#include "record/host/run_directory.h"
+#include "record/host/signals.h"
+#include "record/host/snapshot.h"
+#include "record/host/tracefs.h"
 
 #define PROGRAM "trace-cmd"
 
@@ -75,9 +76,10 @@ static bool buffer_prepare(struct session *session, const char *instance, bool k
 	if (instance && !control_exists(instance, NULL))
 		return keep || session_make_instance(session, instance, error);
 	if (snapshot_buffer_is_used(instance))
-		notice("someone else is using the %s%s, and trace-cmd will reset it\n"
-		       "  pass -B with a new name, before any -e or -p, to record in a buffer of your own",
-		       instance ? "buffer " : "top-level trace buffer", instance ? instance : "");
+		log_notice(
+			"someone else is using the %s%s, and trace-cmd will reset it\n"
+			"  pass -B with a new name, before any -e or -p, to record in a buffer of your own",
+			instance ? "buffer " : "top-level trace buffer", instance ? instance : "");
 
 	g_autofree char *snapshot = snapshot_take(instance);
 
@@ -105,8 +107,8 @@ static bool top_claim(struct session *session, struct tracecmd_options *options,
 
 	if (!instance)
 		return false;
-	notice("another linetrace has the top-level buffer, so this one records with -B %s",
-	       instance);
+	log_notice("another linetrace has the top-level buffer, so this one records with -B %s",
+		   instance);
 	tracecmd_options_move_top(options, instance);
 	return true;
 }
@@ -331,8 +333,8 @@ static void misses_note(const struct probes *probes, uint64_t missed)
 {
 	g_autofree char *argument = carrier_encode_missed(missed);
 
-	notice("the kernel missed %" PRIu64 " hits, such as those inside a probe's own handler",
-	       missed);
+	log_notice("the kernel missed %" PRIu64 " hits, such as those inside a probe's own handler",
+		   missed);
 	probes_carry(probes, CARRIER_MISSED_EVENT, argument, NULL);
 }
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "record/child.h"
+#include "record/host/child.h"
 #include "record/install.h"
 #include "record/tracecmd_options.h"
 

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "lib/array.h"
-#include "lib/error.h"
+#include "lib/util/array.h"
+#include "lib/util/error.h"
 
 /* From parse_record_options() in trace-cmd 3.1.6 to 3.4. */
 static const char short_flags[] = "aFcdDGvtkKSiTq";

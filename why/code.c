@@ -3,9 +3,9 @@
 #include <dwarf.h>
 #include <string.h>
 
-#include "lib/error.h"
-#include "preprocess/catalogue.h"
-#include "record/preflight.h"
+#include "lib/util/error.h"
+#include "preprocess/map_builder.h"
+#include "record/host/preflight.h"
 
 /* ftrace's stub follows at most a landing mark and, on arm64, one other instruction. */
 #define STUB_REACH 3

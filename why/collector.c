@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "lib/error.h"
+#include "lib/util/error.h"
 #include "why/names.h"
 #include "why/state.h"
 #include "why/weighing.h"

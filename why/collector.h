@@ -1,7 +1,7 @@
 /* Sorts a run's records into system calls, task by task, and keeps those that fail. */
 #pragma once
 
-#include "record/live.h"
+#include "record/live_reader.h"
 #include "why/failure.h"
 #include "why/sensors.h"
 

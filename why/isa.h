@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "preprocess/code/arch.h"
+#include "arch/arch.h"
 
 #define REGISTERS 16
 #define NO_REGISTER 0xff

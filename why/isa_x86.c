@@ -2,7 +2,7 @@
 #include <elf.h>
 #include <string.h>
 
-#include "preprocess/code/listing.h"
+#include "preprocess/code/disassembly.h"
 #include "why/isa.h"
 
 enum {

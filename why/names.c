@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <string.h>
 
-#include "lib/value.h"
+#include "lib/trace/value.h"
 #include "why/state.h"
 
 struct errno_name errno_name(int error)

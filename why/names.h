@@ -1,7 +1,7 @@
 /* The names of errors and of system calls. */
 #pragma once
 
-#include "preprocess/find/object.h"
+#include "debuginfo/object.h"
 
 struct errno_name {
 	char text[32];

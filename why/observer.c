@@ -3,9 +3,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/error.h"
-#include "record/control.h"
-#include "record/signals.h"
+#include "lib/util/error.h"
+#include "lib/util/log.h"
+#include "record/host/signals.h"
+#include "record/host/tracefs.h"
 #include "why/choice.h"
 #include "why/collector.h"
 
@@ -217,8 +218,8 @@ static bool look_run(const struct look *look)
 		observer->watching = true;
 	}
 	if (!observer_reruns(options))
-		notice("waiting for %s",
-		       look->awaited ? "it to fail again" : "a system call to fail");
+		log_notice("waiting for %s",
+			   look->awaited ? "it to fail again" : "a system call to fail");
 	while (result == WATCH_GOES_ON && !found && g_get_monotonic_time() < limit) {
 		result = watch_wait(&observer->watch, NULL, 0, LIVE_PERIOD_MS);
 		found = result == WATCH_GOES_ON && look_read(look, false);
@@ -257,8 +258,8 @@ bool observer_look(struct observer *observer, GPtrArray *routines, const struct 
 	    !control_write(observer->instance, "tracing_on", "1", error))
 		return false;
 	if (awaited && observer_reruns(observer->options))
-		notice("running %s again, with %u probes", observer->options->scope.command[0],
-		       observer->sensors->installed);
+		log_notice("running %s again, with %u probes", observer->options->scope.command[0],
+			   observer->sensors->installed);
 	*observation = (struct observation){
 		.final = !look_run(&(struct look){ observer, live, collector, awaited }),
 	};

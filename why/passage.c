@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "preprocess/lines/outline.h"
+#include "source/source_cfg.h"
 #include "why/names.h"
 
 /* How far below an assignment its test is looked for. */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "preprocess/lines/body.h"
+#include "debuginfo/function_info.h"
 
 #define ANY_ERRNO (-1)
 

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "lib/text.h"
+#include "lib/util/text.h"
 #include "why/names.h"
 #include "why/report.h"
 

@@ -1,7 +1,7 @@
 #include "why/why.h"
 
-#include "lib/error.h"
-#include "record/signals.h"
+#include "lib/util/error.h"
+#include "record/host/signals.h"
 #include "why/choice.h"
 #include "why/names.h"
 #include "why/suspects.h"
@@ -259,7 +259,7 @@ static bool investigation_deepen(struct investigation *investigation, struct obs
 	if (run->final)
 		return true;
 	if (!investigation_look(investigation, routines, open->pdata[open->len - 1], run, error)) {
-		if (!g_error_matches(*error, LINETRACE_ERROR, STATUS_INTERRUPTED))
+		if (!g_error_matches(*error, LINETRACE_ERROR, ERROR_INTERRUPTED))
 			return false;
 		g_clear_error(error);
 		run->final = true;

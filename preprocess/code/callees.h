@@ -1,8 +1,8 @@
 /* What a call's target is named, and how often it comes back. */
 #pragma once
 
-#include "preprocess/code/listing.h"
-#include "preprocess/lines/body.h"
+#include "debuginfo/function_info.h"
+#include "preprocess/code/disassembly.h"
 
 /* NULL if the call is indirect or nothing names its target. */
 const char *callee_name(const struct body *body, const struct instruction *call);

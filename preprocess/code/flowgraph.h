@@ -1,8 +1,8 @@
 /* Cuts a routine's instructions into blocks, and adds those and their edges to the map. */
 #pragma once
 
-#include "preprocess/code/listing.h"
-#include "preprocess/lines/body.h"
+#include "debuginfo/function_info.h"
+#include "preprocess/code/disassembly.h"
 
 /* What the planner keeps of a block beside its row in the map. */
 struct block_code {

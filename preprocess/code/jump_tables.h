@@ -1,7 +1,7 @@
 /* Finds where a routine's indirect jumps can go. Too many targets are safe; too few are not. */
 #pragma once
 
-#include "preprocess/code/listing.h"
+#include "preprocess/code/disassembly.h"
 
 struct jump_tables {
 	GArray *open_targets; /* addresses that a jump may reach, though no link says so */

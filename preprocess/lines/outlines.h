@@ -1,8 +1,8 @@
 /* The outlines of the functions in a plan, and which lines of each file the compiler kept. */
 #pragma once
 
-#include "preprocess/lines/body.h"
-#include "preprocess/lines/outline.h"
+#include "debuginfo/function_info.h"
+#include "source/source_cfg.h"
 
 struct outlines *outlines_new(void);
 void outlines_free(struct outlines *outlines);

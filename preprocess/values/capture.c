@@ -1,6 +1,6 @@
 #include "preprocess/values/capture.h"
 
-#include "lib/stack_parts.h"
+#include "lib/map/stack_fields.h"
 #include "preprocess/values/display.h"
 
 #define NO_VIEW UINT32_MAX

@@ -3,7 +3,7 @@
 
 #include "preprocess/lines/attribution.h"
 #include "preprocess/selection.h"
-#include "preprocess/values/wishes.h"
+#include "preprocess/values/fetch_requests.h"
 
 struct capture *capture_new(struct wishes *wishes, const struct flowgraph *graph);
 void capture_free(struct capture *capture);

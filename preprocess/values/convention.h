@@ -1,7 +1,7 @@
 /* Where the calling convention puts arguments and results. DWARF says nothing of either. */
 #pragma once
 
-#include "preprocess/values/abi.h"
+#include "arch/abi.h"
 #include "preprocess/values/storage.h"
 #include "preprocess/values/type.h"
 

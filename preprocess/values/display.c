@@ -416,7 +416,7 @@ static bool record_refuse(const struct display *display, const struct operand *r
 
 	array_each (struct member, member, members)
 		g_ptr_array_add(names, (char *)member->name);
-	caret_set(error, STATUS_FAILED, expression->text, expression->root_at,
+	caret_set(error, ERROR_FAILED, expression->text, expression->root_at,
 		  "%s is too large to fetch whole: name a member", type);
 	caret_offer(error, "", "members", names);
 	return false;
@@ -433,7 +433,7 @@ bool display_add(struct display *display, const char *name, const struct operand
 
 	if (expression->cast.kind == CAST_SYMBOL_NAME &&
 	    display->fields->object->kind == OBJECT_USER)
-		return caret_fail(error, STATUS_FAILED, expression->text, expression->cast.at,
+		return caret_fail(error, ERROR_FAILED, expression->text, expression->cast.at,
 				  "only the kernel's own addresses have a symstr");
 	if (splits && leaves_count(display, &operand->type, most) > most) {
 		if (!is_wild)

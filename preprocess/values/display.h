@@ -1,8 +1,8 @@
 /* Turns an operand into rows of the map's values, and the fields that those need. */
 #pragma once
 
+#include "preprocess/values/fetch_requests.h"
 #include "preprocess/values/operand.h"
-#include "preprocess/values/wishes.h"
 
 /* The values of one statement in the making. */
 struct display {

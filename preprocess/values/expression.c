@@ -15,7 +15,7 @@ struct parser {
 };
 
 #define parser_fail(parser, where, ...) \
-	caret_fail((parser)->error, STATUS_USAGE, (parser)->expression->text, where, __VA_ARGS__)
+	caret_fail((parser)->error, ERROR_USAGE, (parser)->expression->text, where, __VA_ARGS__)
 
 static char parser_peek(const struct parser *parser)
 {

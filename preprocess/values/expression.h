@@ -6,8 +6,8 @@
 
 #include <stdint.h>
 
-#include "lib/array.h"
-#include "preprocess/caret.h"
+#include "lib/util/array.h"
+#include "lib/util/caret.h"
 
 enum root_kind {
 	ROOT_VARIABLE,
@@ -73,7 +73,7 @@ struct expression {
 	bool user; /* its pointers lead to user memory */
 };
 
-/* Parses the `length` bytes at `word`. Fails with STATUS_USAGE. */
+/* Parses the `length` bytes at `word`. Fails with ERROR_USAGE. */
 struct expression *expression_parse(const char *text, const char *word, size_t length,
 				    GError **error);
 void expression_free(struct expression *expression);

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "lib/definition.h"
+#include "lib/map/probe_definition.h"
 
 /* The kernel's limits, from kernel/trace/trace_probe.h, less what every definition needs. */
 #define MAX_FETCH 63

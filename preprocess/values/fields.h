@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "preprocess/find/object.h"
+#include "debuginfo/object.h"
 #include "preprocess/values/term.h"
 
 #define FIELDS_MAX_ELEMENTS 64 /* the kernel's limit on an array */

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "lib/value.h"
-#include "preprocess/caret.h"
+#include "lib/trace/value.h"
+#include "lib/util/caret.h"
 #include "preprocess/values/filter_tree.h"
 
 /* A comparison at one statement. Those that spell one give NULL for "never" and "" for "always". */
@@ -25,7 +25,7 @@ static void G_GNUC_PRINTF(3, 4) comparison_fail(const struct comparison *compari
 	va_end(arguments);
 
 	g_clear_error(&comparison->node->error);
-	caret_set(&comparison->node->error, STATUS_FAILED, comparison->filter->text, where,
+	caret_set(&comparison->node->error, ERROR_FAILED, comparison->filter->text, where,
 		  "in the filter, %s", reason);
 }
 
@@ -331,7 +331,7 @@ bool filter_check(const struct filter *filter, const GPtrArray *names, GError **
 			g_propagate_error(error, g_error_copy(node->error));
 			return false;
 		}
-		caret_set(error, STATUS_FAILED, filter->text, node->name_at,
+		caret_set(error, ERROR_FAILED, filter->text, node->name_at,
 			  "the filter names %s, which is not among the values of its -L",
 			  node->name);
 		caret_offer(error, node->name, "values", names);

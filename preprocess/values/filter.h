@@ -14,7 +14,7 @@ struct subject {
 	uint64_t addend;
 };
 
-/* `text` must outlive it. Fails with STATUS_USAGE. */
+/* `text` must outlive it. Fails with ERROR_USAGE. */
 struct filter *filter_parse(const char *text, GError **error);
 void filter_free(struct filter *filter);
 

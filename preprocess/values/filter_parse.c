@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "preprocess/caret.h"
+#include "lib/util/caret.h"
 #include "preprocess/values/filter_tree.h"
 
 #define MAX_LENGTH 2000
@@ -16,8 +16,8 @@ struct parser {
 
 static void *parser_fail(const struct parser *parser, const char *reason)
 {
-	caret_set(parser->error, STATUS_USAGE, parser->filter->text, parser->at,
-		  "in the filter, %s", reason);
+	caret_set(parser->error, ERROR_USAGE, parser->filter->text, parser->at, "in the filter, %s",
+		  reason);
 	return NULL;
 }
 

@@ -1,8 +1,8 @@
 /* The stack frame of one routine, and how far it is set up at each instruction. */
 #pragma once
 
+#include "debuginfo/cfi.h"
 #include "preprocess/code/flowgraph.h"
-#include "preprocess/values/cfi.h"
 #include "preprocess/values/term.h"
 
 struct frame_facts {

@@ -1,7 +1,7 @@
 /* Finds globals at run time, which is not always where their own file put them. */
 #pragma once
 
-#include "preprocess/find/object.h"
+#include "debuginfo/object.h"
 #include "preprocess/values/term.h"
 
 /* The term for a link-time address of data, which is absent if each CPU has its own. */

@@ -14,8 +14,8 @@ struct resolver {
 	GError **error;
 };
 
-#define resolver_fail(resolver, where, ...)                                               \
-	caret_fail((resolver)->error, STATUS_FAILED, (resolver)->expression->text, where, \
+#define resolver_fail(resolver, where, ...)                                              \
+	caret_fail((resolver)->error, ERROR_FAILED, (resolver)->expression->text, where, \
 		   __VA_ARGS__)
 
 static struct object *object_of(const struct surroundings *around)

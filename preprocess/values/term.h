@@ -6,7 +6,7 @@
 
 #include <glib.h>
 
-#include "lib/formula.h"
+#include "lib/map/formula.h"
 
 /* Why a value is absent. */
 #define ABSENT_OPTIMISED "optimised out"

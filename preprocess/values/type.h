@@ -1,7 +1,7 @@
 /* The types of variables, as far as it takes to find and show their parts. */
 #pragma once
 
-#include "preprocess/find/object.h"
+#include "debuginfo/object.h"
 
 enum type_class {
 	CLASS_NONE, /* void, a function, or unknown */

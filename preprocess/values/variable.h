@@ -1,7 +1,7 @@
 /* Finds the variable that a name means at a place in the source. */
 #pragma once
 
-#include "preprocess/lines/body.h"
+#include "debuginfo/function_info.h"
 
 struct variable {
 	const char *name;

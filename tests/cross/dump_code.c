@@ -5,10 +5,10 @@
  */
 #include <stdio.h>
 
+#include "debuginfo/kernel.h"
+#include "debuginfo/module.h"
+#include "debuginfo/program.h"
 #include "preprocess/code/jump_tables.h"
-#include "preprocess/find/kernel.h"
-#include "preprocess/find/module.h"
-#include "preprocess/find/program.h"
 
 static const char *const kinds[] = { "plain", "inert",	"jump", "branch",
 				     "call",  "return", "trap", "unknown" };

@@ -5,7 +5,7 @@
  */
 #include <string.h>
 
-#include "lib/map_file.h"
+#include "lib/map/map_file.h"
 
 static void site_move(struct map *map, struct map_site *site, uint64_t address)
 {

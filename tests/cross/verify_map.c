@@ -2,7 +2,7 @@
  * Checks a map as linetrace does before it installs one, and goes no further.
  * usage: verify_map MAP [VMLINUX]
  */
-#include "lib/map_file.h"
+#include "lib/map/map_file.h"
 #include "preprocess/verify.h"
 
 int main(int argc, char **argv)
@@ -14,5 +14,5 @@ int main(int argc, char **argv)
 	if (map && verify_map(map, &options, &error))
 		return 0;
 	g_printerr("%s\n", error->message);
-	return error->code;
+	return 125;
 }

@@ -2,7 +2,7 @@
 
 #include "annotate/saved.h"
 #include "annotate/writers.h"
-#include "lib/line_format.h"
+#include "lib/trace/line_format.h"
 
 void fuzz_reports(const struct coverage *coverage)
 {

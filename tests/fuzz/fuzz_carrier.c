@@ -1,5 +1,5 @@
 /* The input is a carrier's text, then a NUL and the hits to walk its map with. */
-#include "lib/carrier.h"
+#include "lib/map/embedded_map.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -3,7 +3,7 @@
  */
 #include <zlib.h>
 
-#include "lib/map_file.h"
+#include "lib/map/map_file.h"
 #include "tests/fuzz/fuzz.h"
 
 #define HEADER_SIZE 16

@@ -1,6 +1,6 @@
 /* The input is taken as each kind of text that is parsed: a SPEC, a filter and a formula. */
-#include "lib/formula.h"
-#include "preprocess/spec.h"
+#include "debuginfo/spec.h"
+#include "lib/map/formula.h"
 #include "preprocess/values/expression.h"
 #include "preprocess/values/filter.h"
 #include "tests/fuzz/fuzz.h"

@@ -1,9 +1,9 @@
 /* Plays the kernel's part: takes a map's definitions, and makes formats and records for them. */
 #include <jansson.h>
 
-#include "lib/definition.h"
-#include "lib/line_format.h"
-#include "lib/value.h"
+#include "lib/map/probe_definition.h"
+#include "lib/trace/line_format.h"
+#include "lib/trace/value.h"
 #include "tests/fuzz/fuzz.h"
 
 #define MAX_SITES 48

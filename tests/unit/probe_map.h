@@ -1,7 +1,7 @@
 /* Small maps for the tests of definitions and carriers. */
 #pragma once
 
-#include "lib/map.h"
+#include "lib/map/map.h"
 
 /* One routine of `blocks` blocks of 16 bytes, each with a site. */
 struct map *probe_map_new(enum object_kind kind, uint32_t blocks);

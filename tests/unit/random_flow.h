@@ -1,7 +1,7 @@
 /* Random flow graphs and random executions of them, for properties that must hold for all. */
 #pragma once
 
-#include "lib/flow.h"
+#include "lib/flow/solver.h"
 
 /* How often everything really ran. */
 struct execution {

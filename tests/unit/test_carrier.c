@@ -1,8 +1,8 @@
 #include <string.h>
 
-#include "lib/carrier.h"
-#include "lib/definition.h"
-#include "lib/map_file.h"
+#include "lib/map/embedded_map.h"
+#include "lib/map/map_file.h"
+#include "lib/map/probe_definition.h"
 #include "tests/unit/probe_map.h"
 
 typedef struct tep_handle Tep;

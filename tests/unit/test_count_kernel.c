@@ -1,7 +1,7 @@
 /* What makes large kernel plans quick: where sites go, and which calls their callee counts. */
 #include <elf.h>
 
-#include "record/count_callers.h"
+#include "record/count/callers.h"
 #include "record/install_cost.h"
 
 #define TEXT 0x9000

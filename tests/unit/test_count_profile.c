@@ -1,4 +1,4 @@
-#include "record/count_gauge.h"
+#include "record/count/counter.h"
 
 /* Parses `text` for a gauge of two sites in the event "ours1". */
 static bool parse(bool user, const char *text, struct ticks rows[2])

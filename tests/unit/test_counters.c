@@ -1,7 +1,7 @@
 /* The choice of counters and the inference from them, together, against random executions. */
-#include "lib/flow_demand.h"
-#include "preprocess/counters.h"
-#include "record/count_tasks.h"
+#include "lib/flow/needed_counts.h"
+#include "preprocess/counter_placement.h"
+#include "record/count/task_stacks.h"
 #include "tests/unit/random_flow.h"
 
 #define ROUNDS 2000

@@ -1,4 +1,4 @@
-#include "lib/definition.h"
+#include "lib/map/probe_definition.h"
 #include "tests/unit/probe_map.h"
 
 static GPtrArray *events_of(const struct map *map, GError **error)

@@ -1,9 +1,9 @@
 #include <string.h>
 
-#include "lib/error.h"
-#include "preprocess/find/names.h"
-#include "preprocess/path.h"
-#include "preprocess/spec.h"
+#include "debuginfo/names.h"
+#include "debuginfo/spec.h"
+#include "lib/util/error.h"
+#include "lib/util/path.h"
 
 static char *spec_describe(const struct spec *spec)
 {
@@ -89,7 +89,7 @@ static void test_errors_point_at_the_fault(void)
 		g_autoptr(GError) error = NULL;
 
 		g_assert_null(spec_parse(text, &error));
-		g_assert_error(error, LINETRACE_ERROR, STATUS_USAGE);
+		g_assert_error(error, LINETRACE_ERROR, ERROR_USAGE);
 		g_assert_cmpstr(strchr(error->message, '\n'), ==, end);
 	}
 }

@@ -1,4 +1,4 @@
-#include "lib/error.h"
+#include "lib/util/error.h"
 #include "record/tracecmd_options.h"
 
 /* What trace-cmd is given for these options, COMMAND being process 7; or the error. */
@@ -12,7 +12,7 @@ static char *translate(const char *line)
 	for (char **word = words; *word && !error;)
 		word += tracecmd_options_take(&options, word, &error);
 	if (error)
-		return g_strdup(error->code == STATUS_USAGE ? error->message : "");
+		return g_strdup(error->code == ERROR_USAGE ? error->message : "");
 	if (options.follow)
 		tracecmd_options_confine(&options, "7", false);
 	tracecmd_options_spell(&options, "G", command);

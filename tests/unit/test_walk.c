@@ -1,5 +1,5 @@
 /* Simulated tasks run random flow graphs, and the walk must agree with what they did. */
-#include "lib/walk.h"
+#include "lib/trace/path_tracker.h"
 #include "tests/unit/random_flow.h"
 
 #define GRAPHS 1500

@@ -1,0 +1,7 @@
+/* Reads a routine's rows of the line table, and works out which inlined copy each is in. */
+#pragma once
+
+#include "debuginfo/function_info.h"
+
+/* Fills in body->rows and body->has_markers. The ranges and scopes must have been read. */
+void rows_read(struct body *body);

@@ -1,0 +1,23 @@
+/* Matches a SPEC against one object. */
+#pragma once
+
+#include "debuginfo/finder.h"
+#include "debuginfo/index.h"
+#include "debuginfo/names.h"
+
+/* Appends a struct match for each copy, and says whether there was one. */
+bool lookup_matches(struct object *object, const struct spec *spec, GArray *matches);
+
+/* The rows of the functions that `pattern` might name, and whether it does name one. */
+struct map_span lookup_candidates(struct index *index, const char *pattern);
+bool lookup_function_matches(struct index *index, const struct index_function *function,
+			     const char *pattern);
+
+/* Appends a struct function_name for each function that `glob` names. */
+void lookup_functions(struct object *object, const char *glob, GArray *names);
+
+/* Appends a line of advice if the object has the SPEC's name but the SPEC cannot have it. */
+bool lookup_explain(struct object *object, const struct spec *spec, GString *out);
+
+/* Offers the names of the object's functions or, for a path, of its files. */
+void lookup_near_names(struct object *object, const struct spec *spec, struct near_names *near);

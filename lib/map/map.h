@@ -1,0 +1,347 @@
+/*
+ * The map: what was probed and what a hit means. It is the only thing that passes between the
+ * parts of linetrace.
+ *
+ * It is a set of flat tables whose rows refer to each other by index, MAP_NONE for nothing.
+ * Strings belong to the map, and are "" when empty, never NULL. map_file.h checks every index of a
+ * map that it loads, so readers need not.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "lib/util/array.h"
+
+#define MAP_NONE UINT32_MAX
+#define MAP_MAX_LINE 16777215
+#define MAP_MAX_FIELDS                                                                            \
+	126		    /* at one site: the kernel's limit, less the two that every event has \
+			     */
+#define MAP_MAX_TEXT 65536  /* bytes of a name or a line */
+#define MAP_MAX_VALUES 256  /* at one statement */
+#define MAP_MAX_LENGTH 4096 /* of an array or a string */
+
+/* A run of rows in another table. */
+struct map_span {
+	uint32_t first, count;
+};
+
+/* A position in the source, in one copy of a function. */
+struct map_place {
+	uint32_t file; /* MAP_NONE where the code has no line */
+	uint32_t line, column;
+	uint32_t scope;
+};
+
+enum object_kind {
+	OBJECT_KERNEL,
+	OBJECT_MODULE,
+	OBJECT_USER,
+	OBJECT_KINDS
+};
+
+struct map_object {
+	uint32_t kind;
+	uint32_t machine;     /* EM_X86_64, EM_AARCH64 or EM_S390 */
+	const char *name;     /* "vmlinux", a module's name, or a program's base name */
+	const char *path;     /* the ELF file; for OBJECT_USER, the absolute path that is probed */
+	const char *build_id; /* lower-case hexadecimal, "" if it has none */
+};
+
+/* One -L. */
+struct map_request {
+	const char *spec;
+	const char *filter;
+};
+
+struct map_file {
+	const char *path;      /* relative to the source root, and only ever shown, never opened */
+	struct map_span texts; /* by rising line; lines that nothing needs are left out */
+};
+
+struct map_text {
+	uint32_t line;
+	const char *text; /* UTF-8 without the line ending; it may hold control characters */
+};
+
+/* A function as the source has it. All its copies in one object share the row. */
+struct map_function {
+	const char *name;
+	uint32_t object;
+	uint32_t file; /* MAP_NONE without debuginfo */
+	uint32_t first_line, last_line;
+};
+
+/* One copy of a function: out of line, or inlined at `call`, whose scope is an earlier row. */
+struct map_scope {
+	uint32_t function;
+	struct map_place call; /* call.scope is MAP_NONE for a copy that is not inlined */
+};
+
+enum routine_flag {
+	/* Start-up code that the kernel has freed. It has no sites and can no longer run. */
+	ROUTINE_FREED = 1 << 0,
+};
+
+/* A function as the machine has it, cold parts included, with its whole flow graph. */
+struct map_routine {
+	const char *symbol;
+	uint32_t object;
+	uint32_t scope;
+	uint32_t flags;
+	struct map_span blocks; /* the first is the entry */
+};
+
+enum block_end {
+	END_FALLS, /* runs into the next block */
+	END_JUMPS,
+	END_BRANCHES, /* on a condition or a static key */
+	END_SWITCHES, /* through a table, or to a computed address */
+	END_CALLS,    /* or enters the kernel; it has no edge if the callee never returns */
+	END_TAIL_CALLS,
+	END_RETURNS,
+	END_TRAPS, /* BUG and its like; a WARN has an edge to the next block */
+	BLOCK_ENDS
+};
+
+enum block_flag {
+	/*
+	 * Control can arrive other than by an edge: an entry, a landing pad, the return of setjmp.
+	 */
+	BLOCK_OPEN_IN = 1 << 0,
+	/* It can leave other than by an edge. A call that fails to return does not count. */
+	BLOCK_OPEN_OUT = 1 << 1,
+	/* Its count, or that of an edge into it, decides a selected line or branch. */
+	BLOCK_WANTED = 1 << 2,
+};
+
+/* Instructions that run together. A call ends a block. */
+struct map_block {
+	uint64_t address; /* link-time */
+	uint32_t size;
+	uint32_t routine;
+	uint32_t end;
+	uint32_t flags;
+	struct map_span edges;	    /* those that leave it */
+	struct map_span statements; /* in the order they run */
+	struct map_place exit;	    /* of its last instruction */
+	uint32_t site;		    /* its SITE_BLOCK, or MAP_NONE */
+	const char *callee;	    /* of a direct call or tail call */
+	uint64_t callee_address;    /* link-time, of a plain direct call, or 0 */
+	const char *unprobeable;    /* why it can have no site, or "" */
+};
+
+enum edge_kind {
+	EDGE_FALL,  /* to the next instruction: a branch not taken, a call returning */
+	EDGE_JUMP,  /* a jump, a branch taken, a case of a table */
+	EDGE_FAULT, /* to the fix-up of a faulting instruction */
+	EDGE_KINDS
+};
+
+/* No two edges join the same pair of blocks, and both blocks are in one routine. */
+struct map_edge {
+	uint32_t from, to;
+	uint32_t kind;
+};
+
+enum statement_flag {
+	/* A SPEC asked for it. Coverage shows these; the rest are helpers inlined into them. */
+	STATEMENT_SELECTED = 1 << 0,
+	/* The line may have run when this place did. That proves nothing, but bars "missed". */
+	STATEMENT_DOUBTFUL = 1 << 1,
+	/* It goes on with a run of the line that began earlier, so it adds nothing to the count. */
+	STATEMENT_CONTINUES = 1 << 2,
+	/* It proves that the line ran, but not when or how often. A path does not show it. */
+	STATEMENT_IMPLIED = 1 << 3,
+	/* It runs once each time its function is entered. */
+	STATEMENT_ENTERS = 1 << 4,
+};
+
+/*
+ * A line that runs when its block does or, if `edge` is set, only when that edge leads into the
+ * block. A line's count is the sum over its statements that are neither doubtful, continuing nor
+ * implied; it is at least that of any one that continues, and at least 1 if an implied one ran.
+ */
+struct map_statement {
+	struct map_place place;
+	uint32_t block;
+	uint32_t edge;
+	uint32_t flags;
+	uint32_t depth;		/* levels of inlining below the selected line that it is part of */
+	struct map_span values; /* as they are just before it runs */
+};
+
+enum site_kind {
+	SITE_BLOCK,  /* stands for its block, and takes part in paths */
+	SITE_POINT,  /* stands for its own statements alone: FUNC:0, an address, any filtered place
+		      */
+	SITE_RETURN, /* a return probe; its one statement names the function and is not counted */
+	SITE_KINDS
+};
+
+enum site_flag {
+	SITE_STACK = 1 << 0, /* its hits are to be shown with their callers */
+};
+
+/* A probe. Its index is the `site` field of its event. */
+struct map_site {
+	uint32_t kind;
+	uint32_t flags;
+	uint32_t block;
+	uint32_t request; /* whose filter applies to it, or MAP_NONE */
+	uint64_t address; /* link-time, of a decoded instruction that is safe to probe */
+	const char
+		*anchor; /* "_text", a symbol that is unique in the module, or "" in user space */
+	uint64_t offset; /* from the anchor, or in the file */
+	uint64_t moves;	 /* bit N: the instruction N bytes further would serve as well */
+	struct map_span statements; /* of a point or return; they are in no block's span */
+	struct map_span fields;
+	struct map_span
+		stack;	     /* values that lead to its callers in user space: see stack_parts.h */
+	const char *filter;  /* its request's, in the kernel's syntax on its fields, or "" */
+	const char *refusal; /* why the kernel would not take it, or "" */
+};
+
+/* A string that faults for certain, and so shows whether this kernel's witnesses work. */
+#define MAP_FIELD_CONTROL "_control"
+/* A string after all others, since one that failed is known by where the next begins. */
+#define MAP_FIELD_END "_end"
+
+/* Something that the kernel fetches at a site. Its position is its place among the site's. */
+struct map_field {
+	const char *name;
+	const char *fetch; /* in the kernel's syntax, without name or type */
+	const char *type;  /* in the kernel's syntax: "s32", "string", "b3@2/32" */
+	/*
+	 * The positions of fields that tell whether it could be read, or MAP_NONE: an earlier one
+	 * with the pointer that it follows, and a string that is reached through the same memory.
+	 * The witness of an array's witness is reached through a word at or past its end.
+	 */
+	uint32_t pointer, witness;
+};
+
+/* Something that is shown beside a line. */
+struct map_value {
+	const char *name;
+	const char *formula; /* see formula.h; that of a string or array is its one field */
+	const char *absence; /* why it has none, such as "optimised out", or "" */
+	uint32_t type;	     /* MAP_NONE for a part of a stack */
+};
+
+enum type_format {
+	FORMAT_DECIMAL,
+	FORMAT_HEX,
+	FORMAT_ENUM,
+	FORMAT_BOOLEAN,
+	FORMAT_CHARACTER,
+	FORMAT_FLOAT,
+	FORMAT_SYMBOL,
+	FORMAT_STRING,
+	TYPE_FORMATS
+};
+
+enum type_flag {
+	TYPE_SIGNED = 1 << 0,
+	TYPE_ERRNO = 1 << 1,	/* a small negative number is an error */
+	TYPE_CUT = 1 << 2,	/* it is longer than `length` */
+	TYPE_INDIRECT = 1 << 3, /* a string that stands for the pointer to it */
+};
+
+/* How a value is shown. */
+struct map_type {
+	const char *name; /* as C has it, or "" */
+	uint32_t format, flags;
+	uint32_t bits;	 /* of it, or of an element; 0 if it cannot be shown */
+	uint32_t length; /* of an array, or the most of a string; else 0 */
+	struct map_span enumerators;
+};
+
+struct map_enumerator {
+	uint64_t number;
+	const char *name;
+};
+
+enum frame_flag {
+	FRAME_INLINED = 1 << 0, /* in the function of the next row */
+	FRAME_OUTERMOST = 1 << 1,
+	FRAME_UNWINDS = 1 << 2,	   /* `size` and `return_at` are known */
+	FRAME_FROM_LINK = 1 << 3,  /* `size` counts from the frame pointer, not the stack pointer */
+	FRAME_KEEPS_LINK = 1 << 4, /* it leaves its caller's frame pointer as it is */
+	FRAME_SAVES_LINK = 1 << 5, /* it has that at `link_at` */
+};
+
+/* What a return address in a stack means. These are in a map of their own: see stack.h. */
+struct map_frame {
+	uint64_t space, address; /* at run time; the space is 0 for the kernel */
+	const char *function, *path, *object;
+	uint32_t line, flags;
+	uint64_t offset;	     /* in the symbol, or else the link-time address */
+	uint64_t size;		     /* the way up to its caller's stack pointer */
+	uint64_t return_at, link_at; /* from there; they wrap round */
+};
+
+struct map {
+	GArray *objects, *requests, *files, *texts, *functions, *scopes, *routines, *blocks, *edges,
+		*statements, *sites, *fields, *values, *types, *enumerators, *frames;
+	GStringChunk *strings;
+};
+
+struct map *map_new(void);
+void map_free(struct map *map);
+
+typedef struct map Map;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Map, map_free)
+
+/* A copy of `string` that lives as long as the map. NULL gives "". */
+const char *map_intern(struct map *map, const char *string);
+
+/* The same for a name or a line of source, which the map must hold as one line of UTF-8. */
+const char *map_intern_text(struct map *map, const char *string);
+
+/* map_block(map, index) points at a row, and map_block_index(map, row) is its inverse. */
+#define MAP_ACCESSORS(row)                                                               \
+	static inline struct map_##row *map_##row(const struct map *map, uint32_t index) \
+	{                                                                                \
+		return &g_array_index(map->row##s, struct map_##row, index);             \
+	}                                                                                \
+	static inline uint32_t map_##row##_index(const struct map *map,                  \
+						 const struct map_##row *item)           \
+	{                                                                                \
+		return (uint32_t)(item - (const struct map_##row *)map->row##s->data);   \
+	}
+MAP_ACCESSORS(object)
+MAP_ACCESSORS(request)
+MAP_ACCESSORS(file)
+MAP_ACCESSORS(text)
+MAP_ACCESSORS(function)
+MAP_ACCESSORS(scope)
+MAP_ACCESSORS(routine)
+MAP_ACCESSORS(block)
+MAP_ACCESSORS(edge)
+MAP_ACCESSORS(statement)
+MAP_ACCESSORS(site)
+MAP_ACCESSORS(field)
+MAP_ACCESSORS(value)
+MAP_ACCESSORS(type)
+MAP_ACCESSORS(enumerator)
+MAP_ACCESSORS(frame)
+
+/* map_each(block, map) { ... } points `block` at each row of that table. */
+#define map_each(row, map) array_each (struct map_##row, row, (map)->row##s)
+
+/* map_add(edge, map, .from = a, ...) appends a row and gives its index. */
+#define map_add(row, map, ...) array_add(struct map_##row, (map)->row##s, __VA_ARGS__)
+
+/* Counts `index` through a span. */
+#define span_each(index, span) \
+	for (uint32_t index = (span).first; (index) < (span).first + (span).count; (index)++)
+
+/* The text of a line, or NULL if the map does not hold it. */
+const char *map_line_text(const struct map *map, uint32_t file, uint32_t line);
+
+const struct map_function *map_scope_function(const struct map *map, uint32_t scope);
+const struct map_object *map_site_object(const struct map *map, const struct map_site *site);
+
+/* Whether the block has a site that the kernel has not refused. */
+bool map_block_is_probed(const struct map *map, const struct map_block *block);

@@ -1,0 +1,78 @@
+#include "lib/map/schema.h"
+
+/* clang-format off */
+#define CELL(row, field, type, limit) { #field, offsetof(struct map_##row, field), type, limit }
+#define NUMBER(row, field) CELL(row, field, COLUMN_NUMBER, 0)
+#define BELOW(row, field, limit) CELL(row, field, COLUMN_NUMBER, limit)
+#define WIDE(row, field) CELL(row, field, COLUMN_WIDE, 0)
+#define STRING(row, field) CELL(row, field, COLUMN_STRING, 0)
+#define TEXT(row, field) CELL(row, field, COLUMN_TEXT, 0)
+#define WORD(row, field) CELL(row, field, COLUMN_WORD, 0)
+#define INDEX(row, field, table) CELL(row, field, COLUMN_INDEX, offsetof(struct map, table))
+#define OPTIONAL(row, field, table) CELL(row, field, COLUMN_OPTIONAL, offsetof(struct map, table))
+/* NOLINTBEGIN(bugprone-macro-parentheses): these arguments name members. */
+#define SPAN_OF(row, field, table) \
+	NUMBER(row, field.first), CELL(row, field.count, COLUMN_COUNT, offsetof(struct map, table))
+#define SPAN(row, table) SPAN_OF(row, table, table)
+#define PLACE(row, field, SCOPE) \
+	OPTIONAL(row, field.file, files), BELOW(row, field.line, LINE_LIMIT), \
+	NUMBER(row, field.column), SCOPE(row, field.scope, scopes)
+/* NOLINTEND(bugprone-macro-parentheses) */
+#define TABLE(row, ...) \
+	{ #row "s", offsetof(struct map, row##s), sizeof(struct map_##row), \
+	  (const struct column[]){ __VA_ARGS__, { 0 } } }
+
+#define LINE_LIMIT (MAP_MAX_LINE + 1)
+
+const struct table map_tables[] = {
+	TABLE(object,
+	      BELOW(object, kind, OBJECT_KINDS), NUMBER(object, machine), STRING(object, name),
+	      STRING(object, path), WORD(object, build_id)),
+	TABLE(request,
+	      STRING(request, spec), STRING(request, filter)),
+	TABLE(file,
+	      TEXT(file, path), SPAN(file, texts)),
+	TABLE(text,
+	      BELOW(text, line, LINE_LIMIT), TEXT(text, text)),
+	TABLE(function,
+	      TEXT(function, name), INDEX(function, object, objects), OPTIONAL(function, file, files),
+	      BELOW(function, first_line, LINE_LIMIT), BELOW(function, last_line, LINE_LIMIT)),
+	TABLE(scope,
+	      INDEX(scope, function, functions), PLACE(scope, call, OPTIONAL)),
+	TABLE(routine,
+	      TEXT(routine, symbol), INDEX(routine, object, objects), INDEX(routine, scope, scopes),
+	      NUMBER(routine, flags), SPAN(routine, blocks)),
+	TABLE(block,
+	      WIDE(block, address), NUMBER(block, size), INDEX(block, routine, routines),
+	      BELOW(block, end, BLOCK_ENDS), NUMBER(block, flags), SPAN(block, edges),
+	      SPAN(block, statements), PLACE(block, exit, INDEX), OPTIONAL(block, site, sites),
+	      TEXT(block, callee), WIDE(block, callee_address), TEXT(block, unprobeable)),
+	TABLE(edge,
+	      INDEX(edge, from, blocks), INDEX(edge, to, blocks), BELOW(edge, kind, EDGE_KINDS)),
+	TABLE(statement,
+	      PLACE(statement, place, INDEX), INDEX(statement, block, blocks),
+	      OPTIONAL(statement, edge, edges), NUMBER(statement, flags), NUMBER(statement, depth),
+	      SPAN(statement, values)),
+	TABLE(site,
+	      BELOW(site, kind, SITE_KINDS), NUMBER(site, flags), INDEX(site, block, blocks),
+	      OPTIONAL(site, request, requests), WIDE(site, address), WORD(site, anchor),
+	      WIDE(site, offset), WIDE(site, moves), SPAN(site, statements), SPAN(site, fields),
+	      SPAN_OF(site, stack, values), STRING(site, filter), TEXT(site, refusal)),
+	TABLE(field,
+	      WORD(field, name), WORD(field, fetch), WORD(field, type), NUMBER(field, pointer),
+	      NUMBER(field, witness)),
+	TABLE(value,
+	      TEXT(value, name), WORD(value, formula), TEXT(value, absence),
+	      OPTIONAL(value, type, types)),
+	TABLE(type,
+	      TEXT(type, name), BELOW(type, format, TYPE_FORMATS), NUMBER(type, flags),
+	      BELOW(type, bits, 65), BELOW(type, length, MAP_MAX_LENGTH + 1), SPAN(type, enumerators)),
+	TABLE(enumerator,
+	      WIDE(enumerator, number), TEXT(enumerator, name)),
+	TABLE(frame,
+	      WIDE(frame, space), WIDE(frame, address), TEXT(frame, function), TEXT(frame, path),
+	      TEXT(frame, object), BELOW(frame, line, LINE_LIMIT), NUMBER(frame, flags),
+	      WIDE(frame, offset), WIDE(frame, size), WIDE(frame, return_at), WIDE(frame, link_at)),
+	{ 0 },
+};
+/* clang-format on */

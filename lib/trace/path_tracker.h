@@ -1,0 +1,75 @@
+/*
+ * Follows tasks through the flow graph. Two successive hits of one task give the edge taken, and
+ * the path decides the lines.
+ *
+ * Each task has a stack of frames, on which interrupts and signal handlers nest like calls, and a
+ * hit continues only a frame of its own context. So recursion, interrupts and migration do not mix
+ * paths. A path through blocks that have no site is followed only as far as it is the only one.
+ */
+#pragma once
+
+#include "lib/flow/solver.h"
+
+enum context {
+	CONTEXT_TASK,
+	CONTEXT_SOFTIRQ,
+	CONTEXT_HARDIRQ,
+	CONTEXT_NMI,
+	CONTEXTS
+};
+
+/* A probe that fired. */
+struct hit {
+	uint32_t site; /* a row of the map */
+	int pid, cpu;
+	enum context context;
+	bool vague; /* it may have been in a hard interrupt or an NMI on top of that context */
+	uint64_t time;
+};
+
+/* A block that ran, and the edge that led into it or MAP_NONE if that is not known. */
+struct step {
+	uint32_t edge, block;
+};
+
+/* What one hit adds to its task's path. A point or a return has no steps. */
+struct stride {
+	const struct step *steps; /* in the order they ran; the hit's own block is among them */
+	uint32_t count;
+	uint32_t depth; /* traced calls that enclose it */
+};
+
+/* The map must outlive the walk. */
+struct walk *walk_new(const struct map *map);
+void walk_free(struct walk *walk);
+
+typedef struct walk Walk;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Walk, walk_free)
+
+/* Takes hits in time order. The result lasts until the next call. */
+const struct stride *walk_hit(struct walk *walk, const struct hit *hit);
+
+/* Events were lost between now and the time `until`. No hit up to then is joined to another. */
+void walk_lose(struct walk *walk, uint64_t until);
+
+/* For walk_lines(): helpers show if they are in the file of the line that they are part of. */
+#define DEPTH_SAME_FILE (-1)
+
+/* Whether it is inlined at most `depth` levels below a selected line. */
+bool statement_is_within(const struct map *map, const struct map_statement *statement, int depth);
+
+/*
+ * The lines that the latest hit shows to have run, in order, as an array of `const struct
+ * map_statement *` that lasts until the next call. Helpers that are inlined more than `depth`
+ * levels below a selected line are left out. Call it at most once a hit.
+ */
+const GPtrArray *walk_lines(struct walk *walk, int depth);
+
+/* Hits that did not continue their task's path, though no loss was reported. */
+uint64_t walk_breaks(const struct walk *walk);
+
+/* Whether the trace began or ended while a task was inside a traced function. */
+bool walk_is_partial(const struct walk *walk);
+
+/* Ends the walk, and gives how often everything ran. The two above are final after it. */
+struct flow *walk_finish(struct walk *walk);

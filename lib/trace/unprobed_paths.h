@@ -1,0 +1,62 @@
+/*
+ * The ways between probed blocks, for walk.c. A way may lead through blocks that have no site; what
+ * all ways have in common did run, and the rest is remembered as doubt.
+ */
+#pragma once
+
+#include "lib/trace/path_tracker.h"
+
+/* What can happen after a block without another hit, and how it can be reached without one. */
+enum trait {
+	TRAIT_PROBED = 1 << 0,
+	TRAIT_LEAVES = 1 << 1,	  /* the routine can be left */
+	TRAIT_CALLS = 1 << 2,	  /* a call or a trap can happen, from which nothing need return */
+	TRAIT_HEARD = 1 << 3,	  /* a hit can follow in the same frame */
+	TRAIT_ENTERABLE = 1 << 4, /* it can be the first hit of a frame */
+	TRAIT_RESUMES = 1 << 5,	  /* it can be the first hit after a call */
+};
+
+struct route {
+	uint32_t from, to;
+	uint32_t last;	/* where the frame is afterwards: `to`, or a block that must follow it */
+	uint32_t count; /* of steps; 0 if there is no way */
+	bool calls;	/* there is a call on some way */
+	bool possible;	/* the caller sets it if the route may have been used more than `uses` */
+	uint64_t uses;	/* the caller counts these */
+	struct step steps[];
+};
+
+#define ROUTES_RECENT 4096
+
+struct routes {
+	const struct map *map;
+	uint8_t *traits; /* of each block */
+	struct route *recent[ROUTES_RECENT];
+	struct routes_private *private;
+};
+
+struct routes *routes_new(const struct map *map);
+void routes_free(struct routes *routes);
+
+struct route *routes_search(struct routes *routes, uint32_t from, uint32_t to);
+
+/* From where a frame is, or from MAP_NONE for a frame that is not known, to a probed block. */
+static inline struct route *routes_find(struct routes *routes, uint32_t from, uint32_t to)
+{
+	struct route **slot = &routes->recent[(from * 67 + to) % ROUTES_RECENT];
+
+	if (!*slot || (*slot)->from != from || (*slot)->to != to)
+		*slot = routes_search(routes, from, to);
+	return *slot;
+}
+
+/* What a walk knows to be open about a block, beyond the routes that it used. */
+enum doubt {
+	DOUBT_LEFT = 1 << 0,   /* a frame was last heard of here, and is gone */
+	DOUBT_BEFORE = 1 << 1, /* a frame was first heard of here */
+	DOUBT_AFTER = 1 << 2,  /* a frame was here when the trace ended */
+	DOUBT_ITSELF = 1 << 3, /* its silence proves nothing */
+};
+
+/* Fills in the blocks and edges of `flow` from the uses of routes and the doubts of each block. */
+void routes_count(struct routes *routes, const uint8_t *doubts, struct flow *flow);

@@ -1,0 +1,360 @@
+#include "preprocess/machine_function.h"
+
+#include <string.h>
+
+#include "preprocess/sites.h"
+#include "preprocess/values/capture.h"
+
+/* How many blocks without a site are looked past for a neighbour that can have one. */
+#define NEIGHBOUR_REACH 3
+
+struct planning {
+	const struct routine_job *job;
+	struct map *map;
+	struct flowgraph *graph;
+	GArray *marks;
+	struct capture *capture;
+	GPtrArray *block_marks; /* the mark of each statement of the blocks, in order */
+};
+
+static bool selection_concerns(const struct selection *selection, const struct body *body,
+			       const struct row *row)
+{
+	return selection_depth(selection, body, row->place) != MAP_NONE ||
+	       (selection->kind > SELECT_FILTERED_LINES && selection->scope == row->place.scope);
+}
+
+/* For each scope, whether it has a line that a selection takes in. */
+static bool *scopes_wanted(const struct body *body, GArray *selections)
+{
+	bool *wanted = g_new0(bool, body->scopes->len);
+
+	array_each (struct row, row, body->rows)
+		array_each (struct selection, selection, selections)
+			if (!wanted[row->place.scope] && selection_concerns(selection, body, row))
+				wanted[row->place.scope] = true;
+	for (uint32_t i = 1; i < body->scopes->len; i++)
+		array_each (struct selection, selection, selections)
+			if (!wanted[body_scope(body, i)->call.scope] &&
+			    selection_depth(selection, body, body_scope(body, i)->call) != MAP_NONE)
+				wanted[body_scope(body, i)->call.scope] = true;
+	return wanted;
+}
+
+void routine_note_lines(const struct body *body, GArray *selections, struct outlines *outlines)
+{
+	g_autofree bool *wanted = scopes_wanted(body, selections);
+
+	array_each (struct selection, selection, selections)
+		if (selection->kind == SELECT_ADDRESS)
+			wanted[body_place_at(body, selection->spec->address).scope] = true;
+	outlines_note(outlines, body, wanted);
+}
+
+static uint32_t statement_add(const struct planning *planning, const struct mark *mark,
+			      uint32_t depth)
+{
+	struct catalogue *catalogue = planning->job->catalogue;
+	struct map_place place = catalogue_place(catalogue, mark->place);
+
+	if (depth == 0) {
+		const struct outline *outline =
+			outlines_get(planning->job->outlines,
+				     &body_scope(planning->job->body, mark->place.scope)->declared);
+
+		catalogue_want_function(catalogue, mark->place,
+					MAX(mark->place.line, outline ? outline->last_line : 0));
+	}
+	return map_add(statement, planning->map, .place = place, .block = mark->block,
+		       .edge = mark->edge, .flags = mark->flags | (depth ? 0 : STATEMENT_SELECTED),
+		       .depth = depth);
+}
+
+/* The least depth of a mark below the lines that are selected as paths, or MAP_NONE. */
+static uint32_t mark_depth(const struct planning *planning, const struct mark *mark)
+{
+	uint32_t least = MAP_NONE;
+
+	array_each (struct selection, selection, planning->job->selections) {
+		uint32_t depth =
+			selection->kind == SELECT_LINES
+				? selection_depth(selection, planning->job->body, mark->place)
+				: MAP_NONE;
+
+		planning->job->outcomes[selection->request].found |= depth == 0;
+		least = MIN(least, depth);
+	}
+	return least;
+}
+
+static void statements_add(const struct planning *planning)
+{
+	array_each (struct mark, mark, planning->marks) {
+		uint32_t depth = mark_depth(planning, mark);
+
+		/* Doubt matters to coverage alone, which shows only selected lines. */
+		if (depth == MAP_NONE ||
+		    (depth && mark->flags & (STATEMENT_DOUBTFUL | STATEMENT_IMPLIED)))
+			continue;
+
+		uint32_t index = statement_add(planning, mark, depth);
+		struct map_block *block = map_block(planning->map, mark->block);
+
+		g_ptr_array_add(planning->block_marks, mark);
+		if (block->statements.count++ == 0)
+			block->statements.first = index;
+	}
+}
+
+static bool block_has_safe_instruction(const struct flowgraph *graph, uint32_t block)
+{
+	span_each (i, flowgraph_code(graph, block)->instructions)
+		if (!listing_at(graph->listing, i)->hazard)
+			return true;
+	return false;
+}
+
+/* A block that can have no site is known by its neighbours, so those are wanted in its place. */
+static void block_want(const struct flowgraph *graph, uint32_t index, int reach)
+{
+	struct map_block *block = map_block(graph->map, index);
+	bool was_wanted = block->flags & BLOCK_WANTED;
+
+	block->flags |= BLOCK_WANTED;
+	if (was_wanted || reach == 0 || block_has_safe_instruction(graph, index))
+		return;
+	span_each (i, block->edges)
+		block_want(graph, map_edge(graph->map, i)->to, reach - 1);
+	span_each (i, flowgraph_code(graph, index)->arrivals)
+		block_want(graph, map_edge(graph->map, graph->arrivals[i])->from, reach - 1);
+}
+
+static void block_want_with_successors(const struct flowgraph *graph, uint32_t index)
+{
+	block_want(graph, index, NEIGHBOUR_REACH);
+	if (map_block(graph->map, index)->edges.count > 1)
+		span_each (i, map_block(graph->map, index)->edges)
+			block_want(graph, map_edge(graph->map, i)->to, NEIGHBOUR_REACH);
+}
+
+static void blocks_want(const struct planning *planning)
+{
+	const struct flowgraph *graph = planning->graph;
+
+	span_each (index, graph->blocks) {
+		struct map_block *block = map_block(planning->map, index);
+		struct mark exit = { .place = body_place_at(
+					     graph->body, flowgraph_last(graph, index)->address) };
+		bool inside = false;
+
+		block->exit = catalogue_place(planning->job->catalogue, exit.place);
+		array_each (struct selection, selection, planning->job->selections)
+			inside |= selection->kind == SELECT_LINES &&
+				  ((selection->scope == 0 && !selection->spec->has_lines) ||
+				   selection_depth(selection, graph->body, exit.place) != MAP_NONE);
+		if (inside)
+			block_want_with_successors(graph, index);
+		span_each (i, block->statements) {
+			uint32_t edge = map_statement(planning->map, i)->edge;
+
+			block_want(graph, index, NEIGHBOUR_REACH);
+			if (edge != MAP_NONE)
+				block_want_with_successors(graph,
+							   map_edge(planning->map, edge)->from);
+		}
+	}
+}
+
+static void statement_capture(const struct planning *planning, struct map_statement *statement,
+			      const struct mark *mark)
+{
+	if (statement->depth || statement->flags & (STATEMENT_DOUBTFUL | STATEMENT_IMPLIED))
+		return;
+	array_each (struct selection, selection, planning->job->selections)
+		if (selection->kind == SELECT_LINES &&
+		    selection_depth(selection, planning->job->body, mark->place) == 0)
+			capture_statement(planning->capture, selection, mark, &statement->values);
+}
+
+static void blocks_capture(const struct planning *planning)
+{
+	struct map *map = planning->map;
+	guint next = 0;
+
+	span_each (index, planning->graph->blocks) {
+		const struct map_block *block = map_block(map, index);
+		bool probed = block->site != MAP_NONE;
+
+		capture_begin(planning->capture, probed ? map_site(map, block->site)->address : 0,
+			      SITE_BLOCK);
+		span_each (i, block->statements)
+			statement_capture(planning, map_statement(map, i),
+					  planning->block_marks->pdata[next++]);
+		if (probed)
+			capture_finish(planning->capture, block->site);
+	}
+}
+
+static void outcome_obstruct(struct outcome *outcome, const char *reason)
+{
+	outcome->obstacle = reason;
+	outcome->obstacles++;
+}
+
+static enum site_kind site_kind_of(const struct selection *selection)
+{
+	return selection->kind == SELECT_RETURN ? SITE_RETURN : SITE_POINT;
+}
+
+/* A NULL `filter` is one that cannot match. Gives MAP_NONE if there can be no site. */
+static uint32_t point_site_add(const struct planning *planning, const struct selection *selection,
+			       const struct mark *mark, const char *filter)
+{
+	bool exact = *selection->spec->values || selection->kind == SELECT_ADDRESS ||
+		     planning->job->wishes->stacks;
+	const char *reason =
+		filter ? "the compiler left it no instruction of its own"
+		       : "its filter needs a value that is optimised out, or out of its reach";
+	uint32_t index = MAP_NONE;
+
+	if (filter && mark->edge == MAP_NONE && !(mark->flags & STATEMENT_DOUBTFUL))
+		index = sites_add_one(planning->graph, site_kind_of(selection), mark->address,
+				      exact, &reason);
+	if (index == MAP_NONE) {
+		outcome_obstruct(&planning->job->outcomes[selection->request], reason);
+		return MAP_NONE;
+	}
+
+	struct map_site *site = map_site(planning->map, index);
+
+	site->request = selection->request;
+	site->filter = filter;
+	site->statements.first = planning->map->statements->len;
+	planning->job->outcomes[selection->request].found = true;
+	return index;
+}
+
+/* The marks are at one address, and share a site for as long as they have the same filter. */
+static void point_add(const struct planning *planning, const struct selection *selection,
+		      const struct mark *marks, size_t count)
+{
+	struct map *map = planning->map;
+	uint32_t first = map->sites->len, site = MAP_NONE;
+
+	capture_begin(planning->capture, marks->address, site_kind_of(selection));
+	for (size_t i = 0; i < count; i++) {
+		struct map_span values = { 0 };
+		const char *filter =
+			capture_statement(planning->capture, selection, &marks[i], &values);
+		struct mark mark = marks[i];
+
+		if (site == MAP_NONE || mark.edge != MAP_NONE ||
+		    g_strcmp0(filter, map_site(map, site)->filter))
+			site = point_site_add(planning, selection, &mark, filter);
+		if (site == MAP_NONE)
+			continue;
+		mark.block = map_site(map, site)->block;
+		map_statement(map, statement_add(planning, &mark, 0))->values = values;
+		map_site(map, site)->statements.count++;
+	}
+	for (site = first; site < map->sites->len; site++)
+		capture_finish(planning->capture, site);
+}
+
+static void filtered_lines_add(const struct planning *planning, const struct selection *selection)
+{
+	g_autoptr(GArray) chosen = array_new(struct mark);
+
+	array_each (struct mark, mark, planning->marks)
+		if (!(mark->flags &
+		      (STATEMENT_IMPLIED | STATEMENT_DOUBTFUL | STATEMENT_CONTINUES)) &&
+		    selection_depth(selection, planning->job->body, mark->place) == 0)
+			g_array_append_val(chosen, *mark);
+
+	const struct mark *marks = (const struct mark *)(void *)chosen->data;
+
+	for (guint first = 0, end = 0; first < chosen->len; first = end) {
+		while (end < chosen->len && marks[end].address == marks[first].address)
+			end++;
+		point_add(planning, selection, &marks[first], end - first);
+	}
+}
+
+static void entries_add(const struct planning *planning, const struct selection *selection)
+{
+	const struct body *body = planning->job->body;
+	struct mark entry = { .place = body_scope(body, selection->scope)->declared,
+			      .edge = MAP_NONE,
+			      .flags = selection->kind == SELECT_ENTRY ? STATEMENT_ENTERS : 0 };
+
+	if (body_scope_is_split_tail(body, selection->scope) &&
+	    !strstr(selection->spec->place, ".part."))
+		return;
+	if (selection->scope == 0) {
+		/* Assembly has rows, but no declaration. */
+		if (!entry.place.file)
+			entry.place = body_place_at(body, body->entry);
+		entry.address = capture_entry(planning->capture, selection);
+		point_add(planning, selection, &entry, 1);
+		return;
+	}
+	if (selection->kind == SELECT_RETURN) {
+		outcome_obstruct(&planning->job->outcomes[selection->request],
+				 "it is inlined, and so has no return");
+		return;
+	}
+	array_each (struct mark, mark, planning->marks) {
+		if (!(mark->flags & STATEMENT_ENTERS) || mark->place.scope != selection->scope)
+			continue;
+		entry.address = mark->address;
+		entry.edge = mark->edge;
+		entry.flags = mark->flags;
+		point_add(planning, selection, &entry, 1);
+	}
+}
+
+static void points_add(const struct planning *planning, const struct selection *selection)
+{
+	uint64_t address = selection->spec->address;
+
+	if (selection->kind == SELECT_FILTERED_LINES)
+		filtered_lines_add(planning, selection);
+	else if (selection->kind == SELECT_ADDRESS)
+		point_add(planning, selection,
+			  &(struct mark){ .place = body_place_at(planning->job->body, address),
+					  .address = address,
+					  .edge = MAP_NONE },
+			  1);
+	else if (selection->kind != SELECT_LINES)
+		entries_add(planning, selection);
+}
+
+void routine_plan(const struct routine_job *job)
+{
+	uint32_t index = catalogue_begin_routine(job->catalogue, job->body);
+	g_autofree bool *wanted = scopes_wanted(job->body, job->selections);
+	g_autoptr(GArray) cuts = array_new(uint64_t);
+	bool has_values = false;
+
+	array_each (struct selection, selection, job->selections) {
+		selection_add_cuts(selection, job->body, cuts);
+		has_values |= selection->kind == SELECT_LINES && *selection->spec->values;
+	}
+
+	g_autoptr(Flowgraph) graph = flowgraph_new(job->map, index, job->machine, job->body, cuts);
+	g_autoptr(GArray) marks = attribution_run(graph, job->outlines, wanted, has_values);
+	g_autoptr(Capture) capture = capture_new(job->wishes, graph);
+	g_autoptr(GPtrArray) block_marks = g_ptr_array_new();
+	struct planning planning = { job, job->map, graph, marks, capture, block_marks };
+
+	map_routine(job->map, index)->blocks = graph->blocks;
+	if (code_is_freed(job->body->object, job->body->entry))
+		map_routine(job->map, index)->flags |= ROUTINE_FREED;
+	statements_add(&planning);
+	blocks_want(&planning);
+	sites_add_for_blocks(graph);
+	if (has_values || job->wishes->stacks)
+		blocks_capture(&planning);
+	array_each (struct selection, selection, job->selections)
+		points_add(&planning, selection);
+}

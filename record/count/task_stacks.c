@@ -1,0 +1,173 @@
+#include "record/count/task_stacks.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "record/scope.h"
+
+struct locator {
+	const struct map *map;
+	struct moment *moment;
+	GHashTable *first; /* from the symbol of kernel code to 1 + its routine */
+	uint32_t *next;	   /* for each routine, 1 + the next of that symbol, or 0 */
+};
+
+static void locator_clear(struct locator *locator)
+{
+	g_hash_table_unref(locator->first);
+	g_free(locator->next);
+}
+
+typedef struct locator Locator;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Locator, locator_clear)
+
+static struct locator locator_new(const struct map *map, struct moment *moment)
+{
+	struct locator locator = { map, moment, g_hash_table_new(g_str_hash, g_str_equal),
+				   g_new0(uint32_t, map->routines->len) };
+
+	for (uint32_t i = 0; i < map->routines->len; i++) {
+		const struct map_routine *routine = map_routine(map, i);
+
+		if (map_object(map, routine->object)->kind == OBJECT_USER)
+			continue;
+		locator.next[i] =
+			GPOINTER_TO_UINT(g_hash_table_lookup(locator.first, routine->symbol));
+		g_hash_table_insert(locator.first, (char *)routine->symbol,
+				    GUINT_TO_POINTER(i + 1));
+	}
+	return locator;
+}
+
+static uint32_t routine_call_before(const struct map *map, const struct map_routine *routine,
+				    uint64_t offset)
+{
+	uint64_t address = map_block(map, routine->blocks.first)->address + offset;
+
+	span_each (i, routine->blocks) {
+		const struct map_block *block = map_block(map, i);
+
+		if (block->end == END_CALLS && block->address + block->size == address)
+			return i;
+	}
+	return MAP_NONE;
+}
+
+/* A frame reads "[<0>] pipe_read+0x2f1/0x420", with the name of a module after it. */
+static void locator_note_frame(struct locator *locator, char *frame)
+{
+	char *symbol = strchr(frame, ' '), *plus = strstr(frame, "+0x");
+
+	if (!symbol || !plus)
+		return;
+	*plus = '\0';
+
+	uint64_t offset = g_ascii_strtoull(plus + 1, NULL, 16);
+	char *cold = strstr(++symbol, ".cold");
+
+	if (cold)
+		*cold = '\0';
+	for (uint32_t found = GPOINTER_TO_UINT(g_hash_table_lookup(locator->first, symbol)); found;
+	     found = locator->next[found - 1]) {
+		const struct map_routine *routine = map_routine(locator->map, found - 1);
+		uint32_t call =
+			cold ? MAP_NONE : routine_call_before(locator->map, routine, offset);
+
+		if (call != MAP_NONE)
+			locator->moment->sleepers[call]++;
+		else
+			locator->moment->strays[found - 1]++;
+	}
+}
+
+static void locator_note_stack(struct locator *locator, const char *stack)
+{
+	g_auto(GStrv) frames = g_strsplit(stack, "\n", 0);
+
+	for (char **frame = frames; *frame; frame++)
+		locator_note_frame(locator, *frame);
+}
+
+void tasks_note_stack(const char *stack, const struct map *map, struct moment *moment)
+{
+	g_auto(Locator) locator = locator_new(map, moment);
+
+	locator_note_stack(&locator, stack);
+}
+
+/* NULL for a task that has gone. */
+static char *task_read(pid_t thread, const char *file)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/%s", thread, file);
+	char *text = NULL;
+
+	return g_file_get_contents(path, &text, NULL, NULL) ? text : NULL;
+}
+
+/* One that sleeps is in a system call, which ends a block. A page fault sleeps in state D. */
+static bool task_is_awake(pid_t thread)
+{
+	g_autofree char *stat = task_read(thread, "stat");
+
+	return stat && g_regex_match_simple("\\) [RDTt] [^)]*$", stat, G_REGEX_RAW, 0);
+}
+
+/* The name can differ by a link, and the inode by an overlay, so either will do. */
+static bool task_maps_a_program(pid_t thread, const struct map *map)
+{
+	g_autofree char *maps = task_read(thread, "maps");
+
+	map_each (object, map) {
+		struct stat status;
+
+		if (!maps || object->kind != OBJECT_USER)
+			continue;
+		if (strstr(maps, object->name) || stat(object->path, &status) != 0)
+			return true;
+
+		g_autofree char *inode = g_strdup_printf(" %ju ", (uintmax_t)status.st_ino);
+
+		if (strstr(maps, inode))
+			return true;
+	}
+	return false;
+}
+
+void tasks_locate(const GArray *threads, const struct map *map, struct moment *moment)
+{
+	g_auto(Locator) locator = locator_new(map, moment);
+	bool user = false;
+
+	map_each (object, map)
+		user |= object->kind == OBJECT_USER;
+	array_each (pid_t, thread, threads) {
+		g_autofree char *stack =
+			g_hash_table_size(locator.first) ? task_read(*thread, "stack") : NULL;
+
+		if (stack)
+			locator_note_stack(&locator, stack);
+		moment->awake +=
+			user && task_is_awake(*thread) && task_maps_a_program(*thread, map);
+	}
+}
+
+GArray *tasks_list_all(pid_t but)
+{
+	GArray *all = array_new(pid_t);
+	g_autoptr(GDir) proc = g_dir_open("/proc", 0, NULL);
+
+	for (const char *name; proc && (name = g_dir_read_name(proc));) {
+		struct scope_options process = { .pid = (pid_t)strtol(name, NULL, 10) };
+
+		if (!process.pid || process.pid == getpid() || process.pid == but)
+			continue;
+
+		g_autoptr(GArray) threads = scope_threads(&process, NULL, NULL);
+
+		if (threads)
+			g_array_append_vals(all, threads->data, threads->len);
+	}
+	return all;
+}

@@ -1,0 +1,258 @@
+#include "record/host/session.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "lib/util/array.h"
+#include "lib/util/error.h"
+#include "lib/util/inode.h"
+#include "lib/util/log.h"
+#include "record/clean.h"
+#include "record/host/preflight.h"
+#include "record/host/run_directory.h"
+#include "record/host/setting.h"
+#include "record/host/signals.h"
+#include "record/host/tracefs.h"
+
+/* A descriptor that stays open for as long as a group exists. */
+struct held_file {
+	const char *group;
+	int fd;
+	const char *path; /* of a program, or NULL */
+};
+
+struct session {
+	struct journal *journal; /* NULL once it has ended */
+	GStringChunk *names;
+	unsigned int groups, instances;
+	GArray *held;
+	int definitions[2]; /* kprobe_events and uprobe_events */
+	unsigned int hurry_depth;
+	int hurry, plain_kprobes;
+};
+
+/* What cannot be removed has names of its own, so it is not in our way. */
+static void leftovers_remove(void)
+{
+	g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GError) error = NULL;
+
+	if (!clean_leftovers(&(struct clean_options){ 0 }, found, &error))
+		log_notice("%s", error->message);
+	else if (found->len)
+		log_notice("removed what an earlier run left when it was killed");
+}
+
+struct session *session_begin(GError **error)
+{
+	if (!preflight_tracefs(error))
+		return NULL;
+	signals_catch();
+
+	struct journal *journal = journal_create(error);
+
+	if (!journal)
+		return NULL;
+	leftovers_remove();
+
+	struct session *session = g_new(struct session, 1);
+
+	*session = (struct session){ .journal = journal,
+				     .names = g_string_chunk_new(256),
+				     .held = array_new(struct held_file),
+				     .definitions = { -1, -1 },
+				     .plain_kprobes = -1 };
+	return session;
+}
+
+/* Closes the files of one group, or of all. */
+static void held_close(struct session *session, const char *group)
+{
+	for (unsigned int i = session->held->len; i-- > 0;) {
+		struct held_file *file = &g_array_index(session->held, struct held_file, i);
+
+		if (!group || g_str_equal(file->group, group)) {
+			close(file->fd);
+			g_array_remove_index_fast(session->held, i);
+		}
+	}
+}
+
+static void held_add(struct session *session, const char *group, int fd, const char *path)
+{
+	(void)array_add(struct held_file, session->held,
+			g_string_chunk_insert_const(session->names, group), fd,
+			path ? g_string_chunk_insert_const(session->names, path) : NULL);
+}
+
+bool session_end(struct session *session, GError **error)
+{
+	if (!session->journal)
+		return true;
+
+	bool undone = clean_own_journal(session->journal, error);
+
+	while (session->hurry_depth)
+		session_relax(session);
+	setting_release(SETTING_PLAIN_KPROBES, session->plain_kprobes);
+	held_close(session, NULL);
+	g_clear_pointer(&session->journal, journal_free);
+	return undone;
+}
+
+bool session_end_keeping(struct session *session, const char *group, GError **error)
+{
+	if (!clean_remember_group(group, error))
+		return false;
+	journal_discard(session->journal);
+	return session_end(session, error);
+}
+
+void session_free(struct session *session)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (!session)
+		return;
+	if (!session_end(session, &error))
+		log_notice("%s", error->message);
+	for (size_t i = 0; i < G_N_ELEMENTS(session->definitions); i++)
+		if (session->definitions[i] >= 0)
+			close(session->definitions[i]);
+	g_array_unref(session->held);
+	g_string_chunk_free(session->names);
+	g_free(session);
+}
+
+static const char *name_new(struct session *session, unsigned int number)
+{
+	const char *token = session->journal->token;
+	g_autofree char *name = number ? g_strdup_printf("linetrace_%s_%u", token, number)
+				       : g_strdup_printf("linetrace_%s", token);
+
+	return g_string_chunk_insert_const(session->names, name);
+}
+
+const char *session_add_group(struct session *session, GError **error)
+{
+	const char *name = name_new(session, session->groups++);
+
+	return journal_add(session->journal, JOURNAL_GROUP, name, "", error) ? name : NULL;
+}
+
+bool session_claim(struct session *session, const char *name)
+{
+	int claim = state_claim(name);
+
+	if (claim >= 0)
+		held_add(session, "", claim, NULL);
+	return claim >= 0;
+}
+
+bool session_claim_group(struct session *session, const char *group, GError **error)
+{
+	bool claimed = session_claim(session, group);
+	g_autofree char *directory = g_strconcat("events/", group, NULL);
+	g_auto(GStrv) events = control_subdirectories(directory);
+
+	if (!claimed || *events)
+		return fail(error,
+			    "group %s has events already\n"
+			    "  remove ours with `linetrace clean`, or choose another with --group",
+			    group);
+	return journal_add(session->journal, JOURNAL_GROUP, group, "", error);
+}
+
+static bool same_file(int one, int other)
+{
+	struct stat a, b;
+
+	return fstat(one, &a) == 0 && fstat(other, &b) == 0 && inode_is_same(&a, &b);
+}
+
+bool session_guard_program(struct session *session, const char *group, const char *path, int fd)
+{
+	bool unchanged = true;
+
+	array_each (struct held_file, file, session->held)
+		unchanged &= g_strcmp0(file->path, path) || same_file(file->fd, fd);
+	signals_guard_file(fd);
+	held_add(session, group, fd, path);
+	return unchanged;
+}
+
+int session_define(struct session *session, bool user, const char *definition)
+{
+	int *fd = &session->definitions[user];
+
+	if (*fd < 0) {
+		g_autofree char *path =
+			control_path(NULL, user ? "uprobe_events" : "kprobe_events");
+
+		*fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+	}
+	return *fd >= 0 && write(*fd, definition, strlen(definition)) >= 0 ? 0 : errno;
+}
+
+bool session_remove_group(struct session *session, const char *group, GError **error)
+{
+	session_hurry(session);
+
+	bool removed = clean_group(group, error);
+
+	session_relax(session);
+	if (removed)
+		held_close(session, group);
+	return removed;
+}
+
+bool session_make_instance(struct session *session, const char *name, GError **error)
+{
+	g_autofree char *path = control_path(name, NULL);
+
+	return journal_add(session->journal, JOURNAL_INSTANCE, name, "", error) &&
+	       (mkdir(path, 0750) == 0 ||
+		fail(error, "cannot make the buffer instance %s: %s", path, g_strerror(errno)));
+}
+
+const char *session_add_instance(struct session *session, GError **error)
+{
+	const char *name = name_new(session, session->instances++);
+
+	return session_make_instance(session, name, error) ? name : NULL;
+}
+
+bool session_remove_instance(struct session *session, const char *name, GError **error)
+{
+	session_hurry(session);
+
+	bool removed = clean_instance(name, error);
+
+	session_relax(session);
+	return removed;
+}
+
+void session_hurry(struct session *session)
+{
+	if (session->hurry_depth++ == 0)
+		session->hurry = setting_hold(SETTING_EXPEDITED_RCU);
+}
+
+void session_relax(struct session *session)
+{
+	if (session->hurry_depth && --session->hurry_depth == 0)
+		setting_release(SETTING_EXPEDITED_RCU, session->hurry);
+}
+
+void session_forgo_optimiser(struct session *session)
+{
+	if (session->plain_kprobes < 0)
+		session->plain_kprobes = setting_hold(SETTING_PLAIN_KPROBES);
+}
+
+struct journal *session_journal(struct session *session)
+{
+	return session->journal;
+}

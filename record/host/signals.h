@@ -1,0 +1,26 @@
+/* Turns SIGINT, SIGTERM, SIGHUP and SIGQUIT into a request to stop, so that we can tidy up. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* session_begin() and child_hold() call it. System calls are restarted, but poll() is not. */
+void signals_catch(void);
+
+/* How many of them have arrived. */
+unsigned int signals_count(void);
+
+/* Fails with ERROR_INTERRUPTED if any has. `doing` reads like "installing probes". */
+bool signals_check(const char *doing, GError **error);
+
+/* From now on they are passed on to this process, or with 0 to none. */
+void signals_pass_to(pid_t pid);
+
+/* Makes a write to this file, which is open for reading, wait and count as such a signal. */
+void signals_guard_file(int fd);
+
+/* poll(), which also returns 0 if one of them, or SIGCHLD, has arrived since it last returned. */
+int signals_poll(GPollFD *fds, unsigned int count, int timeout_ms);
+
+/* For a child between fork() and exec: gives them their default actions. */
+void signals_forget(void);

@@ -1,0 +1,222 @@
+#include "source/source_private.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "debuginfo/index.h"
+#include "debuginfo/object_private.h"
+#include "debuginfo/package_names.h"
+#include "debuginfo/spec.h"
+#include "lib/util/error.h"
+#include "lib/util/log.h"
+#include "source/tarball.h"
+
+#define MAX_FILES_NAMED 3
+
+struct sources {
+	GPtrArray *directories, *tarballs;
+	GHashTable *files;     /* "OBJECT FULL_PATH" to struct source_file */
+	GHashTable *spellings; /* "UNIT NAME" to the same */
+	bool told_missing;
+};
+
+static void source_file_free(struct source_file *file)
+{
+	g_free(file->private->build_path);
+	g_free(file->private->relative_path);
+	g_free(file->private->found_at);
+	g_free(file->private);
+	g_clear_pointer(&file->lines, g_ptr_array_unref);
+	g_free(file->path);
+	g_free(file->full_path);
+	g_free(file);
+}
+
+static bool sources_add_root(struct sources *sources, const char *root, GError **error)
+{
+	struct stat status;
+
+	if (stat(root, &status))
+		return fail(error, "cannot read --source %s: %s", root, g_strerror(errno));
+	if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
+		return fail(error, "--source %s is neither a directory nor an archive", root);
+	if (S_ISREG(status.st_mode) && spec_has_source_suffix(root))
+		return fail(error, "--source %s is one file\n  give the directory that it is in",
+			    root);
+	if (S_ISREG(status.st_mode) && !tarball_check(root, error))
+		return false;
+	g_ptr_array_add(S_ISDIR(status.st_mode) ? sources->directories : sources->tarballs,
+			g_strdup(root));
+	return true;
+}
+
+struct sources *sources_new(GPtrArray *roots, GError **error)
+{
+	g_autoptr(Sources) sources = g_new0(struct sources, 1);
+
+	sources->directories = g_ptr_array_new_with_free_func(g_free);
+	sources->tarballs = g_ptr_array_new_with_free_func(g_free);
+	sources->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+					       (GDestroyNotify)source_file_free);
+	sources->spellings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	for (guint i = 0; roots && i < roots->len; i++)
+		if (!sources_add_root(sources, roots->pdata[i], error))
+			return NULL;
+	return g_steal_pointer(&sources);
+}
+
+void sources_free(struct sources *sources)
+{
+	if (!sources)
+		return;
+	g_hash_table_unref(sources->spellings);
+	g_hash_table_unref(sources->files);
+	g_ptr_array_unref(sources->tarballs);
+	g_ptr_array_unref(sources->directories);
+	g_free(sources);
+}
+
+/* The end of `path` that has as many components as `like`. */
+static const char *path_tail_like(const char *path, const char *like)
+{
+	const char *tail = path + strlen(path);
+
+	if (*like == '/')
+		return path;
+	for (const char *part = like; part && tail > path; part = strchr(part + 1, '/'))
+		for (tail--; tail > path && tail[-1] != '/';)
+			tail--;
+	return tail;
+}
+
+static void source_file_note_entry(struct source_file *file, const struct file_table *table,
+				   const char *name)
+{
+	array_each (struct file_entry, entry, table->entries) {
+		if ((!entry->md5 && !entry->size && !entry->modified) ||
+		    !g_str_has_suffix(name, entry->name))
+			continue;
+
+		g_autofree char *spelled = file_entry_name(entry);
+
+		if (g_str_equal(spelled, name))
+			file->private->entry = *entry;
+	}
+}
+
+static struct source_file *source_file_new(struct file_table *table, const char *name,
+					   const char *full_path)
+{
+	struct source_file *file = g_new0(struct source_file, 1);
+	struct source_private *private = g_new0(struct source_private, 1);
+
+	file->full_path = g_strdup(full_path);
+	file->path = g_strdup(index_short_path(table->object->private->index, full_path));
+	file->private = private;
+	private->object = table->object;
+	private->build_path = file_table_build_path(table, name);
+	private->relative_path = g_strdup(path_tail_like(private->build_path, file->path));
+	source_file_note_entry(file, table, name);
+	return file;
+}
+
+struct source_file *sources_file(struct sources *sources, struct object *object, Dwarf_Die *unit,
+				 const char *name)
+{
+	g_autofree char *spelling = g_strdup_printf("%p %s", (void *)unit->cu, name);
+	struct source_file *file = g_hash_table_lookup(sources->spellings, spelling);
+
+	if (file)
+		return file;
+
+	struct file_table *table = file_table_of(object, unit);
+	g_autofree char *full_path = file_table_full_path(table, name);
+	g_autofree char *key = g_strdup_printf("%p %s", (void *)object, full_path);
+
+	file = g_hash_table_lookup(sources->files, key);
+	if (!file) {
+		file = source_file_new(table, name, full_path);
+		g_hash_table_insert(sources->files, g_steal_pointer(&key), file);
+	}
+	g_hash_table_insert(sources->spellings, g_steal_pointer(&spelling), file);
+	return file;
+}
+
+/* A kernel's generated files are in no source package, so nothing can be done about them. */
+static bool source_file_is_missed(const struct source_file *file)
+{
+	return !file->lines && *file->path != '<' &&
+	       !(file->private->object->kind != OBJECT_USER && strstr(file->path, "/generated/"));
+}
+
+static void sources_tell_missing(struct sources *sources, const GPtrArray *files)
+{
+	const struct source_file *first = NULL;
+	unsigned int count = 0;
+	bool have_kernel = false;
+
+	for (guint i = 0; i < files->len; i++) {
+		const struct source_file *file = files->pdata[i];
+
+		have_kernel |= file->lines && file->private->object->kind != OBJECT_USER;
+		if (source_file_is_missed(file) && !count++)
+			first = file;
+	}
+	if (!first || sources->told_missing)
+		return;
+	sources->told_missing = true;
+
+	const char *release = have_kernel ? NULL : first->private->object->private->release;
+	g_autofree char *advice = release ? package_advice_for_kernel_source(release) : NULL;
+	g_autofree char *others = g_strdup_printf(" and %u more", count - 1);
+
+	log_notice(
+		"no source for %s%s: lines are shown without their text, and judged less exactly\n  %s%spass --source DIR",
+		first->path, count > 1 ? others : "", advice ?: "", advice ? ", or " : "");
+}
+
+static void files_tell_suspect(const GPtrArray *files)
+{
+	g_autoptr(GString) list = g_string_new(NULL);
+	unsigned int count = 0;
+
+	for (guint i = 0; i < files->len; i++) {
+		const struct source_file *file = files->pdata[i];
+		const char *from = file->private->found_at;
+
+		if (!file->suspect || count++ >= MAX_FILES_NAMED)
+			continue;
+		if (g_str_has_suffix(from, file->private->relative_path))
+			g_string_append_printf(list, "\n  %s: %s", from, file->private->doubt);
+		else
+			g_string_append_printf(list, "\n  %s from %s: %s", file->path, from,
+					       file->private->doubt);
+	}
+	if (count > MAX_FILES_NAMED)
+		g_string_append_printf(list, "\n  and %u more", count - MAX_FILES_NAMED);
+	if (count)
+		log_notice(
+			"the source does not match the binary, so the text of lines may be wrong%s\n"
+			"  pass --source DIR with the source of this build",
+			list->str);
+}
+
+void sources_load(struct sources *sources, GPtrArray *all, bool quiet)
+{
+	g_autoptr(GPtrArray) files = g_ptr_array_new();
+
+	for (guint i = 0; i < all->len; i++) {
+		struct source_file *file = all->pdata[i];
+
+		if (file->private->loaded)
+			continue;
+		file->private->loaded = true;
+		g_ptr_array_add(files, file);
+	}
+	source_search(files, sources->directories, sources->tarballs, quiet);
+	if (quiet)
+		return;
+	sources_tell_missing(sources, files);
+	files_tell_suspect(files);
+}

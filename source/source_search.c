@@ -1,0 +1,253 @@
+/* Looks for source files in each place that they may be, the most trusted first. */
+#include <string.h>
+#include <sys/stat.h>
+
+#include "debuginfo/debug_file.h"
+#include "debuginfo/index.h"
+#include "lib/util/error.h"
+#include "lib/util/log.h"
+#include "lib/util/path.h"
+#include "source/source_private.h"
+#include "source/source_text.h"
+#include "source/tarball.h"
+
+static bool source_file_is_settled(const struct source_file *file)
+{
+	return file->lines && !file->suspect;
+}
+
+/* The first text stays, unless it is suspect and a later one is not. */
+static void source_file_offer(struct source_file *file, GBytes *bytes, const char *from,
+			      int64_t modified)
+{
+	if (!bytes || source_file_is_settled(file))
+		return;
+
+	g_autoptr(GPtrArray) lines = source_split(bytes);
+	const char *doubt = source_doubt(file, bytes, lines, modified);
+
+	if (doubt && file->lines)
+		return;
+	g_clear_pointer(&file->lines, g_ptr_array_unref);
+	g_free(file->private->found_at);
+	file->lines = g_steal_pointer(&lines);
+	file->suspect = doubt;
+	file->private->doubt = doubt;
+	file->private->found_at = g_strdup(from);
+}
+
+static void source_file_try(struct source_file *file, const char *directory, const char *path)
+{
+	if (source_file_is_settled(file))
+		return;
+
+	g_autofree char *joined = g_build_filename(directory, path, NULL);
+	g_autoptr(GBytes) bytes = source_read(joined);
+	struct stat status;
+
+	/* A copy's time says nothing, nor does a system header's, which a package sets. */
+	bool original = bytes && g_str_equal(joined, file->private->build_path) &&
+			*file->path != '/' && !path_below(joined, "/usr") && !stat(joined, &status);
+
+	source_file_offer(file, bytes, joined, original ? status.st_mtime : 0);
+}
+
+/*
+ * The paths that the file may have under a root, longest first. A kernel's tree has many files of
+ * one name, so there the whole path must fit; so must most of a system header's.
+ */
+static GPtrArray *path_tails(const struct object *object, const char *whole, const char *relative)
+{
+	GPtrArray *tails = g_ptr_array_new();
+
+	if (object->kind != OBJECT_USER && *relative != '/') {
+		g_ptr_array_add(tails, (char *)relative);
+		return tails;
+	}
+	for (const char *tail = whole; tail; tail = strchr(tail, '/')) {
+		tail += *tail == '/';
+		if (!g_str_has_prefix(tail, "../"))
+			g_ptr_array_add(tails, (char *)tail);
+		if (path_below(relative, "/usr"))
+			break;
+	}
+	return tails;
+}
+
+static GPtrArray *source_file_tails(const struct source_file *file)
+{
+	const struct source_private *private = file->private;
+
+	return path_tails(private->object, private->build_path, private->relative_path);
+}
+
+static void source_file_try_roots(struct source_file *file, const GPtrArray *directories)
+{
+	g_autoptr(GPtrArray) tails = source_file_tails(file);
+
+	/* A shorter tail is another file, unless a checksum can show that it is this one. */
+	for (guint i = 0; i < tails->len && (!file->lines || file->private->entry.md5); i++)
+		for (guint root = 0; root < directories->len; root++)
+			source_file_try(file, directories->pdata[root], tails->pdata[i]);
+}
+
+/* "6.1" of "6.1.0-59-cloud-amd64", and with `parts` 3, "6.1.0". */
+static char *release_start(const char *release, int parts)
+{
+	const char *end = release;
+
+	for (; parts && *end; parts--)
+		end += (end > release) + strspn(end + (end > release), G_CSET_DIGITS);
+	return g_strndup(release, end - release);
+}
+
+static void source_file_try_installed(struct source_file *file)
+{
+	const struct source_private *private = file->private;
+	const struct object *object = private->object;
+	const char *release = object->private->release;
+
+	if (*private->build_path == '/') {
+		source_file_try(file, object->private->root, private->build_path);
+		if (*object->private->root && !file->lines)
+			source_file_try(file, "", private->build_path);
+	} else {
+		/* The build hid its directory, which is often where the program still is. */
+		g_autofree char *beside = g_path_get_dirname(object->path);
+
+		source_file_try(file, beside, private->relative_path);
+		if (object->kind == OBJECT_USER && !file->lines)
+			source_file_try(file, ".", private->relative_path);
+	}
+	if (!release || *file->path == '/' || source_file_is_settled(file))
+		return;
+
+	g_autofree char *series = release_start(release, 2), *version = release_start(release, 3);
+	const char *const formats[][3] = { { "/usr/src/linux-source-", series, "" },
+					   { "/usr/src/linux-source-", version, "" },
+					   { "/lib/modules/", release, "/source" },
+					   { "/lib/modules/", release, "/build" } };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
+		g_autofree char *tree =
+			g_strconcat(formats[i][0], formats[i][1], formats[i][2], NULL);
+
+		source_file_try(file, tree, private->relative_path);
+	}
+}
+
+static void source_file_try_servers(struct source_file *file)
+{
+	const struct source_private *private = file->private;
+
+	if (source_file_is_settled(file))
+		return;
+
+	g_autofree char *fetched =
+		debuginfo_fetch_source(private->object->build_id, private->build_path);
+
+	if (fetched)
+		source_file_try(file, "", fetched);
+}
+
+static void add_object_paths(const struct object *object, GHashTable *set)
+{
+	struct index *index = object->private->index;
+
+	for (uint32_t row = 0; row < index_count(index, INDEX_FILES); row++) {
+		const char *path = index_file(index, row);
+		g_autoptr(GPtrArray) tails =
+			path_tails(object, path, index_short_path(index, path));
+
+		for (guint i = 0; i < tails->len; i++)
+			g_hash_table_add(set, g_strdup(tails->pdata[i]));
+	}
+}
+
+/* The next run will want other files of the same objects. */
+static void add_likely_paths(void *context, GHashTable *set)
+{
+	const GPtrArray *files = context;
+	g_autoptr(GHashTable) objects = g_hash_table_new(NULL, NULL);
+
+	for (guint i = 0; i < files->len; i++) {
+		const struct source_file *file = files->pdata[i];
+
+		if (g_hash_table_add(objects, file->private->object))
+			add_object_paths(file->private->object, set);
+	}
+}
+
+static void files_try_tarball(const GPtrArray *all, const char *tarball, bool quiet)
+{
+	g_autoptr(GHashTable) wanted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+							     (GDestroyNotify)g_bytes_unref);
+	g_autoptr(GPtrArray) files = g_ptr_array_new();
+	g_autoptr(GError) error = NULL;
+
+	for (guint i = 0; i < all->len; i++) {
+		struct source_file *file = all->pdata[i];
+		g_autoptr(GPtrArray) tails = source_file_tails(file);
+
+		if (file->lines)
+			continue;
+		g_ptr_array_add(files, file);
+		for (guint tail = 0; tail < tails->len; tail++)
+			g_hash_table_insert(wanted, g_strdup(tails->pdata[tail]), NULL);
+	}
+	if (!tarball_read(tarball, wanted, add_likely_paths, files, &error) && !quiet)
+		log_notice("%s", error->message);
+	for (guint i = 0; i < files->len; i++) {
+		struct source_file *file = files->pdata[i];
+		g_autoptr(GPtrArray) tails = source_file_tails(file);
+
+		for (guint tail = 0; tail < tails->len && !file->lines; tail++)
+			source_file_offer(file, g_hash_table_lookup(wanted, tails->pdata[tail]),
+					  tarball, 0);
+	}
+}
+
+static void files_try_distribution(const GPtrArray *all, bool quiet)
+{
+	g_autoptr(GPtrArray) files = g_ptr_array_new();
+	const char *release = NULL;
+
+	for (guint i = 0; i < all->len; i++) {
+		struct source_file *file = all->pdata[i];
+
+		if (!file->lines && file->private->object->private->release) {
+			release = file->private->object->private->release;
+			g_ptr_array_add(files, file);
+		}
+	}
+	if (!release)
+		return;
+
+	g_autofree char *series = release_start(release, 2), *version = release_start(release, 3);
+	g_autofree char *debian = g_strdup_printf("/usr/src/linux-source-%s.tar.xz", series);
+	g_autofree char *ubuntu = g_strdup_printf("/usr/src/linux-source-%s.tar.bz2", version);
+
+	if (g_file_test(debian, G_FILE_TEST_IS_REGULAR))
+		files_try_tarball(files, debian, quiet);
+	else if (g_file_test(ubuntu, G_FILE_TEST_IS_REGULAR))
+		files_try_tarball(files, ubuntu, quiet);
+}
+
+void source_search(const GPtrArray *files, const GPtrArray *directories, const GPtrArray *tarballs,
+		   bool quiet)
+{
+	for (guint i = 0; i < files->len; i++)
+		source_file_try_roots(files->pdata[i], directories);
+	for (guint i = 0; i < tarballs->len; i++)
+		files_try_tarball(files, tarballs->pdata[i], quiet);
+	for (guint i = 0; i < files->len; i++) {
+		struct source_file *file = files->pdata[i];
+
+		/* What the user pointed at is used even if it is suspect: they are told. */
+		if (file->lines)
+			continue;
+		source_file_try_installed(file);
+		source_file_try_servers(file);
+	}
+	files_try_distribution(files, quiet);
+}
