@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "lib/util/worklist.h"
+
 static void neighbours_index(struct digraph *graph, GArray *arcs)
 {
 	uint32_t used = 0;
@@ -116,15 +118,12 @@ bool digraph_dominates(const struct digraph *graph, uint32_t dominator, uint32_t
 
 bool digraph_is_on_cycle(const struct digraph *graph, uint32_t node)
 {
-	g_autofree bool *reached = g_new0(bool, graph->count);
-	g_autoptr(GArray) pending = array_new(uint32_t);
+	g_auto(Worklist) work = worklist_new(graph->count);
+	uint32_t from = node;
 
-	g_array_append_val(pending, node);
-	for (uint32_t done = 0; done < pending->len && !reached[node]; done++)
-		span_each (i, graph->next[g_array_index(pending, uint32_t, done)])
-			if (!reached[graph->neighbours[i]]) {
-				reached[graph->neighbours[i]] = true;
-				g_array_append_val(pending, graph->neighbours[i]);
-			}
-	return reached[node];
+	do
+		span_each (i, graph->next[from])
+			worklist_add(&work, graph->neighbours[i]);
+	while (!worklist_has_seen(&work, node) && worklist_next(&work, &from));
+	return worklist_has_seen(&work, node);
 }
