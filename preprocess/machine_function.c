@@ -58,12 +58,12 @@ static uint32_t statement_add(const struct planning *planning, const struct mark
 	struct map_place place = catalogue_place(catalogue, mark->place);
 
 	if (depth == 0) {
-		const struct outline *outline =
+		const struct source_cfg *cfg =
 			outlines_get(planning->job->outlines,
 				     &body_scope(planning->job->body, mark->place.scope)->declared);
 
 		catalogue_want_function(catalogue, mark->place,
-					MAX(mark->place.line, outline ? outline->last_line : 0));
+					MAX(mark->place.line, cfg ? cfg->last_line : 0));
 	}
 	return map_add(statement, planning->map, .place = place, .block = mark->block,
 		       .edge = mark->edge, .flags = mark->flags | (depth ? 0 : STATEMENT_SELECTED),

@@ -11,13 +11,13 @@ struct context {
 	int nesting;
 };
 
-/* Functions that parse take the step that control comes from, and give the one it leaves by. */
+/* Functions that parse take the node that control comes from, and give the one it leaves by. */
 struct parser {
 	const struct token *at, *last;
-	GArray *steps, *arcs;
-	GHashTable *labels; /* from a name to its step */
-	GHashTable *texts;  /* from the hash of a statement to its first step */
-	GArray *jumpers;    /* steps that may jump to any label */
+	GArray *nodes, *arcs;
+	GHashTable *labels; /* from a name to its node */
+	GHashTable *texts;  /* from the hash of a statement to its first node */
+	GArray *jumpers;    /* nodes that may jump to any label */
 	bool failed;
 };
 
@@ -44,9 +44,9 @@ static bool accept(struct parser *parser, const char *text)
 	return seen;
 }
 
-static struct step *step_at(const struct parser *parser, uint32_t index)
+static struct source_node *node_at(const struct parser *parser, uint32_t index)
 {
-	return &g_array_index(parser->steps, struct step, index);
+	return &g_array_index(parser->nodes, struct source_node, index);
 }
 
 static uint32_t arc_add(struct parser *parser, uint32_t from, uint32_t to)
@@ -58,14 +58,14 @@ static uint32_t arc_add(struct parser *parser, uint32_t from, uint32_t to)
 
 static uint32_t join_add(struct parser *parser, uint32_t from)
 {
-	struct step join = *step_at(parser, parser->steps->len - 1);
+	struct source_node join = *node_at(parser, parser->nodes->len - 1);
 
-	/* It takes the place of the step before it, which keeps the steps in order. */
-	join = (struct step){ .line = join.line, .column = join.column, .guard = MAP_NONE };
-	return arc_add(parser, from, array_append(parser->steps, &join));
+	/* It takes the place of the node before it, which keeps the nodes in order. */
+	join = (struct source_node){ .line = join.line, .column = join.column, .guard = MAP_NONE };
+	return arc_add(parser, from, array_append(parser->nodes, &join));
 }
 
-static uint32_t label_step(struct parser *parser, const struct token *name)
+static uint32_t label_node(struct parser *parser, const struct token *name)
 {
 	g_autofree char *key = g_strndup(name->text, name->length);
 
@@ -88,13 +88,13 @@ static bool token_is_macro(const struct token *token)
 }
 
 /* Statements with the same text may be merged by the compiler.  */
-static void step_join_twins(struct parser *parser, uint32_t index, const struct token *first)
+static void node_link_identical(struct parser *parser, uint32_t index, const struct token *first)
 {
-	struct step *step = step_at(parser, index);
+	struct source_node *node = node_at(parser, index);
 	gsize hash = 0;
 
-	step->twin = index;
-	if (step->kind == STEP_BRACE || step->kind == STEP_KEYWORD)
+	node->next_identical = index;
+	if (node->kind == NODE_BRACE || node->kind == NODE_KEYWORD)
 		return;
 	for (const struct token *token = first; token < parser->at; token++)
 		for (uint32_t i = 0; i < token->length; i++)
@@ -104,16 +104,16 @@ static void step_join_twins(struct parser *parser, uint32_t index, const struct 
 		GPOINTER_TO_UINT(g_hash_table_lookup(parser->texts, GSIZE_TO_POINTER(hash)));
 
 	if (other) {
-		step->twin = step_at(parser, other)->twin;
-		step_at(parser, other)->twin = index;
+		node->next_identical = node_at(parser, other)->next_identical;
+		node_at(parser, other)->next_identical = index;
 	} else {
 		g_hash_table_insert(parser->texts, GSIZE_TO_POINTER(hash), GUINT_TO_POINTER(index));
 	}
 }
 
-/* Makes a step of the tokens from `first` to before the parser's, with the jumps hidden in them. */
-static uint32_t step_add(struct parser *parser, enum step_kind kind, const struct token *first,
-			 uint32_t from, const struct context *context)
+/* Makes a node of the tokens from `first` to before the parser's, with the jumps hidden in them. */
+static uint32_t node_add(struct parser *parser, enum source_node_kind kind,
+			 const struct token *first, uint32_t from, const struct context *context)
 {
 	static const char *const not_calls[] = { "if",	   "for",      "while",	 "switch", "return",
 						 "sizeof", "unlikely", "likely", NULL };
@@ -121,28 +121,28 @@ static uint32_t step_add(struct parser *parser, enum step_kind kind, const struc
 					     "__builtin_trap", NULL };
 	const struct token *last = MAX(first, parser->at - 1);
 	uint32_t index =
-		array_add(struct step, parser->steps, first->line, first->column, last->line,
+		array_add(struct source_node, parser->nodes, first->line, first->column, last->line,
 			  last->column + last->length - 1, kind,
 			  .in_loop = context->on_continue != MAP_NONE, .guard = context->guard);
-	struct step *step = step_at(parser, index);
+	struct source_node *node = node_at(parser, index);
 
-	step_join_twins(parser, index, first);
-	step->stores = token_is(first, "*");
-	step->traps = kind == STEP_SIMPLE && token_is_any(first, traps) && token_is(first + 1, "(");
-	step->hides_flow = kind == STEP_SIMPLE && token_is_macro(first) &&
+	node_link_identical(parser, index, first);
+	node->stores = token_is(first, "*");
+	node->traps = kind == NODE_SIMPLE && token_is_any(first, traps) && token_is(first + 1, "(");
+	node->hides_flow = kind == NODE_SIMPLE && token_is_macro(first) &&
 			   (token_is(first + 1, "(") || token_is(first + 1, ";"));
 	for (const struct token *token = first; token < last; token++) {
-		step->calls |= token_is(token + 1, "(") && token_is_name(token) &&
+		node->calls |= token_is(token + 1, "(") && token_is_name(token) &&
 			       !token_is_any(token, not_calls);
-		step->hides_flow |= token_is(token, "(") && token_is(token + 1, "{");
-		step->short_circuits |=
+		node->hides_flow |= token_is(token, "(") && token_is(token + 1, "{");
+		node->short_circuits |=
 			token_is(token, "&&") || token_is(token, "||") || token_is(token, "?");
 		/* A macro may be given a label to jump to. */
 		if (token_is_name(token) && g_hash_table_size(parser->labels) &&
-		    (step->calls || step->hides_flow || kind == STEP_JUMP))
-			arc_add(parser, index, label_step(parser, token));
+		    (node->calls || node->hides_flow || kind == NODE_JUMP))
+			arc_add(parser, index, label_node(parser, token));
 	}
-	if (step->hides_flow) {
+	if (node->hides_flow) {
 		g_array_append_val(parser->jumpers, index);
 		arc_add(parser, index, context->on_break);
 		arc_add(parser, index, context->on_continue);
@@ -175,7 +175,7 @@ static uint32_t parse_test(struct parser *parser, const struct token *first, uin
 	parser->failed |= !accept(parser, "(");
 	skip_until(parser, ")");
 	parser->failed |= !accept(parser, ")");
-	return step_add(parser, STEP_TEST, first, from, context);
+	return node_add(parser, NODE_TEST, first, from, context);
 }
 
 static uint32_t parse_compound(struct parser *parser, uint32_t from, struct context context)
@@ -203,7 +203,7 @@ static uint32_t parse_if(struct parser *parser, uint32_t from, struct context co
 static uint32_t parse_loop_body(struct parser *parser, uint32_t test, uint32_t again, bool endless,
 				struct context context)
 {
-	step_at(parser, test)->loops = true;
+	node_at(parser, test)->loops = true;
 	context.on_break = join_add(parser, endless ? MAP_NONE : test);
 	context.on_continue = again;
 	context.guard = endless ? context.guard : test;
@@ -213,7 +213,7 @@ static uint32_t parse_loop_body(struct parser *parser, uint32_t test, uint32_t a
 
 static uint32_t parse_while(struct parser *parser, uint32_t from, struct context context)
 {
-	uint32_t keyword = step_add(parser, STEP_KEYWORD, parser->at - 1, from, &context);
+	uint32_t keyword = node_add(parser, NODE_KEYWORD, parser->at - 1, from, &context);
 	const struct token *first = parser->at;
 	uint32_t test = parse_test(parser, first, keyword, &context);
 	bool endless = parser->at - first == 3 &&
@@ -225,7 +225,7 @@ static uint32_t parse_while(struct parser *parser, uint32_t from, struct context
 static uint32_t parse_do(struct parser *parser, uint32_t from, struct context context)
 {
 	uint32_t top =
-		join_add(parser, step_add(parser, STEP_KEYWORD, parser->at - 1, from, &context));
+		join_add(parser, node_add(parser, NODE_KEYWORD, parser->at - 1, from, &context));
 
 	context.on_break = join_add(parser, MAP_NONE);
 	context.on_continue = join_add(parser, MAP_NONE);
@@ -240,7 +240,7 @@ static uint32_t parse_do(struct parser *parser, uint32_t from, struct context co
 }
 
 /* One of the three parts of a `for`, from `first`. */
-static uint32_t parse_for_part(struct parser *parser, enum step_kind kind,
+static uint32_t parse_for_part(struct parser *parser, enum source_node_kind kind,
 			       const struct token *first, uint32_t from,
 			       const struct context *context)
 {
@@ -250,7 +250,7 @@ static uint32_t parse_for_part(struct parser *parser, enum step_kind kind,
 		return join_add(parser, from);
 	}
 	advance(parser);
-	return step_add(parser, kind, first, from, context);
+	return node_add(parser, kind, first, from, context);
 }
 
 static uint32_t parse_for(struct parser *parser, uint32_t from, struct context context)
@@ -259,21 +259,21 @@ static uint32_t parse_for(struct parser *parser, uint32_t from, struct context c
 
 	parser->failed |= !accept(parser, "(");
 
-	uint32_t start = parse_for_part(parser, STEP_KEYWORD, keyword, from, &context);
+	uint32_t start = parse_for_part(parser, NODE_KEYWORD, keyword, from, &context);
 
 	if (token_is(parser->at - 1, ")")) { /* over a range */
-		step_at(parser, start)->kind = STEP_TEST;
+		node_at(parser, start)->kind = NODE_TEST;
 		return parse_loop_body(parser, start, start, false, context);
 	}
 
-	uint32_t test = parse_for_part(parser, STEP_TEST, parser->at, start, &context);
+	uint32_t test = parse_for_part(parser, NODE_TEST, parser->at, start, &context);
 	context.on_continue = test;
 
-	uint32_t again = parse_for_part(parser, STEP_SIMPLE, parser->at, MAP_NONE, &context);
+	uint32_t again = parse_for_part(parser, NODE_SIMPLE, parser->at, MAP_NONE, &context);
 
 	arc_add(parser, again, test);
-	step_at(parser, test)->counts = true;
-	return parse_loop_body(parser, test, again, step_at(parser, test)->kind == STEP_JOIN,
+	node_at(parser, test)->counts = true;
+	return parse_loop_body(parser, test, again, node_at(parser, test)->kind == NODE_JOIN,
 			       context);
 }
 
@@ -305,16 +305,16 @@ static uint32_t parse_jump(struct parser *parser, uint32_t from, struct context 
 	skip_until(parser, ";");
 	accept(parser, ";");
 
-	uint32_t step = step_add(parser, STEP_JUMP, keyword, from, &context);
+	uint32_t node = node_add(parser, NODE_JUMP, keyword, from, &context);
 
 	if (token_is(keyword, "break"))
-		arc_add(parser, step, context.on_break);
+		arc_add(parser, node, context.on_break);
 	else if (token_is(keyword, "continue"))
-		arc_add(parser, step, context.on_continue);
+		arc_add(parser, node, context.on_continue);
 	else if (token_is(keyword, "return"))
-		arc_add(parser, step, STEP_EXIT);
+		arc_add(parser, node, NODE_EXIT);
 	else if (!token_is_name(keyword + 1))
-		g_array_append_val(parser->jumpers, step);
+		g_array_append_val(parser->jumpers, node);
 	return MAP_NONE;
 }
 
@@ -354,10 +354,10 @@ static uint32_t parse_simple(struct parser *parser, uint32_t from, struct contex
 	const struct token *first = parser->at;
 
 	if (accept_macro_heading(parser)) {
-		uint32_t test = step_add(parser, STEP_TEST, first, from, &context);
+		uint32_t test = node_add(parser, NODE_TEST, first, from, &context);
 
 		/* The macro may be a case label, or a guard that `break` passes through. */
-		step_at(parser, test)->hides_flow = true;
+		node_at(parser, test)->hides_flow = true;
 		if (token_is_macro(first)) {
 			arc_add(parser, context.in_switch, test);
 			arc_add(parser, test, context.on_break);
@@ -366,7 +366,7 @@ static uint32_t parse_simple(struct parser *parser, uint32_t from, struct contex
 	}
 	skip_until(parser, ";");
 	parser->failed |= !accept(parser, ";") && (parser->at == first || !sees(parser, "}"));
-	return step_add(parser, STEP_SIMPLE, first, from, &context);
+	return node_add(parser, NODE_SIMPLE, first, from, &context);
 }
 
 static uint32_t parse_statement(struct parser *parser, uint32_t from, struct context context)
@@ -391,12 +391,12 @@ static uint32_t parse_statement(struct parser *parser, uint32_t from, struct con
 			return forms[i].parse(parser, from, context);
 	if (!token_is_name(parser->at) || !token_is(parser->at + 1, ":"))
 		return parse_simple(parser, from, context);
-	from = arc_add(parser, from, label_step(parser, parser->at));
+	from = arc_add(parser, from, label_node(parser, parser->at));
 	parser->at += 2;
 	return parse_statement(parser, from, context);
 }
 
-/* Labels get their steps first, since a jump may come before its label. */
+/* Labels get their nodes first, since a jump may come before its label. */
 static void labels_add(struct parser *parser)
 {
 	for (const struct token *token = parser->at + 1; token < parser->last; token++)
@@ -411,32 +411,32 @@ static void jumpers_link(struct parser *parser)
 {
 	uint32_t hub = join_add(parser, MAP_NONE);
 
-	array_each (uint32_t, step, parser->jumpers)
-		arc_add(parser, *step, hub);
+	array_each (uint32_t, node, parser->jumpers)
+		arc_add(parser, *node, hub);
 	for (uint32_t i = 0; i <= g_hash_table_size(parser->labels); i++)
-		arc_add(parser, hub, STEP_EXIT + i);
+		arc_add(parser, hub, NODE_EXIT + i);
 }
 
-struct outline *outline_read(const struct source_file *file, uint32_t line, uint32_t column,
-			     lines_have_code *have_code, const void *context)
+struct source_cfg *source_cfg_read(const struct source_file *file, uint32_t line, uint32_t column,
+				   lines_have_code *have_code, const void *context)
 {
 	g_autoptr(GArray) tokens = tokens_read(file, line, column, have_code, context);
 
 	if (!tokens)
 		return NULL;
 
-	g_autoptr(GArray) steps = array_new(struct step);
+	g_autoptr(GArray) nodes = array_new(struct source_node);
 	g_autoptr(GArray) arcs = array_new(struct arc);
 	g_autoptr(GArray) jumpers = array_new(uint32_t);
 	g_autoptr(GHashTable) labels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_autoptr(GHashTable) texts = g_hash_table_new(NULL, NULL);
 	const struct token *first = &g_array_index(tokens, struct token, 0);
 	struct parser parser = {
-		first, first + tokens->len - 1, steps, arcs, labels, texts, jumpers, false
+		first, first + tokens->len - 1, nodes, arcs, labels, texts, jumpers, false
 	};
 	struct context outermost = { MAP_NONE, MAP_NONE, MAP_NONE, MAP_NONE, NULL, 0 };
 
-	array_add(struct step, steps, line, 0, first->line, first->column, STEP_BRACE,
+	array_add(struct source_node, nodes, line, 0, first->line, first->column, NODE_BRACE,
 		  .guard = MAP_NONE);
 	join_add(&parser, MAP_NONE);
 	labels_add(&parser);
@@ -445,31 +445,31 @@ struct outline *outline_read(const struct source_file *file, uint32_t line, uint
 
 	if (parser.failed || parser.at != parser.last)
 		return NULL;
-	uint32_t brace = step_add(&parser, STEP_BRACE, parser.last,
-				  arc_add(&parser, end, STEP_EXIT), &outermost);
+	uint32_t brace = node_add(&parser, NODE_BRACE, parser.last,
+				  arc_add(&parser, end, NODE_EXIT), &outermost);
 
 	jumpers_link(&parser);
 
-	struct outline *outline = g_new(struct outline, 1);
+	struct source_cfg *cfg = g_new(struct source_cfg, 1);
 
-	digraph_init(&outline->flow, steps->len, arcs, 0);
+	digraph_init(&cfg->flow, nodes->len, arcs, 0);
 	array_each (struct arc, arc, arcs)
 		*arc = (struct arc){ arc->to, arc->from };
-	digraph_init(&outline->backflow, steps->len, arcs, brace);
-	outline->steps = g_steal_pointer(&steps);
-	outline->closing_brace = brace;
-	outline->last_line = parser.last->line;
-	return outline;
+	digraph_init(&cfg->backflow, nodes->len, arcs, brace);
+	cfg->nodes = g_steal_pointer(&nodes);
+	cfg->closing_brace = brace;
+	cfg->last_line = parser.last->line;
+	return cfg;
 }
 
-void outline_free(struct outline *outline)
+void source_cfg_free(struct source_cfg *cfg)
 {
-	if (!outline)
+	if (!cfg)
 		return;
-	g_array_unref(outline->steps);
-	digraph_clear(&outline->flow);
-	digraph_clear(&outline->backflow);
-	g_free(outline);
+	g_array_unref(cfg->nodes);
+	digraph_clear(&cfg->flow);
+	digraph_clear(&cfg->backflow);
+	g_free(cfg);
 }
 
 static uint64_t position(uint32_t line, uint32_t column)
@@ -477,25 +477,25 @@ static uint64_t position(uint32_t line, uint32_t column)
 	return (uint64_t)line << 32 | column;
 }
 
-uint32_t outline_find(const struct outline *outline, uint32_t line, uint32_t column)
+uint32_t source_cfg_find(const struct source_cfg *cfg, uint32_t line, uint32_t column)
 {
-	uint32_t low = 0, high = outline->steps->len, found = MAP_NONE;
+	uint32_t low = 0, high = cfg->nodes->len, found = MAP_NONE;
 
 	while (low < high) {
 		uint32_t middle = low + (high - low) / 2;
-		const struct step *step = outline_step(outline, middle);
+		const struct source_node *node = source_cfg_node(cfg, middle);
 
-		if (position(step->line, step->column) <= position(line, column ?: UINT32_MAX))
+		if (position(node->line, node->column) <= position(line, column ?: UINT32_MAX))
 			low = middle + 1;
 		else
 			high = middle;
 	}
 	while (low-- > 0) {
-		const struct step *step = outline_step(outline, low);
+		const struct source_node *node = source_cfg_node(cfg, low);
 
-		if (step->kind == STEP_JOIN)
+		if (node->kind == NODE_JOIN)
 			continue;
-		if (position(step->last_line, step->last_column) < position(line, column))
+		if (position(node->last_line, node->last_column) < position(line, column))
 			break;
 		found = low;
 		if (column)

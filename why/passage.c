@@ -11,7 +11,7 @@
 
 struct passage {
 	GArray *tokens;
-	struct outline *outline; /* NULL if they do not parse */
+	struct source_cfg *cfg; /* NULL if they do not parse */
 };
 
 struct function {
@@ -40,7 +40,7 @@ struct passage *passage_read(const struct body *body, struct place place)
 
 	struct passage passage = {
 		tokens_read(at->file, at->line, at->column, lines_are_compiled, &function),
-		outline_read(at->file, at->line, at->column, lines_are_compiled, &function),
+		source_cfg_read(at->file, at->line, at->column, lines_are_compiled, &function),
 	};
 
 	return passage.tokens ? g_memdup2(&passage, sizeof(passage)) : NULL;
@@ -51,7 +51,7 @@ void passage_free(struct passage *passage)
 	if (!passage)
 		return;
 	g_array_unref(passage->tokens);
-	outline_free(passage->outline);
+	source_cfg_free(passage->cfg);
 	g_free(passage);
 }
 
@@ -151,105 +151,104 @@ uint32_t passage_test_of_result(const struct passage *passage, struct place call
 	return call.line;
 }
 
-static uint32_t passage_step_at(const struct passage *passage, uint32_t line, uint32_t column)
+static uint32_t passage_node_at(const struct passage *passage, uint32_t line, uint32_t column)
 {
-	return passage && passage->outline && line ? outline_find(passage->outline, line, column)
-						   : MAP_NONE;
+	return passage && passage->cfg && line ? source_cfg_find(passage->cfg, line, column)
+					       : MAP_NONE;
 }
 
 enum line_role passage_role(const struct passage *passage, uint32_t line)
 {
-	uint32_t index = passage_step_at(passage, line, 0);
+	uint32_t index = passage_node_at(passage, line, 0);
 
 	if (index == MAP_NONE)
 		return LINE_UNKNOWN;
 
-	const struct step *step = outline_step(passage->outline, index);
+	const struct source_node *node = source_cfg_node(passage->cfg, index);
 
-	if (step->kind == STEP_TEST || step->kind == STEP_KEYWORD || step->short_circuits)
+	if (node->kind == NODE_TEST || node->kind == NODE_KEYWORD || node->short_circuits)
 		return LINE_TESTS;
-	if (passage_find_errno(passage, ANY_ERRNO, step->line, step->last_line))
+	if (passage_find_errno(passage, ANY_ERRNO, node->line, node->last_line))
 		return LINE_PLAIN;
-	return step->calls || step->hides_flow ? LINE_UNKNOWN : LINE_PLAIN;
+	return node->calls || node->hides_flow ? LINE_UNKNOWN : LINE_PLAIN;
 }
 
-static bool step_is_plain_test(const struct step *step)
+static bool node_is_plain_test(const struct source_node *node)
 {
-	return step->kind == STEP_TEST && !step->loops;
+	return node->kind == NODE_TEST && !node->loops;
 }
 
-/* The next step with text in that direction, or MAP_NONE. */
-static uint32_t step_beside(const struct outline *outline, uint32_t index, int direction)
+/* The next node with text in that direction, or MAP_NONE. */
+static uint32_t node_beside(const struct source_cfg *cfg, uint32_t index, int direction)
 {
-	while (index != MAP_NONE && (index += direction) < outline->steps->len)
-		if (outline_step(outline, index)->kind != STEP_JOIN)
+	while (index != MAP_NONE && (index += direction) < cfg->nodes->len)
+		if (source_cfg_node(cfg, index)->kind != NODE_JOIN)
 			return index;
 	return MAP_NONE;
 }
 
-/* The jump in which all that the step guards ends, if it is such an `if`; else MAP_NONE. */
-static uint32_t test_jump(const struct outline *outline, uint32_t test)
+/* The jump in which all that the node guards ends, if it is such an `if`; else MAP_NONE. */
+static uint32_t test_jump(const struct source_cfg *cfg, uint32_t test)
 {
 	uint32_t last = test, next;
 
-	if (test == MAP_NONE || !step_is_plain_test(outline_step(outline, test)))
+	if (test == MAP_NONE || !node_is_plain_test(source_cfg_node(cfg, test)))
 		return MAP_NONE;
-	while ((next = step_beside(outline, last, 1)) != MAP_NONE &&
-	       outline_step(outline, next)->guard == test)
+	while ((next = node_beside(cfg, last, 1)) != MAP_NONE &&
+	       source_cfg_node(cfg, next)->guard == test)
 		last = next;
-	return outline_step(outline, last)->kind == STEP_JUMP ? last : MAP_NONE;
+	return source_cfg_node(cfg, last)->kind == NODE_JUMP ? last : MAP_NONE;
 }
 
 /* The test of `ret = -EINVAL; if (test) goto out;`, unless another may share the assignment. */
-static uint32_t assignment_test(const struct outline *outline, uint32_t assignment)
+static uint32_t assignment_test(const struct source_cfg *cfg, uint32_t assignment)
 {
-	uint32_t test = step_beside(outline, assignment, 1);
-	uint32_t next = step_beside(outline, test_jump(outline, test), 1);
+	uint32_t test = node_beside(cfg, assignment, 1);
+	uint32_t next = node_beside(cfg, test_jump(cfg, test), 1);
 
-	if (next == MAP_NONE || outline_step(outline, next)->kind == STEP_TEST ||
-	    outline_step(outline, assignment)->kind != STEP_SIMPLE)
+	if (next == MAP_NONE || source_cfg_node(cfg, next)->kind == NODE_TEST ||
+	    source_cfg_node(cfg, assignment)->kind != NODE_SIMPLE)
 		return MAP_NONE;
-	return outline_step(outline, test)->guard == outline_step(outline, assignment)->guard
+	return source_cfg_node(cfg, test)->guard == source_cfg_node(cfg, assignment)->guard
 		       ? test
 		       : MAP_NONE;
 }
 
-static uint32_t maker_test(const struct outline *outline, uint32_t maker)
+static uint32_t maker_test(const struct source_cfg *cfg, uint32_t maker)
 {
-	uint32_t test = assignment_test(outline, maker),
-		 guard = outline_step(outline, maker)->guard;
+	uint32_t test = assignment_test(cfg, maker), guard = source_cfg_node(cfg, maker)->guard;
 
 	if (test != MAP_NONE)
 		return test;
-	if (guard == MAP_NONE || !step_is_plain_test(outline_step(outline, guard)))
+	if (guard == MAP_NONE || !node_is_plain_test(source_cfg_node(cfg, guard)))
 		return MAP_NONE;
-	return digraph_dominates(&outline->flow, guard, maker) ? guard : MAP_NONE;
+	return digraph_dominates(&cfg->flow, guard, maker) ? guard : MAP_NONE;
 }
 
-static bool step_is_under(const struct outline *outline, uint32_t index, uint32_t guard)
+static bool node_is_under(const struct source_cfg *cfg, uint32_t index, uint32_t guard)
 {
 	while (index != MAP_NONE && index != guard)
-		index = outline_step(outline, index)->guard;
+		index = source_cfg_node(cfg, index)->guard;
 	return index == guard;
 }
 
 /* The test of `for (...) {...} if (i == COUNT) return -EINVAL;`, given the loop's; or MAP_NONE. */
 static uint32_t loop_end_test(const struct passage *passage, uint32_t loop, int error)
 {
-	const struct outline *outline = passage->outline;
+	const struct source_cfg *cfg = passage->cfg;
 	uint32_t test = loop;
 
-	while (test != MAP_NONE && (step_is_under(outline, test, loop) ||
-				    outline_step(outline, test)->kind == STEP_SIMPLE))
-		test = step_beside(outline, test, 1);
+	while (test != MAP_NONE &&
+	       (node_is_under(cfg, test, loop) || source_cfg_node(cfg, test)->kind == NODE_SIMPLE))
+		test = node_beside(cfg, test, 1);
 
-	uint32_t jump = test_jump(outline, test);
+	uint32_t jump = test_jump(cfg, test);
 
 	if (jump == MAP_NONE ||
-	    outline_step(outline, test)->guard != outline_step(outline, loop)->guard)
+	    source_cfg_node(cfg, test)->guard != source_cfg_node(cfg, loop)->guard)
 		return MAP_NONE;
-	return passage_find_errno(passage, error, outline_step(outline, test)->last_line,
-				  outline_step(outline, jump)->last_line)
+	return passage_find_errno(passage, error, source_cfg_node(cfg, test)->last_line,
+				  source_cfg_node(cfg, jump)->last_line)
 		       ? test
 		       : MAP_NONE;
 }
@@ -257,10 +256,10 @@ static uint32_t loop_end_test(const struct passage *passage, uint32_t loop, int 
 /* The loop whose heading is on the line, or MAP_NONE. */
 static uint32_t loop_at(const struct passage *passage, uint32_t line)
 {
-	for (uint32_t i = passage_step_at(passage, line, 0);
-	     i != MAP_NONE && outline_step(passage->outline, i)->line <= line;
-	     i = step_beside(passage->outline, i, 1))
-		if (outline_step(passage->outline, i)->loops)
+	for (uint32_t i = passage_node_at(passage, line, 0);
+	     i != MAP_NONE && source_cfg_node(passage->cfg, i)->line <= line;
+	     i = node_beside(passage->cfg, i, 1))
+		if (source_cfg_node(passage->cfg, i)->loops)
 			return i;
 	return MAP_NONE;
 }
@@ -268,27 +267,28 @@ static uint32_t loop_at(const struct passage *passage, uint32_t line)
 struct place passage_later_guard(const struct passage *passage, struct place test, int error)
 {
 	uint32_t line = passage_sole_maker(passage, error),
-		 maker = passage_step_at(passage, line, 0);
+		 maker = passage_node_at(passage, line, 0);
 	uint32_t loop = loop_at(passage, test.line), guard = MAP_NONE;
 
 	if (maker != MAP_NONE && test.line < line)
-		guard = maker_test(passage->outline, maker);
+		guard = maker_test(passage->cfg, maker);
 	else if (loop != MAP_NONE)
 		guard = loop_end_test(passage, loop, error);
 
-	const struct step *step = guard == MAP_NONE ? NULL : outline_step(passage->outline, guard);
+	const struct source_node *node =
+		guard == MAP_NONE ? NULL : source_cfg_node(passage->cfg, guard);
 
-	if (step && step->line > test.line)
-		test = (struct place){ test.file, step->line, step->column, test.scope };
+	if (node && node->line > test.line)
+		test = (struct place){ test.file, node->line, node->column, test.scope };
 	return test;
 }
 
-static bool steps_are_twins(const struct outline *outline, uint32_t first, uint32_t second)
+static bool nodes_are_identical(const struct source_cfg *cfg, uint32_t first, uint32_t second)
 {
-	uint32_t at = outline_step(outline, first)->twin;
+	uint32_t at = source_cfg_node(cfg, first)->next_identical;
 
 	while (at != first && at != second)
-		at = outline_step(outline, at)->twin;
+		at = source_cfg_node(cfg, at)->next_identical;
 	return at == second;
 }
 
@@ -299,29 +299,29 @@ static bool test_holds(const struct written_test *test, const struct token *toke
 
 bool passage_test_at(const struct passage *passage, uint32_t line, struct written_test *test)
 {
-	uint32_t index = passage_step_at(passage, line, 0);
+	uint32_t index = passage_node_at(passage, line, 0);
 
-	if (index == MAP_NONE || test_jump(passage->outline, index) == MAP_NONE)
+	if (index == MAP_NONE || test_jump(passage->cfg, index) == MAP_NONE)
 		return false;
 
-	const struct step *step = outline_step(passage->outline, index);
+	const struct source_node *node = source_cfg_node(passage->cfg, index);
 
-	*test = (struct written_test){ step->line, step->last_line, 1 };
+	*test = (struct written_test){ node->line, node->last_line, 1 };
 	array_each (struct token, token, passage->tokens)
 		test->conditions +=
 			test_holds(test, token) && (token_is(token, "&&") || token_is(token, "||"));
 	return true;
 }
 
-static bool tests_guard_the_same(const struct outline *outline, uint32_t first, uint32_t second)
+static bool tests_guard_the_same(const struct source_cfg *cfg, uint32_t first, uint32_t second)
 {
-	uint32_t first_end = test_jump(outline, first), second_end = test_jump(outline, second);
+	uint32_t first_end = test_jump(cfg, first), second_end = test_jump(cfg, second);
 
 	while (first != first_end && second != second_end) {
-		first = step_beside(outline, first, 1);
-		second = step_beside(outline, second, 1);
+		first = node_beside(cfg, first, 1);
+		second = node_beside(cfg, second, 1);
 		if (first == MAP_NONE || second == MAP_NONE ||
-		    !steps_are_twins(outline, first, second))
+		    !nodes_are_identical(cfg, first, second))
 			return false;
 	}
 	return first == first_end && second == second_end;
@@ -329,18 +329,18 @@ static bool tests_guard_the_same(const struct outline *outline, uint32_t first, 
 
 bool passage_like_test(const struct passage *passage, struct written_test *test, int direction)
 {
-	const struct outline *outline = passage->outline;
-	uint32_t own = passage_step_at(passage, test->line, 0), other = own;
+	const struct source_cfg *cfg = passage->cfg;
+	uint32_t own = passage_node_at(passage, test->line, 0), other = own;
 
 	/* Passes over what either test guards, and assignments between them. */
 	do
-		other = step_beside(outline, other, direction);
-	while (other != MAP_NONE && outline_step(outline, other)->kind != STEP_TEST);
-	return other != MAP_NONE && test_jump(outline, other) != MAP_NONE &&
-	       outline_step(outline, other)->guard == outline_step(outline, own)->guard &&
-	       tests_guard_the_same(outline, own, other) &&
-	       outline_step(outline, other)->line != test->line &&
-	       passage_test_at(passage, outline_step(outline, other)->line, test);
+		other = node_beside(cfg, other, direction);
+	while (other != MAP_NONE && source_cfg_node(cfg, other)->kind != NODE_TEST);
+	return other != MAP_NONE && test_jump(cfg, other) != MAP_NONE &&
+	       source_cfg_node(cfg, other)->guard == source_cfg_node(cfg, own)->guard &&
+	       tests_guard_the_same(cfg, own, other) &&
+	       source_cfg_node(cfg, other)->line != test->line &&
+	       passage_test_at(passage, source_cfg_node(cfg, other)->line, test);
 }
 
 bool passage_mentions(const struct passage *passage, const struct written_test *test,

@@ -66,26 +66,26 @@ static struct nearest run_nearest(const struct run *run, const struct place *ori
 static bool marker_may_be_ghost(const struct run *run, uint32_t index)
 {
 	const struct place *place = run_place(run, index);
-	uint32_t step = trail_step(run->trail, place);
+	uint32_t node = trail_node(run->trail, place);
 
-	if (step == MAP_NONE)
+	if (node == MAP_NONE)
 		return false;
 
-	const struct step *text = outline_step(run->trail->outline_of[place->scope], step);
+	const struct source_node *text = source_cfg_node(run->trail->cfg_of[place->scope], node);
 
-	return text->kind == STEP_SIMPLE && (text->calls || text->hides_flow || text->stores) &&
+	return text->kind == NODE_SIMPLE && (text->calls || text->hides_flow || text->stores) &&
 	       !trail_clue_has_code(run->trail, trail_clue(run->trail, index)) &&
 	       (index + 1 == run->end || run_place(run, index + 1)->scope == place->scope ||
-		trail_step_in(run->trail, *run_place(run, index + 1), place->scope) != step);
+		trail_node_in(run->trail, *run_place(run, index + 1), place->scope) != node);
 }
 
 static bool run_has_ghost(const struct run *run, const struct place *origin, struct nearest nearest)
 {
 	const struct place *first = run_place(run, nearest.earliest);
 
-	/* The markers of one macro share a step, and so seem to be skippable. */
+	/* The markers of one macro share a node, and so seem to be skippable. */
 	if (origin &&
-	    trail_step_in(run->trail, *origin, first->scope) == trail_step(run->trail, first))
+	    trail_node_in(run->trail, *origin, first->scope) == trail_node(run->trail, first))
 		return false;
 	for (uint32_t i = nearest.earliest; i < nearest.latest; i++)
 		if (marker_may_be_ghost(run, i))
@@ -108,22 +108,23 @@ static bool twin_find(const struct run *run, const struct place *origin, uint32_
 		      uint32_t detour, struct place *found)
 {
 	struct place place = *run_place(run, index);
-	uint32_t step = trail_step(run->trail, &place), least = MIN(detour + 1, DETOUR_FAR);
+	uint32_t node = trail_node(run->trail, &place), least = MIN(detour + 1, DETOUR_FAR);
 	bool any = false;
 
-	if (step == MAP_NONE)
+	if (node == MAP_NONE)
 		return false;
 
-	const struct outline *outline = run->trail->outline_of[place.scope];
+	const struct source_cfg *cfg = run->trail->cfg_of[place.scope];
 
-	for (uint32_t twin = outline_step(outline, step)->twin; twin != step;
-	     twin = outline_step(outline, twin)->twin) {
-		place.line = outline_step(outline, twin)->line;
-		place.column = outline_step(outline, twin)->column;
+	for (uint32_t next_identical = source_cfg_node(cfg, node)->next_identical;
+	     next_identical != node;
+	     next_identical = source_cfg_node(cfg, next_identical)->next_identical) {
+		place.line = source_cfg_node(cfg, next_identical)->line;
+		place.column = source_cfg_node(cfg, next_identical)->column;
 
-		/* A twin that has a marker of its own was probably not merged. */
+		/* An identical statement with a marker of its own was probably not merged. */
 		uint32_t other = detour_measure(run->trail, origin, &place, NULL, NULL) +
-				 outline_step(outline, twin)->reported;
+				 source_cfg_node(cfg, next_identical)->reported;
 
 		if (other < least) {
 			least = other;
@@ -154,13 +155,13 @@ bool run_follow_twins(const struct run *run, const struct place *origin, struct 
 static uint32_t tail_end(const struct run *run, uint32_t index)
 {
 	const struct place *head = run_place(run, index);
-	uint32_t step = trail_step(run->trail, head);
+	uint32_t node = trail_node(run->trail, head);
 
 	while (++index < run->end) {
-		uint32_t own = trail_step_in(run->trail, *run_place(run, index), head->scope);
+		uint32_t own = trail_node_in(run->trail, *run_place(run, index), head->scope);
 
 		if (own == MAP_NONE ||
-		    !digraph_dominates(&run->trail->outline_of[head->scope]->flow, step, own))
+		    !digraph_dominates(&run->trail->cfg_of[head->scope]->flow, node, own))
 			break;
 	}
 	return index;

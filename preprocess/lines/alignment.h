@@ -1,6 +1,7 @@
 /*
  * Finds where a path takes up a run of markers. It may pass over some for three reasons: its label
- * lies among them, they drifted here from code that was removed, or it runs a twin of their code.
+ * lies among them, they drifted here from code that was removed, or it runs a next_identical of
+ * their code.
  */
 #pragma once
 
@@ -27,7 +28,7 @@ struct approach {
 /* The path runs the clues from `sure`, perhaps those from `maybe`, and no others. */
 struct alignment {
 	uint32_t maybe, sure;
-	bool merged; /* it may be running a twin of the code that it passes over */
+	bool merged; /* it may be running a statement identical to one that it passes over */
 };
 
 struct run run_make(const struct trail *trail, uint32_t first, uint32_t end, GPtrArray *onward);

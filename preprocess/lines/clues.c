@@ -26,11 +26,11 @@ static bool row_reopens_scope(const struct body *body, const struct row *row)
 /* Markers after the last instruction of another function can have the address of one of ours. */
 static bool row_is_neighbours(const struct trail *trail, const struct row *row)
 {
-	const struct outline *outline = trail->outline_of[row->place.scope];
+	const struct source_cfg *cfg = trail->cfg_of[row->place.scope];
 
-	return outline && !body_row_describes(trail->body, row) &&
+	return cfg && !body_row_describes(trail->body, row) &&
 	       row->place.file == body_scope(trail->body, row->place.scope)->declared.file &&
-	       (row->place.line > outline->last_line || row->stray);
+	       (row->place.line > cfg->last_line || row->stray);
 }
 
 static bool row_is_clue(const struct trail *trail, const struct row *row)
@@ -100,9 +100,9 @@ static bool block_is_dead_end(const struct trail *trail, uint32_t block)
 static bool clue_is_ghost(const struct trail *trail, const struct clue *clue, GArray *dead_ends)
 {
 	struct map_span next = trail->flow.next[clue->block];
-	uint32_t step = trail_step(trail, &clue->place);
+	uint32_t node = trail_node(trail, &clue->place);
 	bool ends =
-		step != MAP_NONE && outline_step(trail->outline_of[clue->place.scope], step)->traps;
+		node != MAP_NONE && source_cfg_node(trail->cfg_of[clue->place.scope], node)->traps;
 
 	array_each (struct place, end, dead_ends)
 		ends |= place_same_line(end, &clue->place);
@@ -136,29 +136,29 @@ static void ghosts_drop(struct trail *trail)
 /* Whether the source goes straight on from every marker before the branch to the branch's test. */
 static bool test_is_due(const struct trail *trail, const struct clue *branch, uint32_t test)
 {
-	const struct outline *outline = trail->outline_of[branch->place.scope];
+	const struct source_cfg *cfg = trail->cfg_of[branch->place.scope];
 	g_autoptr(GPtrArray) origins = trail_clues_until(trail, branch->block);
 
 	for (guint i = 0; i < origins->len; i++) {
-		uint32_t step = origins->pdata[i]
-					? trail_step_in(trail, *(struct place *)origins->pdata[i],
+		uint32_t node = origins->pdata[i]
+					? trail_node_in(trail, *(struct place *)origins->pdata[i],
 							branch->place.scope)
 					: MAP_NONE;
 
-		if (step == MAP_NONE || step == test)
+		if (node == MAP_NONE || node == test)
 			return false;
 		do
-			step = outline->backflow.dominator[step];
-		while (step != MAP_NONE && (outline_step(outline, step)->kind == STEP_JOIN ||
-					    outline_step(outline, step)->kind == STEP_KEYWORD));
-		if (step != test)
+			node = cfg->backflow.dominator[node];
+		while (node != MAP_NONE && (source_cfg_node(cfg, node)->kind == NODE_JOIN ||
+					    source_cfg_node(cfg, node)->kind == NODE_KEYWORD));
+		if (node != test)
 			return false;
 	}
 
 	g_autoptr(GPtrArray) onward = trail_clues_after(trail, branch->block);
 
 	/* Unless it is a loop's, the marker may merely have sunk below the branch. */
-	for (guint i = 0; i < onward->len && !outline_step(outline, test)->loops; i++)
+	for (guint i = 0; i < onward->len && !source_cfg_node(cfg, test)->loops; i++)
 		if (onward->pdata[i] && place_same_line(onward->pdata[i], &branch->place))
 			return false;
 	return origins->len > 0;
@@ -174,17 +174,17 @@ static void tests_restore(struct trail *trail)
 
 	for (uint32_t block = 0; block < trail->graph->blocks.count; block++) {
 		struct clue branch = trail_exit(trail, block);
-		uint32_t first = clues->len, test = trail_step(trail, &branch.place);
+		uint32_t first = clues->len, test = trail_node(trail, &branch.place);
 
 		span_each (i, trail->clues_of[block])
 			g_array_append_vals(clues, trail_clue(trail, i), 1);
 		if (trail_block(trail, block)->end == END_BRANCHES && test != MAP_NONE) {
-			const struct step *step =
-				outline_step(trail->outline_of[branch.place.scope], test);
+			const struct source_node *node =
+				source_cfg_node(trail->cfg_of[branch.place.scope], test);
 
-			branch.place.line = step->line;
-			branch.place.column = step->column;
-			if (step->kind == STEP_TEST && !step->hides_flow &&
+			branch.place.line = node->line;
+			branch.place.column = node->column;
+			if (node->kind == NODE_TEST && !node->hides_flow &&
 			    test_is_due(trail, &branch, test))
 				g_array_append_val(clues, branch);
 		}

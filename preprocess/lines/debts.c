@@ -1,28 +1,28 @@
 #include "preprocess/lines/debts.h"
 
 /*
- * The marks of one scope, and a search through the blocks for a way that passes none of a step's.
+ * The marks of one scope, and a search through the blocks for a way that passes none of a node's.
  */
 struct audit {
 	struct trail *trail;
 	uint32_t scope;
-	GArray *proofs;	   /* the scope's, by step */
+	GArray *proofs;	   /* the scope's, by node */
 	uint32_t *visited; /* by block: the number of the last search to get there */
 	uint32_t search;
 	GArray *pending, *escapes; /* blocks */
 };
 
 struct proof {
-	uint64_t step; /* first and wide, to be sorted as an address is */
+	uint64_t node; /* first and wide, to be sorted as an address is */
 	uint32_t block;
 	struct mark mark;
 };
 
-static struct map_span proofs_of(const struct audit *audit, uint32_t step)
+static struct map_span proofs_of(const struct audit *audit, uint32_t node)
 {
-	uint32_t first = address_search(audit->proofs, step);
+	uint32_t first = address_search(audit->proofs, node);
 
-	return (struct map_span){ first, address_search(audit->proofs, step + 1ULL) - first };
+	return (struct map_span){ first, address_search(audit->proofs, node + 1ULL) - first };
 }
 
 static const struct proof *proof_at(const struct audit *audit, uint32_t index)
@@ -30,9 +30,9 @@ static const struct proof *proof_at(const struct audit *audit, uint32_t index)
 	return &g_array_index(audit->proofs, struct proof, index);
 }
 
-static bool step_is_reported(const struct audit *audit, uint32_t step)
+static bool node_is_reported(const struct audit *audit, uint32_t node)
 {
-	return outline_step(audit->trail->outline_of[audit->scope], step)->reported;
+	return source_cfg_node(audit->trail->cfg_of[audit->scope], node)->reported;
 }
 
 /* Whether the block has clues, and none of them in the scope. */
@@ -48,13 +48,13 @@ static bool block_is_outside(const struct audit *audit, uint32_t block)
 }
 
 /*
- * Follows the ways from the proof that pass no block with the step. Sets audit->escapes to where
+ * Follows the ways from the proof that pass no block with the node. Sets audit->escapes to where
  * they leave the scope, and gives whether a call on one of them may fail to return.
  */
-static bool ways_follow(struct audit *audit, const struct proof *from, uint32_t step)
+static bool ways_follow(struct audit *audit, const struct proof *from, uint32_t node)
 {
 	const struct trail *trail = audit->trail;
-	struct map_span payments = proofs_of(audit, step);
+	struct map_span payments = proofs_of(audit, node);
 	bool calls = false;
 
 	audit->search++;
@@ -85,13 +85,13 @@ static bool ways_follow(struct audit *audit, const struct proof *from, uint32_t 
 	return calls;
 }
 
-static void debt_mark(struct audit *audit, const struct proof *proof, uint32_t step, bool calls)
+static void debt_mark(struct audit *audit, const struct proof *proof, uint32_t node, bool calls)
 {
 	struct trail *trail = audit->trail;
 	struct clue clue = { proof->mark.place, proof->mark.address, proof->block, 0 };
 	bool settled = calls;
 
-	/* Past a call, only having left the scope shows that the step ran. */
+	/* Past a call, only having left the scope shows that the node ran. */
 	if (settled)
 		array_each (uint32_t, block, audit->escapes) {
 			struct clue escape = { .address = trail_block(trail, *block)->address,
@@ -99,65 +99,65 @@ static void debt_mark(struct audit *audit, const struct proof *proof, uint32_t s
 
 			if (proof->mark.edge == MAP_NONE &&
 			    digraph_dominates(&trail->flow, proof->block, *block))
-				trail_mark_step(trail, &escape, audit->scope, step, MAP_NONE,
+				trail_mark_node(trail, &escape, audit->scope, node, MAP_NONE,
 						STATEMENT_IMPLIED);
 			else
 				settled = false;
 		}
 	if (!settled)
-		trail_mark_step(trail, &clue, audit->scope, step, proof->mark.edge,
+		trail_mark_node(trail, &clue, audit->scope, node, proof->mark.edge,
 				calls ? STATEMENT_DOUBTFUL : STATEMENT_IMPLIED);
 }
 
 static void proof_collect(struct audit *audit, const struct proof *proof)
 {
-	const struct outline *outline = audit->trail->outline_of[audit->scope];
+	const struct source_cfg *cfg = audit->trail->cfg_of[audit->scope];
 
-	for (uint32_t step = outline->backflow.dominator[proof->step]; step != MAP_NONE;
-	     step = outline->backflow.dominator[step]) {
-		if (!step_is_reported(audit, step))
+	for (uint32_t node = cfg->backflow.dominator[proof->node]; node != MAP_NONE;
+	     node = cfg->backflow.dominator[node]) {
+		if (!node_is_reported(audit, node))
 			continue;
 
-		bool calls = ways_follow(audit, proof, step);
+		bool calls = ways_follow(audit, proof, node);
 
 		if (!audit->escapes->len)
 			return;
-		debt_mark(audit, proof, step, calls);
+		debt_mark(audit, proof, node, calls);
 	}
 }
 
-/* The proofs of the nearest step before this one that has any, unless a call lies between. */
-static struct map_span proofs_before(const struct audit *audit, uint32_t step)
+/* The proofs of the nearest node before this one that has any, unless a call lies between. */
+static struct map_span proofs_before(const struct audit *audit, uint32_t node)
 {
-	const struct outline *outline = audit->trail->outline_of[audit->scope];
+	const struct source_cfg *cfg = audit->trail->cfg_of[audit->scope];
 
-	while (step != MAP_NONE && !proofs_of(audit, step).count) {
-		if (outline_step(outline, step)->calls &&
-		    outline_step(outline, step)->kind == STEP_SIMPLE &&
-		    !outline_step(outline, step)->hides_flow && step_is_reported(audit, step))
+	while (node != MAP_NONE && !proofs_of(audit, node).count) {
+		if (source_cfg_node(cfg, node)->calls &&
+		    source_cfg_node(cfg, node)->kind == NODE_SIMPLE &&
+		    !source_cfg_node(cfg, node)->hides_flow && node_is_reported(audit, node))
 			return (struct map_span){ 0 };
-		step = outline->flow.dominator[step];
+		node = cfg->flow.dominator[node];
 	}
-	return proofs_of(audit, step);
+	return proofs_of(audit, node);
 }
 
 /* Without markers, a statement that was folded away in this copy leaves no sign either way. */
-static void vanished_steps_doubt(struct audit *audit)
+static void vanished_nodes_doubt(struct audit *audit)
 {
-	const struct outline *outline = audit->trail->outline_of[audit->scope];
+	const struct source_cfg *cfg = audit->trail->cfg_of[audit->scope];
 
-	for (uint32_t step = 0; step < outline->steps->len; step++) {
-		if (proofs_of(audit, step).count || !step_is_reported(audit, step))
+	for (uint32_t node = 0; node < cfg->nodes->len; node++) {
+		if (proofs_of(audit, node).count || !node_is_reported(audit, node))
 			continue;
 
-		struct map_span before = proofs_before(audit, step);
+		struct map_span before = proofs_before(audit, node);
 
 		span_each (i, before) {
 			const struct proof *proof = proof_at(audit, i);
 			struct clue clue = { proof->mark.place, proof->mark.address, proof->block,
 					     0 };
 
-			trail_mark_step(audit->trail, &clue, audit->scope, step, MAP_NONE,
+			trail_mark_node(audit->trail, &clue, audit->scope, node, MAP_NONE,
 					STATEMENT_DOUBTFUL);
 		}
 	}
@@ -180,10 +180,10 @@ void debts_add(struct trail *trail)
 
 	g_array_sort(marks, mark_compare_scope);
 	array_each (struct mark, mark, marks) {
-		uint32_t step = trail_step(trail, &mark->place);
+		uint32_t node = trail_node(trail, &mark->place);
 
-		if (step != MAP_NONE)
-			array_add(struct proof, proofs, step,
+		if (node != MAP_NONE)
+			array_add(struct proof, proofs, node,
 				  mark->block - trail->graph->blocks.first, *mark);
 		if (mark + 1 != mark_end && mark[1].place.scope == mark->place.scope)
 			continue;
@@ -193,7 +193,7 @@ void debts_add(struct trail *trail)
 			if (!(proof->mark.flags & (STATEMENT_IMPLIED | STATEMENT_DOUBTFUL)))
 				proof_collect(&audit, proof);
 		if (proofs->len && !trail->by_markers)
-			vanished_steps_doubt(&audit);
+			vanished_nodes_doubt(&audit);
 		g_array_set_size(proofs, 0);
 	}
 }

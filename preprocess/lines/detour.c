@@ -12,81 +12,80 @@ struct journey {
 	void *context;
 };
 
-static uint32_t step_weight(const struct trail *trail, uint32_t scope, uint32_t index)
+static uint32_t node_weight(const struct trail *trail, uint32_t scope, uint32_t index)
 {
-	const struct step *step = outline_step(trail->outline_of[scope], index);
+	const struct source_node *node = source_cfg_node(trail->cfg_of[scope], index);
 
-	if (step->kind == STEP_JOIN || step->kind == STEP_BRACE)
+	if (node->kind == NODE_JOIN || node->kind == NODE_BRACE)
 		return 0;
-	if (step->reported)
-		return step->kind == STEP_KEYWORD ? 1 : step->calls ? MISSED_CALL : MISSED_MARKER;
-	return step->kind == STEP_JUMP || step->kind == STEP_KEYWORD ? 0 : 1;
+	if (node->reported)
+		return node->kind == NODE_KEYWORD ? 1 : node->calls ? MISSED_CALL : MISSED_MARKER;
+	return node->kind == NODE_JUMP || node->kind == NODE_KEYWORD ? 0 : 1;
 }
 
-/* Sets the weight between `start` and each step, ends excluded, going with or against the flow. */
+/* Sets the weight between `start` and each node, ends excluded, going with or against the flow. */
 static void distances_find(const struct trail *trail, uint32_t scope, uint32_t start,
 			   const struct map_span *neighbours, uint32_t barred, uint8_t *distances)
 {
-	const struct digraph *flow = &trail->outline_of[scope]->flow;
+	const struct digraph *flow = &trail->cfg_of[scope]->flow;
 	g_autoptr(GArray) pending = array_new(uint32_t);
 
 	memset(distances, DETOUR_FAR, flow->count);
 	g_array_append_val(pending, start);
 	for (uint32_t done = 0; done < pending->len; done++) {
-		uint32_t step = g_array_index(pending, uint32_t, done);
-		uint32_t beyond = done ? distances[step] + step_weight(trail, scope, step) : 0;
+		uint32_t node = g_array_index(pending, uint32_t, done);
+		uint32_t beyond = done ? distances[node] + node_weight(trail, scope, node) : 0;
 
-		span_each (i, neighbours[step])
-			if (step != barred && beyond < distances[flow->neighbours[i]]) {
+		span_each (i, neighbours[node])
+			if (node != barred && beyond < distances[flow->neighbours[i]]) {
 				distances[flow->neighbours[i]] = beyond;
 				g_array_append_val(pending, flow->neighbours[i]);
 			}
 	}
 }
 
-static bool step_is_unavoidable(const struct trail *trail, uint32_t scope, uint32_t from,
-				uint32_t to, uint32_t step)
+static bool node_is_unavoidable(const struct trail *trail, uint32_t scope, uint32_t from,
+				uint32_t to, uint32_t node)
 {
-	const struct digraph *flow = &trail->outline_of[scope]->flow;
+	const struct digraph *flow = &trail->cfg_of[scope]->flow;
 	g_autofree uint8_t *distances = g_malloc(flow->count);
 
-	distances_find(trail, scope, from, flow->next, step, distances);
+	distances_find(trail, scope, from, flow->next, node, distances);
 	return distances[to] == DETOUR_FAR;
 }
 
 static void leg_visit(const struct journey *journey, uint32_t scope, uint32_t from, uint32_t to,
 		      const uint8_t *before)
 {
-	const struct digraph *flow = &journey->trail->outline_of[scope]->flow;
+	const struct digraph *flow = &journey->trail->cfg_of[scope]->flow;
 	g_autofree uint8_t *after = g_malloc(flow->count);
 
 	distances_find(journey->trail, scope, to, flow->previous, MAP_NONE, after);
-	for (uint32_t step = 0; step < flow->count; step++)
-		if (step != from && step != to && before[step] + after[step] < before[to] &&
-		    before[step] + step_weight(journey->trail, scope, step) + after[step] <=
+	for (uint32_t node = 0; node < flow->count; node++)
+		if (node != from && node != to && before[node] + after[node] < before[to] &&
+		    before[node] + node_weight(journey->trail, scope, node) + after[node] <=
 			    before[to] + 1U)
-			journey->visit(journey->context, scope, step,
-				       step_is_unavoidable(journey->trail, scope, from, to, step));
+			journey->visit(journey->context, scope, node,
+				       node_is_unavoidable(journey->trail, scope, from, to, node));
 }
 
 static uint32_t leg_measure(const struct journey *journey, uint32_t scope, uint32_t from,
 			    uint32_t to)
 {
-	const struct outline *outline = journey->trail->outline_of[scope];
+	const struct source_cfg *cfg = journey->trail->cfg_of[scope];
 
-	if (!outline || from == MAP_NONE || to == MAP_NONE || to == 0 ||
-	    from == outline->closing_brace)
+	if (!cfg || from == MAP_NONE || to == MAP_NONE || to == 0 || from == cfg->closing_brace)
 		return 0;
 	/* A split-off tail starts wherever the head left off. */
 	if (from == 0 && body_scope_is_split_tail(journey->trail->body, scope))
 		return 0;
-	span_each (i, outline->flow.next[from])
-		if (outline->flow.neighbours[i] == to)
+	span_each (i, cfg->flow.next[from])
+		if (cfg->flow.neighbours[i] == to)
 			return 0;
 
-	g_autofree uint8_t *distances = g_malloc(outline->flow.count);
+	g_autofree uint8_t *distances = g_malloc(cfg->flow.count);
 
-	distances_find(journey->trail, scope, from, outline->flow.next, MAP_NONE, distances);
+	distances_find(journey->trail, scope, from, cfg->flow.next, MAP_NONE, distances);
 	if (journey->visit && distances[to] && distances[to] < DETOUR_FAR)
 		leg_visit(journey, scope, from, to, distances);
 	return distances[to];
@@ -111,9 +110,9 @@ static bool marker_repeats(const struct trail *trail, const struct place *from,
 	if (index == MAP_NONE || !place_same_line(from, to) || from->column != to->column)
 		return false;
 
-	const struct step *step = outline_step(trail->outline_of[from->scope], index);
+	const struct source_node *node = source_cfg_node(trail->cfg_of[from->scope], index);
 
-	return !step->calls && !step->hides_flow && step->kind != STEP_KEYWORD;
+	return !node->calls && !node->hides_flow && node->kind != NODE_KEYWORD;
 }
 
 uint32_t detour_measure(const struct trail *trail, const struct place *from, const struct place *to,
@@ -129,19 +128,19 @@ uint32_t detour_measure(const struct trail *trail, const struct place *from, con
 	/* Out of the scopes that the start is in, and into those of the end, until they meet. */
 	while (start.scope != end.scope) {
 		if (scope_depth(body, &start) >= scope_depth(body, &end)) {
-			weight += leg_measure(&journey, start.scope, trail_step(trail, &start),
-					      STEP_EXIT);
+			weight += leg_measure(&journey, start.scope, trail_node(trail, &start),
+					      NODE_EXIT);
 			start = body_scope(body, start.scope)->call;
 			continue;
 		}
-		weight += leg_measure(&journey, end.scope, 0, trail_step(trail, &end));
+		weight += leg_measure(&journey, end.scope, 0, trail_node(trail, &end));
 		if (end.scope && (end_is_call || !place_is_heading(body, &end)))
 			weight += MISSED_MARKER;
 		end = body_scope(body, end.scope)->call;
 		end_is_call = true;
 	}
 	if (start.scope != MAP_NONE) {
-		uint32_t first = trail_step(trail, &start), last = trail_step(trail, &end);
+		uint32_t first = trail_node(trail, &start), last = trail_node(trail, &end);
 
 		if (first != last)
 			weight += leg_measure(&journey, start.scope, first, last);

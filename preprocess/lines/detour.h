@@ -10,11 +10,11 @@
 /* There is no way, or none short enough to believe. */
 #define DETOUR_FAR 12
 
-/* Called for each step between the two places; `certain` if every believable way passes it. */
-typedef void detour_visitor(void *context, uint32_t scope, uint32_t step, bool certain);
+/* Called for each node between the two places; `certain` if every believable way passes it. */
+typedef void detour_visitor(void *context, uint32_t scope, uint32_t node, bool certain);
 
 /*
- * A NULL `from` is the routine's entry, and a NULL `to` its exit. Where there is no outline, any
+ * A NULL `from` is the routine's entry, and a NULL `to` its exit. Where there is no source CFG, any
  * way is taken to be direct. `visit` may be NULL.
  */
 uint32_t detour_measure(const struct trail *trail, const struct place *from, const struct place *to,

@@ -2,8 +2,8 @@
 
 struct prover {
 	struct trail *trail;
-	/* From a scope and line, or a scope and step, to a list of the blocks that prove it ran. */
-	GHashTable *lines, *steps;
+	/* From a scope and line, or a scope and node, to a list of the blocks that prove it ran. */
+	GHashTable *lines, *nodes;
 };
 
 static void *key_of(uint32_t scope, uint32_t number)
@@ -29,14 +29,14 @@ static void proof_add(GHashTable *table, void *key, uint32_t block)
 	g_hash_table_insert(table, key, g_slist_prepend(proofs, GUINT_TO_POINTER(block)));
 }
 
-/* Marks the step's lines, and takes back those marks that say nothing new. */
-static void step_imply(struct prover *prover, const struct clue *clue, const struct mark *by,
-		       uint32_t scope, uint32_t step)
+/* Marks the node's lines, and takes back those marks that say nothing new. */
+static void node_imply(struct prover *prover, const struct clue *clue, const struct mark *by,
+		       uint32_t scope, uint32_t node)
 {
 	GArray *marks = prover->trail->marks;
 	uint32_t first = marks->len;
 
-	trail_mark_step(prover->trail, clue, scope, step, by->edge, STATEMENT_IMPLIED);
+	trail_mark_node(prover->trail, clue, scope, node, by->edge, STATEMENT_IMPLIED);
 	for (uint32_t i = marks->len; i-- > first;) {
 		void *key = key_of(scope, g_array_index(marks, struct mark, i).place.line);
 
@@ -54,13 +54,13 @@ static void mark_imply(struct prover *prover, struct mark mark)
 
 	for (struct place place = mark.place; place.scope != MAP_NONE;
 	     place = body_scope(trail->body, place.scope)->call)
-		for (uint32_t step = trail_step(trail, &place); step != MAP_NONE;
-		     step = trail->outline_of[place.scope]->flow.dominator[step]) {
-			if (is_proved(prover, prover->steps, key_of(place.scope, step), clue.block))
+		for (uint32_t node = trail_node(trail, &place); node != MAP_NONE;
+		     node = trail->cfg_of[place.scope]->flow.dominator[node]) {
+			if (is_proved(prover, prover->nodes, key_of(place.scope, node), clue.block))
 				return;
 			if (mark.edge == MAP_NONE)
-				proof_add(prover->steps, key_of(place.scope, step), clue.block);
-			step_imply(prover, &clue, &mark, place.scope, step);
+				proof_add(prover->nodes, key_of(place.scope, node), clue.block);
+			node_imply(prover, &clue, &mark, place.scope, node);
 		}
 }
 
@@ -82,9 +82,9 @@ void implication_add(struct trail *trail)
 {
 	g_autoptr(GHashTable) lines =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_slist_free);
-	g_autoptr(GHashTable) steps =
+	g_autoptr(GHashTable) nodes =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_slist_free);
-	struct prover prover = { trail, lines, steps };
+	struct prover prover = { trail, lines, nodes };
 	uint32_t count = trail->marks->len;
 
 	array_each (struct mark, mark, trail->marks)

@@ -112,11 +112,11 @@ struct gap {
 	bool sure; /* that the path goes through this gap */
 };
 
-static void gap_mark(void *context, uint32_t scope, uint32_t step, bool certain)
+static void gap_mark(void *context, uint32_t scope, uint32_t node, bool certain)
 {
 	const struct gap *gap = context;
 
-	trail_mark_step(gap->trail, gap->at, scope, step, gap->edge,
+	trail_mark_node(gap->trail, gap->at, scope, node, gap->edge,
 			certain && gap->sure ? 0 : STATEMENT_DOUBTFUL);
 }
 
@@ -185,17 +185,17 @@ static bool passage_parts(const struct passage *passage)
 {
 	const struct trail *trail = passage->trail;
 	const struct place *last = &trail_clue(trail, passage->end - 1)->place;
-	uint32_t step = trail_step(trail, last);
+	uint32_t node = trail_node(trail, last);
 
 	return trail->flow.next[passage->block].count > 1 &&
-	       (step == MAP_NONE ||
-		outline_step(trail->outline_of[last->scope], step)->kind != STEP_SIMPLE ||
-		trail_step_in(trail, trail_exit(trail, passage->block).place, last->scope) != step);
+	       (node == MAP_NONE ||
+		source_cfg_node(trail->cfg_of[last->scope], node)->kind != NODE_SIMPLE ||
+		trail_node_in(trail, trail_exit(trail, passage->block).place, last->scope) != node);
 }
 
 /*
  * Notes where a way in that passed over the block's last marker goes on from. Code is taken to stay
- * merged past a branch only if the source shows the twin.
+ * merged past a branch only if the source shows the next_identical.
  */
 static void arrival_leave(const struct passage *passage, const struct arrival *arrival,
 			  GArray *places)

@@ -9,7 +9,7 @@ enum {
 
 struct file_notes {
 	GArray *lines;	       /* uint8_t flags, by line number */
-	GHashTable *functions; /* from a declaration's line to its outline, which may be NULL */
+	GHashTable *functions; /* from a declaration's line to its source CFG, which may be NULL */
 };
 
 struct outlines {
@@ -50,7 +50,7 @@ static void line_note(struct outlines *outlines, const struct place *place, uint
 		notes = g_new(struct file_notes, 1);
 		notes->lines = array_new(uint8_t);
 		notes->functions =
-			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)outline_free);
+			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)source_cfg_free);
 		g_hash_table_insert(outlines->notes, place->file, notes);
 		g_ptr_array_add(outlines->files, place->file);
 	}
@@ -100,39 +100,39 @@ static bool lines_have_rows(const void *notes, uint32_t first, uint32_t last)
 }
 
 /* Text that has been edited since the build has rows on its comments and blank lines. */
-static bool outline_fits(const struct outline *outline, const struct source_file *file,
-			 const struct file_notes *notes)
+static bool cfg_fits(const struct source_cfg *cfg, const struct source_file *file,
+		     const struct file_notes *notes)
 {
-	for (uint32_t line = outline_step(outline, 0)->line; line <= outline->last_line; line++)
-		if (line_flags(notes, line) && outline_find(outline, line, 0) == MAP_NONE &&
+	for (uint32_t line = source_cfg_node(cfg, 0)->line; line <= cfg->last_line; line++)
+		if (line_flags(notes, line) && source_cfg_find(cfg, line, 0) == MAP_NONE &&
 		    !strpbrk(file->lines->pdata[line - 1], "{}:;") &&
 		    !strstr(file->lines->pdata[line - 1], "else"))
 			return false;
 	return true;
 }
 
-static void steps_note_reported(struct outline *outline, const struct file_notes *notes)
+static void nodes_note_reported(struct source_cfg *cfg, const struct file_notes *notes)
 {
-	array_each (struct step, step, outline->steps)
-		for (uint32_t line = step->line; line <= step->last_line; line++)
-			step->reported |= line_flags(notes, line) & LINE_HAS_STATEMENT;
+	array_each (struct source_node, node, cfg->nodes)
+		for (uint32_t line = node->line; line <= node->last_line; line++)
+			node->reported |= line_flags(notes, line) & LINE_HAS_STATEMENT;
 }
 
-const struct outline *outlines_get(struct outlines *outlines, const struct place *declared)
+const struct source_cfg *outlines_get(struct outlines *outlines, const struct place *declared)
 {
 	const struct source_file *file = declared->file;
 	struct file_notes *notes = g_hash_table_lookup(outlines->notes, file);
-	void *key = GUINT_TO_POINTER(declared->line), *outline;
+	void *key = GUINT_TO_POINTER(declared->line), *cfg;
 
 	if (!notes || !file->lines || file->suspect)
 		return NULL;
-	if (g_hash_table_lookup_extended(notes->functions, key, NULL, &outline))
-		return outline;
-	outline = outline_read(file, declared->line, declared->column, lines_have_rows, notes);
-	if (outline && !outline_fits(outline, file, notes))
-		g_clear_pointer(&outline, outline_free);
-	if (outline)
-		steps_note_reported(outline, notes);
-	g_hash_table_insert(notes->functions, key, outline);
-	return outline;
+	if (g_hash_table_lookup_extended(notes->functions, key, NULL, &cfg))
+		return cfg;
+	cfg = source_cfg_read(file, declared->line, declared->column, lines_have_rows, notes);
+	if (cfg && !cfg_fits(cfg, file, notes))
+		g_clear_pointer(&cfg, source_cfg_free);
+	if (cfg)
+		nodes_note_reported(cfg, notes);
+	g_hash_table_insert(notes->functions, key, cfg);
+	return cfg;
 }

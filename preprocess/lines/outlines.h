@@ -11,7 +11,8 @@ typedef struct outlines Outlines;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outlines, outlines_free)
 
 /*
- * Notes the lines of the `wanted` scopes. Every body must be noted before an outline is asked for.
+ * Notes the lines of the `wanted` scopes. Every body must be noted before a source CFG is asked
+ * for.
  */
 void outlines_note(struct outlines *outlines, const struct body *body, const bool *wanted);
 
@@ -23,6 +24,7 @@ bool outlines_has_statement(const struct outlines *outlines, const struct source
 			    uint32_t line);
 
 /*
- * The outline of the function declared there; NULL if its text is missing or does not fit its rows.
+ * The source CFG of the function declared there; NULL if its text is missing or does not fit its
+ * rows.
  */
-const struct outline *outlines_get(struct outlines *outlines, const struct place *declared);
+const struct source_cfg *outlines_get(struct outlines *outlines, const struct place *declared);

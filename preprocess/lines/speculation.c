@@ -1,9 +1,9 @@
 #include "preprocess/lines/speculation.h"
 
-static bool block_has_step(const struct trail *trail, uint32_t block, uint32_t scope, uint32_t step)
+static bool block_has_node(const struct trail *trail, uint32_t block, uint32_t scope, uint32_t node)
 {
 	span_each (i, trail->clues_of[block])
-		if (trail_step_in(trail, trail_clue(trail, i)->place, scope) == step)
+		if (trail_node_in(trail, trail_clue(trail, i)->place, scope) == node)
 			return true;
 	return false;
 }
@@ -26,7 +26,7 @@ static bool test_decides(const struct trail *trail, uint32_t block, uint32_t sco
 			if (before == trail->graph->blocks.count)
 				return false;
 			if (!visited[before] && (trail->flow.next[before].count < 2 ||
-						 !block_has_step(trail, before, scope, test)))
+						 !block_has_node(trail, before, scope, test)))
 				g_array_append_val(pending, before);
 			visited[before] = true;
 		}
@@ -35,14 +35,14 @@ static bool test_decides(const struct trail *trail, uint32_t block, uint32_t sco
 }
 
 /* Calls and branches are not run ahead of their turn. */
-static bool block_ends_in_step(const struct trail *trail, uint32_t block, uint32_t scope,
-			       uint32_t step)
+static bool block_ends_in_node(const struct trail *trail, uint32_t block, uint32_t scope,
+			       uint32_t node)
 {
 
 	enum block_end end = trail_block(trail, block)->end;
 
 	return end >= END_BRANCHES && end <= END_TAIL_CALLS &&
-	       trail_step_in(trail, trail_exit(trail, block).place, scope) == step;
+	       trail_node_in(trail, trail_exit(trail, block).place, scope) == node;
 }
 
 /*
@@ -53,7 +53,7 @@ static bool block_follows_loop(const struct trail *trail, uint32_t block, uint32
 {
 	for (uint32_t above = block; above < trail->graph->blocks.count;
 	     above = trail->flow.dominator[above])
-		if (block_has_step(trail, above, scope, test))
+		if (block_has_node(trail, above, scope, test))
 			return trail->loops[above].depth > trail->loops[block].depth;
 	return false;
 }
@@ -65,38 +65,38 @@ static bool block_follows_loop(const struct trail *trail, uint32_t block, uint32
 static bool block_joins_arms(const struct trail *trail, uint32_t block, uint32_t scope,
 			     uint32_t guard)
 {
-	const struct outline *outline = trail->outline_of[scope];
+	const struct source_cfg *cfg = trail->cfg_of[scope];
 
 	span_each (i, trail->clues_of[block]) {
-		uint32_t step = trail_step_in(trail, trail_clue(trail, i)->place, scope);
+		uint32_t node = trail_node_in(trail, trail_clue(trail, i)->place, scope);
 
-		if (step != MAP_NONE && step != guard &&
-		    outline_step(outline, step)->kind != STEP_BRACE &&
-		    digraph_dominates(&outline->backflow, step, guard) &&
+		if (node != MAP_NONE && node != guard &&
+		    source_cfg_node(cfg, node)->kind != NODE_BRACE &&
+		    digraph_dominates(&cfg->backflow, node, guard) &&
 		    trail->flow.previous[block].count > 1)
 			return true;
 	}
 	return false;
 }
 
-static bool scope_has_step(const struct trail *trail, uint32_t scope, uint32_t step)
+static bool scope_has_node(const struct trail *trail, uint32_t scope, uint32_t node)
 {
 	for (uint32_t block = 0; block < trail->graph->blocks.count; block++)
-		if (block_has_step(trail, block, scope, step))
+		if (block_has_node(trail, block, scope, node))
 			return true;
 	return false;
 }
 
 /* A later line of a condition that short-circuits needs a branch between it and the first. */
 static bool line_shares_block(const struct trail *trail, const struct clue *clue,
-			      const struct place *place, uint32_t step)
+			      const struct place *place, uint32_t node)
 {
 	span_each (i, trail->clues_of[clue->block]) {
 		struct place other = trail_clue(trail, i)->place;
 
 		if (trail_clue(trail, i) < clue &&
 		    body_project(trail->body, &other, place->scope) && other.line < place->line &&
-		    trail_step(trail, &other) == step)
+		    trail_node(trail, &other) == node)
 			return true;
 	}
 	return false;
@@ -105,32 +105,32 @@ static bool line_shares_block(const struct trail *trail, const struct clue *clue
 static bool clue_may_be_early(const struct trail *trail, const struct clue *clue,
 			      struct place place)
 {
-	uint32_t scope = place.scope, index = trail_step(trail, &place);
+	uint32_t scope = place.scope, index = trail_node(trail, &place);
 
 	if (index == MAP_NONE)
 		return false;
 
-	const struct outline *outline = trail->outline_of[scope];
-	const struct step *step = outline_step(outline, index);
+	const struct source_cfg *cfg = trail->cfg_of[scope];
+	const struct source_node *node = source_cfg_node(cfg, index);
 
-	if (step->short_circuits && line_shares_block(trail, clue, &place, index))
+	if (node->short_circuits && line_shares_block(trail, clue, &place, index))
 		return true;
-	if (step->guard == MAP_NONE || block_ends_in_step(trail, clue->block, scope, index))
+	if (node->guard == MAP_NONE || block_ends_in_node(trail, clue->block, scope, index))
 		return false;
 
-	const struct step *guard = outline_step(outline, step->guard);
+	const struct source_node *guard = source_cfg_node(cfg, node->guard);
 
-	if (guard->loops && step->kind == STEP_SIMPLE && !step->calls &&
-	    outline->backflow.dominator[index] == step->guard &&
-	    block_follows_loop(trail, clue->block, scope, step->guard))
+	if (guard->loops && node->kind == NODE_SIMPLE && !node->calls &&
+	    cfg->backflow.dominator[index] == node->guard &&
+	    block_follows_loop(trail, clue->block, scope, node->guard))
 		return true;
-	if (block_joins_arms(trail, clue->block, scope, step->guard))
+	if (block_joins_arms(trail, clue->block, scope, node->guard))
 		return true;
 	/* A loop that counts is often known to run once, and then rightly starts with its body. */
-	return !guard->counts && !test_decides(trail, clue->block, scope, step->guard) &&
-	       (block_has_step(trail, clue->block, scope, step->guard) ||
-		(scope == clue->place.scope && !step->calls &&
-		 scope_has_step(trail, scope, step->guard)));
+	return !guard->counts && !test_decides(trail, clue->block, scope, node->guard) &&
+	       (block_has_node(trail, clue->block, scope, node->guard) ||
+		(scope == clue->place.scope && !node->calls &&
+		 scope_has_node(trail, scope, node->guard)));
 }
 
 void speculation_attribute(struct trail *trail)

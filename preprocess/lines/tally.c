@@ -17,9 +17,9 @@ static bool mark_counts(const struct mark *mark)
 
 static uint32_t part_of(const struct trail *trail, const struct place *place)
 {
-	uint32_t step = trail_step(trail, place);
+	uint32_t node = trail_node(trail, place);
 
-	return step == MAP_NONE && trail->by_markers ? place->column : step;
+	return node == MAP_NONE && trail->by_markers ? place->column : node;
 }
 
 static int entry_compare_scope(const void *left, const void *right)
@@ -51,12 +51,12 @@ static bool entry_precedes(const struct trail *trail, const struct entry *early,
 static bool place_may_repeat(const struct trail *trail, struct place place)
 {
 	for (; place.scope != MAP_NONE; place = body_scope(trail->body, place.scope)->call) {
-		const struct outline *outline = trail->outline_of[place.scope];
-		uint32_t step = trail_step(trail, &place);
+		const struct source_cfg *cfg = trail->cfg_of[place.scope];
+		uint32_t node = trail_node(trail, &place);
 
 		if (body_scope(trail->body, place.scope)->wraps)
 			continue;
-		if (step == MAP_NONE || digraph_is_on_cycle(&outline->flow, step))
+		if (node == MAP_NONE || digraph_is_on_cycle(&cfg->flow, node))
 			return true;
 	}
 	return false;
@@ -90,16 +90,16 @@ static uint32_t marker_flags(const struct trail *trail, const struct entry *firs
 /* Whether a loop is one of the scope's own, rather than one inside a call that the entry makes. */
 static bool loop_is_own(const struct trail *trail, const struct entry *entry, uint32_t header)
 {
-	const struct outline *outline = trail->outline_of[entry->mark->place.scope];
+	const struct source_cfg *cfg = trail->cfg_of[entry->mark->place.scope];
 
-	if (!outline || entry->part == MAP_NONE || outline_step(outline, entry->part)->loops)
+	if (!cfg || entry->part == MAP_NONE || source_cfg_node(cfg, entry->part)->loops)
 		return true;
 
-	if (!outline_step(outline, entry->part)->in_loop)
+	if (!source_cfg_node(cfg, entry->part)->in_loop)
 		return false;
 	array_each (struct clue, clue, trail->clues)
 		if (trail->loops[clue->block].header == header &&
-		    trail_step_in(trail, clue->place, entry->mark->place.scope) != entry->part)
+		    trail_node_in(trail, clue->place, entry->mark->place.scope) != entry->part)
 			return true;
 	return false;
 }
@@ -136,7 +136,7 @@ static bool entry_ends_in_own_call(const struct trail *trail, const struct entry
 
 	return *trail_block(trail, entry->block)->callee && entry->part != MAP_NONE &&
 	       place_same_line(&call, &entry->mark->place) &&
-	       trail_step(trail, &call) == entry->part;
+	       trail_node(trail, &call) == entry->part;
 }
 
 /*
@@ -158,8 +158,7 @@ static bool call_is_repeated(const struct trail *trail, const struct entry *firs
 			opening = early;
 	}
 	return opening &&
-	       !outline_step(trail->outline_of[entry->mark->place.scope], entry->part)
-			->hides_flow &&
+	       !source_cfg_node(trail->cfg_of[entry->mark->place.scope], entry->part)->hides_flow &&
 	       trail_exit(trail, opening->block).place.column ==
 		       trail_exit(trail, entry->block).place.column &&
 	       g_str_equal(trail_block(trail, opening->block)->callee,
@@ -181,7 +180,7 @@ static bool instruction_continues(const struct trail *trail, const struct entry 
 		if (entry_reaches(trail, early, entry))
 			return true;
 	if (trail_block(trail, entry->block)->end == END_BRANCHES &&
-	    trail_step_in(trail, trail_exit(trail, entry->block).place, entry->mark->place.scope) ==
+	    trail_node_in(trail, trail_exit(trail, entry->block).place, entry->mark->place.scope) ==
 		    entry->part)
 		return false;
 	for (const struct entry *late = entry + 1;
@@ -201,7 +200,7 @@ static void scope_flag_entries(const struct trail *trail, struct entry *first, s
 	if (body_scope_is_split_tail(trail->body, scope)) {
 		/* The function's head has run its heading already. */
 		for (struct entry *entry = first; entry < end; entry++)
-			if (trail_step(trail, &entry->mark->place) == 0 || entry == first)
+			if (trail_node(trail, &entry->mark->place) == 0 || entry == first)
 				entry->mark->flags |= STATEMENT_CONTINUES;
 		return;
 	}

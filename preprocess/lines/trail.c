@@ -64,15 +64,15 @@ void trail_init(struct trail *trail, const struct flowgraph *graph, struct outli
 				 .outlines = outlines,
 				 .wanted = wanted,
 				 .by_markers = by_markers,
-				 .outline_of =
-					 g_new0(const struct outline *, graph->body->scopes->len),
+				 .cfg_of = g_new0(const struct source_cfg *,
+						  graph->body->scopes->len),
 				 .clues = array_new(struct clue),
 				 .clues_of = g_new(struct map_span, graph->blocks.count),
 				 .left_at = g_new0(GArray *, graph->blocks.count),
 				 .marks = array_new(struct mark) };
 	array_each (struct scope, scope, graph->body->scopes)
 		if (wanted[scope->declared.scope] && !scope->wraps)
-			trail->outline_of[scope->declared.scope] =
+			trail->cfg_of[scope->declared.scope] =
 				outlines_get(outlines, &scope->declared);
 	flow_build(trail);
 	loops_find(trail);
@@ -85,7 +85,7 @@ void trail_clear(struct trail *trail)
 		g_clear_pointer(&trail->left_at[block], g_array_unref);
 	g_free(trail->left_at);
 	digraph_clear(&trail->flow);
-	g_free((void *)trail->outline_of);
+	g_free((void *)trail->cfg_of);
 	g_free(trail->loops);
 	g_free(trail->clues_of);
 	g_array_unref(trail->clues);
@@ -100,18 +100,18 @@ struct clue trail_exit(const struct trail *trail, uint32_t block)
 	return (struct clue){ body_place_at(trail->body, address), address, block, 0 };
 }
 
-uint32_t trail_step(const struct trail *trail, const struct place *place)
+uint32_t trail_node(const struct trail *trail, const struct place *place)
 {
-	const struct outline *outline = trail->outline_of[place->scope];
+	const struct source_cfg *cfg = trail->cfg_of[place->scope];
 
-	if (!outline || place->file != body_scope(trail->body, place->scope)->declared.file)
+	if (!cfg || place->file != body_scope(trail->body, place->scope)->declared.file)
 		return MAP_NONE;
-	return outline_find(outline, place->line, place->column);
+	return source_cfg_find(cfg, place->line, place->column);
 }
 
-uint32_t trail_step_in(const struct trail *trail, struct place place, uint32_t scope)
+uint32_t trail_node_in(const struct trail *trail, struct place place, uint32_t scope)
 {
-	return place.file && body_project(trail->body, &place, scope) ? trail_step(trail, &place)
+	return place.file && body_project(trail->body, &place, scope) ? trail_node(trail, &place)
 								      : MAP_NONE;
 }
 
@@ -119,7 +119,7 @@ bool trail_clue_has_code(const struct trail *trail, const struct clue *clue)
 {
 	const struct body *body = trail->body;
 	const struct map_block *block = trail_block(trail, clue->block);
-	uint32_t step = trail_step(trail, &clue->place);
+	uint32_t node = trail_node(trail, &clue->place);
 
 	for (uint32_t i = address_search(body->rows, block->address);
 	     i < body->rows->len && body_row(body, i)->address < block->address + block->size;
@@ -129,8 +129,8 @@ bool trail_clue_has_code(const struct trail *trail, const struct clue *clue)
 
 		if (body_row_describes(body, row) &&
 		    body_project(body, &place, clue->place.scope) &&
-		    (step == MAP_NONE ? place_same_line(&place, &clue->place)
-				      : trail_step(trail, &place) == step))
+		    (node == MAP_NONE ? place_same_line(&place, &clue->place)
+				      : trail_node(trail, &place) == node))
 			return true;
 	}
 	return false;
@@ -195,10 +195,10 @@ void trail_mark(struct trail *trail, const struct clue *clue, uint32_t edge, uin
 			  trail->graph->blocks.first + clue->block, edge, clue->flags | flags);
 }
 
-void trail_mark_step(struct trail *trail, const struct clue *clue, uint32_t scope, uint32_t step,
+void trail_mark_node(struct trail *trail, const struct clue *clue, uint32_t scope, uint32_t node,
 		     uint32_t edge, uint32_t flags)
 {
-	const struct step *text = outline_step(trail->outline_of[scope], step);
+	const struct source_node *text = source_cfg_node(trail->cfg_of[scope], node);
 	bool partly = !(flags & STATEMENT_DOUBTFUL) && (text->short_circuits || text->hides_flow);
 	struct clue stand_in = { { body_scope(trail->body, scope)->declared.file, text->line,
 				   text->column, scope },

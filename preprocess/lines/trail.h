@@ -1,5 +1,5 @@
 /*
- * A routine's rows laid out along its blocks, beside the source's outline: the evidence that the
+ * A routine's rows laid out along its blocks, beside the source CFG: the evidence that the
  * rules of attribution weigh, and the marks that they make of it.
  */
 #pragma once
@@ -23,9 +23,9 @@ struct trail {
 	const struct flowgraph *graph;
 	const struct body *body;
 	struct outlines *outlines;
-	bool by_markers;		   /* the clues are markers, not the rows of instructions */
-	const bool *wanted;		   /* by scope */
-	const struct outline **outline_of; /* by scope; NULL if it is unknown or not wanted */
+	bool by_markers;		  /* the clues are markers, not the rows of instructions */
+	const bool *wanted;		  /* by scope */
+	const struct source_cfg **cfg_of; /* by scope; NULL if it is unknown or not wanted */
 	struct digraph flow;	  /* its root is an extra node, which leads to each open block */
 	struct loop_place *loops; /* by block */
 	GArray *clues;
@@ -51,11 +51,11 @@ static inline struct map_block *trail_block(const struct trail *trail, uint32_t 
 /* The block's last instruction, as a clue. Its place may have no file. */
 struct clue trail_exit(const struct trail *trail, uint32_t block);
 
-/* The step that `place` is in, in the outline of its own scope, or MAP_NONE. */
-uint32_t trail_step(const struct trail *trail, const struct place *place);
+/* The node that `place` is in, in the source CFG of its own scope, or MAP_NONE. */
+uint32_t trail_node(const struct trail *trail, const struct place *place);
 
-/* The step in `scope` that the place is in, or is inlined at; MAP_NONE if there is none. */
-uint32_t trail_step_in(const struct trail *trail, struct place place, uint32_t scope);
+/* The node in `scope` that the place is in, or is inlined at; MAP_NONE if there is none. */
+uint32_t trail_node_in(const struct trail *trail, struct place place, uint32_t scope);
 
 /* Whether some instruction of the clue's block is from its statement, which ties it there. */
 bool trail_clue_has_code(const struct trail *trail, const struct clue *clue);
@@ -73,8 +73,8 @@ GPtrArray *trail_clues_after(const struct trail *trail, uint32_t block);
 void trail_mark(struct trail *trail, const struct clue *clue, uint32_t edge, uint32_t flags);
 
 /*
- * The same at the clue's position for each line of a step in `scope`, or the first if `flags`
+ * The same at the clue's position for each line of a node in `scope`, or the first if `flags`
  * prove.
  */
-void trail_mark_step(struct trail *trail, const struct clue *clue, uint32_t scope, uint32_t step,
+void trail_mark_node(struct trail *trail, const struct clue *clue, uint32_t scope, uint32_t node,
 		     uint32_t edge, uint32_t flags);

@@ -4,8 +4,8 @@ struct hearing {
 	struct trail *trail;
 	/* For a callee's name, whether each block can be got past without having called it. */
 	GHashTable *ways_by_callee;
-	/* By scope and step: those ways, if the step always makes that call. Both may be NULL. */
-	const bool ***ways_by_step;
+	/* By scope and node: those ways, if the node always makes that call. Both may be NULL. */
+	const bool ***ways_by_node;
 };
 
 /* A jump table's targets are overstated when in doubt, and so are the blocks that are open. */
@@ -45,13 +45,13 @@ static const bool *ways_without(struct hearing *hearing, const char *callee)
 	return open;
 }
 
-/* Where the step of a place keeps its ways, or NULL if its scope has no witness. */
+/* Where the node of a place keeps its ways, or NULL if its scope has no witness. */
 static const bool **ways_at(const struct hearing *hearing, const struct place *place)
 {
-	uint32_t step =
-		hearing->ways_by_step[place->scope] ? trail_step(hearing->trail, place) : MAP_NONE;
+	uint32_t node =
+		hearing->ways_by_node[place->scope] ? trail_node(hearing->trail, place) : MAP_NONE;
 
-	return step == MAP_NONE ? NULL : &hearing->ways_by_step[place->scope][step];
+	return node == MAP_NONE ? NULL : &hearing->ways_by_node[place->scope][node];
 }
 
 static bool mark_is_on(const struct trail *trail, const struct mark *mark, const bool *ways)
@@ -67,18 +67,18 @@ static bool mark_is_on(const struct trail *trail, const struct mark *mark, const
 static void witness_add(struct hearing *hearing, const struct mark *mark)
 {
 	const struct trail *trail = hearing->trail;
-	const struct outline *outline = trail->outline_of[mark->place.scope];
+	const struct source_cfg *cfg = trail->cfg_of[mark->place.scope];
 	uint32_t block = mark->block - trail->graph->blocks.first;
 	const char *callee = trail_block(trail, block)->callee;
-	uint32_t step = *callee ? trail_step(trail, &mark->place) : MAP_NONE;
-	const bool ***ways = &hearing->ways_by_step[mark->place.scope];
+	uint32_t node = *callee ? trail_node(trail, &mark->place) : MAP_NONE;
+	const bool ***ways = &hearing->ways_by_node[mark->place.scope];
 
-	if (step == MAP_NONE || outline_step(outline, step)->short_circuits ||
-	    outline_step(outline, step)->hides_flow ||
-	    trail_step_in(trail, trail_exit(trail, block).place, mark->place.scope) != step)
+	if (node == MAP_NONE || source_cfg_node(cfg, node)->short_circuits ||
+	    source_cfg_node(cfg, node)->hides_flow ||
+	    trail_node_in(trail, trail_exit(trail, block).place, mark->place.scope) != node)
 		return;
-	*ways = *ways ?: g_new0(const bool *, outline->steps->len);
-	(*ways)[step] = ways_without(hearing, callee);
+	*ways = *ways ?: g_new0(const bool *, cfg->nodes->len);
+	(*ways)[node] = ways_without(hearing, callee);
 }
 
 static bool mark_is_contradicted(const struct hearing *hearing, const struct mark *mark)
@@ -87,12 +87,12 @@ static bool mark_is_contradicted(const struct hearing *hearing, const struct mar
 
 	for (struct place place = mark->place; place.scope != MAP_NONE;
 	     place = body_scope(trail->body, place.scope)->call) {
-		const bool **ways = hearing->ways_by_step[place.scope];
-		uint32_t step = ways ? trail_step(trail, &place) : MAP_NONE;
+		const bool **ways = hearing->ways_by_node[place.scope];
+		uint32_t node = ways ? trail_node(trail, &place) : MAP_NONE;
 
-		while (step != MAP_NONE &&
-		       (step = trail->outline_of[place.scope]->flow.dominator[step]) != MAP_NONE)
-			if (ways[step] && mark_is_on(trail, mark, ways[step]))
+		while (node != MAP_NONE &&
+		       (node = trail->cfg_of[place.scope]->flow.dominator[node]) != MAP_NONE)
+			if (ways[node] && mark_is_on(trail, mark, ways[node]))
 				return true;
 	}
 	return false;
@@ -103,8 +103,8 @@ void witnesses_hear(struct trail *trail)
 	uint32_t scopes = trail->body->scopes->len;
 	g_autoptr(GHashTable) ways_by_callee =
 		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
-	g_autofree const bool ***ways_by_step = g_new0(const bool **, scopes);
-	struct hearing hearing = { trail, ways_by_callee, ways_by_step };
+	g_autofree const bool ***ways_by_node = g_new0(const bool **, scopes);
+	struct hearing hearing = { trail, ways_by_callee, ways_by_node };
 
 	array_each (struct mark, mark, trail->marks)
 		witness_add(&hearing, mark);
@@ -122,5 +122,5 @@ void witnesses_hear(struct trail *trail)
 		if (mark_is_contradicted(&hearing, mark))
 			mark->flags |= STATEMENT_DOUBTFUL;
 	for (uint32_t scope = 0; scope < scopes; scope++)
-		g_free((void *)ways_by_step[scope]);
+		g_free((void *)ways_by_node[scope]);
 }
