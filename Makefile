@@ -16,7 +16,7 @@ LIBS = $(shell pkg-config --libs $(PACKAGES)) -liberty -lm
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 LIB_OBJECTS := $(call objects_of,lib/*)
 CORE_OBJECTS := $(call objects_of,arch debuginfo source source/* preprocess preprocess/* \
-	record record/* record/count/* annotate annotate/* why why/*)
+	record record/* record/count/* annotate/* why why/*)
 CLI_OBJECTS := $(call objects_of,cli)
 PLUGIN_OBJECTS := $(call objects_of,plugin)
 

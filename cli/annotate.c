@@ -2,7 +2,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "annotate/input.h"
+#include "annotate/input/input.h"
 #include "cli/command.h"
 #include "cli/plan_options.h"
 #include "cli/report_options.h"

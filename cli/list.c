@@ -1,7 +1,7 @@
 #include <jansson.h>
 #include <string.h>
 
-#include "annotate/rows.h"
+#include "annotate/coverage/line_iterator.h"
 #include "cli/command.h"
 #include "cli/list_variables.h"
 #include "lib/util/error.h"
@@ -157,7 +157,7 @@ static json_t *variables_json(const GArray *variables)
 static json_t *line_json(const struct page *page, const struct coverage_file *file,
 			 const struct coverage_line *line)
 {
-	bool unprobeable = line->tally.state == STATE_UNPROBEABLE;
+	bool unprobeable = line->hits.state == STATE_UNPROBEABLE;
 
 	return json_pack("{si ss ss* ss* so*}", "line", line->line, "state",
 			 unprobeable ? "unprobeable" : "traceable", "reason",
@@ -236,10 +236,10 @@ static void types_write(const struct page *page, GArray *variables)
 }
 
 /* The text starts at a tab stop, so that its own tabs line up. */
-static void row_write(const struct page *page, const struct rows *row,
+static void row_write(const struct page *page, const struct line_iterator *row,
 		      const struct coverage_function *function, const GArray *variables)
 {
-	bool unprobeable = row->line && row->line->tally.state == STATE_UNPROBEABLE;
+	bool unprobeable = row->line && row->line->hits.state == STATE_UNPROBEABLE;
 	g_autofree char *offset =
 		function ? g_strdup_printf(":%u", row->number - function->first_line) : NULL;
 
@@ -268,7 +268,7 @@ static void file_write(const struct page *page, const struct coverage_file *file
 	const struct coverage_function *current = NULL;
 	g_autoptr(GArray) named = array_new(struct listed_variable);
 
-	for (struct rows row = { .file = file }; rows_next(&row);) {
+	for (struct line_iterator row = { .file = file }; line_iterator_next(&row);) {
 		const struct coverage_function *function = function_at(file, row.number);
 		const GArray *variables =
 			page->variables ? variables_at(page->variables, file->path, row.number)

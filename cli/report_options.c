@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "annotate/input.h"
-#include "annotate/writers.h"
+#include "annotate/formats/writers.h"
+#include "annotate/input/input.h"
 #include "cli/command.h"
 #include "lib/util/error.h"
 #include "lib/util/log.h"
@@ -93,8 +93,8 @@ int report_deliver(const struct report_arguments *report, struct coverage *cover
 		return STATUS_FAILED;
 	}
 	if (report->format == REPORT_TEXT)
-		listing_write(out, coverage,
-			      output_is_stdout(report->output) && text_wants_colour(stdout));
+		text_report_write(out, coverage,
+				  output_is_stdout(report->output) && text_wants_colour(stdout));
 	else
 		formats[report->format].write(out, coverage);
 	if (!output_write(report->output, out->str, out->len, error))

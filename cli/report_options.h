@@ -1,7 +1,7 @@
 /* The options that shape a coverage report, which `annotate` and `cover` share. */
 #pragma once
 
-#include "annotate/coverage.h"
+#include "annotate/coverage/coverage.h"
 #include "cli/options.h"
 
 enum report_format {

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "annotate/isolate.h"
-#include "annotate/replay.h"
+#include "annotate/input/replay.h"
+#include "annotate/input/subprocess.h"
 #include "debuginfo/symboliser.h"
 #include "lib/map/map_file.h"
 #include "lib/trace/value.h"
@@ -162,11 +162,11 @@ struct stacks *locator_stacks(const struct locator *locator)
 	return locator ? locator->stacks : NULL;
 }
 
-static bool explain_hit(void *stacks, struct track *track G_GNUC_UNUSED,
+static bool explain_hit(void *stacks, struct hit_stream *track G_GNUC_UNUSED,
 			const struct reading *reading, GError **error G_GNUC_UNUSED)
 {
 	/* Debuginfo may take long to open. */
-	isolate_pause();
+	subprocess_pause();
 	stacks_of_hit(stacks, reading, NULL);
 	return true;
 }
@@ -178,7 +178,7 @@ static void explain_gap(void *stacks G_GNUC_UNUSED, int cpu G_GNUC_UNUSED,
 
 static void explain_other(void *stacks, struct tep_event *event, struct tep_record *record)
 {
-	isolate_pause();
+	subprocess_pause();
 	stacks_of_record(stacks, event, record, false);
 }
 
@@ -189,8 +189,8 @@ static bool frames_gather(void *context, GString *result, GError **error)
 	g_autoptr(Replay) replay = replay_open(locator->path, &options, error);
 
 	if (!replay || !replay_run(replay,
-				   &(struct listener){ explain_hit, explain_gap, locator->stacks,
-						       explain_other },
+				   &(struct replay_listener){ explain_hit, explain_gap,
+							      locator->stacks, explain_other },
 				   error))
 		return false;
 
@@ -213,7 +213,7 @@ void locator_explain(struct locator *locator, const char *path)
 		mappings_stop(locator->mappings);
 	locator->path = path;
 	if (path && g_file_test(path, G_FILE_TEST_IS_REGULAR))
-		text = isolate_run(frames_gather, locator, &error);
+		text = subprocess_run(frames_gather, locator, &error);
 	if (!text || !postscript_add(path, STACK_CARRIER, g_bytes_get_data(text, NULL), &error))
 		log_notice(
 			"the stacks will show the kernel's symbols and bare addresses, and no lines: %s",

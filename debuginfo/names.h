@@ -2,6 +2,7 @@
 #pragma once
 
 #include "debuginfo/object.h"
+#include "lib/util/near_names.h"
 
 /* The qualified name of a function's entry, without parameters, in UTF-8. */
 char *name_of_function(struct object *object, Dwarf_Die *function);
@@ -25,18 +26,3 @@ bool name_matches(const char *pattern, const char *name, const char *linkage);
 
 /* The same for a symbol, which may be mangled or a clone's. A cold part never matches. */
 bool name_matches_symbol(const char *pattern, const char *symbol);
-
-/* Collects the few names that are most like one that was not found. */
-struct near_names {
-	const char *wanted;
-	struct {
-		const char *name;
-		unsigned int distance;
-	} best[4];
-};
-
-/* `key` is what is compared, and `name` what is offered. It must outlive `near`. */
-void near_names_add(struct near_names *near, const char *key, const char *name);
-
-/* Appends a line that asks "did you mean", and says whether there was anything to offer. */
-bool near_names_append(const struct near_names *near, GString *out);

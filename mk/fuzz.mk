@@ -3,8 +3,7 @@ FUZZ_OPTIONS ?= -seed=1 -runs=5000
 FUZZ_TARGETS := $(patsubst tests/fuzz/%.c,$(BUILD)/%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_SOURCES := tests/fuzz/fuzz.c tests/fuzz/records.c \
 	debuginfo/spec.c debuginfo/names.c preprocess/values/expression.c preprocess/values/filter_parse.c \
-	$(wildcard annotate/coverage*.c annotate/saved*.c) \
-	$(addprefix annotate/,listing.c lcov.c gcov.c cobertura.c)
+	$(filter-out %/html.c,$(wildcard annotate/coverage/*.c annotate/formats/*.c))
 
 .PHONY: fuzz fuzz-targets
 fuzz:

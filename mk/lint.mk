@@ -6,18 +6,21 @@ SHELL_SCRIPTS = $(shell grep -lE '^(#!/bin/(ba|busybox )?sh|# shellcheck shell=)
 # The programs that tests trace are odd on purpose, and have their own compilers and flags.
 LINTED_C := $(filter-out tests/programs/%,$(wildcard */*.c */*/*.c */*/*/*.c))
 
-.PHONY: lint lint-format lint-shell lint-python $(LINTED_C:%=lint/%)
-lint: lint-format lint-shell lint-python $(LINTED_C:%=lint/%)
+.PHONY: lint lint-format lint-layers lint-shell lint-python $(LINTED_C:%=lint/%)
+lint: lint-format lint-layers lint-shell lint-python $(LINTED_C:%=lint/%)
 
 lint-format:
 	@clang-format --dry-run --Werror $(call our_files,-name '*.[ch]' -o -name '*.cc' -o -name '*.cpp')
+
+lint-layers:
+	@tests/lint_layers
 
 lint-shell:
 	@shellcheck -x $(SHELL_SCRIPTS)
 
 lint-python:
 	@MYPYPATH=tests mypy --strict --allow-untyped-calls --follow-imports=silent \
-		--scripts-are-modules --no-error-summary --cache-dir $(BUILD)/mypy bench/run bench/*.py
+		--scripts-are-modules --no-error-summary --cache-dir $(BUILD)/mypy bench/run bench/*.py tests/lint_layers
 
 $(LINTED_C:%=lint/%): lint/%: %
 	@gcc $(OUR_CPPFLAGS) $(OUR_CFLAGS) -Werror -fsyntax-only $<

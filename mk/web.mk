@@ -1,2 +1,2 @@
 # The assembler includes these, so the compiler's list of dependencies lacks them.
-$(BUILD)/annotate/html.o: $(wildcard annotate/web/*)
+$(BUILD)/annotate/formats/html.o: $(wildcard annotate/web/*)

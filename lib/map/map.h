@@ -12,20 +12,14 @@
 #include <stdint.h>
 
 #include "lib/util/array.h"
+#include "lib/util/span.h"
 
-#define MAP_NONE UINT32_MAX
 #define MAP_MAX_LINE 16777215
-#define MAP_MAX_FIELDS                                                                            \
-	126		    /* at one site: the kernel's limit, less the two that every event has \
-			     */
+/* At one site: the kernel's limit, less the two that every event has. */
+#define MAP_MAX_FIELDS 126
 #define MAP_MAX_TEXT 65536  /* bytes of a name or a line */
 #define MAP_MAX_VALUES 256  /* at one statement */
 #define MAP_MAX_LENGTH 4096 /* of an array or a string */
-
-/* A run of rows in another table. */
-struct map_span {
-	uint32_t first, count;
-};
 
 /* A position in the source, in one copy of a function. */
 struct map_place {
@@ -332,10 +326,6 @@ MAP_ACCESSORS(frame)
 
 /* map_add(edge, map, .from = a, ...) appends a row and gives its index. */
 #define map_add(row, map, ...) array_add(struct map_##row, (map)->row##s, __VA_ARGS__)
-
-/* Counts `index` through a span. */
-#define span_each(index, span) \
-	for (uint32_t index = (span).first; (index) < (span).first + (span).count; (index)++)
 
 /* The text of a line, or NULL if the map does not hold it. */
 const char *map_line_text(const struct map *map, uint32_t file, uint32_t line);

@@ -1,6 +1,6 @@
 #include "lib/util/caret.h"
 
-#include "debuginfo/names.h"
+#include "lib/util/near_names.h"
 
 #define MAX_CHOICES 60
 

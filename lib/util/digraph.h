@@ -1,7 +1,10 @@
 /* A directed graph of numbered nodes, and its dominators. Machine code and source both use it. */
 #pragma once
 
-#include "lib/map/map.h"
+#include <stdbool.h>
+
+#include "lib/util/array.h"
+#include "lib/util/span.h"
 
 struct arc {
 	uint32_t from, to;

@@ -1,7 +1,7 @@
 #include "tests/fuzz/fuzz.h"
 
-#include "annotate/saved.h"
-#include "annotate/writers.h"
+#include "annotate/formats/json.h"
+#include "annotate/formats/writers.h"
 #include "lib/trace/line_format.h"
 
 void fuzz_reports(const struct coverage *coverage)
@@ -11,12 +11,12 @@ void fuzz_reports(const struct coverage *coverage)
 
 	json_write(out, coverage);
 
-	g_autoptr(Coverage) copy = saved_read(out->str, out->len, &error);
+	g_autoptr(Coverage) copy = json_read_coverage(out->str, out->len, &error);
 
 	g_assert_no_error(error);
 	if (coverage_merge(copy, coverage, NULL))
 		coverage_diff(copy, coverage, "base", NULL);
-	listing_write(out, copy, false);
+	text_report_write(out, copy, false);
 	lcov_write(out, copy);
 	gcov_write(out, copy);
 	cobertura_write(out, copy);
