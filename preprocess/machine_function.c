@@ -12,9 +12,9 @@ struct planning {
 	const struct routine_job *job;
 	struct map *map;
 	struct flowgraph *graph;
-	GArray *marks;
+	GArray *placements;
 	struct capture *capture;
-	GPtrArray *block_marks; /* the mark of each statement of the blocks, in order */
+	GPtrArray *block_placements; /* the placement of each statement of the blocks, in order */
 };
 
 static bool selection_concerns(const struct selection *selection, const struct body *body,
@@ -41,44 +41,45 @@ static bool *scopes_wanted(const struct body *body, GArray *selections)
 	return wanted;
 }
 
-void routine_note_lines(const struct body *body, GArray *selections, struct outlines *outlines)
+void routine_note_lines(const struct body *body, GArray *selections, struct cfg_cache *cfgs)
 {
 	g_autofree bool *wanted = scopes_wanted(body, selections);
 
 	array_each (struct selection, selection, selections)
 		if (selection->kind == SELECT_ADDRESS)
 			wanted[body_place_at(body, selection->spec->address).scope] = true;
-	outlines_note(outlines, body, wanted);
+	cfg_cache_note(cfgs, body, wanted);
 }
 
-static uint32_t statement_add(const struct planning *planning, const struct mark *mark,
+static uint32_t statement_add(const struct planning *planning, const struct placement *placement,
 			      uint32_t depth)
 {
 	struct catalogue *catalogue = planning->job->catalogue;
-	struct map_place place = catalogue_place(catalogue, mark->place);
+	struct map_place place = catalogue_place(catalogue, placement->place);
 
 	if (depth == 0) {
-		const struct source_cfg *cfg =
-			outlines_get(planning->job->outlines,
-				     &body_scope(planning->job->body, mark->place.scope)->declared);
+		const struct source_cfg *cfg = cfg_cache_get(
+			planning->job->cfgs,
+			&body_scope(planning->job->body, placement->place.scope)->declared);
 
-		catalogue_want_function(catalogue, mark->place,
-					MAX(mark->place.line, cfg ? cfg->last_line : 0));
+		catalogue_want_function(catalogue, placement->place,
+					MAX(placement->place.line, cfg ? cfg->last_line : 0));
 	}
-	return map_add(statement, planning->map, .place = place, .block = mark->block,
-		       .edge = mark->edge, .flags = mark->flags | (depth ? 0 : STATEMENT_SELECTED),
+	return map_add(statement, planning->map, .place = place, .block = placement->block,
+		       .edge = placement->edge,
+		       .flags = placement->flags | (depth ? 0 : STATEMENT_SELECTED),
 		       .depth = depth);
 }
 
-/* The least depth of a mark below the lines that are selected as paths, or MAP_NONE. */
-static uint32_t mark_depth(const struct planning *planning, const struct mark *mark)
+/* The least depth of a placement below the lines that are selected as paths, or MAP_NONE. */
+static uint32_t placement_depth(const struct planning *planning, const struct placement *placement)
 {
 	uint32_t least = MAP_NONE;
 
 	array_each (struct selection, selection, planning->job->selections) {
 		uint32_t depth =
 			selection->kind == SELECT_LINES
-				? selection_depth(selection, planning->job->body, mark->place)
+				? selection_depth(selection, planning->job->body, placement->place)
 				: MAP_NONE;
 
 		planning->job->outcomes[selection->request].found |= depth == 0;
@@ -89,18 +90,18 @@ static uint32_t mark_depth(const struct planning *planning, const struct mark *m
 
 static void statements_add(const struct planning *planning)
 {
-	array_each (struct mark, mark, planning->marks) {
-		uint32_t depth = mark_depth(planning, mark);
+	array_each (struct placement, placement, planning->placements) {
+		uint32_t depth = placement_depth(planning, placement);
 
 		/* Doubt matters to coverage alone, which shows only selected lines. */
 		if (depth == MAP_NONE ||
-		    (depth && mark->flags & (STATEMENT_DOUBTFUL | STATEMENT_IMPLIED)))
+		    (depth && placement->flags & (STATEMENT_DOUBTFUL | STATEMENT_IMPLIED)))
 			continue;
 
-		uint32_t index = statement_add(planning, mark, depth);
-		struct map_block *block = map_block(planning->map, mark->block);
+		uint32_t index = statement_add(planning, placement, depth);
+		struct map_block *block = map_block(planning->map, placement->block);
 
-		g_ptr_array_add(planning->block_marks, mark);
+		g_ptr_array_add(planning->block_placements, placement);
 		if (block->statements.count++ == 0)
 			block->statements.first = index;
 	}
@@ -143,8 +144,9 @@ static void blocks_want(const struct planning *planning)
 
 	span_each (index, graph->blocks) {
 		struct map_block *block = map_block(planning->map, index);
-		struct mark exit = { .place = body_place_at(
-					     graph->body, flowgraph_last(graph, index)->address) };
+		struct placement exit = {
+			.place = body_place_at(graph->body, flowgraph_last(graph, index)->address)
+		};
 		bool inside = false;
 
 		block->exit = catalogue_place(planning->job->catalogue, exit.place);
@@ -166,14 +168,15 @@ static void blocks_want(const struct planning *planning)
 }
 
 static void statement_capture(const struct planning *planning, struct map_statement *statement,
-			      const struct mark *mark)
+			      const struct placement *placement)
 {
 	if (statement->depth || statement->flags & (STATEMENT_DOUBTFUL | STATEMENT_IMPLIED))
 		return;
 	array_each (struct selection, selection, planning->job->selections)
 		if (selection->kind == SELECT_LINES &&
-		    selection_depth(selection, planning->job->body, mark->place) == 0)
-			capture_statement(planning->capture, selection, mark, &statement->values);
+		    selection_depth(selection, planning->job->body, placement->place) == 0)
+			capture_statement(planning->capture, selection, placement,
+					  &statement->values);
 }
 
 static void blocks_capture(const struct planning *planning)
@@ -189,7 +192,7 @@ static void blocks_capture(const struct planning *planning)
 			      SITE_BLOCK);
 		span_each (i, block->statements)
 			statement_capture(planning, map_statement(map, i),
-					  planning->block_marks->pdata[next++]);
+					  planning->block_placements->pdata[next++]);
 		if (probed)
 			capture_finish(planning->capture, block->site);
 	}
@@ -208,7 +211,7 @@ static enum site_kind site_kind_of(const struct selection *selection)
 
 /* A NULL `filter` is one that cannot match. Gives MAP_NONE if there can be no site. */
 static uint32_t point_site_add(const struct planning *planning, const struct selection *selection,
-			       const struct mark *mark, const char *filter)
+			       const struct placement *placement, const char *filter)
 {
 	bool exact = *selection->spec->values || selection->kind == SELECT_ADDRESS ||
 		     planning->job->wishes->stacks;
@@ -217,8 +220,8 @@ static uint32_t point_site_add(const struct planning *planning, const struct sel
 		       : "its filter needs a value that is optimised out, or out of its reach";
 	uint32_t index = MAP_NONE;
 
-	if (filter && mark->edge == MAP_NONE && !(mark->flags & STATEMENT_DOUBTFUL))
-		index = sites_add_one(planning->graph, site_kind_of(selection), mark->address,
+	if (filter && placement->edge == MAP_NONE && !(placement->flags & STATEMENT_DOUBTFUL))
+		index = sites_add_one(planning->graph, site_kind_of(selection), placement->address,
 				      exact, &reason);
 	if (index == MAP_NONE) {
 		outcome_obstruct(&planning->job->outcomes[selection->request], reason);
@@ -234,27 +237,27 @@ static uint32_t point_site_add(const struct planning *planning, const struct sel
 	return index;
 }
 
-/* The marks are at one address, and share a site for as long as they have the same filter. */
+/* The placements are at one address, and share a site for as long as they have the same filter. */
 static void point_add(const struct planning *planning, const struct selection *selection,
-		      const struct mark *marks, size_t count)
+		      const struct placement *placements, size_t count)
 {
 	struct map *map = planning->map;
 	uint32_t first = map->sites->len, site = MAP_NONE;
 
-	capture_begin(planning->capture, marks->address, site_kind_of(selection));
+	capture_begin(planning->capture, placements->address, site_kind_of(selection));
 	for (size_t i = 0; i < count; i++) {
 		struct map_span values = { 0 };
 		const char *filter =
-			capture_statement(planning->capture, selection, &marks[i], &values);
-		struct mark mark = marks[i];
+			capture_statement(planning->capture, selection, &placements[i], &values);
+		struct placement placement = placements[i];
 
-		if (site == MAP_NONE || mark.edge != MAP_NONE ||
+		if (site == MAP_NONE || placement.edge != MAP_NONE ||
 		    g_strcmp0(filter, map_site(map, site)->filter))
-			site = point_site_add(planning, selection, &mark, filter);
+			site = point_site_add(planning, selection, &placement, filter);
 		if (site == MAP_NONE)
 			continue;
-		mark.block = map_site(map, site)->block;
-		map_statement(map, statement_add(planning, &mark, 0))->values = values;
+		placement.block = map_site(map, site)->block;
+		map_statement(map, statement_add(planning, &placement, 0))->values = values;
 		map_site(map, site)->statements.count++;
 	}
 	for (site = first; site < map->sites->len; site++)
@@ -263,29 +266,30 @@ static void point_add(const struct planning *planning, const struct selection *s
 
 static void filtered_lines_add(const struct planning *planning, const struct selection *selection)
 {
-	g_autoptr(GArray) chosen = array_new(struct mark);
+	g_autoptr(GArray) chosen = array_new(struct placement);
 
-	array_each (struct mark, mark, planning->marks)
-		if (!(mark->flags &
+	array_each (struct placement, placement, planning->placements)
+		if (!(placement->flags &
 		      (STATEMENT_IMPLIED | STATEMENT_DOUBTFUL | STATEMENT_CONTINUES)) &&
-		    selection_depth(selection, planning->job->body, mark->place) == 0)
-			g_array_append_val(chosen, *mark);
+		    selection_depth(selection, planning->job->body, placement->place) == 0)
+			g_array_append_val(chosen, *placement);
 
-	const struct mark *marks = (const struct mark *)(void *)chosen->data;
+	const struct placement *placements = (const struct placement *)(void *)chosen->data;
 
 	for (guint first = 0, end = 0; first < chosen->len; first = end) {
-		while (end < chosen->len && marks[end].address == marks[first].address)
+		while (end < chosen->len && placements[end].address == placements[first].address)
 			end++;
-		point_add(planning, selection, &marks[first], end - first);
+		point_add(planning, selection, &placements[first], end - first);
 	}
 }
 
 static void entries_add(const struct planning *planning, const struct selection *selection)
 {
 	const struct body *body = planning->job->body;
-	struct mark entry = { .place = body_scope(body, selection->scope)->declared,
-			      .edge = MAP_NONE,
-			      .flags = selection->kind == SELECT_ENTRY ? STATEMENT_ENTERS : 0 };
+	struct placement entry = { .place = body_scope(body, selection->scope)->declared,
+				   .edge = MAP_NONE,
+				   .flags =
+					   selection->kind == SELECT_ENTRY ? STATEMENT_ENTERS : 0 };
 
 	if (body_scope_is_split_tail(body, selection->scope) &&
 	    !strstr(selection->spec->place, ".part."))
@@ -303,12 +307,13 @@ static void entries_add(const struct planning *planning, const struct selection 
 				 "it is inlined, and so has no return");
 		return;
 	}
-	array_each (struct mark, mark, planning->marks) {
-		if (!(mark->flags & STATEMENT_ENTERS) || mark->place.scope != selection->scope)
+	array_each (struct placement, placement, planning->placements) {
+		if (!(placement->flags & STATEMENT_ENTERS) ||
+		    placement->place.scope != selection->scope)
 			continue;
-		entry.address = mark->address;
-		entry.edge = mark->edge;
-		entry.flags = mark->flags;
+		entry.address = placement->address;
+		entry.edge = placement->edge;
+		entry.flags = placement->flags;
 		point_add(planning, selection, &entry, 1);
 	}
 }
@@ -321,9 +326,9 @@ static void points_add(const struct planning *planning, const struct selection *
 		filtered_lines_add(planning, selection);
 	else if (selection->kind == SELECT_ADDRESS)
 		point_add(planning, selection,
-			  &(struct mark){ .place = body_place_at(planning->job->body, address),
-					  .address = address,
-					  .edge = MAP_NONE },
+			  &(struct placement){ .place = body_place_at(planning->job->body, address),
+					       .address = address,
+					       .edge = MAP_NONE },
 			  1);
 	else if (selection->kind != SELECT_LINES)
 		entries_add(planning, selection);
@@ -342,10 +347,10 @@ void routine_plan(const struct routine_job *job)
 	}
 
 	g_autoptr(Flowgraph) graph = flowgraph_new(job->map, index, job->machine, job->body, cuts);
-	g_autoptr(GArray) marks = attribution_run(graph, job->outlines, wanted, has_values);
+	g_autoptr(GArray) placements = attribution_run(graph, job->cfgs, wanted, has_values);
 	g_autoptr(Capture) capture = capture_new(job->wishes, graph);
-	g_autoptr(GPtrArray) block_marks = g_ptr_array_new();
-	struct planning planning = { job, job->map, graph, marks, capture, block_marks };
+	g_autoptr(GPtrArray) block_placements = g_ptr_array_new();
+	struct planning planning = { job, job->map, graph, placements, capture, block_placements };
 
 	map_routine(job->map, index)->blocks = graph->blocks;
 	if (code_is_freed(job->body->object, job->body->entry))

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "preprocess/code/disassembly.h"
-#include "preprocess/lines/outlines.h"
+#include "preprocess/lines/cfg_cache.h"
 #include "preprocess/map_builder.h"
 #include "preprocess/selection.h"
 #include "preprocess/values/fetch_requests.h"
@@ -18,7 +18,7 @@ struct routine_job {
 	struct map *map;
 	struct catalogue *catalogue;
 	struct machine *machine;
-	struct outlines *outlines;
+	struct cfg_cache *cfgs;
 	struct wishes *wishes;
 	const struct body *body;
 	GArray *selections;
@@ -28,4 +28,4 @@ struct routine_job {
 void routine_plan(const struct routine_job *job);
 
 /* Notes the lines that the plan of this routine will use, and so the files to read. */
-void routine_note_lines(const struct body *body, GArray *selections, struct outlines *outlines);
+void routine_note_lines(const struct body *body, GArray *selections, struct cfg_cache *cfgs);

@@ -23,7 +23,7 @@ struct planner {
 	GHashTable *machines;	  /* by object */
 	GPtrArray *file_verdicts; /* for each SPEC, the table that its selections share */
 	struct outcome *outcomes;
-	struct outlines *outlines;
+	struct cfg_cache *cfgs;
 	struct wishes *wishes;
 };
 
@@ -126,10 +126,10 @@ static void sources_read(struct planner *planner)
 		const struct target *target = planner->targets->pdata[i];
 
 		if (target->selections->len)
-			routine_note_lines(target->body, target->selections, planner->outlines);
+			routine_note_lines(target->body, target->selections, planner->cfgs);
 	}
 
-	g_autoptr(GPtrArray) files = outlines_files(planner->outlines);
+	g_autoptr(GPtrArray) files = cfg_cache_files(planner->cfgs);
 
 	sources_load(planner->sources, files, planner->options->no_source);
 }
@@ -157,7 +157,7 @@ static bool targets_plan(struct planner *planner, struct catalogue *catalogue, G
 			.map = planner->map,
 			.catalogue = catalogue,
 			.machine = machine_of(planner, target->body->object, error),
-			.outlines = planner->outlines,
+			.cfgs = planner->cfgs,
 			.wishes = planner->wishes,
 			.body = target->body,
 			.selections = target->selections,
@@ -228,11 +228,11 @@ struct map *plan_make_with(struct finder *finder, const struct plan_options *opt
 	g_autoptr(GPtrArray) file_verdicts =
 		g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref);
 	g_autofree struct outcome *outcomes = g_new0(struct outcome, options->specs->len);
-	g_autoptr(Outlines) outlines = outlines_new();
+	g_autoptr(CfgCache) cfgs = cfg_cache_new();
 	struct planner planner = { options,  finder,	    sources,
 				   map,	     targets,	    targets_by_routine,
 				   machines, file_verdicts, outcomes,
-				   outlines, wishes };
+				   cfgs,     wishes };
 
 	return sources && planner_run(&planner, error) ? g_steal_pointer(&map) : NULL;
 }

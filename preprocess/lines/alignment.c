@@ -1,58 +1,60 @@
 #include "preprocess/lines/alignment.h"
 
-#include "preprocess/lines/detour.h"
+#include "preprocess/lines/source_distance.h"
 
 /* How many markers a path may turn out to pass over by running their twins. */
 #define MAX_MERGED 16
 
 /* The markers in some stretch that are nearest to an origin. */
-struct nearest {
-	uint32_t detour, earliest, latest;
+struct nearest_markers {
+	uint32_t distance, earliest, latest;
 };
 
-struct run run_make(const struct trail *trail, uint32_t first, uint32_t end, GPtrArray *onward)
+struct marker_run run_make(const struct attribution_context *context, uint32_t first, uint32_t end,
+			   GPtrArray *onward)
 {
-	struct run run = { trail, first, end, first, onward };
-	uint64_t address = trail_clue(trail, first)->address;
+	struct marker_run run = { context, first, end, first, onward };
+	uint64_t address = context_row(context, first)->address;
 
-	while (run.with_code < end && trail_clue(trail, run.with_code)->address == address)
+	while (run.with_code < end && context_row(context, run.with_code)->address == address)
 		run.with_code++;
 	return run;
 }
 
-static const struct place *run_place(const struct run *run, uint32_t index)
+static const struct place *run_place(const struct marker_run *run, uint32_t index)
 {
-	return &trail_clue(run->trail, index)->place;
+	return &context_row(run->context, index)->place;
 }
 
-static uint32_t run_detour(const struct run *run, const struct place *origin, uint32_t index)
+static uint32_t run_distance(const struct marker_run *run, const struct place *origin,
+			     uint32_t index)
 {
-	uint32_t least = DETOUR_FAR;
+	uint32_t least = DISTANCE_FAR;
 
 	if (index < run->end)
-		return detour_measure(run->trail, origin, run_place(run, index), NULL, NULL);
+		return source_distance(run->context, origin, run_place(run, index), NULL, NULL);
 	for (guint i = 0; i < run->onward->len; i++)
-		least = MIN(least,
-			    detour_measure(run->trail, origin, run->onward->pdata[i], NULL, NULL));
+		least = MIN(least, source_distance(run->context, origin, run->onward->pdata[i],
+						   NULL, NULL));
 	return least;
 }
 
-bool run_is_near(const struct run *run, const struct place *origin)
+bool run_is_near(const struct marker_run *run, const struct place *origin)
 {
-	return run_detour(run, origin, run->first) < DETOUR_FAR;
+	return run_distance(run, origin, run->first) < DISTANCE_FAR;
 }
 
-static struct nearest run_nearest(const struct run *run, const struct place *origin, uint32_t first,
-				  uint32_t last)
+static struct nearest_markers run_nearest(const struct marker_run *run, const struct place *origin,
+					  uint32_t first, uint32_t last)
 {
-	struct nearest nearest = { UINT32_MAX, first, first };
+	struct nearest_markers nearest = { UINT32_MAX, first, first };
 
 	for (uint32_t i = first; i <= last; i++) {
-		uint32_t detour = run_detour(run, origin, i);
+		uint32_t distance = run_distance(run, origin, i);
 
-		if (detour < nearest.detour)
-			nearest = (struct nearest){ detour, i, i };
-		else if (detour == nearest.detour)
+		if (distance < nearest.distance)
+			nearest = (struct nearest_markers){ distance, i, i };
+		else if (distance == nearest.distance)
 			nearest.latest = i;
 	}
 	return nearest;
@@ -63,29 +65,30 @@ static struct nearest run_nearest(const struct run *run, const struct place *ori
  * they drift onto a path that skipped it. Such a ghost is a whole statement that needs
  * instructions, and has none here.
  */
-static bool marker_may_be_ghost(const struct run *run, uint32_t index)
+static bool marker_may_be_ghost(const struct marker_run *run, uint32_t index)
 {
 	const struct place *place = run_place(run, index);
-	uint32_t node = trail_node(run->trail, place);
+	uint32_t node = context_node(run->context, place);
 
 	if (node == MAP_NONE)
 		return false;
 
-	const struct source_node *text = source_cfg_node(run->trail->cfg_of[place->scope], node);
+	const struct source_node *text = source_cfg_node(run->context->cfg_of[place->scope], node);
 
 	return text->kind == NODE_SIMPLE && (text->calls || text->hides_flow || text->stores) &&
-	       !trail_clue_has_code(run->trail, trail_clue(run->trail, index)) &&
+	       !context_row_has_code(run->context, context_row(run->context, index)) &&
 	       (index + 1 == run->end || run_place(run, index + 1)->scope == place->scope ||
-		trail_node_in(run->trail, *run_place(run, index + 1), place->scope) != node);
+		context_node_in(run->context, *run_place(run, index + 1), place->scope) != node);
 }
 
-static bool run_has_ghost(const struct run *run, const struct place *origin, struct nearest nearest)
+static bool run_has_ghost(const struct marker_run *run, const struct place *origin,
+			  struct nearest_markers nearest)
 {
 	const struct place *first = run_place(run, nearest.earliest);
 
 	/* The markers of one macro share a node, and so seem to be skippable. */
-	if (origin &&
-	    trail_node_in(run->trail, *origin, first->scope) == trail_node(run->trail, first))
+	if (origin && context_node_in(run->context, *origin, first->scope) ==
+			      context_node(run->context, first))
 		return false;
 	for (uint32_t i = nearest.earliest; i < nearest.latest; i++)
 		if (marker_may_be_ghost(run, i))
@@ -103,18 +106,18 @@ static bool marker_is_among(const struct place *marker, GPtrArray *places)
 	return false;
 }
 
-/* Finds another statement with the marker's text that the origin leads to, within `detour`. */
-static bool twin_find(const struct run *run, const struct place *origin, uint32_t index,
-		      uint32_t detour, struct place *found)
+/* Finds another statement with the marker's text that the origin leads to, within `distance`. */
+static bool twin_find(const struct marker_run *run, const struct place *origin, uint32_t index,
+		      uint32_t distance, struct place *found)
 {
 	struct place place = *run_place(run, index);
-	uint32_t node = trail_node(run->trail, &place), least = MIN(detour + 1, DETOUR_FAR);
+	uint32_t node = context_node(run->context, &place), least = MIN(distance + 1, DISTANCE_FAR);
 	bool any = false;
 
 	if (node == MAP_NONE)
 		return false;
 
-	const struct source_cfg *cfg = run->trail->cfg_of[place.scope];
+	const struct source_cfg *cfg = run->context->cfg_of[place.scope];
 
 	for (uint32_t next_identical = source_cfg_node(cfg, node)->next_identical;
 	     next_identical != node;
@@ -123,7 +126,7 @@ static bool twin_find(const struct run *run, const struct place *origin, uint32_
 		place.column = source_cfg_node(cfg, next_identical)->column;
 
 		/* An identical statement with a marker of its own was probably not merged. */
-		uint32_t other = detour_measure(run->trail, origin, &place, NULL, NULL) +
+		uint32_t other = source_distance(run->context, origin, &place, NULL, NULL) +
 				 source_cfg_node(cfg, next_identical)->reported;
 
 		if (other < least) {
@@ -135,7 +138,7 @@ static bool twin_find(const struct run *run, const struct place *origin, uint32_
 	return any;
 }
 
-bool run_follow_twins(const struct run *run, const struct place *origin, struct place *last)
+bool run_follow_twins(const struct marker_run *run, const struct place *origin, struct place *last)
 {
 	bool followed = false;
 
@@ -146,45 +149,46 @@ bool run_follow_twins(const struct run *run, const struct place *origin, struct 
 
 		followed |= twin_find(
 			run, &from, i,
-			detour_measure(run->trail, &from, run_place(run, i), NULL, NULL), last);
+			source_distance(run->context, &from, run_place(run, i), NULL, NULL), last);
 	}
 	return followed;
 }
 
 /* The first marker after `index` that does not follow from it alone, as a merged tail does. */
-static uint32_t tail_end(const struct run *run, uint32_t index)
+static uint32_t tail_end(const struct marker_run *run, uint32_t index)
 {
 	const struct place *head = run_place(run, index);
-	uint32_t node = trail_node(run->trail, head);
+	uint32_t node = context_node(run->context, head);
 
 	while (++index < run->end) {
-		uint32_t own = trail_node_in(run->trail, *run_place(run, index), head->scope);
+		uint32_t own = context_node_in(run->context, *run_place(run, index), head->scope);
 
 		if (own == MAP_NONE ||
-		    !digraph_dominates(&run->trail->cfg_of[head->scope]->flow, node, own))
+		    !digraph_dominates(&run->context->cfg_of[head->scope]->flow, node, own))
 			break;
 	}
 	return index;
 }
 
 /* Chooses among the markers that have no instruction between them and the path. */
-static struct nearest origin_enter(const struct run *run, const struct place *origin,
-				   struct approach approach)
+static struct nearest_markers origin_enter(const struct marker_run *run, const struct place *origin,
+					   struct approach approach)
 {
-	struct nearest nearest = { run_detour(run, origin, run->first), run->first, run->first };
+	struct nearest_markers nearest = { run_distance(run, origin, run->first), run->first,
+					   run->first };
 	bool may_skip = approach.jumps && approach.label_may_hide;
 
-	if (nearest.detour == 0 && !may_skip && run->first < run->with_code &&
+	if (nearest.distance == 0 && !may_skip && run->first < run->with_code &&
 	    !marker_may_be_ghost(run, run->first))
 		return nearest;
 	nearest = run_nearest(run, origin, run->first, run->with_code);
-	if (nearest.detour == DETOUR_FAR)
-		return (struct nearest){ DETOUR_FAR, run->first,
-					 may_skip ? run->with_code : run->first };
+	if (nearest.distance == DISTANCE_FAR)
+		return (struct nearest_markers){ DISTANCE_FAR, run->first,
+						 may_skip ? run->with_code : run->first };
 	if (!may_skip && nearest.earliest < run->end && !run_has_ghost(run, origin, nearest))
 		nearest.latest = nearest.earliest;
 	for (uint32_t i = nearest.earliest; i < nearest.latest; i++)
-		if (trail_clue_has_code(run->trail, trail_clue(run->trail, i)))
+		if (context_row_has_code(run->context, context_row(run->context, i)))
 			nearest.latest = i;
 	/* The markers of one statement stand or fall together. */
 	while (nearest.latest > nearest.earliest && nearest.latest < run->end &&
@@ -194,57 +198,62 @@ static struct nearest origin_enter(const struct run *run, const struct place *or
 		nearest.latest--;
 	if (nearest.earliest < nearest.latest && marker_may_be_ghost(run, nearest.earliest) &&
 	    marker_is_among(run_place(run, nearest.earliest), approach.other_ways))
-		return (struct nearest){ nearest.detour, nearest.latest, nearest.latest };
+		return (struct nearest_markers){ nearest.distance, nearest.latest, nearest.latest };
 	/* Without a label to jump to, passing over a marker takes more proof than a shorter way. */
 	if (!approach.jumps && run_is_near(run, origin))
 		nearest.earliest = run->first;
 	return nearest;
 }
 
-static struct alignment origin_align(const struct run *run, const struct place *origin,
-				     struct approach approach)
+static struct marker_alignment origin_align(const struct marker_run *run,
+					    const struct place *origin, struct approach approach)
 {
-	struct nearest entry = origin_enter(run, origin, approach);
-	struct alignment fit = { entry.earliest, entry.latest, false };
+	struct nearest_markers entry = origin_enter(run, origin, approach);
+	struct marker_alignment fit = { entry.earliest, entry.latest, false };
 
 	for (uint32_t i = run->first; i < entry.earliest; i++)
-		fit.merged |= trail_clue_has_code(run->trail, trail_clue(run->trail, i));
+		fit.merged |= context_row_has_code(run->context, context_row(run->context, i));
 	if (fit.sure < run->end &&
-	    twin_find(run, origin, fit.sure, entry.detour, &(struct place){ 0 }))
-		return (struct alignment){ entry.detour == DETOUR_FAR ? tail_end(run, fit.sure)
-								      : fit.maybe,
-					   tail_end(run, fit.sure), true };
+	    twin_find(run, origin, fit.sure, entry.distance, &(struct place){ 0 }))
+		return (struct marker_alignment){ entry.distance == DISTANCE_FAR
+							  ? tail_end(run, fit.sure)
+							  : fit.maybe,
+						  tail_end(run, fit.sure), true };
 	/* With no way in that the source explains, there is only the compiler's word. */
-	if (entry.detour == 0 || !approach.explained || approach.may_be_false)
+	if (entry.distance == 0 || !approach.explained || approach.may_be_false)
 		return fit;
 
-	struct nearest later = run_nearest(run, origin, run->with_code + 1,
-					   MIN(run->end, run->with_code + MAX_MERGED));
+	struct nearest_markers later = run_nearest(run, origin, run->with_code + 1,
+						   MIN(run->end, run->with_code + MAX_MERGED));
 
-	if (later.detour <= entry.detour && later.detour < DETOUR_FAR)
-		return (struct alignment){ entry.detour == DETOUR_FAR ? later.earliest : fit.maybe,
-					   later.earliest, true };
-	return entry.detour == DETOUR_FAR ? (struct alignment){ run->first, run->end, true } : fit;
+	if (later.distance <= entry.distance && later.distance < DISTANCE_FAR)
+		return (struct marker_alignment){ entry.distance == DISTANCE_FAR ? later.earliest
+										 : fit.maybe,
+						  later.earliest, true };
+	return entry.distance == DISTANCE_FAR
+		       ? (struct marker_alignment){ run->first, run->end, true }
+		       : fit;
 }
 
-struct alignment run_align(const struct run *run, GPtrArray *origins, struct approach approach)
+struct marker_alignment run_align(const struct marker_run *run, GPtrArray *origins,
+				  struct approach approach)
 {
-	struct alignment all = { run->end, run->first, false };
+	struct marker_alignment all = { run->end, run->first, false };
 
-	const struct clue *first = trail_clue(run->trail, run->first);
+	const struct block_row *first = context_row(run->context, run->first);
 
-	approach.jumps &= first->address == trail_block(run->trail, first->block)->address;
+	approach.jumps &= first->address == context_block(run->context, first->block)->address;
 	if (!origins->len)
-		return (struct alignment){ run->first,
-					   approach.jumps && approach.label_may_hide
-						   ? run->with_code
-						   : run->first,
-					   false };
+		return (struct marker_alignment){ run->first,
+						  approach.jumps && approach.label_may_hide
+							  ? run->with_code
+							  : run->first,
+						  false };
 	for (guint i = 0; i < origins->len; i++) {
-		struct alignment fit = origin_align(run, origins->pdata[i], approach);
+		struct marker_alignment fit = origin_align(run, origins->pdata[i], approach);
 
-		all = (struct alignment){ MIN(all.maybe, fit.maybe), MAX(all.sure, fit.sure),
-					  all.merged || fit.merged };
+		all = (struct marker_alignment){ MIN(all.maybe, fit.maybe), MAX(all.sure, fit.sure),
+						 all.merged || fit.merged };
 	}
 	return all;
 }

@@ -5,11 +5,11 @@
  */
 #pragma once
 
-#include "preprocess/lines/trail.h"
+#include "preprocess/lines/context.h"
 
-/* The clues from `first` to the end of their block. */
-struct run {
-	const struct trail *trail;
+/* The rows from `first` to the end of their block. */
+struct marker_run {
+	const struct attribution_context *context;
 	uint32_t first, end;
 	uint32_t with_code; /* the first that has an instruction between it and `first`, or `end` */
 	GPtrArray *onward;  /* the places that can come after `end`; NULL for the routine's exit */
@@ -25,19 +25,21 @@ struct approach {
 			 */
 };
 
-/* The path runs the clues from `sure`, perhaps those from `maybe`, and no others. */
-struct alignment {
+/* The path runs the rows from `sure`, perhaps those from `maybe`, and no others. */
+struct marker_alignment {
 	uint32_t maybe, sure;
 	bool merged; /* it may be running a statement identical to one that it passes over */
 };
 
-struct run run_make(const struct trail *trail, uint32_t first, uint32_t end, GPtrArray *onward);
+struct marker_run run_make(const struct attribution_context *context, uint32_t first, uint32_t end,
+			   GPtrArray *onward);
 
 /* Whether the source has a believable way from `origin` to the run's first marker. */
-bool run_is_near(const struct run *run, const struct place *origin);
+bool run_is_near(const struct marker_run *run, const struct place *origin);
 
 /* If a path from `origin` can have run twins of the run's markers, gives the last of those. */
-bool run_follow_twins(const struct run *run, const struct place *origin, struct place *last);
+bool run_follow_twins(const struct marker_run *run, const struct place *origin, struct place *last);
 
 /* Allows for the path having come from any of `origins`. */
-struct alignment run_align(const struct run *run, GPtrArray *origins, struct approach approach);
+struct marker_alignment run_align(const struct marker_run *run, GPtrArray *origins,
+				  struct approach approach);

@@ -1,92 +1,98 @@
 #include "preprocess/lines/attribution.h"
 
-#include "preprocess/lines/debts.h"
-#include "preprocess/lines/implication.h"
+#include "preprocess/lines/call_order.h"
+#include "preprocess/lines/count_selection.h"
+#include "preprocess/lines/dominators.h"
 #include "preprocess/lines/markers.h"
+#include "preprocess/lines/post_dominators.h"
 #include "preprocess/lines/speculation.h"
-#include "preprocess/lines/tally.h"
-#include "preprocess/lines/witnesses.h"
 
-/* For the time of the sort: the mark was moved to the end of its block. */
-#define MARK_MOVED (1U << 31)
+/* For the time of the sort: the placement was moved to the end of its block. */
+#define PLACEMENT_MOVED (1U << 31)
 
-/* An edge that is the only way out of its block needs no inference: its marks end that block. */
-static void marks_settle(struct trail *trail)
+/* An edge that is the only way out of its block needs no inference: its placements end that block.
+ */
+static void placements_settle(struct attribution_context *context)
 {
-	const struct flowgraph *graph = trail->graph;
+	const struct flowgraph *graph = context->graph;
 
-	array_each (struct mark, mark, trail->marks) {
-		if (mark->edge == MAP_NONE)
+	array_each (struct placement, placement, context->placements) {
+		if (placement->edge == MAP_NONE)
 			continue;
 
-		uint32_t index = map_edge(graph->map, mark->edge)->from;
+		uint32_t index = map_edge(graph->map, placement->edge)->from;
 		const struct map_block *from = map_block(graph->map, index);
 
 		if (from->edges.count == 1 && !(from->flags & BLOCK_OPEN_OUT) &&
-		    from->end <= END_JUMPS && index != mark->block)
-			*mark = (struct mark){ mark->place, flowgraph_last(graph, index)->address,
-					       index, MAP_NONE, mark->flags | MARK_MOVED };
+		    from->end <= END_JUMPS && index != placement->block)
+			*placement =
+				(struct placement){ placement->place,
+						    flowgraph_last(graph, index)->address, index,
+						    MAP_NONE, placement->flags | PLACEMENT_MOVED };
 	}
 }
 
-static int mark_compare_flow(const void *left, const void *right, void *context)
+static int placement_compare_flow(const void *left, const void *right, void *data)
 {
-	const struct trail *trail = context;
-	const struct mark *a = left, *b = right;
-	const uint32_t *order = trail->flow.order - trail->graph->blocks.first;
+	const struct attribution_context *context = data;
+	const struct placement *a = left, *b = right;
+	const uint32_t *order = context->flow.order - context->graph->blocks.first;
 
 	return COMPARE(order[a->block], order[b->block])
-		       ?: COMPARE(a->flags & MARK_MOVED, b->flags & MARK_MOVED);
+		       ?: COMPARE(a->flags & PLACEMENT_MOVED, b->flags & PLACEMENT_MOVED);
 }
 
-/* Doubt and implication say only whether a line ran, so one such mark is enough, or a surer one. */
-static bool mark_is_covered(const struct mark *mark, const struct mark *by)
+/* Doubt and implication say only whether a line ran, so one such placement is enough, or a surer
+ * one. */
+static bool placement_is_covered(const struct placement *placement, const struct placement *by)
 {
 	uint32_t weakness = by->flags & (STATEMENT_DOUBTFUL | STATEMENT_IMPLIED);
 
-	if (by == mark || !place_same_line(&by->place, &mark->place) ||
-	    (by->edge != MAP_NONE && by->edge != mark->edge))
+	if (by == placement || !place_same_line(&by->place, &placement->place) ||
+	    (by->edge != MAP_NONE && by->edge != placement->edge))
 		return false;
-	if (weakness == (mark->flags & (STATEMENT_DOUBTFUL | STATEMENT_IMPLIED)))
-		return by < mark || by->edge != mark->edge;
+	if (weakness == (placement->flags & (STATEMENT_DOUBTFUL | STATEMENT_IMPLIED)))
+		return by < placement || by->edge != placement->edge;
 	return weakness == 0;
 }
 
-/* The marks must be in order of block. */
-static GArray *marks_thin(const GArray *marks)
+/* The placements must be in order of block. */
+static GArray *placements_thin(const GArray *placements)
 {
-	GArray *kept = array_new(struct mark);
-	const struct mark *first = NULL;
+	GArray *kept = array_new(struct placement);
+	const struct placement *first = NULL;
 
-	array_each (const struct mark, mark, marks) {
+	array_each (const struct placement, placement, placements) {
 		bool covered = false;
 
-		if (!first || first->block != mark->block)
-			first = mark;
-		if (mark->flags & (STATEMENT_DOUBTFUL | STATEMENT_IMPLIED))
-			for (const struct mark *by = first;
-			     by < mark_end && by->block == mark->block && !covered; by++)
-				covered = mark_is_covered(mark, by);
+		if (!first || first->block != placement->block)
+			first = placement;
+		if (placement->flags & (STATEMENT_DOUBTFUL | STATEMENT_IMPLIED))
+			for (const struct placement *by = first;
+			     by < placement_end && by->block == placement->block && !covered; by++)
+				covered = placement_is_covered(placement, by);
 		if (!covered)
-			array_add(struct mark, kept, mark->place, mark->address, mark->block,
-				  mark->edge, mark->flags & ~MARK_MOVED);
+			array_add(struct placement, kept, placement->place, placement->address,
+				  placement->block, placement->edge,
+				  placement->flags & ~PLACEMENT_MOVED);
 	}
 	return kept;
 }
 
-static int mark_compare_position(const void *left, const void *right)
+static int placement_compare_position(const void *left, const void *right)
 {
-	const struct mark *a = left, *b = right;
+	const struct placement *a = left, *b = right;
 
 	return COMPARE(a->block, b->block) ?: COMPARE(a->address, b->address);
 }
 
-/* Appends the marks of the wanted scopes that have markers, or of those that have none. */
-static void marks_add(GArray *marks, const struct flowgraph *graph, struct outlines *outlines,
-		      const bool *wanted, bool by_markers, bool keep_edges)
+/* Appends the placements of the wanted scopes that have markers, or of those that have none. */
+static void placements_add(GArray *placements, const struct flowgraph *graph,
+			   struct cfg_cache *cfgs, const bool *wanted, bool by_markers,
+			   bool keep_edges)
 {
 	g_autofree bool *chosen = g_new(bool, graph->body->scopes->len);
-	struct trail trail;
+	struct attribution_context context;
 	bool any = false;
 
 	for (uint32_t scope = 0; scope < graph->body->scopes->len; scope++) {
@@ -96,30 +102,30 @@ static void marks_add(GArray *marks, const struct flowgraph *graph, struct outli
 	}
 	if (!any)
 		return;
-	trail_init(&trail, graph, outlines, chosen, by_markers);
+	context_init(&context, graph, cfgs, chosen, by_markers);
 	if (by_markers) {
-		markers_attribute(&trail);
-		witnesses_hear(&trail);
+		markers_attribute(&context);
+		call_order_check(&context);
 	} else {
-		speculation_attribute(&trail);
+		speculation_attribute(&context);
 	}
 	if (!keep_edges)
-		marks_settle(&trail);
-	g_array_sort_with_data(trail.marks, mark_compare_flow, &trail);
-	tally_flag(&trail);
-	implication_add(&trail);
-	debts_add(&trail);
-	g_array_append_vals(marks, trail.marks->data, trail.marks->len);
-	trail_clear(&trail);
+		placements_settle(&context);
+	g_array_sort_with_data(context.placements, placement_compare_flow, &context);
+	counts_select(&context);
+	dominators_infer(&context);
+	post_dominators_infer(&context);
+	g_array_append_vals(placements, context.placements->data, context.placements->len);
+	context_clear(&context);
 }
 
-GArray *attribution_run(const struct flowgraph *graph, struct outlines *outlines,
-			const bool *wanted, bool keep_edges)
+GArray *attribution_run(const struct flowgraph *graph, struct cfg_cache *cfgs, const bool *wanted,
+			bool keep_edges)
 {
-	g_autoptr(GArray) marks = array_new(struct mark);
+	g_autoptr(GArray) placements = array_new(struct placement);
 
-	marks_add(marks, graph, outlines, wanted, true, keep_edges);
-	marks_add(marks, graph, outlines, wanted, false, keep_edges);
-	g_array_sort(marks, mark_compare_position);
-	return marks_thin(marks);
+	placements_add(placements, graph, cfgs, wanted, true, keep_edges);
+	placements_add(placements, graph, cfgs, wanted, false, keep_edges);
+	g_array_sort(placements, placement_compare_position);
+	return placements_thin(placements);
 }

@@ -5,10 +5,10 @@
 #pragma once
 
 #include "preprocess/code/flowgraph.h"
-#include "preprocess/lines/outlines.h"
+#include "preprocess/lines/cfg_cache.h"
 
 /* A statement in the making: see struct map_statement. */
-struct mark {
+struct placement {
 	struct place place;
 	uint64_t address; /* of the instruction that it comes before */
 	uint32_t block, edge;
@@ -17,7 +17,7 @@ struct mark {
 
 /*
  * `wanted` says for each scope whether its statements matter. With `keep_edges` a statement stays
- * at its own address, where its values are. Gives struct mark, block by block.
+ * at its own address, where its values are. Gives struct placement, block by block.
  */
-GArray *attribution_run(const struct flowgraph *graph, struct outlines *outlines,
-			const bool *wanted, bool keep_edges);
+GArray *attribution_run(const struct flowgraph *graph, struct cfg_cache *cfgs, const bool *wanted,
+			bool keep_edges);

@@ -1,40 +1,40 @@
 #include "preprocess/lines/markers.h"
 
 #include "preprocess/lines/alignment.h"
-#include "preprocess/lines/detour.h"
+#include "preprocess/lines/source_distance.h"
 
 /* One way to a run of markers. */
-struct arrival {
+struct block_arrival {
 	uint32_t edge; /* MAP_NONE if it is the only way */
 	GPtrArray
 		*origins; /* the markers that it can have come from; NULL for the routine's entry */
 	struct approach approach;
 	bool loops;   /* it is the jump back to the top of a loop */
 	bool aligned; /* `fit` says where it goes on from `origins` */
-	struct alignment fit;
+	struct marker_alignment fit;
 };
 
 /* What is known of a block's markers while they are gone through in order. */
-struct passage {
-	struct trail *trail;
-	uint32_t block, end; /* the clue after its last */
+struct block_walk {
+	struct attribution_context *context;
+	uint32_t block, end; /* the row after its last */
 	GPtrArray *onward;
 	GArray *arrivals;
 };
 
 static void arrival_clear(void *element)
 {
-	struct arrival *arrival = element;
+	struct block_arrival *arrival = element;
 
 	g_ptr_array_unref(arrival->origins);
 	g_clear_pointer(&arrival->approach.other_ways, g_ptr_array_unref);
 }
 
-static void arrivals_find(struct passage *passage)
+static void arrivals_find(struct block_walk *walk)
 {
-	const struct flowgraph *graph = passage->trail->graph;
-	struct map_span edges = graph->code[passage->block].arrivals;
-	bool open = trail_block(passage->trail, passage->block)->flags & BLOCK_OPEN_IN;
+	const struct flowgraph *graph = walk->context->graph;
+	struct map_span edges = graph->code[walk->block].arrivals;
+	bool open = context_block(walk->context, walk->block)->flags & BLOCK_OPEN_IN;
 	bool label_may_hide = false;
 
 	/* Padding shows that the label was aligned, and so that it comes before every marker. */
@@ -49,54 +49,54 @@ static void arrivals_find(struct passage *passage)
 		struct approach approach = {
 			.jumps = edge->kind != EDGE_FALL && edges.count > 1,
 			.other_ways = map_block(graph->map, edge->from)->end == END_BRANCHES
-					      ? trail_clues_after(passage->trail,
-								  edge->from - graph->blocks.first)
+					      ? context_rows_after(walk->context,
+								   edge->from - graph->blocks.first)
 					      : NULL,
 			.label_may_hide = label_may_hide,
 			.may_be_false = map_block(graph->map, edge->from)->end == END_SWITCHES
 		};
 
-		array_add(struct arrival, passage->arrivals,
+		array_add(struct block_arrival, walk->arrivals,
 			  edges.count > 1 || open ? graph->arrivals[i] : MAP_NONE,
-			  trail_clues_until(passage->trail, edge->from - graph->blocks.first),
+			  context_rows_until(walk->context, edge->from - graph->blocks.first),
 			  .approach = approach,
-			  .loops = digraph_dominates(&passage->trail->flow, passage->block,
+			  .loops = digraph_dominates(&walk->context->flow, walk->block,
 						     edge->from - graph->blocks.first));
 	}
 }
 
-static void arrival_move_to(struct arrival *arrival, const struct clue *clue)
+static void arrival_move_to(struct block_arrival *arrival, const struct block_row *row)
 {
 	g_clear_pointer(&arrival->approach.other_ways, g_ptr_array_unref);
 	g_ptr_array_set_size(arrival->origins, 0);
-	g_ptr_array_add(arrival->origins, (void *)&clue->place);
-	*arrival = (struct arrival){ .edge = arrival->edge,
-				     .origins = arrival->origins,
-				     .loops = arrival->loops };
+	g_ptr_array_add(arrival->origins, (void *)&row->place);
+	*arrival = (struct block_arrival){ .edge = arrival->edge,
+					   .origins = arrival->origins,
+					   .loops = arrival->loops };
 }
 
-static void arrivals_unite(struct passage *passage, const struct clue *clue)
+static void arrivals_unite(struct block_walk *walk, const struct block_row *row)
 {
-	g_array_set_size(passage->arrivals, 0);
-	array_add(struct arrival, passage->arrivals, .edge = MAP_NONE,
+	g_array_set_size(walk->arrivals, 0);
+	array_add(struct block_arrival, walk->arrivals, .edge = MAP_NONE,
 		  .origins = g_ptr_array_new());
-	arrival_move_to(&g_array_index(passage->arrivals, struct arrival, 0), clue);
+	arrival_move_to(&g_array_index(walk->arrivals, struct block_arrival, 0), row);
 }
 
-/* Aligns the ways in that have just come to the clue at `first`. */
-static void arrivals_align(struct passage *passage, uint32_t first)
+/* Aligns the ways in that have just come to the row at `first`. */
+static void arrivals_align(struct block_walk *walk, uint32_t first)
 {
-	struct run run = run_make(passage->trail, first, passage->end, passage->onward);
+	struct marker_run run = run_make(walk->context, first, walk->end, walk->onward);
 	bool explained = false;
 
-	array_each (struct arrival, arrival, passage->arrivals) {
+	array_each (struct block_arrival, arrival, walk->arrivals) {
 		if (arrival->loops)
 			continue;
 		explained |= arrival->aligned && arrival->fit.sure == first;
 		for (guint i = 0; i < arrival->origins->len && !arrival->aligned; i++)
 			explained = explained || run_is_near(&run, arrival->origins->pdata[i]);
 	}
-	array_each (struct arrival, arrival, passage->arrivals) {
+	array_each (struct block_arrival, arrival, walk->arrivals) {
 		if (arrival->aligned)
 			continue;
 		arrival->approach.explained = explained;
@@ -105,35 +105,35 @@ static void arrivals_align(struct passage *passage, uint32_t first)
 	}
 }
 
-struct gap {
-	struct trail *trail;
-	const struct clue *at;
+struct marker_gap {
+	struct attribution_context *context;
+	const struct block_row *at;
 	uint32_t edge;
 	bool sure; /* that the path goes through this gap */
 };
 
-static void gap_mark(void *context, uint32_t scope, uint32_t node, bool certain)
+static void gap_place(void *data, uint32_t scope, uint32_t node, bool certain)
 {
-	const struct gap *gap = context;
+	const struct marker_gap *gap = data;
 
-	trail_mark_node(gap->trail, gap->at, scope, node, gap->edge,
-			certain && gap->sure ? 0 : STATEMENT_DOUBTFUL);
+	context_place_node(gap->context, gap->at, scope, node, gap->edge,
+			   certain && gap->sure ? 0 : STATEMENT_DOUBTFUL);
 }
 
 /* The statements between two markers ran too, though their own markers here were dropped. */
-static void arrival_fill_gap(const struct passage *passage, const struct arrival *arrival,
-			     const struct clue *at, const struct place *to, bool sure)
+static void arrival_fill_gap(const struct block_walk *walk, const struct block_arrival *arrival,
+			     const struct block_row *at, const struct place *to, bool sure)
 {
-	struct gap gap = { passage->trail, at, arrival->edge,
-			   sure && arrival->origins->len == 1 &&
-				   !(at->flags & STATEMENT_DOUBTFUL) };
+	struct marker_gap gap = { walk->context, at, arrival->edge,
+				  sure && arrival->origins->len == 1 &&
+					  !(at->flags & STATEMENT_DOUBTFUL) };
 
 	for (guint i = 0; i < arrival->origins->len; i++)
-		detour_measure(passage->trail, arrival->origins->pdata[i], to, gap_mark, &gap);
+		source_distance(walk->context, arrival->origins->pdata[i], to, gap_place, &gap);
 }
 
 /* A block that jumps to the code of a statement may have had a copy of its marker already. */
-static bool arrival_has_begun(const struct arrival *arrival, const struct place *place)
+static bool arrival_has_begun(const struct block_arrival *arrival, const struct place *place)
 {
 	for (guint i = 0; i < arrival->origins->len; i++) {
 		const struct place *origin = arrival->origins->pdata[i];
@@ -144,70 +144,72 @@ static bool arrival_has_begun(const struct arrival *arrival, const struct place 
 	return arrival->origins->len && arrival->edge != MAP_NONE && !arrival->loops;
 }
 
-/* Marks the clue for the ways in that run it: once for all, or for each on its own. */
-static void passage_advance(struct passage *passage, uint32_t index)
+/* Places the row for the ways in that run it: once for all, or for each on its own. */
+static void walk_advance(struct block_walk *walk, uint32_t index)
 {
-	struct trail *trail = passage->trail;
-	const struct clue *clue = trail_clue(trail, index);
+	struct attribution_context *context = walk->context;
+	const struct block_row *row = context_row(context, index);
 	bool all_sure = true;
 	guint begun = 0;
 
-	arrivals_align(passage, index);
-	array_each (struct arrival, arrival, passage->arrivals) {
-		const struct alignment *fit = &arrival->fit;
+	arrivals_align(walk, index);
+	array_each (struct block_arrival, arrival, walk->arrivals) {
+		const struct marker_alignment *fit = &arrival->fit;
 
 		all_sure &= fit->sure == index;
-		begun += arrival_has_begun(arrival, &clue->place);
+		begun += arrival_has_begun(arrival, &row->place);
 		if (index == fit->maybe || index == fit->sure)
-			arrival_fill_gap(passage, arrival, clue, &clue->place,
+			arrival_fill_gap(walk, arrival, row, &row->place,
 					 fit->maybe == fit->sure && !fit->merged);
 	}
-	if (all_sure && (!begun || begun == passage->arrivals->len)) {
-		trail_mark(trail, clue, MAP_NONE, begun ? STATEMENT_CONTINUES : 0);
-		arrivals_unite(passage, clue);
+	if (all_sure && (!begun || begun == walk->arrivals->len)) {
+		context_place(context, row, MAP_NONE, begun ? STATEMENT_CONTINUES : 0);
+		arrivals_unite(walk, row);
 		return;
 	}
-	array_each (struct arrival, arrival, passage->arrivals) {
+	array_each (struct block_arrival, arrival, walk->arrivals) {
 		if (index >= arrival->fit.maybe)
-			trail_mark(trail, clue, arrival->edge,
-				   index < arrival->fit.sure		      ? STATEMENT_DOUBTFUL
-				   : arrival_has_begun(arrival, &clue->place) ? STATEMENT_CONTINUES
-									      : 0);
+			context_place(context, row, arrival->edge,
+				      index < arrival->fit.sure ? STATEMENT_DOUBTFUL
+				      : arrival_has_begun(arrival, &row->place)
+					      ? STATEMENT_CONTINUES
+					      : 0);
 		if (index == arrival->fit.sure)
-			arrival_move_to(arrival, clue);
+			arrival_move_to(arrival, row);
 	}
-	if (trail_block(trail, passage->block)->flags & BLOCK_OPEN_IN)
-		trail_mark(trail, clue, MAP_NONE, STATEMENT_DOUBTFUL);
+	if (context_block(context, walk->block)->flags & BLOCK_OPEN_IN)
+		context_place(context, row, MAP_NONE, STATEMENT_DOUBTFUL);
 }
 
 /* Whether the block ends in a branch between statements, rather than one inside a macro. */
-static bool passage_parts(const struct passage *passage)
+static bool walk_parts(const struct block_walk *walk)
 {
-	const struct trail *trail = passage->trail;
-	const struct place *last = &trail_clue(trail, passage->end - 1)->place;
-	uint32_t node = trail_node(trail, last);
+	const struct attribution_context *context = walk->context;
+	const struct place *last = &context_row(context, walk->end - 1)->place;
+	uint32_t node = context_node(context, last);
 
-	return trail->flow.next[passage->block].count > 1 &&
+	return context->flow.next[walk->block].count > 1 &&
 	       (node == MAP_NONE ||
-		source_cfg_node(trail->cfg_of[last->scope], node)->kind != NODE_SIMPLE ||
-		trail_node_in(trail, trail_exit(trail, passage->block).place, last->scope) != node);
+		source_cfg_node(context->cfg_of[last->scope], node)->kind != NODE_SIMPLE ||
+		context_node_in(context, context_exit(context, walk->block).place, last->scope) !=
+			node);
 }
 
 /*
  * Notes where a way in that passed over the block's last marker goes on from. Code is taken to stay
  * merged past a branch only if the source shows the next_identical.
  */
-static void arrival_leave(const struct passage *passage, const struct arrival *arrival,
+static void arrival_leave(const struct block_walk *walk, const struct block_arrival *arrival,
 			  GArray *places)
 {
-	struct run run = run_make(passage->trail, passage->trail->clues_of[passage->block].first,
-				  passage->end, passage->onward);
+	struct marker_run run = run_make(walk->context, walk->context->rows_of[walk->block].first,
+					 walk->end, walk->onward);
 
 	for (guint i = 0; i < arrival->origins->len; i++) {
 		const struct place *origin = arrival->origins->pdata[i];
 		struct place left = origin ? *origin : (struct place){ .scope = MAP_NONE };
 		bool is_new = !arrival->fit.merged || run_follow_twins(&run, origin, &left) ||
-			      !passage_parts(passage);
+			      !walk_parts(walk);
 
 		array_each (struct place, place, places)
 			is_new &= !place_same_line(place, &left) || place->column != left.column;
@@ -216,70 +218,71 @@ static void arrival_leave(const struct passage *passage, const struct arrival *a
 	}
 }
 
-static void passage_leave(struct passage *passage)
+static void walk_leave(struct block_walk *walk)
 {
 	GArray *places = array_new(struct place);
 	bool last_may_run = false;
 
-	array_each (struct arrival, arrival, passage->arrivals) {
-		last_may_run |= !arrival->aligned || arrival->fit.maybe < passage->end;
+	array_each (struct block_arrival, arrival, walk->arrivals) {
+		last_may_run |= !arrival->aligned || arrival->fit.maybe < walk->end;
 		if (arrival->aligned)
-			arrival_leave(passage, arrival, places);
+			arrival_leave(walk, arrival, places);
 	}
 	if (last_may_run || !places->len)
-		g_array_append_val(places, trail_clue(passage->trail, passage->end - 1)->place);
-	passage->trail->left_at[passage->block] = places;
+		g_array_append_val(places, context_row(walk->context, walk->end - 1)->place);
+	walk->context->left_at[walk->block] = places;
 }
 
-static bool place_is_wanted(const struct trail *trail, const struct place *place)
+static bool place_is_wanted(const struct attribution_context *context, const struct place *place)
 {
-	return place && trail->wanted[place->scope];
+	return place && context->wanted[place->scope];
 }
 
-static bool passage_is_wanted(const struct passage *passage, uint32_t first)
+static bool walk_is_wanted(const struct block_walk *walk, uint32_t first)
 {
-	array_each (struct arrival, arrival, passage->arrivals)
+	array_each (struct block_arrival, arrival, walk->arrivals)
 		for (guint i = 0; i < arrival->origins->len; i++)
-			if (place_is_wanted(passage->trail, arrival->origins->pdata[i]))
+			if (place_is_wanted(walk->context, arrival->origins->pdata[i]))
 				return true;
-	for (uint32_t i = first; i < passage->end; i++)
-		if (place_is_wanted(passage->trail, &trail_clue(passage->trail, i)->place))
+	for (uint32_t i = first; i < walk->end; i++)
+		if (place_is_wanted(walk->context, &context_row(walk->context, i)->place))
 			return true;
 	return false;
 }
 
-static void block_attribute(struct trail *trail, uint32_t block)
+static void block_attribute(struct attribution_context *context, uint32_t block)
 {
-	g_autoptr(GArray) arrivals = array_new(struct arrival);
-	struct map_span clues = trail->clues_of[block];
-	struct passage passage = { trail, block, clues.first + clues.count, NULL, arrivals };
-	struct clue last = trail_exit(trail, block);
+	g_autoptr(GArray) arrivals = array_new(struct block_arrival);
+	struct map_span rows = context->rows_of[block];
+	struct block_walk walk = { context, block, rows.first + rows.count, NULL, arrivals };
+	struct block_row last = context_exit(context, block);
 
 	g_array_set_clear_func(arrivals, arrival_clear);
 	if (block > 0)
-		arrivals_find(&passage);
-	if (!passage_is_wanted(&passage, clues.first))
+		arrivals_find(&walk);
+	if (!walk_is_wanted(&walk, rows.first))
 		return;
 
-	g_autoptr(GPtrArray) onward = trail_clues_after(trail, block);
+	g_autoptr(GPtrArray) onward = context_rows_after(context, block);
 
-	passage.onward = onward;
-	span_each (i, clues)
-		passage_advance(&passage, i);
-	if (clues.count)
-		passage_leave(&passage);
-	if (trail_block(trail, block)->end == END_RETURNS)
-		array_each (struct arrival, arrival, arrivals)
-			arrival_fill_gap(&passage, arrival, &last, NULL, !arrival->aligned);
+	walk.onward = onward;
+	span_each (i, rows)
+		walk_advance(&walk, i);
+	if (rows.count)
+		walk_leave(&walk);
+	if (context_block(context, block)->end == END_RETURNS)
+		array_each (struct block_arrival, arrival, arrivals)
+			arrival_fill_gap(&walk, arrival, &last, NULL, !arrival->aligned);
 }
 
-void markers_attribute(struct trail *trail)
+void markers_attribute(struct attribution_context *context)
 {
-	for (uint32_t i = 1; i <= trail->flow.count; i++) {
-		uint32_t block = trail->flow.by_order[i];
+	for (uint32_t i = 1; i <= context->flow.count; i++) {
+		uint32_t block = context->flow.by_order[i];
 
-		if (block < trail->graph->blocks.count &&
-		    (trail->clues_of[block].count || trail_block(trail, block)->end == END_RETURNS))
-			block_attribute(trail, block);
+		if (block < context->graph->blocks.count &&
+		    (context->rows_of[block].count ||
+		     context_block(context, block)->end == END_RETURNS))
+			block_attribute(context, block);
 	}
 }

@@ -6,6 +6,6 @@
  */
 #pragma once
 
-#include "preprocess/lines/trail.h"
+#include "preprocess/lines/context.h"
 
-void markers_attribute(struct trail *trail);
+void markers_attribute(struct attribution_context *context);

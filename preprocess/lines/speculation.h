@@ -4,6 +4,6 @@
  */
 #pragma once
 
-#include "preprocess/lines/trail.h"
+#include "preprocess/lines/context.h"
 
-void speculation_attribute(struct trail *trail);
+void speculation_attribute(struct attribution_context *context);

@@ -19,8 +19,8 @@ struct capture {
 	GPtrArray *pool;
 	struct fields fields;
 	struct map_span stack;
-	const struct mark *mark; /* the latest */
-	uint32_t view;		 /* its view, or NO_VIEW */
+	const struct placement *placement; /* the latest */
+	uint32_t view;			   /* its view, or NO_VIEW */
 };
 
 struct capture *capture_new(struct wishes *wishes, const struct flowgraph *graph)
@@ -147,7 +147,7 @@ void capture_begin(struct capture *capture, uint64_t address, enum site_kind kin
 	capture->address = address;
 	capture->kind = kind;
 	capture->stack = (struct map_span){ 0 };
-	capture->mark = NULL;
+	capture->placement = NULL;
 	if (capture->wishes->stacks && object->kind == OBJECT_USER && address)
 		stack_add(capture);
 }
@@ -158,48 +158,49 @@ static bool row_is_of(const struct row *row, const struct place *place)
 }
 
 /* Without markers a line needs no row of its own: it may begin with an inlined helper's code. */
-static bool instruction_is_of(const struct body *body, const struct mark *mark)
+static bool instruction_is_of(const struct body *body, const struct placement *placement)
 {
-	struct place place = body_place_at(body, mark->address);
+	struct place place = body_place_at(body, placement->address);
 
-	return !body_scope_has_markers(body, mark->place.scope) &&
-	       body_project(body, &place, mark->place.scope) &&
-	       place_same_line(&place, &mark->place);
+	return !body_scope_has_markers(body, placement->place.scope) &&
+	       body_project(body, &place, placement->place.scope) &&
+	       place_same_line(&place, &placement->place);
 }
 
-/* The view of the mark's row, or NO_VIEW if that is at another address. */
-static uint32_t view_find(struct capture *capture, const struct mark *mark)
+/* The view of the placement's row, or NO_VIEW if that is at another address. */
+static uint32_t view_find(struct capture *capture, const struct placement *placement)
 {
 	const struct body *body = capture->graph->body;
-	uint32_t first = address_search(body->rows, mark->address);
-	uint32_t count = address_search(body->rows, mark->address + 1) - first;
+	uint32_t first = address_search(body->rows, placement->address);
+	uint32_t count = address_search(body->rows, placement->address + 1) - first;
 	/* An unrolled loop may leave one statement there many times. */
-	uint32_t from =
-		capture->mark && capture->mark->address == mark->address ? capture->view + 1 : 0;
+	uint32_t from = capture->placement && capture->placement->address == placement->address
+				? capture->view + 1
+				: 0;
 
-	if (mark == capture->mark)
+	if (placement == capture->placement)
 		return capture->view;
-	capture->mark = mark;
+	capture->placement = placement;
 	for (uint32_t i = 0; i < count; i++) {
 		capture->view = (from + i) % count;
-		if (row_is_of(body_row(body, first + capture->view), &mark->place))
+		if (row_is_of(body_row(body, first + capture->view), &placement->place))
 			return capture->view;
 	}
-	return capture->view = instruction_is_of(body, mark) ? LAST_VIEW : NO_VIEW;
+	return capture->view = instruction_is_of(body, placement) ? LAST_VIEW : NO_VIEW;
 }
 
-static uint32_t view_of_entry(const struct body *body, const struct mark *mark)
+static uint32_t view_of_entry(const struct body *body, const struct placement *placement)
 {
-	const struct scope *scope = body_scope(body, mark->place.scope);
-	uint32_t first = address_search(body->rows, mark->address);
+	const struct scope *scope = body_scope(body, placement->place.scope);
+	uint32_t first = address_search(body->rows, placement->address);
 
-	if (mark->address == scope->entry)
+	if (placement->address == scope->entry)
 		return scope->entry_view;
-	for (uint32_t i = first; i < body->rows->len && body_row(body, i)->address == mark->address;
-	     i++)
-		if (body_row(body, i)->place.scope == mark->place.scope)
+	for (uint32_t i = first;
+	     i < body->rows->len && body_row(body, i)->address == placement->address; i++)
+		if (body_row(body, i)->place.scope == placement->place.scope)
 			return i - first;
-	return mark->place.scope ? NO_VIEW : 0;
+	return placement->place.scope ? NO_VIEW : 0;
 }
 
 static GArray *variables_in(struct capture *capture, uint32_t scope,
@@ -264,19 +265,20 @@ static void wish_grant(struct display *display)
 	}
 }
 
-static struct surroundings
-surroundings_of(struct capture *capture, const struct selection *selection, const struct mark *mark)
+static struct surroundings surroundings_of(struct capture *capture,
+					   const struct selection *selection,
+					   const struct placement *placement)
 {
 	const struct frame_facts *frame = capture_frame(capture);
 	const struct spec *spec = selection->spec;
 
 	return (struct surroundings){
-		.moment = { frame, capture->pool, mark->place, mark->address,
+		.moment = { frame, capture->pool, placement->place, placement->address,
 			    selection->kind == SELECT_ADDRESS ? LAST_VIEW
 			    : selection->kind >= SELECT_ENTRY
-				    ? view_of_entry(capture->graph->body, mark)
-				    : view_find(capture, mark) },
-		.variables = variables_in(capture, mark->place.scope, selection),
+				    ? view_of_entry(capture->graph->body, placement)
+				    : view_find(capture, placement) },
+		.variables = variables_in(capture, placement->place.scope, selection),
 		.reach = spec->kind == SPEC_PATH || spec_is_glob(spec->place ?: "") ? REACH_EXTERNAL
 										    : REACH_ALL,
 		.globals = capture->notes->globals,
@@ -286,7 +288,7 @@ surroundings_of(struct capture *capture, const struct selection *selection, cons
 }
 
 const char *capture_statement(struct capture *capture, const struct selection *selection,
-			      const struct mark *mark, struct map_span *values)
+			      const struct placement *placement, struct map_span *values)
 {
 	struct map *map = capture->wishes->map;
 	struct wish_list *list = wishes_of(capture->wishes, selection->request);
@@ -294,7 +296,7 @@ const char *capture_statement(struct capture *capture, const struct selection *s
 	if (!list->wishes->len && !list->filter)
 		return "";
 
-	struct surroundings around = surroundings_of(capture, selection, mark);
+	struct surroundings around = surroundings_of(capture, selection, placement);
 	g_autoptr(GArray) subjects = array_new(struct subject);
 	struct display display = {
 		.wishes = capture->wishes,
@@ -303,8 +305,9 @@ const char *capture_statement(struct capture *capture, const struct selection *s
 		.fields = &capture->fields,
 		.first = values->count ? values->first : map->values->len,
 		.subjects = subjects,
-		.elsewhere = capture->address < mark->address ||
-			     capture->address > frame_skip_inert(&capture->frame, mark->address),
+		.elsewhere =
+			capture->address < placement->address ||
+			capture->address > frame_skip_inert(&capture->frame, placement->address),
 	};
 
 	/* The line is known to have run, but the state that it saw is not. */

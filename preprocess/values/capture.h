@@ -25,7 +25,7 @@ void capture_begin(struct capture *capture, uint64_t address, enum site_kind kin
  * Gives its filter for the site, "" if there is none, or NULL if it can never match.
  */
 const char *capture_statement(struct capture *capture, const struct selection *selection,
-			      const struct mark *mark, struct map_span *values);
+			      const struct placement *placement, struct map_span *values);
 
 /* Gives the site `index` the fields that were added since capture_begin(). */
 void capture_finish(struct capture *capture, uint32_t index);

@@ -1,4 +1,4 @@
-#include "preprocess/lines/outlines.h"
+#include "preprocess/lines/cfg_cache.h"
 
 #include <string.h>
 
@@ -12,7 +12,7 @@ struct file_notes {
 	GHashTable *functions; /* from a declaration's line to its source CFG, which may be NULL */
 };
 
-struct outlines {
+struct cfg_cache {
 	GHashTable *notes; /* by struct source_file */
 	GPtrArray *files;
 };
@@ -24,25 +24,25 @@ static void file_notes_free(struct file_notes *notes)
 	g_free(notes);
 }
 
-struct outlines *outlines_new(void)
+struct cfg_cache *cfg_cache_new(void)
 {
-	struct outlines *outlines = g_new(struct outlines, 1);
+	struct cfg_cache *cfgs = g_new(struct cfg_cache, 1);
 
-	outlines->notes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)file_notes_free);
-	outlines->files = g_ptr_array_new();
-	return outlines;
+	cfgs->notes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)file_notes_free);
+	cfgs->files = g_ptr_array_new();
+	return cfgs;
 }
 
-void outlines_free(struct outlines *outlines)
+void cfg_cache_free(struct cfg_cache *cfgs)
 {
-	g_hash_table_unref(outlines->notes);
-	g_ptr_array_unref(outlines->files);
-	g_free(outlines);
+	g_hash_table_unref(cfgs->notes);
+	g_ptr_array_unref(cfgs->files);
+	g_free(cfgs);
 }
 
-static void line_note(struct outlines *outlines, const struct place *place, uint8_t flags)
+static void line_note(struct cfg_cache *cfgs, const struct place *place, uint8_t flags)
 {
-	struct file_notes *notes = g_hash_table_lookup(outlines->notes, place->file);
+	struct file_notes *notes = g_hash_table_lookup(cfgs->notes, place->file);
 
 	if (!place->file)
 		return;
@@ -51,34 +51,34 @@ static void line_note(struct outlines *outlines, const struct place *place, uint
 		notes->lines = array_new(uint8_t);
 		notes->functions =
 			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)source_cfg_free);
-		g_hash_table_insert(outlines->notes, place->file, notes);
-		g_ptr_array_add(outlines->files, place->file);
+		g_hash_table_insert(cfgs->notes, place->file, notes);
+		g_ptr_array_add(cfgs->files, place->file);
 	}
 	if (place->line >= notes->lines->len)
 		g_array_set_size(notes->lines, place->line + 1);
 	g_array_index(notes->lines, uint8_t, place->line) |= flags;
 }
 
-void outlines_note(struct outlines *outlines, const struct body *body, const bool *wanted)
+void cfg_cache_note(struct cfg_cache *cfgs, const struct body *body, const bool *wanted)
 {
 	array_each (struct row, row, body->rows)
 		if (wanted[row->place.scope])
-			line_note(outlines, &row->place,
+			line_note(cfgs, &row->place,
 				  LINE_HAS_ROW | (row->begins ? LINE_HAS_STATEMENT : 0));
 	array_each (struct scope, scope, body->scopes) {
 		if (wanted[scope->declared.scope])
-			line_note(outlines, &scope->declared, 0);
+			line_note(cfgs, &scope->declared, 0);
 		if (scope->depth && wanted[scope->call.scope])
-			line_note(outlines, &scope->call,
+			line_note(cfgs, &scope->call,
 				  LINE_HAS_ROW | (body_scope_has_markers(body, scope->call.scope)
 							  ? 0
 							  : LINE_HAS_STATEMENT));
 	}
 }
 
-GPtrArray *outlines_files(const struct outlines *outlines)
+GPtrArray *cfg_cache_files(const struct cfg_cache *cfgs)
 {
-	return g_ptr_array_ref(outlines->files);
+	return g_ptr_array_ref(cfgs->files);
 }
 
 static uint8_t line_flags(const struct file_notes *notes, uint32_t line)
@@ -86,10 +86,10 @@ static uint8_t line_flags(const struct file_notes *notes, uint32_t line)
 	return notes && line < notes->lines->len ? g_array_index(notes->lines, uint8_t, line) : 0;
 }
 
-bool outlines_has_statement(const struct outlines *outlines, const struct source_file *file,
-			    uint32_t line)
+bool cfg_cache_has_statement(const struct cfg_cache *cfgs, const struct source_file *file,
+			     uint32_t line)
 {
-	return line_flags(g_hash_table_lookup(outlines->notes, file), line) & LINE_HAS_STATEMENT;
+	return line_flags(g_hash_table_lookup(cfgs->notes, file), line) & LINE_HAS_STATEMENT;
 }
 
 static bool lines_have_rows(const void *notes, uint32_t first, uint32_t last)
@@ -118,10 +118,10 @@ static void nodes_note_reported(struct source_cfg *cfg, const struct file_notes 
 			node->reported |= line_flags(notes, line) & LINE_HAS_STATEMENT;
 }
 
-const struct source_cfg *outlines_get(struct outlines *outlines, const struct place *declared)
+const struct source_cfg *cfg_cache_get(struct cfg_cache *cfgs, const struct place *declared)
 {
 	const struct source_file *file = declared->file;
-	struct file_notes *notes = g_hash_table_lookup(outlines->notes, file);
+	struct file_notes *notes = g_hash_table_lookup(cfgs->notes, file);
 	void *key = GUINT_TO_POINTER(declared->line), *cfg;
 
 	if (!notes || !file->lines || file->suspect)
