@@ -1,4 +1,4 @@
-#include "why/why.h"
+#include "why/analysis.h"
 
 #include <string.h>
 #include <termios.h>
@@ -13,8 +13,8 @@
 #include "lib/util/text.h"
 #include "record/host/preflight.h"
 #include "record/host/signals.h"
-#include "why/names.h"
 #include "why/report.h"
+#include "why/syscall_names.h"
 
 struct why_arguments {
 	struct plan_arguments plan;
@@ -139,7 +139,7 @@ static bool arguments_parse(struct why_arguments *arguments, char **words, GErro
 }
 
 /* A name that is mistyped would select nothing, without a word. */
-static bool syscalls_check(struct code *code, const GPtrArray *names, GError **error)
+static bool syscalls_check(struct kernel_code *code, const GPtrArray *names, GError **error)
 {
 	for (guint i = 0; names && i < names->len; i++)
 		if (!syscall_exists(code->kernel, names->pdata[i]))
@@ -171,7 +171,7 @@ static int why_run(char **words, GError **error)
 
 	const struct plan_arguments *plan = &arguments.plan;
 	g_autoptr(Map) traced = plan_is_given(plan) ? plan_get_map_to_install(plan, error) : NULL;
-	g_autoptr(Code) code = *error ? NULL : code_open(&plan->options, error);
+	g_autoptr(KernelCode) code = *error ? NULL : code_open(&plan->options, error);
 
 	if (!code || !syscalls_check(code, arguments.options.observer.filter.syscalls, error))
 		return STATUS_FAILED;

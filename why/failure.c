@@ -1,7 +1,7 @@
 #include "why/failure.h"
 
-#include "why/names.h"
-#include "why/weighing.h"
+#include "why/failure_ranking.h"
+#include "why/syscall_names.h"
 
 #define KEPT_OF_EACH_WEIGHT 64
 
@@ -71,7 +71,7 @@ bool failures_add(struct failures *failures, struct failure *failure)
 		failure_free(failure);
 		return false;
 	}
-	failures_weigh(failures, failure);
+	failures_rank(failures, failure);
 	for (guint i = failures->kept->len; i-- > 0;)
 		if (failures_at(failures, i)->weight == failure->weight &&
 		    ++alike >= KEPT_OF_EACH_WEIGHT)

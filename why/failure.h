@@ -1,14 +1,14 @@
 /* The system calls that failed in one run, and how they are found again in another. */
 #pragma once
 
-#include "why/event.h"
+#include "why/trace_event.h"
 
 /* How likely a failure is to be what the user asks about. */
 enum weight {
-	WEIGHT_NOISE,	/* the loader's and the locale's searches, a shell's last wait() */
-	WEIGHT_QUERY,	/* the answer to a question, such as isatty() */
-	WEIGHT_ROUTINE, /* often an answer more than an error: EAGAIN, ENODATA */
-	WEIGHT_LOOKUP,	/* a file is missing that is only looked at, or not on the command line */
+	WEIGHT_NOISE,	 /* the loader's and the locale's searches, a shell's last wait() */
+	WEIGHT_QUERY,	 /* the answer to a question, such as isatty() */
+	WEIGHT_EXPECTED, /* often an answer more than an error: EAGAIN, ENODATA */
+	WEIGHT_LOOKUP,	 /* a file is missing that is only looked at, or not on the command line */
 	WEIGHT_NOTABLE,
 	WEIGHTS
 };
@@ -26,11 +26,11 @@ struct failure {
 	bool entered;	  /* false if it was turned away before it began */
 	bool lossy;	  /* some of its events are missing */
 	bool ran_probes;
-	enum weight weight;   /* of its kind */
-	enum weight standing; /* the same, in the light of what its task did before and after */
-	bool quoted;	      /* a message names its error */
-	bool complained;      /* the task went on to write to its standard error, or gave up */
-	bool forgiven;	      /* the task went on to run another program, or to exit with 0 */
+	enum weight weight; /* of its kind */
+	enum weight rank;   /* the same, in the light of what its task did before and after */
+	bool quoted;	    /* a message names its error */
+	bool reported;	    /* the task went on to write to its standard error, or gave up */
+	bool recovered;	    /* the task went on to run another program, or to exit with 0 */
 };
 
 /* The user's choice. A list that is NULL allows all. */

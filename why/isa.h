@@ -70,15 +70,15 @@ enum flag {
 /* A write of four bytes to a register clears the rest of it, and a shorter one leaves the rest. */
 struct operation {
 	uint8_t kind;
-	uint8_t condition; /* of a branch too */
-	uint8_t flags_set; /* from the result */
-	bool spoils_flags; /* those that it does not set become unknown */
-	bool discards;	   /* it is done for the flags alone */
-	uint16_t spoils;   /* a bit for each register; for a call, those that carry results */
+	uint8_t condition;   /* of a branch too */
+	uint8_t flags_set;   /* from the result */
+	bool clobbers_flags; /* those that it does not set become unknown */
+	bool discards;	     /* it is done for the flags alone */
+	uint16_t clobbers;   /* a bit for each register; for a call, those that carry results */
 	struct operand to, from;
 };
 
-static inline bool operation_chooses(const struct operation *operation)
+static inline bool operation_selects(const struct operation *operation)
 {
 	return operation->kind >= OPERATION_MOVE_IF;
 }
@@ -96,7 +96,7 @@ struct isa {
 	const char *handler_prefix; /* of those for which that holds */
 	uint8_t (*flags_read)(uint64_t flags_register);
 	/* Fills in one operation for each of the listing's instructions. */
-	void (*lower)(const struct listing *listing, struct operation *operations);
+	void (*lift)(const struct listing *listing, struct operation *operations);
 };
 
 extern const struct isa isa_x86;

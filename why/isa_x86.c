@@ -121,7 +121,7 @@ static void lower_conditional(const cs_x86 *x86, struct operation *operation)
 	else if (opcode >> 4 != (two_bytes ? 8 : 7))
 		return;
 	operation->condition = condition_of(opcode);
-	operation->spoils_flags = false;
+	operation->clobbers_flags = false;
 }
 
 static const struct meaning {
@@ -207,8 +207,8 @@ static uint16_t registers_written(csh capstone, const cs_insn *instruction)
 	return bits;
 }
 
-static void lower_plain(csh capstone, const cs_insn *instruction, bool relocated,
-			struct operation *operation)
+static void lift_plain(csh capstone, const cs_insn *instruction, bool relocated,
+		       struct operation *operation)
 {
 	const cs_x86 *x86 = &instruction->detail->x86;
 
@@ -222,16 +222,16 @@ static void lower_plain(csh capstone, const cs_insn *instruction, bool relocated
 			continue;
 		operation->kind = meanings[i].kind;
 		operation->flags_set = meanings[i].flags_set;
-		operation->spoils_flags = meanings[i].flags_set;
+		operation->clobbers_flags = meanings[i].flags_set;
 		operation->discards = meanings[i].discards;
 	}
 	add_implied_operands(instruction->id, operation);
 	if (operation->kind == OPERATION_OTHER) {
-		operation->spoils = registers_written(capstone, instruction);
+		operation->clobbers = registers_written(capstone, instruction);
 		operation->discards = !x86->op_count || !(x86->operands[0].access & CS_AC_WRITE);
 	} else if (x86->op_count && x86->operands[0].type == X86_OP_REG && !operation->discards &&
 		   operation->to.kind == OPERAND_UNKNOWN) {
-		operation->spoils = register_bit(x86->operands[0].reg); /* %ah and its like */
+		operation->clobbers = register_bit(x86->operands[0].reg); /* %ah and its like */
 	}
 }
 
@@ -250,8 +250,8 @@ static uint16_t call_results(const struct instruction *call)
 	return 1U << AX | (call->indirect ? 0 : 1U << DX);
 }
 
-static void lower_one(csh capstone, cs_insn *scratch, struct object *object,
-		      const struct instruction *instruction, struct operation *operation)
+static void lift_one(csh capstone, cs_insn *scratch, struct object *object,
+		     const struct instruction *instruction, struct operation *operation)
 {
 	const struct section *section = object_section_at(object, instruction->address);
 	const uint8_t *bytes = section->bytes + (instruction->address - section->address);
@@ -260,7 +260,7 @@ static void lower_one(csh capstone, cs_insn *scratch, struct object *object,
 
 	*operation = (struct operation){ .discards = true };
 	if (instruction->kind == INSTRUCTION_CALL || instruction->kind == INSTRUCTION_JUMP) {
-		operation->spoils = call_results(instruction);
+		operation->clobbers = call_results(instruction);
 		return;
 	}
 	if (instruction->kind != INSTRUCTION_PLAIN && instruction->kind != INSTRUCTION_BRANCH)
@@ -273,14 +273,14 @@ static void lower_one(csh capstone, cs_insn *scratch, struct object *object,
 			lower_conditional(&scratch->detail->x86, operation);
 		return;
 	}
-	*operation = (struct operation){ .spoils_flags = true };
+	*operation = (struct operation){ .clobbers_flags = true };
 	if (decoded)
-		lower_plain(capstone, scratch, is_relocated(object, scratch), operation);
+		lift_plain(capstone, scratch, is_relocated(object, scratch), operation);
 	else
-		operation->spoils = (uint16_t) ~(1U << SP);
+		operation->clobbers = (uint16_t) ~(1U << SP);
 }
 
-static void x86_lower(const struct listing *listing, struct operation *operations)
+static void x86_lift(const struct listing *listing, struct operation *operations)
 {
 	csh capstone;
 
@@ -291,8 +291,8 @@ static void x86_lower(const struct listing *listing, struct operation *operation
 	cs_insn *scratch = cs_malloc(capstone);
 
 	for (uint32_t i = 0; i < listing->instructions->len; i++)
-		lower_one(capstone, scratch, listing->machine->decoder.object,
-			  listing_at(listing, i), &operations[i]);
+		lift_one(capstone, scratch, listing->machine->decoder.object,
+			 listing_at(listing, i), &operations[i]);
 	cs_free(scratch, 1);
 	cs_close(&capstone);
 }
@@ -315,5 +315,5 @@ const struct isa isa_x86 = {
 	.saved_arguments = { 0x70, 0x68, 0x60, 0x38, 0x48, 0x40 }, /* in struct pt_regs */
 	.handler_prefix = "__x64_sys_",
 	.flags_read = x86_flags_read,
-	.lower = x86_lower,
+	.lift = x86_lift,
 };

@@ -1,7 +1,7 @@
 /* Writes an answer out. docs/why.md describes both forms. */
 #pragma once
 
-#include "why/why.h"
+#include "why/analysis.h"
 
 struct report_style {
 	bool colour;

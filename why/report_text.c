@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "lib/util/text.h"
-#include "why/names.h"
 #include "why/report.h"
+#include "why/syscall_names.h"
 
 #define BOLD "\033[1m"
 #define PLAIN "\033[0m"
@@ -27,13 +27,13 @@ void failure_describe(GString *out, const struct failure *failure)
 		g_string_append(out, " in its netlink reply");
 }
 
-static void append_line(GString *out, const struct location *location)
+static void append_line(GString *out, const struct source_location *location)
 {
 	text_append_printable(out, location->file ? location->file->path : "?");
 	g_string_append_printf(out, ":%u", location->line);
 }
 
-static void append_location(GString *out, const struct location *location)
+static void append_location(GString *out, const struct source_location *location)
 {
 	append_line(out, location);
 	g_string_append(out, " in ");
@@ -58,7 +58,7 @@ static int indentation_of(const char *text)
 }
 
 /* The line before, and after it what the test guards. */
-static void append_excerpt(GString *out, const struct location *origin, bool colour)
+static void append_excerpt(GString *out, const struct source_location *origin, bool colour)
 {
 	int own = indentation_of(location_text(origin, 0)), least = own, last = 1;
 	int first = indentation_of(location_text(origin, -1)) < 0 ? 0 : -1;
@@ -85,11 +85,11 @@ static void append_excerpt(GString *out, const struct location *origin, bool col
 	}
 }
 
-static void append_calls(GString *out, const struct verdict *verdict)
+static void append_calls(GString *out, const struct explanation *explanation)
 {
 	const char *separator = "  called from ";
 
-	array_each (struct location, call, verdict->calls) {
+	array_each (struct source_location, call, explanation->calls) {
 		if (function_wraps_syscall(call->function))
 			continue;
 		g_string_append(out, separator);
@@ -100,16 +100,16 @@ static void append_calls(GString *out, const struct verdict *verdict)
 		g_string_append_c(out, '\n');
 }
 
-static void append_causes(GString *out, const struct verdict *verdict, bool no_source)
+static void append_causes(GString *out, const struct explanation *explanation, bool no_source)
 {
-	array_each (struct replacement, replacement, verdict->replacements) {
+	array_each (struct errno_replacement, replacement, explanation->replacements) {
 		g_string_append_printf(out, "  %s became %s at ",
 				       errno_name(replacement->from).text,
 				       errno_name(replacement->to).text);
 		append_location(out, &replacement->location);
 		g_string_append_c(out, '\n');
 	}
-	array_each (struct cause, cause, verdict->causes) {
+	array_each (struct failure_cause, cause, explanation->causes) {
 		const char *text = no_source ? NULL : location_text(&cause->location, 0);
 
 		g_string_append(out, "  because ");
@@ -128,12 +128,12 @@ static void append_causes(GString *out, const struct verdict *verdict, bool no_s
 	}
 }
 
-static void append_branches(GString *out, const struct verdict *verdict)
+static void append_branches(GString *out, const struct explanation *explanation)
 {
-	g_string_append_printf(out, "  branches, oldest first%s:\n",
-			       verdict->branches_whole ? ""
-						       : " (some are not known, and left out)");
-	array_each (struct branch, branch, verdict->branches) {
+	g_string_append_printf(
+		out, "  branches, oldest first%s:\n",
+		explanation->branches_complete ? "" : " (some are not known, and left out)");
+	array_each (struct traced_branch, branch, explanation->branches) {
 		g_string_append(out, "    ");
 		append_line(out, &branch->from);
 		g_string_append_c(out, ' ');
@@ -155,42 +155,42 @@ static void append_remark(GString *out, const char *label, const char *text)
 	}
 }
 
-static void append_advice(GString *out, const struct verdict *verdict, bool wanted_rerun)
+static void append_advice(GString *out, const struct explanation *explanation, bool wanted_rerun)
 {
-	if (!verdict->next->len)
+	if (!explanation->next->len)
 		return;
 	g_string_append_printf(out, "  to %s, add %s",
-			       verdict->exact ? "follow it further" : "find the line",
+			       explanation->exact ? "follow it further" : "find the line",
 			       wanted_rerun ? "--rerun, or for a single run " : "");
-	for (guint i = 0; i < verdict->next->len; i++) {
+	for (guint i = 0; i < explanation->next->len; i++) {
 		g_string_append(out, i ? " -L " : "-L ");
-		text_append_printable(out, verdict->next->pdata[i]);
+		text_append_printable(out, explanation->next->pdata[i]);
 	}
 	g_string_append_c(out, '\n');
 }
 
-static void append_verdict(GString *out, const struct verdict *verdict,
-			   const struct report_style *style)
+static void append_explanation(GString *out, const struct explanation *explanation,
+			       const struct report_style *style)
 {
 	g_string_append(out, style->colour ? BOLD : "");
-	failure_describe(out, verdict->failure);
+	failure_describe(out, explanation->failure);
 	g_string_append(out, style->colour ? PLAIN "\n" : "\n");
-	if (verdict->origin.function) {
+	if (explanation->origin.function) {
 		g_string_append(out, "  ");
-		append_location(out, &verdict->origin);
-		g_string_append(out, !verdict->exact	      ? " (inexact)\n"
-				     : verdict->unconditional ? ", which always fails\n"
-							      : "\n");
+		append_location(out, &explanation->origin);
+		g_string_append(out, !explanation->exact	  ? " (inexact)\n"
+				     : explanation->unconditional ? ", which always fails\n"
+								  : "\n");
 	}
 	if (!style->no_source)
-		append_excerpt(out, &verdict->origin, style->colour);
-	append_calls(out, verdict);
-	append_causes(out, verdict, style->no_source);
-	if (verdict->reason)
-		append_remark(out, verdict->origin.function ? "inexact: " : "no origin: ",
-			      verdict->reason);
-	for (guint i = 0; i < verdict->notes->len; i++)
-		append_remark(out, "", verdict->notes->pdata[i]);
+		append_excerpt(out, &explanation->origin, style->colour);
+	append_calls(out, explanation);
+	append_causes(out, explanation, style->no_source);
+	if (explanation->reason)
+		append_remark(out, explanation->origin.function ? "inexact: " : "no origin: ",
+			      explanation->reason);
+	for (guint i = 0; i < explanation->notes->len; i++)
+		append_remark(out, "", explanation->notes->pdata[i]);
 }
 
 static int count_compare(const void *first, const void *second)
@@ -206,10 +206,10 @@ static void append_others(GString *out, const struct answer *answer)
 	int shown = 0;
 
 	if (!total) {
-		g_string_append(out, answer->verdicts->len ? "" : "no system call failed\n");
+		g_string_append(out, answer->explanations->len ? "" : "no system call failed\n");
 		return;
 	}
-	if (answer->verdicts->len)
+	if (answer->explanations->len)
 		g_string_append_printf(out, "\n%" PRIu64 " other", total);
 	else
 		g_string_append_printf(out, "no failure to explain\n%" PRIu64, total);
@@ -225,14 +225,14 @@ static void append_others(GString *out, const struct answer *answer)
 
 void answer_write_text(GString *out, const struct answer *answer, const struct report_style *style)
 {
-	for (guint i = 0; i < answer->verdicts->len; i++) {
-		const struct verdict *verdict = answer->verdicts->pdata[i];
+	for (guint i = 0; i < answer->explanations->len; i++) {
+		const struct explanation *explanation = answer->explanations->pdata[i];
 
 		g_string_append(out, i ? "\n" : "");
-		append_verdict(out, verdict, style);
-		append_advice(out, verdict, answer->wanted_rerun);
-		if (verdict->branches)
-			append_branches(out, verdict);
+		append_explanation(out, explanation, style);
+		append_advice(out, explanation, answer->wanted_rerun);
+		if (explanation->branches)
+			append_branches(out, explanation);
 	}
 	append_others(out, answer);
 	if (answer->lossy)

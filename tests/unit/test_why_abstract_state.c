@@ -1,0 +1,144 @@
+/* The arithmetic by which `why` settles branches, against that of C. */
+#include "why/abstract_state.h"
+
+#define ROUNDS 20000
+
+static const struct provenance here = { .kind = FROM_INSTRUCTION };
+
+static struct operand in_register(uint8_t number, uint8_t size)
+{
+	return (struct operand){ OPERAND_REGISTER, size, .base = number };
+}
+
+static void move(struct abstract_state *state, struct operand to, int64_t number,
+		 uint32_t instruction)
+{
+	struct operation operation = { OPERATION_MOVE, .to = to,
+				       .from = { OPERAND_NUMBER, to.size, .number = number } };
+
+	state_run(state, &operation, false, (struct provenance){ .instruction = instruction });
+}
+
+/* Mostly near zero or the ends of a type, where the flags differ. */
+static int64_t edgy_number(void)
+{
+	uint64_t base =
+		g_test_rand_bit() ? 0 : 1ULL << (8 * (1 << g_test_rand_int_range(0, 4)) - 1);
+
+	return (int64_t)(base + g_test_rand_int_range(-3, 4));
+}
+
+static void assert_condition(const struct abstract_state *state, uint8_t condition, bool holds)
+{
+	g_assert_cmpint(condition_holds(condition, state->flags, state->flags_known), ==, holds);
+	g_assert_cmpint(condition_holds(condition + 1, state->flags, state->flags_known), ==,
+			!holds);
+}
+
+static void test_comparisons_agree_with_c(void)
+{
+	for (int i = 0; i < ROUNDS; i++) {
+		uint8_t size = 1 << g_test_rand_int_range(0, 4);
+		int64_t a = sign_extend(edgy_number(), size), b = sign_extend(edgy_number(), size);
+		struct operation compare = { OPERATION_SUBTRACT, .flags_set = FLAGS_ALL,
+					     .discards = true, .to = in_register(0, size),
+					     .from = in_register(1, size) };
+		struct abstract_state state;
+
+		state_init(&state, &isa_x86);
+		move(&state, compare.to, a, 0);
+		move(&state, compare.from, b, 0);
+		state_run(&state, &compare, false, here);
+		assert_condition(&state, CONDITION_EQUAL, a == b);
+		assert_condition(&state, CONDITION_LESS, a < b);
+		assert_condition(&state, CONDITION_LESS_OR_EQUAL, a <= b);
+		assert_condition(&state, CONDITION_BELOW, (uint64_t)a < (uint64_t)b);
+		assert_condition(&state, CONDITION_BELOW_OR_EQUAL, (uint64_t)a <= (uint64_t)b);
+	}
+}
+
+static void test_a_byte_says_nothing_of_the_rest_of_its_register(void)
+{
+	struct abstract_state state;
+
+	state_init(&state, &isa_x86);
+	move(&state, in_register(0, 1), 1, 0);
+	g_assert_true(value_is(&state.registers[0], 1, 1));
+	g_assert_false(value_is(&state.registers[0], 1, 4));
+}
+
+static void test_paths_that_meet_keep_a_source_only_if_no_other_could_give_the_errno(void)
+{
+	struct abstract_state state, other_errno, same_errno;
+
+	state_init(&state, &isa_x86);
+	other_errno = same_errno = state;
+	move(&state, in_register(0, 4), -22, 1);
+	move(&other_errno, in_register(0, 4), -14, 2);
+	move(&same_errno, in_register(0, 4), -22, 3);
+	g_assert_true(state_join(&state, &other_errno, -22, here));
+	g_assert_cmpint(state.registers[0].kind, ==, ABSTRACT_UNKNOWN);
+	g_assert_cmpuint(state.registers[0].provenance.instruction, ==, 1);
+	g_assert_true(state_join(&state, &same_errno, -22, here));
+	g_assert_cmpint(state.registers[0].provenance.kind, ==, FROM_SEVERAL);
+	g_assert_false(state_join(&state, &same_errno, -22, here));
+}
+
+static void test_a_call_may_write_a_variable_whose_address_it_is_given(void)
+{
+	struct operand variable = { OPERAND_MEMORY, 4, isa_x86.stack, NO_REGISTER, 1, -8 };
+	struct operation take = { OPERATION_ADDRESS, .to = in_register(isa_x86.arguments[1], 8),
+				  .from = variable };
+	struct operation call = { .clobbers = 1 };
+	struct abstract_state state;
+
+	state_init(&state, &isa_x86);
+	move(&state, variable, -22, 0);
+	state_skip_call(&state, &call, here);
+	g_assert_true(value_is(&state_slot(&state, -8)->value, -22, 4));
+	state_run(&state, &take, false, here);
+	state_skip_call(&state, &call, here);
+	g_assert_cmpint(state_slot(&state, -8)->value.provenance.kind, ==, FROM_CALL_STORE);
+}
+
+static void test_a_variable_is_followed_on_a_stack_that_was_aligned(void)
+{
+	struct operand variable = { OPERAND_MEMORY, 4, isa_x86.stack, NO_REGISTER, 1, 0 };
+	struct operation align = { OPERATION_AND, .to = in_register(isa_x86.stack, 8),
+				   .from = { OPERAND_NUMBER, 8, .number = -16 } };
+	struct operation load = { OPERATION_MOVE, .to = in_register(0, 4), .from = variable };
+	struct abstract_state state;
+
+	state_init(&state, &isa_x86);
+	state_run(&state, &align, false, here);
+	move(&state, variable, -22, 0);
+	state_run(&state, &load, false, here);
+	g_assert_true(value_is(&state.registers[0], -22, 4));
+}
+
+static void test_a_variable_that_only_one_of_two_paths_sets_is_mixed(void)
+{
+	struct operand variable = { OPERAND_MEMORY, 4, isa_x86.stack, NO_REGISTER, 1, -8 };
+	struct abstract_state state, other;
+
+	state_init(&state, &isa_x86);
+	other = state;
+	move(&other, variable, -22, 0);
+	g_assert_true(state_join(&state, &other, -22, here));
+	g_assert_cmpint(state_slot(&state, -8)->value.provenance.kind, ==, FROM_SEVERAL);
+	g_assert_false(state_join(&state, &other, -22, here));
+}
+
+#define ADD(name) g_test_add_func("/why/" #name, test_##name)
+
+int main(int argc, char **argv)
+{
+	g_test_init(&argc, &argv, NULL);
+	ADD(comparisons_agree_with_c);
+	ADD(a_byte_says_nothing_of_the_rest_of_its_register);
+	ADD(paths_that_meet_keep_a_source_only_if_no_other_could_give_the_errno);
+	ADD(a_call_may_write_a_variable_whose_address_it_is_given);
+	ADD(a_variable_is_followed_on_a_stack_that_was_aligned);
+	ADD(a_variable_that_only_one_of_two_paths_sets_is_mixed);
+	return g_test_run();
+}

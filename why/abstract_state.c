@@ -1,0 +1,511 @@
+#include "why/abstract_state.h"
+
+#define MAX_ALIGNMENT 256
+#define SAVED_REGISTERS 0x1000 /* any place on the stack above the first frame will do */
+
+static uint64_t mask_of(uint8_t size)
+{
+	return size >= 8 ? UINT64_MAX : (1ULL << 8 * size) - 1;
+}
+
+int64_t sign_extend(uint64_t bits, uint8_t size)
+{
+	uint64_t sign = (mask_of(size) >> 1) + 1;
+
+	return (int64_t)(((bits & mask_of(size)) ^ sign) - sign);
+}
+
+bool provenance_equal(const struct provenance *a, const struct provenance *b)
+{
+	return a->kind == b->kind && a->frame == b->frame && a->step == b->step &&
+	       a->instruction == b->instruction;
+}
+
+bool value_is(const struct abstract_value *value, int64_t number, uint8_t size)
+{
+	return value->kind == ABSTRACT_NUMBER && value->size >= size &&
+	       !((value->bits ^ (uint64_t)number) & mask_of(size));
+}
+
+bool value_is_errno(const struct abstract_value *value)
+{
+	return value->kind == ABSTRACT_NUMBER && value->size >= 4 &&
+	       (uint32_t)value->bits >= (uint32_t)-MAX_ERRNO;
+}
+
+static struct provenance provenance_as(struct provenance provenance, enum provenance_kind kind)
+{
+	provenance.kind = kind;
+	return provenance;
+}
+
+static struct abstract_value unknown(struct provenance provenance)
+{
+	return (struct abstract_value){ .provenance = provenance };
+}
+
+static struct abstract_value number(uint64_t bits, struct provenance provenance)
+{
+	return (struct abstract_value){ bits, ABSTRACT_NUMBER, 8, provenance };
+}
+
+void state_init(struct abstract_state *state, const struct isa *isa)
+{
+	*state = (struct abstract_state){ .isa = isa, .comparison = MAP_NONE };
+	state->registers[isa->stack].kind = ABSTRACT_STACK;
+}
+
+enum truth condition_holds(uint8_t condition, uint8_t flags, uint8_t known)
+{
+	static const uint8_t needs[] = {
+		[CONDITION_OVERFLOW] = FLAG_OVERFLOW,
+		[CONDITION_BELOW] = FLAG_CARRY,
+		[CONDITION_EQUAL] = FLAG_ZERO,
+		[CONDITION_BELOW_OR_EQUAL] = FLAG_CARRY | FLAG_ZERO,
+		[CONDITION_NEGATIVE] = FLAG_SIGN,
+		[CONDITION_LESS] = FLAG_SIGN | FLAG_OVERFLOW,
+		[CONDITION_LESS_OR_EQUAL] = FLAG_SIGN | FLAG_OVERFLOW | FLAG_ZERO,
+	};
+	uint8_t needed = needs[condition & ~1];
+	bool holds = flags & needed;
+
+	if (!needed || needed & ~known)
+		return TRUTH_UNKNOWN;
+	if (condition >= CONDITION_LESS)
+		holds = !(flags & FLAG_SIGN) != !(flags & FLAG_OVERFLOW) ||
+			flags & needed & FLAG_ZERO;
+	return holds != (condition & 1) ? TRUTH_YES : TRUTH_NO;
+}
+
+const struct stack_slot *state_slot(const struct abstract_state *state, int32_t offset)
+{
+	for (uint32_t i = 0; i < state->slot_count; i++)
+		if (state->slots[i].offset == offset)
+			return &state->slots[i];
+	return NULL;
+}
+
+static bool slot_overlaps(const struct stack_slot *slot, int64_t start, int64_t end)
+{
+	return slot->offset < end && slot->offset + slot->size > start;
+}
+
+static bool slots_cover(const struct abstract_state *state, int64_t start, int64_t end)
+{
+	for (uint32_t i = 0; i < state->slot_count; i++)
+		if (slot_overlaps(&state->slots[i], start, end))
+			return true;
+	return false;
+}
+
+static void slots_forget(struct abstract_state *state, int64_t start, int64_t end)
+{
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0; i < state->slot_count; i++)
+		if (!slot_overlaps(&state->slots[i], start, end))
+			state->slots[kept++] = state->slots[i];
+	state->slot_count = kept;
+}
+
+static bool value_may_matter(const struct abstract_value *value)
+{
+	return value_is_errno(value) || value->kind == ABSTRACT_STACK ||
+	       value->provenance.kind == FROM_CALL_RESULT;
+}
+
+static void slot_store(struct abstract_state *state, int32_t offset, uint8_t size,
+		       struct abstract_value value)
+{
+	slots_forget(state, offset, (int64_t)offset + size);
+	if (value.kind == ABSTRACT_UNKNOWN && value.provenance.kind == FROM_NOWHERE)
+		return;
+	for (uint32_t i = 0; state->slot_count == MAX_SLOTS; i++)
+		if (i == MAX_SLOTS - 1 || !value_may_matter(&state->slots[i].value))
+			slots_forget(state, state->slots[i].offset, state->slots[i].offset + 1);
+	state->slots[state->slot_count++] = (struct stack_slot){ offset, size, value };
+}
+
+void state_begin_syscall(struct abstract_state *state, const uint64_t arguments[ARGUMENTS])
+{
+	const struct isa *isa = state->isa;
+
+	state->registers[isa->arguments[0]] =
+		(struct abstract_value){ SAVED_REGISTERS, ABSTRACT_STACK, 8, { 0 } };
+	for (int i = 0; i < ARGUMENTS; i++)
+		slot_store(state, SAVED_REGISTERS + isa->saved_arguments[i], 8,
+			   number(arguments[i], (struct provenance){ 0 }));
+}
+
+/* The low `size` bytes, as a whole value. */
+static struct abstract_value value_narrow(struct abstract_value value, uint8_t size)
+{
+	if (value.kind == ABSTRACT_NUMBER && value.size >= size)
+		return number(value.bits & mask_of(size), value.provenance);
+	return value.kind == ABSTRACT_STACK && size == 8 ? value : unknown(value.provenance);
+}
+
+static struct abstract_value address_of(const struct abstract_state *state,
+					const struct operand *operand, struct provenance here)
+{
+	if (operand->base == NO_REGISTER)
+		return unknown(here);
+
+	struct abstract_value sum = value_narrow(state->registers[operand->base], 8);
+	struct abstract_value index = operand->index == NO_REGISTER
+					      ? number(0, here)
+					      : value_narrow(state->registers[operand->index], 8);
+
+	if (sum.kind == ABSTRACT_UNKNOWN || index.kind != ABSTRACT_NUMBER)
+		return unknown(here);
+	sum.bits += index.bits * operand->scale + (uint64_t)operand->number;
+	sum.provenance = here;
+	return sum;
+}
+
+static struct abstract_value operand_read(const struct abstract_state *state,
+					  const struct operand *operand, struct provenance here)
+{
+	if (operand->kind == OPERAND_NUMBER)
+		return number(operand->number, here);
+	if (operand->kind == OPERAND_REGISTER)
+		return value_narrow(state->registers[operand->base], operand->size);
+	if (operand->kind == OPERAND_UNKNOWN)
+		return unknown(here);
+
+	struct abstract_value address = address_of(state, operand, here);
+	const struct stack_slot *slot =
+		address.kind == ABSTRACT_STACK ? state_slot(state, (int32_t)address.bits) : NULL;
+
+	if (slot && slot->size >= operand->size)
+		return value_narrow(slot->value, operand->size);
+	return unknown(provenance_as(here, FROM_MEMORY));
+}
+
+static void operand_write(struct abstract_state *state, const struct operand *operand,
+			  struct abstract_value value)
+{
+	value = value_narrow(value, MIN(operand->size, 8));
+	if (operand->kind == OPERAND_REGISTER) {
+		struct abstract_value *old = &state->registers[operand->base];
+
+		if (operand->size < 4 && value.kind == ABSTRACT_NUMBER) {
+			value.bits |= old->bits & ~mask_of(operand->size);
+			value.size =
+				MAX(old->kind == ABSTRACT_NUMBER ? old->size : 0, operand->size);
+		}
+		*old = value;
+	} else if (operand->kind == OPERAND_MEMORY) {
+		struct abstract_value address = address_of(state, operand, value.provenance);
+
+		if (address.kind == ABSTRACT_STACK)
+			slot_store(state, (int32_t)address.bits, operand->size, value);
+	}
+}
+
+/* Gives the result, and in *flags its carry and overflow. */
+static uint64_t calculate(uint8_t kind, uint64_t a, uint64_t b, uint8_t size, uint8_t *flags)
+{
+	uint64_t mask = mask_of(size), sign = (mask >> 1) + 1, result;
+	unsigned int shift = b & (size == 8 ? 63 : 31);
+
+	a &= mask;
+	b &= mask;
+	switch (kind) {
+	case OPERATION_ADD:
+		result = (a + b) & mask;
+		*flags = (result < a ? FLAG_CARRY : 0) |
+			 (~(a ^ b) & (a ^ result) & sign ? FLAG_OVERFLOW : 0);
+		return result;
+	case OPERATION_SUBTRACT:
+		result = (a - b) & mask;
+		*flags = (a < b ? FLAG_CARRY : 0) |
+			 ((a ^ b) & (a ^ result) & sign ? FLAG_OVERFLOW : 0);
+		return result;
+	case OPERATION_AND:
+		return a & b;
+	case OPERATION_OR:
+		return a | b;
+	case OPERATION_XOR:
+		return a ^ b;
+	case OPERATION_LEFT:
+		return a << shift & mask;
+	case OPERATION_RIGHT:
+		return a >> shift;
+	default:
+		return (uint64_t)(sign_extend(a, size) >> shift) & mask;
+	}
+}
+
+/* Gives both operands a value where the result does not depend on the one that is not known. */
+static void operands_settle(const struct operation *operation, uint8_t kind,
+			    struct abstract_value *a, struct abstract_value *b,
+			    struct provenance here)
+{
+	bool same = operation->to.kind == OPERAND_REGISTER &&
+		    operation->from.kind == OPERAND_REGISTER &&
+		    operation->to.base == operation->from.base;
+	int64_t absorbing = kind == OPERATION_OR ? -1 : 0;
+
+	if (same && (kind == OPERATION_XOR || kind == OPERATION_SUBTRACT))
+		*a = *b = number(0, here);
+	else if ((kind == OPERATION_AND || kind == OPERATION_OR) &&
+		 (value_is(a, absorbing, operation->to.size) ||
+		  value_is(b, absorbing, operation->to.size)))
+		*a = *b = number(absorbing, here);
+}
+
+static uint8_t plain_kind(uint8_t kind)
+{
+	if (kind == OPERATION_NEGATE || kind == OPERATION_SUBTRACT_CARRY)
+		return OPERATION_SUBTRACT;
+	return kind == OPERATION_ADD_CARRY ? OPERATION_ADD : kind;
+}
+
+/* Aligning it moves it down by an amount that is not known, and that no later access depends on. */
+static bool keeps_stack(uint8_t kind, uint64_t number)
+{
+	return kind <= OPERATION_SUBTRACT ||
+	       (kind == OPERATION_AND && (int64_t)number < 0 && (int64_t)number >= -MAX_ALIGNMENT);
+}
+
+static void run_arithmetic(struct abstract_state *state, const struct operation *operation,
+			   bool carry, struct provenance here)
+{
+	struct abstract_value a = operand_read(state, &operation->to, here);
+	struct abstract_value b = operand_read(state, &operation->from, here);
+	uint8_t kind = plain_kind(operation->kind), size = operation->to.size, flags = 0;
+	struct abstract_value result = unknown(here);
+
+	if (operation->kind == OPERATION_NEGATE) {
+		b = a;
+		a = number(0, here);
+		result.provenance = b.provenance; /* many errnos are kept without their sign */
+	}
+	operands_settle(operation, kind, &a, &b, here);
+	b.bits += operation_selects(operation) && carry;
+	if (a.provenance.kind == FROM_SEVERAL || b.provenance.kind == FROM_SEVERAL)
+		result.provenance = a.provenance.kind == FROM_SEVERAL ? a.provenance : b.provenance;
+	if (b.kind == ABSTRACT_NUMBER &&
+	    (a.kind == ABSTRACT_NUMBER || (a.kind == ABSTRACT_STACK && keeps_stack(kind, b.bits))))
+		result = (struct abstract_value){ calculate(kind, a.bits, b.bits, size, &flags),
+						  a.kind, 8, result.provenance };
+	if (operation->flags_set) {
+		state->flags = flags | (result.bits ? 0 : FLAG_ZERO) |
+			       (sign_extend(result.bits, size) < 0 ? FLAG_SIGN : 0);
+		state->flags_known = result.kind == ABSTRACT_NUMBER ? operation->flags_set : 0;
+		state->tested = a.kind == ABSTRACT_NUMBER ? b.provenance : a.provenance;
+		if (result.provenance.kind == FROM_SEVERAL)
+			state->tested = result.provenance;
+	}
+	if (!operation->discards)
+		operand_write(state, &operation->to, result);
+}
+
+static void run_stack(struct abstract_state *state, const struct operation *operation,
+		      struct provenance here)
+{
+	struct operand top = { OPERAND_MEMORY, 8, state->isa->stack, NO_REGISTER, 1, 0 };
+	struct abstract_value *pointer = &state->registers[state->isa->stack];
+	struct abstract_value from = operand_read(state, &operation->from, here);
+
+	if (operation->kind == OPERATION_PUSH) {
+		pointer->bits -= 8;
+		operand_write(state, &top, from);
+		return;
+	}
+	if (operation->kind == OPERATION_LEAVE)
+		*pointer = from;
+	from = operand_read(state, &top, here);
+	pointer->bits += 8;
+	operand_write(state, &operation->to, from);
+}
+
+static void registers_clobber(struct abstract_state *state, uint16_t which,
+			      struct provenance provenance)
+{
+	for (int i = 0; which >> i; i++)
+		if (which >> i & 1)
+			state->registers[i] = unknown(provenance);
+}
+
+void state_run(struct abstract_state *state, const struct operation *operation, bool holds,
+	       struct provenance here)
+{
+	struct abstract_value value;
+
+	here.kind = FROM_INSTRUCTION;
+	if (operation->clobbers_flags) {
+		state->flags_known = 0;
+		state->tested = here;
+		state->comparison = here.instruction;
+	}
+	switch (operation->kind) {
+	case OPERATION_OTHER:
+		if (!operation->discards)
+			operand_write(state, &operation->to, unknown(here));
+		if (operation->to.kind == OPERAND_MEMORY || operation->from.kind == OPERAND_MEMORY)
+			here.kind = FROM_MEMORY; /* as by xchg */
+		break;
+	case OPERATION_MOVE:
+	case OPERATION_MOVE_IF:
+		holds |= operation->kind == OPERATION_MOVE;
+		value = operand_read(state, holds ? &operation->from : &operation->to, here);
+		operand_write(state, &operation->to, value);
+		break;
+	case OPERATION_EXTEND:
+		value = operand_read(state, &operation->from, here);
+		value.bits = sign_extend(value.bits, operation->from.size);
+		operand_write(state, &operation->to, value);
+		break;
+	case OPERATION_ADDRESS:
+		operand_write(state, &operation->to, address_of(state, &operation->from, here));
+		break;
+	case OPERATION_SET_IF:
+		operand_write(state, &operation->to, number(holds, here));
+		break;
+	case OPERATION_PUSH ... OPERATION_LEAVE:
+		run_stack(state, operation, here);
+		break;
+	default:
+		run_arithmetic(state, operation, holds, here);
+	}
+	registers_clobber(state, operation->clobbers, here);
+}
+
+/* The callee may write the variable at `offset`, or any part of a structure that starts there. */
+static void stack_expose(struct abstract_state *state, int32_t offset, struct provenance call)
+{
+	const struct stack_slot *exact = state_slot(state, offset);
+
+	for (uint32_t i = 0; i < state->slot_count; i++) {
+		struct stack_slot *slot = &state->slots[i];
+
+		if (slot->offset > offset && slot->offset < state->frame_top &&
+		    !value_may_matter(&slot->value))
+			slot->value = unknown(call);
+	}
+	slot_store(state, offset, exact ? exact->size : 4, unknown(call));
+}
+
+static void arguments_forget(struct abstract_state *state)
+{
+	for (int i = 0; i < ARGUMENTS; i++)
+		if (state->registers[state->isa->arguments[i]].kind == ABSTRACT_STACK)
+			state->registers[state->isa->arguments[i]] = (struct abstract_value){ 0 };
+	state->flags_known = 0;
+	state->tested = (struct provenance){ 0 };
+	state->comparison = MAP_NONE;
+}
+
+void state_skip_call(struct abstract_state *state, const struct operation *call,
+		     struct provenance here)
+{
+	if (!call->clobbers)
+		return;
+	for (int i = 0; i < ARGUMENTS; i++) {
+		const struct abstract_value *argument = &state->registers[state->isa->arguments[i]];
+
+		if (argument->kind == ABSTRACT_STACK)
+			stack_expose(state, (int32_t)argument->bits,
+				     provenance_as(here, FROM_CALL_STORE));
+	}
+	arguments_forget(state);
+	registers_clobber(state, call->clobbers, provenance_as(here, FROM_CALL_RESULT));
+}
+
+void state_enter(struct abstract_state *state, bool tail_call)
+{
+	uint16_t passed = 1U << state->isa->stack;
+	struct abstract_value *pointer = &state->registers[state->isa->stack];
+
+	for (int i = 0; i < ARGUMENTS; i++)
+		passed |= 1U << state->isa->arguments[i];
+	registers_clobber(state, ~passed, (struct provenance){ 0 });
+	/* Past a stack that was realigned or grown, any place that is not in use will do. */
+	if (pointer->kind != ABSTRACT_STACK)
+		*pointer = (struct abstract_value){
+			state->frame_top - 0x10000, ABSTRACT_STACK, 8, { 0 }
+		};
+	pointer->bits -= tail_call ? 0 : 8;
+	state->frame_top = (int32_t)pointer->bits;
+	state->flags_known = 0;
+}
+
+void state_leave(struct abstract_state *state, const struct abstract_state *before,
+		 const struct operation *call)
+{
+	slots_forget(state, INT32_MIN, state->frame_top);
+	for (int i = 0; i < REGISTERS; i++)
+		if (!(call->clobbers >> i & 1))
+			state->registers[i] = before->registers[i];
+	state->frame_top = before->frame_top;
+	arguments_forget(state);
+}
+
+static bool value_may_be(const struct abstract_value *value, int64_t wanted)
+{
+	if (!wanted)
+		return true;
+	if (value->kind == ABSTRACT_NUMBER)
+		return value->size < 4 || value_is(value, wanted, 4) || value_is(value, -wanted, 4);
+	return value->kind == ABSTRACT_UNKNOWN && value->provenance.kind != FROM_NOWHERE;
+}
+
+static bool value_join(struct abstract_value *value, const struct abstract_value *other,
+		       int64_t wanted, struct provenance here)
+{
+	struct abstract_value joined = *value;
+
+	if (value->kind != other->kind ||
+	    (value->kind && (value->bits != other->bits || value->size != other->size)))
+		joined = unknown(value->provenance);
+	if (!value_may_be(value, wanted) && joined.kind == ABSTRACT_UNKNOWN)
+		joined.provenance =
+			value_may_be(other, wanted) ? other->provenance : (struct provenance){ 0 };
+	else if (value_may_be(other, wanted) && value->provenance.kind != FROM_SEVERAL &&
+		 !provenance_equal(&value->provenance, &other->provenance))
+		joined.provenance =
+			other->provenance.kind == FROM_SEVERAL ? other->provenance : here;
+
+	bool changed = joined.kind != value->kind ||
+		       !provenance_equal(&joined.provenance, &value->provenance);
+
+	*value = joined;
+	return changed;
+}
+
+bool state_join(struct abstract_state *state, const struct abstract_state *other, int64_t wanted,
+		struct provenance here)
+{
+	uint8_t known = state->flags_known & other->flags_known & ~(state->flags ^ other->flags);
+	bool changed = known != state->flags_known;
+	struct abstract_value lost = unknown(provenance_as(here, FROM_MEMORY));
+
+	here.kind = FROM_SEVERAL;
+	state->flags_known = known;
+	if (!provenance_equal(&state->tested, &other->tested))
+		state->tested = here;
+	if (state->comparison != other->comparison)
+		state->comparison = MAP_NONE;
+	for (int i = 0; i < REGISTERS; i++)
+		changed |= value_join(&state->registers[i], &other->registers[i], wanted, here);
+	for (uint32_t i = 0; i < state->slot_count; i++) {
+		struct stack_slot *slot = &state->slots[i];
+		const struct stack_slot *same = state_slot(other, slot->offset);
+
+		changed |= value_join(&slot->value,
+				      same && same->size >= slot->size ? &same->value : &lost,
+				      wanted, here);
+	}
+	for (uint32_t i = 0; i < other->slot_count && state->slot_count < MAX_SLOTS; i++) {
+		struct stack_slot slot = other->slots[i];
+
+		if (!slots_cover(state, slot.offset, (int64_t)slot.offset + slot.size)) {
+			value_join(&slot.value, &lost, wanted, here);
+			state->slots[state->slot_count++] = slot;
+			changed = true;
+		}
+	}
+	return changed;
+}

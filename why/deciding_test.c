@@ -1,0 +1,317 @@
+#include "why/deciding_test.h"
+
+#include "why/path_interpreter.h"
+
+/* A deciding test is never further than this from the end of a path, but for a clean-up loop. */
+#define MAX_FORKS 2048
+#define NETLINK_ERROR_ARGUMENT 2
+
+struct branch_point {
+	uint32_t step, successor;
+	struct abstract_state state;
+};
+
+struct test_search {
+	struct call_frame *frame;
+	const struct tracked_value *tracked;
+	const struct stack_slot *slot; /* the caller's variable that takes the quarry, or NULL */
+	struct abstract_value result;  /* with a slot: the constant that is returned beside it */
+	GArray *summaries, *forced;
+	GQueue forks; /* the latest first */
+	bool forks_dropped;
+};
+
+struct explored_outcome {
+	const struct test_search *search;
+	bool differs;
+	bool marked_fails, marked_succeeds; /* of the paths that differ and took the marker */
+};
+
+uint8_t frame_result_register(const struct call_frame *frame)
+{
+	const struct isa *isa = frame->function->code->isa;
+
+	return frame->unfinished ? isa->arguments[NETLINK_ERROR_ARGUMENT] : isa->result;
+}
+
+static bool value_is_tracked(const struct abstract_value *value,
+			     const struct tracked_value *tracked)
+{
+	return provenance_equal(&value->provenance, &tracked->provenance);
+}
+
+uint8_t frame_argument_register(const struct call_frame *frame, const struct tracked_value *tracked)
+{
+	const struct isa *isa = frame->entry->isa;
+
+	for (int i = 0; i < ARGUMENTS; i++)
+		if (value_is_tracked(&frame->entry->registers[isa->arguments[i]], tracked))
+			return isa->arguments[i];
+	return NO_REGISTER;
+}
+
+static const struct stack_slot *slot_find(const struct call_frame *frame,
+					  const struct tracked_value *tracked)
+{
+	const struct abstract_state *exit = frame->exit;
+
+	if (value_is_tracked(&exit->registers[frame_result_register(frame)], tracked))
+		return NULL;
+	for (uint32_t i = 0; i < exit->slot_count; i++)
+		if (exit->slots[i].offset >= exit->frame_top &&
+		    value_is_tracked(&exit->slots[i].value, tracked))
+			return &exit->slots[i];
+	return NULL;
+}
+
+static void summaries_find(struct test_search *search)
+{
+	array_each (struct path_step, step, search->frame->steps) {
+		const struct call_frame *callee = step->followed ? step->callee : NULL;
+
+		if (callee &&
+		    value_is_tracked(&callee->exit->registers[frame_result_register(callee)],
+				     search->tracked))
+			array_add(struct call_summary, search->summaries, step->instruction,
+				  frame_argument_register(callee, search->tracked),
+				  search->tracked->number);
+	}
+}
+
+/* A test of an argument is a choice here, even if the caller always passes the same. */
+static void value_make_local(struct abstract_value *value, const struct tracked_value *tracked)
+{
+	if (value->kind != ABSTRACT_STACK && !value_is_tracked(value, tracked))
+		*value = (struct abstract_value){ 0 };
+}
+
+static void fork_note(void *context, uint32_t step, uint32_t successor,
+		      const struct abstract_state *state)
+{
+	struct test_search *search = context;
+	struct branch_point *fork = g_new(struct branch_point, 1);
+
+	*fork = (struct branch_point){ step, successor, *state };
+	g_queue_push_head(&search->forks, fork);
+	if (search->forks.length > MAX_FORKS) {
+		g_free(g_queue_pop_tail(&search->forks));
+		search->forks_dropped = true;
+	}
+}
+
+static struct abstract_value output_read(const struct test_search *search,
+					 const struct abstract_state *state)
+{
+	if (!search->slot)
+		return state->registers[frame_result_register(search->frame)];
+
+	const struct stack_slot *slot = state_slot(state, search->slot->offset);
+
+	return slot ? slot->value : (struct abstract_value){ 0 };
+}
+
+/* Gives what is in the outlet at the end. */
+static struct abstract_value interpret_locally(struct test_search *search)
+{
+	struct call_frame *frame = search->frame;
+	struct interpreter interpreter = { 0, true, search->summaries, fork_note, search };
+	struct result_type type = scope_result(frame->function->body, 0);
+	struct abstract_state state = *frame->entry;
+
+	for (int i = 0; i < REGISTERS; i++)
+		value_make_local(&state.registers[i], search->tracked);
+	for (uint32_t i = 0; i < state.slot_count; i++)
+		value_make_local(&state.slots[i].value, search->tracked);
+	interpreter_run(&interpreter, frame, &state);
+	if (search->slot && type.kind != RESULT_NOTHING) {
+		search->result = state.registers[state.isa->result];
+		search->result.size = MIN(search->result.size, type.size);
+	}
+	return output_read(search, &state);
+}
+
+static bool output_holds_tracked(const struct test_search *search,
+				 const struct abstract_value *output)
+{
+	const struct tracked_value *tracked = search->tracked;
+
+	/* A caller may supply the sign. */
+	return value_is(output, tracked->number, tracked->size) ||
+	       value_is(output, -tracked->number, tracked->size);
+}
+
+static void outcome_arrive(void *context, const struct abstract_state *state, uint32_t at,
+			   bool marked)
+{
+	struct explored_outcome *outcome = context;
+	const struct test_search *search = outcome->search;
+	const struct abstract_value *result = &search->result;
+	struct abstract_value output = output_read(search, state);
+	bool left_early = search->frame->unfinished && at == search->frame->function->count;
+
+	if (!left_early && output_holds_tracked(search, &output) &&
+	    (result->kind != ABSTRACT_NUMBER ||
+	     value_is(&state->registers[state->isa->result], result->bits, result->size)))
+		return;
+	outcome->differs = true;
+	if (marked && value_is_errno(&output))
+		outcome->marked_fails = true;
+	else if (marked)
+		outcome->marked_succeeds = true;
+}
+
+static struct branch_edge fork_choice(const struct test_search *search,
+				      const struct branch_point *fork)
+{
+	return (struct branch_edge){ frame_step(search->frame, fork->step)->instruction,
+				     fork->successor };
+}
+
+/* Without a marker: what could have come of the fork. With one: of its other ways alone. */
+static struct explored_outcome fork_explore(const struct test_search *search,
+					    const struct branch_point *fork,
+					    const struct branch_edge *marker)
+{
+	const struct call_frame *frame = search->frame;
+	struct branch_edge choice = fork_choice(search, fork);
+	struct explored_outcome outcome = { .search = search };
+	struct exploration exploration = {
+		.function = frame->function,
+		.summaries = search->summaries,
+		.forced = marker ? NULL : search->forced,
+		.avoided = marker ? &choice : NULL,
+		.marker = marker,
+		.end = frame->unfinished ? frame_step(frame, frame->steps->len - 1)->instruction
+					 : frame->function->count,
+		.arrive = outcome_arrive,
+		.context = &outcome,
+	};
+
+	/* A loop in a gap may have run before the call that ends the frame. */
+	if (choice.instruction != exploration.end &&
+	    !explore(&exploration, choice.instruction, &fork->state))
+		outcome.differs = true;
+	return outcome;
+}
+
+/* The first of these forks, and so the latest, from which another outcome was possible. */
+static const GList *forks_find_open(const struct test_search *search, const GList *forks)
+{
+	while (forks && !fork_explore(search, forks->data, NULL).differs)
+		forks = forks->next;
+	return forks;
+}
+
+static bool fork_is_unresolved(const struct test_search *search, const struct branch_point *fork)
+{
+	const struct path_step *step = frame_step(search->frame, fork->step);
+
+	return step->gap ||
+	       (operation_selects(&search->frame->function->operations[step->instruction]) &&
+		fork->successor == TRUTH_UNKNOWN);
+}
+
+/*
+ * Code on the way out may be able to replace an error that is already made:
+ *
+ *	out:	if (copy_to_user(...))
+ *			ret = -EFAULT;
+ *
+ * Such a test decided nothing, which shows in that a call that succeeds goes the same way there.
+ * Nor did the end of a search loop that a match would have run into as well.
+ */
+static const struct branch_point *forks_skip_shared(struct test_search *search, const GList *latest,
+						    uint32_t made_step, bool *tentative)
+{
+	const struct branch_point *best = latest->data;
+
+	while (made_step < ((const struct branch_point *)latest->data)->step) {
+		struct branch_edge marker = fork_choice(search, best);
+
+		g_array_append_vals(search->forced,
+				    (struct branch_edge[]){ fork_choice(search, latest->data) }, 1);
+		latest = forks_find_open(search, latest->next);
+		*tentative |= latest && fork_is_unresolved(search, latest->data);
+		if (!latest || fork_is_unresolved(search, latest->data))
+			break;
+
+		struct explored_outcome outcome = fork_explore(search, latest->data, &marker);
+
+		if (outcome.marked_succeeds)
+			best = latest->data;
+		else if (!outcome.marked_fails)
+			break;
+	}
+	return best;
+}
+
+static struct decision decision_of(const struct test_search *search,
+				   const struct branch_point *fork)
+{
+	const struct kernel_function *function = search->frame->function;
+	uint32_t instruction = frame_step(search->frame, fork->step)->instruction;
+	const struct operation *operation = &function->operations[instruction];
+	struct decision decision = { DECISION_TEST, fork->step, instruction, { 0 }, false };
+
+	if (fork_is_unresolved(search, fork))
+		decision.kind = DECISION_IN_GAP;
+	if (operation->condition <= CONDITION_UNKNOWN + 1)
+		return decision;
+	decision.tested = fork->state.tested;
+	decision.tentative = decision.tested.kind == FROM_SEVERAL;
+	/* The compiler puts a conditional move down to the line that uses its result. */
+	if (fork->state.comparison != MAP_NONE &&
+	    (operation_selects(operation) || !function_place(function, instruction).line))
+		decision.instruction = fork->state.comparison;
+	return decision;
+}
+
+static struct decision search_run(struct test_search *search)
+{
+	struct abstract_value output = interpret_locally(search);
+	bool tentative = false;
+
+	if (!output_holds_tracked(search, &output))
+		return (struct decision){ .kind = output.provenance.kind == FROM_SEVERAL
+							  ? DECISION_IN_GAP
+							  : DECISION_COMPUTED,
+					  .step = output.provenance.step,
+					  .instruction = output.provenance.instruction };
+
+	const GList *latest = forks_find_open(search, search->forks.head);
+
+	if (!latest && !search->forks_dropped)
+		return (struct decision){ .kind = DECISION_NONE };
+
+	const struct branch_point *fork = (latest ?: search->forks.tail)->data;
+
+	if (latest && !fork_is_unresolved(search, fork))
+		fork = forks_skip_shared(
+			search, latest,
+			output.provenance.frame == search->frame ? output.provenance.step : 0,
+			&tentative);
+
+	struct decision decision = decision_of(search, fork);
+
+	decision.kind = latest ? decision.kind : DECISION_IN_GAP;
+	decision.tentative |= tentative;
+	return decision;
+}
+
+struct decision decision_find(struct call_frame *frame, const struct tracked_value *tracked)
+{
+	g_autoptr(GArray) summaries = array_new(struct call_summary);
+	g_autoptr(GArray) forced = array_new(struct branch_edge);
+	struct test_search search = { .frame = frame,
+				      .tracked = tracked,
+				      .slot = slot_find(frame, tracked),
+				      .summaries = summaries,
+				      .forced = forced };
+
+	summaries_find(&search);
+
+	struct decision decision = search_run(&search);
+
+	g_queue_clear_full(&search.forks, g_free);
+	return decision;
+}

@@ -1,0 +1,41 @@
+/*
+ * Finds the test that decided what a frame gave back: the last choice on its path before which
+ * another outcome was possible. Choices that constants settle are no choices, and those in clean-up
+ * code change nothing, so both are passed over.
+ */
+#pragma once
+
+#include "why/abstract_state.h"
+#include "why/call_frame.h"
+
+enum decision_kind {
+	DECISION_TEST,
+	DECISION_NONE,	   /* the outcome was certain from the entry on */
+	DECISION_IN_GAP,   /* somewhere in this step, where the path is not known */
+	DECISION_COMPUTED, /* the outcome is no constant of this frame's */
+};
+
+struct decision {
+	enum decision_kind kind;
+	uint32_t step;
+	uint32_t instruction;	  /* the one whose line is that of the test */
+	struct provenance tested; /* of the value that it looked at */
+	bool tentative;		  /* knowing more of the path could change this */
+};
+
+/* The value that is being followed. */
+struct tracked_value {
+	int64_t number;
+	uint8_t size;
+	struct provenance provenance;
+};
+
+/* The register in which the error leaves a frame: as its result, or in a netlink reply. */
+uint8_t frame_result_register(const struct call_frame *frame);
+
+/* The frame must have been replayed, and must hold the quarry when it ends. */
+struct decision decision_find(struct call_frame *frame, const struct tracked_value *tracked);
+
+/* The argument register in which the frame was given the quarry, or NO_REGISTER. */
+uint8_t frame_argument_register(const struct call_frame *frame,
+				const struct tracked_value *tracked);

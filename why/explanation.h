@@ -1,0 +1,47 @@
+/* What `why` has to say. Names and files in it belong to the code, which must outlive it. */
+#pragma once
+
+#include "why/failure.h"
+#include "why/line_refinement.h"
+
+/* An errno that was turned into another on its way up. */
+struct errno_replacement {
+	struct source_location location;
+	int from, to;
+};
+
+/* A function whose result the origin, or the cause before this one, tested. */
+struct failure_cause {
+	const char *function;
+	char result[32];
+	struct source_location
+		location; /* its own deciding test; `function` is NULL if not proved */
+};
+
+struct traced_branch {
+	struct source_location from, to;
+	bool taken;
+};
+
+struct explanation {
+	const struct failure *failure;
+	struct source_location origin; /* `function` is NULL if there is none */
+	bool exact, unconditional;
+	char *reason;	      /* why it is not exact, or NULL */
+	GArray *calls;	      /* of struct location, from the origin's caller outwards */
+	GArray *replacements; /* from the origin outwards */
+	GArray *causes;
+	GArray *branches;	/* NULL unless they were asked for */
+	bool branches_complete; /* no stretch of a path is missing from them */
+	GPtrArray *next; /* the SPECs that would tell more; empty if the search is finished */
+	GPtrArray *notes;
+};
+
+struct explanation *explanation_new(const struct failure *failure);
+void explanation_free(struct explanation *explanation);
+
+/* Call sources_load() on what wording_list_files() gives first. */
+void explanation_take_finding(struct explanation *explanation, const struct finding *finding);
+
+/* Lists the branches of every call of `routines` during the failure, in the order they ran. */
+void explanation_add_branches(struct explanation *explanation, const GPtrArray *functions);

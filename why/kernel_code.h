@@ -1,0 +1,112 @@
+/*
+ * The code of the running kernel and its modules, found by run-time address and decoded as it is
+ * needed. Instructions are named by their index in a routine's listing.
+ */
+#pragma once
+
+#include "preprocess/code/flowgraph.h"
+#include "preprocess/plan.h"
+#include "why/isa.h"
+
+/* ftrace names a function by an address at most this far into it. */
+#define STUB_DISTANCE 16
+#define MAX_SUCCESSORS 1024 /* out of one instruction */
+
+enum result_kind {
+	RESULT_NOTHING,
+	RESULT_BOOL,
+	RESULT_NUMBER, /* of a type that can hold an errno */
+	RESULT_POINTER,
+	RESULT_OTHER,
+};
+
+struct result_type {
+	enum result_kind kind;
+	uint8_t size;
+};
+
+enum probe_state {
+	PROBE_NONE,
+	PROBE_WANTED,
+	PROBE_ARMED,
+	PROBE_REFUSED,
+};
+
+/* What is kept beside each instruction. */
+struct instruction_info {
+	uint64_t callee; /* the run-time target of a direct call or tail call, if that is known */
+	bool resolved;
+	bool traced; /* the function tracer reports every call that it makes */
+	uint8_t probe;
+};
+
+struct kernel_function {
+	struct kernel_code *code;
+	struct body *body;
+	struct flowgraph *graph;
+	struct listing *listing;
+	uint32_t count; /* of instructions; as an index it stands for having left the routine */
+	uint32_t first; /* the entry */
+	uint64_t entry; /* at run time */
+	GArray *slides; /* for each of body->ranges, run time less link time */
+	struct instruction_info *info;
+	struct operation *operations; /* NULL where values cannot be followed */
+	bool fully_probed;	      /* every block that can have a probe has one */
+};
+
+struct kernel_code {
+	const struct isa *isa;
+	struct finder *finder;
+	struct object *kernel;
+	struct sources *sources;
+	struct map *map; /* of the routines that have been read, and their sites */
+	struct kernel_code_private *private;
+};
+
+/* Fails unless the running kernel's debuginfo is found and its addresses can be learnt. */
+struct kernel_code *code_open(const struct plan_options *options, GError **error);
+void code_free(struct kernel_code *code);
+
+typedef struct kernel_code KernelCode;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(KernelCode, code_free)
+
+/* These give NULL where there is no code that can be read. The routine is the code's. */
+struct kernel_function *code_function_at(struct kernel_code *code, uint64_t address);
+struct kernel_function *code_function_named(struct kernel_code *code, const char *symbol);
+struct kernel_function *code_function_of(struct kernel_code *code, const struct map *map,
+					 const struct map_routine *function);
+
+/* Says why code_routine_at() gave NULL. Free it. */
+char *code_explain_missing_function(struct kernel_code *code, uint64_t address);
+
+/* The function of vmlinux that holds a run-time address, or NULL. */
+const char *code_symbol_at(struct kernel_code *code, uint64_t address);
+
+/* What the function at a run-time address returns. It costs much less than reading the routine. */
+struct result_type code_result_at(struct kernel_code *code, uint64_t address);
+struct result_type scope_result(const struct body *body, uint32_t scope);
+
+/* The instruction that holds a run-time address, or MAP_NONE. */
+uint32_t function_instruction_at(const struct kernel_function *function, uint64_t address);
+
+/* Whether it is a call, or a jump that can leave the routine. */
+bool function_calls_at(const struct kernel_function *function, uint32_t index);
+
+/* Fills in the spot's `callee` and `announced`, and gives it. */
+const struct instruction_info *function_call_info(const struct kernel_function *function,
+						  uint32_t index);
+
+/* Where control can go from an instruction. A branch's way on comes before its jump. */
+uint32_t function_successors(const struct kernel_function *function, uint32_t index,
+			     uint32_t successors[MAX_SUCCESSORS]);
+
+/* Whether it is a branch whose way the flags at a probe would show. */
+bool function_branches_on_flags(const struct kernel_function *function, uint32_t index);
+
+bool function_starts_block(const struct kernel_function *function, uint32_t index);
+struct place function_place(const struct kernel_function *function, uint32_t index);
+
+static inline bool entry_matches(uint64_t entry, uint64_t traced_address)
+{
+	return traced_address - entry < STUB_DISTANCE;
+}

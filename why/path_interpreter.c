@@ -1,0 +1,198 @@
+#include "why/path_interpreter.h"
+
+#define MAX_SETTLED_STEPS 100000
+
+struct gap_join {
+	const struct exploration *exploration;
+	struct abstract_state state;
+	bool arrived;
+};
+
+static void join_arrive(void *context, const struct abstract_state *state, uint32_t at,
+			bool marked G_GNUC_UNUSED)
+{
+	struct gap_join *join = context;
+
+	if (at != join->exploration->end)
+		return;
+	if (join->arrived)
+		state_join(&join->state, state, join->exploration->wanted, join->exploration->here);
+	else
+		join->state = *state;
+	join->arrived = true;
+}
+
+static void state_forget_all(struct abstract_state *state, struct provenance here)
+{
+	here.kind = FROM_SEVERAL;
+	for (int i = 0; i < REGISTERS; i++)
+		state->registers[i] = (struct abstract_value){ .provenance = here };
+	for (uint32_t i = 0; i < state->slot_count; i++)
+		state->slots[i].value = (struct abstract_value){ .provenance = here };
+	state->flags_known = 0;
+	state->tested = here;
+}
+
+static void gap_cross(struct exploration exploration, const struct path_step *step,
+		      struct abstract_state *state)
+{
+	struct gap_join join = { &exploration, *state, step->gap_end == step->instruction };
+
+	exploration.allowed = step->gap;
+	exploration.end = step->gap_end;
+	exploration.arrive = join_arrive;
+	exploration.context = &join;
+	if (explore(&exploration, step->instruction, state) && join.arrived)
+		*state = join.state;
+	else
+		state_forget_all(state, exploration.here);
+}
+
+static void sample_take(struct abstract_state *state, uint64_t sample, struct provenance here)
+{
+	struct abstract_value *result = &state->registers[state->isa->result];
+
+	if (result->kind == ABSTRACT_STACK)
+		return;
+	/* Code that was replaced as the kernel ran, as by BPF, does not do what its file says. */
+	if (result->kind == ABSTRACT_NUMBER && !value_is(result, sample, MIN(result->size, 4)))
+		result->provenance = here;
+	*result = (struct abstract_value){ sample, ABSTRACT_NUMBER, 8, result->provenance };
+}
+
+static uint32_t successor_taken(const struct call_frame *frame, uint32_t index,
+				const struct abstract_state *state)
+{
+	const struct path_step *step = frame_step(frame, index);
+	const struct operation *operation = &frame->function->operations[step->instruction];
+
+	if (!operation_selects(operation))
+		return frame_next(frame, index);
+	if (step->settled)
+		return step->holds;
+	if (step->hit == MAP_NONE)
+		return condition_holds(operation->condition, state->flags, state->flags_known);
+	return condition_holds(operation->condition, event_at(frame->events, step->hit)->flags,
+			       FLAGS_ALL);
+}
+
+static void select_join_both(const struct exploration *exploration, struct abstract_state *state,
+			     uint32_t index)
+{
+	struct abstract_state other = *state;
+
+	explore_step(exploration, state, index, TRUTH_NO);
+	explore_step(exploration, &other, index, TRUTH_YES);
+	state_join(state, &other, exploration->wanted, exploration->here);
+}
+
+static void call_follow(const struct interpreter *interpreter, const struct call_frame *frame,
+			const struct path_step *step, struct abstract_state *state)
+{
+	const struct kernel_function *function = frame->function;
+	struct operation tail_call = { .clobbers = 1U << state->isa->result };
+	bool tail = step->gap ||
+		    listing_at(function->listing, step->instruction)->kind != INSTRUCTION_CALL;
+	struct abstract_state before = *state;
+
+	state_enter(state, tail);
+	interpreter_run(interpreter, step->callee, state);
+	state_leave(state, &before, tail ? &tail_call : &function->operations[step->instruction]);
+}
+
+static void step_run(const struct interpreter *interpreter, struct call_frame *frame,
+		     uint32_t index, struct abstract_state *state)
+{
+	const struct path_step *step = frame_step(frame, index);
+	struct exploration exploration = { .function = frame->function,
+					   .here = { frame, index, step->instruction,
+						     FROM_NOWHERE },
+					   .wanted = interpreter->wanted,
+					   .summaries = interpreter->summaries };
+	uint32_t successors[MAX_SUCCESSORS], successor = successor_taken(frame, index, state);
+	bool followed = step->followed && !interpreter->local_only;
+
+	if (step->hit != MAP_NONE && !interpreter->local_only)
+		sample_take(state, event_at(frame->events, step->hit)->result, exploration.here);
+	if (interpreter->at_fork &&
+	    (step->gap ||
+	     explore_successors(frame->function, state, step->instruction, successors) > 1))
+		interpreter->at_fork(interpreter->context, index, successor, state);
+	if (step->gap)
+		gap_cross(exploration, step, state);
+	else if (successor == TRUTH_UNKNOWN &&
+		 operation_selects(&frame->function->operations[step->instruction]))
+		select_join_both(&exploration, state, step->instruction);
+	else if (!followed)
+		explore_step(&exploration, state, step->instruction, successor);
+	if (followed) {
+		call_follow(interpreter, frame, step, state);
+	} else if (step->gap && step->call != MAP_NONE) {
+		/* Whichever of several jumps led there, the callee is known. */
+		exploration.here.kind = FROM_CALL_RESULT;
+		state->registers[state->isa->result] =
+			(struct abstract_value){ .provenance = exploration.here };
+	}
+}
+
+/* The one way on from the start of a gap that `state` leaves open, or MAP_NONE. */
+static uint32_t gap_only_successor(const struct kernel_function *function,
+				   const struct path_step *step, const struct abstract_state *state)
+{
+	uint32_t successors[MAX_SUCCESSORS], only = MAP_NONE;
+
+	if (operation_selects(&function->operations[step->instruction]))
+		return step->instruction + 1;
+	for (uint32_t i = explore_successors(function, state, step->instruction, successors);
+	     i-- > 0;) {
+		if (successors[i] != step->gap_end &&
+		    (successors[i] == function->count || !step->gap[successors[i]]))
+			continue;
+		if (only != MAP_NONE)
+			return MAP_NONE;
+		only = successors[i];
+	}
+	return only;
+}
+
+/* Where no probe can show the path, values may: those of the system call's arguments, above all. */
+static void step_settle(struct call_frame *frame, uint32_t index,
+			const struct abstract_state *state)
+{
+	struct path_step *step = frame_step(frame, index);
+	const struct operation *operation = &frame->function->operations[step->instruction];
+	enum truth truth = condition_holds(operation->condition, state->flags, state->flags_known);
+
+	if (step->gap) {
+		uint32_t next = gap_only_successor(frame->function, step, state);
+
+		if (next == MAP_NONE || step->call != MAP_NONE ||
+		    step->instruction == step->gap_end || frame->steps->len > MAX_SETTLED_STEPS)
+			return;
+		frame_narrow_gap(frame, index, next);
+	}
+	if (operation_selects(operation) && truth != TRUTH_UNKNOWN) {
+		frame_step(frame, index)->settled = true;
+		frame_step(frame, index)->holds = truth == TRUTH_YES;
+	}
+}
+
+static void state_keep(struct abstract_state **kept, const struct abstract_state *state)
+{
+	g_free(*kept);
+	*kept = g_memdup2(state, sizeof(*state));
+}
+
+void interpreter_run(const struct interpreter *interpreter, struct call_frame *frame,
+		     struct abstract_state *state)
+{
+	if (!interpreter->local_only)
+		state_keep(&frame->entry, state);
+	for (uint32_t i = 0; i + frame->unfinished < frame->steps->len; i++) {
+		if (!interpreter->local_only && frame->function->listing->unprobeable)
+			step_settle(frame, i, state);
+		step_run(interpreter, frame, i, state);
+	}
+	if (!interpreter->local_only)
+		state_keep(&frame->exit, state);
+}

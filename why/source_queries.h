@@ -1,0 +1,60 @@
+/*
+ * What the source text of one function says of its errors and its tests. Every function here takes
+ * NULL for a text that is not to be had, and then finds nothing.
+ */
+#pragma once
+
+#include "debuginfo/function_info.h"
+
+#define ANY_ERRNO (-1)
+
+/* The function that `place` is in, if its file has been loaded and can be trusted. */
+struct function_source *function_source_read(const struct body *body, struct place place);
+void function_source_free(struct function_source *source);
+
+typedef struct function_source FunctionSource;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FunctionSource, function_source_free)
+
+/* The first of the lines `first` to `last` that makes the errno, or 0. */
+uint32_t source_find_errno(const struct function_source *source, int error, uint32_t first,
+			   uint32_t last);
+
+/* The line that makes the errno, if just one does; else 0. */
+uint32_t source_only_errno_line(const struct function_source *source, int error);
+
+/*
+ * In `p = find(x); if (!p) return -ENOENT;` the compiler jumps from inside an inlined find()
+ * straight to the error, and leaves the `if` no code. Gives the line of that `if`, or the call's.
+ */
+uint32_t source_test_of_result(const struct function_source *source, struct place call);
+
+enum line_role {
+	LINE_UNKNOWN, /* a call or a macro may hide a test */
+	LINE_TESTS,
+	LINE_PLAIN,
+};
+
+enum line_role source_role(const struct function_source *source, uint32_t line);
+
+/*
+ * The test below `test` that guards the one line which makes the errno, or that makes it after the
+ * loop which `test` ends. Failing those, `test`.
+ */
+struct place source_later_guard(const struct function_source *source, struct place test, int error);
+
+/* An `if` that ends in a jump. */
+struct source_test {
+	uint32_t line, last_line;
+	unsigned int conditions; /* that && and || join */
+};
+
+bool source_test_at(const struct function_source *source, uint32_t line, struct source_test *test);
+
+/* Moves to the test before (-1) or after (1), if that guards the same statements as this does. */
+bool source_next_similar_test(const struct function_source *source, struct source_test *test,
+			      int direction);
+
+bool source_mentions(const struct function_source *source, const struct source_test *test,
+		     const char *name);
+bool source_tests_share_variable(const struct function_source *source, const struct source_test *a,
+				 const struct source_test *b);

@@ -1,0 +1,93 @@
+#include "why/syscall_names.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <string.h>
+
+#include "lib/trace/value.h"
+#include "why/abstract_state.h"
+
+struct errno_name errno_name(int error)
+{
+	const char *known = value_errno_name(error);
+	struct errno_name name;
+
+	if (known)
+		g_strlcpy(name.text, known, sizeof(name.text));
+	else
+		g_snprintf(name.text, sizeof(name.text), "errno %d", error);
+	return name;
+}
+
+int errno_parse(const char *text)
+{
+	guint64 number;
+
+	text += *text == '-';
+	if (g_ascii_string_to_unsigned(text, 10, 1, MAX_ERRNO, &number, NULL))
+		return (int)number;
+	if (g_ascii_strcasecmp(text, "EWOULDBLOCK") == 0)
+		return EWOULDBLOCK;
+	if (g_ascii_strcasecmp(text, "ENOTSUP") == 0)
+		return ENOTSUP;
+	for (int error = 1; error <= MAX_ERRNO; error++)
+		if (g_ascii_strcasecmp(text, errno_name(error).text) == 0)
+			return error;
+	return 0;
+}
+
+bool errno_restarts(int error)
+{
+	return error != ERESTART && g_str_has_prefix(errno_name(error).text, "ERESTART");
+}
+
+static const char *const prefixes[] = { "__x64_",  "__ia32_", "__arm64_", "__s390x_",
+					"__s390_", "__se_",   "__do_" };
+
+/* Handlers that are not named as their system calls are. */
+static const char *const renamed[][2] = {
+	{ "newstat", "stat" },	 { "newlstat", "lstat" }, { "newfstat", "fstat" },
+	{ "newuname", "uname" }, { "umount", "umount2" }, { "sendfile64", "sendfile" },
+};
+
+static const char *prefix_skip(const char *symbol)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
+		if (!g_str_has_prefix(symbol, prefixes[i]))
+			continue;
+		symbol += strlen(prefixes[i]);
+		symbol += g_str_has_prefix(symbol, "compat_") ? strlen("compat_") : 0;
+		return g_str_has_prefix(symbol, "sys_") ? symbol + strlen("sys_") : NULL;
+	}
+	return NULL;
+}
+
+const char *syscall_of_handler(const char *symbol)
+{
+	const char *name = symbol ? prefix_skip(symbol) : NULL;
+
+	for (size_t i = 0; name && i < G_N_ELEMENTS(renamed); i++)
+		if (g_str_equal(name, renamed[i][0]))
+			return renamed[i][1];
+	return name;
+}
+
+bool syscall_exists(struct object *kernel, const char *name)
+{
+	bool exists = g_regex_match_simple("^syscall_[0-9]+$", name, G_REGEX_RAW, 0);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(renamed); i++)
+		if (g_str_equal(name, renamed[i][0]) || g_str_equal(name, renamed[i][1]))
+			return g_str_equal(name, renamed[i][1]);
+	for (size_t i = 0; !exists && i < G_N_ELEMENTS(prefixes); i++) {
+		g_autofree char *symbol = g_strconcat(prefixes[i], "sys_", name, NULL);
+
+		exists = object_symbol_named(kernel, symbol);
+	}
+	return exists;
+}
+
+bool function_wraps_syscall(const char *name)
+{
+	return prefix_skip(name);
+}

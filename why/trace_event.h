@@ -1,0 +1,23 @@
+/* What the kernel reported of one task during one system call. Addresses are run-time ones. */
+#pragma once
+
+#include "why/kernel_code.h"
+
+struct trace_event {
+	const struct kernel_function *function; /* that of a probe's hit, or NULL for a call */
+	union {
+		struct {
+			uint64_t callee, return_address;
+		};
+		struct {
+			uint64_t result; /* the register, before the instruction ran */
+			uint32_t instruction;
+			uint8_t flags;
+		};
+	};
+};
+
+static inline const struct trace_event *event_at(const GArray *events, uint32_t index)
+{
+	return &g_array_index(events, struct trace_event, index);
+}
