@@ -237,7 +237,7 @@ static uint64_t calculate(uint8_t kind, uint64_t a, uint64_t b, uint8_t size, ui
 	}
 }
 
-/* Gives both operands a value where the result does not depend on the one that is not known. */
+/* Substitutes constants where the result does not depend on the unknown operand, as in `x ^ x`. */
 static void operands_settle(const struct operation *operation, uint8_t kind,
 			    struct abstract_value *a, struct abstract_value *b,
 			    struct provenance here)
@@ -262,7 +262,10 @@ static uint8_t plain_kind(uint8_t kind)
 	return kind == OPERATION_ADD_CARRY ? OPERATION_ADD : kind;
 }
 
-/* Aligning it moves it down by an amount that is not known, and that no later access depends on. */
+/*
+ * Whether a stack pointer is still one afterwards. Aligning it moves it by an unknown amount, but
+ * no later access depends on that amount.
+ */
 static bool keeps_stack(uint8_t kind, uint64_t number)
 {
 	return kind <= OPERATION_SUBTRACT ||

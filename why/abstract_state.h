@@ -1,6 +1,6 @@
 /*
- * What is known of the registers and the stack at one moment, and where each value came from.
- * Other memory is not followed.
+ * The abstract state of the interpreter: what is known of each register and stack slot at one point
+ * of a path, and the provenance of each value. Memory outside the stack is not modelled.
  */
 #pragma once
 
@@ -12,13 +12,13 @@
 enum provenance_kind {
 	FROM_NOWHERE,
 	FROM_INSTRUCTION, /* a constant, or the result of arithmetic */
-	FROM_MEMORY,	  /* from memory that is not followed */
-	FROM_CALL_RESULT, /* by a call that was not looked into */
-	FROM_CALL_STORE,  /* perhaps, by such a call, through a pointer to the stack */
-	FROM_SEVERAL,	  /* from one of several places: the path is not known */
+	FROM_MEMORY,	  /* loaded from outside the stack */
+	FROM_CALL_RESULT, /* returned by a call that was not interpreted */
+	FROM_CALL_STORE,  /* such a call may have stored it through a stack pointer */
+	FROM_SEVERAL,	  /* paths with different provenance were joined */
 };
 
-/* An instruction as it ran in one step of one frame. Copies of a value share its source. */
+/* The executed instruction that produced a value. Copies of the value keep its provenance. */
 struct provenance {
 	struct call_frame *frame;
 	uint32_t step, instruction;
@@ -63,27 +63,27 @@ enum truth {
 
 void state_init(struct abstract_state *state, const struct isa *isa);
 
-/* Makes a new state that of a system call's handler, which is given these. */
+/* Turns a new state into the entry state of a system call handler with these arguments. */
 void state_begin_syscall(struct abstract_state *state, const uint64_t arguments[ARGUMENTS]);
 
 enum truth condition_holds(uint8_t condition, uint8_t flags, uint8_t known);
 
-/* Runs an operation that is no call. `holds` is its condition's truth, if it chooses. */
+/* Applies an operation other than a call. For a conditional select, `holds` is its condition. */
 void state_run(struct abstract_state *state, const struct operation *operation, bool holds,
 	       struct provenance here);
 
-/* Runs a call without looking into it. */
+/* Applies the effects of a call whose instructions are not interpreted. */
 void state_skip_call(struct abstract_state *state, const struct operation *call,
 		     struct provenance here);
 
-/* Runs a call by way of the callee's own instructions, which go between these two. */
+/* Call these before and after interpreting the instructions of a callee. */
 void state_enter(struct abstract_state *state, bool tail_call);
 void state_leave(struct abstract_state *state, const struct abstract_state *before,
 		 const struct operation *call);
 
 /*
- * Makes `state` stand for `other` too, and tells whether that changed it. Given the `wanted`
- * errno, a source says where a value came from if it is that errno: other numbers do not count.
+ * Joins `other` into `state`, and returns whether `state` changed. If `wanted` is an errno, only
+ * values that may equal it contribute to the joined provenance.
  */
 bool state_join(struct abstract_state *state, const struct abstract_state *other, int64_t wanted,
 		struct provenance here);

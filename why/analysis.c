@@ -59,8 +59,9 @@ static struct call_frame *failure_open_root(struct kernel_code *code, const stru
 	*obstacle = "events of this call were lost: the trace buffer overflowed";
 	if (failure->lossy)
 		return NULL;
-	*obstacle = failure->entered ? "the kernel has no such system call, or ran no code for it"
-				     : "it was turned away before it began, as by a seccomp filter";
+	*obstacle = failure->entered
+			    ? "the kernel has no such system call, or ran no code for it"
+			    : "it was rejected before it began, for example by a seccomp filter";
 	if (entry == MAP_NONE)
 		return NULL;
 	*obstacle = "no debuginfo describes the function that gave the error";

@@ -6,7 +6,7 @@
 
 #define MAX_PASSES 256
 #define MAX_CAUSES 8
-/* Of a frame's latest calls that ran probed code, this many are replayed to settle its path. */
+/* How many of a frame's last probed callees are interpreted to resolve a gap in its path. */
 #define MAX_PROBED_CALLEES 4
 
 #define UNKNOWN_PATH "the trace does not show which way it went from here"
@@ -96,7 +96,10 @@ static bool frame_can_be_probed(const struct call_frame *frame)
 	return !frame->function->fully_probed && !frame->function->listing->unprobeable;
 }
 
-/* Nothing marks where a call ends, so a silent one may seem to make the calls of the one before. */
+/*
+ * Whether the events of a call are surely its own. The trace has no return events, so an untraced
+ * callee may appear to make the calls that the callee before it made.
+ */
 static bool call_is_delimited(const struct call_frame *frame, const struct path_step *step)
 {
 	if (step->call != MAP_NONE || step->after < frame->span.first ||
@@ -111,7 +114,10 @@ static bool call_is_delimited(const struct call_frame *frame, const struct path_
 	return true;
 }
 
-/* Has the next replay go through the call that the quarry came from. NULL if it will. */
+/*
+ * Makes the next pass interpret the call that the tracked value came from. Returns NULL on success,
+ * and otherwise the finding at which the slice ends.
+ */
 static struct finding *slice_descend(const struct slice *slice)
 {
 	const struct provenance *provenance = &slice->tracked.provenance;
@@ -152,8 +158,8 @@ static bool call_ran_probed_code(const struct call_frame *frame, uint32_t index)
 }
 
 /*
- * What a probed callee returned can show which way its caller went. Tells whether there were such
- * callees that are not followed yet.
+ * The result of a probed callee can show which branch its caller took, so this makes the next pass
+ * interpret such callees. Returns whether it added any.
  */
 static bool frame_follow_probed_callees(struct call_frame *frame)
 {
@@ -174,7 +180,7 @@ static bool frame_follow_probed_callees(struct call_frame *frame)
 	return any;
 }
 
-/* Failing proof, a probed callee that made the same error is nearer than the frame itself. */
+/* With no proof, a probed callee that returned the same error is the best approximation. */
 static struct finding *slice_approximate(const struct slice *slice)
 {
 	const struct provenance *provenance = &slice->tracked.provenance;
@@ -256,7 +262,7 @@ static struct finding *finding_of_test(const struct slice *slice, struct call_fr
 	return finding;
 }
 
-/* A callee that is handed the error, and may or may not hand it back; or NULL. */
+/* A callee that receives the error as an argument and may or may not return it; or NULL. */
 static struct call_frame *frame_find_error_filter(const struct call_frame *frame,
 						  const struct tracked_value *tracked)
 {
@@ -273,7 +279,10 @@ static struct call_frame *frame_find_error_filter(const struct call_frame *frame
 	return NULL;
 }
 
-/* A function that always fails is the origin if a pointer led to it, else a way to say "fail". */
+/*
+ * A function that always fails is the origin if it was called through a pointer. Called by name, it
+ * is only the caller's way to report an error.
+ */
 static bool frame_was_called_by_name(const struct slice *slice, const struct call_frame *frame)
 {
 	if (frame == slice->root)
@@ -336,7 +345,7 @@ static struct finding *slice_decide(const struct slice *slice)
 	return finding;
 }
 
-/* One replay. NULL if it has shown where the next is to go. */
+/* One pass of the interpreter. Returns NULL if it has added callees for another pass. */
 static struct finding *slice_step(struct slice *slice)
 {
 	struct call_frame *root = slice->root;

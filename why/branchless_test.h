@@ -7,7 +7,8 @@
 #include "why/call_frame.h"
 
 /*
- * The step that left just two values possible, from which constants alone led to what the step
- * `made` computed: a call that returns a bool, or an instruction that keeps one bit. Or MAP_NONE.
+ * Returns the step that reduced the input of step `made` to two possible values: a call that
+ * returns a bool, or an instruction that keeps one bit. Only arithmetic with constants may lie
+ * between the two. Returns MAP_NONE if there is no such step.
  */
 uint32_t branchless_test_find(const struct call_frame *frame, uint32_t made);

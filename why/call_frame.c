@@ -10,9 +10,9 @@ struct frame_parser {
 	struct call_frame *frame;
 	struct path_search *search;
 	struct path_position position;
-	uint32_t last;	    /* the frame's latest report, or the event before its span */
+	uint32_t last;	    /* the frame's latest event, or the one before its span */
 	uint32_t last_call; /* the step that made it, if it is a call */
-	uint32_t hit;	    /* the report, if it is a hit that no step has yet */
+	uint32_t hit;	    /* that event, if it is a hit that no step has yet */
 	int nesting;
 };
 
@@ -57,7 +57,7 @@ static uint32_t hit_successor(const struct trace_event *hit)
 					  hit->flags, FLAGS_ALL)];
 }
 
-/* Adds the steps from the latest report to `target`, which the event `index` reports. */
+/* Adds the steps from the latest event to `target`, which is event `index`. */
 static bool parser_reach(struct frame_parser *parser, struct path_target target, uint32_t index,
 			 bool lenient)
 {
@@ -88,7 +88,7 @@ static bool parser_reach(struct frame_parser *parser, struct path_target target,
 	return true;
 }
 
-/* A function that another jumps to in place of returning has the other's return address. */
+/* The target of a tail call has the return address of the function that jumped to it. */
 static bool call_may_continue(const struct frame_parser *parser, const struct trace_event *event,
 			      uint32_t site)
 {
@@ -111,7 +111,7 @@ static bool parser_take_call(struct frame_parser *parser, uint32_t index, uint32
 	return true;
 }
 
-/* False if the event is of this routine, but cannot be this frame's. */
+/* False if the event is in this function, but cannot belong to this call of it. */
 static bool parser_take(struct frame_parser *parser, uint32_t index, bool lenient)
 {
 	const struct call_frame *frame = parser->frame;
@@ -136,7 +136,7 @@ static bool parser_take(struct frame_parser *parser, uint32_t index, bool lenien
 	return true;
 }
 
-/* Gives the last event of the routine's further call that starts at `index`. */
+/* Skips the recursive call that starts at `index`, and returns its last event. */
 static uint32_t parser_skip_nested(struct frame_parser *parser, uint32_t index)
 {
 	struct call_frame *frame = parser->frame;

@@ -1,9 +1,9 @@
 /*
- * One call of one routine, and the path that it took.
+ * One call of one kernel function, and the path that it took.
  *
- * The function tracer reports each call with its return address, and a probe reports its
- * instruction. Between two reports the routine ran only what reports nothing. Where just one path
- * does that, it is known without a probe; where several do, there is a gap.
+ * The function tracer records each call with its return address, and a probe records its
+ * instruction. Between two such events, the function ran only instructions that produce no event.
+ * If just one path does that, it is known without a probe. If several do, the path has a gap.
  */
 #pragma once
 
@@ -13,12 +13,12 @@ struct path_step {
 	uint32_t instruction;	   /* the one that ran, or the branch where a gap starts */
 	uint32_t hit;		   /* the event of a probe on it, or MAP_NONE */
 	uint32_t call;		   /* the event of the call that it made, or MAP_NONE */
-	uint32_t after, before;	   /* it ran after one report of this frame, and before the next */
+	uint32_t after, before;	   /* the frame's events between which it ran */
 	bool *gap;		   /* for each instruction, whether it may have run in the gap */
 	uint32_t gap_end;	   /* the instruction that followed the gap */
 	struct call_frame *callee; /* once frame_descend() has been called */
-	bool settled, holds; /* it chooses with no probe, and a replay has found its condition */
-	bool followed;	     /* a replay goes through the callee's instructions */
+	bool settled, holds;	   /* an unprobed select whose condition was computed */
+	bool followed;		   /* the interpreter enters the callee */
 };
 
 struct call_frame {
@@ -29,19 +29,19 @@ struct call_frame {
 	uint64_t return_address; /* 0 if it is not known */
 	struct map_span span;	 /* the events that may be its own */
 	GArray *steps;
-	bool unfinished; /* its last step is a call that has yet to return */
-	bool broken;	 /* no path fits the events */
-	bool recursive;	 /* some events may belong to another call of the routine */
-	struct abstract_state *entry, *exit; /* as the latest replay left them */
+	bool unfinished;		     /* its last step is a call that has yet to return */
+	bool broken;			     /* no path fits the events */
+	bool recursive;			     /* some events may belong to a recursive call */
+	struct abstract_state *entry, *exit; /* from the interpreter's latest pass */
 };
 
 enum frame_end {
-	FRAME_RETURNS,	  /* before `end`, and all that it reports until then is its own */
+	FRAME_RETURNS,	  /* it returns before `end`, and all events until then are its own */
 	FRAME_UNFINISHED, /* its last step is the call just before `end` */
-	FRAME_ENDS_EARLY, /* it returns at some time that its path has to show */
+	FRAME_ENDS_EARLY, /* its path has to show where it returns */
 };
 
-/* The call that the event `entry` reports. NULL if its code cannot be read. */
+/* Reconstructs the call that event `entry` records. NULL if its code cannot be read. */
 struct call_frame *frame_open(struct kernel_code *code, const GArray *events, uint32_t entry,
 			      uint32_t end, enum frame_end how);
 
@@ -65,11 +65,11 @@ void frame_narrow_gap(struct call_frame *frame, uint32_t index, uint32_t next);
 /* The run-time address of the function that a step called, or 0. */
 uint64_t frame_callee_address(const struct call_frame *frame, uint32_t index);
 
-/* The frame of that call, which is the caller's to free. NULL if its code cannot be read. */
+/* The frame of that call, which `frame` owns. NULL if its code cannot be read. */
 struct call_frame *frame_descend(struct call_frame *frame, uint32_t index);
 
 /* What the call at a step returned, if a probe right after it saw that. */
 bool frame_call_result(const struct call_frame *frame, uint32_t step, uint64_t *result);
 
-/* The latest call before the event `call` of the routine that made it, or MAP_NONE. */
+/* The event at which the function that made `call` was last entered, or MAP_NONE. */
 uint32_t events_find_caller(struct kernel_code *code, const GArray *events, uint32_t call);

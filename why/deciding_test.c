@@ -2,7 +2,7 @@
 
 #include "why/path_interpreter.h"
 
-/* A deciding test is never further than this from the end of a path, but for a clean-up loop. */
+/* Bounds memory. Only a clean-up loop puts more branches than this after the deciding test. */
 #define MAX_FORKS 2048
 #define NETLINK_ERROR_ARGUMENT 2
 
@@ -14,7 +14,7 @@ struct branch_point {
 struct test_search {
 	struct call_frame *frame;
 	const struct tracked_value *tracked;
-	const struct stack_slot *slot; /* the caller's variable that takes the quarry, or NULL */
+	const struct stack_slot *slot; /* the caller's variable that receives the value, or NULL */
 	struct abstract_value result;  /* with a slot: the constant that is returned beside it */
 	GArray *summaries, *forced;
 	GQueue forks; /* the latest first */
@@ -78,7 +78,7 @@ static void summaries_find(struct test_search *search)
 	}
 }
 
-/* A test of an argument is a choice here, even if the caller always passes the same. */
+/* Forgets the caller's constants: a test of an argument counts even if the argument is fixed. */
 static void value_make_local(struct abstract_value *value, const struct tracked_value *tracked)
 {
 	if (value->kind != ABSTRACT_STACK && !value_is_tracked(value, tracked))
@@ -110,7 +110,7 @@ static struct abstract_value output_read(const struct test_search *search,
 	return slot ? slot->value : (struct abstract_value){ 0 };
 }
 
-/* Gives what is in the outlet at the end. */
+/* Interprets the frame by itself, collects its branch points, and returns its output. */
 static struct abstract_value interpret_locally(struct test_search *search)
 {
 	struct call_frame *frame = search->frame;
@@ -167,7 +167,10 @@ static struct branch_edge fork_choice(const struct test_search *search,
 				     fork->successor };
 }
 
-/* Without a marker: what could have come of the fork. With one: of its other ways alone. */
+/*
+ * Explores the results that are reachable from a branch point. With a marker, it explores only the
+ * directions that were not taken.
+ */
 static struct explored_outcome fork_explore(const struct test_search *search,
 					    const struct branch_point *fork,
 					    const struct branch_edge *marker)
@@ -194,7 +197,7 @@ static struct explored_outcome fork_explore(const struct test_search *search,
 	return outcome;
 }
 
-/* The first of these forks, and so the latest, from which another outcome was possible. */
+/* The latest of these branch points from which another result was reachable. */
 static const GList *forks_find_open(const struct test_search *search, const GList *forks)
 {
 	while (forks && !fork_explore(search, forks->data, NULL).differs)

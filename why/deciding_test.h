@@ -1,7 +1,7 @@
 /*
- * Finds the test that decided what a frame gave back: the last choice on its path before which
- * another outcome was possible. Choices that constants settle are no choices, and those in clean-up
- * code change nothing, so both are passed over.
+ * Finds the test that decided a call's result: the last branch or conditional select on its path
+ * from which another result was reachable. Branches whose direction is fixed by constants are
+ * skipped, and so are those in clean-up code, which cannot change the result.
  */
 #pragma once
 
@@ -23,7 +23,7 @@ struct decision {
 	bool tentative;		  /* knowing more of the path could change this */
 };
 
-/* The value that is being followed. */
+/* The value whose origin the slice looks for. */
 struct tracked_value {
 	int64_t number;
 	uint8_t size;
@@ -33,9 +33,9 @@ struct tracked_value {
 /* The register in which the error leaves a frame: as its result, or in a netlink reply. */
 uint8_t frame_result_register(const struct call_frame *frame);
 
-/* The frame must have been replayed, and must hold the quarry when it ends. */
+/* The frame must have been interpreted, and must hold the tracked value when it ends. */
 struct decision decision_find(struct call_frame *frame, const struct tracked_value *tracked);
 
-/* The argument register in which the frame was given the quarry, or NO_REGISTER. */
+/* The argument register in which the frame received the tracked value, or NO_REGISTER. */
 uint8_t frame_argument_register(const struct call_frame *frame,
 				const struct tracked_value *tracked);

@@ -161,7 +161,7 @@ struct timed_branch {
 	struct traced_branch branch;
 };
 
-/* Like the lines of a trace, it shows helpers only if they are in their caller's file. */
+/* As in a trace listing, code inlined from a header is shown at the line that calls it. */
 static struct source_location branch_end(const struct kernel_function *function,
 					 uint32_t instruction)
 {

@@ -1,4 +1,7 @@
-/* What `why` has to say. Names and files in it belong to the code, which must outlive it. */
+/*
+ * The explanation of one failure, in terms of the source. Its names and files belong to the struct
+ * kernel_code, which must outlive it.
+ */
 #pragma once
 
 #include "why/failure.h"
@@ -32,7 +35,7 @@ struct explanation {
 	GArray *replacements; /* from the origin outwards */
 	GArray *causes;
 	GArray *branches;	/* NULL unless they were asked for */
-	bool branches_complete; /* no stretch of a path is missing from them */
+	bool branches_complete; /* no part of the path is missing from them */
 	GPtrArray *next; /* the SPECs that would tell more; empty if the search is finished */
 	GPtrArray *notes;
 };
@@ -40,8 +43,8 @@ struct explanation {
 struct explanation *explanation_new(const struct failure *failure);
 void explanation_free(struct explanation *explanation);
 
-/* Call sources_load() on what wording_list_files() gives first. */
+/* Call sources_load() on the files from refine_list_files() first. */
 void explanation_take_finding(struct explanation *explanation, const struct finding *finding);
 
-/* Lists the branches of every call of `routines` during the failure, in the order they ran. */
+/* Lists the branches of every call of `functions` during the failure, in the order they ran. */
 void explanation_add_branches(struct explanation *explanation, const GPtrArray *functions);

@@ -1,4 +1,4 @@
-/* The system calls that failed in one run, and how they are found again in another. */
+/* The system calls that failed in one run, and how to find the same failure in a rerun. */
 #pragma once
 
 #include "why/trace_event.h"
@@ -23,17 +23,17 @@ struct failure {
 	GArray *events;
 	uint32_t handler; /* the event of the system call's own function, or MAP_NONE */
 	uint32_t reply;	  /* if the error went into a netlink reply, that call; else MAP_NONE */
-	bool entered;	  /* false if it was turned away before it began */
+	bool entered;	  /* false if it was rejected before the call began */
 	bool lossy;	  /* some of its events are missing */
 	bool ran_probes;
-	enum weight weight; /* of its kind */
-	enum weight rank;   /* the same, in the light of what its task did before and after */
+	enum weight weight; /* from the call and its errno alone */
+	enum weight rank;   /* the weight, adjusted by what its task did next */
 	bool quoted;	    /* a message names its error */
 	bool reported;	    /* the task went on to write to its standard error, or gave up */
 	bool recovered;	    /* the task went on to run another program, or to exit with 0 */
 };
 
-/* The user's choice. A list that is NULL allows all. */
+/* The failures that the user asked for. A list that is NULL allows all. */
 struct failure_filter {
 	GArray *errors;	     /* of int */
 	GPtrArray *syscalls; /* names */
@@ -64,13 +64,13 @@ static inline struct failure *failures_at(const struct failures *failures, guint
 	return failures->kept->pdata[index];
 }
 
-/* Counts and weighs a failure, and takes it over. False if the filter has dropped it. */
+/* Counts and ranks a failure, and takes ownership. False if the filter has dropped it. */
 bool failures_add(struct failures *failures, struct failure *failure);
 
 /* Takes one out of the counts. */
 void failures_discount(struct failures *failures, const struct failure *failure);
 
-/* The failure in `later` that stands where `failure` did in `earlier`, or NULL. */
+/* The failure in run `later` that corresponds to `failure` in run `earlier`, or NULL. */
 struct failure *failures_match(const struct failures *earlier, const struct failure *failure,
 			       const struct failures *later);
 bool failure_resembles(const struct failure *a, const struct failure *b);

@@ -102,7 +102,7 @@ static struct failure *task_latest(const struct failures *failures, int pid, enu
 	return NULL;
 }
 
-/* mount, for one, looks at its files after a failure to word its message. */
+/* Some programs, such as mount, stat their files after a failure to compose the message. */
 static bool failure_is_diagnosis(const struct failures *failures, const struct failure *failure)
 {
 	const struct failure *cause = task_latest(failures, failure->pid, WEIGHT_LOOKUP);
@@ -208,7 +208,7 @@ void failures_note_message(struct failures *failures, int pid, const char *messa
 
 	quoted->rank = WEIGHT_NOTABLE;
 	quoted->reported = quoted->quoted = true;
-	/* What failed between the two was part of giving up. */
+	/* Calls that failed between the error and its message were part of the error handling. */
 	for (guint i = best + 1; i < failures->kept->len; i++) {
 		struct failure *later = failures_at(failures, i);
 

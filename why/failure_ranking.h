@@ -1,15 +1,18 @@
-/* Judges how much a failure matters: by its kind, and by what its task does next. */
+/*
+ * Ranks failures by how likely each is to be the one that the user saw: first by the call and its
+ * errno, then by what the task does next.
+ */
 #pragma once
 
 #include "why/failure.h"
 
-/* Sets the weight and standing of one that is about to join the set. */
+/* Sets the weight and rank of a failure that is about to be added. */
 void failures_rank(const struct failures *failures, struct failure *failure);
 
 /* The task writes to its standard error. */
 void failures_note_stderr_write(struct failures *failures, int pid);
 
-/* It has written this line there, or to its standard output. */
+/* The task has written this line to its standard output or standard error. */
 void failures_note_message(struct failures *failures, int pid, const char *message);
 
 void failures_note_exec(struct failures *failures, int pid);

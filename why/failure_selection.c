@@ -59,7 +59,7 @@ static struct failure *latest_such(const GPtrArray *candidates, failure_test *te
 	return NULL;
 }
 
-/* Keeps those that pass. Unless it `must`, it keeps all if none does. */
+/* Keeps the candidates that pass the test. If none does, it keeps all, unless `must` is set. */
 static void candidates_narrow(GPtrArray *candidates, failure_test *test, bool must)
 {
 	if (!must && !latest_such(candidates, test))
@@ -69,7 +69,10 @@ static void candidates_narrow(GPtrArray *candidates, failure_test *test, bool mu
 			g_ptr_array_remove_index(candidates, i);
 }
 
-/* The last that is notable, the last that was complained of and, failing both, the last. */
+/*
+ * Keeps the last notable failure and the last reported one. It also keeps the very last, unless a
+ * reported failure is the later of those two.
+ */
 static void candidates_keep_last(GPtrArray *candidates)
 {
 	const struct failure *notable = latest_such(candidates, is_notable);
@@ -84,7 +87,7 @@ static void candidates_keep_last(GPtrArray *candidates)
 			g_ptr_array_remove_index(candidates, i);
 }
 
-/* The lightest go first, and of those the oldest. */
+/* Drops the failures of lowest weight first, and among them the oldest. */
 static void candidates_limit(GPtrArray *candidates)
 {
 	for (enum weight weight = 0; weight < WEIGHTS; weight++)

@@ -1,9 +1,9 @@
-/* Picks the failures that are worth explaining. */
+/* Selects, from the ranked failures of a run, those to explain. */
 #pragma once
 
 #include "why/failure.h"
 
-/* Those to explain, in time order. They are still the set's. */
+/* The failures to explain, in time order. They still belong to `failures`. */
 GPtrArray *failures_select(const struct failures *failures, bool command_failed);
 
 /* Whether a process that is being watched has failed in a way that is worth explaining. */

@@ -1,6 +1,7 @@
 /*
- * The code of the running kernel and its modules, found by run-time address and decoded as it is
- * needed. Instructions are named by their index in a routine's listing.
+ * The machine code of the recorded kernel and its modules, found by run-time address and decoded on
+ * demand. It reads only debuginfo and the layout that it is given. An instruction is named by its
+ * index in its function's disassembly.
  */
 #pragma once
 
@@ -32,11 +33,11 @@ enum probe_state {
 	PROBE_REFUSED,
 };
 
-/* What is kept beside each instruction. */
+/* What the analysis knows of one instruction. */
 struct instruction_info {
 	uint64_t callee; /* the run-time target of a direct call or tail call, if that is known */
 	bool resolved;
-	bool traced; /* the function tracer reports every call that it makes */
+	bool traced; /* the function tracer records this call */
 	uint8_t probe;
 };
 
@@ -45,12 +46,12 @@ struct kernel_function {
 	struct body *body;
 	struct flowgraph *graph;
 	struct listing *listing;
-	uint32_t count; /* of instructions; as an index it stands for having left the routine */
+	uint32_t count; /* of instructions; as an index it means the function's exit */
 	uint32_t first; /* the entry */
 	uint64_t entry; /* at run time */
 	GArray *slides; /* for each of body->ranges, run time less link time */
 	struct instruction_info *info;
-	struct operation *operations; /* NULL where values cannot be followed */
+	struct operation *operations; /* NULL on a machine without instruction semantics */
 	bool fully_probed;	      /* every block that can have a probe has one */
 };
 
@@ -92,15 +93,15 @@ uint32_t function_instruction_at(const struct kernel_function *function, uint64_
 /* Whether it is a call, or a jump that can leave the routine. */
 bool function_calls_at(const struct kernel_function *function, uint32_t index);
 
-/* Fills in the spot's `callee` and `announced`, and gives it. */
+/* Resolves the `callee` and `traced` of a call instruction. */
 const struct instruction_info *function_call_info(const struct kernel_function *function,
 						  uint32_t index);
 
-/* Where control can go from an instruction. A branch's way on comes before its jump. */
+/* The successors of an instruction. For a branch, the fall-through comes before the target. */
 uint32_t function_successors(const struct kernel_function *function, uint32_t index,
 			     uint32_t successors[MAX_SUCCESSORS]);
 
-/* Whether it is a branch whose way the flags at a probe would show. */
+/* Whether it is a branch whose direction follows from the flags that a probe fetches. */
 bool function_branches_on_flags(const struct kernel_function *function, uint32_t index);
 
 bool function_starts_block(const struct kernel_function *function, uint32_t index);

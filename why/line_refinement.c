@@ -83,8 +83,8 @@ static int finding_errno(const struct finding *finding)
 }
 
 /*
- * Whether the error's constant was put in place within `scope`. An instruction that several
- * returns share can have any line, so the text has to bear it out, if there is any.
+ * Whether the errno constant was loaded within `scope`. An instruction that several returns share
+ * can have the line of any of them, so the source must confirm it where it is available.
  */
 static bool scope_holds_constant(const struct finding *finding, uint32_t scope)
 {
@@ -142,7 +142,7 @@ static struct place place_of_test(const struct finding *finding, struct place pl
 	return place;
 }
 
-/* The constant of a function that has no test is often put down to its closing brace. */
+/* In a function with no test, the constant is often attributed to the closing brace. */
 static struct place place_of_return(const struct finding *finding, struct place place)
 {
 	g_autoptr(FunctionSource) source =
@@ -152,7 +152,7 @@ static struct place place_of_return(const struct finding *finding, struct place 
 	return place;
 }
 
-/* The compiler may make a test early, and then the last that it makes is not the source's last. */
+/* The compiler may reorder tests, so the last one executed may not be the last in the source. */
 static struct place place_in_source_order(const struct finding *finding, struct place place)
 {
 	g_autoptr(FunctionSource) source =
@@ -206,8 +206,8 @@ static const struct row *statement_before(const struct finding *finding, enum li
 }
 
 /*
- * A test that is made with no branch often has the line of some `return` of the same errno. The
- * marks where statements begin stay true.
+ * A conditional select often has the line of some `return` of the same errno. The is_stmt rows of
+ * the line table are still right, so use those.
  */
 static struct place place_of_choice(const struct finding *finding, struct place place)
 {
@@ -219,7 +219,7 @@ static struct place place_of_choice(const struct finding *finding, struct place 
 	return row ? row->place : place;
 }
 
-/* Where values are not followed, clean-up is passed over by this: its tests jump nowhere. */
+/* For a return chain: the last test that guards a jump, which skips clean-up code. */
 static struct place place_of_last_exit(const struct finding *finding, struct place place)
 {
 	const struct kernel_function *function = finding->frame->function;
@@ -266,7 +266,7 @@ struct place refine_place(const struct finding *finding)
 	return place;
 }
 
-/* Without the source, only the mark of a statement can bear out the line of such a test. */
+/* Without the source, only an is_stmt row can confirm the line of a conditional select. */
 static bool choice_is_unconfirmed(const struct finding *finding, struct place place)
 {
 	const struct kernel_function *function = finding->frame->function;

@@ -10,7 +10,7 @@ struct merged_tests {
 	uint32_t scope;
 	const struct function_source *source;
 	GArray *variables;
-	GArray *tests; /* the one that has the branches, then the like ones that have none */
+	GArray *tests; /* the test that has the branches, then similar ones with none */
 };
 
 static const struct source_test *test_at(const struct merged_tests *merged, guint index)
@@ -110,7 +110,10 @@ static const struct source_test *choice_test(const struct merged_tests *merged, 
 	return found;
 }
 
-/* Of two tests with a choice for each condition: one, if other choices account for the other. */
+/*
+ * Given two tests with one branch for each condition: if other branches account for all the
+ * conditions of one test, returns the other.
+ */
 static const struct source_test *choice_test_by_elimination(const struct merged_tests *merged,
 							    GArray *choices)
 {

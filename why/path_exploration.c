@@ -1,8 +1,8 @@
 #include "why/path_exploration.h"
 
 /*
- * Paths that meet are merged unless they hold different errnos. That keeps apart just what the
- * callers ask about, and keeps the number of states small.
+ * States that meet at an instruction are joined unless they hold different errnos. That preserves
+ * the one distinction that callers need, and keeps the number of states small.
  */
 #define MAX_STATES_PER_INSTRUCTION 24
 #define MAX_VISITS 100000
@@ -135,7 +135,7 @@ static bool successor_is_open(const struct exploration *options, uint32_t index,
 	return !forced;
 }
 
-/* Moves the strand on by one instruction. False if its path ends there. */
+/* Advances the state by one instruction. False if its path ends there. */
 static bool path_advance(const struct exploration *options, struct path_state *path,
 			 uint32_t successor)
 {

@@ -1,10 +1,10 @@
-/* Runs a routine along every path that what is known leaves open. */
+/* Abstract interpretation of one function along every path that the known values allow. */
 #pragma once
 
 #include "why/abstract_state.h"
 #include "why/kernel_code.h"
 
-/* One way on from an instruction: the next instruction or, if it chooses, its condition's truth. */
+/* An edge out of an instruction. For a conditional select, `successor` is an enum truth. */
 struct branch_edge {
 	uint32_t instruction, successor;
 };
@@ -18,17 +18,16 @@ struct call_summary {
 
 struct exploration {
 	const struct kernel_function *function;
-	struct provenance here; /* the frame and step that new values are put down to */
+	struct provenance here; /* the provenance of new values */
 	int64_t wanted;		/* for state_join() */
 	GArray *summaries;	/* may be NULL, as may the next three */
 
-	const bool *allowed; /* for each instruction, whether paths may run it */
-	GArray *forced;	     /* of struct choice: no other way is taken from these */
-	const struct branch_edge
-		*avoided; /* the start is left by any other way, and never come back to */
+	const bool *allowed;		   /* for each instruction, whether paths may run it */
+	GArray *forced;			   /* of struct branch_edge: the only edges out of these */
+	const struct branch_edge *avoided; /* an edge out of the start, which is not revisited */
 	const struct branch_edge *marker;
 
-	/* Is told of each state that gets to `end`, or leaves. `marked` paths took the marker. */
+	/* Called for each state that reaches `end` or returns. `marked` paths took the marker. */
 	uint32_t end;
 	void (*arrive)(void *context, const struct abstract_state *state, uint32_t at, bool marked);
 	void *context;
@@ -38,11 +37,11 @@ struct exploration {
 bool explore(const struct exploration *exploration, uint32_t start,
 	     const struct abstract_state *state);
 
-/* Runs the one instruction `index`, taking `way` from it. A call is not looked into. */
+/* Interprets instruction `index`, leaving by `successor`. It does not enter a call. */
 void explore_step(const struct exploration *exploration, struct abstract_state *state,
 		  uint32_t index, uint32_t successor);
 
-/* The ways on from an instruction that `state` leaves open. */
+/* The successors of an instruction that are feasible in `state`. */
 uint32_t explore_successors(const struct kernel_function *function,
 			    const struct abstract_state *state, uint32_t index,
 			    uint32_t successors[MAX_SUCCESSORS]);

@@ -54,7 +54,7 @@ static void sample_take(struct abstract_state *state, uint64_t sample, struct pr
 
 	if (result->kind == ABSTRACT_STACK)
 		return;
-	/* Code that was replaced as the kernel ran, as by BPF, does not do what its file says. */
+	/* Code that was patched at run time, as by BPF, may contradict the file. The probe wins. */
 	if (result->kind == ABSTRACT_NUMBER && !value_is(result, sample, MIN(result->size, 4)))
 		result->provenance = here;
 	*result = (struct abstract_value){ sample, ABSTRACT_NUMBER, 8, result->provenance };
@@ -135,7 +135,7 @@ static void step_run(const struct interpreter *interpreter, struct call_frame *f
 	}
 }
 
-/* The one way on from the start of a gap that `state` leaves open, or MAP_NONE. */
+/* The only successor of a gap's first instruction that is feasible in `state`, or MAP_NONE. */
 static uint32_t gap_only_successor(const struct kernel_function *function,
 				   const struct path_step *step, const struct abstract_state *state)
 {
@@ -155,7 +155,7 @@ static uint32_t gap_only_successor(const struct kernel_function *function,
 	return only;
 }
 
-/* Where no probe can show the path, values may: those of the system call's arguments, above all. */
+/* Where probes are not allowed, known values such as the call's arguments may resolve a gap. */
 static void step_settle(struct call_frame *frame, uint32_t index,
 			const struct abstract_state *state)
 {

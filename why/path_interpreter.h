@@ -1,4 +1,4 @@
-/* Runs a frame's instructions along the path that it took. */
+/* Interprets a call's instructions along the path that it took, to find each value's provenance. */
 #pragma once
 
 #include "why/call_frame.h"
@@ -10,7 +10,7 @@ struct interpreter {
 	bool local_only;
 	GArray *summaries;
 	/*
-	 * If set, it sees the state before each gap, and each choice that this state leaves open.
+	 * If set, called before each gap, and each branch whose direction the state does not fix.
 	 */
 	void (*at_fork)(void *context, uint32_t step, uint32_t successor,
 			const struct abstract_state *state);
@@ -18,8 +18,9 @@ struct interpreter {
 };
 
 /*
- * Takes `state` from the frame's entry to its return, or to its last call if it goes on. Unless
- * `alone`, it goes through the callees that are `followed`, and sets each frame's entry and exit.
+ * Takes `state` from the frame's entry to its return, or to its last call if it is unfinished.
+ * Unless `local_only`, it enters the callees that are `followed`, and sets each frame's entry and
+ * exit states.
  */
 void interpreter_run(const struct interpreter *interpreter, struct call_frame *frame,
 		     struct abstract_state *state);

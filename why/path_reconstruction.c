@@ -2,8 +2,8 @@
 
 /* The nodes are the instructions, then the target, then the start. */
 struct search_node {
-	uint32_t first_out, out_count; /* in `arcs` */
-	uint32_t last_in;	       /* an arc's index plus 1, chained by `previous_in` */
+	uint32_t first_out, out_count; /* in `edges` */
+	uint32_t last_in;	       /* an edge's index plus 1, chained by `previous_in` */
 	bool seen;
 	uint8_t leads; /* how many of the backward searches have got to it */
 };
@@ -20,7 +20,7 @@ struct path_search {
 	struct path_position from;
 	struct path_target target;
 	bool lenient;
-	bool may_report; /* the search met something that is, or may be, reported */
+	bool may_report; /* the search met something that may produce an event */
 };
 
 struct path_search *path_search_new(const struct kernel_function *function)
@@ -67,7 +67,7 @@ static void edge_add(struct path_search *search, uint32_t from, uint32_t to)
 	node_see(search, to);
 }
 
-/* A probe stops every path but one that is to end at it. */
+/* A path cannot pass a probe without an event, so it ends there or is dropped. */
 static void edge_offer(struct path_search *search, uint32_t from, uint32_t to)
 {
 	if (to == search->function->count) {
@@ -137,7 +137,7 @@ static void search_forward(struct path_search *search, struct path_position from
 			node_expand(search, g_array_index(search->seen, uint32_t, i));
 }
 
-/* Sets `leads` to `mark` in each node from which an arc or more lead to `end`. */
+/* Sets `leads` to `mark` in each node from which one or more edges lead to `end`. */
 static void search_backward(struct path_search *search, uint32_t end, uint8_t mark)
 {
 	g_autoptr(GArray) pending = array_new(uint32_t);
@@ -214,7 +214,9 @@ bool path_reconstruct(struct path_search *search, struct path_position from, str
 		return false;
 	search_backward(search, search->goal, 1);
 
-	/* Only a call that can fault has several ways on, and they are not told apart. */
+	/*
+	 * Only a call that can fault has several successors, and the trace does not tell which ran.
+	 */
 	uint32_t at = only_successor(search, search->start);
 
 	if (at == MAP_NONE)

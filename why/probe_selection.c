@@ -117,7 +117,7 @@ static void callees_rank(struct call_frame *frame, int cost, GArray **ranks)
 	}
 }
 
-/* Every task runs these all the time, and they seldom make an error: they wait for a trail. */
+/* Every task runs these constantly and they seldom fail, so they are not probed on a guess. */
 static bool function_is_hot(const struct kernel_function *function)
 {
 	static const char *const paths[] = { "mm/slub.c",	   "mm/slab*",

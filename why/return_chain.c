@@ -1,4 +1,7 @@
-/* The trail where values cannot be followed through instructions. Its findings are never exact. */
+/*
+ * The fallback for a machine without instruction semantics: follows return values down to the
+ * innermost function that returned the error. Its findings are never exact.
+ */
 #include "why/abstract_state.h"
 #include "why/backward_slice.h"
 

@@ -1,6 +1,6 @@
 /*
- * What the source text of one function says of its errors and its tests. Every function here takes
- * NULL for a text that is not to be had, and then finds nothing.
+ * Queries on the source of one function: where it produces an errno, and which tests guard that.
+ * Every query accepts NULL for source that is not available, and then finds nothing.
  */
 #pragma once
 
@@ -15,11 +15,11 @@ void function_source_free(struct function_source *source);
 typedef struct function_source FunctionSource;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FunctionSource, function_source_free)
 
-/* The first of the lines `first` to `last` that makes the errno, or 0. */
+/* The first line from `first` to `last` that produces the errno, or 0. */
 uint32_t source_find_errno(const struct function_source *source, int error, uint32_t first,
 			   uint32_t last);
 
-/* The line that makes the errno, if just one does; else 0. */
+/* The line that produces the errno, if there is exactly one; else 0. */
 uint32_t source_only_errno_line(const struct function_source *source, int error);
 
 /*
@@ -37,8 +37,8 @@ enum line_role {
 enum line_role source_role(const struct function_source *source, uint32_t line);
 
 /*
- * The test below `test` that guards the one line which makes the errno, or that makes it after the
- * loop which `test` ends. Failing those, `test`.
+ * The test after `test` that guards the only line which produces the errno, or that produces it
+ * after the loop which `test` ends. Returns `test` if there is neither.
  */
 struct place source_later_guard(const struct function_source *source, struct place test, int error);
 

@@ -1,4 +1,4 @@
-/* What the kernel reported of one task during one system call. Addresses are run-time ones. */
+/* A function call or a probe hit during one system call. Addresses are run-time addresses. */
 #pragma once
 
 #include "why/kernel_code.h"
