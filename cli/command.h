@@ -8,6 +8,7 @@ enum exit_status {
 	STATUS_FAILED = 125,
 	STATUS_CANNOT_RUN = 126,
 	STATUS_NOT_FOUND = 127,
+	STATUS_SIGNALLED = 128, /* plus the signal's number */
 };
 
 struct command {

@@ -1,12 +1,14 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/command.h"
 #include "cli/options.h"
 #include "lib/util/error.h"
 #include "lib/util/log.h"
 #include "lib/util/output.h"
+#include "record/host/signals.h"
 
 static const struct command *const commands[] = {
 	&why_command,	 &record_command, &annotate_command, &cover_command,
@@ -35,8 +37,17 @@ static int print_help(GError **error)
 	return print(help->str, error);
 }
 
+static void exit_on_signal(int number)
+{
+	_exit(STATUS_SIGNALLED + number);
+}
+
 static int command_run(const struct command *command, char **words, GError **error)
 {
+	/* A signal gives the same status while a run is planned as while its probes are set. */
+	if (command != &annotate_command && command != &list_command)
+		signals_catch_early(exit_on_signal);
+
 	int status = command->run(words, error);
 
 	if (g_error_matches(*error, LINETRACE_ERROR, ERROR_HELP)) {
@@ -83,7 +94,8 @@ static int exit_status_of(const GError *error)
 	case ERROR_NOT_FOUND:
 		return STATUS_NOT_FOUND;
 	case ERROR_INTERRUPTED:
-		return 0;
+		/* With no signal, it was a write to a probed program that ended the run. */
+		return signals_first() ? STATUS_SIGNALLED + signals_first() : STATUS_FAILED;
 	default:
 		return STATUS_FAILED;
 	}

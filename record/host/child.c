@@ -35,7 +35,8 @@ struct child {
 	char *name;
 	pid_t pid;
 	bool released, exited;
-	int status; /* as wait() gives it */
+	bool traced; /* a ptrace back end waits for it */
+	int status;  /* as wait() gives it */
 	struct gate *gate;
 };
 
@@ -191,10 +192,25 @@ pid_t child_pid(const struct child *child)
 	return child->pid;
 }
 
-static bool child_has_exited(struct child *child)
+void child_set_traced(struct child *child, bool traced)
+{
+	child->traced = traced;
+}
+
+void child_note_exit(struct child *child, int wait_status)
+{
+	signals_pass_to(0);
+	child->status = wait_status;
+	child->exited = true;
+}
+
+bool child_has_exited(struct child *child)
 {
 	siginfo_t info = { 0 };
 
+	/* waitid() reports a tracee's stops too, whatever its flags. */
+	if (child->traced)
+		return child->exited;
 	/* Signals stop going to its id before that is given up for reuse. */
 	if (!child->exited && waitid(P_PID, child->pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
 	    info.si_pid) {
@@ -212,6 +228,18 @@ void child_prime(struct child *child)
 	kill(child->pid, PRIME_SIGNAL);
 	while (!g_atomic_int_get(&child->gate->primed) && !child_has_exited(child))
 		g_usleep(PRIME_POLL_MICROSECONDS);
+}
+
+bool child_start(struct child *child, GError **error)
+{
+	child_prime(child);
+	/* In this order, every signal is either seen here or passed on. */
+	signals_pass_to(child->exited ? 0 : child->pid);
+	if (!signals_check("setting up", error))
+		return false;
+	child->released = true;
+	g_atomic_int_set(&child->gate->open, true);
+	return true;
 }
 
 void child_release(struct child *child)
@@ -239,6 +267,7 @@ int child_finish(struct child *child, GError **error)
 {
 	if (!child || !child->released)
 		return 0;
+	child->traced = false;
 
 	bool ended_by_us = !child_has_exited(child) && !signals_count();
 

@@ -27,6 +27,17 @@ pid_t child_pid(const struct child *child);
  */
 void child_prime(struct child *child);
 
+/* Lets it run, and passes our signals on to it. Fails with ERROR_INTERRUPTED if one has come. */
+bool child_start(struct child *child, GError **error);
+bool child_has_exited(struct child *child);
+
+/*
+ * For a back end that ptraces it, and so has to be the one that calls wait(). While `traced` is
+ * set, only child_note_exit() tells of its exit. Detach from it before child_finish().
+ */
+void child_set_traced(struct child *child, bool traced);
+void child_note_exit(struct child *child, int wait_status);
+
 /* Lets it run, and passes our signals on to it. watch_begin() calls it. */
 void child_release(struct child *child);
 

@@ -10,9 +10,10 @@
 
 static const int stop_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
 
-static volatile sig_atomic_t received, receiver;
+static volatile sig_atomic_t received, receiver, first_signal;
 static int wake_fd = -1;
 static sigset_t caught;
+static void (*early_handler)(int number);
 
 static void wake(void)
 {
@@ -31,6 +32,8 @@ static void on_stop(int number, siginfo_t *info, void *context G_GNUC_UNUSED)
 
 	if (receiver && !has_it)
 		kill(receiver, number);
+	if (!received)
+		first_signal = number;
 	received++;
 	errno = saved;
 	wake();
@@ -57,8 +60,7 @@ static void on_child(int number G_GNUC_UNUSED, siginfo_t *info G_GNUC_UNUSED,
 
 static void signal_catch(int number, void (*handler)(int, siginfo_t *, void *))
 {
-	struct sigaction action = { .sa_sigaction = handler,
-				    .sa_flags = SA_SIGINFO | SA_RESTART | SA_NOCLDSTOP };
+	struct sigaction action = { .sa_sigaction = handler, .sa_flags = SA_SIGINFO | SA_RESTART };
 	struct sigaction before;
 
 	sigaction(number, NULL, &before);
@@ -68,6 +70,18 @@ static void signal_catch(int number, void (*handler)(int, siginfo_t *, void *))
 	sigaddset(&caught, number);
 	sigfillset(&action.sa_mask);
 	sigaction(number, &action, NULL);
+}
+
+static void on_early_stop(int number, siginfo_t *info G_GNUC_UNUSED, void *context G_GNUC_UNUSED)
+{
+	early_handler(number);
+}
+
+void signals_catch_early(void (*handler)(int number))
+{
+	early_handler = handler;
+	for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++)
+		signal_catch(stop_signals[i], on_early_stop);
 }
 
 void signals_catch(void)
@@ -92,6 +106,11 @@ void signals_forget(void)
 unsigned int signals_count(void)
 {
 	return received;
+}
+
+int signals_first(void)
+{
+	return first_signal;
 }
 
 bool signals_check(const char *doing, GError **error)

@@ -4,11 +4,17 @@
 #include <glib.h>
 #include <stdbool.h>
 
+/* Until signals_catch(), when there is nothing to undo yet, they call this signal handler. */
+void signals_catch_early(void (*handler)(int number));
+
 /* session_begin() and child_hold() call it. System calls are restarted, but poll() is not. */
 void signals_catch(void);
 
 /* How many of them have arrived. */
 unsigned int signals_count(void);
+
+/* The number of the first to arrive, or 0. */
+int signals_first(void);
 
 /* Fails with ERROR_INTERRUPTED if any has. `doing` reads like "installing probes". */
 bool signals_check(const char *doing, GError **error);

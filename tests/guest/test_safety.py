@@ -103,7 +103,7 @@ class NothingLeftBehind(Safety):
         wait_until(lambda: probe_count() > 5)
         process.send_signal(signal.SIGINT)
         self.assertIn("interrupted while installing", process.communicate()[1])
-        self.assertEqual((process.returncode, os.listdir()), (0, []))
+        self.assertEqual((process.returncode, os.listdir()), (128 + signal.SIGINT, []))
 
     def test_clean_undoes_a_kill_while_installing(self):
         before = tracing_state()
@@ -158,7 +158,7 @@ class NothingLeftBehind(Safety):
         stream = self.start(LINETRACE, "stream", *TICK, "-o", "fifo")
         wait_until(probe_count)
         stream.send_signal(signal.SIGTERM)
-        self.assertEqual(stream.wait(60), 0)
+        self.assertEqual(stream.wait(60), 128 + signal.SIGTERM)
 
     def test_a_state_directory_of_another_user_is_refused(self):
         STATE.mkdir(exist_ok=True)

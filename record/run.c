@@ -1,0 +1,174 @@
+#include "record/run.h"
+
+#include <string.h>
+
+#include "lib/util/array.h"
+#include "record/host/signals.h"
+
+/* How long COMMAND is still traced after a signal, so that its handler and exit are seen. */
+#define SIGNAL_GRACE (1 * G_TIME_SPAN_SECOND)
+/* A pidfd cannot stand for a thread before Linux 6.9, so tasks are polled in /proc. */
+#define TASK_POLL_MS 100
+
+struct run {
+	struct run_options options;
+	struct child *child;
+	struct session *session;
+	const GArray *awaited_tasks;
+	enum run_state state;
+	gint64 deadline;
+	bool started, signalled;
+};
+
+struct run *run_new(const struct run_options *options, GError **error)
+{
+	g_autoptr(Run) run = g_new0(struct run, 1);
+
+	run->options = *options;
+	signals_catch();
+	return run_restart(run, error) ? g_steal_pointer(&run) : NULL;
+}
+
+bool run_restart(struct run *run, GError **error)
+{
+	char *const *command = run->options.scope->command;
+
+	g_clear_pointer(&run->child, child_free);
+	run->state = RUN_ACTIVE;
+	run->deadline = G_MAXINT64;
+	run->started = run->signalled = false;
+	if (command)
+		run->child = child_hold(command, &run->options.child, error);
+	return !command || run->child;
+}
+
+void run_free(struct run *run)
+{
+	if (!run)
+		return;
+	session_free(run->session);
+	child_free(run->child);
+	g_free(run);
+}
+
+const struct scope_options *run_scope(const struct run *run)
+{
+	return run->options.scope;
+}
+
+struct child *run_child(const struct run *run)
+{
+	return run->child;
+}
+
+struct session *run_session(struct run *run, GError **error)
+{
+	if (!run->session)
+		run->session = session_begin(error);
+	return run->session;
+}
+
+void run_prime(struct run *run)
+{
+	child_prime(run->child);
+}
+
+bool run_start(struct run *run, GError **error)
+{
+	double duration = run->options.scope->duration;
+
+	if (run->child ? !child_start(run->child, error) : !signals_check("setting up", error))
+		return false;
+	if (duration > 0)
+		run->deadline = g_get_monotonic_time() + (gint64)(duration * G_USEC_PER_SEC);
+	run->started = true;
+	return true;
+}
+
+bool run_has_started(const struct run *run)
+{
+	return run->started;
+}
+
+void run_end_after_tasks(struct run *run, const GArray *tasks)
+{
+	run->awaited_tasks = tasks->len ? tasks : NULL;
+}
+
+/* The leader of a process stays a zombie while its other threads run. */
+static bool task_has_exited(pid_t pid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/status", pid);
+	g_autofree char *status = NULL;
+
+	return !g_file_get_contents(path, &status, NULL, NULL) ||
+	       (strstr(status, "\nState:\tZ") && strstr(status, "\nThreads:\t1\n"));
+}
+
+static pid_t run_scope_task(const struct run *run)
+{
+	return run->options.scope->pid ?: run->options.scope->tid;
+}
+
+static bool run_target_has_exited(struct run *run)
+{
+	if ((run->child && child_has_exited(run->child)) ||
+	    (run_scope_task(run) && task_has_exited(run_scope_task(run))))
+		return true;
+	if (!run->awaited_tasks)
+		return false;
+	array_each (pid_t, task, run->awaited_tasks)
+		if (!task_has_exited(*task))
+			return false;
+	return true;
+}
+
+static enum run_state run_check(struct run *run)
+{
+	gint64 now = g_get_monotonic_time();
+
+	if (signals_count() && !run->signalled) {
+		run->signalled = true;
+		run->deadline = run->child && run->started ? now + SIGNAL_GRACE : now;
+	}
+	if (run_target_has_exited(run))
+		return run->signalled ? RUN_SIGNALLED : RUN_EXITED;
+	if (now >= run->deadline)
+		return run->signalled ? RUN_SIGNALLED : RUN_EXPIRED;
+	return RUN_ACTIVE;
+}
+
+enum run_state run_wait(struct run *run, GPollFD *fds, unsigned int count, int timeout_ms)
+{
+	int longest_ms = run_scope_task(run) || run->awaited_tasks ? TASK_POLL_MS : G_MAXINT;
+	gint64 until = timeout_ms < 0
+			       ? G_MAXINT64
+			       : g_get_monotonic_time() + timeout_ms * G_TIME_SPAN_MILLISECOND;
+
+	for (bool done = false; run->state == RUN_ACTIVE;) {
+		run->state = run_check(run);
+		if (run->state != RUN_ACTIVE || done)
+			break;
+
+		gint64 left = MIN(until, run->deadline) - g_get_monotonic_time();
+		int wait_ms = left <= 0 ? 0 : (int)MIN(left / 1000 + 1, longest_ms);
+
+		done = signals_poll(fds, count, wait_ms) || g_get_monotonic_time() >= until;
+	}
+	return run->state;
+}
+
+enum run_state run_state(const struct run *run)
+{
+	return run->state;
+}
+
+bool run_end_session(struct run *run, GError **error)
+{
+	return !run->session || session_end(run->session, error);
+}
+
+int run_finish(struct run *run, GError **error)
+{
+	return child_finish(run->child, error);
+}
