@@ -180,66 +180,68 @@ static bool arm64_decode(struct decoder *decoder, const uint8_t *bytes, size_t s
 }
 
 /* The compiler leaves two nops, after any landing mark, for `mov x9, lr` and ftrace's call. */
-static void review_stub(struct listing *listing)
+static void review_stub(struct disassembly *disassembly)
 {
-	uint32_t first = listing_find_start(listing, listing->entry);
+	uint32_t first = disassembly_find_start(disassembly, disassembly->entry);
 
 	if (first == MAP_NONE)
 		return;
-	first += listing_at(listing, first)->kind == INSTRUCTION_INERT &&
-		 word_at(listing, first) != NOP;
-	if (first + 1 >= listing->instructions->len)
+	first += disassembly_at(disassembly, first)->kind == INSTRUCTION_INERT &&
+		 word_at(disassembly, first) != NOP;
+	if (first + 1 >= disassembly->instructions->len)
 		return;
 	for (uint32_t i = first; i <= first + 1; i++)
-		if (word_at(listing, i) != NOP || listing_at(listing, i)->hazard)
+		if (word_at(disassembly, i) != NOP || disassembly_at(disassembly, i)->hazard)
 			return;
-	listing_at(listing, first + 1)->traced = true;
-	listing_at(listing, first + 1)->hazard = "ftrace rewrites it";
+	disassembly_at(disassembly, first + 1)->traced = true;
+	disassembly_at(disassembly, first + 1)->hazard = "ftrace rewrites it";
 }
 
 /*
  * Marks the instructions from `index` on that lead to an exclusive store, and says if any does.
  * Taking a branch halves the reach, which bounds the search.
  */
-static bool mark_up_to_store(struct listing *listing, uint32_t index, int reach)
+static bool mark_up_to_store(struct disassembly *disassembly, uint32_t index, int reach)
 {
-	if (index >= listing->instructions->len || reach == 0)
+	if (index >= disassembly->instructions->len || reach == 0)
 		return false;
 
-	struct instruction *at = listing_at(listing, index);
-	uint32_t word = word_at(listing, index);
+	struct instruction *at = disassembly_at(disassembly, index);
+	uint32_t word = word_at(disassembly, index);
 	bool leads = false;
 
 	if (word_is_exclusive(word))
 		return !word_loads(word);
 	if (at->kind <= INSTRUCTION_INERT || at->kind == INSTRUCTION_BRANCH)
-		leads |= mark_up_to_store(listing, index + 1, reach - 1);
+		leads |= mark_up_to_store(disassembly, index + 1, reach - 1);
 	if (at->kind == INSTRUCTION_JUMP || at->kind == INSTRUCTION_BRANCH)
-		leads |= mark_up_to_store(listing, listing_find(listing, at->target), reach / 2);
+		leads |= mark_up_to_store(disassembly, disassembly_find(disassembly, at->target),
+					  reach / 2);
 	if (leads)
 		at->hazard = exclusive_hazard;
 	return leads;
 }
 
 /* Kprobes go by what lies before an instruction, not by what leads to it. */
-static void mark_as_kernel_does(struct listing *listing, uint32_t load)
+static void mark_as_kernel_does(struct disassembly *disassembly, uint32_t load)
 {
-	for (uint32_t i = load + 1; i <= load + PAIR_REACH && i < listing->instructions->len; i++) {
-		if (!listing_at(listing, i)->hazard)
-			listing_at(listing, i)->hazard =
+	for (uint32_t i = load + 1; i <= load + PAIR_REACH && i < disassembly->instructions->len;
+	     i++) {
+		if (!disassembly_at(disassembly, i)->hazard)
+			disassembly_at(disassembly, i)->hazard =
 				"the kernel takes it for part of an exclusive sequence";
-		if (word_is_ordered(word_at(listing, i)))
+		if (word_is_ordered(word_at(disassembly, i)))
 			return;
 	}
 }
 
 /* To avoid an erratum, the linker moves one instruction to a stub that jumps straight back. */
-static void review_veneer(struct listing *listing, struct instruction *jump)
+static void review_veneer(struct disassembly *disassembly, struct instruction *jump)
 {
 	struct instruction moved, back;
-	struct decoder *decoder = &listing->machine->decoder;
+	struct decoder *decoder = disassembly->decoder;
 
-	if (listing_find(listing, jump->target) == MAP_NONE &&
+	if (disassembly_find(disassembly, jump->target) == MAP_NONE &&
 	    decoder_decode(decoder, jump->target + ARM64_SIZE, UINT64_MAX, &back) &&
 	    back.kind == INSTRUCTION_JUMP && back.target == jump->address + ARM64_SIZE &&
 	    decoder_decode(decoder, jump->target, UINT64_MAX, &moved) &&
@@ -249,28 +251,28 @@ static void review_veneer(struct listing *listing, struct instruction *jump)
 					      .hazard = jump->hazard };
 }
 
-static void review_literal(struct listing *listing, uint64_t address, uint32_t word)
+static void review_literal(struct disassembly *disassembly, uint64_t address, uint32_t word)
 {
 	uint64_t literal = address + word_signed(word, 5, 19) * ARM64_SIZE;
 	unsigned int size =
 		word_field(word, 26, 1) ? 4U << (word >> 30) : 4U << word_field(word, 30, 1);
 
-	listing_mark_data(listing, literal, literal + size, "it is data");
+	disassembly_mark_data(disassembly, literal, literal + size, "it is data");
 }
 
 /* Gives each `add` that builds on an `adrp` its address, going by the order in memory. */
-static void review_references(struct listing *listing)
+static void review_references(struct disassembly *disassembly)
 {
 	uint64_t values[ARM64_NO_REGISTER] = { 0 };
 	bool known[ARM64_NO_REGISTER] = { false };
 
-	for (uint32_t i = 0; i < listing->instructions->len; i++) {
-		struct instruction *at = listing_at(listing, i);
-		uint32_t word = word_at(listing, i);
+	for (uint32_t i = 0; i < disassembly->instructions->len; i++) {
+		struct instruction *at = disassembly_at(disassembly, i);
+		uint32_t word = word_at(disassembly, i);
 
 		if (word_is_add_immediate(word) && known[word_rn(word)])
 			at->reference = decoder_relocate_reference(
-				&listing->machine->decoder, at, 0,
+				disassembly->decoder, at, 0,
 				values[word_rn(word)] + word_field(word, 10, 12));
 		if (word_writes(word, word_second(word)))
 			known[word_second(word)] = false;
@@ -282,33 +284,67 @@ static void review_references(struct listing *listing)
 	}
 }
 
-static void arm64_review(struct listing *listing)
+static void arm64_review(struct disassembly *disassembly)
 {
-	bool user = listing->machine->decoder.object->kind == OBJECT_USER;
+	bool user = disassembly->decoder->image.user;
 
 	if (!user)
-		review_stub(listing);
-	for (uint32_t i = 0; i < listing->instructions->len; i++) {
-		struct instruction *at = listing_at(listing, i);
-		uint32_t word = word_at(listing, i);
+		review_stub(disassembly);
+	for (uint32_t i = 0; i < disassembly->instructions->len; i++) {
+		struct instruction *at = disassembly_at(disassembly, i);
+		uint32_t word = word_at(disassembly, i);
 
 		if (at->kind == INSTRUCTION_JUMP && at->target)
-			review_veneer(listing, at);
+			review_veneer(disassembly, at);
 		if (word_is_literal_load(word))
-			review_literal(listing, at->address, word);
+			review_literal(disassembly, at->address, word);
 		if (word_is_exclusive(word) && word_loads(word))
-			mark_up_to_store(listing, i + 1, 2 * PAIR_REACH);
+			mark_up_to_store(disassembly, i + 1, 2 * PAIR_REACH);
 		if (word_is_ordered(word) && word_loads(word) && !user)
-			mark_as_kernel_does(listing, i);
+			mark_as_kernel_does(disassembly, i);
 	}
-	review_references(listing);
+	review_references(disassembly);
 }
 
+/* adrp, then add to its register. */
+static void arm64_scan_addresses(const uint8_t *bytes, size_t size, uint64_t address, GArray *found)
+{
+	uint64_t pages[ARM64_NO_REGISTER] = { 0 };
+
+	for (size_t at = 0; at + ARM64_SIZE <= size; at += ARM64_SIZE) {
+		uint32_t word = word_read(bytes + at);
+
+		if (word_is_adrp(word))
+			pages[word_rd(word)] = word_address(word, address + at);
+		else if (word_is_add_immediate(word))
+			array_add(uint64_t, found, pages[word_rn(word)] + word_field(word, 10, 12));
+	}
+}
+
+/* clang-format off */
 const struct arch arch_arm64 = {
 	.machine = EM_AARCH64,
-	.relative_relocation = R_AARCH64_RELATIVE,
+	.abi = {
+		.names = (const char *const[]){
+			"%x0", "%x1", "%x2", "%x3", "%x4", "%x5", "%x6", "%x7", "%x8", "%x9", "%x10",
+			"%x11", "%x12", "%x13", "%x14", "%x15", "%x16", "%x17", "%x18", "%x19", "%x20",
+			"%x21", "%x22", "%x23", "%x24", "%x25", "%x26", "%x27", "%x28", "%x29", "%x30",
+			"%sp", "%lr", "%pc", "%pstate", NULL },
+		.general_count = 32,
+		.stack_pointer = 31, .frame_pointer = 29, .link = 30,
+		.arguments = { 0, 1, 2, 3, 4, 5, 6, 7 }, .argument_count = 8, .results = { 0, 1 },
+		.passes_records = true,
+		.flags = "%pstate",
+	},
+	.relocations = {
+		.relative = R_AARCH64_RELATIVE, .global_data = R_AARCH64_GLOB_DAT,
+		.absolute64 = R_AARCH64_ABS64, .absolute32 = R_AARCH64_ABS32,
+		.absolute32_signed = R_AARCH64_ABS32,
+	},
 	.decode = arm64_decode,
 	.review = arm64_review,
 	.jump_targets = arm64_jump_targets,
+	.scan_addresses = arm64_scan_addresses,
 	.alternatives = { { 12, 10, 11 } },
 };
+/* clang-format on */

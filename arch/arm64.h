@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "preprocess/code/disassembly.h"
+#include "arch/disassembly.h"
 
 #define ARM64_SIZE 4
 #define ARM64_NO_REGISTER 32
@@ -59,13 +59,13 @@ static inline uint32_t word_read(const uint8_t *bytes)
 }
 
 /* 0, which is no instruction, for bytes that did not decode. */
-static inline uint32_t word_at(const struct listing *listing, uint32_t index)
+static inline uint32_t word_at(const struct disassembly *disassembly, uint32_t index)
 {
-	const struct instruction *instruction = listing_at(listing, index);
+	const struct instruction *instruction = disassembly_at(disassembly, index);
 
 	return instruction->kind == INSTRUCTION_UNKNOWN
 		       ? 0
-		       : word_read(listing_bytes(listing, instruction));
+		       : word_read(disassembly_bytes(disassembly, instruction));
 }
 
 /* What an adr or adrp at `address` computes. */
@@ -76,4 +76,4 @@ static inline uint64_t word_address(uint32_t word, uint64_t address)
 	return word_is_adrp(word) ? (address & ~0xfffULL) + distance * 0x1000 : address + distance;
 }
 
-bool arm64_jump_targets(const struct listing *listing, uint32_t index, GArray *targets);
+bool arm64_jump_targets(const struct disassembly *disassembly, uint32_t index, GArray *targets);

@@ -32,7 +32,7 @@ struct arrival {
 };
 
 struct tracer {
-	const struct listing *listing;
+	const struct disassembly *disassembly;
 	GArray *arrivals; /* by `to` */
 };
 
@@ -50,24 +50,27 @@ struct table {
 	unsigned int shift;
 };
 
-static GArray *arrivals_of(const struct listing *listing)
+static GArray *arrivals_of(const struct disassembly *disassembly)
 {
 	GArray *arrivals = array_new(struct arrival);
 
-	for (uint32_t i = 0; i < listing->instructions->len; i++)
-		if (listing_at(listing, i)->target &&
-		    listing_at(listing, i)->kind != INSTRUCTION_CALL)
-			array_add(struct arrival, arrivals, listing_at(listing, i)->target, i);
-	array_each (struct link, link, listing->links)
-		array_add(struct arrival, arrivals, link->to, listing_find(listing, link->from));
+	for (uint32_t i = 0; i < disassembly->instructions->len; i++)
+		if (disassembly_at(disassembly, i)->target &&
+		    disassembly_at(disassembly, i)->kind != INSTRUCTION_CALL)
+			array_add(struct arrival, arrivals, disassembly_at(disassembly, i)->target,
+				  i);
+	array_each (struct link, link, disassembly->links)
+		array_add(struct arrival, arrivals, link->to,
+			  disassembly_find(disassembly, link->from));
 	g_array_sort(arrivals, address_compare);
 	return arrivals;
 }
 
 static void predecessors_add(const struct tracer *tracer, uint32_t index, GArray *indexes)
 {
-	uint64_t address = listing_at(tracer->listing, index)->address;
-	uint8_t before = index ? listing_at(tracer->listing, index - 1)->kind : INSTRUCTION_TRAP;
+	uint64_t address = disassembly_at(tracer->disassembly, index)->address;
+	uint8_t before =
+		index ? disassembly_at(tracer->disassembly, index - 1)->kind : INSTRUCTION_TRAP;
 	uint32_t end = address_search(tracer->arrivals, address + 1);
 
 	if (before <= INSTRUCTION_INERT || before == INSTRUCTION_BRANCH ||
@@ -105,7 +108,7 @@ static uint32_t word_stores(uint32_t word, struct holder slot)
 /* The instructions whose write to the holder can still be there at `index`. */
 static GArray *writers_of(const struct tracer *tracer, uint32_t index, struct holder holder)
 {
-	g_autofree bool *seen = g_new0(bool, tracer->listing->instructions->len);
+	g_autofree bool *seen = g_new0(bool, tracer->disassembly->instructions->len);
 	g_autoptr(GArray) pending = array_new(uint32_t);
 	GArray *writers = array_new(uint32_t);
 
@@ -117,7 +120,7 @@ static GArray *writers_of(const struct tracer *tracer, uint32_t index, struct ho
 			continue;
 		seen[at] = true;
 
-		uint32_t word = word_at(tracer->listing, at);
+		uint32_t word = word_at(tracer->disassembly, at);
 
 		if (holder.slot ? word_stores(word, holder) != ARM64_NO_REGISTER
 				: word_writes(word, holder.reg))
@@ -134,9 +137,9 @@ static uint64_t constant_in(const struct tracer *tracer, uint32_t index, struct 
 static uint64_t constant_written(const struct tracer *tracer, uint32_t index, struct holder holder,
 				 int steps)
 {
-	const struct instruction *at = listing_at(tracer->listing, index);
-	const struct decoder *decoder = &tracer->listing->machine->decoder;
-	uint32_t word = word_at(tracer->listing, index);
+	const struct instruction *at = disassembly_at(tracer->disassembly, index);
+	const struct decoder *decoder = tracer->disassembly->decoder;
+	uint32_t word = word_at(tracer->disassembly, index);
 
 	if (holder.slot)
 		return constant_in(tracer, index,
@@ -207,7 +210,7 @@ static bool word_may_set_flags(uint32_t word)
 /* How many values the test before the load at `index` lets through, or 0 if there is none. */
 static uint32_t cases_of(const struct tracer *tracer, uint32_t index)
 {
-	uint32_t reg = word_rm(word_at(tracer->listing, index));
+	uint32_t reg = word_rm(word_at(tracer->disassembly, index));
 	bool guarded = false;
 
 	for (int step = 0; step < GUARD_REACH; step++) {
@@ -216,7 +219,7 @@ static uint32_t cases_of(const struct tracer *tracer, uint32_t index)
 		if (before == MAP_NONE)
 			return 0;
 
-		uint32_t word = word_at(tracer->listing, before);
+		uint32_t word = word_at(tracer->disassembly, before);
 
 		/* Not taking b.hi, or taking b.ls. */
 		if (word_is(word, 0xff00001f, before + 1 == index ? 0x54000008 : 0x54000009))
@@ -235,14 +238,14 @@ static uint32_t cases_of(const struct tracer *tracer, uint32_t index)
 /* Fills in the table from the `add` that makes the jump's target, and gives the load's index. */
 static uint32_t table_find(const struct tracer *tracer, uint32_t sum, struct table *table)
 {
-	uint32_t add = word_at(tracer->listing, sum);
+	uint32_t add = word_at(tracer->disassembly, sum);
 	bool extends = word_is(add, 0xffe00000, 0x8b200000);
 
 	if (!extends && !word_is(add, 0xffe00000, 0x8b000000))
 		return MAP_NONE;
 
 	uint32_t index = only_writer(tracer, sum, word_rm(add));
-	uint32_t load = index == MAP_NONE ? 0 : word_at(tracer->listing, index);
+	uint32_t load = index == MAP_NONE ? 0 : word_at(tracer->disassembly, index);
 
 	if (!word_is(load, 0x3f200c00, 0x38200800)) /* from a register plus a register */
 		return MAP_NONE;
@@ -257,25 +260,25 @@ static uint32_t table_find(const struct tracer *tracer, uint32_t sum, struct tab
 	return table->address != UNKNOWN && table->base != UNKNOWN ? index : MAP_NONE;
 }
 
-static uint64_t table_target(const struct listing *listing, const struct table *table,
+static uint64_t table_target(const struct disassembly *disassembly, const struct table *table,
 			     uint32_t index)
 {
+	const struct code_image *image = &disassembly->decoder->image;
 	int64_t entry;
 
-	if (!object_read_number(listing->machine->decoder.object,
-				table->address + index * table->entry_size, table->entry_size,
-				&entry))
+	if (!image->read_number(image->file, table->address + index * table->entry_size,
+				table->entry_size, &entry))
 		return 0;
 	if (!table->is_signed && table->entry_size < sizeof(entry))
 		entry &= (1LL << 8 * table->entry_size) - 1;
 	return table->base + ((uint64_t)entry << table->shift);
 }
 
-bool arm64_jump_targets(const struct listing *listing, uint32_t index, GArray *targets)
+bool arm64_jump_targets(const struct disassembly *disassembly, uint32_t index, GArray *targets)
 {
-	uint32_t jump = word_at(listing, index);
-	g_autoptr(GArray) arrivals = arrivals_of(listing);
-	struct tracer tracer = { listing, arrivals };
+	uint32_t jump = word_at(disassembly, index);
+	g_autoptr(GArray) arrivals = arrivals_of(disassembly);
+	struct tracer tracer = { disassembly, arrivals };
 	struct table table;
 	uint32_t sum = only_writer(&tracer, index, word_rn(jump));
 	uint32_t load = sum == MAP_NONE ? MAP_NONE : table_find(&tracer, sum, &table);
@@ -285,13 +288,13 @@ bool arm64_jump_targets(const struct listing *listing, uint32_t index, GArray *t
 
 	uint32_t cases = cases_of(&tracer, load);
 	const struct range *last =
-		&g_array_index(listing->ranges, struct range, listing->ranges->len - 1);
+		&g_array_index(disassembly->ranges, struct range, disassembly->ranges->len - 1);
 
 	/* With no test, what follows the table is read too, until it leads out of the routine. */
 	for (uint32_t i = 0; i < (cases ?: MAX_CASES); i++) {
-		uint64_t target = table_target(listing, &table, i);
+		uint64_t target = table_target(disassembly, &table, i);
 
-		if (listing_find_start(listing, target) != MAP_NONE)
+		if (disassembly_find_start(disassembly, target) != MAP_NONE)
 			g_array_append_val(targets, target);
 		else if (!cases && target != last->end)
 			break;

@@ -285,8 +285,8 @@ static bool s390x_decode(struct decoder *decoder, const uint8_t *bytes, size_t s
 	if (instruction->kind > INSTRUCTION_INERT && !instruction->hazard)
 		instruction->hazard = "it is a branch, which emulators step wrongly";
 	instruction->padding = instruction->kind == INSTRUCTION_INERT;
-	instruction->traced = decoder->object->kind != OBJECT_USER && bytes[0] == stub[0] &&
-			      !memcmp(bytes, stub, sizeof(stub));
+	instruction->traced =
+		!decoder->image.user && bytes[0] == stub[0] && !memcmp(bytes, stub, sizeof(stub));
 	return true;
 }
 
@@ -297,7 +297,7 @@ static void s390x_refine(const struct decoder *decoder, struct instruction *inst
 
 	if (instruction->kind == INSTRUCTION_CALL && g_str_equal(callee, "__fentry__")) {
 		instruction->kind = INSTRUCTION_INERT;
-		instruction->traced = decoder->object->kind != OBJECT_USER;
+		instruction->traced = !decoder->image.user;
 		if (instruction->traced) /* ftrace serves a probe here, with no step */
 			instruction->hazard = NULL;
 	} else if (g_str_has_prefix(callee, "__s390_indirect_jump_")) {
@@ -313,17 +313,17 @@ static void s390x_refine(const struct decoder *decoder, struct instruction *inst
 }
 
 /* Tuned for z10, GCC returns through another register: `lg %r4,N(%r15); lmg ...,%r15; br %r4`. */
-static bool jump_returns(const struct listing *listing, uint32_t index, unsigned int reg)
+static bool jump_returns(const struct disassembly *disassembly, uint32_t index, unsigned int reg)
 {
 	bool restored = false;
 
 	for (uint32_t back = 1; back <= MIN(index, EPILOGUE_REACH); back++) {
-		const struct instruction *before = listing_at(listing, index - back);
+		const struct instruction *before = disassembly_at(disassembly, index - back);
 
 		if (before->kind > INSTRUCTION_INERT)
 			break;
 
-		const uint8_t *bytes = listing_bytes(listing, before);
+		const uint8_t *bytes = disassembly_bytes(disassembly, before);
 
 		if (s390x_opcode(bytes) == LG && first_of(bytes) == reg)
 			return restored;
@@ -333,13 +333,14 @@ static bool jump_returns(const struct listing *listing, uint32_t index, unsigned
 	return false;
 }
 
-static void review_execute(struct listing *listing, struct instruction *execute)
+static void review_execute(struct disassembly *disassembly, struct instruction *execute)
 {
 	struct instruction target;
 
-	listing_mark_data(listing, execute->reference, execute->reference + 1, execute_hazard);
+	disassembly_mark_data(disassembly, execute->reference, execute->reference + 1,
+			      execute_hazard);
 	/* An expoline that is written inline executes a branch. */
-	if (decoder_decode(&listing->machine->decoder, execute->reference, UINT64_MAX, &target) &&
+	if (decoder_decode(disassembly->decoder, execute->reference, UINT64_MAX, &target) &&
 	    (target.indirect || target.kind == INSTRUCTION_RETURN)) {
 		execute->kind = target.kind;
 		execute->indirect = target.indirect;
@@ -348,64 +349,88 @@ static void review_execute(struct listing *listing, struct instruction *execute)
 }
 
 /* A breakpoint aborts a transaction. One that is constrained has no other way to go. */
-static void review_transaction(struct listing *listing, uint32_t begin)
+static void review_transaction(struct disassembly *disassembly, uint32_t begin)
 {
 	for (uint32_t i = begin + 1;
-	     i <= begin + TRANSACTION_REACH && i < listing->instructions->len; i++) {
-		struct instruction *at = listing_at(listing, i);
+	     i <= begin + TRANSACTION_REACH && i < disassembly->instructions->len; i++) {
+		struct instruction *at = disassembly_at(disassembly, i);
 
 		if (at->kind == INSTRUCTION_UNKNOWN ||
-		    s390x_opcode(listing_bytes(listing, at)) == TEND)
+		    s390x_opcode(disassembly_bytes(disassembly, at)) == TEND)
 			return;
 		at->hazard = "it is in a transaction, which a probe would abort";
 	}
 }
 
 /* EX takes its target from a register, so it may be any instruction whose address is taken. */
-static void review_addresses(struct listing *listing)
+static void review_addresses(struct disassembly *disassembly)
 {
-	array_each (struct instruction, at, listing->instructions)
-		if (at->reference && at->reference != listing->entry)
-			listing_mark_data(listing, at->reference, at->reference + 1,
-					  execute_hazard);
+	array_each (struct instruction, at, disassembly->instructions)
+		if (at->reference && at->reference != disassembly->entry)
+			disassembly_mark_data(disassembly, at->reference, at->reference + 1,
+					      execute_hazard);
 }
 
-static void s390x_review(struct listing *listing)
+static void s390x_review(struct disassembly *disassembly)
 {
 	bool any_execute = false;
 
-	for (uint32_t i = 0; i < listing->instructions->len; i++) {
-		struct instruction *at = listing_at(listing, i);
+	for (uint32_t i = 0; i < disassembly->instructions->len; i++) {
+		struct instruction *at = disassembly_at(disassembly, i);
 
 		if (at->kind == INSTRUCTION_UNKNOWN)
 			continue;
 
-		const uint8_t *bytes = listing_bytes(listing, at);
+		const uint8_t *bytes = disassembly_bytes(disassembly, at);
 		unsigned int opcode = s390x_opcode(bytes);
 
 		any_execute |= opcode == EX;
 		if (opcode == EXRL)
-			review_execute(listing, at);
+			review_execute(disassembly, at);
 		else if (opcode == TBEGIN || opcode == TBEGINC)
-			review_transaction(listing, i);
+			review_transaction(disassembly, i);
 		else if (opcode == BRAS && at->kind == INSTRUCTION_JUMP)
-			listing_mark_data(listing, at->address + at->size,
-					  at->address + at->size + 1, execute_hazard);
+			disassembly_mark_data(disassembly, at->address + at->size,
+					      at->address + at->size + 1, execute_hazard);
 		else if (opcode == BCR && at->kind == INSTRUCTION_JUMP &&
 			 second_of(bytes) != SIBLING_CALL_REGISTER &&
-			 jump_returns(listing, i, second_of(bytes)))
+			 jump_returns(disassembly, i, second_of(bytes)))
 			decode_computed(INSTRUCTION_JUMP, true, at);
 	}
 	if (any_execute)
-		review_addresses(listing);
-	s390x_protect_conditions(listing);
+		review_addresses(disassembly);
+	s390x_protect_conditions(disassembly);
 }
 
+static void s390x_scan_addresses(const uint8_t *bytes, size_t size, uint64_t address, GArray *found)
+{
+	for (size_t at = 0; at + 6 <= size; at += 2)
+		if (s390x_opcode(bytes + at) == LARL)
+			array_add(uint64_t, found,
+				  relative(&(struct instruction){ .address = address + at },
+					   bytes + at, 4));
+}
+
+/* clang-format off */
 const struct arch arch_s390x = {
 	.machine = EM_S390,
-	.relative_relocation = R_390_RELATIVE,
+	.abi = {
+		.names = (const char *const[]){
+			"%r0", "%r1", "%r2", "%r3", "%r4", "%r5", "%r6", "%r7", "%r8", "%r9", "%r10",
+			"%r11", "%r12", "%r13", "%r14", "%r15", NULL },
+		.general_count = 16,
+		.stack_pointer = 15, .frame_pointer = 11, .link = 14,
+		.arguments = { 2, 3, 4, 5, 6 }, .argument_count = 5, .results = { 2, 3 },
+		.entry_cfa = 160, .caller_cfa = 160, .result_address_is_argument = true,
+	},
+	.relocations = {
+		.relative = R_390_RELATIVE, .global_data = R_390_GLOB_DAT, .absolute64 = R_390_64,
+		.absolute32 = R_390_32, .absolute32_signed = R_390_32,
+	},
 	.decode = s390x_decode,
 	.refine = s390x_refine,
 	.review = s390x_review,
+	.scan_addresses = s390x_scan_addresses,
 	.alternatives = { { 11, 10, 10 }, { 13, 12, 12 }, { 12, 10, 11 } },
 };
+/* clang-format on */

@@ -60,40 +60,41 @@ static bool opcode_replaces_condition(unsigned int opcode)
 }
 /* clang-format on */
 
-static unsigned int opcode_at(const struct listing *listing, const struct instruction *at)
+static unsigned int opcode_at(const struct disassembly *disassembly, const struct instruction *at)
 {
-	return at->kind == INSTRUCTION_UNKNOWN ? 0 : s390x_opcode(listing_bytes(listing, at));
+	return at->kind == INSTRUCTION_UNKNOWN ? 0
+					       : s390x_opcode(disassembly_bytes(disassembly, at));
 }
 
-static bool condition_may_be_read(const struct listing *listing, uint32_t index, int reach)
+static bool condition_may_be_read(const struct disassembly *disassembly, uint32_t index, int reach)
 {
-	if (index >= listing->instructions->len || reach == 0)
+	if (index >= disassembly->instructions->len || reach == 0)
 		return true;
 
-	const struct instruction *at = listing_at(listing, index);
-	uint32_t target = at->target ? listing_find_start(listing, at->target) : MAP_NONE;
-	unsigned int opcode = opcode_at(listing, at);
+	const struct instruction *at = disassembly_at(disassembly, index);
+	uint32_t target = at->target ? disassembly_find_start(disassembly, at->target) : MAP_NONE;
+	unsigned int opcode = opcode_at(disassembly, at);
 
 	if (at->kind == INSTRUCTION_CALL || at->kind == INSTRUCTION_RETURN ||
 	    opcode_replaces_condition(opcode))
 		return false;
 	if (at->kind == INSTRUCTION_JUMP)
-		return condition_may_be_read(listing, target, reach - 1);
+		return condition_may_be_read(disassembly, target, reach - 1);
 	if (at->kind != INSTRUCTION_INERT && !opcode_ignores_condition(opcode))
 		return true;
-	return condition_may_be_read(listing, index + 1, reach - 1) ||
+	return condition_may_be_read(disassembly, index + 1, reach - 1) ||
 	       (at->kind == INSTRUCTION_BRANCH &&
-		condition_may_be_read(listing, target, reach / 2));
+		condition_may_be_read(disassembly, target, reach / 2));
 }
 
-void s390x_protect_conditions(struct listing *listing)
+void s390x_protect_conditions(struct disassembly *disassembly)
 {
-	for (uint32_t i = 0; i < listing->instructions->len; i++) {
-		struct instruction *at = listing_at(listing, i);
+	for (uint32_t i = 0; i < disassembly->instructions->len; i++) {
+		struct instruction *at = disassembly_at(disassembly, i);
 
 		if (at->kind == INSTRUCTION_PLAIN && !at->hazard &&
-		    !opcode_ignores_condition(opcode_at(listing, at)) &&
-		    condition_may_be_read(listing, i + 1, REACH))
+		    !opcode_ignores_condition(opcode_at(disassembly, at)) &&
+		    condition_may_be_read(disassembly, i + 1, REACH))
 			at->hazard = "it sets a condition, which emulators lose when they step";
 	}
 }

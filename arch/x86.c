@@ -5,7 +5,7 @@
 #include <elf.h>
 #include <string.h>
 
-#include "preprocess/code/disassembly.h"
+#include "arch/disassembly.h"
 
 #define MAX_SIZE 15
 #define JUMP_SIZE 5
@@ -261,7 +261,7 @@ static bool x86_decode(struct decoder *decoder, const uint8_t *bytes, size_t siz
 		       struct instruction *instruction)
 {
 	struct parts parts = { 0 };
-	bool user = decoder->object->kind == OBJECT_USER;
+	bool user = decoder->image.user;
 
 	parts_read(&parts, bytes, size);
 	instruction->size = size_of(decoder, &parts, instruction->address);
@@ -300,7 +300,7 @@ static void x86_refine(const struct decoder *decoder, struct instruction *instru
 	} else if (g_str_has_prefix(callee, "__x86_indirect_") ||
 		   g_str_has_prefix(callee, "__llvm_retpoline_")) {
 		instruction->indirect = true;
-		if (decoder->object->kind != OBJECT_USER)
+		if (!decoder->image.user)
 			instruction->hazard = "it is a retpoline, which the kernel rewrites";
 	} else {
 		return;
@@ -310,11 +310,11 @@ static void x86_refine(const struct decoder *decoder, struct instruction *instru
 }
 
 /* Whether the kernel sees a jump to `address` when it reads the symbol that holds it. */
-static bool target_is_in_sight(const struct listing *listing, uint64_t address)
+static bool target_is_in_sight(const struct disassembly *disassembly, uint64_t address)
 {
-	array_each (struct instruction, from, listing->instructions)
+	array_each (struct instruction, from, disassembly->instructions)
 		if (from->target == address && !from->hazard &&
-		    listing_same_range(listing, from->address, address))
+		    disassembly_same_range(disassembly, from->address, address))
 			return true;
 	return false;
 }
@@ -323,16 +323,16 @@ static bool target_is_in_sight(const struct listing *listing, uint64_t address)
  * The kernel turns a kprobe into a jump of five bytes, unless one of the instructions under those
  * is a jump or is jumped to. It looks for the latter in the same symbol, as the code is just then.
  */
-static void protect_target(struct listing *listing, uint64_t address)
+static void protect_target(struct disassembly *disassembly, uint64_t address)
 {
-	uint32_t index = listing_find_start(listing, address);
+	uint32_t index = disassembly_find_start(disassembly, address);
 
 	while (index != MAP_NONE && index--) {
-		struct instruction *before = listing_at(listing, index);
+		struct instruction *before = disassembly_at(disassembly, index);
 
 		if (address - before->address >= JUMP_SIZE ||
 		    (before->kind > INSTRUCTION_INERT && before->kind != INSTRUCTION_RETURN) ||
-		    target_is_in_sight(listing, address))
+		    target_is_in_sight(disassembly, address))
 			return;
 		if (!before->hazard)
 			before->hazard = "an optimised probe would cover the target of a jump";
@@ -357,15 +357,17 @@ static bool sets_all_flags(const struct parts *parts)
 	}
 }
 
-static struct parts parts_of(const struct listing *listing, const struct instruction *instruction)
+static struct parts parts_of(const struct disassembly *disassembly,
+			     const struct instruction *instruction)
 {
 	struct parts parts = { 0 };
 
-	parts_read(&parts, listing_bytes(listing, instruction), instruction->size);
+	parts_read(&parts, disassembly_bytes(disassembly, instruction), instruction->size);
 	return parts;
 }
 
-static bool exchanges_pair(const struct listing *listing, const struct instruction *instruction)
+static bool exchanges_pair(const struct disassembly *disassembly,
+			   const struct instruction *instruction)
 {
 	/* The kernel puts the instruction in place of this call. */
 	if (instruction->kind == INSTRUCTION_CALL)
@@ -373,7 +375,7 @@ static bool exchanges_pair(const struct listing *listing, const struct instructi
 	if (instruction->kind != INSTRUCTION_PLAIN || !instruction->hazard)
 		return false;
 
-	struct parts parts = parts_of(listing, instruction);
+	struct parts parts = parts_of(disassembly, instruction);
 
 	return parts_exchange_pair(&parts);
 }
@@ -382,59 +384,91 @@ static bool exchanges_pair(const struct listing *listing, const struct instructi
  * After cmpxchg8b or cmpxchg16b, QEMU 7.2 has garbage in the flags until arithmetic sets them anew.
  * A probe saves and restores that, and so sets the trap and direction flags.
  */
-static void protect_flags(struct listing *listing, uint32_t exchange)
+static void protect_flags(struct disassembly *disassembly, uint32_t exchange)
 {
-	g_autofree bool *seen = g_new0(bool, listing->instructions->len);
+	g_autofree bool *seen = g_new0(bool, disassembly->instructions->len);
 	g_autoptr(GArray) pending = array_new(uint32_t);
 
 	array_add(uint32_t, pending, exchange + 1);
 	for (uint32_t done = 0; done < pending->len; done++) {
 		uint32_t index = g_array_index(pending, uint32_t, done);
 
-		if (index >= listing->instructions->len || seen[index])
+		if (index >= disassembly->instructions->len || seen[index])
 			continue;
 		seen[index] = true;
 
-		struct instruction *at = listing_at(listing, index);
+		struct instruction *at = disassembly_at(disassembly, index);
 
 		if (!at->hazard)
 			at->hazard = flags_hazard;
 		if (at->kind >= INSTRUCTION_CALL)
 			continue;
 
-		struct parts parts = parts_of(listing, at);
+		struct parts parts = parts_of(disassembly, at);
 
 		if (at->kind != INSTRUCTION_JUMP && !sets_all_flags(&parts))
 			array_add(uint32_t, pending, index + 1);
 		if (at->target)
-			array_add(uint32_t, pending, listing_find(listing, at->target));
+			array_add(uint32_t, pending, disassembly_find(disassembly, at->target));
 	}
 }
 
-static void x86_review(struct listing *listing)
+static void x86_review(struct disassembly *disassembly)
 {
-	for (uint32_t i = 0; i < listing->instructions->len; i++)
-		if (exchanges_pair(listing, listing_at(listing, i)))
-			protect_flags(listing, i);
-	if (listing->machine->decoder.object->kind == OBJECT_USER)
+	for (uint32_t i = 0; i < disassembly->instructions->len; i++)
+		if (exchanges_pair(disassembly, disassembly_at(disassembly, i)))
+			protect_flags(disassembly, i);
+	if (disassembly->decoder->image.user)
 		return;
 	/* The unseen ones: jump labels that are off, and jumps to and from a cold part. */
-	array_each (struct instruction, from, listing->instructions)
+	array_each (struct instruction, from, disassembly->instructions)
 		if ((from->kind == INSTRUCTION_JUMP || from->kind == INSTRUCTION_BRANCH) &&
-		    (from->hazard || !listing_same_range(listing, from->address, from->target)))
-			protect_target(listing, from->target);
-	array_each (struct link, link, listing->links)
-		if (!listing_same_range(listing, link->from, link->to))
-			protect_target(listing, link->to);
+		    (from->hazard ||
+		     !disassembly_same_range(disassembly, from->address, from->target)))
+			protect_target(disassembly, from->target);
+	array_each (struct link, link, disassembly->links)
+		if (!disassembly_same_range(disassembly, link->from, link->to))
+			protect_target(disassembly, link->to);
 }
 
+/* lea OFFSET(%rip), and in fixed-address code mov $ADDRESS. */
+static void x86_scan_addresses(const uint8_t *bytes, size_t size, uint64_t address, GArray *found)
+{
+	for (size_t at = 1; at + 4 <= size; at++) {
+		const uint8_t *field = bytes + at;
+
+		if (at >= 2 && field[-2] == 0x8d && (field[-1] & 0xc7) == 0x05)
+			array_add(uint64_t, found, address + at + 4 + read_signed(field, 4));
+		else if ((field[-1] & 0xf8) == 0xb8)
+			array_add(uint64_t, found, (uint32_t)read_signed(field, 4));
+	}
+}
+
+/* clang-format off */
 const struct arch arch_x86 = {
 	.machine = EM_X86_64,
 	.capstone_arch = CS_ARCH_X86,
 	.capstone_mode = CS_MODE_64,
-	.relative_relocation = R_X86_64_RELATIVE,
+	.abi = {
+		.names = (const char *const[]){
+			"%ax", "%dx", "%cx", "%bx", "%si", "%di", "%bp", "%sp", "%r8", "%r9", "%r10",
+			"%r11", "%r12", "%r13", "%r14", "%r15",
+			"%ip", "%flags", "%cs", "%ss", "%orig_ax", NULL },
+		.general_count = 16,
+		.stack_pointer = 7, .frame_pointer = 6, .link = ABI_NO_REGISTER,
+		.arguments = { 5, 4, 1, 2, 8, 9 }, .argument_count = 6, .results = { 0, 1 },
+		.entry_cfa = 8, .passes_records = true, .result_address_is_argument = true,
+		.returns_result_address = true,
+		.flags = "%flags", .return_pop = 8,
+	},
+	.relocations = {
+		.relative = R_X86_64_RELATIVE, .global_data = R_X86_64_GLOB_DAT, .absolute64 = R_X86_64_64,
+		.absolute32 = R_X86_64_32, .absolute32_signed = R_X86_64_32S,
+	},
 	.decode = x86_decode,
 	.refine = x86_refine,
 	.review = x86_review,
+	.scan_addresses = x86_scan_addresses,
 	.alternatives = { { 12, 10, 11 }, { 14, 12, 13 }, { 13, 10, 11 } },
 };
+/* clang-format on */

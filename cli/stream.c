@@ -158,7 +158,7 @@ static void json_print_hit(void *context, GString *out, const struct reading *re
 			   struct live *live)
 {
 	const struct layout *layout = context;
-	const GPtrArray *lines = walk_lines(reading->walk, layout->depth);
+	const GPtrArray *lines = path_tracker_lines(reading->tracker, layout->depth);
 	const struct stack *stack =
 		layout->style.stacks ? stacks_of_hit(layout->style.stacks, reading, lines) : NULL;
 

@@ -12,7 +12,7 @@ struct cfi *cfi_new(struct object *object)
 {
 	struct cfi *cfi = g_new0(struct cfi, 1);
 
-	cfi->abi = abi_of(object->machine);
+	cfi->abi = arch_abi(object->machine);
 	/* A module's .eh_frame is not relocated. */
 	if (object->kind != OBJECT_MODULE)
 		cfi->loaded = dwarf_getcfi_elf(object_code_elf(object));
@@ -80,7 +80,7 @@ struct cfi_rule cfi_entry_rule(const struct abi *abi)
 	return (struct cfi_rule){
 		.base = abi->stack_pointer,
 		.offset = abi->entry_cfa,
-		.return_address = abi->link == NO_REGISTER
+		.return_address = abi->link == ABI_NO_REGISTER
 					  ? (struct saved){ SAVED_IN_FRAME, -abi->entry_cfa }
 					  : (struct saved){ SAVED_IN_REGISTER, abi->link },
 		.frame_pointer = { SAVED_IN_REGISTER, abi->frame_pointer },

@@ -1,7 +1,7 @@
 /* Call frame information: where a function's frame is, and what it keeps of its caller's state. */
 #pragma once
 
-#include "arch/abi.h"
+#include "arch/arch.h"
 #include "debuginfo/object.h"
 
 /* Where the value that a register had in the caller is. */

@@ -1,5 +1,6 @@
 #include "debuginfo/module_layout.h"
 
+#include "arch/arch.h"
 #include "debuginfo/object.h"
 #include "lib/util/error.h"
 
@@ -89,18 +90,15 @@ static bool relocator_read(const struct relocator *relocator, int number, struct
 /* The width of an absolute relocation, or 0. DWARF needs no other kind. */
 static size_t relocation_width(uint32_t machine, uint32_t type)
 {
-	switch (machine) {
-	case EM_X86_64:
-		return type == R_X86_64_64			     ? 8
-		       : type == R_X86_64_32 || type == R_X86_64_32S ? 4
-								     : 0;
-	case EM_AARCH64:
-		return type == R_AARCH64_ABS64 ? 8 : type == R_AARCH64_ABS32 ? 4 : 0;
-	case EM_S390:
-		return type == R_390_64 ? 8 : type == R_390_32 ? 4 : 0;
-	default:
+	const struct arch *arch = arch_find(machine);
+
+	if (!arch)
 		return 0;
-	}
+	if (type == arch->relocations.absolute64)
+		return 8;
+	return type == arch->relocations.absolute32 || type == arch->relocations.absolute32_signed
+		       ? 4
+		       : 0;
 }
 
 static bool relocator_apply(const struct relocator *relocator, Elf_Data *data)

@@ -35,7 +35,7 @@ void symboliser_free(struct symboliser *symboliser)
 static void frame_set_rule(struct symboliser *symboliser, struct object *object, uint64_t call,
 			   struct map_frame *frame)
 {
-	const struct abi *abi = abi_of(object->machine);
+	const struct abi *abi = arch_abi(object->machine);
 	struct cfi_rule rule;
 
 	if (!g_hash_table_contains(symboliser->cfis, object))

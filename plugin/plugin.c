@@ -139,7 +139,7 @@ static int print_line(struct trace_seq *out, struct tep_record *record, struct t
 	struct plugin *plugin = context;
 	g_autoptr(GError) error = NULL;
 
-	if (!plugin->reader && !carrier_is_line_event(event))
+	if (!plugin->reader && !embedded_map_is_line_event(event))
 		return 1;
 	if (!plugin->reader)
 		plugin_start(plugin);

@@ -108,7 +108,7 @@ void watch_all(struct watch *watch, tep_event_handler_func ours)
 			continue;
 
 		struct relay *relay = watch_add_relay(watch, event);
-		bool is_ours = carrier_is_line_event(event);
+		bool is_ours = embedded_map_is_line_event(event);
 
 		event->handler = is_ours ? ours : relay_print;
 		event->context = is_ours ? watch->context : relay;

@@ -1,365 +1,102 @@
 #include "preprocess/machine_function.h"
 
-#include <string.h>
+#include "preprocess/map_builder.h"
 
-#include "preprocess/sites.h"
-#include "preprocess/values/capture.h"
-
-/* How many blocks without a site are looked past for a neighbour that can have one. */
-#define NEIGHBOUR_REACH 3
-
-struct planning {
-	const struct routine_job *job;
+struct function_loader {
 	struct map *map;
-	struct flowgraph *graph;
-	GArray *placements;
-	struct capture *capture;
-	GPtrArray *block_placements; /* the placement of each statement of the blocks, in order */
+	struct sources *sources;
+	struct map_builder *builder;
+	GHashTable *disassemblers; /* by object */
+	GHashTable *functions;	   /* by struct symbol, or by DWARF entry */
 };
 
-static bool selection_concerns(const struct selection *selection, const struct body *body,
-			       const struct row *row)
+void machine_function_drop_graph(struct machine_function *function)
 {
-	return selection_depth(selection, body, row->place) != MAP_NONE ||
-	       (selection->kind > SELECT_FILTERED_LINES && selection->scope == row->place.scope);
+	g_clear_pointer(&function->graph, flowgraph_free);
 }
 
-/* For each scope, whether it has a line that a selection takes in. */
-static bool *scopes_wanted(const struct body *body, GArray *selections)
+static void machine_function_free(void *data)
 {
-	bool *wanted = g_new0(bool, body->scopes->len);
+	struct machine_function *function = data;
 
-	array_each (struct row, row, body->rows)
-		array_each (struct selection, selection, selections)
-			if (!wanted[row->place.scope] && selection_concerns(selection, body, row))
-				wanted[row->place.scope] = true;
-	for (uint32_t i = 1; i < body->scopes->len; i++)
-		array_each (struct selection, selection, selections)
-			if (!wanted[body_scope(body, i)->call.scope] &&
-			    selection_depth(selection, body, body_scope(body, i)->call) != MAP_NONE)
-				wanted[body_scope(body, i)->call.scope] = true;
-	return wanted;
+	flowgraph_free(function->graph);
+	body_free(function->body);
+	g_free(function);
 }
 
-void routine_note_lines(const struct body *body, GArray *selections, struct cfg_cache *cfgs)
+struct function_loader *function_loader_new(struct map *map, struct sources *sources)
 {
-	g_autofree bool *wanted = scopes_wanted(body, selections);
+	struct function_loader *loader = g_new(struct function_loader, 1);
 
-	array_each (struct selection, selection, selections)
-		if (selection->kind == SELECT_ADDRESS)
-			wanted[body_place_at(body, selection->spec->address).scope] = true;
-	cfg_cache_note(cfgs, body, wanted);
+	*loader = (struct function_loader){
+		.map = map,
+		.sources = sources,
+		.builder = map_builder_new(map),
+		.disassemblers =
+			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)disassembler_free),
+		.functions = g_hash_table_new_full(NULL, NULL, NULL, machine_function_free),
+	};
+	return loader;
 }
 
-static uint32_t statement_add(const struct planning *planning, const struct placement *placement,
-			      uint32_t depth)
+void function_loader_free(struct function_loader *loader)
 {
-	struct catalogue *catalogue = planning->job->catalogue;
-	struct map_place place = catalogue_place(catalogue, placement->place);
-
-	if (depth == 0) {
-		const struct source_cfg *cfg = cfg_cache_get(
-			planning->job->cfgs,
-			&body_scope(planning->job->body, placement->place.scope)->declared);
-
-		catalogue_want_function(catalogue, placement->place,
-					MAX(placement->place.line, cfg ? cfg->last_line : 0));
-	}
-	return map_add(statement, planning->map, .place = place, .block = placement->block,
-		       .edge = placement->edge,
-		       .flags = placement->flags | (depth ? 0 : STATEMENT_SELECTED),
-		       .depth = depth);
-}
-
-/* The least depth of a placement below the lines that are selected as paths, or MAP_NONE. */
-static uint32_t placement_depth(const struct planning *planning, const struct placement *placement)
-{
-	uint32_t least = MAP_NONE;
-
-	array_each (struct selection, selection, planning->job->selections) {
-		uint32_t depth =
-			selection->kind == SELECT_LINES
-				? selection_depth(selection, planning->job->body, placement->place)
-				: MAP_NONE;
-
-		planning->job->outcomes[selection->request].found |= depth == 0;
-		least = MIN(least, depth);
-	}
-	return least;
-}
-
-static void statements_add(const struct planning *planning)
-{
-	array_each (struct placement, placement, planning->placements) {
-		uint32_t depth = placement_depth(planning, placement);
-
-		/* Doubt matters to coverage alone, which shows only selected lines. */
-		if (depth == MAP_NONE ||
-		    (depth && placement->flags & (STATEMENT_DOUBTFUL | STATEMENT_IMPLIED)))
-			continue;
-
-		uint32_t index = statement_add(planning, placement, depth);
-		struct map_block *block = map_block(planning->map, placement->block);
-
-		g_ptr_array_add(planning->block_placements, placement);
-		if (block->statements.count++ == 0)
-			block->statements.first = index;
-	}
-}
-
-static bool block_has_safe_instruction(const struct flowgraph *graph, uint32_t block)
-{
-	span_each (i, flowgraph_code(graph, block)->instructions)
-		if (!listing_at(graph->listing, i)->hazard)
-			return true;
-	return false;
-}
-
-/* A block that can have no site is known by its neighbours, so those are wanted in its place. */
-static void block_want(const struct flowgraph *graph, uint32_t index, int reach)
-{
-	struct map_block *block = map_block(graph->map, index);
-	bool was_wanted = block->flags & BLOCK_WANTED;
-
-	block->flags |= BLOCK_WANTED;
-	if (was_wanted || reach == 0 || block_has_safe_instruction(graph, index))
+	if (!loader)
 		return;
-	span_each (i, block->edges)
-		block_want(graph, map_edge(graph->map, i)->to, reach - 1);
-	span_each (i, flowgraph_code(graph, index)->arrivals)
-		block_want(graph, map_edge(graph->map, graph->arrivals[i])->from, reach - 1);
+	g_hash_table_unref(loader->functions);
+	g_hash_table_unref(loader->disassemblers);
+	map_builder_free(loader->builder);
+	g_free(loader);
 }
 
-static void block_want_with_successors(const struct flowgraph *graph, uint32_t index)
+struct machine_function *function_loader_read(struct function_loader *loader,
+					      const struct match *match)
 {
-	block_want(graph, index, NEIGHBOUR_REACH);
-	if (map_block(graph->map, index)->edges.count > 1)
-		span_each (i, map_block(graph->map, index)->edges)
-			block_want(graph, map_edge(graph->map, i)->to, NEIGHBOUR_REACH);
-}
+	void *key = match->symbol ? (void *)match->symbol : match->routine.addr;
+	struct machine_function *function = g_hash_table_lookup(loader->functions, key);
 
-static void blocks_want(const struct planning *planning)
-{
-	const struct flowgraph *graph = planning->graph;
-
-	span_each (index, graph->blocks) {
-		struct map_block *block = map_block(planning->map, index);
-		struct placement exit = {
-			.place = body_place_at(graph->body, flowgraph_last(graph, index)->address)
-		};
-		bool inside = false;
-
-		block->exit = catalogue_place(planning->job->catalogue, exit.place);
-		array_each (struct selection, selection, planning->job->selections)
-			inside |= selection->kind == SELECT_LINES &&
-				  ((selection->scope == 0 && !selection->spec->has_lines) ||
-				   selection_depth(selection, graph->body, exit.place) != MAP_NONE);
-		if (inside)
-			block_want_with_successors(graph, index);
-		span_each (i, block->statements) {
-			uint32_t edge = map_statement(planning->map, i)->edge;
-
-			block_want(graph, index, NEIGHBOUR_REACH);
-			if (edge != MAP_NONE)
-				block_want_with_successors(graph,
-							   map_edge(planning->map, edge)->from);
-		}
+	if (!function) {
+		function = g_new0(struct machine_function, 1);
+		function->body = body_read(match, loader->sources);
+		g_hash_table_insert(loader->functions, key, function);
 	}
+	return function->body ? function : NULL;
 }
 
-static void statement_capture(const struct planning *planning, struct map_statement *statement,
-			      const struct placement *placement)
+static struct disassembler *disassembler_of(struct function_loader *loader, struct object *object,
+					    GError **error)
 {
-	if (statement->depth || statement->flags & (STATEMENT_DOUBTFUL | STATEMENT_IMPLIED))
-		return;
-	array_each (struct selection, selection, planning->job->selections)
-		if (selection->kind == SELECT_LINES &&
-		    selection_depth(selection, planning->job->body, placement->place) == 0)
-			capture_statement(planning->capture, selection, placement,
-					  &statement->values);
+	struct disassembler *disassembler = g_hash_table_lookup(loader->disassemblers, object);
+
+	if (!disassembler && (disassembler = disassembler_new(object, error)))
+		g_hash_table_insert(loader->disassemblers, object, disassembler);
+	return disassembler;
 }
 
-static void blocks_capture(const struct planning *planning)
+bool function_loader_decode(struct function_loader *loader, struct machine_function *function,
+			    GArray *cuts, GError **error)
 {
-	struct map *map = planning->map;
-	guint next = 0;
+	struct disassembler *disassembler = disassembler_of(loader, function->body->object, error);
+	g_autoptr(GArray) no_cuts = array_new(uint64_t);
 
-	span_each (index, planning->graph->blocks) {
-		const struct map_block *block = map_block(map, index);
-		bool probed = block->site != MAP_NONE;
-
-		capture_begin(planning->capture, probed ? map_site(map, block->site)->address : 0,
-			      SITE_BLOCK);
-		span_each (i, block->statements)
-			statement_capture(planning, map_statement(map, i),
-					  planning->block_placements->pdata[next++]);
-		if (probed)
-			capture_finish(planning->capture, block->site);
-	}
+	if (!disassembler || function->graph)
+		return disassembler;
+	function->index = map_builder_begin_function(loader->builder, function->body);
+	function->graph = flowgraph_new(loader->map, function->index, disassembler, function->body,
+					cuts ?: no_cuts);
+	map_routine(loader->map, function->index)->blocks = function->graph->blocks;
+	return true;
 }
 
-static void outcome_obstruct(struct outcome *outcome, const char *reason)
+struct decoder *function_loader_decoder(struct function_loader *loader, struct object *object,
+					GError **error)
 {
-	outcome->obstacle = reason;
-	outcome->obstacles++;
+	struct disassembler *disassembler = disassembler_of(loader, object, error);
+
+	return disassembler ? &disassembler->decoder : NULL;
 }
 
-static enum site_kind site_kind_of(const struct selection *selection)
+struct map_builder *function_loader_builder(struct function_loader *loader)
 {
-	return selection->kind == SELECT_RETURN ? SITE_RETURN : SITE_POINT;
-}
-
-/* A NULL `filter` is one that cannot match. Gives MAP_NONE if there can be no site. */
-static uint32_t point_site_add(const struct planning *planning, const struct selection *selection,
-			       const struct placement *placement, const char *filter)
-{
-	bool exact = *selection->spec->values || selection->kind == SELECT_ADDRESS ||
-		     planning->job->wishes->stacks;
-	const char *reason =
-		filter ? "the compiler left it no instruction of its own"
-		       : "its filter needs a value that is optimised out, or out of its reach";
-	uint32_t index = MAP_NONE;
-
-	if (filter && placement->edge == MAP_NONE && !(placement->flags & STATEMENT_DOUBTFUL))
-		index = sites_add_one(planning->graph, site_kind_of(selection), placement->address,
-				      exact, &reason);
-	if (index == MAP_NONE) {
-		outcome_obstruct(&planning->job->outcomes[selection->request], reason);
-		return MAP_NONE;
-	}
-
-	struct map_site *site = map_site(planning->map, index);
-
-	site->request = selection->request;
-	site->filter = filter;
-	site->statements.first = planning->map->statements->len;
-	planning->job->outcomes[selection->request].found = true;
-	return index;
-}
-
-/* The placements are at one address, and share a site for as long as they have the same filter. */
-static void point_add(const struct planning *planning, const struct selection *selection,
-		      const struct placement *placements, size_t count)
-{
-	struct map *map = planning->map;
-	uint32_t first = map->sites->len, site = MAP_NONE;
-
-	capture_begin(planning->capture, placements->address, site_kind_of(selection));
-	for (size_t i = 0; i < count; i++) {
-		struct map_span values = { 0 };
-		const char *filter =
-			capture_statement(planning->capture, selection, &placements[i], &values);
-		struct placement placement = placements[i];
-
-		if (site == MAP_NONE || placement.edge != MAP_NONE ||
-		    g_strcmp0(filter, map_site(map, site)->filter))
-			site = point_site_add(planning, selection, &placement, filter);
-		if (site == MAP_NONE)
-			continue;
-		placement.block = map_site(map, site)->block;
-		map_statement(map, statement_add(planning, &placement, 0))->values = values;
-		map_site(map, site)->statements.count++;
-	}
-	for (site = first; site < map->sites->len; site++)
-		capture_finish(planning->capture, site);
-}
-
-static void filtered_lines_add(const struct planning *planning, const struct selection *selection)
-{
-	g_autoptr(GArray) chosen = array_new(struct placement);
-
-	array_each (struct placement, placement, planning->placements)
-		if (!(placement->flags &
-		      (STATEMENT_IMPLIED | STATEMENT_DOUBTFUL | STATEMENT_CONTINUES)) &&
-		    selection_depth(selection, planning->job->body, placement->place) == 0)
-			g_array_append_val(chosen, *placement);
-
-	const struct placement *placements = (const struct placement *)(void *)chosen->data;
-
-	for (guint first = 0, end = 0; first < chosen->len; first = end) {
-		while (end < chosen->len && placements[end].address == placements[first].address)
-			end++;
-		point_add(planning, selection, &placements[first], end - first);
-	}
-}
-
-static void entries_add(const struct planning *planning, const struct selection *selection)
-{
-	const struct body *body = planning->job->body;
-	struct placement entry = { .place = body_scope(body, selection->scope)->declared,
-				   .edge = MAP_NONE,
-				   .flags =
-					   selection->kind == SELECT_ENTRY ? STATEMENT_ENTERS : 0 };
-
-	if (body_scope_is_split_tail(body, selection->scope) &&
-	    !strstr(selection->spec->place, ".part."))
-		return;
-	if (selection->scope == 0) {
-		/* Assembly has rows, but no declaration. */
-		if (!entry.place.file)
-			entry.place = body_place_at(body, body->entry);
-		entry.address = capture_entry(planning->capture, selection);
-		point_add(planning, selection, &entry, 1);
-		return;
-	}
-	if (selection->kind == SELECT_RETURN) {
-		outcome_obstruct(&planning->job->outcomes[selection->request],
-				 "it is inlined, and so has no return");
-		return;
-	}
-	array_each (struct placement, placement, planning->placements) {
-		if (!(placement->flags & STATEMENT_ENTERS) ||
-		    placement->place.scope != selection->scope)
-			continue;
-		entry.address = placement->address;
-		entry.edge = placement->edge;
-		entry.flags = placement->flags;
-		point_add(planning, selection, &entry, 1);
-	}
-}
-
-static void points_add(const struct planning *planning, const struct selection *selection)
-{
-	uint64_t address = selection->spec->address;
-
-	if (selection->kind == SELECT_FILTERED_LINES)
-		filtered_lines_add(planning, selection);
-	else if (selection->kind == SELECT_ADDRESS)
-		point_add(planning, selection,
-			  &(struct placement){ .place = body_place_at(planning->job->body, address),
-					       .address = address,
-					       .edge = MAP_NONE },
-			  1);
-	else if (selection->kind != SELECT_LINES)
-		entries_add(planning, selection);
-}
-
-void routine_plan(const struct routine_job *job)
-{
-	uint32_t index = catalogue_begin_routine(job->catalogue, job->body);
-	g_autofree bool *wanted = scopes_wanted(job->body, job->selections);
-	g_autoptr(GArray) cuts = array_new(uint64_t);
-	bool has_values = false;
-
-	array_each (struct selection, selection, job->selections) {
-		selection_add_cuts(selection, job->body, cuts);
-		has_values |= selection->kind == SELECT_LINES && *selection->spec->values;
-	}
-
-	g_autoptr(Flowgraph) graph = flowgraph_new(job->map, index, job->machine, job->body, cuts);
-	g_autoptr(GArray) placements = attribution_run(graph, job->cfgs, wanted, has_values);
-	g_autoptr(Capture) capture = capture_new(job->wishes, graph);
-	g_autoptr(GPtrArray) block_placements = g_ptr_array_new();
-	struct planning planning = { job, job->map, graph, placements, capture, block_placements };
-
-	map_routine(job->map, index)->blocks = graph->blocks;
-	if (code_is_freed(job->body->object, job->body->entry))
-		map_routine(job->map, index)->flags |= ROUTINE_FREED;
-	statements_add(&planning);
-	blocks_want(&planning);
-	sites_add_for_blocks(graph);
-	if (has_values || job->wishes->stacks)
-		blocks_capture(&planning);
-	array_each (struct selection, selection, job->selections)
-		points_add(&planning, selection);
+	return loader->builder;
 }

@@ -1,31 +1,42 @@
-/* Plans one routine: adds its blocks, statements and sites to the map. */
+/*
+ * Loads machine functions: first their debuginfo, which is cheap, and then on demand their
+ * disassembly and flow graph. A machine function is one out-of-line copy of a source function, with
+ * its cold parts and all that is inlined in it. The map calls it a routine.
+ */
 #pragma once
 
-#include "preprocess/code/disassembly.h"
-#include "preprocess/lines/cfg_cache.h"
-#include "preprocess/map_builder.h"
-#include "preprocess/selection.h"
-#include "preprocess/values/fetch_requests.h"
+#include "preprocess/code/flowgraph.h"
 
-/* How one SPEC has fared so far. */
-struct outcome {
-	bool found;	      /* it has a statement or a site in the map */
-	const char *obstacle; /* why one of its entries, returns or filtered lines got no site */
-	uint32_t obstacles;   /* how many did not */
+struct machine_function {
+	struct body *body;	 /* its debuginfo */
+	struct flowgraph *graph; /* with its disassembly; NULL while it is not decoded */
+	uint32_t index;		 /* its row among the map's routines, once it is decoded */
 };
 
-struct routine_job {
-	struct map *map;
-	struct catalogue *catalogue;
-	struct machine *machine;
-	struct cfg_cache *cfgs;
-	struct wishes *wishes;
-	const struct body *body;
-	GArray *selections;
-	struct outcome *outcomes; /* by request */
-};
+/* The map and the sources must outlive the loader, which owns all that it loads. */
+struct function_loader *function_loader_new(struct map *map, struct sources *sources);
+void function_loader_free(struct function_loader *loader);
 
-void routine_plan(const struct routine_job *job);
+typedef struct function_loader FunctionLoader;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FunctionLoader, function_loader_free)
 
-/* Notes the lines that the plan of this routine will use, and so the files to read. */
-void routine_note_lines(const struct body *body, GArray *selections, struct cfg_cache *cfgs);
+/* The function that holds the match, the same each time. NULL if it has no code. */
+struct machine_function *function_loader_read(struct function_loader *loader,
+					      const struct match *match);
+
+/*
+ * Disassembles the function and adds its blocks and edges to the map, unless it has a graph. `cuts`
+ * are further addresses where a block must start, or NULL. Fails for an unsupported machine.
+ */
+bool function_loader_decode(struct function_loader *loader, struct machine_function *function,
+			    GArray *cuts, GError **error);
+
+/* Frees the graph, which takes most of the memory. The function must not be decoded again. */
+void machine_function_drop_graph(struct machine_function *function);
+
+/* For single instructions. NULL, with an error, for an unsupported machine. */
+struct decoder *function_loader_decoder(struct function_loader *loader, struct object *object,
+					GError **error);
+
+/* Enters the places of the function that was decoded last in the map: see map_builder.h. */
+struct map_builder *function_loader_builder(struct function_loader *loader);

@@ -5,24 +5,24 @@
 
 #include "debuginfo/function_info.h"
 
-struct catalogue *catalogue_new(struct map *map);
-void catalogue_free(struct catalogue *catalogue);
+struct map_builder *map_builder_new(struct map *map);
+void map_builder_free(struct map_builder *builder);
 
-typedef struct catalogue Catalogue;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Catalogue, catalogue_free)
+typedef struct map_builder MapBuilder;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(MapBuilder, map_builder_free)
 
 /* Adds a routine, without its blocks. The places that follow are in this body. */
-uint32_t catalogue_begin_routine(struct catalogue *catalogue, const struct body *body);
+uint32_t map_builder_begin_function(struct map_builder *builder, const struct body *body);
 
 /* The map will hold the text of its line, and of the lines that it is inlined at. */
-struct map_place catalogue_place(struct catalogue *catalogue, struct place place);
+struct map_place map_builder_place(struct map_builder *builder, struct place place);
 
 /*
  * The map will hold the text of the whole function that `place` is in, which reaches `last_line`.
  */
-void catalogue_want_function(struct catalogue *catalogue, struct place place, uint32_t last_line);
+void map_builder_want_function(struct map_builder *builder, struct place place, uint32_t last_line);
 
 /*
  * Adds the wanted text, and all of each file that one of `specs` names whole. Call it once, last.
  */
-void catalogue_add_texts(struct catalogue *catalogue, GPtrArray *specs);
+void map_builder_add_texts(struct map_builder *builder, GPtrArray *specs);

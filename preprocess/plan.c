@@ -5,11 +5,12 @@
 #include "lib/util/error.h"
 #include "lib/util/log.h"
 #include "lib/util/progress.h"
-#include "preprocess/machine_function.h"
+#include "preprocess/function_plan.h"
 
-/* A routine that some SPEC names. */
+/* A machine function that some SPEC names. */
 struct target {
-	struct body *body;
+	struct machine_function *function;
+	const struct body *body;
 	GArray *selections;
 };
 
@@ -19,32 +20,33 @@ struct planner {
 	struct sources *sources;
 	struct map *map;
 	GPtrArray *targets; /* in the order they were found */
-	GHashTable *targets_by_routine;
-	GHashTable *machines;	  /* by object */
+	GHashTable *targets_by_function;
+	struct function_loader *loader;
 	GPtrArray *file_verdicts; /* for each SPEC, the table that its selections share */
 	struct outcome *outcomes;
 	struct cfg_cache *cfgs;
-	struct wishes *wishes;
+	struct fetch_requests *requests;
 };
 
 static void target_free(struct target *target)
 {
-	body_free(target->body);
 	g_array_unref(target->selections);
 	g_free(target);
 }
 
+/* NULL if the function has no code. */
 static struct target *target_of(struct planner *planner, const struct match *match)
 {
-	const void *key = match->symbol ? (const void *)match->symbol : match->routine.addr;
-	struct target *target = g_hash_table_lookup(planner->targets_by_routine, key);
+	struct machine_function *function = function_loader_read(planner->loader, match);
+	struct target *target = g_hash_table_lookup(planner->targets_by_function, function);
 
-	if (target)
+	if (target || !function)
 		return target;
 	target = g_new(struct target, 1);
-	*target =
-		(struct target){ body_read(match, planner->sources), array_new(struct selection) };
-	g_hash_table_insert(planner->targets_by_routine, (void *)key, target);
+	*target = (struct target){ .function = function,
+				   .body = function->body,
+				   .selections = array_new(struct selection) };
+	g_hash_table_insert(planner->targets_by_function, function, target);
 	g_ptr_array_add(planner->targets, target);
 	return target;
 }
@@ -96,7 +98,7 @@ static bool spec_select(struct planner *planner, const struct spec *spec, GError
 	array_each (struct match, match, matches) {
 		struct target *target = target_of(planner, match);
 
-		if (!target->body)
+		if (!target)
 			continue;
 		if (!target->body->rows->len)
 			lineless = target->body;
@@ -126,7 +128,7 @@ static void sources_read(struct planner *planner)
 		const struct target *target = planner->targets->pdata[i];
 
 		if (target->selections->len)
-			routine_note_lines(target->body, target->selections, planner->cfgs);
+			function_plan_note_lines(target->body, target->selections, planner->cfgs);
 	}
 
 	g_autoptr(GPtrArray) files = cfg_cache_files(planner->cfgs);
@@ -134,16 +136,7 @@ static void sources_read(struct planner *planner)
 	sources_load(planner->sources, files, planner->options->no_source);
 }
 
-static struct machine *machine_of(struct planner *planner, struct object *object, GError **error)
-{
-	struct machine *machine = g_hash_table_lookup(planner->machines, object);
-
-	if (!machine && (machine = machine_new(object, error)))
-		g_hash_table_insert(planner->machines, object, machine);
-	return machine;
-}
-
-static bool targets_plan(struct planner *planner, struct catalogue *catalogue, GError **error)
+static bool targets_plan(struct planner *planner, struct map_builder *builder, GError **error)
 {
 	g_auto(Progress) progress = progress_begin("planning", planner->targets->len);
 
@@ -153,20 +146,21 @@ static bool targets_plan(struct planner *planner, struct catalogue *catalogue, G
 		if (!target->selections->len)
 			continue;
 
-		struct routine_job job = {
+		struct function_job job = {
 			.map = planner->map,
-			.catalogue = catalogue,
-			.machine = machine_of(planner, target->body->object, error),
+			.builder = builder,
+			.loader = planner->loader,
+			.function = target->function,
 			.cfgs = planner->cfgs,
-			.wishes = planner->wishes,
+			.requests = planner->requests,
 			.body = target->body,
 			.selections = target->selections,
 			.outcomes = planner->outcomes,
 		};
 
-		if (!job.machine)
+		if (!function_plan(&job, error))
 			return false;
-		routine_plan(&job);
+		machine_function_drop_graph(target->function);
 		progress_update(&progress, i);
 	}
 	return true;
@@ -198,20 +192,20 @@ static bool outcome_report(const struct map *map, const struct outcome *outcome,
 static bool planner_run(struct planner *planner, GError **error)
 {
 	GPtrArray *specs = planner->options->specs;
-	g_autoptr(Catalogue) catalogue = catalogue_new(planner->map);
+	struct map_builder *builder = function_loader_builder(planner->loader);
 
 	for (guint i = 0; i < specs->len; i++)
 		if (!spec_select(planner, specs->pdata[i], error))
 			return false;
 	sources_read(planner);
-	if (!targets_plan(planner, catalogue, error))
+	if (!targets_plan(planner, builder, error))
 		return false;
 	for (guint i = 0; i < specs->len; i++)
-		if (!wishes_report(wishes_of(planner->wishes, i), error) ||
+		if (!fetch_list_report(fetch_list_of(planner->requests, i), error) ||
 		    !outcome_report(planner->map, &planner->outcomes[i], specs->pdata[i], error))
 			return false;
 	if (!planner->options->no_source)
-		catalogue_add_texts(catalogue, specs);
+		map_builder_add_texts(builder, specs);
 	return true;
 }
 
@@ -219,22 +213,34 @@ struct map *plan_make_with(struct finder *finder, const struct plan_options *opt
 			   GError **error)
 {
 	g_autoptr(Map) map = map_new();
-	g_autoptr(Wishes) wishes = wishes_new(map, options, error);
-	g_autoptr(Sources) sources = wishes ? sources_new(options->source_roots, error) : NULL;
+	g_autoptr(FetchRequests) requests = fetch_requests_new(map, options->specs, error);
+	g_autoptr(Sources) sources = requests ? sources_new(options->source_roots, error) : NULL;
 	g_autoptr(GPtrArray) targets = g_ptr_array_new_with_free_func((GDestroyNotify)target_free);
-	g_autoptr(GHashTable) targets_by_routine = g_hash_table_new(NULL, NULL);
-	g_autoptr(GHashTable) machines =
-		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)machine_free);
+	g_autoptr(GHashTable) targets_by_function = g_hash_table_new(NULL, NULL);
+	g_autoptr(FunctionLoader) loader = function_loader_new(map, sources);
 	g_autoptr(GPtrArray) file_verdicts =
 		g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref);
 	g_autofree struct outcome *outcomes = g_new0(struct outcome, options->specs->len);
 	g_autoptr(CfgCache) cfgs = cfg_cache_new();
-	struct planner planner = { options,  finder,	    sources,
-				   map,	     targets,	    targets_by_routine,
-				   machines, file_verdicts, outcomes,
-				   cfgs,     wishes };
+	struct planner planner = {
+		.options = options,
+		.finder = finder,
+		.sources = sources,
+		.map = map,
+		.targets = targets,
+		.targets_by_function = targets_by_function,
+		.loader = loader,
+		.file_verdicts = file_verdicts,
+		.outcomes = outcomes,
+		.cfgs = cfgs,
+		.requests = requests,
+	};
 
-	return sources && planner_run(&planner, error) ? g_steal_pointer(&map) : NULL;
+	if (!sources)
+		return NULL;
+	requests->stacks = options->stacks;
+	requests->list_only = options->list_values;
+	return planner_run(&planner, error) ? g_steal_pointer(&map) : NULL;
 }
 
 struct map *plan_make(const struct plan_options *options, GError **error)

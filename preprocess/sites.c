@@ -11,11 +11,11 @@ static bool is_usable(const struct instruction *instruction)
 static uint32_t first_usable(const struct flowgraph *graph, struct map_span span, bool exact,
 			     const char **reason)
 {
-	*reason = graph->listing->unprobeable;
+	*reason = graph->disassembly->unprobeable;
 	if (*reason)
 		return MAP_NONE;
 	span_each (i, span) {
-		const struct instruction *instruction = listing_at(graph->listing, i);
+		const struct instruction *instruction = disassembly_at(graph->disassembly, i);
 
 		if (is_usable(instruction))
 			return i;
@@ -25,7 +25,8 @@ static uint32_t first_usable(const struct flowgraph *graph, struct map_span span
 	}
 	/* Probing ftrace's stub is slow to set up, but safe. */
 	span_each (i, span)
-		if (listing_at(graph->listing, i)->traced && !listing_at(graph->listing, i)->hazard)
+		if (disassembly_at(graph->disassembly, i)->traced &&
+		    !disassembly_at(graph->disassembly, i)->hazard)
 			return i;
 	*reason = *reason ?: "it has no instruction that can be probed";
 	return MAP_NONE;
@@ -41,11 +42,11 @@ static struct map_span rest_of_block(const struct flowgraph *graph, uint32_t fir
 
 static uint64_t moves_from(const struct flowgraph *graph, uint32_t first)
 {
-	uint64_t start = listing_at(graph->listing, first)->address, moves = 0;
+	uint64_t start = disassembly_at(graph->disassembly, first)->address, moves = 0;
 	struct map_span rest = rest_of_block(graph, first);
 
 	span_each (i, rest) {
-		const struct instruction *instruction = listing_at(graph->listing, i);
+		const struct instruction *instruction = disassembly_at(graph->disassembly, i);
 
 		if (instruction->address - start >= 64)
 			break;
@@ -64,7 +65,8 @@ static uint32_t site_add(const struct flowgraph *graph, enum site_kind kind, uin
 	struct map_site site = { .kind = kind,
 				 .block = graph->block_of[instruction],
 				 .request = MAP_NONE,
-				 .address = listing_at(graph->listing, instruction)->address,
+				 .address =
+					 disassembly_at(graph->disassembly, instruction)->address,
 				 .moves = movable ? moves_from(graph, instruction) : 0,
 				 .filter = "",
 				 .refusal = "" };
@@ -95,7 +97,7 @@ void sites_add_for_blocks(const struct flowgraph *graph)
 /* A return probe must be at the very entry, however costly. */
 static uint32_t entry_if_safe(const struct flowgraph *graph, uint32_t entry, const char **reason)
 {
-	*reason = graph->listing->unprobeable ?: listing_at(graph->listing, entry)->hazard ?: return_hazard(graph->listing);
+	*reason = graph->disassembly->unprobeable ?: disassembly_at(graph->disassembly, entry)->hazard ?: return_hazard(graph->disassembly);
 	return *reason ? MAP_NONE : entry;
 }
 
@@ -112,7 +114,7 @@ static bool is_unseen_entry(const struct flowgraph *graph, uint64_t address)
 uint32_t sites_add_one(const struct flowgraph *graph, enum site_kind kind, uint64_t address,
 		       bool exact, const char **reason)
 {
-	uint32_t first = listing_find_start(graph->listing, address);
+	uint32_t first = disassembly_find_start(graph->disassembly, address);
 
 	if (first == MAP_NONE || graph->block_of[first] == MAP_NONE) {
 		*reason = first == MAP_NONE ? "it is not the start of an instruction"

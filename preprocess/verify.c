@@ -12,10 +12,10 @@
 struct verifier {
 	const struct map *map;
 	struct object *object;
-	struct machine *machine;
-	GArray *frames;		 /* struct range, in order; read when first needed */
-	struct listing *listing; /* of the latest site's routine */
-	bool has_entry;		 /* the listing's entry is known to be that of a function */
+	struct disassembler *disassembler;
+	GArray *frames;			 /* struct range, in order; read when first needed */
+	struct disassembly *disassembly; /* of the latest site's routine */
+	bool has_entry;			 /* the listing's entry is known to be that of a function */
 };
 
 /*
@@ -128,17 +128,17 @@ static void routine_decode(struct verifier *verifier, const struct section *sect
 		array_add(uint64_t, starts, map_block(verifier->map, i)->address);
 	g_array_sort(starts, address_compare);
 	g_array_sort(ranges, address_compare);
-	listing_free(verifier->listing);
-	verifier->listing = listing_new(verifier->machine, ranges, entry, starts);
+	disassembly_free(verifier->disassembly);
+	verifier->disassembly = disassembly_new(verifier->disassembler, ranges, entry, starts);
 }
 
-static const char *fault_at(const struct listing *listing, uint64_t address)
+static const char *fault_at(const struct disassembly *disassembly, uint64_t address)
 {
-	uint32_t index = listing_find_start(listing, address);
+	uint32_t index = disassembly_find_start(disassembly, address);
 
 	if (index == MAP_NONE)
 		return VERIFY_NOT_A_START;
-	return listing->unprobeable ?: listing_at(listing, index)->hazard;
+	return disassembly->unprobeable ?: disassembly_at(disassembly, index)->hazard;
 }
 
 /* Why the site must not be installed, or NULL. *move is how far on from it the fault is. */
@@ -154,16 +154,17 @@ static const char *site_fault(struct verifier *verifier, const struct map_site *
 	if (!object_probe_place(verifier->object, site->address, &anchor, &offset) ||
 	    !g_str_equal(anchor, site->anchor) || offset != site->offset)
 		return "its anchor and offset are those of another place";
-	if (!verifier->listing || listing_find(verifier->listing, site->address) == MAP_NONE)
+	if (!verifier->disassembly ||
+	    disassembly_find(verifier->disassembly, site->address) == MAP_NONE)
 		routine_decode(verifier, section, site);
 	if (site->kind == SITE_RETURN &&
-	    (!verifier->has_entry || site->address != verifier->listing->entry || site->moves))
+	    (!verifier->has_entry || site->address != verifier->disassembly->entry || site->moves))
 		return VERIFY_NOT_AN_ENTRY;
-	if (site->kind == SITE_RETURN && (fault = return_hazard(verifier->listing)))
+	if (site->kind == SITE_RETURN && (fault = return_hazard(verifier->disassembly)))
 		return fault;
 	for (*move = 0; *move < 64; ++*move)
 		if ((site->moves | 1) >> *move & 1 &&
-		    (fault = fault_at(verifier->listing, site->address + *move)))
+		    (fault = fault_at(verifier->disassembly, site->address + *move)))
 			break;
 	return fault;
 }
@@ -184,8 +185,8 @@ static bool verify_by_file(const struct map *map, const struct map_object *wante
 {
 	struct verifier verifier = { .map = map,
 				     .object = object,
-				     .machine = machine_new(object, error) };
-	bool sound = verifier.machine;
+				     .disassembler = disassembler_new(object, error) };
+	bool sound = verifier.disassembler;
 
 	map_each (site, map) {
 		unsigned int move = 0;
@@ -196,9 +197,9 @@ static bool verify_by_file(const struct map *map, const struct map_object *wante
 		if (fault)
 			sound = site_refuse(map, site, move, fault, error);
 	}
-	listing_free(verifier.listing);
+	disassembly_free(verifier.disassembly);
 	g_clear_pointer(&verifier.frames, g_array_unref);
-	machine_free(verifier.machine);
+	disassembler_free(verifier.disassembler);
 	return sound;
 }
 

@@ -6,9 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "arch/arch.h"
+#include "arch/decoder.h"
 #include "lib/util/address_array.h"
 #include "lib/util/error.h"
+#include "preprocess/code/object_image.h"
 
 #define MAX_FUNCTION_SIZE (1 << 20)
 #define MAX_INSTRUCTION_SIZE 15
@@ -94,7 +95,8 @@ struct live_code *live_code_open(struct object *kernel, const struct map_object 
 	*live = (struct live_code){ .fd = -1,
 				    .symbols = array_new(struct live_symbol),
 				    .anchors = g_hash_table_new(g_str_hash, g_str_equal) };
-	if (!decoder_open(&live->decoder, kernel, error) || !live_code_load(live, wanted, error))
+	if (!decoder_open(&live->decoder, object_image(kernel), error) ||
+	    !live_code_load(live, wanted, error))
 		return NULL;
 	return g_steal_pointer(&live);
 }

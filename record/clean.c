@@ -40,7 +40,7 @@ static char **group_events(const char *group, bool ours_only)
 
 	for (char **event = events; *event; event++)
 		if (!ours_only || definition_event_number(*event) >= 0 ||
-		    g_str_has_prefix(*event, CARRIER_EVENT_PREFIX))
+		    g_str_has_prefix(*event, EMBEDDED_MAP_EVENT_PREFIX))
 			g_strv_builder_add(chosen, *event);
 	return g_strv_builder_end(chosen);
 }

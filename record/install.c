@@ -337,7 +337,7 @@ static bool events_install(struct installer *installer, GError **error)
  * A carrier must never fire. A uprobe goes on a file that nobody can map. Failing that, a kprobe
  * waits for a module that does not exist, at the price of a line in the kernel's log.
  */
-static char *carrier_place(bool user, int *file)
+static char *embedded_map_place(bool user, int *file)
 {
 	if (!user)
 		return g_strdup("linetrace_none:none");
@@ -351,7 +351,7 @@ bool probes_carry(const struct probes *probes, const char *event, const char *ar
 {
 	g_auto(Descriptor) file = -1;
 	bool user = preflight_probes(true, NULL);
-	g_autofree char *place = carrier_place(user, &file);
+	g_autofree char *place = embedded_map_place(user, &file);
 	g_autofree char *line =
 		g_strdup_printf("p:%s/%s %s %s", probes->group, event, place, arguments);
 	int cause = session_define(probes->session, user, line);
@@ -360,12 +360,12 @@ bool probes_carry(const struct probes *probes, const char *event, const char *ar
 	       fail(error, "cannot put the map in group %s: %s", probes->group, g_strerror(cause));
 }
 
-static bool carrier_install(struct probes *probes, const struct map *map, GError **error)
+static bool embedded_map_install(struct probes *probes, const struct map *map, GError **error)
 {
-	g_autoptr(GPtrArray) parts = carrier_encode(map, error);
+	g_autoptr(GPtrArray) parts = embedded_map_encode(map, error);
 
 	for (unsigned int i = 0; parts && i < parts->len; i++) {
-		g_autofree char *event = g_strdup_printf(CARRIER_EVENT_PREFIX "%u", i);
+		g_autofree char *event = g_strdup_printf(EMBEDDED_MAP_EVENT_PREFIX "%u", i);
 
 		if (!probes_carry(probes, event, parts->pdata[i], error))
 			return false;
@@ -419,7 +419,7 @@ struct probes *probes_install(struct session *session, struct map *map,
 		return NULL;
 	if (sites_install(probes, map, identity, error) &&
 	    (probes->installed || options->allow_none || nothing_installed(map, error)) &&
-	    (!options->carry || carrier_install(probes, map, error)))
+	    (!options->carry || embedded_map_install(probes, map, error)))
 		return g_steal_pointer(&probes);
 	session_remove_group(session, probes->group, NULL);
 	return NULL;

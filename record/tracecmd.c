@@ -331,11 +331,11 @@ bool tracecmd_arm(struct probes *probes, const struct tracecmd_options *options,
 /* trace-cmd reads the formats last, so an event that is made now still gets into the trace. */
 static void misses_note(const struct probes *probes, uint64_t missed)
 {
-	g_autofree char *argument = carrier_encode_missed(missed);
+	g_autofree char *argument = embedded_map_encode_missed(missed);
 
 	log_notice("the kernel missed %" PRIu64 " hits, such as those inside a probe's own handler",
 		   missed);
-	probes_carry(probes, CARRIER_MISSED_EVENT, argument, NULL);
+	probes_carry(probes, EMBEDDED_MAP_MISSED_EVENT, argument, NULL);
 }
 
 /* The count pairs the rows of two files, which shift if another run deletes its events. */

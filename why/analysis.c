@@ -83,7 +83,7 @@ static void inquiry_trace_all(struct inquiry *inquiry)
 		finding = finding->inner;
 	g_ptr_array_set_size(inquiry->traced, 0);
 	for (const struct call_frame *frame = finding->frame; frame; frame = frame->caller)
-		if (!frame->function->listing->unprobeable)
+		if (!frame->function->disassembly->unprobeable)
 			functions_add(inquiry->traced, frame->function);
 	for (guint i = 0; i < inquiry->traced->len; i++)
 		if (probes_select_all_blocks(inquiry->traced->pdata[i]))

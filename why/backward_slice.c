@@ -40,13 +40,13 @@ struct finding *finding_nearest(struct call_frame *frame, uint32_t instruction, 
 {
 	const struct kernel_function *function = frame->function;
 
-	if (function->listing->unprobeable) {
+	if (function->disassembly->unprobeable) {
 		g_free(inexact_reason);
 		inexact_reason = g_strdup_printf("it came out of %s, which cannot be probed: %s",
 						 body_scope_name(function->body, 0),
-						 function->listing->unprobeable);
+						 function->disassembly->unprobeable);
 	}
-	for (; frame->function->listing->unprobeable && frame->caller; frame = frame->caller)
+	for (; frame->function->disassembly->unprobeable && frame->caller; frame = frame->caller)
 		instruction = frame_step(frame->caller, frame->caller_step)->instruction;
 	return finding_new(frame, instruction, number, inexact_reason);
 }
@@ -93,7 +93,7 @@ static const char *frame_defect(const struct call_frame *frame)
 
 static bool frame_can_be_probed(const struct call_frame *frame)
 {
-	return !frame->function->fully_probed && !frame->function->listing->unprobeable;
+	return !frame->function->fully_probed && !frame->function->disassembly->unprobeable;
 }
 
 /*
@@ -220,7 +220,7 @@ static void finding_add_cause(struct finding *finding, const struct slice *slice
 	if (!frame_call_result(frame, step, &result)) {
 		/* If it was an errno, the origin is further down. */
 		if ((finding->type.kind == RESULT_NUMBER || finding->type.kind == RESULT_POINTER) &&
-		    !callee->function->listing->unprobeable)
+		    !callee->function->disassembly->unprobeable)
 			finding->needs_probes = frame;
 		return;
 	}
@@ -375,7 +375,7 @@ static struct finding *slice_step(struct slice *slice)
 	case FROM_CALL_STORE:
 		return slice_descend(slice);
 	case FROM_INSTRUCTION:
-		if (provenance->frame->function->listing->unprobeable &&
+		if (provenance->frame->function->disassembly->unprobeable &&
 		    frame_follow_probed_callees(provenance->frame))
 			return NULL;
 		return slice_decide(slice);

@@ -59,7 +59,8 @@ uint32_t branchless_test_find(const struct call_frame *frame, uint32_t made)
 		if (step->gap)
 			break;
 		/* A jump is lifted as if it were a tail call. */
-		if (listing_at(function->listing, step->instruction)->kind == INSTRUCTION_JUMP ||
+		if (disassembly_at(function->disassembly, step->instruction)->kind ==
+			    INSTRUCTION_JUMP ||
 		    !operation_writes(operation, wanted))
 			continue;
 		if (function_calls_at(function, step->instruction))

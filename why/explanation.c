@@ -180,8 +180,8 @@ static bool frame_list_branches(const struct call_frame *frame, GArray *timed)
 		bool is_last = step->before == frame->span.first + frame->span.count;
 
 		complete &= !step->gap;
-		if (step->gap ||
-		    listing_at(function->listing, step->instruction)->kind != INSTRUCTION_BRANCH)
+		if (step->gap || disassembly_at(function->disassembly, step->instruction)->kind !=
+					 INSTRUCTION_BRANCH)
 			continue;
 		array_add(struct timed_branch, timed,
 			  is_last ? 2ULL * step->after : 2ULL * step->before - 1,

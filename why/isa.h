@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "arch/arch.h"
+#include "arch/disassembly.h"
 
 #define REGISTERS 16
 #define NO_REGISTER 0xff
@@ -96,7 +96,7 @@ struct isa {
 	const char *handler_prefix; /* of those for which that holds */
 	uint8_t (*flags_read)(uint64_t flags_register);
 	/* Fills in one operation for each of the listing's instructions. */
-	void (*lift)(const struct listing *listing, struct operation *operations);
+	void (*lift)(const struct disassembly *disassembly, struct operation *operations);
 };
 
 extern const struct isa isa_x86;

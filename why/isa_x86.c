@@ -2,7 +2,7 @@
 #include <elf.h>
 #include <string.h>
 
-#include "preprocess/code/disassembly.h"
+#include "arch/disassembly.h"
 #include "why/isa.h"
 
 enum {
@@ -84,16 +84,17 @@ static struct operand operand_of(const cs_x86_op *operand, bool relocated)
 	return memory;
 }
 
-static bool is_relocated(struct object *object, const cs_insn *instruction)
+static bool is_relocated(const struct code_image *image, const cs_insn *instruction)
 {
 	const cs_x86 *x86 = &instruction->detail->x86;
 
-	if (object->kind == OBJECT_MODULE)
-		return object_relocation_in(object, instruction->address,
-					    instruction->address + instruction->size);
+	if (image->relocatable)
+		return image->relocation_in(image->file, instruction->address,
+					    instruction->address + instruction->size,
+					    &(struct code_relocation){ 0 });
 	for (int i = 0; i < x86->op_count; i++)
 		if (x86->operands[i].type == X86_OP_IMM && x86->operands[i].imm < -0x100000 &&
-		    object_section_at(object, x86->operands[i].imm))
+		    image->holds(image->file, x86->operands[i].imm))
 			return true;
 	return false;
 }
@@ -250,11 +251,11 @@ static uint16_t call_results(const struct instruction *call)
 	return 1U << AX | (call->indirect ? 0 : 1U << DX);
 }
 
-static void lift_one(csh capstone, cs_insn *scratch, struct object *object,
+static void lift_one(csh capstone, cs_insn *scratch, const struct code_image *image,
 		     const struct instruction *instruction, struct operation *operation)
 {
-	const struct section *section = object_section_at(object, instruction->address);
-	const uint8_t *bytes = section->bytes + (instruction->address - section->address);
+	size_t available;
+	const uint8_t *bytes = image->code_at(image->file, instruction->address, &available);
 	uint64_t address = instruction->address;
 	size_t size = instruction->size;
 
@@ -275,12 +276,12 @@ static void lift_one(csh capstone, cs_insn *scratch, struct object *object,
 	}
 	*operation = (struct operation){ .clobbers_flags = true };
 	if (decoded)
-		lift_plain(capstone, scratch, is_relocated(object, scratch), operation);
+		lift_plain(capstone, scratch, is_relocated(image, scratch), operation);
 	else
 		operation->clobbers = (uint16_t) ~(1U << SP);
 }
 
-static void x86_lift(const struct listing *listing, struct operation *operations)
+static void x86_lift(const struct disassembly *disassembly, struct operation *operations)
 {
 	csh capstone;
 
@@ -290,9 +291,9 @@ static void x86_lift(const struct listing *listing, struct operation *operations
 
 	cs_insn *scratch = cs_malloc(capstone);
 
-	for (uint32_t i = 0; i < listing->instructions->len; i++)
-		lift_one(capstone, scratch, listing->machine->decoder.object,
-			 listing_at(listing, i), &operations[i]);
+	for (uint32_t i = 0; i < disassembly->instructions->len; i++)
+		lift_one(capstone, scratch, &disassembly->decoder->image,
+			 disassembly_at(disassembly, i), &operations[i]);
 	cs_free(scratch, 1);
 	cs_close(&capstone);
 }

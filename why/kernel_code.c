@@ -4,16 +4,15 @@
 #include <string.h>
 
 #include "lib/util/error.h"
-#include "preprocess/map_builder.h"
+#include "preprocess/machine_function.h"
 #include "record/host/preflight.h"
 
 /* ftrace's stub follows at most a landing mark and, on arm64, one other instruction. */
 #define STUB_REACH 3
 
 struct kernel_code_private {
-	struct catalogue *catalogue;
+	struct function_loader *loader;
 	uint64_t slide;
-	GHashTable *machines;  /* by object */
 	GHashTable *functions; /* by the struct symbol or DWARF entry */
 };
 
@@ -24,8 +23,6 @@ struct link_address {
 
 static void function_free(struct kernel_function *function)
 {
-	flowgraph_free(function->graph);
-	body_free(function->body);
 	g_array_unref(function->slides);
 	g_free(function->info);
 	g_free(function->operations);
@@ -63,13 +60,12 @@ struct kernel_code *code_open(const struct plan_options *options, GError **error
 	code->map = map_new();
 	code->private = g_new(struct kernel_code_private, 1);
 	*code->private = (struct kernel_code_private){
-		.catalogue = catalogue_new(code->map),
-		.machines = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)machine_free),
 		.functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)function_free),
 	};
 	if (!(code->sources = sources_new(options->source_roots, error)) ||
 	    !(code->kernel = finder_object(code->finder, NULL, error)))
 		return NULL;
+	code->private->loader = function_loader_new(code->map, code->sources);
 	for (guint i = 0; options->finder.kmods && i < options->finder.kmods->len; i++)
 		if (!finder_module(code->finder, options->finder.kmods->pdata[i], error))
 			return NULL;
@@ -81,8 +77,7 @@ void code_free(struct kernel_code *code)
 	if (!code)
 		return;
 	g_hash_table_unref(code->private->functions);
-	g_hash_table_unref(code->private->machines);
-	catalogue_free(code->private->catalogue);
+	function_loader_free(code->private->loader);
 	g_free(code->private);
 	map_free(code->map);
 	g_clear_pointer(&code->sources, sources_free);
@@ -194,32 +189,21 @@ char *code_explain_missing_function(struct kernel_code *code, uint64_t address)
 			       code_symbol_at(code, address) ?: "code");
 }
 
-static struct machine *machine_of(struct kernel_code *code, struct object *object)
-{
-	struct machine *machine = g_hash_table_lookup(code->private->machines, object);
-
-	if (!machine && (machine = machine_new(object, NULL)))
-		g_hash_table_insert(code->private->machines, object, machine);
-	return machine;
-}
-
-static struct kernel_function *function_new(struct kernel_code *code, struct body *body,
-					    struct machine *machine)
+static struct kernel_function *function_new(struct kernel_code *code,
+					    const struct machine_function *loaded)
 {
 	struct kernel_function *function = g_new(struct kernel_function, 1);
-	uint32_t index = catalogue_begin_routine(code->private->catalogue, body);
-	g_autoptr(GArray) cuts = array_new(uint64_t);
-	struct flowgraph *graph = flowgraph_new(code->map, index, machine, body, cuts);
-	uint32_t count = graph->listing->instructions->len;
+	struct body *body = loaded->body;
+	struct flowgraph *graph = loaded->graph;
+	uint32_t count = graph->disassembly->instructions->len;
 
-	map_routine(code->map, index)->blocks = graph->blocks;
 	*function = (struct kernel_function){
 		.code = code,
 		.body = body,
 		.graph = graph,
-		.listing = graph->listing,
+		.disassembly = graph->disassembly,
 		.count = count,
-		.first = listing_find(graph->listing, body->entry),
+		.first = disassembly_find(graph->disassembly, body->entry),
 		.entry = body->entry + slide_of(code, body->object, body->entry),
 		.slides = array_new(uint64_t),
 		.info = g_new0(struct instruction_info, count),
@@ -228,7 +212,7 @@ static struct kernel_function *function_new(struct kernel_code *code, struct bod
 		array_add(uint64_t, function->slides, slide_of(code, body->object, range->start));
 	if (code->isa->lift) {
 		function->operations = g_new(struct operation, count);
-		code->isa->lift(graph->listing, function->operations);
+		code->isa->lift(graph->disassembly, function->operations);
 	}
 	return function;
 }
@@ -243,11 +227,11 @@ static struct kernel_function *function_read(struct kernel_code *code, struct li
 
 	struct kernel_function *function =
 		g_hash_table_lookup(code->private->functions, match.routine.addr);
-	struct machine *machine = machine_of(code, at.object);
-	struct body *body = function || !machine ? NULL : body_read(&match, code->sources);
+	struct machine_function *loaded =
+		function ? NULL : function_loader_read(code->private->loader, &match);
 
-	if (body) {
-		function = function_new(code, body, machine);
+	if (loaded && function_loader_decode(code->private->loader, loaded, NULL, NULL)) {
+		function = function_new(code, loaded);
 		g_hash_table_insert(code->private->functions, match.routine.addr, function);
 	}
 	return function;
@@ -335,7 +319,7 @@ uint32_t function_instruction_at(const struct kernel_function *function, uint64_
 		uint64_t linked = address - g_array_index(function->slides, uint64_t, i);
 
 		if (linked >= range->start && linked < range->end)
-			return listing_find(function->listing, linked);
+			return disassembly_find(function->disassembly, linked);
 	}
 	return MAP_NONE;
 }
@@ -346,7 +330,7 @@ static const struct map_block *block_ended_by(const struct kernel_function *func
 	uint32_t block = function->graph->block_of[index];
 
 	if (block == MAP_NONE ||
-	    flowgraph_last(function->graph, block) != listing_at(function->listing, index))
+	    flowgraph_last(function->graph, block) != disassembly_at(function->disassembly, index))
 		return NULL;
 	return map_block(function->code->map, block);
 }
@@ -366,11 +350,11 @@ bool function_calls_at(const struct kernel_function *function, uint32_t index)
 
 static bool function_is_traced(struct kernel_code *code, struct link_address at)
 {
-	struct machine *machine = machine_of(code, at.object);
+	struct decoder *decoder = function_loader_decoder(code->private->loader, at.object, NULL);
 	struct instruction instruction = { .address = at.address };
 
-	for (int i = 0; machine && i < STUB_REACH; i++) {
-		if (!decoder_decode(&machine->decoder, instruction.address + instruction.size,
+	for (int i = 0; decoder && i < STUB_REACH; i++) {
+		if (!decoder_decode(decoder, instruction.address + instruction.size,
 				    at.address + 2 * STUB_DISTANCE, &instruction) ||
 		    instruction.traced || instruction.kind > INSTRUCTION_INERT)
 			break;
@@ -381,7 +365,7 @@ static bool function_is_traced(struct kernel_code *code, struct link_address at)
 const struct instruction_info *function_call_info(const struct kernel_function *function,
 						  uint32_t index)
 {
-	const struct instruction *call = listing_at(function->listing, index);
+	const struct instruction *call = disassembly_at(function->disassembly, index);
 	struct link_address at = { function->body->object, call->target };
 	struct instruction_info *info = &function->info[index];
 	struct kernel_code *code = function->code;
@@ -426,7 +410,7 @@ uint32_t function_successors(const struct kernel_function *function, uint32_t in
 bool function_branches_on_flags(const struct kernel_function *function, uint32_t index)
 {
 	return function->operations &&
-	       listing_at(function->listing, index)->kind == INSTRUCTION_BRANCH &&
+	       disassembly_at(function->disassembly, index)->kind == INSTRUCTION_BRANCH &&
 	       function->operations[index].condition > CONDITION_UNKNOWN + 1;
 }
 
@@ -440,5 +424,5 @@ bool function_starts_block(const struct kernel_function *function, uint32_t inde
 
 struct place function_place(const struct kernel_function *function, uint32_t index)
 {
-	return body_place_at(function->body, listing_at(function->listing, index)->address);
+	return body_place_at(function->body, disassembly_at(function->disassembly, index)->address);
 }

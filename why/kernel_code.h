@@ -45,7 +45,7 @@ struct kernel_function {
 	struct kernel_code *code;
 	struct body *body;
 	struct flowgraph *graph;
-	struct listing *listing;
+	struct disassembly *disassembly;
 	uint32_t count; /* of instructions; as an index it means the function's exit */
 	uint32_t first; /* the entry */
 	uint64_t entry; /* at run time */

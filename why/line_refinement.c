@@ -175,7 +175,7 @@ static const struct row *statement_at(const struct kernel_function *function, ui
 				      enum line_role role)
 {
 	const struct body *body = function->body;
-	uint64_t address = listing_at(function->listing, instruction)->address;
+	uint64_t address = disassembly_at(function->disassembly, instruction)->address;
 
 	for (uint32_t i = address_search(body->rows, address + 1);
 	     i-- > 0 && body_row(body, i)->address == address;)
@@ -196,8 +196,8 @@ static const struct row *statement_before(const struct finding *finding, enum li
 		const struct path_step *step = frame_step(finding->frame, i);
 
 		if (step->gap ||
-		    (reached &&
-		     listing_at(function->listing, step->instruction)->kind == INSTRUCTION_BRANCH))
+		    (reached && disassembly_at(function->disassembly, step->instruction)->kind ==
+					INSTRUCTION_BRANCH))
 			break;
 		reached |= step->instruction == finding->instruction;
 		row = reached ? statement_at(function, step->instruction, role) : NULL;
@@ -228,7 +228,7 @@ static struct place place_of_last_exit(const struct finding *finding, struct pla
 	for (uint32_t i = finding->step + 1; i-- > 0;) {
 		uint32_t instruction = frame_step(finding->frame, i)->instruction;
 
-		if (listing_at(function->listing, instruction)->kind != INSTRUCTION_BRANCH)
+		if (disassembly_at(function->disassembly, instruction)->kind != INSTRUCTION_BRANCH)
 			continue;
 		for (struct place at = function_place(function, instruction); at.scope != MAP_NONE;
 		     at = place_caller(function, at)) {

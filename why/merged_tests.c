@@ -26,7 +26,7 @@ static GArray *test_choices(const struct merged_tests *merged, const struct sour
 	GArray *choices = array_new(uint32_t);
 
 	for (uint32_t i = 0; i < function->count; i++) {
-		if (listing_at(function->listing, i)->kind != INSTRUCTION_BRANCH &&
+		if (disassembly_at(function->disassembly, i)->kind != INSTRUCTION_BRANCH &&
 		    !operation_selects(&function->operations[i]))
 			continue;
 
@@ -77,7 +77,8 @@ static bool variable_is_compared(struct variable *variable, const struct kernel_
 	size_t length;
 
 	if (!dwarf_attr(&variable->die, DW_AT_location, &attribute) ||
-	    dwarf_getlocation_addr(&attribute, listing_at(function->listing, comparison)->address,
+	    dwarf_getlocation_addr(&attribute,
+				   disassembly_at(function->disassembly, comparison)->address,
 				   &location, &length, 1) != 1 ||
 	    length != 1)
 		return false;

@@ -65,7 +65,7 @@ void explore_step(const struct exploration *exploration, struct abstract_state *
 		  uint32_t index, uint32_t successor)
 {
 	const struct kernel_function *function = exploration->function;
-	uint8_t kind = listing_at(function->listing, index)->kind;
+	uint8_t kind = disassembly_at(function->disassembly, index)->kind;
 	struct provenance here = exploration->here;
 
 	here.instruction = index;

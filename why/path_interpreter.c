@@ -91,8 +91,8 @@ static void call_follow(const struct interpreter *interpreter, const struct call
 {
 	const struct kernel_function *function = frame->function;
 	struct operation tail_call = { .clobbers = 1U << state->isa->result };
-	bool tail = step->gap ||
-		    listing_at(function->listing, step->instruction)->kind != INSTRUCTION_CALL;
+	bool tail = step->gap || disassembly_at(function->disassembly, step->instruction)->kind !=
+					 INSTRUCTION_CALL;
 	struct abstract_state before = *state;
 
 	state_enter(state, tail);
@@ -189,7 +189,7 @@ void interpreter_run(const struct interpreter *interpreter, struct call_frame *f
 	if (!interpreter->local_only)
 		state_keep(&frame->entry, state);
 	for (uint32_t i = 0; i + frame->unfinished < frame->steps->len; i++) {
-		if (!interpreter->local_only && frame->function->listing->unprobeable)
+		if (!interpreter->local_only && frame->function->disassembly->unprobeable)
 			step_settle(frame, i, state);
 		step_run(interpreter, frame, i, state);
 	}

@@ -97,7 +97,7 @@ static void successors_offer(struct path_search *search, uint32_t from, uint32_t
 static bool call_is_target(const struct path_search *search, uint32_t index,
 			   const struct instruction_info *call)
 {
-	if (listing_at(search->function->listing, index)->kind == INSTRUCTION_CALL)
+	if (disassembly_at(search->function->disassembly, index)->kind == INSTRUCTION_CALL)
 		return search->target.kind == TARGET_CALL && search->target.instruction == index;
 	return search->target.kind == TARGET_TAIL_CALL &&
 	       (!call->traced || entry_matches(call->callee, search->target.callee));

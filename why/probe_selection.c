@@ -27,7 +27,7 @@ static bool block_is_unprobeable(const struct kernel_function *function, uint32_
 {
 	for (uint32_t i = first;
 	     i == first || (i < function->count && !function_starts_block(function, i)); i++)
-		if (!listing_at(function->listing, i)->hazard)
+		if (!disassembly_at(function->disassembly, i)->hazard)
 			return false;
 	return true;
 }
@@ -61,7 +61,7 @@ static unsigned int function_mark(struct kernel_function *function, const bool *
 
 bool probes_select_all_blocks(struct kernel_function *function)
 {
-	return !function->listing->unprobeable && function_mark(function, NULL);
+	return !function->disassembly->unprobeable && function_mark(function, NULL);
 }
 
 static unsigned int frame_mark(const struct call_frame *frame)
@@ -69,7 +69,7 @@ static unsigned int frame_mark(const struct call_frame *frame)
 	struct kernel_function *function = frame->function;
 	unsigned int count = 0, calls = 0;
 
-	if (function->listing->unprobeable)
+	if (function->disassembly->unprobeable)
 		return 0;
 	if (frame->broken || frame->recursive)
 		return function_mark(function, NULL);

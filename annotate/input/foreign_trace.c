@@ -21,7 +21,7 @@ struct foreign_trace {
 	GPtrArray *probes;
 	struct reader *surveyor;
 	struct map *map;
-	struct walk *walk;
+	struct path_tracker *tracker;
 	struct reading reading;
 	bool by_names; /* the lines come from the events' names */
 };
@@ -233,7 +233,7 @@ static bool foreign_make_map(struct foreign_trace *foreign, const char *release,
 		foreign->by_names = true;
 		foreign->map = probes_map_names(foreign->probes, foreign->tep);
 	}
-	foreign->walk = walk_new(foreign->map);
+	foreign->tracker = path_tracker_new(foreign->map);
 	return true;
 }
 
@@ -258,7 +258,7 @@ void foreign_free(struct foreign_trace *foreign)
 {
 	if (!foreign)
 		return;
-	walk_free(foreign->walk);
+	path_tracker_free(foreign->tracker);
 	map_free(foreign->map);
 	g_hash_table_unref(foreign->addresses);
 	g_hash_table_unref(foreign->by_place);
@@ -271,9 +271,9 @@ const struct map *foreign_map(const struct foreign_trace *foreign)
 	return foreign->map;
 }
 
-struct walk *foreign_walk(const struct foreign_trace *foreign)
+struct path_tracker *foreign_walk(const struct foreign_trace *foreign)
 {
-	return foreign->walk;
+	return foreign->tracker;
 }
 
 const struct reading *foreign_read(struct foreign_trace *foreign, const struct reader *reader,
@@ -286,12 +286,12 @@ const struct reading *foreign_read(struct foreign_trace *foreign, const struct r
 	if (!probe || probe->site == MAP_NONE)
 		return NULL;
 	*reading = (struct reading){ .map = foreign->map,
-				     .walk = foreign->walk,
+				     .tracker = foreign->tracker,
 				     .hit.site = probe->site,
 				     .event = probe->event,
 				     .record = record };
 	reader_describe(reader, record, &reading->hit);
-	reading->stride = walk_hit(foreign->walk, &reading->hit);
+	reading->stride = path_tracker_hit(foreign->tracker, &reading->hit);
 	return reading;
 }
 

@@ -13,7 +13,7 @@ struct foreign_trace *foreign_new(const char *path, const struct trace_file *fil
 void foreign_free(struct foreign_trace *foreign);
 
 const struct map *foreign_map(const struct foreign_trace *foreign);
-struct walk *foreign_walk(const struct foreign_trace *foreign);
+struct path_tracker *foreign_walk(const struct foreign_trace *foreign);
 
 /* Takes the record that `reader` has just read. NULL if it is no hit of the map. */
 const struct reading *foreign_read(struct foreign_trace *foreign, const struct reader *reader,

@@ -17,7 +17,7 @@ struct coverage *input_read(const char *path, const struct input_options *option
 
 struct timeline_options {
 	bool lines, branches; /* which of them to print */
-	int depth;	      /* see walk_lines() */
+	int depth;	      /* see path_tracker_lines() */
 	struct line_style style;
 };
 

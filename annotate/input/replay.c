@@ -37,7 +37,7 @@ static bool replay_prepare(struct replay *replay, const char *path,
 		if (replay->given_map)
 			reader_offer_map(replay->readers->pdata[i], replay->given_map);
 	}
-	replay->groups = carrier_groups(tep);
+	replay->groups = embedded_map_groups(tep);
 	if (!*replay->groups)
 		replay->foreign = foreign_new(path, replay->file, options, error);
 	return *replay->groups || replay->foreign;
@@ -68,11 +68,11 @@ void replay_free(struct replay *replay)
 }
 
 static struct hit_stream *replay_add_stream(struct replay *replay, const struct map *map,
-					    struct walk *walk)
+					    struct path_tracker *tracker)
 {
 	struct hit_stream *stream = g_new(struct hit_stream, 1);
 
-	*stream = (struct hit_stream){ .map = map, .walk = walk, .foreign = replay->foreign };
+	*stream = (struct hit_stream){ .map = map, .tracker = tracker, .foreign = replay->foreign };
 	g_ptr_array_add(replay->streams, stream);
 	return stream;
 }
@@ -80,10 +80,10 @@ static struct hit_stream *replay_add_stream(struct replay *replay, const struct 
 static struct hit_stream *replay_find_stream(struct replay *replay, const struct reading *reading)
 {
 	for (guint i = 0; i < replay->streams->len; i++)
-		if (((struct hit_stream *)replay->streams->pdata[i])->walk == reading->walk)
+		if (((struct hit_stream *)replay->streams->pdata[i])->tracker == reading->tracker)
 			return replay->streams->pdata[i];
 	replay->repeated |= !g_hash_table_add(replay->groups_hit, reading->event->system);
-	return replay_add_stream(replay, reading->map, reading->walk);
+	return replay_add_stream(replay, reading->map, reading->tracker);
 }
 
 static bool replay_record(void *context, unsigned int buffer, struct tep_record *record,
@@ -109,7 +109,7 @@ static bool replay_record(void *context, unsigned int buffer, struct tep_record 
 		listener->other(listener->context, reader_event(reader), record);
 	if (!reading)
 		return true;
-	if (!replay->latest || replay->latest->walk != reading->walk)
+	if (!replay->latest || replay->latest->tracker != reading->tracker)
 		replay->latest = replay_find_stream(replay, reading);
 	return listener->hit(listener->context, replay->latest, reading, error);
 }
@@ -120,7 +120,7 @@ static void replay_gap(void *context, unsigned int buffer, uint64_t until)
 
 	reader_lose(replay->readers->pdata[buffer], until);
 	if (replay->foreign)
-		walk_lose(foreign_walk(replay->foreign), until);
+		path_tracker_lose(foreign_walk(replay->foreign), until);
 }
 
 /* A function that never ran is a result too. */
@@ -135,7 +135,7 @@ static bool replay_add_streams_without_hits(struct replay *replay, GError **erro
 
 		if (!group)
 			return false;
-		replay_add_stream(replay, group->map, group->walk);
+		replay_add_stream(replay, group->map, group->tracker);
 	}
 	return true;
 }
@@ -156,7 +156,8 @@ static uint64_t replay_missed(const struct replay *replay)
 	uint64_t missed = 0;
 
 	for (char **group = replay->groups; *group; group++)
-		missed = count_sum(missed, carrier_missed(trace_file_tep(replay->file), *group));
+		missed = count_sum(missed,
+				   embedded_map_missed(trace_file_tep(replay->file), *group));
 	return missed;
 }
 
@@ -186,7 +187,8 @@ bool replay_run(struct replay *replay, const struct replay_listener *listener, G
 	struct trace_losses losses = replay_losses(replay);
 
 	for (guint i = 0; (losses.lost || losses.uncounted) && i < replay->streams->len; i++)
-		walk_lose(((struct hit_stream *)replay->streams->pdata[i])->walk, UINT64_MAX);
+		path_tracker_lose(((struct hit_stream *)replay->streams->pdata[i])->tracker,
+				  UINT64_MAX);
 	return true;
 }
 
@@ -203,8 +205,8 @@ static void replay_describe_paths(const struct replay *replay, struct coverage *
 	for (guint i = 0; i < replay->streams->len; i++) {
 		const struct hit_stream *stream = replay->streams->pdata[i];
 
-		breaks += walk_breaks(stream->walk);
-		partial |= walk_is_partial(stream->walk);
+		breaks += path_tracker_breaks(stream->tracker);
+		partial |= path_tracker_is_partial(stream->tracker);
 	}
 	if (breaks)
 		coverage_note(

@@ -13,7 +13,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Replay, replay_free)
 /* The hits of one map in one buffer. */
 struct hit_stream {
 	const struct map *map;
-	struct walk *walk;
+	struct path_tracker *tracker;
 	bool foreign; /* another tool's events: see foreign_append_values() */
 	void *data;   /* the listener's */
 };
@@ -34,7 +34,8 @@ bool replay_run(struct replay *replay, const struct replay_listener *listener, G
 /* After the run: every struct hit_stream, among them one for each map that had no hit. */
 const GPtrArray *replay_streams(const struct replay *replay);
 
-/* After the run, and walk_finish() of each stream: sets the losses and notes of `coverage`. */
+/* After the run, and path_tracker_finish() of each stream: sets the losses and notes of `coverage`.
+ */
 void replay_describe(const struct replay *replay, struct coverage *coverage);
 
 const char *replay_comm(const struct replay *replay, int pid);

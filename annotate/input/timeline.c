@@ -104,7 +104,7 @@ static void printer_warn(struct timeline_printer *printer)
 	g_autoptr(Coverage) coverage = coverage_new();
 
 	for (guint i = 0; i < streams->len; i++)
-		flow_free(walk_finish(((struct hit_stream *)streams->pdata[i])->walk));
+		flow_free(path_tracker_finish(((struct hit_stream *)streams->pdata[i])->tracker));
 	replay_describe(printer->replay, coverage);
 
 	g_auto(GStrv) warnings = coverage_warnings(coverage);

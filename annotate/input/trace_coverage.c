@@ -165,7 +165,7 @@ static bool collector_hit(void *context, struct hit_stream *stream, const struct
 	if (!path && !changed)
 		return true;
 
-	const GPtrArray *lines = walk_lines(reading->walk, 0);
+	const GPtrArray *lines = path_tracker_lines(reading->tracker, 0);
 
 	for (guint i = 0; i < lines->len; i++) {
 		const struct map_statement *statement = lines->pdata[i];
@@ -240,7 +240,7 @@ static void path_name_files(struct coverage_path *path, const char **paths)
 static bool stream_add_to(const struct hit_stream *stream, struct coverage *all, GError **error)
 {
 	g_autofree const char **paths = g_new(const char *, stream->map->files->len + 1);
-	g_autoptr(Flow) flow = walk_finish(stream->walk);
+	g_autoptr(Flow) flow = path_tracker_finish(stream->tracker);
 	g_autoptr(Coverage) coverage = coverage_from_flow_naming(stream->map, flow, paths);
 	const struct stream_details *details = stream->data;
 

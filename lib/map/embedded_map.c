@@ -16,7 +16,7 @@
 #define MISSED_PREFIX "hits_"
 #define DIGIT_BITS 5
 #define MAX_BYTES \
-	((size_t)CARRIER_MAX_EVENTS * FIELDS_PER_EVENT * DIGITS_PER_FIELD * DIGIT_BITS / 8)
+	((size_t)EMBEDDED_MAP_MAX_EVENTS * FIELDS_PER_EVENT * DIGITS_PER_FIELD * DIGIT_BITS / 8)
 
 static const char alphabet[] = "abcdefghijklmnopqrstuvwxyz234567";
 
@@ -80,7 +80,7 @@ static char *event_arguments(const GString *digits, size_t first_field)
 	return g_string_free(arguments, FALSE);
 }
 
-GPtrArray *carrier_encode(const struct map *map, GError **error)
+GPtrArray *embedded_map_encode(const struct map *map, GError **error)
 {
 	g_autoptr(GBytes) stored = map_encode(map);
 	size_t size;
@@ -120,7 +120,7 @@ static bool digits_add(GString *digits, const char *name, size_t length, GError 
 	char tag[TAG_LENGTH];
 
 	field_tag(field, tag);
-	if (field >= (size_t)CARRIER_MAX_EVENTS * FIELDS_PER_EVENT)
+	if (field >= (size_t)EMBEDDED_MAP_MAX_EVENTS * FIELDS_PER_EVENT)
 		return damaged(error, "it is longer than the limit");
 	if (length <= TAG_LENGTH || length > TAG_LENGTH + DIGITS_PER_FIELD ||
 	    digits->len % DIGITS_PER_FIELD || memcmp(name, tag, TAG_LENGTH) != 0)
@@ -158,7 +158,7 @@ static struct map *digits_decode(const GString *digits, GError **error)
 			  error);
 }
 
-struct map *carrier_decode(const char *text, size_t size, GError **error)
+struct map *embedded_map_decode(const char *text, size_t size, GError **error)
 {
 	g_autoptr(GString) digits = g_string_new(NULL);
 
@@ -183,7 +183,7 @@ static const char *event_identity(struct tep_event *event)
 	return site->next->name;
 }
 
-bool carrier_is_line_event(struct tep_event *event)
+bool embedded_map_is_line_event(struct tep_event *event)
 {
 	return event->name && event->system && definition_event_number(event->name) >= 0 &&
 	       event_identity(event);
@@ -194,7 +194,7 @@ static int compare_names(const void *a, const void *b)
 	return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-char **carrier_groups(struct tep_handle *tep)
+char **embedded_map_groups(struct tep_handle *tep)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
 	GPtrArray *groups = g_ptr_array_new();
@@ -202,7 +202,7 @@ char **carrier_groups(struct tep_handle *tep)
 	for (int i = 0; i < tep_get_events_count(tep); i++) {
 		struct tep_event *event = tep_get_event(tep, i);
 
-		if (carrier_is_line_event(event) && g_hash_table_add(seen, event->system))
+		if (embedded_map_is_line_event(event) && g_hash_table_add(seen, event->system))
 			g_ptr_array_add(groups, g_strdup(event->system));
 	}
 	g_ptr_array_sort(groups, compare_names);
@@ -211,7 +211,7 @@ char **carrier_groups(struct tep_handle *tep)
 }
 
 /* The group's carrier events by number, with NULL for those that are missing. */
-static GPtrArray *carrier_events(struct tep_handle *tep, const char *group)
+static GPtrArray *embedded_map_events(struct tep_handle *tep, const char *group)
 {
 	GPtrArray *events = g_ptr_array_new();
 
@@ -220,9 +220,9 @@ static GPtrArray *carrier_events(struct tep_handle *tep, const char *group)
 		guint64 number;
 
 		if (g_strcmp0(event->system, group) != 0 || !event->name ||
-		    !g_str_has_prefix(event->name, CARRIER_EVENT_PREFIX) ||
-		    !g_ascii_string_to_unsigned(event->name + strlen(CARRIER_EVENT_PREFIX), 10, 0,
-						CARRIER_MAX_EVENTS - 1, &number, NULL))
+		    !g_str_has_prefix(event->name, EMBEDDED_MAP_EVENT_PREFIX) ||
+		    !g_ascii_string_to_unsigned(event->name + strlen(EMBEDDED_MAP_EVENT_PREFIX), 10,
+						0, EMBEDDED_MAP_MAX_EVENTS - 1, &number, NULL))
 			continue;
 		g_ptr_array_set_size(events, (int)MAX(events->len, number + 1));
 		events->pdata[number] = event;
@@ -230,16 +230,16 @@ static GPtrArray *carrier_events(struct tep_handle *tep, const char *group)
 	return events;
 }
 
-bool carrier_is_present(struct tep_handle *tep, const char *group)
+bool embedded_map_is_present(struct tep_handle *tep, const char *group)
 {
-	g_autoptr(GPtrArray) events = carrier_events(tep, group);
+	g_autoptr(GPtrArray) events = embedded_map_events(tep, group);
 
 	return events->len > 0;
 }
 
-struct map *carrier_recover(struct tep_handle *tep, const char *group, GError **error)
+struct map *embedded_map_recover(struct tep_handle *tep, const char *group, GError **error)
 {
-	g_autoptr(GPtrArray) events = carrier_events(tep, group);
+	g_autoptr(GPtrArray) events = embedded_map_events(tep, group);
 	g_autoptr(GString) digits = g_string_new(NULL);
 
 	if (!events->len) {
@@ -262,7 +262,7 @@ struct map *carrier_recover(struct tep_handle *tep, const char *group, GError **
 
 	g_autoptr(Map) map = digits_decode(digits, error);
 
-	return map && carrier_adopt(tep, group, map, error) ? g_steal_pointer(&map) : NULL;
+	return map && embedded_map_adopt(tep, group, map, error) ? g_steal_pointer(&map) : NULL;
 }
 
 /* Sets present[N] if the group has event N. Fails if one was made from another map. */
@@ -275,7 +275,7 @@ static bool events_find(struct tep_handle *tep, const char *group, const struct 
 	for (int i = 0; i < tep_get_events_count(tep); i++) {
 		struct tep_event *event = tep_get_event(tep, i);
 
-		if (!carrier_is_line_event(event) || !g_str_equal(event->system, group))
+		if (!embedded_map_is_line_event(event) || !g_str_equal(event->system, group))
 			continue;
 		if (!g_str_equal(event_identity(event), identity) &&
 		    !g_str_equal(event_identity(event), with_refusals))
@@ -288,7 +288,7 @@ static bool events_find(struct tep_handle *tep, const char *group, const struct 
 	return true;
 }
 
-bool carrier_adopt(struct tep_handle *tep, const char *group, struct map *map, GError **error)
+bool embedded_map_adopt(struct tep_handle *tep, const char *group, struct map *map, GError **error)
 {
 	bool present[DEFINITION_MAX_EVENTS] = { false };
 
@@ -310,14 +310,15 @@ bool carrier_adopt(struct tep_handle *tep, const char *group, struct map *map, G
 	return events != NULL;
 }
 
-char *carrier_encode_missed(uint64_t hits)
+char *embedded_map_encode_missed(uint64_t hits)
 {
 	return g_strdup_printf(MISSED_PREFIX "%" PRIu64 FIELD_SUFFIX, hits);
 }
 
-uint64_t carrier_missed(struct tep_handle *tep, const char *group)
+uint64_t embedded_map_missed(struct tep_handle *tep, const char *group)
 {
-	const struct tep_event *event = tep_find_event_by_name(tep, group, CARRIER_MISSED_EVENT);
+	const struct tep_event *event =
+		tep_find_event_by_name(tep, group, EMBEDDED_MAP_MISSED_EVENT);
 
 	for (struct tep_format_field *field = event ? event->format.fields : NULL; field;
 	     field = field->next)

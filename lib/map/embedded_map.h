@@ -8,37 +8,38 @@
 
 #include "lib/map/map.h"
 
-#define CARRIER_EVENT_PREFIX "linetrace_map"
-#define CARRIER_MAX_EVENTS 8192 /* about 16 MB of stored map */
+#define EMBEDDED_MAP_EVENT_PREFIX "linetrace_map"
+#define EMBEDDED_MAP_MAX_EVENTS 8192 /* about 16 MB of stored map */
 
 /*
  * Gives an array of strings, which it owns. String N is the arguments of the event named
- * CARRIER_EVENT_PREFIX followed by N. Fails if the map is too big.
+ * EMBEDDED_MAP_EVENT_PREFIX followed by N. Fails if the map is too big.
  */
-GPtrArray *carrier_encode(const struct map *map, GError **error);
+GPtrArray *embedded_map_encode(const struct map *map, GError **error);
 
 /* The inverse, for any text at all: the strings in order, joined by newlines. */
-struct map *carrier_decode(const char *text, size_t size, GError **error);
+struct map *embedded_map_decode(const char *text, size_t size, GError **error);
 
 /* Whether it is a line event of ours: a name from the pool, a site and a map's identity. */
-bool carrier_is_line_event(struct tep_event *event);
+bool embedded_map_is_line_event(struct tep_event *event);
 
 /* The groups that have such events, sorted. Free it with g_strfreev(). */
-char **carrier_groups(struct tep_handle *tep);
+char **embedded_map_groups(struct tep_handle *tep);
 
 /* Whether the trace holds any part of the group's map. It does not after `-e GROUP:line`. */
-bool carrier_is_present(struct tep_handle *tep, const char *group);
+bool embedded_map_is_present(struct tep_handle *tep, const char *group);
 
-/* The group's map, after carrier_adopt(). The error says whether it is absent, cut or damaged. */
-struct map *carrier_recover(struct tep_handle *tep, const char *group, GError **error);
+/* The group's map, after embedded_map_adopt(). The error says whether it is absent, cut or damaged.
+ */
+struct map *embedded_map_recover(struct tep_handle *tep, const char *group, GError **error);
 
 /*
  * Fits a map, such as that of --map, to the group's events. Fails, changing nothing, if they were
  * made from another. Sites whose event is not in the trace become refused: they could not be seen.
  */
-bool carrier_adopt(struct tep_handle *tep, const char *group, struct map *map, GError **error);
+bool embedded_map_adopt(struct tep_handle *tep, const char *group, struct map *map, GError **error);
 
 /* The number of hits that the kernel missed rides in an event of this name, if there were any. */
-#define CARRIER_MISSED_EVENT "linetrace_missed"
-char *carrier_encode_missed(uint64_t hits);
-uint64_t carrier_missed(struct tep_handle *tep, const char *group);
+#define EMBEDDED_MAP_MISSED_EVENT "linetrace_missed"
+char *embedded_map_encode_missed(uint64_t hits);
+uint64_t embedded_map_missed(struct tep_handle *tep, const char *group);

@@ -125,7 +125,7 @@ unsigned int line_format(GString *out, const struct line_style *style,
 {
 	const struct map *map = reading->map;
 	const struct map_site *site = map_site(map, reading->hit.site);
-	const GPtrArray *lines = walk_lines(reading->walk, depth);
+	const GPtrArray *lines = path_tracker_lines(reading->tracker, depth);
 	size_t start = out->len;
 
 	for (guint i = 0; i < lines->len; i++) {

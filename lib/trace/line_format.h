@@ -22,8 +22,8 @@ void line_format_values(GString *out, const struct line_style *style, const stru
 			const struct map_statement *statement);
 
 /*
- * Appends all the lines of the reading down to `depth` (see walk_lines()), with `separator` between
- * them, each with its values, then the callers that the hit itself shows. Gives the number
+ * Appends all the lines of the reading down to `depth` (see path_tracker_lines()), with `separator`
+ * between them, each with its values, then the callers that the hit itself shows. Gives the number
  * of lines, which may be 0.
  */
 unsigned int line_format(GString *out, const struct line_style *style,

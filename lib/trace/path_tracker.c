@@ -30,9 +30,9 @@ struct task {
 	struct map_place shown; /* its latest line */
 };
 
-struct walk {
+struct path_tracker {
 	const struct map *map;
-	struct routes *routes;
+	struct unprobed_paths *paths;
 	GHashTable *tasks;
 	struct task *recent[RECENT_TASKS];
 	uint8_t *doubts;     /* of each block */
@@ -44,7 +44,7 @@ struct walk {
 	/* The latest hit. */
 	const struct map_site *site;
 	struct task *task;
-	struct stride stride;
+	struct path_extension stride;
 	GPtrArray *lines;
 };
 
@@ -56,65 +56,65 @@ static void task_free(void *data)
 	g_free(task);
 }
 
-struct walk *walk_new(const struct map *map)
+struct path_tracker *path_tracker_new(const struct map *map)
 {
-	struct walk *walk = g_new0(struct walk, 1);
+	struct path_tracker *tracker = g_new0(struct path_tracker, 1);
 
-	walk->map = map;
-	walk->routes = routes_new(map);
-	walk->tasks = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, task_free);
-	walk->doubts = g_new0(uint8_t, map->blocks->len + 1);
-	walk->site_hits = g_new0(uint64_t, map->sites->len + 1);
-	walk->lines = g_ptr_array_new();
-	return walk;
+	tracker->map = map;
+	tracker->paths = unprobed_paths_new(map);
+	tracker->tasks = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, task_free);
+	tracker->doubts = g_new0(uint8_t, map->blocks->len + 1);
+	tracker->site_hits = g_new0(uint64_t, map->sites->len + 1);
+	tracker->lines = g_ptr_array_new();
+	return tracker;
 }
 
-void walk_free(struct walk *walk)
+void path_tracker_free(struct path_tracker *tracker)
 {
-	if (!walk)
+	if (!tracker)
 		return;
-	routes_free(walk->routes);
-	g_hash_table_unref(walk->tasks);
-	g_free(walk->doubts);
-	g_free(walk->site_hits);
-	g_ptr_array_unref(walk->lines);
-	g_free(walk);
+	unprobed_paths_free(tracker->paths);
+	g_hash_table_unref(tracker->tasks);
+	g_free(tracker->doubts);
+	g_free(tracker->site_hits);
+	g_ptr_array_unref(tracker->lines);
+	g_free(tracker);
 }
 
-void walk_lose(struct walk *walk, uint64_t until)
+void path_tracker_lose(struct path_tracker *tracker, uint64_t until)
 {
-	walk->era++;
-	walk->lost_until = MAX(walk->lost_until, until);
+	tracker->era++;
+	tracker->lost_until = MAX(tracker->lost_until, until);
 }
 
-uint64_t walk_breaks(const struct walk *walk)
+uint64_t path_tracker_breaks(const struct path_tracker *tracker)
 {
-	return walk->breaks;
+	return tracker->breaks;
 }
 
-bool walk_is_partial(const struct walk *walk)
+bool path_tracker_is_partial(const struct path_tracker *tracker)
 {
-	return walk->partial;
+	return tracker->partial;
 }
 
-static struct task *walk_task(struct walk *walk, const struct hit *hit)
+static struct task *tracker_task(struct path_tracker *tracker, const struct hit *hit)
 {
 	/* Every CPU has an idle task, and all of them are number 0. */
 	gint64 key = hit->pid ? (gint64)(uint32_t)hit->pid : -1 - (gint64)(uint32_t)hit->cpu;
-	struct task **slot = &walk->recent[(uint64_t)key % RECENT_TASKS];
+	struct task **slot = &tracker->recent[(uint64_t)key % RECENT_TASKS];
 
 	if (!*slot || (*slot)->key != key)
-		*slot = g_hash_table_lookup(walk->tasks, &key);
+		*slot = g_hash_table_lookup(tracker->tasks, &key);
 	if (!*slot) {
 		*slot = g_new0(struct task, 1);
 		(*slot)->key = key;
-		g_hash_table_insert(walk->tasks, &(*slot)->key, *slot);
+		g_hash_table_insert(tracker->tasks, &(*slot)->key, *slot);
 	}
 
 	struct task *task = *slot;
 
-	if (task->era != walk->era) {
-		task->era = walk->era;
+	if (task->era != tracker->era) {
+		task->era = tracker->era;
 		task->count = 0;
 		task->seen = false;
 		task->shown.line = 0;
@@ -122,20 +122,21 @@ static struct task *walk_task(struct walk *walk, const struct hit *hit)
 	return task;
 }
 
-static bool block_has(const struct walk *walk, uint32_t block, unsigned int traits)
+static bool block_has(const struct path_tracker *tracker, uint32_t block, unsigned int traits)
 {
-	return walk->routes->traits[block] & traits;
+	return tracker->paths->traits[block] & traits;
 }
 
-static const struct map_routine *block_routine(const struct walk *walk, uint32_t block)
+static const struct map_routine *block_routine(const struct path_tracker *tracker, uint32_t block)
 {
-	return map_routine(walk->map, map_block(walk->map, block)->routine);
+	return map_routine(tracker->map, map_block(tracker->map, block)->routine);
 }
 
-static bool frame_fits(const struct walk *walk, const struct frame *frame, const struct hit *hit)
+static bool frame_fits(const struct path_tracker *tracker, const struct frame *frame,
+		       const struct hit *hit)
 {
-	if (map_block(walk->map, frame->block)->routine !=
-	    map_block(walk->map, walk->site->block)->routine)
+	if (map_block(tracker->map, frame->block)->routine !=
+	    map_block(tracker->map, tracker->site->block)->routine)
 		return false;
 	if (frame->vague != hit->vague &&
 	    (frame->vague ? hit->context : frame->context) >= CONTEXT_HARDIRQ)
@@ -144,44 +145,45 @@ static bool frame_fits(const struct walk *walk, const struct frame *frame, const
 }
 
 /* The way on from the frame to the latest hit, or NULL. */
-static struct route *frame_route(struct walk *walk, const struct frame *frame,
-				 const struct hit *hit)
+static struct unprobed_path *frame_route(struct path_tracker *tracker, const struct frame *frame,
+					 const struct hit *hit)
 {
-	if (!frame_fits(walk, frame, hit))
+	if (!frame_fits(tracker, frame, hit))
 		return NULL;
 
-	struct route *route = routes_find(walk->routes, frame->block, walk->site->block);
+	struct unprobed_path *path =
+		unprobed_paths_find(tracker->paths, frame->block, tracker->site->block);
 
-	return route->count ? route : NULL;
+	return path->count ? path : NULL;
 }
 
-static void frame_abandon(struct walk *walk, const struct frame *frame)
+static void frame_abandon(struct path_tracker *tracker, const struct frame *frame)
 {
-	uint32_t object = block_routine(walk, frame->block)->object;
+	uint32_t object = block_routine(tracker, frame->block)->object;
 	/* Only a program has exceptions and longjmp. */
-	bool unwinds = map_object(walk->map, object)->kind == OBJECT_USER &&
-		       block_has(walk, frame->block, TRAIT_CALLS);
+	bool unwinds = map_object(tracker->map, object)->kind == OBJECT_USER &&
+		       block_has(tracker, frame->block, TRAIT_CALLS);
 
-	walk->doubts[frame->block] |= DOUBT_LEFT;
+	tracker->doubts[frame->block] |= DOUBT_LEFT;
 	if (!unwinds && !frame->loose)
-		walk->breaks++;
+		tracker->breaks++;
 }
 
-static void task_unwind(struct walk *walk, struct task *task, uint32_t count)
+static void task_unwind(struct path_tracker *tracker, struct task *task, uint32_t count)
 {
 	while (task->count > count)
-		frame_abandon(walk, &task->frames[--task->count]);
+		frame_abandon(tracker, &task->frames[--task->count]);
 }
 
 /* It is still there, for all we know, but we will not follow it further. */
-static void frame_forget(struct walk *walk, const struct frame *frame)
+static void frame_forget(struct path_tracker *tracker, const struct frame *frame)
 {
 	if (frame->loose) {
-		walk->doubts[frame->block] |= DOUBT_LEFT;
+		tracker->doubts[frame->block] |= DOUBT_LEFT;
 		return;
 	}
-	walk->doubts[frame->block] |= DOUBT_AFTER;
-	walk->partial = true;
+	tracker->doubts[frame->block] |= DOUBT_AFTER;
+	tracker->partial = true;
 }
 
 /* The index of the first of the loose frames at the top. */
@@ -214,13 +216,13 @@ static void task_bury(struct task *task, const struct hit *hit)
 	}
 }
 
-static void task_push(struct walk *walk, struct task *task, const struct hit *hit)
+static void task_push(struct path_tracker *tracker, struct task *task, const struct hit *hit)
 {
 	task_bury(task, hit);
 	if (task->count == MAX_FRAMES) {
 		task->count /= 2;
 		for (uint32_t i = 0; i < task->count; i++) {
-			frame_forget(walk, &task->frames[i]);
+			frame_forget(tracker, &task->frames[i]);
 			task->frames[i] = task->frames[task->count + i];
 		}
 	}
@@ -237,58 +239,60 @@ static void task_push(struct walk *walk, struct task *task, const struct hit *hi
 }
 
 /* The same, if the frame can have been the one that ran. */
-static struct route *frame_claim(struct walk *walk, const struct frame *frame,
-				 const struct hit *hit)
+static struct unprobed_path *frame_claim(struct path_tracker *tracker, const struct frame *frame,
+					 const struct hit *hit)
 {
-	struct route *route = frame_route(walk, frame, hit);
+	struct unprobed_path *path = frame_route(tracker, frame, hit);
 
-	return route && (!frame->buried || route->calls) ? route : NULL;
+	return path && (!frame->buried || path->calls) ? path : NULL;
 }
 
 /* The frame at `index` goes on, and becomes the top one. */
-static void task_resume(struct walk *walk, struct task *task, uint32_t index, const struct hit *hit)
+static void task_resume(struct path_tracker *tracker, struct task *task, uint32_t index,
+			const struct hit *hit)
 {
 	struct frame *frame = &task->frames[index];
 
 	if (!frame->loose || index < task_loose_start(task)) {
-		task_unwind(walk, task, index + 1);
+		task_unwind(tracker, task, index + 1);
 		if (!frame->loose)
 			return;
 	}
 	if (!frame->many)
 		*frame = task->frames[--task->count];
-	task_push(walk, task, hit);
+	task_push(tracker, task, hit);
 }
 
 /* Several frames may have made the hit. It gets a new one, and any of them may be gone. */
-static struct route *task_fork(struct walk *walk, struct task *task, uint32_t first,
-			       const struct hit *hit)
+static struct unprobed_path *task_fork(struct path_tracker *tracker, struct task *task,
+				       uint32_t first, const struct hit *hit)
 {
 	for (uint32_t i = first; i < task->count; i++) {
-		struct route *route = frame_claim(walk, &task->frames[i], hit);
+		struct unprobed_path *path = frame_claim(tracker, &task->frames[i], hit);
 
-		if (route)
-			route->possible = task->frames[i].loose = true;
+		if (path)
+			path->possible = task->frames[i].loose = true;
 	}
-	task_push(walk, task, hit);
-	return routes_find(walk->routes, MAP_NONE, walk->site->block);
+	task_push(tracker, task, hit);
+	return unprobed_paths_find(tracker->paths, MAP_NONE, tracker->site->block);
 }
 
 /* The hit belongs to a loose frame at the top, to the firm one below those, or to a new one. */
-static struct route *task_continue(struct walk *walk, struct task *task, const struct hit *hit)
+static struct unprobed_path *task_continue(struct path_tracker *tracker, struct task *task,
+					   const struct hit *hit)
 {
-	uint32_t block = walk->site->block, start = task_loose_start(task);
+	uint32_t block = tracker->site->block, start = task_loose_start(task);
 	uint32_t first = start ? start - 1 : 0, chosen = 0;
-	struct route *only = NULL;
+	struct unprobed_path *only = NULL;
 	bool has_rivals = false;
 
 	for (uint32_t i = first; i < task->count; i++) {
-		struct route *route = frame_claim(walk, &task->frames[i], hit);
+		struct unprobed_path *path = frame_claim(tracker, &task->frames[i], hit);
 
-		if (!route)
+		if (!path)
 			continue;
 		has_rivals |= only != NULL;
-		only = route;
+		only = path;
 		chosen = i;
 	}
 	if (!only)
@@ -296,135 +300,140 @@ static struct route *task_continue(struct walk *walk, struct task *task, const s
 
 	const struct frame *frame = &task->frames[chosen];
 
-	has_rivals |= block_has(walk, block, TRAIT_ENTERABLE) &&
-		      (frame->loose || block_has(walk, frame->block, TRAIT_CALLS));
+	has_rivals |= block_has(tracker, block, TRAIT_ENTERABLE) &&
+		      (frame->loose || block_has(tracker, frame->block, TRAIT_CALLS));
 	/* The frames from before a loss are not known. */
-	has_rivals |= walk->era && start == 0 && block_has(walk, block, TRAIT_RESUMES);
+	has_rivals |= tracker->era && start == 0 && block_has(tracker, block, TRAIT_RESUMES);
 	if (has_rivals)
-		return task_fork(walk, task, first, hit);
-	task_resume(walk, task, chosen, hit);
+		return task_fork(tracker, task, first, hit);
+	task_resume(tracker, task, chosen, hit);
 	return only;
 }
 
 /* After a longjmp, or where hits are missing, it is a frame further out. */
-static struct route *task_recover(struct walk *walk, struct task *task, const struct hit *hit)
+static struct unprobed_path *task_recover(struct path_tracker *tracker, struct task *task,
+					  const struct hit *hit)
 {
-	if (block_has(walk, walk->site->block, TRAIT_ENTERABLE))
+	if (block_has(tracker, tracker->site->block, TRAIT_ENTERABLE))
 		return NULL;
 	for (uint32_t i = task->count; i-- > 0 && task->count - i <= MAX_UNWOUND;) {
-		struct route *route = frame_route(walk, &task->frames[i], hit);
+		struct unprobed_path *path = frame_route(tracker, &task->frames[i], hit);
 
-		if (route && walk->era && task->frames[i].loose)
-			return task_fork(walk, task, i, hit);
-		if (route) {
-			task_resume(walk, task, i, hit);
-			return route;
+		if (path && tracker->era && task->frames[i].loose)
+			return task_fork(tracker, task, i, hit);
+		if (path) {
+			task_resume(tracker, task, i, hit);
+			return path;
 		}
 	}
 	return NULL;
 }
 
 /* A landing pad or the second return of setjmp goes on in a frame that is there already. */
-static bool task_land(struct walk *walk, struct task *task, const struct hit *hit)
+static bool task_land(struct path_tracker *tracker, struct task *task, const struct hit *hit)
 {
-	uint32_t block = walk->site->block;
+	uint32_t block = tracker->site->block;
 
-	if (!(map_block(walk->map, block)->flags & BLOCK_OPEN_IN) ||
-	    block_routine(walk, block)->blocks.first == block)
+	if (!(map_block(tracker->map, block)->flags & BLOCK_OPEN_IN) ||
+	    block_routine(tracker, block)->blocks.first == block)
 		return false;
 	for (uint32_t i = task->count; i-- > 0 && task->count - i <= MAX_UNWOUND;) {
-		if (!frame_fits(walk, &task->frames[i], hit))
+		if (!frame_fits(tracker, &task->frames[i], hit))
 			continue;
-		walk->doubts[task->frames[i].block] |= DOUBT_LEFT;
-		task_resume(walk, task, i, hit);
+		tracker->doubts[task->frames[i].block] |= DOUBT_LEFT;
+		task_resume(tracker, task, i, hit);
 		return true;
 	}
 	return false;
 }
 
-static void routine_doubt(struct walk *walk, uint32_t block)
+static void routine_doubt(struct path_tracker *tracker, uint32_t block)
 {
-	if (walk->doubts[block] & DOUBT_ITSELF)
+	if (tracker->doubts[block] & DOUBT_ITSELF)
 		return;
-	span_each (i, block_routine(walk, block)->blocks)
-		walk->doubts[i] |= DOUBT_ITSELF;
+	span_each (i, block_routine(tracker, block)->blocks)
+		tracker->doubts[i] |= DOUBT_ITSELF;
 }
 
 /* The hit is in the middle of a function, and no frame leads to it. */
-static void task_adopt_orphan(struct walk *walk, struct task *task)
+static void task_adopt_orphan(struct path_tracker *tracker, struct task *task)
 {
-	uint32_t block = walk->site->block;
-	bool resumes = block_has(walk, block, TRAIT_RESUMES);
+	uint32_t block = tracker->site->block;
+	bool resumes = block_has(tracker, block, TRAIT_RESUMES);
 	bool inside_another = task_loose_start(task) > 0;
 
-	walk->partial = true;
-	walk->doubts[block] |= DOUBT_BEFORE;
+	tracker->partial = true;
+	tracker->doubts[block] |= DOUBT_BEFORE;
 	/* A task that slept in a call is common. One caught running may as well be a filter. */
 	if (!resumes)
-		routine_doubt(walk, block);
+		routine_doubt(tracker, block);
 	if (task->seen && (!resumes || inside_another))
-		walk->breaks++;
+		tracker->breaks++;
 }
 
-static struct route *task_arrive(struct walk *walk, struct task *task, const struct hit *hit)
+static struct unprobed_path *task_arrive(struct path_tracker *tracker, struct task *task,
+					 const struct hit *hit)
 {
-	struct route *route = task_continue(walk, task, hit) ?: task_recover(walk, task, hit);
+	struct unprobed_path *path =
+		task_continue(tracker, task, hit) ?: task_recover(tracker, task, hit);
 
-	if (route)
-		return route;
-	if (!task_land(walk, task, hit)) {
-		if (!block_has(walk, walk->site->block, TRAIT_ENTERABLE))
-			task_adopt_orphan(walk, task);
-		task_push(walk, task, hit);
+	if (path)
+		return path;
+	if (!task_land(tracker, task, hit)) {
+		if (!block_has(tracker, tracker->site->block, TRAIT_ENTERABLE))
+			task_adopt_orphan(tracker, task);
+		task_push(tracker, task, hit);
 	}
-	return routes_find(walk->routes, MAP_NONE, walk->site->block);
+	return unprobed_paths_find(tracker->paths, MAP_NONE, tracker->site->block);
 }
 
 /* Most hits follow the one before in the only way they can. */
-static struct route *task_step(struct walk *walk, struct task *task, const struct hit *hit)
+static struct unprobed_path *task_step(struct path_tracker *tracker, struct task *task,
+				       const struct hit *hit)
 {
 	if (task->count && !task->frames[task->count - 1].loose &&
-	    !block_has(walk, walk->site->block, TRAIT_ENTERABLE)) {
-		struct route *route = frame_route(walk, &task->frames[task->count - 1], hit);
+	    !block_has(tracker, tracker->site->block, TRAIT_ENTERABLE)) {
+		struct unprobed_path *path =
+			frame_route(tracker, &task->frames[task->count - 1], hit);
 
-		if (route)
-			return route;
+		if (path)
+			return path;
 	}
-	return task_arrive(walk, task, hit);
+	return task_arrive(tracker, task, hit);
 }
 
-const struct stride *walk_hit(struct walk *walk, const struct hit *hit)
+const struct path_extension *path_tracker_hit(struct path_tracker *tracker, const struct hit *hit)
 {
-	if (walk->era && hit->time <= walk->lost_until)
-		walk->era++;
+	if (tracker->era && hit->time <= tracker->lost_until)
+		tracker->era++;
 
-	struct task *task = walk_task(walk, hit);
+	struct task *task = tracker_task(tracker, hit);
 
-	walk->task = task;
-	walk->site = map_site(walk->map, hit->site);
-	if (walk->site->kind != SITE_BLOCK) {
-		walk->site_hits[hit->site]++;
-		walk->stride =
-			(struct stride){ .depth = task->count ? task->frames[task->count - 1].depth
-							      : 0 };
-		return &walk->stride;
+	tracker->task = task;
+	tracker->site = map_site(tracker->map, hit->site);
+	if (tracker->site->kind != SITE_BLOCK) {
+		tracker->site_hits[hit->site]++;
+		tracker->stride = (struct path_extension){
+			.depth = task->count ? task->frames[task->count - 1].depth : 0
+		};
+		return &tracker->stride;
 	}
 
-	struct route *route = task_step(walk, task, hit);
+	struct unprobed_path *path = task_step(tracker, task, hit);
 	struct frame *frame = &task->frames[task->count - 1];
 
-	route->uses++;
+	path->uses++;
 	task->seen = true;
-	frame->block = route->last;
-	frame->loose = block_has(walk, route->last, TRAIT_LEAVES);
+	frame->block = path->last;
+	frame->loose = block_has(tracker, path->last, TRAIT_LEAVES);
 	if (frame->vague && !hit->vague) {
 		frame->context = hit->context;
 		frame->vague = false;
 	}
-	walk->stride = (struct stride){ route->steps, route->count, frame->depth };
-	if (frame->loose && !block_has(walk, route->last, TRAIT_HEARD))
-		task_unwind(walk, task, task->count - 1);
-	return &walk->stride;
+	tracker->stride = (struct path_extension){ path->steps, path->count, frame->depth };
+	if (frame->loose && !block_has(tracker, path->last, TRAIT_HEARD))
+		task_unwind(tracker, task, task->count - 1);
+	return &tracker->stride;
 }
 
 bool statement_is_within(const struct map *map, const struct map_statement *statement, int depth)
@@ -439,68 +448,68 @@ bool statement_is_within(const struct map *map, const struct map_statement *stat
 	return place.file == statement->place.file;
 }
 
-static void walk_show(struct walk *walk, struct map_statement *statement, int depth)
+static void tracker_show(struct path_tracker *tracker, struct map_statement *statement, int depth)
 {
-	struct map_place *shown = &walk->task->shown;
+	struct map_place *shown = &tracker->task->shown;
 	bool same_line =
 		shown->line == statement->place.line && shown->file == statement->place.file;
 
 	if (statement->flags & (STATEMENT_DOUBTFUL | STATEMENT_IMPLIED) ||
 	    (statement->flags & STATEMENT_CONTINUES && same_line) ||
-	    !statement_is_within(walk->map, statement, depth))
+	    !statement_is_within(tracker->map, statement, depth))
 		return;
 	*shown = statement->place;
-	g_ptr_array_add(walk->lines, statement);
+	g_ptr_array_add(tracker->lines, statement);
 }
 
-const GPtrArray *walk_lines(struct walk *walk, int depth)
+const GPtrArray *path_tracker_lines(struct path_tracker *tracker, int depth)
 {
-	const struct map *map = walk->map;
+	const struct map *map = tracker->map;
 
-	g_ptr_array_set_size(walk->lines, 0);
-	if (walk->site->kind != SITE_BLOCK) {
+	g_ptr_array_set_size(tracker->lines, 0);
+	if (tracker->site->kind != SITE_BLOCK) {
 		/* It stands alone, so it neither follows the path's line nor takes its place. */
-		struct map_place shown = walk->task->shown;
+		struct map_place shown = tracker->task->shown;
 
-		walk->task->shown = (struct map_place){ .file = MAP_NONE, .line = MAP_NONE };
-		span_each (i, walk->site->statements)
-			walk_show(walk, map_statement(map, i), depth);
-		walk->task->shown = shown;
+		tracker->task->shown = (struct map_place){ .file = MAP_NONE, .line = MAP_NONE };
+		span_each (i, tracker->site->statements)
+			tracker_show(tracker, map_statement(map, i), depth);
+		tracker->task->shown = shown;
 	}
-	for (uint32_t i = 0; i < walk->stride.count; i++) {
-		const struct step *step = &walk->stride.steps[i];
+	for (uint32_t i = 0; i < tracker->stride.count; i++) {
+		const struct step *step = &tracker->stride.steps[i];
 
 		span_each (j, map_block(map, step->block)->statements) {
 			struct map_statement *statement = map_statement(map, j);
 
 			if (statement->edge == MAP_NONE || statement->edge == step->edge)
-				walk_show(walk, statement, depth);
+				tracker_show(tracker, statement, depth);
 		}
 	}
-	return walk->lines;
+	return tracker->lines;
 }
 
-static void task_finish(struct walk *walk, struct task *task)
+static void task_finish(struct path_tracker *tracker, struct task *task)
 {
 	bool exited = false;
 	unsigned int running = 0;
 
 	while (task->count) {
 		const struct frame *frame = &task->frames[--task->count];
-		const struct map_block *block = map_block(walk->map, frame->block);
+		const struct map_block *block = map_block(tracker->map, frame->block);
 
 		/* Nothing comes back from a call like exit(), to this frame or those around it. */
 		exited |= !frame->loose && block->end == END_CALLS && block->edges.count == 0;
-		if (exited && block_has(walk, frame->block, TRAIT_CALLS)) {
-			walk->doubts[frame->block] |= DOUBT_LEFT;
+		if (exited && block_has(tracker, frame->block, TRAIT_CALLS)) {
+			tracker->doubts[frame->block] |= DOUBT_LEFT;
 			continue;
 		}
-		frame_forget(walk, frame);
-		if (frame->loose || block_has(walk, frame->block, TRAIT_CALLS))
+		frame_forget(tracker, frame);
+		if (frame->loose || block_has(tracker, frame->block, TRAIT_CALLS))
 			continue;
-		routine_doubt(walk, frame->block);
+		routine_doubt(tracker, frame->block);
 		/* One may have been running as the trace ended. More are hits gone missing. */
-		walk->breaks += running++ > 0;
+		tracker->breaks += running++ > 0;
 	}
 }
 
@@ -516,31 +525,31 @@ static void counts_open(struct count *counts, const GArray *rows)
 		counts[i].high = COUNT_UNBOUNDED;
 }
 
-struct flow *walk_finish(struct walk *walk)
+struct flow *path_tracker_finish(struct path_tracker *tracker)
 {
-	const struct map *map = walk->map;
+	const struct map *map = tracker->map;
 	struct flow *flow = flow_new(map);
 	GHashTableIter iterator;
 	struct task *task;
 
-	g_hash_table_iter_init(&iterator, walk->tasks);
+	g_hash_table_iter_init(&iterator, tracker->tasks);
 	while (g_hash_table_iter_next(&iterator, NULL, (void **)&task))
-		if (task->era == walk->era)
-			task_finish(walk, task);
-	routes_count(walk->routes, walk->doubts, flow);
+		if (task->era == tracker->era)
+			task_finish(tracker, task);
+	unprobed_paths_count(tracker->paths, tracker->doubts, flow);
 	map_each (site, map) {
 		uint32_t i = map_site_index(map, site);
-		uint64_t hits = walk->site_hits[i];
+		uint64_t hits = tracker->site_hits[i];
 
 		flow->sites[i] =
 			(struct count){ hits,
 					site_is_complete(map, site) ? hits : COUNT_UNBOUNDED };
 	}
-	if (walk->era || walk->breaks) {
+	if (tracker->era || tracker->breaks) {
 		counts_open(flow->blocks, map->blocks);
 		counts_open(flow->edges, map->edges);
 		counts_open(flow->sites, map->sites);
-	} else if (!walk->partial) {
+	} else if (!tracker->partial) {
 		flow_solve(flow, map);
 	}
 	return flow;

@@ -33,26 +33,27 @@ struct step {
 };
 
 /* What one hit adds to its task's path. A point or a return has no steps. */
-struct stride {
+struct path_extension {
 	const struct step *steps; /* in the order they ran; the hit's own block is among them */
 	uint32_t count;
 	uint32_t depth; /* traced calls that enclose it */
 };
 
 /* The map must outlive the walk. */
-struct walk *walk_new(const struct map *map);
-void walk_free(struct walk *walk);
+struct path_tracker *path_tracker_new(const struct map *map);
+void path_tracker_free(struct path_tracker *tracker);
 
-typedef struct walk Walk;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Walk, walk_free)
+typedef struct path_tracker PathTracker;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PathTracker, path_tracker_free)
 
 /* Takes hits in time order. The result lasts until the next call. */
-const struct stride *walk_hit(struct walk *walk, const struct hit *hit);
+const struct path_extension *path_tracker_hit(struct path_tracker *tracker, const struct hit *hit);
 
 /* Events were lost between now and the time `until`. No hit up to then is joined to another. */
-void walk_lose(struct walk *walk, uint64_t until);
+void path_tracker_lose(struct path_tracker *tracker, uint64_t until);
 
-/* For walk_lines(): helpers show if they are in the file of the line that they are part of. */
+/* For path_tracker_lines(): helpers show if they are in the file of the line that they are part of.
+ */
 #define DEPTH_SAME_FILE (-1)
 
 /* Whether it is inlined at most `depth` levels below a selected line. */
@@ -63,13 +64,13 @@ bool statement_is_within(const struct map *map, const struct map_statement *stat
  * map_statement *` that lasts until the next call. Helpers that are inlined more than `depth`
  * levels below a selected line are left out. Call it at most once a hit.
  */
-const GPtrArray *walk_lines(struct walk *walk, int depth);
+const GPtrArray *path_tracker_lines(struct path_tracker *tracker, int depth);
 
 /* Hits that did not continue their task's path, though no loss was reported. */
-uint64_t walk_breaks(const struct walk *walk);
+uint64_t path_tracker_breaks(const struct path_tracker *tracker);
 
 /* Whether the trace began or ended while a task was inside a traced function. */
-bool walk_is_partial(const struct walk *walk);
+bool path_tracker_is_partial(const struct path_tracker *tracker);
 
 /* Ends the walk, and gives how often everything ran. The two above are final after it. */
-struct flow *walk_finish(struct walk *walk);
+struct flow *path_tracker_finish(struct path_tracker *tracker);

@@ -57,7 +57,7 @@ static void group_free(void *data)
 	for (guint i = 0; group->sites && i < group->public.map->sites->len; i++)
 		g_free(group->sites[i].fields);
 	g_free(group->sites);
-	walk_free(group->public.walk);
+	path_tracker_free(group->public.tracker);
 	map_free(group->own_map);
 	g_clear_error(&group->error);
 	g_free(group->public.name);
@@ -99,13 +99,13 @@ static const struct map *group_find_map(struct reader *reader, struct group *gro
 
 	for (guint i = 0; i < reader->offers->len; i++) {
 		g_clear_error(&group->error);
-		if (carrier_adopt(reader->tep, name, reader->offers->pdata[i], &group->error))
+		if (embedded_map_adopt(reader->tep, name, reader->offers->pdata[i], &group->error))
 			return reader->offers->pdata[i];
 	}
-	if (group->error && !carrier_is_present(reader->tep, name))
+	if (group->error && !embedded_map_is_present(reader->tep, name))
 		return NULL;
 	g_clear_error(&group->error);
-	group->own_map = carrier_recover(reader->tep, name, &group->error);
+	group->own_map = embedded_map_recover(reader->tep, name, &group->error);
 	return group->own_map;
 }
 
@@ -125,10 +125,10 @@ static struct group *reader_find_group(struct reader *reader, const char *name)
 	group->public.map = group_find_map(reader, group);
 	if (!group->public.map)
 		return group;
-	group->public.walk = walk_new(group->public.map);
+	group->public.tracker = path_tracker_new(group->public.map);
 	group->sites = g_new0(struct known_site, group->public.map->sites->len);
 	if (reader->has_lost)
-		walk_lose(group->public.walk, reader->lost_until);
+		path_tracker_lose(group->public.tracker, reader->lost_until);
 	return group;
 }
 
@@ -153,8 +153,8 @@ void reader_lose(struct reader *reader, uint64_t until)
 	for (guint i = 0; i < reader->groups->len; i++) {
 		struct group *group = reader->groups->pdata[i];
 
-		if (group->public.walk)
-			walk_lose(group->public.walk, until);
+		if (group->public.tracker)
+			path_tracker_lose(group->public.tracker, until);
 	}
 }
 
@@ -179,7 +179,7 @@ static struct known_event *reader_learn_event(struct reader *reader, uint16_t ty
 	g_ptr_array_add(reader->events, known);
 	reader->by_type[type] = known;
 	known->event = tep_find_event(reader->tep, type);
-	if (!known->event || !carrier_is_line_event(known->event))
+	if (!known->event || !embedded_map_is_line_event(known->event))
 		return known;
 
 	const struct tep_format_field *site = tep_find_field(known->event, DEFINITION_SITE_FIELD);
@@ -299,10 +299,10 @@ const struct reading *reader_read(struct reader *reader, struct tep_record *reco
 	}
 	reader_describe(reader, record, &reading->hit);
 	reading->map = event->group->public.map;
-	reading->walk = event->group->public.walk;
+	reading->tracker = event->group->public.tracker;
 	reading->record = record;
 	reading->fields = site->fields;
-	reading->stride = walk_hit(reading->walk, &reading->hit);
+	reading->stride = path_tracker_hit(reading->tracker, &reading->hit);
 	return reading;
 }
 

@@ -17,9 +17,9 @@
 /* A record of ours, understood. */
 struct reading {
 	const struct map *map;
-	struct walk *walk; /* one for each map; it has just taken `hit` */
+	struct path_tracker *tracker; /* one for each map; it has just taken `hit` */
 	struct hit hit;
-	const struct stride *stride;
+	const struct path_extension *stride;
 	struct tep_event *event;
 	struct tep_record *record;
 	/* The format of each of the site's fields, or NULL if the event lacks it. */
@@ -46,14 +46,14 @@ void reader_offer_map(struct reader *reader, struct map *map);
  */
 const struct reading *reader_read(struct reader *reader, struct tep_record *record, GError **error);
 
-/* walk_lose() for every map, for a caller that learns of a gap before its end. */
+/* path_tracker_lose() for every map, for a caller that learns of a gap before its end. */
 void reader_lose(struct reader *reader, uint64_t until);
 
 /* The events of one group, which share a map. */
 struct reader_group {
 	char *name;
 	const struct map *map;
-	struct walk *walk;
+	struct path_tracker *tracker;
 };
 
 /* Finds the group's map if no record has needed it yet. */

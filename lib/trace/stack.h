@@ -42,8 +42,8 @@ bool stacks_are_wanted(const struct map *map, bool user);
 
 /*
  * The callers that the hit itself shows, or NULL if its site wants none. `lines` are from
- * walk_lines(), and a hit without any has no stack; NULL gives it one anyway. Each result lasts
- * until the next call.
+ * path_tracker_lines(), and a hit without any has no stack; NULL gives it one anyway. Each result
+ * lasts until the next call.
  */
 const struct stack *stacks_of_hit(struct stacks *stacks, const struct reading *reading,
 				  const GPtrArray *lines);

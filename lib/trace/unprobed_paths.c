@@ -9,23 +9,23 @@ enum mark {
 	MARK_STEPPED = 1 << 2,
 };
 
-struct routes_private {
+struct unprobed_paths_private {
 	uint32_t *first_in, *edges_in; /* the edges into each block */
 	GHashTable *known;	       /* of struct route */
 	uint8_t *marks;
 	GArray *marked, *queue, *steps;
 };
 
-#define edges_in_each(edge, routes, block)                                                    \
-	for (const uint32_t *                                                                 \
-		     edge = (routes)->private->edges_in + (routes)->private->first_in[block], \
-		    *edge##_end = (routes)->private->edges_in +                               \
-				  (routes)->private->first_in[(block) + 1];                   \
+#define edges_in_each(edge, paths, block)                                                         \
+	for (const uint32_t *                                                                     \
+		     edge = (paths)->private->edges_in + (paths)->private->first_in[block],       \
+		    *edge##_end =                                                                 \
+			    (paths)->private->edges_in + (paths)->private->first_in[(block) + 1]; \
 	     edge != edge##_end; edge++) /* NOLINT(bugprone-macro-parentheses) */
 
-static bool is_probed(const struct routes *routes, uint32_t block)
+static bool is_probed(const struct unprobed_paths *paths, uint32_t block)
 {
-	return routes->traits[block] & TRAIT_PROBED;
+	return paths->traits[block] & TRAIT_PROBED;
 }
 
 static bool is_open_in(const struct map *map, uint32_t index)
@@ -76,10 +76,11 @@ enum spread {
 };
 
 /* Passes `flag` along the edges, from every block that has it. */
-static void spread(const struct routes *routes, uint8_t *flags, uint8_t flag, unsigned int how)
+static void spread(const struct unprobed_paths *paths, uint8_t *flags, uint8_t flag,
+		   unsigned int how)
 {
-	const struct map *map = routes->map;
-	GArray *queue = routes->private->queue;
+	const struct map *map = paths->map;
+	GArray *queue = paths->private->queue;
 
 	for (uint32_t block = 0; block < map->blocks->len; block++)
 		if (flags[block] & flag)
@@ -87,23 +88,23 @@ static void spread(const struct routes *routes, uint8_t *flags, uint8_t flag, un
 	while (queue->len) {
 		uint32_t block = queue_pop(queue);
 
-		if (how & SPREAD_FROM_UNPROBED && is_probed(routes, block))
+		if (how & SPREAD_FROM_UNPROBED && is_probed(paths, block))
 			continue;
 		if (how & SPREAD_BACKWARD) {
-			edges_in_each (edge, routes, block)
+			edges_in_each (edge, paths, block)
 				flag_and_queue(flags, flag, map_edge(map, *edge)->from, queue);
 			continue;
 		}
 		span_each (edge, map_block(map, block)->edges)
 			if (!(how & SPREAD_TO_UNPROBED &&
-			      is_probed(routes, map_edge(map, edge)->to)))
+			      is_probed(paths, map_edge(map, edge)->to)))
 				flag_and_queue(flags, flag, map_edge(map, edge)->to, queue);
 	}
 }
 
-static void routes_index_edges(struct routes *routes)
+static void unprobed_paths_index_edges(struct unprobed_paths *paths)
 {
-	const struct map *map = routes->map;
+	const struct map *map = paths->map;
 	uint32_t *first = g_new0(uint32_t, map->blocks->len + 2);
 	uint32_t *edges = g_new0(uint32_t, map->edges->len + 1);
 
@@ -113,26 +114,26 @@ static void routes_index_edges(struct routes *routes)
 		first[i] += first[i - 1];
 	map_each (edge, map)
 		edges[first[edge->to + 1]++] = map_edge_index(map, edge);
-	routes->private->first_in = first;
-	routes->private->edges_in = edges;
+	paths->private->first_in = first;
+	paths->private->edges_in = edges;
 }
 
 /* An exception or a computed jump can bring a frame to a probed block by no edge. */
-static void routine_mark_side_doors(struct routes *routes, const struct map_routine *routine)
+static void routine_mark_side_doors(struct unprobed_paths *paths, const struct map_routine *routine)
 {
 	bool has_side_door = false;
 
 	span_each (i, routine->blocks)
-		has_side_door |= i != routine->blocks.first && is_open_in(routes->map, i);
+		has_side_door |= i != routine->blocks.first && is_open_in(paths->map, i);
 	span_each (i, routine->blocks)
-		if (has_side_door && !block_returns(map_block(routes->map, i)))
-			routes->traits[i] |= TRAIT_HEARD;
+		if (has_side_door && !block_returns(map_block(paths->map, i)))
+			paths->traits[i] |= TRAIT_HEARD;
 }
 
-static void routes_find_traits(struct routes *routes)
+static void unprobed_paths_find_traits(struct unprobed_paths *paths)
 {
-	const struct map *map = routes->map;
-	uint8_t *traits = routes->traits;
+	const struct map *map = paths->map;
+	uint8_t *traits = paths->traits;
 
 	map_each (block, map) {
 		uint32_t i = map_block_index(map, block);
@@ -143,84 +144,84 @@ static void routes_find_traits(struct routes *routes)
 			    (is_open_in(map, i) ? TRAIT_ENTERABLE : 0);
 	}
 	map_each (edge, map) {
-		if (is_probed(routes, edge->to))
+		if (is_probed(paths, edge->to))
 			traits[edge->from] |= TRAIT_HEARD;
 		if (block_calls(map_block(map, edge->from)))
 			traits[edge->to] |= TRAIT_RESUMES;
 	}
-	spread(routes, traits, TRAIT_LEAVES, SPREAD_BACKWARD | SPREAD_FROM_UNPROBED);
-	spread(routes, traits, TRAIT_CALLS, SPREAD_BACKWARD | SPREAD_FROM_UNPROBED);
-	spread(routes, traits, TRAIT_HEARD, SPREAD_BACKWARD | SPREAD_FROM_UNPROBED);
-	spread(routes, traits, TRAIT_ENTERABLE, SPREAD_FROM_UNPROBED);
-	spread(routes, traits, TRAIT_RESUMES, SPREAD_FROM_UNPROBED);
+	spread(paths, traits, TRAIT_LEAVES, SPREAD_BACKWARD | SPREAD_FROM_UNPROBED);
+	spread(paths, traits, TRAIT_CALLS, SPREAD_BACKWARD | SPREAD_FROM_UNPROBED);
+	spread(paths, traits, TRAIT_HEARD, SPREAD_BACKWARD | SPREAD_FROM_UNPROBED);
+	spread(paths, traits, TRAIT_ENTERABLE, SPREAD_FROM_UNPROBED);
+	spread(paths, traits, TRAIT_RESUMES, SPREAD_FROM_UNPROBED);
 	map_each (routine, map)
-		routine_mark_side_doors(routes, routine);
+		routine_mark_side_doors(paths, routine);
 }
 
-static guint route_hash(const void *key)
+static guint path_hash(const void *key)
 {
-	const struct route *route = key;
+	const struct unprobed_path *path = key;
 
-	return route->from * 2654435761U + route->to;
+	return path->from * 2654435761U + path->to;
 }
 
-static gboolean route_equal(const void *first, const void *second)
+static gboolean path_equal(const void *first, const void *second)
 {
-	const struct route *a = first, *b = second;
+	const struct unprobed_path *a = first, *b = second;
 
 	return a->from == b->from && a->to == b->to;
 }
 
-struct routes *routes_new(const struct map *map)
+struct unprobed_paths *unprobed_paths_new(const struct map *map)
 {
-	struct routes *routes = g_new0(struct routes, 1);
+	struct unprobed_paths *paths = g_new0(struct unprobed_paths, 1);
 
-	routes->map = map;
-	routes->traits = g_new0(uint8_t, map->blocks->len + 1);
-	routes->private = g_new0(struct routes_private, 1);
-	routes->private->known = g_hash_table_new_full(route_hash, route_equal, g_free, NULL);
-	routes->private->marks = g_new0(uint8_t, map->blocks->len + 1);
-	routes->private->marked = array_new(uint32_t);
-	routes->private->queue = array_new(uint32_t);
-	routes->private->steps = array_new(struct step);
-	routes_index_edges(routes);
-	routes_find_traits(routes);
-	return routes;
+	paths->map = map;
+	paths->traits = g_new0(uint8_t, map->blocks->len + 1);
+	paths->private = g_new0(struct unprobed_paths_private, 1);
+	paths->private->known = g_hash_table_new_full(path_hash, path_equal, g_free, NULL);
+	paths->private->marks = g_new0(uint8_t, map->blocks->len + 1);
+	paths->private->marked = array_new(uint32_t);
+	paths->private->queue = array_new(uint32_t);
+	paths->private->steps = array_new(struct step);
+	unprobed_paths_index_edges(paths);
+	unprobed_paths_find_traits(paths);
+	return paths;
 }
 
-void routes_free(struct routes *routes)
+void unprobed_paths_free(struct unprobed_paths *paths)
 {
-	g_free(routes->private->first_in);
-	g_free(routes->private->edges_in);
-	g_hash_table_unref(routes->private->known);
-	g_free(routes->private->marks);
-	g_array_unref(routes->private->marked);
-	g_array_unref(routes->private->queue);
-	g_array_unref(routes->private->steps);
-	g_free(routes->private);
-	g_free(routes->traits);
-	g_free(routes);
+	g_free(paths->private->first_in);
+	g_free(paths->private->edges_in);
+	g_hash_table_unref(paths->private->known);
+	g_free(paths->private->marks);
+	g_array_unref(paths->private->marked);
+	g_array_unref(paths->private->queue);
+	g_array_unref(paths->private->steps);
+	g_free(paths->private);
+	g_free(paths->traits);
+	g_free(paths);
 }
 
-static void mark_leading(struct routes *routes, uint32_t block)
+static void mark_leading(struct unprobed_paths *paths, uint32_t block)
 {
-	edges_in_each (edge, routes, block) {
-		uint32_t from = map_edge(routes->map, *edge)->from;
+	edges_in_each (edge, paths, block) {
+		uint32_t from = map_edge(paths->map, *edge)->from;
 
-		if (!is_probed(routes, from))
-			flag_and_queue(routes->private->marks, MARK_LEADS, from,
-				       routes->private->marked);
+		if (!is_probed(paths, from))
+			flag_and_queue(paths->private->marks, MARK_LEADS, from,
+				       paths->private->marked);
 	}
 }
 
 /* Tells whether the block has an edge to the target. */
-static bool mark_live(struct routes *routes, uint32_t block, uint32_t target)
+static bool mark_live(struct unprobed_paths *paths, uint32_t block, uint32_t target)
 {
-	struct routes_private *private = routes->private;
+	struct unprobed_paths_private *private = paths->private;
 	bool arrives = false;
 
-	span_each (edge, map_block(routes->map, block)->edges) {
-		uint32_t to = map_edge(routes->map, edge)->to;
+	span_each (edge, map_block(paths->map, block)->edges) {
+		uint32_t to = map_edge(paths->map, edge)->to;
 
 		arrives |= to == target;
 		if (private->marks[to] & MARK_LEADS)
@@ -230,44 +231,45 @@ static bool mark_live(struct routes *routes, uint32_t block, uint32_t target)
 }
 
 /* Marks the blocks that lie on any way of the route, and tells whether there is a way. */
-static bool route_mark(struct routes *routes, const struct route *route)
+static bool path_mark(struct unprobed_paths *paths, const struct unprobed_path *path)
 {
-	struct routes_private *private = routes->private;
+	struct unprobed_paths_private *private = paths->private;
 
 	array_each (uint32_t, block, private->marked)
 	private->marks[*block] = 0;
 	g_array_set_size(private->marked, 0);
-	mark_leading(routes, route->to);
+	mark_leading(paths, path->to);
 	for (guint i = 0; i < private->marked->len; i++)
-		mark_leading(routes, g_array_index(private->marked, uint32_t, i));
+		mark_leading(paths, g_array_index(private->marked, uint32_t, i));
 
-	bool arrives = route->from == MAP_NONE || mark_live(routes, route->from, route->to);
+	bool arrives = path->from == MAP_NONE || mark_live(paths, path->from, path->to);
 
 	while (private->queue->len)
-		arrives |= mark_live(routes, queue_pop(private->queue), route->to);
+		arrives |= mark_live(paths, queue_pop(private->queue), path->to);
 	array_each (uint32_t, block, private->marked)
-		if (route->from == MAP_NONE)
+		if (path->from == MAP_NONE)
 	private->marks[*block] |= MARK_LIVE;
 	return arrives;
 }
 
-static bool edge_is_on_route(const struct routes *routes, const struct route *route, uint32_t index)
+static bool edge_is_on_route(const struct unprobed_paths *paths, const struct unprobed_path *path,
+			     uint32_t index)
 {
-	const struct map_edge *edge = map_edge(routes->map, index);
-	const uint8_t *marks = routes->private->marks;
+	const struct map_edge *edge = map_edge(paths->map, index);
+	const uint8_t *marks = paths->private->marks;
 
-	return (route->from == MAP_NONE || edge->from == route->from ||
+	return (path->from == MAP_NONE || edge->from == path->from ||
 		marks[edge->from] & MARK_LIVE) &&
-	       (edge->to == route->to || marks[edge->to] & MARK_LIVE);
+	       (edge->to == path->to || marks[edge->to] & MARK_LIVE);
 }
 
-static uint32_t only_edge_out(const struct routes *routes, const struct route *route,
+static uint32_t only_edge_out(const struct unprobed_paths *paths, const struct unprobed_path *path,
 			      uint32_t block)
 {
 	uint32_t found = MAP_NONE;
 
-	span_each (edge, map_block(routes->map, block)->edges) {
-		if (!edge_is_on_route(routes, route, edge))
+	span_each (edge, map_block(paths->map, block)->edges) {
+		if (!edge_is_on_route(paths, path, edge))
 			continue;
 		if (found != MAP_NONE)
 			return MAP_NONE;
@@ -276,14 +278,15 @@ static uint32_t only_edge_out(const struct routes *routes, const struct route *r
 	return found;
 }
 
-static uint32_t only_edge_in(const struct routes *routes, const struct route *route, uint32_t block)
+static uint32_t only_edge_in(const struct unprobed_paths *paths, const struct unprobed_path *path,
+			     uint32_t block)
 {
 	uint32_t found = MAP_NONE;
 
-	if (route->from == MAP_NONE && is_open_in(routes->map, block))
+	if (path->from == MAP_NONE && is_open_in(paths->map, block))
 		return MAP_NONE;
-	edges_in_each (edge, routes, block) {
-		if (!edge_is_on_route(routes, route, *edge))
+	edges_in_each (edge, paths, block) {
+		if (!edge_is_on_route(paths, path, *edge))
 			continue;
 		if (found != MAP_NONE)
 			return MAP_NONE;
@@ -293,94 +296,94 @@ static uint32_t only_edge_in(const struct routes *routes, const struct route *ro
 }
 
 /* Adds the steps that every way begins with, and tells whether they reach the target. */
-static bool steps_add_head(struct routes *routes, const struct route *route)
+static bool steps_add_head(struct unprobed_paths *paths, const struct unprobed_path *path)
 {
-	uint32_t block = route->from, edge;
+	uint32_t block = path->from, edge;
 
-	if (route->from == MAP_NONE)
+	if (path->from == MAP_NONE)
 		return false;
-	while ((edge = only_edge_out(routes, route, block)) != MAP_NONE) {
-		block = map_edge(routes->map, edge)->to;
-		array_add(struct step, routes->private->steps, edge, block);
-		if (block == route->to)
+	while ((edge = only_edge_out(paths, path, block)) != MAP_NONE) {
+		block = map_edge(paths->map, edge)->to;
+		array_add(struct step, paths->private->steps, edge, block);
+		if (block == path->to)
 			return true;
-		routes->private->marks[block] |= MARK_STEPPED;
+		paths->private->marks[block] |= MARK_STEPPED;
 	}
 	return false;
 }
 
 /* Adds the steps that every way ends with, as far back as they are not there already. */
-static void steps_add_tail(struct routes *routes, const struct route *route)
+static void steps_add_tail(struct unprobed_paths *paths, const struct unprobed_path *path)
 {
 	g_autoptr(GArray) backward = array_new(struct step);
-	uint8_t *marks = routes->private->marks;
+	uint8_t *marks = paths->private->marks;
 	/* Without a frame or a way in, what came before the hit came before the trace. */
-	bool infers = route->from != MAP_NONE || routes->traits[route->to] & TRAIT_ENTERABLE;
+	bool infers = path->from != MAP_NONE || paths->traits[path->to] & TRAIT_ENTERABLE;
 
-	for (uint32_t block = route->to;;) {
-		uint32_t edge = infers ? only_edge_in(routes, route, block) : MAP_NONE;
+	for (uint32_t block = path->to;;) {
+		uint32_t edge = infers ? only_edge_in(paths, path, block) : MAP_NONE;
 
 		array_add(struct step, backward, edge, block);
 		if (edge == MAP_NONE)
 			break;
-		block = map_edge(routes->map, edge)->from;
-		if (block == route->from ||
-		    (marks[block] & (MARK_LIVE | MARK_STEPPED)) != MARK_LIVE)
+		block = map_edge(paths->map, edge)->from;
+		if (block == path->from || (marks[block] & (MARK_LIVE | MARK_STEPPED)) != MARK_LIVE)
 			break;
 		marks[block] |= MARK_STEPPED;
 	}
 	for (guint i = backward->len; i-- > 0;)
-		g_array_append_val(routes->private->steps, g_array_index(backward, struct step, i));
+		g_array_append_val(paths->private->steps, g_array_index(backward, struct step, i));
 }
 
 /* Adds the blocks without a site that cannot but follow, and gives the last block. */
-static uint32_t steps_add_sequel(struct routes *routes, uint32_t last)
+static uint32_t steps_add_sequel(struct unprobed_paths *paths, uint32_t last)
 {
 	/* The limit ends a loop that has no way out. */
 	for (int limit = 64; limit > 0; limit--) {
-		const struct map_block *block = map_block(routes->map, last);
+		const struct map_block *block = map_block(paths->map, last);
 
 		if (block->edges.count != 1 || block_calls(block) || block_leaves(block) ||
-		    routes->traits[map_edge(routes->map, block->edges.first)->to] &
+		    paths->traits[map_edge(paths->map, block->edges.first)->to] &
 			    (TRAIT_PROBED | TRAIT_ENTERABLE))
 			break;
-		last = map_edge(routes->map, block->edges.first)->to;
-		array_add(struct step, routes->private->steps, block->edges.first, last);
+		last = map_edge(paths->map, block->edges.first)->to;
+		array_add(struct step, paths->private->steps, block->edges.first, last);
 	}
 	return last;
 }
 
-static bool route_calls(const struct routes *routes, uint32_t from)
+static bool path_calls(const struct unprobed_paths *paths, uint32_t from)
 {
-	array_each (uint32_t, block, routes->private->marked)
-		if (routes->private->marks[*block] & MARK_LIVE &&
-		    block_calls(map_block(routes->map, *block)))
+	array_each (uint32_t, block, paths->private->marked)
+		if (paths->private->marks[*block] & MARK_LIVE &&
+		    block_calls(map_block(paths->map, *block)))
 			return true;
-	return from != MAP_NONE && block_calls(map_block(routes->map, from));
+	return from != MAP_NONE && block_calls(map_block(paths->map, from));
 }
 
-struct route *routes_search(struct routes *routes, uint32_t from, uint32_t to)
+struct unprobed_path *unprobed_paths_search(struct unprobed_paths *paths, uint32_t from,
+					    uint32_t to)
 {
-	struct route found = { .from = from, .to = to };
-	struct route *route = g_hash_table_lookup(routes->private->known, &found);
-	GArray *steps = routes->private->steps;
+	struct unprobed_path found = { .from = from, .to = to };
+	struct unprobed_path *path = g_hash_table_lookup(paths->private->known, &found);
+	GArray *steps = paths->private->steps;
 
-	if (route)
-		return route;
+	if (path)
+		return path;
 	g_array_set_size(steps, 0);
-	if (route_mark(routes, &found)) {
-		if (!steps_add_head(routes, &found))
-			steps_add_tail(routes, &found);
-		found.last = steps_add_sequel(routes, to);
-		found.calls = route_calls(routes, from);
+	if (path_mark(paths, &found)) {
+		if (!steps_add_head(paths, &found))
+			steps_add_tail(paths, &found);
+		found.last = steps_add_sequel(paths, to);
+		found.calls = path_calls(paths, from);
 	}
-	route = g_malloc(sizeof(*route) + steps->len * sizeof(struct step));
-	*route = found;
-	route->count = steps->len;
+	path = g_malloc(sizeof(*path) + steps->len * sizeof(struct step));
+	*path = found;
+	path->count = steps->len;
 	if (steps->len)
-		memcpy(route->steps, steps->data, steps->len * sizeof(struct step));
-	g_hash_table_add(routes->private->known, route);
-	return route;
+		memcpy(path->steps, steps->data, steps->len * sizeof(struct step));
+	g_hash_table_add(paths->private->known, path);
+	return path;
 }
 
 static void count_add(struct count *count, uint64_t more)
@@ -390,43 +393,44 @@ static void count_add(struct count *count, uint64_t more)
 		count->high += more;
 }
 
-static void route_open_edges_into(struct routes *routes, const struct route *route, uint32_t block,
-				  struct flow *flow)
+static void path_open_edges_into(struct unprobed_paths *paths, const struct unprobed_path *path,
+				 uint32_t block, struct flow *flow)
 {
-	edges_in_each (edge, routes, block) {
-		uint32_t from = map_edge(routes->map, *edge)->from;
+	edges_in_each (edge, paths, block) {
+		uint32_t from = map_edge(paths->map, *edge)->from;
 
-		if (edge_is_on_route(routes, route, *edge) &&
-		    (from == route->from || !is_probed(routes, from)))
+		if (edge_is_on_route(paths, path, *edge) &&
+		    (from == path->from || !is_probed(paths, from)))
 			flow->edges[*edge].high = COUNT_UNBOUNDED;
 	}
 }
 
-static void route_count(struct routes *routes, const struct route *route, struct flow *flow)
+static void path_count(struct unprobed_paths *paths, const struct unprobed_path *path,
+		       struct flow *flow)
 {
-	for (const struct step *step = route->steps; step < route->steps + route->count; step++) {
-		count_add(&flow->blocks[step->block], route->uses);
+	for (const struct step *step = path->steps; step < path->steps + path->count; step++) {
+		count_add(&flow->blocks[step->block], path->uses);
 		if (step->edge != MAP_NONE)
-			count_add(&flow->edges[step->edge], route->uses);
+			count_add(&flow->edges[step->edge], path->uses);
 	}
-	route_mark(routes, route);
-	g_array_set_size(routes->private->steps, 0);
-	if (!route->possible && steps_add_head(routes, route))
+	path_mark(paths, path);
+	g_array_set_size(paths->private->steps, 0);
+	if (!path->possible && steps_add_head(paths, path))
 		return;
-	route_open_edges_into(routes, route, route->to, flow);
-	array_each (uint32_t, block, routes->private->marked) {
-		if (!(routes->private->marks[*block] & MARK_LIVE))
+	path_open_edges_into(paths, path, path->to, flow);
+	array_each (uint32_t, block, paths->private->marked) {
+		if (!(paths->private->marks[*block] & MARK_LIVE))
 			continue;
 		flow->blocks[*block].high = COUNT_UNBOUNDED;
-		route_open_edges_into(routes, route, *block, flow);
+		path_open_edges_into(paths, path, *block, flow);
 	}
 }
 
 /* A frame can pass through these blocks and end without a single hit. */
-static bool runs_unseen(const struct routes *routes, uint32_t block)
+static bool runs_unseen(const struct unprobed_paths *paths, uint32_t block)
 {
-	return !is_probed(routes, block) && routes->traits[block] & TRAIT_ENTERABLE &&
-	       routes->traits[block] & (TRAIT_LEAVES | TRAIT_CALLS);
+	return !is_probed(paths, block) && paths->traits[block] & TRAIT_ENTERABLE &&
+	       paths->traits[block] & (TRAIT_LEAVES | TRAIT_CALLS);
 }
 
 /* What was hit keeps its count, which is that of the time of the trace. */
@@ -436,16 +440,17 @@ static void count_doubt_silence(struct count *count)
 		count->high = COUNT_UNBOUNDED;
 }
 
-static void routes_count_doubts(struct routes *routes, const uint8_t *given, struct flow *flow)
+static void unprobed_paths_count_doubts(struct unprobed_paths *paths, const uint8_t *given,
+					struct flow *flow)
 {
-	const struct map *map = routes->map;
+	const struct map *map = paths->map;
 	g_autofree uint8_t *doubts = g_memdup2(given, map->blocks->len + 1);
 
-	spread(routes, doubts, DOUBT_LEFT, SPREAD_TO_UNPROBED);
-	spread(routes, doubts, DOUBT_BEFORE, SPREAD_BACKWARD);
-	spread(routes, doubts, DOUBT_AFTER, SPREAD_FORWARD);
+	spread(paths, doubts, DOUBT_LEFT, SPREAD_TO_UNPROBED);
+	spread(paths, doubts, DOUBT_BEFORE, SPREAD_BACKWARD);
+	spread(paths, doubts, DOUBT_AFTER, SPREAD_FORWARD);
 	for (uint32_t block = 0; block < map->blocks->len; block++) {
-		if (runs_unseen(routes, block))
+		if (runs_unseen(paths, block))
 			flow->blocks[block].high = COUNT_UNBOUNDED;
 		if (doubts[block] & ~DOUBT_LEFT)
 			count_doubt_silence(&flow->blocks[block]);
@@ -453,9 +458,9 @@ static void routes_count_doubts(struct routes *routes, const uint8_t *given, str
 	map_each (edge, map) {
 		struct count *count = &flow->edges[map_edge_index(map, edge)];
 
-		if (!is_probed(routes, edge->to) && doubts[edge->from] & ~DOUBT_BEFORE)
+		if (!is_probed(paths, edge->to) && doubts[edge->from] & ~DOUBT_BEFORE)
 			count->high = flow->blocks[edge->to].high = COUNT_UNBOUNDED;
-		if (runs_unseen(routes, edge->from) && runs_unseen(routes, edge->to))
+		if (runs_unseen(paths, edge->from) && runs_unseen(paths, edge->to))
 			count->high = COUNT_UNBOUNDED;
 		if (doubts[edge->to] & DOUBT_BEFORE ||
 		    doubts[edge->from] & (DOUBT_AFTER | DOUBT_ITSELF))
@@ -463,18 +468,18 @@ static void routes_count_doubts(struct routes *routes, const uint8_t *given, str
 	}
 }
 
-void routes_count(struct routes *routes, const uint8_t *doubts, struct flow *flow)
+void unprobed_paths_count(struct unprobed_paths *paths, const uint8_t *doubts, struct flow *flow)
 {
 	GHashTableIter iterator;
-	struct route *route;
+	struct unprobed_path *path;
 
-	for (uint32_t block = 0; block < routes->map->blocks->len; block++)
+	for (uint32_t block = 0; block < paths->map->blocks->len; block++)
 		flow->blocks[block] = (struct count){ 0 };
-	for (uint32_t edge = 0; edge < routes->map->edges->len; edge++)
+	for (uint32_t edge = 0; edge < paths->map->edges->len; edge++)
 		flow->edges[edge] = (struct count){ 0 };
-	g_hash_table_iter_init(&iterator, routes->private->known);
-	while (g_hash_table_iter_next(&iterator, (void **)&route, NULL))
-		if (route->uses || route->possible)
-			route_count(routes, route, flow);
-	routes_count_doubts(routes, doubts, flow);
+	g_hash_table_iter_init(&iterator, paths->private->known);
+	while (g_hash_table_iter_next(&iterator, (void **)&path, NULL))
+		if (path->uses || path->possible)
+			path_count(paths, path, flow);
+	unprobed_paths_count_doubts(paths, doubts, flow);
 }

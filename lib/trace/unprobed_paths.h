@@ -16,7 +16,7 @@ enum trait {
 	TRAIT_RESUMES = 1 << 5,	  /* it can be the first hit after a call */
 };
 
-struct route {
+struct unprobed_path {
 	uint32_t from, to;
 	uint32_t last;	/* where the frame is afterwards: `to`, or a block that must follow it */
 	uint32_t count; /* of steps; 0 if there is no way */
@@ -26,27 +26,29 @@ struct route {
 	struct step steps[];
 };
 
-#define ROUTES_RECENT 4096
+#define RECENT_PATHS 4096
 
-struct routes {
+struct unprobed_paths {
 	const struct map *map;
 	uint8_t *traits; /* of each block */
-	struct route *recent[ROUTES_RECENT];
-	struct routes_private *private;
+	struct unprobed_path *recent[RECENT_PATHS];
+	struct unprobed_paths_private *private;
 };
 
-struct routes *routes_new(const struct map *map);
-void routes_free(struct routes *routes);
+struct unprobed_paths *unprobed_paths_new(const struct map *map);
+void unprobed_paths_free(struct unprobed_paths *paths);
 
-struct route *routes_search(struct routes *routes, uint32_t from, uint32_t to);
+struct unprobed_path *unprobed_paths_search(struct unprobed_paths *paths, uint32_t from,
+					    uint32_t to);
 
 /* From where a frame is, or from MAP_NONE for a frame that is not known, to a probed block. */
-static inline struct route *routes_find(struct routes *routes, uint32_t from, uint32_t to)
+static inline struct unprobed_path *unprobed_paths_find(struct unprobed_paths *paths, uint32_t from,
+							uint32_t to)
 {
-	struct route **slot = &routes->recent[(from * 67 + to) % ROUTES_RECENT];
+	struct unprobed_path **slot = &paths->recent[(from * 67 + to) % RECENT_PATHS];
 
 	if (!*slot || (*slot)->from != from || (*slot)->to != to)
-		*slot = routes_search(routes, from, to);
+		*slot = unprobed_paths_search(paths, from, to);
 	return *slot;
 }
 
@@ -59,4 +61,4 @@ enum doubt {
 };
 
 /* Fills in the blocks and edges of `flow` from the uses of routes and the doubts of each block. */
-void routes_count(struct routes *routes, const uint8_t *doubts, struct flow *flow);
+void unprobed_paths_count(struct unprobed_paths *paths, const uint8_t *doubts, struct flow *flow);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "debuginfo/function_info.h"
-#include "preprocess/code/disassembly.h"
+#include "preprocess/code/disassembler.h"
 
 /* NULL if the call is indirect or nothing names its target. */
 const char *callee_name(const struct body *body, const struct instruction *call);

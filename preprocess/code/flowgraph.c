@@ -14,7 +14,7 @@ enum {
 
 struct builder {
 	struct flowgraph *graph;
-	struct listing *listing;
+	struct disassembly *disassembly;
 	struct jump_tables tables;
 	uint32_t count;
 	uint8_t *notes; /* for each instruction */
@@ -26,73 +26,75 @@ static void note(struct builder *builder, uint32_t index, uint8_t notes)
 		builder->notes[index] |= notes;
 }
 
-static struct map_span links_of(const struct listing *listing, const struct instruction *from)
+static struct map_span links_of(const struct disassembly *disassembly,
+				const struct instruction *from)
 {
-	uint32_t first = address_search(listing->links, from->address);
+	uint32_t first = address_search(disassembly->links, from->address);
 
 	return (struct map_span){ first,
-				  address_search(listing->links, from->address + 1) - first };
+				  address_search(disassembly->links, from->address + 1) - first };
 }
 
-static const struct link *link_at(const struct listing *listing, uint32_t index)
+static const struct link *link_at(const struct disassembly *disassembly, uint32_t index)
 {
-	return &g_array_index(listing->links, struct link, index);
+	return &g_array_index(disassembly->links, struct link, index);
 }
 
 /* The instruction in this routine that a direct jump or branch goes to, or MAP_NONE. */
-static uint32_t target_of(const struct listing *listing, const struct instruction *from)
+static uint32_t target_of(const struct disassembly *disassembly, const struct instruction *from)
 {
 	bool jumps = from->kind == INSTRUCTION_JUMP || from->kind == INSTRUCTION_BRANCH;
 
-	return jumps && from->target ? listing_find(listing, from->target) : MAP_NONE;
+	return jumps && from->target ? disassembly_find(disassembly, from->target) : MAP_NONE;
 }
 
 static void note_targets(struct builder *builder)
 {
-	struct listing *listing = builder->listing;
+	struct disassembly *disassembly = builder->disassembly;
 
-	array_each (struct instruction, from, listing->instructions) {
-		uint32_t target = target_of(listing, from);
+	array_each (struct instruction, from, disassembly->instructions) {
+		uint32_t target = target_of(disassembly, from);
 
 		note(builder, target, STARTS_BLOCK | IS_TARGET);
 		/*
 		 * glibc jumps over a lock prefix. A probe there would miss one way in, or split it.
 		 */
-		if (target != MAP_NONE && listing_at(listing, target)->address != from->target)
-			listing_at(listing, target)->hazard = "a jump lands inside it";
+		if (target != MAP_NONE &&
+		    disassembly_at(disassembly, target)->address != from->target)
+			disassembly_at(disassembly, target)->hazard = "a jump lands inside it";
 		if (from->kind == INSTRUCTION_CALL && from->target &&
-		    from->target != listing->entry)
-			note(builder, listing_find_start(listing, from->target),
+		    from->target != disassembly->entry)
+			note(builder, disassembly_find_start(disassembly, from->target),
 			     STARTS_BLOCK | IS_OPEN);
 	}
-	array_each (struct link, link, listing->links) {
-		note(builder, listing_find(listing, link->to), STARTS_BLOCK | IS_TARGET);
-		note(builder, listing_find(listing, link->from) + 1, STARTS_BLOCK);
+	array_each (struct link, link, disassembly->links) {
+		note(builder, disassembly_find(disassembly, link->to), STARTS_BLOCK | IS_TARGET);
+		note(builder, disassembly_find(disassembly, link->from) + 1, STARTS_BLOCK);
 	}
 	array_each (uint64_t, address, builder->tables.open_targets)
-		note(builder, listing_find(listing, *address), STARTS_BLOCK | IS_OPEN);
-	note(builder, listing_find(listing, listing->entry), STARTS_BLOCK | IS_OPEN);
+		note(builder, disassembly_find(disassembly, *address), STARTS_BLOCK | IS_OPEN);
+	note(builder, disassembly_find(disassembly, disassembly->entry), STARTS_BLOCK | IS_OPEN);
 }
 
 static bool call_returns(const struct builder *builder, uint32_t index)
 {
-	const struct instruction *call = listing_at(builder->listing, index);
+	const struct instruction *call = disassembly_at(builder->disassembly, index);
 	uint32_t next = index + 1;
 
 	if (callee_never_returns(builder->graph->body, call))
 		return false;
-	while (next < builder->count && listing_at(builder->listing, next)->padding &&
+	while (next < builder->count && disassembly_at(builder->disassembly, next)->padding &&
 	       !(builder->notes[next] & IS_TARGET))
 		next++;
 	/* Code that has no other way in is there because the call returns, which saves a look. */
 	if (next < builder->count && !(builder->notes[next] & IS_TARGET))
 		return true;
-	return !call->target || machine_can_return(builder->listing->machine, call->target);
+	return !call->target || disassembler_can_return(builder->graph->disassembler, call->target);
 }
 
 static bool falls_on(const struct builder *builder, uint32_t index)
 {
-	const struct instruction *instruction = listing_at(builder->listing, index);
+	const struct instruction *instruction = disassembly_at(builder->disassembly, index);
 
 	if (index + 1 == builder->count ||
 	    instruction[1].address != instruction->address + instruction->size)
@@ -105,7 +107,7 @@ static bool falls_on(const struct builder *builder, uint32_t index)
 static void note_ends(struct builder *builder)
 {
 	for (uint32_t i = 0; i < builder->count; i++) {
-		const struct instruction *instruction = listing_at(builder->listing, i);
+		const struct instruction *instruction = disassembly_at(builder->disassembly, i);
 
 		if (falls_on(builder, i))
 			note(builder, i, FALLS_ON);
@@ -120,22 +122,24 @@ static void note_ends(struct builder *builder)
 
 static void reach_from(struct builder *builder, uint32_t start)
 {
-	const struct listing *listing = builder->listing;
+	const struct disassembly *disassembly = builder->disassembly;
 	g_autoptr(GArray) pending = array_new(uint32_t);
 
 	g_array_append_val(pending, start);
 	for (uint32_t done = 0; done < pending->len; done++)
 		for (uint32_t i = g_array_index(pending, uint32_t, done);
 		     i < builder->count && !(builder->notes[i] & IS_REACHED); i++) {
-			struct map_span links = links_of(listing, listing_at(listing, i));
+			struct map_span links =
+				links_of(disassembly, disassembly_at(disassembly, i));
 
 			note(builder, i, IS_REACHED);
-			if (target_of(listing, listing_at(listing, i)) != MAP_NONE)
+			if (target_of(disassembly, disassembly_at(disassembly, i)) != MAP_NONE)
 				array_add(uint32_t, pending,
-					  target_of(listing, listing_at(listing, i)));
+					  target_of(disassembly, disassembly_at(disassembly, i)));
 			span_each (link, links)
 				array_add(uint32_t, pending,
-					  listing_find(listing, link_at(listing, link)->to));
+					  disassembly_find(disassembly,
+							   link_at(disassembly, link)->to));
 			if (!(builder->notes[i] & FALLS_ON))
 				break;
 		}
@@ -149,7 +153,7 @@ static void open_every_statement(struct builder *builder)
 			note(builder, i, IS_OPEN);
 	array_each (struct row, row, builder->graph->body->rows)
 		if (row->begins)
-			note(builder, listing_find_start(builder->listing, row->address),
+			note(builder, disassembly_find_start(builder->disassembly, row->address),
 			     STARTS_BLOCK | IS_OPEN);
 }
 
@@ -162,11 +166,13 @@ static void note_reach(struct builder *builder)
 		if (builder->notes[i] & IS_OPEN)
 			reach_from(builder, i);
 	for (uint32_t i = 0; i < builder->count; i++) {
-		if (builder->notes[i] & IS_REACHED || listing_at(builder->listing, i)->padding)
+		if (builder->notes[i] & IS_REACHED ||
+		    disassembly_at(builder->disassembly, i)->padding)
 			continue;
 		any_hidden = true;
 		if (i == 0 || !(builder->notes[i - 1] & FALLS_ON) ||
-		    listing_at(builder->listing, i - 1)->padding || builder->notes[i] & IS_TARGET)
+		    disassembly_at(builder->disassembly, i - 1)->padding ||
+		    builder->notes[i] & IS_TARGET)
 			note(builder, i, STARTS_BLOCK | IS_OPEN);
 	}
 	if (any_hidden && builder->tables.any_unresolved)
@@ -180,13 +186,13 @@ static void blocks_add(struct builder *builder, uint32_t routine)
 {
 	struct flowgraph *graph = builder->graph;
 	GArray *code = array_new(struct block_code);
-	uint32_t entry = listing_find(builder->listing, builder->listing->entry);
+	uint32_t entry = disassembly_find(builder->disassembly, builder->disassembly->entry);
 	uint32_t block = MAP_NONE;
 
 	graph->blocks.first = graph->map->blocks->len;
 	for (uint32_t step = 0; step < builder->count; step++) {
 		uint32_t i = (entry + step) % builder->count;
-		const struct instruction *instruction = listing_at(builder->listing, i);
+		const struct instruction *instruction = disassembly_at(builder->disassembly, i);
 
 		if (!(builder->notes[i] & IS_REACHED)) {
 			block = MAP_NONE;
@@ -255,8 +261,8 @@ static void edges_add(struct builder *builder, uint32_t index)
 	struct flowgraph *graph = builder->graph;
 	struct map_block *block = map_block(graph->map, index);
 	const struct instruction *last = flowgraph_last(graph, index);
-	uint32_t position = last - listing_at(builder->listing, 0);
-	struct map_span links = links_of(builder->listing, last);
+	uint32_t position = last - disassembly_at(builder->disassembly, 0);
+	struct map_span links = links_of(builder->disassembly, last);
 	bool open = jump_is_open(builder, last->address);
 
 	block->edges.first = graph->map->edges->len;
@@ -265,12 +271,13 @@ static void edges_add(struct builder *builder, uint32_t index)
 	else
 		open |= last->kind <= INSTRUCTION_INERT || last->kind == INSTRUCTION_BRANCH ||
 			last->kind == INSTRUCTION_UNKNOWN;
-	if (!edge_add(graph, index, target_of(builder->listing, last), EDGE_JUMP))
+	if (!edge_add(graph, index, target_of(builder->disassembly, last), EDGE_JUMP))
 		open |= last->kind == INSTRUCTION_BRANCH;
 	span_each (i, links)
 		open |= !edge_add(graph, index,
-				  listing_find(builder->listing, link_at(builder->listing, i)->to),
-				  link_at(builder->listing, i)->kind);
+				  disassembly_find(builder->disassembly,
+						   link_at(builder->disassembly, i)->to),
+				  link_at(builder->disassembly, i)->kind);
 	block->flags |= open ? BLOCK_OPEN_OUT : 0;
 	block->end = end_of(last, block);
 	if (block->end == END_CALLS || block->end == END_TAIL_CALLS)
@@ -303,27 +310,30 @@ static void arrivals_index(struct flowgraph *graph)
 	}
 }
 
-struct flowgraph *flowgraph_new(struct map *map, uint32_t routine, struct machine *machine,
-				const struct body *body, GArray *cuts)
+struct flowgraph *flowgraph_new(struct map *map, uint32_t routine,
+				struct disassembler *disassembler, const struct body *body,
+				GArray *cuts)
 {
 	struct flowgraph *graph = g_new(struct flowgraph, 1);
-	struct listing *listing = listing_new(machine, body->ranges, body->entry, body->rows);
-	g_autofree uint8_t *notes = g_malloc0(listing->instructions->len);
+	struct disassembly *disassembly =
+		disassembly_new(disassembler, body->ranges, body->entry, body->rows);
+	g_autofree uint8_t *notes = g_malloc0(disassembly->instructions->len);
 	struct builder builder = { .graph = graph,
-				   .listing = listing,
-				   .count = listing->instructions->len,
+				   .disassembly = disassembly,
+				   .count = disassembly->instructions->len,
 				   .notes = notes };
 
 	*graph = (struct flowgraph){ .map = map,
 				     .body = body,
-				     .listing = listing,
+				     .disassembler = disassembler,
+				     .disassembly = disassembly,
 				     .block_of = g_new(uint32_t, builder.count) };
-	jump_tables_resolve(&builder.tables, listing);
+	jump_tables_resolve(&builder.tables, body->object, disassembly);
 	note_targets(&builder);
 	note_ends(&builder);
 	note_reach(&builder);
 	array_each (uint64_t, address, cuts)
-		note(&builder, listing_find_start(listing, *address), STARTS_BLOCK);
+		note(&builder, disassembly_find_start(disassembly, *address), STARTS_BLOCK);
 	blocks_add(&builder, routine);
 	span_each (block, graph->blocks)
 		edges_add(&builder, block);
@@ -336,7 +346,7 @@ void flowgraph_free(struct flowgraph *graph)
 {
 	if (!graph)
 		return;
-	listing_free(graph->listing);
+	disassembly_free(graph->disassembly);
 	g_free(graph->code);
 	g_free(graph->block_of);
 	g_free(graph->arrivals);
@@ -345,7 +355,7 @@ void flowgraph_free(struct flowgraph *graph)
 
 uint32_t flowgraph_block_at(const struct flowgraph *graph, uint64_t address)
 {
-	uint32_t index = listing_find_start(graph->listing, address);
+	uint32_t index = disassembly_find_start(graph->disassembly, address);
 
 	return index == MAP_NONE ? MAP_NONE : graph->block_of[index];
 }

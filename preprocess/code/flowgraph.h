@@ -2,7 +2,7 @@
 #pragma once
 
 #include "debuginfo/function_info.h"
-#include "preprocess/code/disassembly.h"
+#include "preprocess/code/disassembler.h"
 
 /* What the planner keeps of a block beside its row in the map. */
 struct block_code {
@@ -13,7 +13,8 @@ struct block_code {
 struct flowgraph {
 	struct map *map;
 	const struct body *body;
-	struct listing *listing;
+	struct disassembler *disassembler;
+	struct disassembly *disassembly;
 	struct map_span blocks;	 /* in the map; the first is the entry */
 	struct block_code *code; /* one for each of `blocks` */
 	uint32_t *block_of; /* for each instruction; MAP_NONE for padding that nothing reaches */
@@ -23,8 +24,9 @@ struct flowgraph {
 /*
  * `cuts` are further addresses where a block must start. The blocks have no exit or statements yet.
  */
-struct flowgraph *flowgraph_new(struct map *map, uint32_t routine, struct machine *machine,
-				const struct body *body, GArray *cuts);
+struct flowgraph *flowgraph_new(struct map *map, uint32_t routine,
+				struct disassembler *disassembler, const struct body *body,
+				GArray *cuts);
 void flowgraph_free(struct flowgraph *graph);
 
 typedef struct flowgraph Flowgraph;
@@ -39,7 +41,7 @@ static inline struct instruction *flowgraph_last(const struct flowgraph *graph, 
 {
 	struct map_span span = flowgraph_code(graph, block)->instructions;
 
-	return listing_at(graph->listing, span.first + span.count - 1);
+	return disassembly_at(graph->disassembly, span.first + span.count - 1);
 }
 
 /* The block with an instruction that starts at `address`, or MAP_NONE. */

@@ -15,7 +15,8 @@ struct table {
 };
 
 struct search {
-	struct listing *listing;
+	struct object *object;
+	struct disassembly *disassembly;
 	GArray *tables, *targets;
 	GArray *jumps; /* instruction indexes */
 };
@@ -26,16 +27,16 @@ static const struct format {
 	bool relative; /* to the start of the table */
 } formats[] = { { 8, false }, { 8, true }, { 4, true } };
 
-static uint64_t entry_read(const struct decoder *decoder, const struct format *format,
-			   uint64_t table, uint64_t at)
+static uint64_t entry_read(struct object *object, const struct format *format, uint64_t table,
+			   uint64_t at)
 {
 	int64_t number;
 
 	if (!format->relative)
-		return decoder_read_pointer(decoder, at);
-	if (object_relocation_in(decoder->object, at, at + 1))
-		return decoder_read_pointer(decoder, at) - (at - table);
-	return object_read_number(decoder->object, at, format->size, &number) ? table + number : 0;
+		return object_read_pointer(object, at);
+	if (object_relocation_in(object, at, at + 1))
+		return object_read_pointer(object, at) - (at - table);
+	return object_read_number(object, at, format->size, &number) ? table + number : 0;
 }
 
 /*
@@ -52,20 +53,22 @@ static bool is_empty_label(struct object *object, uint64_t address)
 }
 
 /* Appends the entries that point at the routine's instructions, up to one that cannot be a case. */
-static void entries_read(const struct listing *listing, const struct format *format,
+static void entries_read(const struct search *search, const struct format *format,
 			 struct range table, GArray *targets)
 {
-	const struct decoder *decoder = &listing->machine->decoder;
+	const struct disassembly *disassembly = search->disassembly;
+	struct object *object = search->object;
 	unsigned int empty = 0;
 
 	for (uint64_t at = table.start; at < table.end && empty < MAX_EMPTY_CASES;
 	     at += format->size) {
-		uint64_t target = entry_read(decoder, format, table.start, at);
+		uint64_t target = entry_read(object, format, table.start, at);
 
-		if (target != listing->entry && listing_find_start(listing, target) != MAP_NONE)
+		if (target != disassembly->entry &&
+		    disassembly_find_start(disassembly, target) != MAP_NONE)
 			g_array_append_val(targets, target);
-		else if (listing_find(listing, target) == MAP_NONE &&
-			 is_empty_label(decoder->object, target))
+		else if (disassembly_find(disassembly, target) == MAP_NONE &&
+			 is_empty_label(object, target))
 			empty++;
 		else
 			return;
@@ -78,7 +81,7 @@ static void table_read(struct search *search, struct range table)
 	uint32_t first = search->targets->len;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
-		entries_read(search->listing, &formats[i], table, g_array_set_size(targets, 0));
+		entries_read(search, &formats[i], table, g_array_set_size(targets, 0));
 		if (targets->len > search->targets->len - first)
 			g_array_append_vals(g_array_set_size(search->targets, first), targets->data,
 					    targets->len);
@@ -89,8 +92,8 @@ static void find_tables(struct search *search)
 {
 	g_autoptr(GArray) references = array_new(uint64_t);
 
-	array_each (struct instruction, instruction, search->listing->instructions)
-		if (instruction->reference && instruction->reference != search->listing->entry)
+	array_each (struct instruction, instruction, search->disassembly->instructions)
+		if (instruction->reference && instruction->reference != search->disassembly->entry)
 			g_array_append_val(references, instruction->reference);
 	g_array_sort(references, address_compare);
 	array_each (uint64_t, address, references) {
@@ -100,7 +103,7 @@ static void find_tables(struct search *search)
 		if (limit == *address)
 			continue;
 		/* The address of a label is a table of one. */
-		if (listing_find_start(search->listing, *address) != MAP_NONE)
+		if (disassembly_find_start(search->disassembly, *address) != MAP_NONE)
 			g_array_append_val(search->targets, *address);
 		else
 			table_read(search, (struct range){ *address, limit });
@@ -114,7 +117,8 @@ static void find_tables(struct search *search)
 static struct table *table_of(const struct search *search, uint32_t jump)
 {
 	for (uint32_t back = 0; back <= MIN(jump, LOOK_BACK); back++) {
-		const struct instruction *instruction = listing_at(search->listing, jump - back);
+		const struct instruction *instruction =
+			disassembly_at(search->disassembly, jump - back);
 		uint32_t found = address_search(search->tables, instruction->reference);
 		struct table *table = &g_array_index(search->tables, struct table, found);
 
@@ -128,11 +132,12 @@ static struct table *table_of(const struct search *search, uint32_t jump)
 	return NULL;
 }
 
-static void link_targets(struct listing *listing, uint32_t jump, GArray *targets,
+static void link_targets(struct disassembly *disassembly, uint32_t jump, GArray *targets,
 			 struct map_span span)
 {
 	span_each (i, span)
-		array_add(struct link, listing->links, listing_at(listing, jump)->address,
+		array_add(struct link, disassembly->links,
+			  disassembly_at(disassembly, jump)->address,
 			  g_array_index(targets, uint64_t, i), EDGE_JUMP);
 }
 
@@ -154,32 +159,32 @@ static void link_jumps(struct search *search, struct jump_tables *result)
 		result->any_unresolved |= !own && !only_jump;
 		if (too_many || (!own && !only_jump))
 			g_array_append_val(result->open_jumps,
-					   listing_at(search->listing, *jump)->address);
+					   disassembly_at(search->disassembly, *jump)->address);
 		array_each (struct table, table, search->tables)
 			if (!too_many && (!own || table == own || !table->claimed))
-				link_targets(search->listing, *jump, search->targets,
+				link_targets(search->disassembly, *jump, search->targets,
 					     table->targets);
 	}
 }
 
-static bool arch_resolves(struct listing *listing, uint32_t jump)
+static bool arch_resolves(struct disassembly *disassembly, uint32_t jump)
 {
-	const struct arch *arch = listing->machine->decoder.arch;
+	const struct arch *arch = disassembly->decoder->arch;
 	g_autoptr(GArray) targets = array_new(uint64_t);
 
-	if (!arch->jump_targets || !arch->jump_targets(listing, jump, targets))
+	if (!arch->jump_targets || !arch->jump_targets(disassembly, jump, targets))
 		return false;
-	link_targets(listing, jump, targets, (struct map_span){ 0, targets->len });
+	link_targets(disassembly, jump, targets, (struct map_span){ 0, targets->len });
 	return true;
 }
 
 /* Leaves in `jumps` those that remain. A switch may be reached only through a later one. */
-static void resolve_by_arch(struct listing *listing, GArray *jumps)
+static void resolve_by_arch(struct disassembly *disassembly, GArray *jumps)
 {
 	for (uint32_t before = UINT32_MAX; jumps->len < before;) {
 		before = jumps->len;
 		for (uint32_t i = 0; i < jumps->len;) {
-			if (arch_resolves(listing, g_array_index(jumps, uint32_t, i)))
+			if (arch_resolves(disassembly, g_array_index(jumps, uint32_t, i)))
 				g_array_remove_index(jumps, i);
 			else
 				i++;
@@ -187,23 +192,28 @@ static void resolve_by_arch(struct listing *listing, GArray *jumps)
 	}
 }
 
-void jump_tables_resolve(struct jump_tables *result, struct listing *listing)
+void jump_tables_resolve(struct jump_tables *result, struct object *object,
+			 struct disassembly *disassembly)
 {
 	g_autoptr(GArray) tables = array_new(struct table);
 	g_autoptr(GArray) targets = array_new(uint64_t);
 	g_autoptr(GArray) jumps = array_new(uint32_t);
-	struct search search = { listing, tables, targets, jumps };
+	struct search search = { .object = object,
+				 .disassembly = disassembly,
+				 .tables = tables,
+				 .targets = targets,
+				 .jumps = jumps };
 
 	*result = (struct jump_tables){ array_new(uint64_t), array_new(uint64_t), false };
-	for (uint32_t i = 0; i < listing->instructions->len; i++)
-		if (listing_at(listing, i)->kind == INSTRUCTION_JUMP &&
-		    listing_at(listing, i)->indirect)
+	for (uint32_t i = 0; i < disassembly->instructions->len; i++)
+		if (disassembly_at(disassembly, i)->kind == INSTRUCTION_JUMP &&
+		    disassembly_at(disassembly, i)->indirect)
 			g_array_append_val(jumps, i);
-	resolve_by_arch(listing, jumps);
+	resolve_by_arch(disassembly, jumps);
 	if (jumps->len)
 		find_tables(&search);
 	link_jumps(&search, result);
-	g_array_sort(listing->links, address_compare);
+	g_array_sort(disassembly->links, address_compare);
 }
 
 void jump_tables_clear(struct jump_tables *result)

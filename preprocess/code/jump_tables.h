@@ -1,7 +1,7 @@
 /* Finds where a routine's indirect jumps can go. Too many targets are safe; too few are not. */
 #pragma once
 
-#include "preprocess/code/disassembly.h"
+#include "preprocess/code/disassembler.h"
 
 struct jump_tables {
 	GArray *open_targets; /* addresses that a jump may reach, though no link says so */
@@ -12,5 +12,6 @@ struct jump_tables {
 };
 
 /* Adds a link to the listing for each jump and target. */
-void jump_tables_resolve(struct jump_tables *result, struct listing *listing);
+void jump_tables_resolve(struct jump_tables *result, struct object *object,
+			 struct disassembly *disassembly);
 void jump_tables_clear(struct jump_tables *result);

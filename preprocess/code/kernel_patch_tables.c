@@ -2,33 +2,34 @@
 
 #include <linux/rseq.h>
 
+#include "arch/arch.h"
 #include "lib/util/address_array.h"
 
 #define BUGFLAG_WARNING 1
 
-struct stretch {
+struct region {
 	uint64_t start, end;
 	const char *reason;
 };
 
 /* A table is a section of its own in a module. vmlinux merges most, and marks them by symbols. */
-static struct stretch stretch_find(struct object *object, const char *section_name,
-				   const char *start_name, const char *end_name)
+static struct region region_find(struct object *object, const char *section_name,
+				 const char *start_name, const char *end_name)
 {
 	const struct section *section =
 		section_name ? object_section_named(object, section_name) : NULL;
 
 	if (section)
-		return (struct stretch){ section->address, section->address + section->size, NULL };
+		return (struct region){ section->address, section->address + section->size, NULL };
 	if (object->kind != OBJECT_KERNEL)
-		return (struct stretch){ 0 };
+		return (struct region){ 0 };
 
 	const struct symbol *start = object_symbol_named(object, start_name);
 	const struct symbol *end = object_symbol_named(object, end_name);
 
 	return start && end && object_section_at(object, start->address)
-		       ? (struct stretch){ start->address, end->address, NULL }
-		       : (struct stretch){ 0 };
+		       ? (struct region){ start->address, end->address, NULL }
+		       : (struct region){ 0 };
 }
 
 /* Where the 32-bit distance at `address` points, or 0. */
@@ -52,7 +53,7 @@ static uint8_t byte_at(struct object *object, uint64_t address, size_t size)
 /*
  * Entries differ in size between kernels. Only the right size makes each start with a code pointer.
  */
-static bool table_has_stride(struct object *object, struct stretch table, size_t stride)
+static bool table_has_stride(struct object *object, struct region table, size_t stride)
 {
 	if (!stride || table.end <= table.start || (table.end - table.start) % stride)
 		return false;
@@ -66,7 +67,7 @@ static bool table_has_stride(struct object *object, struct stretch table, size_t
 	return true;
 }
 
-static void read_pairs(struct patches *patches, struct object *object, struct stretch table,
+static void read_pairs(struct patches *patches, struct object *object, struct region table,
 		       enum patch_kind kind, size_t stride)
 {
 	if (!table_has_stride(object, table, stride))
@@ -78,8 +79,8 @@ static void read_pairs(struct patches *patches, struct object *object, struct st
 
 static void read_warnings(struct patches *patches, struct object *object)
 {
-	struct stretch table =
-		stretch_find(object, "__bug_table", "__start___bug_table", "__stop___bug_table");
+	struct region table =
+		region_find(object, "__bug_table", "__start___bug_table", "__stop___bug_table");
 	/* The shorter entry, without file and line, has its flags right after the pointer. */
 	size_t stride = table_has_stride(object, table, 12)   ? 12
 			: table_has_stride(object, table, 16) ? 16
@@ -91,12 +92,11 @@ static void read_warnings(struct patches *patches, struct object *object)
 				  .address = pointer_at(object, at));
 }
 
-static void read_alternatives(struct patches *patches, const struct decoder *decoder)
+static void read_alternatives(struct patches *patches, struct object *object)
 {
-	struct object *object = decoder->object;
-	struct stretch table = stretch_find(object, ".altinstructions", "__alt_instructions",
-					    "__alt_instructions_end");
-	const struct alternative_layout *layout = decoder->arch->alternatives;
+	struct region table = region_find(object, ".altinstructions", "__alt_instructions",
+					  "__alt_instructions_end");
+	const struct alternative_layout *layout = arch_find(object->machine)->alternatives;
 
 	while (layout->size && !table_has_stride(object, table, layout->size))
 		layout++;
@@ -108,32 +108,31 @@ static void read_alternatives(struct patches *patches, const struct decoder *dec
 			  .target_size = byte_at(object, at + layout->replacement_length_at, 1));
 }
 
-static void read_restartable(struct patches *patches, const struct decoder *decoder)
+static void read_restartable(struct patches *patches, struct object *object)
 {
-	struct stretch table = stretch_find(decoder->object, "__rseq_cs", NULL, NULL);
+	struct region table = region_find(object, "__rseq_cs", NULL, NULL);
 	int64_t size;
 
 	for (uint64_t at = table.start;
 	     at < table.end &&
-	     object_read_number(decoder->object, at + offsetof(struct rseq_cs, post_commit_offset),
-				8, &size);
+	     object_read_number(object, at + offsetof(struct rseq_cs, post_commit_offset), 8,
+				&size);
 	     at += sizeof(struct rseq_cs))
 		array_add(struct patch, patches->all, .kind = PATCH_RESTARTABLE,
-			  .address = decoder_read_pointer(decoder,
-							  at + offsetof(struct rseq_cs, start_ip)),
-			  .target = decoder_read_pointer(decoder,
-							 at + offsetof(struct rseq_cs, abort_ip)),
+			  .address = object_read_pointer(object,
+							 at + offsetof(struct rseq_cs, start_ip)),
+			  .target = object_read_pointer(object,
+							at + offsetof(struct rseq_cs, abort_ip)),
 			  .size = MIN((uint64_t)size, UINT16_MAX));
 }
 
-static void read_blacklist(struct patches *patches, const struct decoder *decoder)
+static void read_blacklist(struct patches *patches, struct object *object)
 {
-	struct stretch table = stretch_find(decoder->object, "_kprobe_blacklist",
-					    "__start_kprobe_blacklist", "__stop_kprobe_blacklist");
+	struct region table = region_find(object, "_kprobe_blacklist", "__start_kprobe_blacklist",
+					  "__stop_kprobe_blacklist");
 
-	for (uint64_t at = table.start; at < table.end && object_section_at(decoder->object, at);
-	     at += 8)
-		array_add(uint64_t, patches->blacklist, decoder_read_pointer(decoder, at));
+	for (uint64_t at = table.start; at < table.end && object_section_at(object, at); at += 8)
+		array_add(uint64_t, patches->blacklist, object_read_pointer(object, at));
 	g_array_sort(patches->blacklist, address_compare);
 }
 
@@ -150,56 +149,52 @@ static void read_forbidden(struct patches *patches, struct object *object)
 		{ "idmap", "it runs with no address translation" },
 		{ "kprobes", "kprobes themselves use it" },
 	};
-	struct stretch own = stretch_find(object, NULL, "_stext", "_etext");
+	struct region own = region_find(object, NULL, "_stext", "_etext");
 	const char *outside = "it is outside the kernel's own text";
 
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
 		g_autofree char *section = g_strdup_printf(".%s.text", texts[i].name);
 		g_autofree char *start = g_strdup_printf("__%s_text_start", texts[i].name);
 		g_autofree char *end = g_strdup_printf("__%s_text_end", texts[i].name);
-		struct stretch text = stretch_find(object, section, start, end);
+		struct region text = region_find(object, section, start, end);
 
 		text.reason = texts[i].reason;
 		g_array_append_val(patches->forbidden, text);
 	}
 	if (own.end) {
-		array_add(struct stretch, patches->forbidden, 0, own.start, outside);
-		array_add(struct stretch, patches->forbidden, own.end, UINT64_MAX, outside);
+		array_add(struct region, patches->forbidden, 0, own.start, outside);
+		array_add(struct region, patches->forbidden, own.end, UINT64_MAX, outside);
 	}
 }
 
-static void read_kernel_tables(struct patches *patches, const struct decoder *decoder)
+static void read_kernel_tables(struct patches *patches, struct object *object)
 {
-	struct object *object = decoder->object;
-
 	read_pairs(
 		patches, object,
-		stretch_find(object, "__jump_table", "__start___jump_table", "__stop___jump_table"),
+		region_find(object, "__jump_table", "__start___jump_table", "__stop___jump_table"),
 		PATCH_JUMP_LABEL, 16);
 	read_pairs(patches, object,
-		   stretch_find(object, "__ex_table", "__start___ex_table", "__stop___ex_table"),
+		   region_find(object, "__ex_table", "__start___ex_table", "__stop___ex_table"),
 		   PATCH_FIXUP, 12);
 	read_warnings(patches, object);
-	read_alternatives(patches, decoder);
+	read_alternatives(patches, object);
 	read_forbidden(patches, object);
-	read_blacklist(patches, decoder);
+	read_blacklist(patches, object);
 	patches->has_ftrace =
-		stretch_find(object, "__mcount_loc", "__start_mcount_loc", "__stop_mcount_loc").end;
+		region_find(object, "__mcount_loc", "__start_mcount_loc", "__stop_mcount_loc").end;
 }
 
-void patches_read(struct patches *patches, const struct decoder *decoder)
+void patches_read(struct patches *patches, struct object *object)
 {
-	struct object *object = decoder->object;
-
 	*patches = (struct patches){
 		.all = array_new(struct patch),
-		.forbidden = array_new(struct stretch),
+		.forbidden = array_new(struct region),
 		.blacklist = array_new(uint64_t),
 	};
 	if (object->kind == OBJECT_USER)
-		read_restartable(patches, decoder);
+		read_restartable(patches, object);
 	else
-		read_kernel_tables(patches, decoder);
+		read_kernel_tables(patches, object);
 	g_array_sort(patches->all, address_compare);
 }
 
@@ -219,7 +214,7 @@ struct map_span patches_in(const struct patches *patches, uint64_t start, uint64
 
 const char *patches_forbid(const struct patches *patches, uint64_t entry)
 {
-	array_each (struct stretch, text, patches->forbidden)
+	array_each (struct region, text, patches->forbidden)
 		if (entry >= text->start && entry < text->end)
 			return text->reason;
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "arch/arch.h"
+#include "preprocess/code/object_image.h"
 
 enum patch_kind {
 	PATCH_JUMP_LABEL,  /* a nop or a jump to `target`, by turns */
@@ -23,12 +23,12 @@ struct patch {
 
 struct patches {
 	GArray *all;	   /* by address */
-	GArray *forbidden; /* stretches of code */
+	GArray *forbidden; /* ranges of code, each with its reason */
 	GArray *blacklist; /* addresses of functions, in order */
 	bool has_ftrace;
 };
 
-void patches_read(struct patches *patches, const struct decoder *decoder);
+void patches_read(struct patches *patches, struct object *object);
 void patches_clear(struct patches *patches);
 
 /* The rows of patches->all that start in [start, end). */

@@ -24,31 +24,31 @@ static const char *const has_no_caller[] = {
 };
 /* clang-format on */
 
-static bool is_one_of(const struct listing *listing, const char *const *names)
+static bool is_one_of(const struct disassembly *disassembly, const char *const *names)
 {
 	for (; *names; names++) {
 		const struct symbol *symbol =
-			object_symbol_named(listing->machine->decoder.object, *names);
+			object_symbol_named(disassembly->decoder->image.file, *names);
 
-		if (symbol && symbol->address == listing->entry)
+		if (symbol && symbol->address == disassembly->entry)
 			return true;
 	}
 	return false;
 }
 
-const char *return_hazard(const struct listing *listing)
+const char *return_hazard(const struct disassembly *disassembly)
 {
-	struct object *object = listing->machine->decoder.object;
+	struct object *object = disassembly->decoder->image.file;
 
 	if (object->kind != OBJECT_USER)
 		return NULL;
 	if (object_section_named(object, ".go.buildinfo"))
 		return "Go moves its stacks, and crashes on the address that a return probe leaves there";
-	if (is_one_of(listing, returns_twice))
+	if (is_one_of(disassembly, returns_twice))
 		return "it returns twice, and a return probe would kill the program the second time";
-	if (is_one_of(listing, reads_its_caller))
+	if (is_one_of(disassembly, reads_its_caller))
 		return "it goes by its return address, which a return probe would change";
-	if (is_one_of(listing, has_no_caller))
+	if (is_one_of(disassembly, has_no_caller))
 		return "it has no return address, so a return probe would overwrite something else";
 	return NULL;
 }

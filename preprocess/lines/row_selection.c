@@ -67,7 +67,8 @@ static void rows_add(struct attribution_context *context, uint32_t block)
 	 */
 	if (!context->by_markers && index > 0 &&
 	    (index == body->rows->len || body_row(body, index)->address > start) &&
-	    !listing_at(context->graph->listing, context->graph->code[block].instructions.first)
+	    !disassembly_at(context->graph->disassembly,
+			    context->graph->code[block].instructions.first)
 		     ->padding)
 		index--;
 	for (; index < body->rows->len && body_row(body, index)->address < end; index++) {

@@ -22,30 +22,31 @@ struct draft {
 
 static const struct expression *expression_of(const struct display *display)
 {
-	return display->wish->expression;
+	return display->request->expression;
 }
 
-static uint32_t type_enter(struct wishes *wishes, const struct type *type, struct map_type shown)
+static uint32_t type_enter(struct fetch_requests *requests, const struct type *type,
+			   struct map_type shown)
 {
 	g_autofree char *name = type->written.addr ? type_name(type) : NULL;
 	g_autofree char *key = g_strdup_printf(
 		"%p %u %u %u %u %s", shown.format == FORMAT_ENUM ? type->die.addr : NULL,
 		shown.format, shown.flags, shown.bits, shown.length, name ?: "");
-	uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(wishes->types, key)) - 1;
+	uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(requests->types, key)) - 1;
 
 	if (index != MAP_NONE)
 		return index;
-	shown.name = map_intern_text(wishes->map, name);
+	shown.name = map_intern_text(requests->map, name);
 	if (shown.format == FORMAT_ENUM)
-		shown.enumerators = type_add_enumerators(type, wishes->map);
-	index = array_append(wishes->map->types, &shown);
-	g_hash_table_insert(wishes->types, g_steal_pointer(&key), GUINT_TO_POINTER(index + 1));
+		shown.enumerators = type_add_enumerators(type, requests->map);
+	index = array_append(requests->map->types, &shown);
+	g_hash_table_insert(requests->types, g_steal_pointer(&key), GUINT_TO_POINTER(index + 1));
 	return index;
 }
 
 static bool display_has(const struct display *display, const char *name)
 {
-	const struct map *map = display->wishes->map;
+	const struct map *map = display->requests->map;
 
 	for (uint32_t i = display->first; i < map->values->len; i++)
 		if (g_str_equal(map_value(map, i)->name, name))
@@ -56,19 +57,19 @@ static bool display_has(const struct display *display, const char *name)
 static void draft_enter(struct draft *draft)
 {
 	struct display *display = draft->display;
-	struct map *map = display->wishes->map;
+	struct map *map = display->requests->map;
 	struct subject *subject = &draft->subject;
 
 	subject->name = map_intern_text(map, draft->name);
 	subject->other_name =
-		draft->name == display->wish->name ? expression_of(display)->body : "";
-	subject->type = type_enter(display->wishes, &draft->type, draft->shown);
+		draft->name == display->request->name ? expression_of(display)->body : "";
+	subject->type = type_enter(display->requests, &draft->type, draft->shown);
 	if (draft->absence)
 		subject->field = MAP_NONE;
 	g_array_append_val(display->subjects, *subject);
 	g_hash_table_add(display->list->value_names, (char *)subject->name);
-	display->wish->fetched |= !draft->absence;
-	display->wish->absence = draft->absence ?: display->wish->absence;
+	display->request->fetched |= !draft->absence;
+	display->request->absence = draft->absence ?: display->request->absence;
 	if (display->first + MAP_MAX_VALUES <= map->values->len)
 		display->list->crowded = true;
 	else if (!display_has(display, subject->name))
@@ -334,7 +335,7 @@ static void draft_fill(struct draft *draft, const struct operand *operand)
 		draft_array(draft, operand_memory(&array), cast->length, FIELDS_MAX_ELEMENTS);
 	} else if (class == CLASS_ARRAY && !cast->kind && shown_of(&inside, 0).bits) {
 		draft->shown = shown_of(&inside, 0);
-		if (draft->shown.format == FORMAT_ENUM && !draft->display->wishes->listing)
+		if (draft->shown.format == FORMAT_ENUM && !draft->display->requests->list_only)
 			draft->type = inside;
 		draft_array(draft, operand_memory(operand), operand->type.length,
 			    expression_is_wildcard(expression) || !operand->type.length
@@ -343,7 +344,7 @@ static void draft_fill(struct draft *draft, const struct operand *operand)
 	} else if (class >= CLASS_ARRAY && !cast->kind) {
 		const struct term *first = operand_read(operand, 8, draft->display->around);
 
-		if (draft_can_fetch(draft, first) && !draft->display->wishes->listing)
+		if (draft_can_fetch(draft, first) && !draft->display->requests->list_only)
 			draft->absence = ABSENT_AGGREGATE;
 	} else {
 		draft_scalar(draft, operand);
@@ -387,7 +388,7 @@ static void display_add_parts(struct display *display, const char *name,
 			       .formula = formula,
 			       .subject.field = MAP_NONE };
 
-	if (display->wishes->listing)
+	if (display->requests->list_only)
 		fields_reset(display->fields);
 	if (!members || !members->len) {
 		draft_fill(&draft, operand);
@@ -427,9 +428,10 @@ bool display_add(struct display *display, const char *name, const struct operand
 {
 	const struct expression *expression = expression_of(display);
 	bool is_wild = expression_is_wildcard(expression);
-	unsigned int most = is_wild && !display->wishes->listing ? MAX_WILD_MEMBERS : MAX_MEMBERS;
+	unsigned int most =
+		is_wild && !display->requests->list_only ? MAX_WILD_MEMBERS : MAX_MEMBERS;
 	bool splits = operand->type.class == CLASS_RECORD && !expression->cast.kind &&
-		      (!display->wishes->listing || operand->storage.count > 1);
+		      (!display->requests->list_only || operand->storage.count > 1);
 
 	if (expression->cast.kind == CAST_SYMBOL_NAME &&
 	    display->fields->object->kind == OBJECT_USER)
@@ -447,13 +449,13 @@ bool display_add(struct display *display, const char *name, const struct operand
 
 void display_add_absent(struct display *display, const char *name)
 {
-	struct map *map = display->wishes->map;
+	struct map *map = display->requests->map;
 
 	array_add(struct subject, display->subjects, name, expression_of(display)->body, MAP_NONE,
 		  MAP_NONE, 0);
 	if (!display_has(display, name) && map->values->len < display->first + MAP_MAX_VALUES)
 		map_add(value, map, .name = map_intern_text(map, name), .formula = "",
 			.absence = ABSENT_OPTIMISED,
-			.type = type_enter(display->wishes, &(struct type){ .class = CLASS_NONE },
+			.type = type_enter(display->requests, &(struct type){ .class = CLASS_NONE },
 					   (struct map_type){ 0 }));
 }

@@ -6,9 +6,9 @@
 
 /* The values of one statement in the making. */
 struct display {
-	struct wishes *wishes;
-	struct wish_list *list;
-	struct wish *wish;
+	struct fetch_requests *requests;
+	struct fetch_list *list;
+	struct fetch_request *request;
 	const struct surroundings *around;
 	struct fields *fields;
 	uint32_t first;	  /* the statement's first row in the map's values */

@@ -5,20 +5,20 @@
 #include "lib/util/log.h"
 #include "preprocess/values/variable.h"
 
-static void wish_clear(void *data)
+static void request_clear(void *data)
 {
-	struct wish *wish = data;
+	struct fetch_request *request = data;
 
-	expression_free(wish->expression);
-	g_free(wish->name);
-	g_clear_error(&wish->error);
+	expression_free(request->expression);
+	g_free(request->name);
+	g_clear_error(&request->error);
 }
 
 static void list_clear(void *data)
 {
-	struct wish_list *list = data;
+	struct fetch_list *list = data;
 
-	g_array_unref(list->wishes);
+	g_array_unref(list->items);
 	filter_free(list->filter);
 	g_ptr_array_unref(list->variable_names);
 	g_hash_table_unref(list->value_names);
@@ -35,21 +35,22 @@ static void notes_free(void *data)
 }
 
 /* Where two would have one name, as a->len and b->len would, each goes by what was written. */
-static void wish_name(struct wish *wish, const struct wish_list *list, guint position)
+static void request_name(struct fetch_request *request, const struct fetch_list *list,
+			 guint position)
 {
-	const char *name = expression_name(wish->expression);
+	const char *name = expression_name(request->expression);
 
-	array_each (struct wish, other, list->wishes)
-		if (other != wish && name && !wish->expression->alias &&
+	array_each (struct fetch_request, other, list->items)
+		if (other != request && name && !request->expression->alias &&
 		    !g_strcmp0(name, expression_name(other->expression)))
 			name = NULL;
-	if (name || !expression_name(wish->expression))
-		wish->name = name ? g_strdup(name) : g_strdup_printf("arg%u", position + 1);
+	if (name || !expression_name(request->expression))
+		request->name = name ? g_strdup(name) : g_strdup_printf("arg%u", position + 1);
 	else
-		wish->name = g_strdup(list->spec->values[position]);
+		request->name = g_strdup(list->spec->values[position]);
 }
 
-static bool list_parse(struct wish_list *list, GError **error)
+static bool list_parse(struct fetch_list *list, GError **error)
 {
 	const struct spec *spec = list->spec;
 	guint count = g_strv_length(spec->values);
@@ -59,65 +60,64 @@ static bool list_parse(struct wish_list *list, GError **error)
 	for (guint i = count; i-- > 0;)
 		words[i] = g_strrstr_len(spec->text, words[i + 1] - spec->text, spec->values[i]);
 	for (guint i = 0; i < count; i++) {
-		struct wish wish = { .expression =
-					     expression_parse(spec->text, words[i],
-							      strlen(spec->values[i]), error) };
+		struct fetch_request request = { .expression = expression_parse(
+							 spec->text, words[i],
+							 strlen(spec->values[i]), error) };
 
-		if (!wish.expression)
+		if (!request.expression)
 			return false;
-		g_array_append_val(list->wishes, wish);
+		g_array_append_val(list->items, request);
 	}
 	for (guint i = 0; i < count; i++) {
-		struct wish *wish = &g_array_index(list->wishes, struct wish, i);
+		struct fetch_request *request =
+			&g_array_index(list->items, struct fetch_request, i);
 
-		wish_name(wish, list, i);
-		for (struct wish *earlier = wish - i; wish->expression->alias && earlier < wish;
-		     earlier++)
-			if (g_str_equal(earlier->name, wish->name))
+		request_name(request, list, i);
+		for (struct fetch_request *earlier = request - i;
+		     request->expression->alias && earlier < request; earlier++)
+			if (g_str_equal(earlier->name, request->name))
 				return caret_fail(error, ERROR_USAGE, spec->text, words[i],
-						  "two values are named %s", wish->name);
+						  "two values are named %s", request->name);
 	}
 	return !spec->filter || (list->filter = filter_parse(spec->filter, error));
 }
 
-struct wishes *wishes_new(struct map *map, const struct plan_options *options, GError **error)
+struct fetch_requests *fetch_requests_new(struct map *map, GPtrArray *specs, GError **error)
 {
-	GPtrArray *specs = options->specs;
-	g_autoptr(Wishes) wishes = g_new(struct wishes, 1);
+	g_autoptr(FetchRequests) requests = g_new(struct fetch_requests, 1);
 
-	*wishes = (struct wishes){
+	*requests = (struct fetch_requests){
 		.map = map,
-		.stacks = options->stacks,
-		.listing = options->list_values,
-		.lists = array_new(struct wish_list),
+		.lists = array_new(struct fetch_list),
 		.notes = g_hash_table_new_full(NULL, NULL, NULL, notes_free),
 		.types = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 	};
-	g_array_set_clear_func(wishes->lists, list_clear);
+	g_array_set_clear_func(requests->lists, list_clear);
 	for (guint i = 0; i < specs->len; i++) {
-		array_add(struct wish_list, wishes->lists, .spec = specs->pdata[i],
-			  .wishes = array_new(struct wish), .variable_names = g_ptr_array_new(),
+		array_add(struct fetch_list, requests->lists, .spec = specs->pdata[i],
+			  .items = array_new(struct fetch_request),
+			  .variable_names = g_ptr_array_new(),
 			  .value_names = g_hash_table_new(g_str_hash, g_str_equal));
-		g_array_set_clear_func(wishes_of(wishes, i)->wishes, wish_clear);
-		if (!list_parse(wishes_of(wishes, i), error))
+		g_array_set_clear_func(fetch_list_of(requests, i)->items, request_clear);
+		if (!list_parse(fetch_list_of(requests, i), error))
 			return NULL;
 	}
-	return g_steal_pointer(&wishes);
+	return g_steal_pointer(&requests);
 }
 
-void wishes_free(struct wishes *wishes)
+void fetch_requests_free(struct fetch_requests *requests)
 {
-	if (!wishes)
+	if (!requests)
 		return;
-	g_array_unref(wishes->lists);
-	g_hash_table_unref(wishes->notes);
-	g_hash_table_unref(wishes->types);
-	g_free(wishes);
+	g_array_unref(requests->lists);
+	g_hash_table_unref(requests->notes);
+	g_hash_table_unref(requests->types);
+	g_free(requests);
 }
 
-struct object_notes *wishes_notes(struct wishes *wishes, struct object *object)
+struct object_notes *fetch_requests_notes(struct fetch_requests *requests, struct object *object)
 {
-	struct object_notes *notes = g_hash_table_lookup(wishes->notes, object);
+	struct object_notes *notes = g_hash_table_lookup(requests->notes, object);
 
 	if (notes)
 		return notes;
@@ -126,20 +126,20 @@ struct object_notes *wishes_notes(struct wishes *wishes, struct object *object)
 		cfi_new(object), g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)
 	};
-	g_hash_table_insert(wishes->notes, object, notes);
+	g_hash_table_insert(requests->notes, object, notes);
 	return notes;
 }
 
-bool wishes_are_variables(const struct wish_list *list)
+bool fetch_list_is_variables(const struct fetch_list *list)
 {
-	array_each (struct wish, wish, list->wishes)
-		if (wish->expression->root > ROOT_VARIABLES)
+	array_each (struct fetch_request, request, list->items)
+		if (request->expression->root > ROOT_VARIABLES)
 			return false;
-	return list->wishes->len > 0;
+	return list->items->len > 0;
 }
 
-static bool wish_is_unknown(const struct wish_list *list, const struct expression *expression,
-			    GError **error)
+static bool request_is_unknown(const struct fetch_list *list, const struct expression *expression,
+			       GError **error)
 {
 	const struct body *body = list->body;
 	g_autoptr(GPtrArray) names = g_ptr_array_new();
@@ -167,7 +167,7 @@ static int name_compare(const void *a, const void *b)
 	return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static bool list_check_filter(const struct wish_list *list, GError **error)
+static bool list_check_filter(const struct fetch_list *list, GError **error)
 {
 	g_autoptr(GPtrArray) names = g_ptr_array_new();
 	GHashTableIter iterator;
@@ -180,24 +180,25 @@ static bool list_check_filter(const struct wish_list *list, GError **error)
 	return filter_check(list->filter, names, error);
 }
 
-bool wishes_report(const struct wish_list *list, GError **error)
+bool fetch_list_report(const struct fetch_list *list, GError **error)
 {
 	if (!list->tried)
 		return true;
-	array_each (struct wish, wish, list->wishes) {
-		if (wish->resolved)
+	array_each (struct fetch_request, request, list->items) {
+		if (request->resolved)
 			continue;
-		if (!wish->error)
-			return wish_is_unknown(list, wish->expression, error);
-		g_propagate_error(error, g_error_copy(wish->error));
+		if (!request->error)
+			return request_is_unknown(list, request->expression, error);
+		g_propagate_error(error, g_error_copy(request->error));
 		return false;
 	}
 	if (list->filter && !list_check_filter(list, error))
 		return false;
-	array_each (struct wish, wish, list->wishes)
-		if (!wish->fetched && wish->absence && !expression_is_wildcard(wish->expression))
-			log_notice("%s is %s wherever '%s' is probed", wish->expression->body,
-				   wish->absence, list->spec->text);
+	array_each (struct fetch_request, request, list->items)
+		if (!request->fetched && request->absence &&
+		    !expression_is_wildcard(request->expression))
+			log_notice("%s is %s wherever '%s' is probed", request->expression->body,
+				   request->absence, list->spec->text);
 	if (list->result_in_doubt)
 		log_notice(
 			"$retval in '%s' means nothing if no caller needs it: clang then has a static "

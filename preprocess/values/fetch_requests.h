@@ -5,12 +5,12 @@
 #pragma once
 
 #include "debuginfo/cfi.h"
-#include "preprocess/plan.h"
+#include "debuginfo/function_info.h"
 #include "preprocess/values/expression.h"
 #include "preprocess/values/filter.h"
 
 /* One word after a place. */
-struct wish {
+struct fetch_request {
 	struct expression *expression;
 	char *name;
 	bool resolved, fetched; /* somewhere */
@@ -19,9 +19,9 @@ struct wish {
 };
 
 /* Those of one SPEC. */
-struct wish_list {
+struct fetch_list {
 	const struct spec *spec;
-	GArray *wishes;
+	GArray *items;	       /* struct fetch_request */
 	struct filter *filter; /* or NULL */
 	bool tried;	       /* it has a statement */
 	bool crowded;	       /* a site had no room for all of them */
@@ -37,30 +37,31 @@ struct object_notes {
 	GHashTable *globals, *types;
 };
 
-struct wishes {
+struct fetch_requests {
 	struct map *map;
-	GArray *lists; /* struct wish_list, by request */
+	GArray *lists; /* struct fetch_list, by request */
 	bool stacks;
-	bool listing; /* only say what is in reach, without the limits of a probe */
+	bool list_only; /* only say what is in reach, without the limits of a probe */
 	GHashTable *notes, *types;
 };
 
 /* Parses the values and filters of the SPECs, which must outlive it. */
-struct wishes *wishes_new(struct map *map, const struct plan_options *options, GError **error);
-void wishes_free(struct wishes *wishes);
+struct fetch_requests *fetch_requests_new(struct map *map, GPtrArray *specs, GError **error);
+void fetch_requests_free(struct fetch_requests *requests);
 
-typedef struct wishes Wishes;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Wishes, wishes_free)
+typedef struct fetch_requests FetchRequests;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FetchRequests, fetch_requests_free)
 
-static inline struct wish_list *wishes_of(const struct wishes *wishes, uint32_t request)
+static inline struct fetch_list *fetch_list_of(const struct fetch_requests *requests,
+					       uint32_t request)
 {
-	return &g_array_index(wishes->lists, struct wish_list, request);
+	return &g_array_index(requests->lists, struct fetch_list, request);
 }
 
-struct object_notes *wishes_notes(struct wishes *wishes, struct object *object);
+struct object_notes *fetch_requests_notes(struct fetch_requests *requests, struct object *object);
 
 /* Whether the SPEC names only variables, and so does not depend on being at one instruction. */
-bool wishes_are_variables(const struct wish_list *list);
+bool fetch_list_is_variables(const struct fetch_list *list);
 
 /* Fails for a name, member or filter that made sense nowhere, and tells of what is never had. */
-bool wishes_report(const struct wish_list *list, GError **error);
+bool fetch_list_report(const struct fetch_list *list, GError **error);

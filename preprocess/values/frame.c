@@ -14,14 +14,14 @@ static bool rules_agree(const struct cfi_rule *a, const struct cfi_rule *b)
 /* Each step of clang's prologue lasts one instruction, so the first rule to last longer is it. */
 static void steady_find(struct frame_facts *frame)
 {
-	const struct listing *listing = frame->graph->listing;
+	const struct disassembly *disassembly = frame->graph->disassembly;
 	struct cfi_rule entry = cfi_entry_rule(frame->abi), before = entry, rule;
 	unsigned int seen = 0;
 
 	frame->steady = entry;
-	for (uint32_t i = listing_find(listing, listing->entry);
-	     i < listing->instructions->len && seen < MAX_PROLOGUE; i++) {
-		if (!cfi_rule_at(frame->cfi, listing_at(listing, i)->address, &rule))
+	for (uint32_t i = disassembly_find(disassembly, disassembly->entry);
+	     i < disassembly->instructions->len && seen < MAX_PROLOGUE; i++) {
+		if (!cfi_rule_at(frame->cfi, disassembly_at(disassembly, i)->address, &rule))
 			return;
 		if (rule.base == frame->abi->frame_pointer) {
 			frame->steady = rule;
@@ -39,24 +39,25 @@ static void steady_find(struct frame_facts *frame)
 static uint64_t prologue_end_find(const struct frame_facts *frame)
 {
 	const struct body *body = frame->graph->body;
-	const struct listing *listing = frame->graph->listing;
+	const struct disassembly *disassembly = frame->graph->disassembly;
 	uint32_t i;
 
 	for (i = address_search(body->rows, body->entry + 1);
 	     !frame->optimised && i < body->rows->len; i++)
 		if (body_row(body, i)->place.file)
 			return body_row(body, i)->address;
-	i = listing_find(listing, body->entry);
-	while (i + 1 < listing->instructions->len &&
-	       listing_at(listing, i)->kind <= INSTRUCTION_INERT)
+	i = disassembly_find(disassembly, body->entry);
+	while (i + 1 < disassembly->instructions->len &&
+	       disassembly_at(disassembly, i)->kind <= INSTRUCTION_INERT)
 		i++;
-	return listing_at(listing, i)->address + listing_at(listing, i)->size;
+	return disassembly_at(disassembly, i)->address + disassembly_at(disassembly, i)->size;
 }
 
 struct frame_facts frame_study(const struct flowgraph *graph, struct cfi *cfi)
 {
 	const struct body *body = graph->body;
-	struct frame_facts frame = { graph, abi_of(body->object->machine), cfi, .by_gcc = true };
+	struct frame_facts frame = { graph, &graph->disassembly->decoder->arch->abi, cfi,
+				     .by_gcc = true };
 	Dwarf_Die unit = body->unit, *function = &body_scope(body, 0)->die;
 	Dwarf_Attribute attribute;
 
@@ -83,12 +84,13 @@ struct frame_facts frame_study(const struct flowgraph *graph, struct cfi *cfi)
 
 uint64_t frame_skip_inert(const struct frame_facts *frame, uint64_t address)
 {
-	const struct listing *listing = frame->graph->listing;
+	const struct disassembly *disassembly = frame->graph->disassembly;
 
-	for (uint32_t i = listing_find_start(listing, address);
-	     i < listing->instructions->len && listing_at(listing, i)->kind == INSTRUCTION_INERT;
+	for (uint32_t i = disassembly_find_start(disassembly, address);
+	     i < disassembly->instructions->len &&
+	     disassembly_at(disassembly, i)->kind == INSTRUCTION_INERT;
 	     i++)
-		address += listing_at(listing, i)->size;
+		address += disassembly_at(disassembly, i)->size;
 	return address;
 }
 

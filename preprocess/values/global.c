@@ -10,6 +10,8 @@ struct symbol_table {
 	size_t names;
 };
 
+#include "arch/arch.h"
+
 /* Empty for an object that is no module. */
 static struct symbol_table module_symbols(struct object *object)
 {
@@ -87,13 +89,6 @@ const struct term *global_at(struct object *object, GPtrArray *pool, uint64_t ad
 					     : term_address(pool, address, NULL);
 }
 
-static bool relocation_binds_data(uint32_t machine, uint32_t type)
-{
-	return type == (machine == EM_X86_64	? R_X86_64_GLOB_DAT
-			: machine == EM_AARCH64 ? R_AARCH64_GLOB_DAT
-						: R_390_GLOB_DAT);
-}
-
 static uint64_t slot_in(struct object *object, Elf_Scn *section, const GElf_Shdr *header,
 			const char *name)
 {
@@ -106,7 +101,8 @@ static uint64_t slot_in(struct object *object, Elf_Scn *section, const GElf_Shdr
 	if (!gelf_getshdr(symbols, &symbols_header))
 		return 0;
 	for (int i = 0; gelf_getrela(elf_getdata(section, NULL), i, &entry); i++)
-		if (relocation_binds_data(object->machine, GELF_R_TYPE(entry.r_info)) &&
+		if (GELF_R_TYPE(entry.r_info) ==
+			    arch_find(object->machine)->relocations.global_data &&
 		    gelf_getsym(elf_getdata(symbols, NULL), (int)GELF_R_SYM(entry.r_info),
 				&symbol) &&
 		    !g_strcmp0(elf_strptr(elf, symbols_header.sh_link, symbol.st_name), name))

@@ -27,7 +27,7 @@ static struct object *open_as(const char *kind, const char *path, GError **error
 	return module;
 }
 
-static void dump_routine(struct machine *machine, char *line)
+static void dump_routine(struct disassembler *disassembler, char *line)
 {
 	g_autoptr(GArray) ranges = array_new(struct range);
 	struct jump_tables tables;
@@ -42,15 +42,15 @@ static void dump_routine(struct machine *machine, char *line)
 
 	g_array_sort(ranges, address_compare);
 
-	g_autoptr(Listing) listing = listing_new(machine, ranges, entry, NULL);
+	g_autoptr(Disassembly) disassembly = disassembly_new(disassembler, ranges, entry, NULL);
 
-	jump_tables_resolve(&tables, listing);
-	printf("routine\t%lx\t%s\n", entry, listing->unprobeable ?: "");
-	array_each (struct instruction, at, listing->instructions)
+	jump_tables_resolve(&tables, disassembler->object, disassembly);
+	printf("routine\t%lx\t%s\n", entry, disassembly->unprobeable ?: "");
+	array_each (struct instruction, at, disassembly->instructions)
 		printf("code\t%lx\t%u\t%s\t%lx\t%d\t%s\t%s\n", at->address, at->size,
 		       kinds[at->kind], at->target, at->padding, at->callee ?: "",
 		       at->hazard ?: "");
-	array_each (struct link, link, listing->links)
+	array_each (struct link, link, disassembly->links)
 		printf("link\t%lx\t%lx\n", link->from, link->to);
 	array_each (uint64_t, address, tables.open_targets)
 		printf("link\t0\t%lx\n", *address);
@@ -61,15 +61,15 @@ int main(int argc, char **argv)
 {
 	g_autoptr(GError) error = NULL;
 	g_autoptr(Object) object = argc == 3 ? open_as(argv[1], argv[2], &error) : NULL;
-	struct machine *machine = object ? machine_new(object, &error) : NULL;
+	struct disassembler *disassembler = object ? disassembler_new(object, &error) : NULL;
 	char line[4096];
 
-	if (!machine) {
+	if (!disassembler) {
 		g_printerr("%s\n", error ? error->message : "usage: dump_code KIND FILE <RANGES");
 		return 2;
 	}
 	while (fgets(line, sizeof(line), stdin))
-		dump_routine(machine, line);
-	machine_free(machine);
+		dump_routine(disassembler, line);
+	disassembler_free(disassembler);
 	return 0;
 }

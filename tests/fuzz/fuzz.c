@@ -26,7 +26,7 @@ void fuzz_reports(const struct coverage *coverage)
 
 void fuzz_hits(const struct map *map, const uint8_t *data, size_t size)
 {
-	g_autoptr(Walk) walk = walk_new(map);
+	g_autoptr(PathTracker) tracker = path_tracker_new(map);
 	g_autoptr(GString) out = g_string_new(NULL);
 
 	for (size_t i = 0; i + 3 <= size && map->sites->len; i += 3) {
@@ -39,10 +39,11 @@ void fuzz_hits(const struct map *map, const uint8_t *data, size_t size)
 				   .time = i };
 
 		if (bits == 0xff)
-			walk_lose(walk, i + data[i]);
+			path_tracker_lose(tracker, i + data[i]);
 
-		const struct stride *stride = walk_hit(walk, &hit);
-		const GPtrArray *lines = walk_lines(walk, bits & 0x40 ? G_MAXINT : DEPTH_SAME_FILE);
+		const struct path_extension *stride = path_tracker_hit(tracker, &hit);
+		const GPtrArray *lines =
+			path_tracker_lines(tracker, bits & 0x40 ? G_MAXINT : DEPTH_SAME_FILE);
 
 		for (guint j = 0; j < lines->len; j++)
 			line_format_place(out, &(struct line_style){ 0 }, map, lines->pdata[j]);
@@ -52,7 +53,7 @@ void fuzz_hits(const struct map *map, const uint8_t *data, size_t size)
 		g_string_truncate(out, 0);
 	}
 
-	g_autoptr(Flow) flow = walk_finish(walk);
+	g_autoptr(Flow) flow = path_tracker_finish(tracker);
 	g_autoptr(Coverage) coverage = coverage_from_flow(map, flow);
 
 	fuzz_reports(coverage);

@@ -6,7 +6,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	size_t length = strnlen((const char *)data, size);
 	g_autoptr(GError) error = NULL;
-	g_autoptr(Map) map = carrier_decode((const char *)data, length, &error);
+	g_autoptr(Map) map = embedded_map_decode((const char *)data, length, &error);
 
 	g_assert_true(!map != !error);
 	if (map)

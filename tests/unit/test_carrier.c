@@ -23,7 +23,7 @@ static struct map *map_of_size(uint32_t blocks, unsigned int bytes)
 
 static char *text_of(const struct map *map)
 {
-	g_autoptr(GPtrArray) parts = carrier_encode(map, NULL);
+	g_autoptr(GPtrArray) parts = embedded_map_encode(map, NULL);
 
 	g_ptr_array_add(parts, NULL);
 	return g_strjoinv("\n", (char **)parts->pdata);
@@ -69,10 +69,10 @@ static void line_add(struct tep_handle *tep, const char *group, const char *name
 static void carriers_add(struct tep_handle *tep, const char *group, const struct map *map,
 			 int left_out)
 {
-	g_autoptr(GPtrArray) parts = carrier_encode(map, NULL);
+	g_autoptr(GPtrArray) parts = embedded_map_encode(map, NULL);
 
 	for (int i = (int)parts->len - 1; i >= 0; i--) {
-		g_autofree char *name = g_strdup_printf(CARRIER_EVENT_PREFIX "%d", i);
+		g_autofree char *name = g_strdup_printf(EMBEDDED_MAP_EVENT_PREFIX "%d", i);
 
 		g_assert_cmpuint(strlen(parts->pdata[i]), <, DEFINITION_MAX_LENGTH - 120);
 		if (i != left_out)
@@ -85,7 +85,7 @@ static void test_maps_of_every_length_come_back_whole(void)
 	for (unsigned int bytes = 1200; bytes < 1700; bytes++) {
 		g_autoptr(Map) map = map_of_size(3, bytes);
 		g_autofree char *text = text_of(map);
-		g_autoptr(Map) back = carrier_decode(text, strlen(text), NULL);
+		g_autoptr(Map) back = embedded_map_decode(text, strlen(text), NULL);
 
 		assert_same(map, back);
 	}
@@ -103,8 +103,8 @@ static void test_a_changed_or_cut_carrier_never_gives_another_map(void)
 		changed[at] = text[at] == 'a' ? '7' : 'a';
 		for (int cut = 0; cut < 2; cut++) {
 			g_autoptr(GError) error = NULL;
-			g_autoptr(Map) back = cut ? carrier_decode(text, at, &error)
-						  : carrier_decode(changed, length, &error);
+			g_autoptr(Map) back = cut ? embedded_map_decode(text, at, &error)
+						  : embedded_map_decode(changed, length, &error);
 
 			if (back)
 				assert_same(map, back);
@@ -126,9 +126,9 @@ static void test_each_group_has_its_own_map(void)
 	carriers_add(tep, "a", small, -1);
 	event_add(tep, "theirs", "line", "site other");
 
-	g_auto(GStrv) groups = carrier_groups(tep);
-	g_autoptr(Map) a = carrier_recover(tep, "a", NULL);
-	g_autoptr(Map) b = carrier_recover(tep, "b", NULL);
+	g_auto(GStrv) groups = embedded_map_groups(tep);
+	g_autoptr(Map) a = embedded_map_recover(tep, "a", NULL);
+	g_autoptr(Map) b = embedded_map_recover(tep, "b", NULL);
 
 	g_assert_cmpstrv(groups, ((const char *[]){ "a", "b", NULL }));
 	assert_same(a, small);
@@ -143,11 +143,11 @@ static void test_a_missing_part_is_named(void)
 	g_autoptr(GError) cut = NULL;
 
 	line_add(tep, "g", "line", map);
-	g_assert_false(carrier_is_present(tep, "g"));
-	g_assert_null(carrier_recover(tep, "g", &absent));
+	g_assert_false(embedded_map_is_present(tep, "g"));
+	g_assert_null(embedded_map_recover(tep, "g", &absent));
 	g_assert_nonnull(strstr(absent->message, "holds no map"));
 	carriers_add(tep, "g", map, 2);
-	g_assert_null(carrier_recover(tep, "g", &cut));
+	g_assert_null(embedded_map_recover(tep, "g", &cut));
 	g_assert_nonnull(strstr(cut->message, "cut short"));
 }
 
@@ -158,7 +158,7 @@ static void test_sites_of_an_unrecorded_event_are_not_taken_for_missed(void)
 
 	probe_map_add_field(map, 1, "n", "%di", "u8");
 	line_add(tep, "g", "line", map);
-	g_assert_true(carrier_adopt(tep, "g", map, NULL));
+	g_assert_true(embedded_map_adopt(tep, "g", map, NULL));
 	g_assert_true(map_block_is_probed(map, map_block(map, 0)));
 	g_assert_false(map_block_is_probed(map, map_block(map, 1)));
 }
@@ -171,8 +171,8 @@ static void test_a_map_that_lacks_a_refusal_does_not_fit(void)
 
 	definition_refuse(installed, 1, "no");
 	line_add(tep, "g", "line", installed);
-	g_assert_false(carrier_adopt(tep, "g", planned, NULL));
-	g_assert_true(carrier_adopt(tep, "g", installed, NULL));
+	g_assert_false(embedded_map_adopt(tep, "g", planned, NULL));
+	g_assert_true(embedded_map_adopt(tep, "g", installed, NULL));
 }
 
 int main(int argc, char **argv)

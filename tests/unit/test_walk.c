@@ -20,7 +20,7 @@ struct simulation {
 	const struct conditions *conditions;
 	const struct map *map;
 	GRand *random;
-	struct walk *walk;
+	struct path_tracker *tracker;
 	struct execution truth;
 	struct activation stacks[TASKS][MAX_NESTING];
 	unsigned int depths[TASKS];
@@ -44,7 +44,7 @@ static void simulation_hit(struct simulation *run, int task, uint32_t edge)
 	if (block->site == MAP_NONE || run->time <= run->deaf_until)
 		return;
 
-	const struct stride *stride = walk_hit(run->walk, &hit);
+	const struct path_extension *stride = path_tracker_hit(run->tracker, &hit);
 
 	for (uint32_t i = 0; i < stride->count; i++)
 		if (stride->steps[i].block == top->block && stride->steps[i].edge != MAP_NONE)
@@ -90,7 +90,7 @@ static bool simulation_run(struct simulation *run)
 	for (int i = 0; i < 120; i++) {
 		if (run->conditions->loss && random_below(run->random, 40) == 0) {
 			run->deaf_until = run->time + 1 + random_below(run->random, 8);
-			walk_lose(run->walk, run->deaf_until);
+			path_tracker_lose(run->tracker, run->deaf_until);
 		}
 		simulation_step(run, (int)random_below(run->random, TASKS), false);
 	}
@@ -118,18 +118,18 @@ static void test_agrees_with_what_ran(const void *data)
 			if (random_below(random, 100) < conditions->unprobed)
 				block->site = MAP_NONE;
 
-		g_autoptr(Walk) walk = walk_new(map);
+		g_autoptr(PathTracker) tracker = path_tracker_new(map);
 		g_auto(Execution) truth = execution_new(map);
 		struct simulation run = { .conditions = conditions,
 					  .map = map,
 					  .random = random,
-					  .walk = walk,
+					  .tracker = tracker,
 					  .truth = truth };
 
 		if (!simulation_run(&run))
 			continue;
 
-		g_autoptr(Flow) flow = walk_finish(walk);
+		g_autoptr(Flow) flow = path_tracker_finish(tracker);
 
 		g_test_message("seed %u", seed);
 		finished++;
@@ -137,7 +137,7 @@ static void test_agrees_with_what_ran(const void *data)
 		if (conditions->unprobed || conditions->loss)
 			continue;
 		assert_exact(flow->blocks, map->blocks->len);
-		g_assert_cmpuint(walk_breaks(walk), ==, 0);
+		g_assert_cmpuint(path_tracker_breaks(tracker), ==, 0);
 	}
 	g_assert_cmpuint(finished, >, GRAPHS / 4);
 }
@@ -168,18 +168,19 @@ static struct map *diamond(uint32_t flags_of_last)
 }
 
 /* `hits` has a digit for each site, or '!' for a loss. */
-static void assert_lines(struct walk *walk, const char *hits, const char *expected)
+static void assert_lines(struct path_tracker *tracker, const char *hits, const char *expected)
 {
 	g_autoptr(GString) shown = g_string_new(NULL);
 
 	for (uint64_t i = 0; hits[i]; i++) {
 		if (hits[i] == '!') {
-			walk_lose(walk, i + 1);
+			path_tracker_lose(tracker, i + 1);
 			continue;
 		}
-		walk_hit(walk, &(struct hit){ .site = hits[i] - '0', .pid = 1, .time = i + 1 });
+		path_tracker_hit(tracker,
+				 &(struct hit){ .site = hits[i] - '0', .pid = 1, .time = i + 1 });
 
-		const GPtrArray *lines = walk_lines(walk, 0);
+		const GPtrArray *lines = path_tracker_lines(tracker, 0);
 
 		for (guint j = 0; j < lines->len; j++)
 			g_string_append_printf(
@@ -196,9 +197,9 @@ static void assert_diamond(uint32_t flags_of_last, const char *unprobed, const c
 	for (; *unprobed; unprobed++)
 		map_block(map, *unprobed - '0')->site = MAP_NONE;
 
-	g_autoptr(Walk) walk = walk_new(map);
+	g_autoptr(PathTracker) tracker = path_tracker_new(map);
 
-	assert_lines(walk, hits, expected);
+	assert_lines(tracker, hits, expected);
 }
 
 static void test_path_decides_the_lines(void)
@@ -215,11 +216,11 @@ static void test_path_decides_the_lines(void)
 static bool calls_block_2_missed(const char *hits, const char *lines)
 {
 	g_autoptr(Map) map = diamond(0);
-	g_autoptr(Walk) walk = walk_new(map);
+	g_autoptr(PathTracker) tracker = path_tracker_new(map);
 
-	assert_lines(walk, hits, lines);
+	assert_lines(tracker, hits, lines);
 
-	g_autoptr(Flow) flow = walk_finish(walk);
+	g_autoptr(Flow) flow = path_tracker_finish(tracker);
 
 	return flow->blocks[2].high == 0;
 }

@@ -17,9 +17,9 @@ static uint32_t sensor_add(struct sensors *sensors, enum sensor_kind kind,
 			   struct kernel_function *function, uint32_t instruction, bool exact)
 {
 	const char *reason;
-	uint32_t index =
-		sites_add_one(function->graph, SITE_POINT,
-			      listing_at(function->listing, instruction)->address, exact, &reason);
+	uint32_t index = sites_add_one(function->graph, SITE_POINT,
+				       disassembly_at(function->disassembly, instruction)->address,
+				       exact, &reason);
 
 	if (index == MAP_NONE)
 		return MAP_NONE;
@@ -28,7 +28,7 @@ static uint32_t sensor_add(struct sensors *sensors, enum sensor_kind kind,
 
 	site->moves = 0;
 	array_add(struct sensor, sensors->all, kind, function,
-		  listing_find(function->listing, site->address));
+		  disassembly_find(function->disassembly, site->address));
 	return index;
 }
 

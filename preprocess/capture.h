@@ -5,7 +5,7 @@
 #include "preprocess/selection.h"
 #include "preprocess/values/fetch_requests.h"
 
-struct capture *capture_new(struct wishes *wishes, const struct flowgraph *graph);
+struct capture *capture_new(struct fetch_requests *requests, const struct flowgraph *graph);
 void capture_free(struct capture *capture);
 
 typedef struct capture Capture;

@@ -1,4 +1,4 @@
-#include "preprocess/values/capture.h"
+#include "preprocess/capture.h"
 
 #include "lib/map/stack_fields.h"
 #include "preprocess/values/display.h"
@@ -6,7 +6,7 @@
 #define NO_VIEW UINT32_MAX
 
 struct capture {
-	struct wishes *wishes;
+	struct fetch_requests *requests;
 	const struct flowgraph *graph;
 	struct object_notes *notes; /* these two are made when they are first needed */
 	struct frame_facts frame;
@@ -23,18 +23,18 @@ struct capture {
 	uint32_t view;			   /* its view, or NO_VIEW */
 };
 
-struct capture *capture_new(struct wishes *wishes, const struct flowgraph *graph)
+struct capture *capture_new(struct fetch_requests *requests, const struct flowgraph *graph)
 {
 	struct capture *capture = g_new(struct capture, 1);
 
 	*capture = (struct capture){
-		.wishes = wishes,
+		.requests = requests,
 		.graph = graph,
 		.variables = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
 		.named = g_hash_table_new(NULL, NULL),
 		.pool = term_pool_new(),
 	};
-	fields_init(&capture->fields, wishes->map, graph->body->object, graph->body->entry);
+	fields_init(&capture->fields, requests->map, graph->body->object, graph->body->entry);
 	return capture;
 }
 
@@ -52,7 +52,8 @@ void capture_free(struct capture *capture)
 static const struct frame_facts *capture_frame(struct capture *capture)
 {
 	if (!capture->notes) {
-		capture->notes = wishes_notes(capture->wishes, capture->graph->body->object);
+		capture->notes =
+			fetch_requests_notes(capture->requests, capture->graph->body->object);
 		capture->frame = frame_study(capture->graph, capture->notes->cfi);
 	}
 	return &capture->frame;
@@ -63,15 +64,16 @@ uint64_t capture_entry(struct capture *capture, const struct selection *selectio
 	const struct flowgraph *graph = capture->graph;
 
 	if (selection->kind == SELECT_RETURN)
-		return graph->listing->entry;
+		return graph->disassembly->entry;
 	if (selection->kind != SELECT_ENTRY || !graph->body->rows->len ||
-	    !wishes_are_variables(wishes_of(capture->wishes, selection->request)))
+	    !fetch_list_is_variables(fetch_list_of(capture->requests, selection->request)))
 		return graph->body->entry;
 
 	const struct frame_facts *frame = capture_frame(capture);
-	uint32_t after = listing_find_start(graph->listing, frame->prologue_end);
+	uint32_t after = disassembly_find_start(graph->disassembly, frame->prologue_end);
 
-	if (frame->optimised || after == MAP_NONE || listing_at(graph->listing, after)->hazard ||
+	if (frame->optimised || after == MAP_NONE ||
+	    disassembly_at(graph->disassembly, after)->hazard ||
 	    frame_loops_before(frame, frame->prologue_end))
 		return graph->body->entry;
 	return frame->prologue_end;
@@ -89,7 +91,7 @@ static const struct term *saved_term(const struct capture *capture, const struct
 
 static void stack_add_part(struct capture *capture, const struct term *term, unsigned int words)
 {
-	struct map *map = capture->wishes->map;
+	struct map *map = capture->requests->map;
 	g_autoptr(GString) formula = g_string_new(NULL);
 	g_autofree char *type = g_strdup_printf("x64[%u]", words);
 	uint32_t field = MAP_NONE;
@@ -122,7 +124,7 @@ static void stack_add(struct capture *capture)
 	const struct term *bottom = term_add(cfa, -abi->caller_cfa);
 	const struct term *link = saved_term(capture, &rule.frame_pointer, cfa);
 
-	capture->stack = (struct map_span){ capture->wishes->map->values->len, STACK_PARTS };
+	capture->stack = (struct map_span){ capture->requests->map->values->len, STACK_PARTS };
 	/* A return probe's event has the address that it returned to. */
 	stack_add_part(capture,
 		       capture->kind == SITE_RETURN
@@ -148,7 +150,7 @@ void capture_begin(struct capture *capture, uint64_t address, enum site_kind kin
 	capture->kind = kind;
 	capture->stack = (struct map_span){ 0 };
 	capture->placement = NULL;
-	if (capture->wishes->stacks && object->kind == OBJECT_USER && address)
+	if (capture->requests->stacks && object->kind == OBJECT_USER && address)
 		stack_add(capture);
 }
 
@@ -206,7 +208,7 @@ static uint32_t view_of_entry(const struct body *body, const struct placement *p
 static GArray *variables_in(struct capture *capture, uint32_t scope,
 			    const struct selection *selection)
 {
-	struct wish_list *list = wishes_of(capture->wishes, selection->request);
+	struct fetch_list *list = fetch_list_of(capture->requests, selection->request);
 	GArray *variables = g_hash_table_lookup(capture->variables, GUINT_TO_POINTER(scope));
 
 	if (!variables) {
@@ -226,7 +228,7 @@ static void wildcard_expand(struct display *display)
 	const struct surroundings *around = display->around;
 	struct viewpoint viewpoint = { around->moment.frame->graph->body, around->moment.place,
 				       around->moment.address };
-	enum root_kind root = display->wish->expression->root;
+	enum root_kind root = display->request->expression->root;
 	enum visibility visibility;
 
 	array_each (struct variable, variable, around->variables) {
@@ -243,25 +245,25 @@ static void wildcard_expand(struct display *display)
 	}
 }
 
-static void wish_grant(struct display *display)
+static void request_grant(struct display *display)
 {
-	struct wish *wish = display->wish;
+	struct fetch_request *request = display->request;
 	const struct surroundings *around = display->around;
-	bool is_wild = expression_is_wildcard(wish->expression);
-	GError **error = wish->error || wish->resolved ? NULL : &wish->error;
+	bool is_wild = expression_is_wildcard(request->expression);
+	GError **error = request->error || request->resolved ? NULL : &request->error;
 	struct operand operand;
 
 	if (is_wild && around->moment.frame->graph->body->described && !around->at_return) {
 		wildcard_expand(display);
-		wish->resolved = true;
-	} else if (operand_resolve(&operand, wish->expression, around, error) &&
-		   display_add(display, wish->name, &operand, error)) {
-		wish->resolved = true;
+		request->resolved = true;
+	} else if (operand_resolve(&operand, request->expression, around, error) &&
+		   display_add(display, request->name, &operand, error)) {
+		request->resolved = true;
 		display->list->result_in_doubt |=
-			wish->expression->root == ROOT_RESULT &&
+			request->expression->root == ROOT_RESULT &&
 			frame_has_private_convention(around->moment.frame);
 	} else if (!is_wild) {
-		display_add_absent(display, wish->name);
+		display_add_absent(display, request->name);
 	}
 }
 
@@ -290,16 +292,16 @@ static struct surroundings surroundings_of(struct capture *capture,
 const char *capture_statement(struct capture *capture, const struct selection *selection,
 			      const struct placement *placement, struct map_span *values)
 {
-	struct map *map = capture->wishes->map;
-	struct wish_list *list = wishes_of(capture->wishes, selection->request);
+	struct map *map = capture->requests->map;
+	struct fetch_list *list = fetch_list_of(capture->requests, selection->request);
 
-	if (!list->wishes->len && !list->filter)
+	if (!list->items->len && !list->filter)
 		return "";
 
 	struct surroundings around = surroundings_of(capture, selection, placement);
 	g_autoptr(GArray) subjects = array_new(struct subject);
 	struct display display = {
-		.wishes = capture->wishes,
+		.requests = capture->requests,
 		.list = list,
 		.around = &around,
 		.fields = &capture->fields,
@@ -316,9 +318,9 @@ const char *capture_statement(struct capture *capture, const struct selection *s
 	list->tried = true;
 	if (!list->body || !list->body->described)
 		list->body = capture->graph->body;
-	array_each (struct wish, wish, list->wishes) {
-		display.wish = wish;
-		wish_grant(&display);
+	array_each (struct fetch_request, request, list->items) {
+		display.request = request;
+		request_grant(&display);
 	}
 	*values = (struct map_span){ display.first, map->values->len - display.first };
 	list->crowded |= capture->fields.is_full;
@@ -332,9 +334,9 @@ const char *capture_statement(struct capture *capture, const struct selection *s
 
 void capture_finish(struct capture *capture, uint32_t index)
 {
-	struct map_site *site = map_site(capture->wishes->map, index);
+	struct map_site *site = map_site(capture->requests->map, index);
 
-	site->flags |= capture->wishes->stacks ? SITE_STACK : 0;
+	site->flags |= capture->requests->stacks ? SITE_STACK : 0;
 	if (!capture->fields.rows->len)
 		return;
 	site->fields = fields_commit(&capture->fields);

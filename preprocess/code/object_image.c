@@ -1,0 +1,119 @@
+#include "preprocess/code/object_image.h"
+
+#include <elf.h>
+
+#include "arch/arch.h"
+
+bool object_read_number(struct object *object, uint64_t address, size_t size, int64_t *number)
+{
+	const struct section *section = object_section_at(object, address);
+
+	if (!section || !section->bytes || section->size - (address - section->address) < size)
+		return false;
+
+	const uint8_t *bytes = section->bytes + (address - section->address);
+	uint64_t bits = bytes[object->big_endian ? 0 : size - 1] & 0x80 ? UINT64_MAX : 0;
+
+	for (size_t i = 0; i < size; i++)
+		bits = bits << 8 | bytes[object->big_endian ? i : size - 1 - i];
+	*number = (int64_t)bits;
+	return true;
+}
+
+static uint64_t read_word(struct object *object, uint64_t address)
+{
+	int64_t number;
+
+	return object_read_number(object, address, sizeof(number), &number) ? number : 0;
+}
+
+/* Linkers put the relative relocations first, by address. */
+static uint64_t relative_addend(struct object *object, uint64_t address)
+{
+	const struct section *table = object_section_named(object, ".rela.dyn");
+	uint64_t low = 0, high = table ? table->size / sizeof(Elf64_Rela) : 0;
+
+	while (low < high) {
+		uint64_t middle = low + (high - low) / 2;
+		uint64_t entry = table->address + middle * sizeof(Elf64_Rela);
+		uint64_t field = read_word(object, entry + offsetof(Elf64_Rela, r_offset));
+		bool relative = read_word(object, entry + offsetof(Elf64_Rela, r_info)) ==
+				arch_find(object->machine)->relocations.relative;
+
+		if (relative && field == address)
+			return read_word(object, entry + offsetof(Elf64_Rela, r_addend));
+		if (relative && field < address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return 0;
+}
+
+uint64_t object_read_pointer(struct object *object, uint64_t address)
+{
+	const struct relocation *relocation = object_relocation_in(object, address, address + 1);
+
+	if (relocation)
+		return relocation->undefined ? 0 : relocation->target;
+	/* lld, and the build of an arm64 kernel, leave zeros where the loader will write. */
+	return read_word(object, address) ?: relative_addend(object, address);
+}
+
+static bool image_holds(void *file, uint64_t address)
+{
+	return object_section_at(file, address);
+}
+
+static const uint8_t *image_code_at(void *file, uint64_t address, size_t *size)
+{
+	const struct section *section = object_section_at(file, address);
+
+	if (!section || !section->bytes || !section->executable)
+		return NULL;
+	*size = section->size - (address - section->address);
+	return section->bytes + (address - section->address);
+}
+
+static bool image_read_number(void *file, uint64_t address, size_t size, int64_t *number)
+{
+	return object_read_number(file, address, size, number);
+}
+
+static bool image_relocation_in(void *file, uint64_t start, uint64_t end,
+				struct code_relocation *relocation)
+{
+	const struct relocation *found = object_relocation_in(file, start, end);
+
+	if (found)
+		*relocation = (struct code_relocation){ .address = found->address,
+							.target = found->target,
+							.undefined = found->undefined };
+	return found;
+}
+
+static const char *image_symbol_at(void *file, uint64_t address, uint64_t *start)
+{
+	const struct symbol *symbol = object_symbol_at(file, address);
+
+	if (!symbol)
+		return NULL;
+	*start = symbol->address;
+	return symbol->name;
+}
+
+struct code_image object_image(struct object *object)
+{
+	return (struct code_image){
+		.path = object->path,
+		.machine = object->machine,
+		.user = object->kind == OBJECT_USER,
+		.relocatable = object->kind == OBJECT_MODULE,
+		.file = object,
+		.holds = image_holds,
+		.code_at = image_code_at,
+		.read_number = image_read_number,
+		.relocation_in = image_relocation_in,
+		.symbol_at = image_symbol_at,
+	};
+}

@@ -1,0 +1,33 @@
+/* Plans one machine function: adds its blocks, statements and sites to the map. */
+#pragma once
+
+#include "preprocess/lines/cfg_cache.h"
+#include "preprocess/machine_function.h"
+#include "preprocess/map_builder.h"
+#include "preprocess/selection.h"
+#include "preprocess/values/fetch_requests.h"
+
+/* How one SPEC has fared so far. */
+struct outcome {
+	bool found;	      /* it has a statement or a site in the map */
+	const char *obstacle; /* why one of its entries, returns or filtered lines got no site */
+	uint32_t obstacles;   /* how many did not */
+};
+
+struct function_job {
+	struct map *map;
+	struct map_builder *builder;
+	struct function_loader *loader;
+	struct machine_function *function;
+	struct cfg_cache *cfgs;
+	struct fetch_requests *requests;
+	const struct body *body;
+	GArray *selections;
+	struct outcome *outcomes; /* by request */
+};
+
+/* Fails for a machine that is not supported. */
+bool function_plan(const struct function_job *job, GError **error);
+
+/* Notes the lines that the plan of this function will use, and so the files to read. */
+void function_plan_note_lines(const struct body *body, GArray *selections, struct cfg_cache *cfgs);
