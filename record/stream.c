@@ -62,7 +62,7 @@ static uint64_t trace_time(void)
 }
 
 /* open() would wait for the reader of a FIFO, deaf to signals. */
-static int output_open(const char *path)
+static int open_when_read(const char *path)
 {
 	int fd;
 	struct stat status;
@@ -79,7 +79,7 @@ static bool stream_open_output(struct stream *stream, GError **error)
 	const char *path = stream->options->output;
 	struct stat status;
 
-	stream->fd = output_is_stdout(path) ? STDOUT_FILENO : output_open(path);
+	stream->fd = output_is_stdout(path) ? STDOUT_FILENO : open_when_read(path);
 	if (stream->fd < 0 && !signals_check("waiting for a reader", error))
 		return false;
 	if (stream->fd < 0 || fstat(stream->fd, &status) != 0)

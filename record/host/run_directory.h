@@ -6,7 +6,8 @@
 
 #include <glib.h>
 #include <stdbool.h>
-#include <unistd.h>
+
+#include "lib/util/descriptor.h"
 
 #define STATE_DIRECTORY "/run/linetrace"
 
@@ -34,7 +35,3 @@ int state_lock_events(bool deleting);
 
 /* Tells this boot from others, where /run is on a disk. */
 const char *state_boot_id(void);
-
-/* For g_auto(Descriptor) fd = ... */
-typedef int Descriptor;
-G_DEFINE_AUTO_CLEANUP_FREE_FUNC(Descriptor, close, -1)

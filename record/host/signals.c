@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "lib/util/error.h"
+#include "lib/util/output.h"
 
 static const int stop_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
 
@@ -94,6 +95,7 @@ void signals_catch(void)
 	signal_catch(SIGIO, on_lease_break);
 	signal_catch(SIGCHLD, on_child);
 	sigprocmask(SIG_UNBLOCK, &caught, NULL);
+	output_set_signal_counter(signals_count);
 }
 
 void signals_forget(void)
