@@ -27,9 +27,19 @@ struct relocation_types {
 	uint32_t absolute64, absolute32, absolute32_signed;
 };
 
+#define MAX_COMPAT_ENTRIES 4
+
+/* The system calls of 32-bit programs, where their numbers differ from the native ones. */
+struct compat_syscalls {
+	/* The kernel functions that take such a call, and the one that takes a native call. */
+	const char *entries[MAX_COMPAT_ENTRIES], *native_entry;
+	int write, writev, execve, execveat, exit, exit_group;
+};
+
 struct arch {
 	uint32_t machine; /* the ELF machine */
 	struct abi abi;
+	struct compat_syscalls compat;
 	struct relocation_types relocations;
 	struct alternative_layout alternatives[4]; /* those that kernels have used */
 	/* The GNU property, and the bit in it, that marks a file for shadow stacks; or 0. */

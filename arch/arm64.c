@@ -341,6 +341,11 @@ const struct arch arch_arm64 = {
 		.absolute64 = R_AARCH64_ABS64, .absolute32 = R_AARCH64_ABS32,
 		.absolute32_signed = R_AARCH64_ABS32,
 	},
+	.compat = {
+		.entries = { "do_el0_svc_compat" },
+		.native_entry = "do_el0_svc",
+		.write = 4, .writev = 146, .execve = 11, .execveat = 387, .exit = 1, .exit_group = 248,
+	},
 	.decode = arm64_decode,
 	.review = arm64_review,
 	.jump_targets = arm64_jump_targets,

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "arch/disassembly.h"
+#include "arch/semantics.h"
 
 #define MAX_SIZE 15
 #define JUMP_SIZE 5
@@ -469,6 +470,13 @@ const struct arch arch_x86 = {
 	.refine = x86_refine,
 	.review = x86_review,
 	.scan_addresses = x86_scan_addresses,
+	.semantics = &x86_semantics,
+	.compat = {
+		.entries = { "do_int80_emulation", "__do_fast_syscall_32", "do_int80_syscall_32",
+			     "fred_int80_emulation" },
+		.native_entry = "do_syscall_64",
+		.write = 4, .writev = 146, .execve = 11, .execveat = 358, .exit = 1, .exit_group = 252,
+	},
 	.alternatives = { { 12, 10, 11 }, { 14, 12, 13 }, { 13, 10, 11 } },
 };
 /* clang-format on */

@@ -129,3 +129,23 @@ uint32_t sites_add_one(const struct flowgraph *graph, enum site_kind kind, uint6
 			first_usable(graph, rest_of_block(graph, first), exact, reason), !exact,
 			reason);
 }
+
+uint32_t sites_add_probe(const struct flowgraph *graph, uint64_t address, bool exact,
+			 const struct probe_field *fields)
+{
+	struct map *map = graph->map;
+	const char *reason;
+	uint32_t index = sites_add_one(graph, SITE_POINT, address, exact, &reason);
+
+	if (index == MAP_NONE)
+		return MAP_NONE;
+
+	struct map_site *site = map_site(map, index);
+
+	site->moves = 0;
+	site->fields.first = map->fields->len;
+	for (; fields->name; fields++, site->fields.count++)
+		map_add(field, map, .name = fields->name, .fetch = map_intern(map, fields->fetch),
+			.type = fields->type, .pointer = MAP_NONE, .witness = MAP_NONE);
+	return index;
+}

@@ -13,3 +13,15 @@ void sites_add_for_blocks(const struct flowgraph *graph);
  */
 uint32_t sites_add_one(const struct flowgraph *graph, enum site_kind kind, uint64_t address,
 		       bool exact, const char **reason);
+
+/* A value that a probe fetches, in the syntax of probe events. `name` and `type` must be static. */
+struct probe_field {
+	const char *name, *fetch, *type;
+};
+
+/*
+ * Adds a point site as sites_add_one() does, which fetches `fields` up to one with no name. It
+ * keeps its address: if the kernel refuses it, it is not moved to another instruction.
+ */
+uint32_t sites_add_probe(const struct flowgraph *graph, uint64_t address, bool exact,
+			 const struct probe_field *fields);

@@ -49,10 +49,10 @@ static struct abstract_value number(uint64_t bits, struct provenance provenance)
 	return (struct abstract_value){ bits, ABSTRACT_NUMBER, 8, provenance };
 }
 
-void state_init(struct abstract_state *state, const struct isa *isa)
+void state_init(struct abstract_state *state, const struct semantics *semantics)
 {
-	*state = (struct abstract_state){ .isa = isa, .comparison = MAP_NONE };
-	state->registers[isa->stack].kind = ABSTRACT_STACK;
+	*state = (struct abstract_state){ .semantics = semantics, .comparison = MAP_NONE };
+	state->registers[semantics->stack].kind = ABSTRACT_STACK;
 }
 
 enum truth condition_holds(uint8_t condition, uint8_t flags, uint8_t known)
@@ -128,12 +128,12 @@ static void slot_store(struct abstract_state *state, int32_t offset, uint8_t siz
 
 void state_begin_syscall(struct abstract_state *state, const uint64_t arguments[ARGUMENTS])
 {
-	const struct isa *isa = state->isa;
+	const struct semantics *semantics = state->semantics;
 
-	state->registers[isa->arguments[0]] =
+	state->registers[semantics->arguments[0]] =
 		(struct abstract_value){ SAVED_REGISTERS, ABSTRACT_STACK, 8, { 0 } };
 	for (int i = 0; i < ARGUMENTS; i++)
-		slot_store(state, SAVED_REGISTERS + isa->saved_arguments[i], 8,
+		slot_store(state, SAVED_REGISTERS + semantics->saved_arguments[i], 8,
 			   number(arguments[i], (struct provenance){ 0 }));
 }
 
@@ -308,8 +308,8 @@ static void run_arithmetic(struct abstract_state *state, const struct operation 
 static void run_stack(struct abstract_state *state, const struct operation *operation,
 		      struct provenance here)
 {
-	struct operand top = { OPERAND_MEMORY, 8, state->isa->stack, NO_REGISTER, 1, 0 };
-	struct abstract_value *pointer = &state->registers[state->isa->stack];
+	struct operand top = { OPERAND_MEMORY, 8, state->semantics->stack, NO_REGISTER, 1, 0 };
+	struct abstract_value *pointer = &state->registers[state->semantics->stack];
 	struct abstract_value from = operand_read(state, &operation->from, here);
 
 	if (operation->kind == OPERATION_PUSH) {
@@ -394,8 +394,9 @@ static void stack_expose(struct abstract_state *state, int32_t offset, struct pr
 static void arguments_forget(struct abstract_state *state)
 {
 	for (int i = 0; i < ARGUMENTS; i++)
-		if (state->registers[state->isa->arguments[i]].kind == ABSTRACT_STACK)
-			state->registers[state->isa->arguments[i]] = (struct abstract_value){ 0 };
+		if (state->registers[state->semantics->arguments[i]].kind == ABSTRACT_STACK)
+			state->registers[state->semantics->arguments[i]] =
+				(struct abstract_value){ 0 };
 	state->flags_known = 0;
 	state->tested = (struct provenance){ 0 };
 	state->comparison = MAP_NONE;
@@ -407,7 +408,8 @@ void state_skip_call(struct abstract_state *state, const struct operation *call,
 	if (!call->clobbers)
 		return;
 	for (int i = 0; i < ARGUMENTS; i++) {
-		const struct abstract_value *argument = &state->registers[state->isa->arguments[i]];
+		const struct abstract_value *argument =
+			&state->registers[state->semantics->arguments[i]];
 
 		if (argument->kind == ABSTRACT_STACK)
 			stack_expose(state, (int32_t)argument->bits,
@@ -419,11 +421,11 @@ void state_skip_call(struct abstract_state *state, const struct operation *call,
 
 void state_enter(struct abstract_state *state, bool tail_call)
 {
-	uint16_t passed = 1U << state->isa->stack;
-	struct abstract_value *pointer = &state->registers[state->isa->stack];
+	uint16_t passed = 1U << state->semantics->stack;
+	struct abstract_value *pointer = &state->registers[state->semantics->stack];
 
 	for (int i = 0; i < ARGUMENTS; i++)
-		passed |= 1U << state->isa->arguments[i];
+		passed |= 1U << state->semantics->arguments[i];
 	registers_clobber(state, ~passed, (struct provenance){ 0 });
 	/* Past a stack that was realigned or grown, any place that is not in use will do. */
 	if (pointer->kind != ABSTRACT_STACK)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "why/isa.h"
+#include "arch/semantics.h"
 
 #define MAX_ERRNO 4095
 #define MAX_SLOTS 40
@@ -45,7 +45,7 @@ struct stack_slot {
 };
 
 struct abstract_state {
-	const struct isa *isa;
+	const struct semantics *semantics;
 	struct abstract_value registers[REGISTERS];
 	uint8_t flags, flags_known;
 	struct provenance tested; /* of the value that the flags describe */
@@ -61,7 +61,7 @@ enum truth {
 	TRUTH_UNKNOWN
 };
 
-void state_init(struct abstract_state *state, const struct isa *isa);
+void state_init(struct abstract_state *state, const struct semantics *semantics);
 
 /* Turns a new state into the entry state of a system call handler with these arguments. */
 void state_begin_syscall(struct abstract_state *state, const uint64_t arguments[ARGUMENTS]);

@@ -355,7 +355,7 @@ static struct finding *slice_step(struct slice *slice)
 	const struct provenance *provenance = &slice->tracked.provenance;
 	struct abstract_state state;
 
-	state_init(&state, root->function->code->isa);
+	state_init(&state, root->function->code->semantics);
 	if (slice->arguments)
 		state_begin_syscall(&state, slice->arguments);
 	interpreter_run(&interpreter, root, &state);
@@ -408,7 +408,7 @@ struct finding *backward_slice(struct call_frame *root, int64_t number, const ui
 	if (!root->function->operations)
 		return return_chain_follow(root, number);
 	if (!g_str_has_prefix(root->function->body->symbol,
-			      root->function->code->isa->handler_prefix))
+			      root->function->code->semantics->handler_prefix))
 		arguments = NULL;
 	return slice_run((struct slice){ root, { number, 4, { 0 } }, 0, arguments });
 }

@@ -29,9 +29,9 @@ struct explored_outcome {
 
 uint8_t frame_result_register(const struct call_frame *frame)
 {
-	const struct isa *isa = frame->function->code->isa;
+	const struct semantics *semantics = frame->function->code->semantics;
 
-	return frame->unfinished ? isa->arguments[NETLINK_ERROR_ARGUMENT] : isa->result;
+	return frame->unfinished ? semantics->arguments[NETLINK_ERROR_ARGUMENT] : semantics->result;
 }
 
 static bool value_is_tracked(const struct abstract_value *value,
@@ -42,11 +42,11 @@ static bool value_is_tracked(const struct abstract_value *value,
 
 uint8_t frame_argument_register(const struct call_frame *frame, const struct tracked_value *tracked)
 {
-	const struct isa *isa = frame->entry->isa;
+	const struct semantics *semantics = frame->entry->semantics;
 
 	for (int i = 0; i < ARGUMENTS; i++)
-		if (value_is_tracked(&frame->entry->registers[isa->arguments[i]], tracked))
-			return isa->arguments[i];
+		if (value_is_tracked(&frame->entry->registers[semantics->arguments[i]], tracked))
+			return semantics->arguments[i];
 	return NO_REGISTER;
 }
 
@@ -124,7 +124,7 @@ static struct abstract_value interpret_locally(struct test_search *search)
 		value_make_local(&state.slots[i].value, search->tracked);
 	interpreter_run(&interpreter, frame, &state);
 	if (search->slot && type.kind != RESULT_NOTHING) {
-		search->result = state.registers[state.isa->result];
+		search->result = state.registers[state.semantics->result];
 		search->result.size = MIN(search->result.size, type.size);
 	}
 	return output_read(search, &state);
@@ -151,7 +151,7 @@ static void outcome_arrive(void *context, const struct abstract_state *state, ui
 
 	if (!left_early && output_holds_tracked(search, &output) &&
 	    (result->kind != ABSTRACT_NUMBER ||
-	     value_is(&state->registers[state->isa->result], result->bits, result->size)))
+	     value_is(&state->registers[state->semantics->result], result->bits, result->size)))
 		return;
 	outcome->differs = true;
 	if (marked && value_is_errno(&output))

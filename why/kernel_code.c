@@ -38,9 +38,10 @@ static bool kernel_locate(struct kernel_code *code, GError **error)
 
 	if (!kernel->dwarf || !text)
 		return fail(error, "%s", kernel->no_dwarf ?: "the kernel's file has no symbols");
-	if (!(code->isa = isa_find(kernel->machine)))
+	if (!(code->arch = arch_find(kernel->machine)))
 		return fail(error, "why does not know this machine (ELF machine %u)",
 			    kernel->machine);
+	code->semantics = code->arch->semantics;
 	if (!preflight_kernel_object(&described, error))
 		return false;
 
@@ -210,9 +211,9 @@ static struct kernel_function *function_new(struct kernel_code *code,
 	};
 	array_each (struct range, range, body->ranges)
 		array_add(uint64_t, function->slides, slide_of(code, body->object, range->start));
-	if (code->isa->lift) {
+	if (code->semantics) {
 		function->operations = g_new(struct operation, count);
-		code->isa->lift(graph->disassembly, function->operations);
+		code->semantics->lift(graph->disassembly, function->operations);
 	}
 	return function;
 }

@@ -5,9 +5,9 @@
  */
 #pragma once
 
+#include "arch/semantics.h"
 #include "preprocess/code/flowgraph.h"
 #include "preprocess/plan.h"
-#include "why/isa.h"
 
 /* ftrace names a function by an address at most this far into it. */
 #define STUB_DISTANCE 16
@@ -56,7 +56,8 @@ struct kernel_function {
 };
 
 struct kernel_code {
-	const struct isa *isa;
+	const struct arch *arch;
+	const struct semantics *semantics; /* the machine's, or NULL */
 	struct finder *finder;
 	struct object *kernel;
 	struct sources *sources;

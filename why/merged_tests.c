@@ -85,7 +85,8 @@ static bool variable_is_compared(struct variable *variable, const struct kernel_
 	for (size_t i = 0; i < G_N_ELEMENTS(operands); i++)
 		if (operands[i]->kind == OPERAND_REGISTER &&
 		    location->atom ==
-			    DW_OP_reg0 + function->code->isa->dwarf_registers[operands[i]->base])
+			    DW_OP_reg0 +
+				    function->code->semantics->dwarf_registers[operands[i]->base])
 			return true;
 	return false;
 }

@@ -43,7 +43,7 @@ uint32_t explore_successors(const struct kernel_function *function,
 static void call_step(const struct exploration *exploration, struct abstract_state *state,
 		      struct provenance here)
 {
-	struct abstract_value *result = &state->registers[state->isa->result];
+	struct abstract_value *result = &state->registers[state->semantics->result];
 	const struct call_summary *known = NULL;
 	struct abstract_value value = { 0 };
 

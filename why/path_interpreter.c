@@ -50,7 +50,7 @@ static void gap_cross(struct exploration exploration, const struct path_step *st
 
 static void sample_take(struct abstract_state *state, uint64_t sample, struct provenance here)
 {
-	struct abstract_value *result = &state->registers[state->isa->result];
+	struct abstract_value *result = &state->registers[state->semantics->result];
 
 	if (result->kind == ABSTRACT_STACK)
 		return;
@@ -90,7 +90,7 @@ static void call_follow(const struct interpreter *interpreter, const struct call
 			const struct path_step *step, struct abstract_state *state)
 {
 	const struct kernel_function *function = frame->function;
-	struct operation tail_call = { .clobbers = 1U << state->isa->result };
+	struct operation tail_call = { .clobbers = 1U << state->semantics->result };
 	bool tail = step->gap || disassembly_at(function->disassembly, step->instruction)->kind !=
 					 INSTRUCTION_CALL;
 	struct abstract_state before = *state;
@@ -130,7 +130,7 @@ static void step_run(const struct interpreter *interpreter, struct call_frame *f
 	} else if (step->gap && step->call != MAP_NONE) {
 		/* Whichever of several jumps led there, the callee is known. */
 		exploration.here.kind = FROM_CALL_RESULT;
-		state->registers[state->isa->result] =
+		state->registers[state->semantics->result] =
 			(struct abstract_value){ .provenance = exploration.here };
 	}
 }

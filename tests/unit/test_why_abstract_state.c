@@ -45,7 +45,7 @@ static void test_comparisons_agree_with_c(void)
 					     .from = in_register(1, size) };
 		struct abstract_state state;
 
-		state_init(&state, &isa_x86);
+		state_init(&state, &x86_semantics);
 		move(&state, compare.to, a, 0);
 		move(&state, compare.from, b, 0);
 		state_run(&state, &compare, false, here);
@@ -61,7 +61,7 @@ static void test_a_byte_says_nothing_of_the_rest_of_its_register(void)
 {
 	struct abstract_state state;
 
-	state_init(&state, &isa_x86);
+	state_init(&state, &x86_semantics);
 	move(&state, in_register(0, 1), 1, 0);
 	g_assert_true(value_is(&state.registers[0], 1, 1));
 	g_assert_false(value_is(&state.registers[0], 1, 4));
@@ -71,7 +71,7 @@ static void test_paths_that_meet_keep_a_source_only_if_no_other_could_give_the_e
 {
 	struct abstract_state state, other_errno, same_errno;
 
-	state_init(&state, &isa_x86);
+	state_init(&state, &x86_semantics);
 	other_errno = same_errno = state;
 	move(&state, in_register(0, 4), -22, 1);
 	move(&other_errno, in_register(0, 4), -14, 2);
@@ -86,13 +86,14 @@ static void test_paths_that_meet_keep_a_source_only_if_no_other_could_give_the_e
 
 static void test_a_call_may_write_a_variable_whose_address_it_is_given(void)
 {
-	struct operand variable = { OPERAND_MEMORY, 4, isa_x86.stack, NO_REGISTER, 1, -8 };
-	struct operation take = { OPERATION_ADDRESS, .to = in_register(isa_x86.arguments[1], 8),
+	struct operand variable = { OPERAND_MEMORY, 4, x86_semantics.stack, NO_REGISTER, 1, -8 };
+	struct operation take = { OPERATION_ADDRESS,
+				  .to = in_register(x86_semantics.arguments[1], 8),
 				  .from = variable };
 	struct operation call = { .clobbers = 1 };
 	struct abstract_state state;
 
-	state_init(&state, &isa_x86);
+	state_init(&state, &x86_semantics);
 	move(&state, variable, -22, 0);
 	state_skip_call(&state, &call, here);
 	g_assert_true(value_is(&state_slot(&state, -8)->value, -22, 4));
@@ -103,13 +104,13 @@ static void test_a_call_may_write_a_variable_whose_address_it_is_given(void)
 
 static void test_a_variable_is_followed_on_a_stack_that_was_aligned(void)
 {
-	struct operand variable = { OPERAND_MEMORY, 4, isa_x86.stack, NO_REGISTER, 1, 0 };
-	struct operation align = { OPERATION_AND, .to = in_register(isa_x86.stack, 8),
+	struct operand variable = { OPERAND_MEMORY, 4, x86_semantics.stack, NO_REGISTER, 1, 0 };
+	struct operation align = { OPERATION_AND, .to = in_register(x86_semantics.stack, 8),
 				   .from = { OPERAND_NUMBER, 8, .number = -16 } };
 	struct operation load = { OPERATION_MOVE, .to = in_register(0, 4), .from = variable };
 	struct abstract_state state;
 
-	state_init(&state, &isa_x86);
+	state_init(&state, &x86_semantics);
 	state_run(&state, &align, false, here);
 	move(&state, variable, -22, 0);
 	state_run(&state, &load, false, here);
@@ -118,10 +119,10 @@ static void test_a_variable_is_followed_on_a_stack_that_was_aligned(void)
 
 static void test_a_variable_that_only_one_of_two_paths_sets_is_mixed(void)
 {
-	struct operand variable = { OPERAND_MEMORY, 4, isa_x86.stack, NO_REGISTER, 1, -8 };
+	struct operand variable = { OPERAND_MEMORY, 4, x86_semantics.stack, NO_REGISTER, 1, -8 };
 	struct abstract_state state, other;
 
-	state_init(&state, &isa_x86);
+	state_init(&state, &x86_semantics);
 	other = state;
 	move(&other, variable, -22, 0);
 	g_assert_true(state_join(&state, &other, -22, here));

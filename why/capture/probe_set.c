@@ -44,18 +44,21 @@ struct sensors *sensors_new(struct kernel_code *code, unsigned int max_sites)
 	static const char *const name_readers[] = { "getname", "getname_flags",
 						    "getname_flags.part.0", "getname_uflags" };
 	struct sensors *sensors = g_new(struct sensors, 1);
-	g_autofree char *path = g_strdup_printf("+0(%s)", code->isa->argument_names[0]);
-	g_autofree char *message = g_strdup_printf("+0(%s)", code->isa->argument_names[1]);
+	g_autofree char *path =
+		g_strdup_printf("+0(%s)", code->arch->abi.names[code->arch->abi.arguments[0]]);
+	g_autofree char *message =
+		g_strdup_printf("+0(%s)", code->arch->abi.names[code->arch->abi.arguments[1]]);
 	uint32_t site;
 
 	*sensors = (struct sensors){ code, array_new(struct sensor),
 				     g_ptr_array_new_null_terminated(1, NULL, TRUE), 0, max_sites };
 	if ((site = entry_sensor_add(sensors, SENSOR_REPLY, "netlink_ack")) != MAP_NONE)
-		field_add(code->map, site, SENSOR_RESULT, code->isa->argument_names[2], "u64");
+		field_add(code->map, site, SENSOR_RESULT,
+			  code->arch->abi.names[code->arch->abi.arguments[2]], "u64");
 	for (size_t i = 0; i < G_N_ELEMENTS(name_readers); i++)
 		if ((site = entry_sensor_add(sensors, SENSOR_NAME, name_readers[i])) != MAP_NONE) {
-			field_add(code->map, site, SENSOR_RESULT, code->isa->argument_names[0],
-				  "u64");
+			field_add(code->map, site, SENSOR_RESULT,
+				  code->arch->abi.names[code->arch->abi.arguments[0]], "u64");
 			field_add(code->map, site, SENSOR_TEXT, path, "ustring");
 		}
 	if ((site = entry_sensor_add(sensors, SENSOR_MESSAGE, "vfs_write")) != MAP_NONE)
@@ -75,7 +78,7 @@ void sensors_free(struct sensors *sensors)
 static void step_sensor_add(struct sensors *sensors, struct kernel_function *function,
 			    uint32_t instruction)
 {
-	const struct isa *isa = sensors->code->isa;
+	const struct abi *abi = &sensors->code->arch->abi;
 	struct map *map = sensors->code->map;
 	uint32_t site = sensor_add(sensors, SENSOR_STEP, function, instruction,
 				   !function_starts_block(function, instruction));
@@ -94,9 +97,9 @@ static void step_sensor_add(struct sensors *sensors, struct kernel_function *fun
 		return;
 	}
 	info->probe = PROBE_ARMED;
-	field_add(map, site, SENSOR_RESULT, isa->result_name, "u64");
-	if (isa->flags_name)
-		field_add(map, site, SENSOR_FLAGS, isa->flags_name, "u32");
+	field_add(map, site, SENSOR_RESULT, abi->names[abi->results[0]], "u64");
+	if (sensors->code->semantics)
+		field_add(map, site, SENSOR_FLAGS, abi->flags, "u32");
 }
 
 static void function_add_sensors(struct sensors *sensors, struct kernel_function *function)

@@ -339,8 +339,8 @@ static void hit_take(struct collector *collector, struct traced_task *task,
 	} else if (sensor->kind == SENSOR_NAME) {
 		path_note(task, format, record, event.result);
 	} else {
-		if (sensors->code->isa->flags_read)
-			event.flags = sensors->code->isa->flags_read(
+		if (sensors->code->semantics)
+			event.flags = sensors->code->semantics->flags_read(
 				number_named(format, SENSOR_FLAGS, record));
 		task->ran_probes = true;
 		task_add_event(task, event);

@@ -1,9 +1,8 @@
-/* Turns x86-64 instructions into operations. */
-#include <elf.h>
+/* Lifts x86-64 instructions to operations. */
 #include <string.h>
 
 #include "arch/disassembly.h"
-#include "why/isa.h"
+#include "arch/semantics.h"
 
 enum {
 	AX,
@@ -110,7 +109,7 @@ static uint8_t condition_of(uint8_t opcode)
 	return conditions[opcode >> 1 & 7] | (opcode & 1);
 }
 
-static void lower_conditional(const cs_x86 *x86, struct operation *operation)
+static void lift_conditional(const cs_x86 *x86, struct operation *operation)
 {
 	bool two_bytes = x86->opcode[0] == 0x0f;
 	uint8_t opcode = x86->opcode[two_bytes];
@@ -217,7 +216,7 @@ static void lift_plain(csh capstone, const cs_insn *instruction, bool relocated,
 		operation->to = operand_of(&x86->operands[0], relocated);
 	if (x86->op_count > 1)
 		operation->from = operand_of(&x86->operands[1], relocated);
-	lower_conditional(x86, operation);
+	lift_conditional(x86, operation);
 	for (size_t i = 0; i < G_N_ELEMENTS(meanings); i++) {
 		if (meanings[i].instruction != instruction->id)
 			continue;
@@ -237,8 +236,8 @@ static void lift_plain(csh capstone, const cs_insn *instruction, bool relocated,
 }
 
 /*
- * Compiled code never reads a register that a call has spoilt, so only results matter. The kernel's
- * assembly helpers keep registers that C functions do not, and have results of their own.
+ * Compiled code never reads a register that a call has clobbered, so only results matter. The
+ * kernel's assembly helpers keep registers that C functions do not, and have results of their own.
  */
 static uint16_t call_results(const struct instruction *call)
 {
@@ -271,7 +270,7 @@ static void lift_one(csh capstone, cs_insn *scratch, const struct code_image *im
 
 	if (instruction->kind == INSTRUCTION_BRANCH) {
 		if (decoded)
-			lower_conditional(&scratch->detail->x86, operation);
+			lift_conditional(&scratch->detail->x86, operation);
 		return;
 	}
 	*operation = (struct operation){ .clobbers_flags = true };
@@ -304,11 +303,7 @@ static uint8_t x86_flags_read(uint64_t flags)
 	       (flags & 0x80 ? FLAG_SIGN : 0) | (flags & 0x800 ? FLAG_OVERFLOW : 0);
 }
 
-const struct isa isa_x86 = {
-	.machine = EM_X86_64,
-	.result_name = "%ax",
-	.flags_name = "%flags",
-	.argument_names = { "%di", "%si", "%dx" },
+const struct semantics x86_semantics = {
 	.result = AX,
 	.stack = SP,
 	.arguments = { DI, SI, DX, CX, R8, R9 },

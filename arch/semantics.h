@@ -1,6 +1,6 @@
 /*
- * What `why` knows of a machine: the registers that probes fetch and, where it can follow values,
- * what each instruction does to them. isa_x86.c has the one machine for which it can.
+ * What instructions do to registers, flags and memory, in a form that is the same for every
+ * machine. An instruction is lifted to one struct operation. Only x86-64 has semantics so far.
  */
 #pragma once
 
@@ -24,7 +24,7 @@ struct operand {
 };
 
 enum operation_kind {
-	OPERATION_OTHER, /* all that is known of it is what it spoils */
+	OPERATION_OTHER, /* only its `clobbers` are known */
 	OPERATION_MOVE,
 	OPERATION_EXTEND, /* a move that keeps the sign */
 	OPERATION_ADDRESS,
@@ -40,7 +40,7 @@ enum operation_kind {
 	OPERATION_RIGHT,
 	OPERATION_RIGHT_SIGNED,
 	OPERATION_NEGATE,
-	/* These choose by `condition` without a branch. */
+	/* Conditional selects: these depend on `condition`, with no branch. */
 	OPERATION_MOVE_IF,
 	OPERATION_SET_IF,
 	OPERATION_ADD_CARRY,
@@ -83,23 +83,17 @@ static inline bool operation_selects(const struct operation *operation)
 	return operation->kind >= OPERATION_MOVE_IF;
 }
 
-struct isa {
-	uint32_t machine;
-	/* In the syntax of kprobe events. */
-	const char *result_name, *flags_name, *argument_names[3];
-
-	/* The rest is set only where values can be followed. */
+/* Registers go by the lifter's own numbers here, not by DWARF's. */
+struct semantics {
 	uint8_t result, stack, arguments[ARGUMENTS];
 	uint8_t dwarf_registers[REGISTERS];
-	/* Where a system call's handler finds its arguments, from the pointer that it is given. */
+	/* The offsets of a system call's arguments in the struct pt_regs that its handler gets. */
 	uint8_t saved_arguments[ARGUMENTS];
-	const char *handler_prefix; /* of those for which that holds */
+	const char *handler_prefix; /* of the handlers that read those offsets */
+	/* Turns the value of abi.flags into a set of enum flag. */
 	uint8_t (*flags_read)(uint64_t flags_register);
-	/* Fills in one operation for each of the listing's instructions. */
+	/* Fills in one operation for each instruction. */
 	void (*lift)(const struct disassembly *disassembly, struct operation *operations);
 };
 
-extern const struct isa isa_x86;
-
-/* NULL for a machine that is not supported. */
-const struct isa *isa_find(uint32_t machine);
+extern const struct semantics x86_semantics;
