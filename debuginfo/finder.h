@@ -14,8 +14,8 @@ struct match {
 	struct object *object; /* the finder's */
 	/* Set when no DWARF describes the code; the entries below are then not. */
 	const struct symbol *symbol;
-	Dwarf_Die routine; /* the subprogram that has the code, and is not inlined */
-	Dwarf_Die scope;   /* the same, or an inlined subroutine somewhere in it */
+	Dwarf_Die subprogram; /* the subprogram that has the code, and is not inlined */
+	Dwarf_Die scope;      /* the same, or an inlined subroutine somewhere in it */
 };
 
 struct finder *finder_new(const struct finder_options *options);

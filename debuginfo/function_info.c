@@ -18,37 +18,40 @@ static uint32_t attribute_number(Dwarf_Attribute *attribute)
 	return number <= MAP_MAX_LINE ? number : 0;
 }
 
-struct source_file *body_file(struct body *body, struct file_table *table,
-			      const struct file_entry *entry)
+struct source_file *function_info_file(struct function_info *debuginfo, struct file_table *table,
+				       const struct file_entry *entry)
 {
-	struct source_file *file = entry ? g_hash_table_lookup(body->files, entry) : NULL;
+	struct source_file *file = entry ? g_hash_table_lookup(debuginfo->files, entry) : NULL;
 
 	if (file || !entry)
 		return file;
 
 	g_autofree char *name = file_entry_name(entry);
 
-	file = sources_file(body->sources, body->object, &table->unit, name);
-	g_hash_table_insert(body->files, (void *)entry, file);
+	file = sources_file(debuginfo->sources, debuginfo->object, &table->unit, name);
+	g_hash_table_insert(debuginfo->files, (void *)entry, file);
 	return file;
 }
 
-static struct source_file *file_read(struct body *body, Dwarf_Die *die, unsigned int attribute)
+static struct source_file *file_read(struct function_info *debuginfo, Dwarf_Die *die,
+				     unsigned int attribute)
 {
 	struct file_table *table = NULL;
-	const struct file_entry *entry = file_table_entry_of(body->object, die, attribute, &table);
+	const struct file_entry *entry =
+		file_table_entry_of(debuginfo->object, die, attribute, &table);
 
-	return body_file(body, table, entry);
+	return function_info_file(debuginfo, table, entry);
 }
 
-static struct place place_read(struct body *body, Dwarf_Die *die, bool of_call, uint32_t scope)
+static struct place place_read(struct function_info *debuginfo, Dwarf_Die *die, bool of_call,
+			       uint32_t scope)
 {
 	Dwarf_Attribute *(*find)(Dwarf_Die *, unsigned int, Dwarf_Attribute *) =
 		of_call ? dwarf_attr : dwarf_attr_integrate;
 	Dwarf_Attribute line, column;
 
 	return (struct place){
-		file_read(body, die, of_call ? DW_AT_call_file : DW_AT_decl_file),
+		file_read(debuginfo, die, of_call ? DW_AT_call_file : DW_AT_decl_file),
 		attribute_number(find(die, of_call ? DW_AT_call_line : DW_AT_decl_line, &line)),
 		attribute_number(
 			find(die, of_call ? DW_AT_call_column : DW_AT_decl_column, &column)),
@@ -56,30 +59,30 @@ static struct place place_read(struct body *body, Dwarf_Die *die, bool of_call, 
 	};
 }
 
-static bool scope_is_wrapper(const struct body *body, const struct scope *child)
+static bool scope_is_wrapper(const struct function_info *debuginfo, const struct scope *child)
 {
-	const struct scope *parent = body_scope(body, child->call.scope);
+	const struct scope *parent = function_info_scope(debuginfo, child->call.scope);
 
 	return parent->declared.file == child->declared.file &&
 	       parent->declared.line == child->declared.line &&
 	       child->call.line == child->declared.line &&
-	       !g_str_equal(body_scope_name(body, child->call.scope),
-			    body_scope_name(body, child->declared.scope));
+	       !g_str_equal(function_info_scope_name(debuginfo, child->call.scope),
+			    function_info_scope_name(debuginfo, child->declared.scope));
 }
 
 /*
  * A tail that was split off and inlined back is a call, on the declaration's line, of the same
  * function.
  */
-static bool scope_is_tail_of(const struct body *body, Dwarf_Die *die, struct place call,
-			     uint32_t parent)
+static bool scope_is_tail_of(const struct function_info *debuginfo, Dwarf_Die *die,
+			     struct place call, uint32_t parent)
 {
-	const struct place *declared = &body_scope(body, parent)->declared;
+	const struct place *declared = &function_info_scope(debuginfo, parent)->declared;
 
 	return call.file == declared->file && call.line == declared->line &&
 	       call.column == declared->column &&
-	       g_strcmp0(finder_function_name(body->object, die), body_scope_name(body, parent)) ==
-		       0;
+	       g_strcmp0(finder_function_name(debuginfo->object, die),
+			 function_info_scope_name(debuginfo, parent)) == 0;
 }
 
 static const void *origin_of(Dwarf_Die *die)
@@ -92,20 +95,20 @@ static const void *origin_of(Dwarf_Die *die)
 		       : NULL;
 }
 
-static uint32_t scope_add(struct body *body, Dwarf_Die *die, uint32_t parent)
+static uint32_t scope_add(struct function_info *debuginfo, Dwarf_Die *die, uint32_t parent)
 {
-	uint32_t index = body->scopes->len;
+	uint32_t index = debuginfo->scopes->len;
 	struct scope scope = { .die = *die,
 			       .origin = origin_of(die),
-			       .declared = place_read(body, die, false, index),
+			       .declared = place_read(debuginfo, die, false, index),
 			       .call = { .scope = MAP_NONE } };
 	Dwarf_Attribute view;
 	Dwarf_Addr base, start, end;
 
 	if (parent != MAP_NONE) {
-		scope.call = place_read(body, die, true, parent);
-		if (scope_is_tail_of(body, die, scope.call, parent)) {
-			body_scope(body, parent)->rejoined = true;
+		scope.call = place_read(debuginfo, die, true, parent);
+		if (scope_is_tail_of(debuginfo, die, scope.call, parent)) {
+			function_info_scope(debuginfo, parent)->rejoined = true;
 			return parent;
 		}
 	}
@@ -113,35 +116,38 @@ static uint32_t scope_add(struct body *body, Dwarf_Die *die, uint32_t parent)
 		scope.entry = 0;
 	scope.entry_view = attribute_number(dwarf_attr(die, DW_AT_GNU_entry_view, &view));
 	for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;) {
-		array_add(struct scope_range, body->scope_ranges, { start, end }, index);
+		array_add(struct scope_range, debuginfo->scope_ranges, { start, end }, index);
 		if (!scope.entry)
 			scope.entry = start;
 	}
 	if (parent != MAP_NONE) {
-		scope.depth = body_scope(body, parent)->depth + 1;
-		array_add(struct scope_range, body->scope_ranges, { scope.entry, scope.entry },
+		scope.depth = function_info_scope(debuginfo, parent)->depth + 1;
+		array_add(struct scope_range, debuginfo->scope_ranges, { scope.entry, scope.entry },
 			  index);
 	}
-	g_array_append_val(body->scopes, scope);
+	g_array_append_val(debuginfo->scopes, scope);
 	for (uint32_t outer = parent; outer != MAP_NONE;
-	     outer = body_scope(body, outer)->call.scope)
-		body_scope(body, outer)->descendants++;
-	if (parent != MAP_NONE && scope_is_wrapper(body, &scope))
-		body_scope(body, parent)->wraps = body_scope(body, index)->wrapped = true;
+	     outer = function_info_scope(debuginfo, outer)->call.scope)
+		function_info_scope(debuginfo, outer)->descendants++;
+	if (parent != MAP_NONE && scope_is_wrapper(debuginfo, &scope))
+		function_info_scope(debuginfo, parent)->wraps =
+			function_info_scope(debuginfo, index)->wrapped = true;
 	return index;
 }
 
-static void call_add(struct body *body, Dwarf_Die *die, unsigned int address, unsigned int callee)
+static void call_add(struct function_info *debuginfo, Dwarf_Die *die, unsigned int address,
+		     unsigned int callee)
 {
 	struct call_site call;
 	Dwarf_Attribute attribute;
 
 	if (dwarf_formaddr(dwarf_attr(die, address, &attribute), &call.return_address) == 0 &&
 	    dwarf_formref_die(dwarf_attr(die, callee, &attribute), &call.callee))
-		g_array_append_val(body->calls, call);
+		g_array_append_val(debuginfo->calls, call);
 }
 
-static void children_read(struct body *body, Dwarf_Die *parent, uint32_t scope, int nesting)
+static void children_read(struct function_info *debuginfo, Dwarf_Die *parent, uint32_t scope,
+			  int nesting)
 {
 	Dwarf_Die die;
 
@@ -150,18 +156,19 @@ static void children_read(struct body *body, Dwarf_Die *parent, uint32_t scope, 
 	do {
 		switch (dwarf_tag(&die)) {
 		case DW_TAG_inlined_subroutine:
-			children_read(body, &die, scope_add(body, &die, scope), nesting + 1);
+			children_read(debuginfo, &die, scope_add(debuginfo, &die, scope),
+				      nesting + 1);
 			break;
 		case DW_TAG_lexical_block:
 		case DW_TAG_try_block:
 		case DW_TAG_catch_block:
-			children_read(body, &die, scope, nesting + 1);
+			children_read(debuginfo, &die, scope, nesting + 1);
 			break;
 		case DW_TAG_call_site:
-			call_add(body, &die, DW_AT_call_return_pc, DW_AT_call_origin);
+			call_add(debuginfo, &die, DW_AT_call_return_pc, DW_AT_call_origin);
 			break;
 		case DW_TAG_GNU_call_site:
-			call_add(body, &die, DW_AT_low_pc, DW_AT_abstract_origin);
+			call_add(debuginfo, &die, DW_AT_low_pc, DW_AT_abstract_origin);
 			break;
 		default:
 			break;
@@ -172,126 +179,130 @@ static void children_read(struct body *body, Dwarf_Die *parent, uint32_t scope, 
 /*
  * Takes what lies in code and overlaps nothing: a linker that drops a part leaves its range behind.
  */
-static void ranges_take(struct body *body)
+static void ranges_take(struct function_info *debuginfo)
 {
-	g_array_sort(body->scope_ranges, address_compare);
-	array_each (struct scope_range, own, body->scope_ranges) {
-		const struct section *section = object_section_at(body->object, own->range.start);
-		const struct range *last =
-			body->ranges->len
-				? &g_array_index(body->ranges, struct range, body->ranges->len - 1)
-				: NULL;
+	g_array_sort(debuginfo->scope_ranges, address_compare);
+	array_each (struct scope_range, own, debuginfo->scope_ranges) {
+		const struct section *section =
+			object_section_at(debuginfo->object, own->range.start);
+		const struct range *last = debuginfo->ranges->len
+						   ? &g_array_index(debuginfo->ranges, struct range,
+								    debuginfo->ranges->len - 1)
+						   : NULL;
 
 		if (section && section->executable && own->range.start < own->range.end &&
 		    own->range.end - section->address <= section->size &&
 		    (!last || last->end <= own->range.start))
-			g_array_append_val(body->ranges, own->range);
+			g_array_append_val(debuginfo->ranges, own->range);
 	}
 }
 
-static void body_describe(struct body *body, Dwarf_Die routine)
+static void function_info_describe(struct function_info *debuginfo, Dwarf_Die routine)
 {
-	body->described = true;
-	dwarf_diecu(&routine, &body->unit, NULL, NULL);
-	scope_add(body, &routine, MAP_NONE);
-	ranges_take(body);
-	body->entry = body_scope(body, 0)->entry;
-	children_read(body, &routine, 0, 0);
-	g_array_sort(body->calls, address_compare);
+	debuginfo->described = true;
+	dwarf_diecu(&routine, &debuginfo->unit, NULL, NULL);
+	scope_add(debuginfo, &routine, MAP_NONE);
+	ranges_take(debuginfo);
+	debuginfo->entry = function_info_scope(debuginfo, 0)->entry;
+	children_read(debuginfo, &routine, 0, 0);
+	g_array_sort(debuginfo->calls, address_compare);
 
-	const struct symbol *symbol = object_symbol_at(body->object, body->entry);
+	const struct symbol *symbol = object_symbol_at(debuginfo->object, debuginfo->entry);
 
-	body->symbol = symbol && body->entry - symbol->address < INDEX_MAX_HEAD
-			       ? symbol->name
-			       : body_scope_name(body, 0);
-	rows_read(body);
+	debuginfo->symbol = symbol && debuginfo->entry - symbol->address < INDEX_MAX_HEAD
+				    ? symbol->name
+				    : function_info_scope_name(debuginfo, 0);
+	rows_read(debuginfo);
 }
 
-struct body *body_read(const struct match *match, struct sources *sources)
+struct function_info *function_info_read(const struct match *match, struct sources *sources)
 {
-	g_autoptr(Body) body = g_new(struct body, 1);
+	g_autoptr(FunctionInfo) debuginfo = g_new(struct function_info, 1);
 
-	*body = (struct body){ .object = match->object,
-			       .sources = sources,
-			       .files = g_hash_table_new(NULL, NULL),
-			       .ranges = array_new(struct range),
-			       .scopes = array_new(struct scope),
-			       .scope_ranges = array_new(struct scope_range),
-			       .rows = array_new(struct row),
-			       .calls = array_new(struct call_site) };
+	*debuginfo = (struct function_info){ .object = match->object,
+					     .sources = sources,
+					     .files = g_hash_table_new(NULL, NULL),
+					     .ranges = array_new(struct range),
+					     .scopes = array_new(struct scope),
+					     .scope_ranges = array_new(struct scope_range),
+					     .rows = array_new(struct row),
+					     .calls = array_new(struct call_site) };
 	if (match->symbol) {
-		body->symbol = match->symbol->name;
-		body->entry = match->symbol->address;
+		debuginfo->symbol = match->symbol->name;
+		debuginfo->entry = match->symbol->address;
 		/*
 		 * Assembly may give no size. The longest instruction is room enough for its entry.
 		 */
-		array_add(struct range, body->ranges, body->entry,
-			  body->entry + (match->symbol->size ?: 16));
-		array_add(struct scope, body->scopes, .entry = body->entry, .call.scope = MAP_NONE);
+		array_add(struct range, debuginfo->ranges, debuginfo->entry,
+			  debuginfo->entry + (match->symbol->size ?: 16));
+		array_add(struct scope, debuginfo->scopes, .entry = debuginfo->entry,
+			  .call.scope = MAP_NONE);
 	} else {
-		body_describe(body, match->routine);
+		function_info_describe(debuginfo, match->subprogram);
 	}
-	array_each (struct range, range, body->ranges)
-		if (body->entry >= range->start && body->entry < range->end)
-			return g_steal_pointer(&body);
+	array_each (struct range, range, debuginfo->ranges)
+		if (debuginfo->entry >= range->start && debuginfo->entry < range->end)
+			return g_steal_pointer(&debuginfo);
 	return NULL;
 }
 
-void body_free(struct body *body)
+void function_info_free(struct function_info *debuginfo)
 {
-	if (!body)
+	if (!debuginfo)
 		return;
-	g_hash_table_unref(body->files);
-	g_array_unref(body->ranges);
-	g_array_unref(body->scopes);
-	g_array_unref(body->scope_ranges);
-	g_array_unref(body->rows);
-	g_array_unref(body->calls);
-	g_free(body);
+	g_hash_table_unref(debuginfo->files);
+	g_array_unref(debuginfo->ranges);
+	g_array_unref(debuginfo->scopes);
+	g_array_unref(debuginfo->scope_ranges);
+	g_array_unref(debuginfo->rows);
+	g_array_unref(debuginfo->calls);
+	g_free(debuginfo);
 }
 
-const char *body_scope_name(const struct body *body, uint32_t scope)
+const char *function_info_scope_name(const struct function_info *debuginfo, uint32_t scope)
 {
-	if (!body->described)
-		return body->symbol;
-	return finder_function_name(body->object, &body_scope(body, scope)->die) ?: "?";
+	if (!debuginfo->described)
+		return debuginfo->symbol;
+	return finder_function_name(debuginfo->object, &function_info_scope(debuginfo, scope)->die)
+		       ?: "?";
 }
 
-uint32_t body_find_scope(const struct body *body, const Dwarf_Die *die)
+uint32_t function_info_find_scope(const struct function_info *debuginfo, const Dwarf_Die *die)
 {
-	for (uint32_t i = 0; i < body->scopes->len; i++)
-		if (body_scope(body, i)->die.addr == die->addr)
+	for (uint32_t i = 0; i < debuginfo->scopes->len; i++)
+		if (function_info_scope(debuginfo, i)->die.addr == die->addr)
 			return i;
 	return MAP_NONE;
 }
 
-struct place body_place_at(const struct body *body, uint64_t address)
+struct place function_info_place_at(const struct function_info *debuginfo, uint64_t address)
 {
-	uint32_t after = address_search(body->rows, address + 1);
+	uint32_t after = address_search(debuginfo->rows, address + 1);
 
-	return after ? body_row(body, after - 1)->place : (struct place){ 0 };
+	return after ? function_info_row(debuginfo, after - 1)->place : (struct place){ 0 };
 }
 
-bool body_project(const struct body *body, struct place *place, uint32_t scope)
+bool function_info_project(const struct function_info *debuginfo, struct place *place,
+			   uint32_t scope)
 {
 	while (place->scope > scope && place->scope != MAP_NONE)
-		*place = body_scope(body, place->scope)->call;
+		*place = function_info_scope(debuginfo, place->scope)->call;
 	return place->scope == scope;
 }
 
-Dwarf_Die *body_callee(const struct body *body, uint64_t return_address)
+Dwarf_Die *function_info_callee(const struct function_info *debuginfo, uint64_t return_address)
 {
-	uint32_t index = address_search(body->calls, return_address);
+	uint32_t index = address_search(debuginfo->calls, return_address);
 
-	if (index == body->calls->len)
+	if (index == debuginfo->calls->len)
 		return NULL;
 
-	struct call_site *call = &g_array_index(body->calls, struct call_site, index);
+	struct call_site *call = &g_array_index(debuginfo->calls, struct call_site, index);
 
 	return call->return_address == return_address ? &call->callee : NULL;
 }
 
-bool body_scope_is_split_tail(const struct body *body, uint32_t index)
+bool function_info_scope_is_split_tail(const struct function_info *debuginfo, uint32_t index)
 {
-	return index == 0 && strstr(body->symbol, ".part.");
+	return index == 0 && strstr(debuginfo->symbol, ".part.");
 }

@@ -52,7 +52,7 @@ struct call_site {
 	Dwarf_Die callee;
 };
 
-struct body {
+struct function_info {
 	struct object *object;
 	struct sources *sources;
 	GHashTable *files; /* from a struct file_entry to its struct source_file */
@@ -71,59 +71,65 @@ struct body {
 };
 
 /* NULL if the routine has no code. */
-struct body *body_read(const struct match *match, struct sources *sources);
-void body_free(struct body *body);
+struct function_info *function_info_read(const struct match *match, struct sources *sources);
+void function_info_free(struct function_info *debuginfo);
 
-typedef struct body Body;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Body, body_free)
+typedef struct function_info FunctionInfo;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FunctionInfo, function_info_free)
 
-static inline struct scope *body_scope(const struct body *body, uint32_t index)
+static inline struct scope *function_info_scope(const struct function_info *debuginfo,
+						uint32_t index)
 {
-	return &g_array_index(body->scopes, struct scope, index);
+	return &g_array_index(debuginfo->scopes, struct scope, index);
 }
 
 /* Whether `inner` is `outer`, or is inlined in it at any depth. */
-static inline bool body_scope_holds(const struct body *body, uint32_t outer, uint32_t inner)
+static inline bool function_info_scope_holds(const struct function_info *debuginfo, uint32_t outer,
+					     uint32_t inner)
 {
-	return inner - outer <= body_scope(body, outer)->descendants;
+	return inner - outer <= function_info_scope(debuginfo, outer)->descendants;
 }
 
-static inline struct row *body_row(const struct body *body, uint32_t index)
+static inline struct row *function_info_row(const struct function_info *debuginfo, uint32_t index)
 {
-	return &g_array_index(body->rows, struct row, index);
+	return &g_array_index(debuginfo->rows, struct row, index);
 }
 
 /* Whether it is the last row at its address, and so the instruction's own. */
-static inline bool body_row_describes(const struct body *body, const struct row *row)
+static inline bool function_info_row_describes(const struct function_info *debuginfo,
+					       const struct row *row)
 {
-	return row == body_row(body, body->rows->len - 1) || row[1].address > row->address;
+	return row == function_info_row(debuginfo, debuginfo->rows->len - 1) ||
+	       row[1].address > row->address;
 }
 
-static inline bool body_scope_has_markers(const struct body *body, uint32_t scope)
+static inline bool function_info_scope_has_markers(const struct function_info *debuginfo,
+						   uint32_t scope)
 {
-	return body->has_markers && !body_scope(body, scope)->unmarked;
+	return debuginfo->has_markers && !function_info_scope(debuginfo, scope)->unmarked;
 }
 
 /* The source file that an entry of a line table names. NULL gives NULL. */
-struct source_file *body_file(struct body *body, struct file_table *table,
-			      const struct file_entry *entry);
+struct source_file *function_info_file(struct function_info *debuginfo, struct file_table *table,
+				       const struct file_entry *entry);
 
-const char *body_scope_name(const struct body *body, uint32_t scope);
+const char *function_info_scope_name(const struct function_info *debuginfo, uint32_t scope);
 
 /* The scope whose entry is `die`, or MAP_NONE. */
-uint32_t body_find_scope(const struct body *body, const Dwarf_Die *die);
+uint32_t function_info_find_scope(const struct function_info *debuginfo, const Dwarf_Die *die);
 
 /* GCC splits the tail of a function off as NAME.part.N, which is entered only from its head. */
-bool body_scope_is_split_tail(const struct body *body, uint32_t index);
+bool function_info_scope_is_split_tail(const struct function_info *debuginfo, uint32_t index);
 
 /* Where the instruction at `address` is from. */
-struct place body_place_at(const struct body *body, uint64_t address);
+struct place function_info_place_at(const struct function_info *debuginfo, uint64_t address);
 
 /* The place in `scope` that `place` is, or is inlined at. False if it is outside that scope. */
-bool body_project(const struct body *body, struct place *place, uint32_t scope);
+bool function_info_project(const struct function_info *debuginfo, struct place *place,
+			   uint32_t scope);
 
 /* The callee that DWARF gives for the call that returns to `address`, or NULL. */
-Dwarf_Die *body_callee(const struct body *body, uint64_t return_address);
+Dwarf_Die *function_info_callee(const struct function_info *debuginfo, uint64_t return_address);
 
 static inline bool place_same_line(const struct place *a, const struct place *b)
 {

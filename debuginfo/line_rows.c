@@ -15,7 +15,7 @@ struct candidate {
 };
 
 struct assigner {
-	struct body *body;
+	struct function_info *debuginfo;
 	struct file_table *table;
 	GArray *candidates; /* by file and line */
 };
@@ -28,12 +28,13 @@ static int candidate_compare(const void *left, const void *right)
 }
 
 /* How well a copy fits the row that is `view`th at its address. Above 0, the copy is there. */
-static int64_t candidate_fit(const struct body *body, const struct candidate *candidate,
-			     const struct row *row, uint32_t view)
+static int64_t candidate_fit(const struct function_info *debuginfo,
+			     const struct candidate *candidate, const struct row *row,
+			     uint32_t view)
 {
-	const struct scope *scope = body_scope(body, candidate->at.scope);
+	const struct scope *scope = function_info_scope(debuginfo, candidate->at.scope);
 	struct range range = candidate->at.range;
-	bool marker = body->has_markers && row->begins;
+	bool marker = debuginfo->has_markers && row->begins;
 
 	if (scope->wraps && row->place.line > candidate->line)
 		return INT64_MIN + 1;
@@ -47,11 +48,11 @@ static int64_t candidate_fit(const struct body *body, const struct candidate *ca
 					: (int64_t)(row->address - range.start);
 }
 
-static uint32_t innermost_scope(const struct body *body, uint64_t address)
+static uint32_t innermost_scope(const struct function_info *debuginfo, uint64_t address)
 {
 	uint32_t scope = 0;
 
-	array_each (struct scope_range, at, body->scope_ranges)
+	array_each (struct scope_range, at, debuginfo->scope_ranges)
 		if (address >= at->range.start && address < at->range.end)
 			scope = MAX(scope, at->scope);
 	return scope;
@@ -77,16 +78,16 @@ static uint32_t candidates_before(const struct assigner *assigner, const struct 
 }
 
 /* A lambda or a local class is declared among the lines of another function. */
-static bool scope_is_nested(const struct body *body, uint32_t scope)
+static bool scope_is_nested(const struct function_info *debuginfo, uint32_t scope)
 {
-	const char *name = dwarf_diename(&body_scope(body, scope)->die);
+	const char *name = dwarf_diename(&function_info_scope(debuginfo, scope)->die);
 
 	return name && g_str_has_prefix(name, "operator()");
 }
 
 static void row_assign(const struct assigner *assigner, struct row *row, uint32_t view)
 {
-	const struct body *body = assigner->body;
+	const struct function_info *debuginfo = assigner->debuginfo;
 	const struct candidate *best = NULL;
 	int64_t best_fit = INT64_MIN;
 
@@ -98,11 +99,11 @@ static void row_assign(const struct assigner *assigner, struct row *row, uint32_
 			break;
 		if (best && candidate->line != best->line) {
 			if (best_fit > 0 ||
-			    (body->has_markers && !scope_is_nested(body, best->at.scope)))
+			    (debuginfo->has_markers && !scope_is_nested(debuginfo, best->at.scope)))
 				break;
 		}
 
-		int64_t fit = candidate_fit(body, candidate, row, view);
+		int64_t fit = candidate_fit(debuginfo, candidate, row, view);
 
 		if (fit > best_fit) {
 			best = candidate;
@@ -110,7 +111,7 @@ static void row_assign(const struct assigner *assigner, struct row *row, uint32_
 		}
 	}
 	row->stray = !best;
-	row->place.scope = best ? best->at.scope : innermost_scope(body, row->address);
+	row->place.scope = best ? best->at.scope : innermost_scope(debuginfo, row->address);
 }
 
 static void range_read(const struct assigner *assigner, const struct range *range)
@@ -123,8 +124,8 @@ static void range_read(const struct assigner *assigner, const struct range *rang
 	array_each (struct line_row, line, lines) {
 		struct source_file *file =
 			line->line && line->line <= MAP_MAX_LINE
-				? body_file(assigner->body, assigner->table,
-					    file_table_entry(assigner->table, line->file))
+				? function_info_file(assigner->debuginfo, assigner->table,
+						     file_table_entry(assigner->table, line->file))
 				: NULL;
 		struct row row = { .address = line->address };
 
@@ -135,30 +136,31 @@ static void range_read(const struct assigner *assigner, const struct range *rang
 			row.begins = line->begins;
 			row_assign(assigner, &row, view);
 		} else {
-			row.place.scope = innermost_scope(assigner->body, row.address);
+			row.place.scope = innermost_scope(assigner->debuginfo, row.address);
 		}
-		g_array_append_val(assigner->body->rows, row);
+		g_array_append_val(assigner->debuginfo->rows, row);
 	}
 }
 
 /* Markers after the last instruction of the function before have our entry's address. */
-static void drop_neighbours_rows(struct body *body)
+static void drop_neighbours_rows(struct function_info *debuginfo)
 {
-	uint32_t first = address_search(body->rows, body->entry), opening = first;
+	uint32_t first = address_search(debuginfo->rows, debuginfo->entry), opening = first;
 	uint32_t lowest = UINT32_MAX;
 
-	for (uint32_t i = first; i < body->rows->len && body_row(body, i)->address == body->entry;
+	for (uint32_t i = first; i < debuginfo->rows->len &&
+				 function_info_row(debuginfo, i)->address == debuginfo->entry;
 	     i++) {
-		const struct row *row = body_row(body, i);
+		const struct row *row = function_info_row(debuginfo, i);
 
 		if (!row->stray && row->place.file && row->place.line < lowest &&
-		    (row->place.scope == 0 || body_scope(body, 0)->wraps)) {
+		    (row->place.scope == 0 || function_info_scope(debuginfo, 0)->wraps)) {
 			lowest = row->place.line;
 			opening = i;
 		}
 	}
 	if (opening > first)
-		g_array_remove_range(body->rows, first, opening - first);
+		g_array_remove_range(debuginfo->rows, first, opening - first);
 }
 
 /* Without markers GCC makes every row a statement, so a row that is none gives them away. */
@@ -166,55 +168,57 @@ static bool unit_has_markers(const struct assigner *assigner)
 {
 	Dwarf_Attribute attribute;
 	const char *producer = dwarf_formstring(
-		dwarf_attr_integrate(&assigner->body->unit, DW_AT_producer, &attribute));
+		dwarf_attr_integrate(&assigner->debuginfo->unit, DW_AT_producer, &attribute));
 
 	return assigner->table->program.has_markers && producer &&
 	       g_str_has_prefix(producer, "GNU ") && !g_str_has_prefix(producer, "GNU AS");
 }
 
-static bool unit_is_cxx(struct body *body)
+static bool unit_is_cxx(struct function_info *debuginfo)
 {
-	int language = dwarf_srclang(&body->unit);
+	int language = dwarf_srclang(&debuginfo->unit);
 
 	return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_11 ||
 	       language == DW_LANG_C_plus_plus_14;
 }
 
 /* In a copy whose only marker is that of its heading, the instructions' rows have to serve. */
-static void find_unmarked_scopes(struct body *body)
+static void find_unmarked_scopes(struct function_info *debuginfo)
 {
-	g_autofree uint32_t *marked_line = g_new0(uint32_t, body->scopes->len);
+	g_autofree uint32_t *marked_line = g_new0(uint32_t, debuginfo->scopes->len);
 
-	array_each (struct scope, scope, body->scopes)
+	array_each (struct scope, scope, debuginfo->scopes)
 		scope->unmarked = true;
-	array_each (struct row, row, body->rows) {
+	array_each (struct row, row, debuginfo->rows) {
 		uint32_t *line = &marked_line[row->place.scope];
 
 		if (row->begins && *line && *line != row->place.line)
-			body_scope(body, row->place.scope)->unmarked = false;
+			function_info_scope(debuginfo, row->place.scope)->unmarked = false;
 		*line = row->begins ? row->place.line : *line;
 	}
-	array_each (struct row, row, body->rows)
-		if (body_scope(body, row->place.scope)->unmarked)
-			row->begins |= row->place.file && body_row_describes(body, row);
+	array_each (struct row, row, debuginfo->rows)
+		if (function_info_scope(debuginfo, row->place.scope)->unmarked)
+			row->begins |=
+				row->place.file && function_info_row_describes(debuginfo, row);
 }
 
-void rows_read(struct body *body)
+void rows_read(struct function_info *debuginfo)
 {
 	g_autoptr(GArray) candidates = array_new(struct candidate);
-	struct assigner assigner = { body, file_table_of(body->object, &body->unit), candidates };
+	struct assigner assigner = { debuginfo, file_table_of(debuginfo->object, &debuginfo->unit),
+				     candidates };
 
-	line_program_index(&assigner.table->program, body->object);
-	body->has_markers = unit_has_markers(&assigner);
-	array_each (struct scope_range, at, body->scope_ranges) {
-		struct place declared = body_scope(body, at->scope)->declared;
+	line_program_index(&assigner.table->program, debuginfo->object);
+	debuginfo->has_markers = unit_has_markers(&assigner);
+	array_each (struct scope_range, at, debuginfo->scope_ranges) {
+		struct place declared = function_info_scope(debuginfo, at->scope)->declared;
 
 		array_add(struct candidate, candidates, declared.file, declared.line, *at);
 	}
 	g_array_sort(candidates, candidate_compare);
-	array_each (struct range, range, body->ranges)
+	array_each (struct range, range, debuginfo->ranges)
 		range_read(&assigner, range);
-	drop_neighbours_rows(body);
-	if (body->has_markers && unit_is_cxx(body))
-		find_unmarked_scopes(body);
+	drop_neighbours_rows(debuginfo);
+	if (debuginfo->has_markers && unit_is_cxx(debuginfo))
+		find_unmarked_scopes(debuginfo);
 }

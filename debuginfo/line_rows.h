@@ -3,5 +3,6 @@
 
 #include "debuginfo/function_info.h"
 
-/* Fills in body->rows and body->has_markers. The ranges and scopes must have been read. */
-void rows_read(struct body *body);
+/* Fills in debuginfo->rows and debuginfo->has_markers. The ranges and scopes must have been read.
+ */
+void rows_read(struct function_info *debuginfo);

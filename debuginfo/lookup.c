@@ -25,7 +25,7 @@ static void lookup_add_copy(struct lookup *lookup, uint32_t routine, uint32_t di
 {
 	struct match match = { .object = lookup->object };
 
-	if (object_routine_die(lookup->object, routine, 0, &match.routine) &&
+	if (object_routine_die(lookup->object, routine, 0, &match.subprogram) &&
 	    object_routine_die(lookup->object, routine, distance, &match.scope) &&
 	    g_hash_table_add(lookup->seen, match.scope.addr))
 		g_array_append_val(lookup->matches, match);

@@ -440,7 +440,7 @@ static bool object_routine_by_aranges(struct object *object, uint64_t address, D
 	       dwarf_getfuncs(&unit, routine_try, &search, 0) > 0;
 }
 
-bool object_routine_at(struct object *object, uint64_t address, Dwarf_Die *routine)
+bool object_subprogram_at(struct object *object, uint64_t address, Dwarf_Die *routine)
 {
 	struct index *index = object->private->index;
 

@@ -61,7 +61,7 @@ bool object_probe_place(struct object *object, uint64_t address, const char **an
 			uint64_t *offset);
 
 /* The subprogram whose code covers `address`. */
-bool object_routine_at(struct object *object, uint64_t address, Dwarf_Die *routine);
+bool object_subprogram_at(struct object *object, uint64_t address, Dwarf_Die *routine);
 
 /* The unit that has the line table for `die`: its own, or the skeleton of a split one. */
 bool object_line_unit(struct object *object, Dwarf_Die *die, Dwarf_Die *unit);

@@ -8,8 +8,8 @@
 
 struct symboliser {
 	struct sources *sources;
-	GHashTable *cfis;   /* by object */
-	GHashTable *bodies; /* by the address of their entry in the DWARF */
+	GHashTable *cfis;	/* by object */
+	GHashTable *debuginfos; /* by the address of their entry in the DWARF */
 };
 
 struct symboliser *symboliser_new(void)
@@ -19,14 +19,14 @@ struct symboliser *symboliser_new(void)
 	*symboliser = (struct symboliser){
 		sources_new(NULL, NULL),
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)cfi_free),
-		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)body_free)
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)function_info_free)
 	};
 	return symboliser;
 }
 
 void symboliser_free(struct symboliser *symboliser)
 {
-	g_hash_table_unref(symboliser->bodies);
+	g_hash_table_unref(symboliser->debuginfos);
 	g_hash_table_unref(symboliser->cfis);
 	sources_free(symboliser->sources);
 	g_free(symboliser);
@@ -58,17 +58,17 @@ static void frame_set_rule(struct symboliser *symboliser, struct object *object,
 	}
 }
 
-static const struct body *body_at(struct symboliser *symboliser, struct object *object,
-				  uint64_t address)
+static const struct function_info *body_at(struct symboliser *symboliser, struct object *object,
+					   uint64_t address)
 {
 	struct match match = { .object = object };
 
-	if (!object->dwarf || !object_routine_at(object, address, &match.routine))
+	if (!object->dwarf || !object_subprogram_at(object, address, &match.subprogram))
 		return NULL;
-	if (!g_hash_table_contains(symboliser->bodies, match.routine.addr))
-		g_hash_table_insert(symboliser->bodies, match.routine.addr,
-				    body_read(&match, symboliser->sources));
-	return g_hash_table_lookup(symboliser->bodies, match.routine.addr);
+	if (!g_hash_table_contains(symboliser->debuginfos, match.subprogram.addr))
+		g_hash_table_insert(symboliser->debuginfos, match.subprogram.addr,
+				    function_info_read(&match, symboliser->sources));
+	return g_hash_table_lookup(symboliser->debuginfos, match.subprogram.addr);
 }
 
 void symboliser_describe(struct symboliser *symboliser, struct object *object, uint64_t address,
@@ -76,20 +76,22 @@ void symboliser_describe(struct symboliser *symboliser, struct object *object, u
 {
 	/* A call that never returns may be its function's last instruction. */
 	uint64_t call = address - 1;
-	const struct body *body = body_at(symboliser, object, call);
+	const struct function_info *debuginfo = body_at(symboliser, object, call);
 	const struct symbol *symbol = object_symbol_at(object, call);
 	g_autofree char *name = symbol ? name_of_symbol(symbol->name) : NULL;
 	struct map_frame frame = { .function = map_intern_text(map, name),
 				   .path = "",
 				   .object = map_intern_text(map, object->name),
 				   .offset = address - (symbol ? symbol->address : 0) };
-	struct place place = body ? body_place_at(body, call) : (struct place){ 0 };
+	struct place place =
+		debuginfo ? function_info_place_at(debuginfo, call) : (struct place){ 0 };
 
-	for (; place.file; place = body_scope(body, place.scope)->call) {
-		frame.function = map_intern_text(map, body_scope_name(body, place.scope));
+	for (; place.file; place = function_info_scope(debuginfo, place.scope)->call) {
+		frame.function =
+			map_intern_text(map, function_info_scope_name(debuginfo, place.scope));
 		frame.path = map_intern_text(map, place.file->path);
 		frame.line = place.line;
-		if (!body_scope(body, place.scope)->call.file)
+		if (!function_info_scope(debuginfo, place.scope)->call.file)
 			break;
 		map_frame(map, array_append(map->frames, &frame))->flags = FRAME_INLINED;
 	}

@@ -34,7 +34,8 @@ struct capture *capture_new(struct fetch_requests *requests, const struct flowgr
 		.named = g_hash_table_new(NULL, NULL),
 		.pool = term_pool_new(),
 	};
-	fields_init(&capture->fields, requests->map, graph->body->object, graph->body->entry);
+	fields_init(&capture->fields, requests->map, graph->debuginfo->object,
+		    graph->debuginfo->entry);
 	return capture;
 }
 
@@ -53,7 +54,7 @@ static const struct frame_facts *capture_frame(struct capture *capture)
 {
 	if (!capture->notes) {
 		capture->notes =
-			fetch_requests_notes(capture->requests, capture->graph->body->object);
+			fetch_requests_notes(capture->requests, capture->graph->debuginfo->object);
 		capture->frame = frame_study(capture->graph, capture->notes->cfi);
 	}
 	return &capture->frame;
@@ -65,9 +66,9 @@ uint64_t capture_entry(struct capture *capture, const struct selection *selectio
 
 	if (selection->kind == SELECT_RETURN)
 		return graph->disassembly->entry;
-	if (selection->kind != SELECT_ENTRY || !graph->body->rows->len ||
+	if (selection->kind != SELECT_ENTRY || !graph->debuginfo->rows->len ||
 	    !fetch_list_is_variables(fetch_list_of(capture->requests, selection->request)))
-		return graph->body->entry;
+		return graph->debuginfo->entry;
 
 	const struct frame_facts *frame = capture_frame(capture);
 	uint32_t after = disassembly_find_start(graph->disassembly, frame->prologue_end);
@@ -75,7 +76,7 @@ uint64_t capture_entry(struct capture *capture, const struct selection *selectio
 	if (frame->optimised || after == MAP_NONE ||
 	    disassembly_at(graph->disassembly, after)->hazard ||
 	    frame_loops_before(frame, frame->prologue_end))
-		return graph->body->entry;
+		return graph->debuginfo->entry;
 	return frame->prologue_end;
 }
 
@@ -142,7 +143,7 @@ static void stack_add(struct capture *capture)
 
 void capture_begin(struct capture *capture, uint64_t address, enum site_kind kind)
 {
-	struct object *object = capture->graph->body->object;
+	struct object *object = capture->graph->debuginfo->object;
 
 	fields_reset(&capture->fields);
 	g_ptr_array_set_size(capture->pool, 0);
@@ -160,21 +161,22 @@ static bool row_is_of(const struct row *row, const struct place *place)
 }
 
 /* Without markers a line needs no row of its own: it may begin with an inlined helper's code. */
-static bool instruction_is_of(const struct body *body, const struct placement *placement)
+static bool instruction_is_of(const struct function_info *debuginfo,
+			      const struct placement *placement)
 {
-	struct place place = body_place_at(body, placement->address);
+	struct place place = function_info_place_at(debuginfo, placement->address);
 
-	return !body_scope_has_markers(body, placement->place.scope) &&
-	       body_project(body, &place, placement->place.scope) &&
+	return !function_info_scope_has_markers(debuginfo, placement->place.scope) &&
+	       function_info_project(debuginfo, &place, placement->place.scope) &&
 	       place_same_line(&place, &placement->place);
 }
 
 /* The view of the placement's row, or NO_VIEW if that is at another address. */
 static uint32_t view_find(struct capture *capture, const struct placement *placement)
 {
-	const struct body *body = capture->graph->body;
-	uint32_t first = address_search(body->rows, placement->address);
-	uint32_t count = address_search(body->rows, placement->address + 1) - first;
+	const struct function_info *debuginfo = capture->graph->debuginfo;
+	uint32_t first = address_search(debuginfo->rows, placement->address);
+	uint32_t count = address_search(debuginfo->rows, placement->address + 1) - first;
 	/* An unrolled loop may leave one statement there many times. */
 	uint32_t from = capture->placement && capture->placement->address == placement->address
 				? capture->view + 1
@@ -185,22 +187,25 @@ static uint32_t view_find(struct capture *capture, const struct placement *place
 	capture->placement = placement;
 	for (uint32_t i = 0; i < count; i++) {
 		capture->view = (from + i) % count;
-		if (row_is_of(body_row(body, first + capture->view), &placement->place))
+		if (row_is_of(function_info_row(debuginfo, first + capture->view),
+			      &placement->place))
 			return capture->view;
 	}
-	return capture->view = instruction_is_of(body, placement) ? LAST_VIEW : NO_VIEW;
+	return capture->view = instruction_is_of(debuginfo, placement) ? LAST_VIEW : NO_VIEW;
 }
 
-static uint32_t view_of_entry(const struct body *body, const struct placement *placement)
+static uint32_t view_of_entry(const struct function_info *debuginfo,
+			      const struct placement *placement)
 {
-	const struct scope *scope = body_scope(body, placement->place.scope);
-	uint32_t first = address_search(body->rows, placement->address);
+	const struct scope *scope = function_info_scope(debuginfo, placement->place.scope);
+	uint32_t first = address_search(debuginfo->rows, placement->address);
 
 	if (placement->address == scope->entry)
 		return scope->entry_view;
-	for (uint32_t i = first;
-	     i < body->rows->len && body_row(body, i)->address == placement->address; i++)
-		if (body_row(body, i)->place.scope == placement->place.scope)
+	for (uint32_t i = first; i < debuginfo->rows->len &&
+				 function_info_row(debuginfo, i)->address == placement->address;
+	     i++)
+		if (function_info_row(debuginfo, i)->place.scope == placement->place.scope)
 			return i - first;
 	return placement->place.scope ? NO_VIEW : 0;
 }
@@ -212,7 +217,7 @@ static GArray *variables_in(struct capture *capture, uint32_t scope,
 	GArray *variables = g_hash_table_lookup(capture->variables, GUINT_TO_POINTER(scope));
 
 	if (!variables) {
-		variables = variables_of_scope(capture->graph->body, scope);
+		variables = variables_of_scope(capture->graph->debuginfo, scope);
 		g_hash_table_insert(capture->variables, GUINT_TO_POINTER(scope), variables);
 	}
 	if (g_hash_table_add(capture->named,
@@ -226,7 +231,7 @@ static GArray *variables_in(struct capture *capture, uint32_t scope,
 static void wildcard_expand(struct display *display)
 {
 	const struct surroundings *around = display->around;
-	struct viewpoint viewpoint = { around->moment.frame->graph->body, around->moment.place,
+	struct viewpoint viewpoint = { around->moment.frame->graph->debuginfo, around->moment.place,
 				       around->moment.address };
 	enum root_kind root = display->request->expression->root;
 	enum visibility visibility;
@@ -253,7 +258,7 @@ static void request_grant(struct display *display)
 	GError **error = request->error || request->resolved ? NULL : &request->error;
 	struct operand operand;
 
-	if (is_wild && around->moment.frame->graph->body->described && !around->at_return) {
+	if (is_wild && around->moment.frame->graph->debuginfo->described && !around->at_return) {
 		wildcard_expand(display);
 		request->resolved = true;
 	} else if (operand_resolve(&operand, request->expression, around, error) &&
@@ -278,7 +283,7 @@ static struct surroundings surroundings_of(struct capture *capture,
 		.moment = { frame, capture->pool, placement->place, placement->address,
 			    selection->kind == SELECT_ADDRESS ? LAST_VIEW
 			    : selection->kind >= SELECT_ENTRY
-				    ? view_of_entry(capture->graph->body, placement)
+				    ? view_of_entry(capture->graph->debuginfo, placement)
 				    : view_find(capture, placement) },
 		.variables = variables_in(capture, placement->place.scope, selection),
 		.reach = spec->kind == SPEC_PATH || spec_is_glob(spec->place ?: "") ? REACH_EXTERNAL
@@ -316,8 +321,8 @@ const char *capture_statement(struct capture *capture, const struct selection *s
 	if (around.moment.view == NO_VIEW)
 		display.elsewhere = display.unplaced = true;
 	list->tried = true;
-	if (!list->body || !list->body->described)
-		list->body = capture->graph->body;
+	if (!list->debuginfo || !list->debuginfo->described)
+		list->debuginfo = capture->graph->debuginfo;
 	array_each (struct fetch_request, request, list->items) {
 		display.request = request;
 		request_grant(&display);

@@ -17,38 +17,42 @@ struct planning {
 	GPtrArray *block_placements; /* the placement of each statement of the blocks, in order */
 };
 
-static bool selection_concerns(const struct selection *selection, const struct body *body,
-			       const struct row *row)
+static bool selection_concerns(const struct selection *selection,
+			       const struct function_info *debuginfo, const struct row *row)
 {
-	return selection_depth(selection, body, row->place) != MAP_NONE ||
+	return selection_depth(selection, debuginfo, row->place) != MAP_NONE ||
 	       (selection->kind > SELECT_FILTERED_LINES && selection->scope == row->place.scope);
 }
 
 /* For each scope, whether it has a line that a selection takes in. */
-static bool *scopes_wanted(const struct body *body, GArray *selections)
+static bool *scopes_wanted(const struct function_info *debuginfo, GArray *selections)
 {
-	bool *wanted = g_new0(bool, body->scopes->len);
+	bool *wanted = g_new0(bool, debuginfo->scopes->len);
 
-	array_each (struct row, row, body->rows)
+	array_each (struct row, row, debuginfo->rows)
 		array_each (struct selection, selection, selections)
-			if (!wanted[row->place.scope] && selection_concerns(selection, body, row))
+			if (!wanted[row->place.scope] &&
+			    selection_concerns(selection, debuginfo, row))
 				wanted[row->place.scope] = true;
-	for (uint32_t i = 1; i < body->scopes->len; i++)
+	for (uint32_t i = 1; i < debuginfo->scopes->len; i++)
 		array_each (struct selection, selection, selections)
-			if (!wanted[body_scope(body, i)->call.scope] &&
-			    selection_depth(selection, body, body_scope(body, i)->call) != MAP_NONE)
-				wanted[body_scope(body, i)->call.scope] = true;
+			if (!wanted[function_info_scope(debuginfo, i)->call.scope] &&
+			    selection_depth(selection, debuginfo,
+					    function_info_scope(debuginfo, i)->call) != MAP_NONE)
+				wanted[function_info_scope(debuginfo, i)->call.scope] = true;
 	return wanted;
 }
 
-void function_plan_note_lines(const struct body *body, GArray *selections, struct cfg_cache *cfgs)
+void function_plan_note_lines(const struct function_info *debuginfo, GArray *selections,
+			      struct cfg_cache *cfgs)
 {
-	g_autofree bool *wanted = scopes_wanted(body, selections);
+	g_autofree bool *wanted = scopes_wanted(debuginfo, selections);
 
 	array_each (struct selection, selection, selections)
 		if (selection->kind == SELECT_ADDRESS)
-			wanted[body_place_at(body, selection->spec->address).scope] = true;
-	cfg_cache_note(cfgs, body, wanted);
+			wanted[function_info_place_at(debuginfo, selection->spec->address).scope] =
+				true;
+	cfg_cache_note(cfgs, debuginfo, wanted);
 }
 
 static uint32_t statement_add(const struct planning *planning, const struct placement *placement,
@@ -60,7 +64,8 @@ static uint32_t statement_add(const struct planning *planning, const struct plac
 	if (depth == 0) {
 		const struct source_cfg *cfg = cfg_cache_get(
 			planning->job->cfgs,
-			&body_scope(planning->job->body, placement->place.scope)->declared);
+			&function_info_scope(planning->job->debuginfo, placement->place.scope)
+				 ->declared);
 
 		map_builder_want_function(builder, placement->place,
 					  MAX(placement->place.line, cfg ? cfg->last_line : 0));
@@ -77,10 +82,10 @@ static uint32_t placement_depth(const struct planning *planning, const struct pl
 	uint32_t least = MAP_NONE;
 
 	array_each (struct selection, selection, planning->job->selections) {
-		uint32_t depth =
-			selection->kind == SELECT_LINES
-				? selection_depth(selection, planning->job->body, placement->place)
-				: MAP_NONE;
+		uint32_t depth = selection->kind == SELECT_LINES
+					 ? selection_depth(selection, planning->job->debuginfo,
+							   placement->place)
+					 : MAP_NONE;
 
 		planning->job->outcomes[selection->request].found |= depth == 0;
 		least = MIN(least, depth);
@@ -144,16 +149,17 @@ static void blocks_want(const struct planning *planning)
 
 	span_each (index, graph->blocks) {
 		struct map_block *block = map_block(planning->map, index);
-		struct placement exit = {
-			.place = body_place_at(graph->body, flowgraph_last(graph, index)->address)
-		};
+		struct placement exit = { .place = function_info_place_at(
+						  graph->debuginfo,
+						  flowgraph_last(graph, index)->address) };
 		bool inside = false;
 
 		block->exit = map_builder_place(planning->job->builder, exit.place);
 		array_each (struct selection, selection, planning->job->selections)
 			inside |= selection->kind == SELECT_LINES &&
 				  ((selection->scope == 0 && !selection->spec->has_lines) ||
-				   selection_depth(selection, graph->body, exit.place) != MAP_NONE);
+				   selection_depth(selection, graph->debuginfo, exit.place) !=
+					   MAP_NONE);
 		if (inside)
 			block_want_with_successors(graph, index);
 		span_each (i, block->statements) {
@@ -174,7 +180,7 @@ static void statement_capture(const struct planning *planning, struct map_statem
 		return;
 	array_each (struct selection, selection, planning->job->selections)
 		if (selection->kind == SELECT_LINES &&
-		    selection_depth(selection, planning->job->body, placement->place) == 0)
+		    selection_depth(selection, planning->job->debuginfo, placement->place) == 0)
 			capture_statement(planning->capture, selection, placement,
 					  &statement->values);
 }
@@ -271,7 +277,7 @@ static void filtered_lines_add(const struct planning *planning, const struct sel
 	array_each (struct placement, placement, planning->placements)
 		if (!(placement->flags &
 		      (STATEMENT_IMPLIED | STATEMENT_DOUBTFUL | STATEMENT_CONTINUES)) &&
-		    selection_depth(selection, planning->job->body, placement->place) == 0)
+		    selection_depth(selection, planning->job->debuginfo, placement->place) == 0)
 			g_array_append_val(chosen, *placement);
 
 	const struct placement *placements = (const struct placement *)(void *)chosen->data;
@@ -285,19 +291,20 @@ static void filtered_lines_add(const struct planning *planning, const struct sel
 
 static void entries_add(const struct planning *planning, const struct selection *selection)
 {
-	const struct body *body = planning->job->body;
-	struct placement entry = { .place = body_scope(body, selection->scope)->declared,
-				   .edge = MAP_NONE,
-				   .flags =
-					   selection->kind == SELECT_ENTRY ? STATEMENT_ENTERS : 0 };
+	const struct function_info *debuginfo = planning->job->debuginfo;
+	struct placement entry = {
+		.place = function_info_scope(debuginfo, selection->scope)->declared,
+		.edge = MAP_NONE,
+		.flags = selection->kind == SELECT_ENTRY ? STATEMENT_ENTERS : 0
+	};
 
-	if (body_scope_is_split_tail(body, selection->scope) &&
+	if (function_info_scope_is_split_tail(debuginfo, selection->scope) &&
 	    !strstr(selection->spec->place, ".part."))
 		return;
 	if (selection->scope == 0) {
 		/* Assembly has rows, but no declaration. */
 		if (!entry.place.file)
-			entry.place = body_place_at(body, body->entry);
+			entry.place = function_info_place_at(debuginfo, debuginfo->entry);
 		entry.address = capture_entry(planning->capture, selection);
 		point_add(planning, selection, &entry, 1);
 		return;
@@ -326,7 +333,8 @@ static void points_add(const struct planning *planning, const struct selection *
 		filtered_lines_add(planning, selection);
 	else if (selection->kind == SELECT_ADDRESS)
 		point_add(planning, selection,
-			  &(struct placement){ .place = body_place_at(planning->job->body, address),
+			  &(struct placement){ .place = function_info_place_at(
+						       planning->job->debuginfo, address),
 					       .address = address,
 					       .edge = MAP_NONE },
 			  1);
@@ -336,12 +344,12 @@ static void points_add(const struct planning *planning, const struct selection *
 
 bool function_plan(const struct function_job *job, GError **error)
 {
-	g_autofree bool *wanted = scopes_wanted(job->body, job->selections);
+	g_autofree bool *wanted = scopes_wanted(job->debuginfo, job->selections);
 	g_autoptr(GArray) cuts = array_new(uint64_t);
 	bool has_values = false;
 
 	array_each (struct selection, selection, job->selections) {
-		selection_add_cuts(selection, job->body, cuts);
+		selection_add_cuts(selection, job->debuginfo, cuts);
 		has_values |= selection->kind == SELECT_LINES && *selection->spec->values;
 	}
 
@@ -354,7 +362,7 @@ bool function_plan(const struct function_job *job, GError **error)
 	g_autoptr(GPtrArray) block_placements = g_ptr_array_new();
 	struct planning planning = { job, job->map, graph, placements, capture, block_placements };
 
-	if (code_is_freed(job->body->object, job->body->entry))
+	if (code_is_freed(job->debuginfo->object, job->debuginfo->entry))
 		map_routine(job->map, job->function->index)->flags |= ROUTINE_FREED;
 	statements_add(&planning);
 	blocks_want(&planning);

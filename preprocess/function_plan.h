@@ -21,7 +21,7 @@ struct function_job {
 	struct machine_function *function;
 	struct cfg_cache *cfgs;
 	struct fetch_requests *requests;
-	const struct body *body;
+	const struct function_info *debuginfo;
 	GArray *selections;
 	struct outcome *outcomes; /* by request */
 };
@@ -30,4 +30,5 @@ struct function_job {
 bool function_plan(const struct function_job *job, GError **error);
 
 /* Notes the lines that the plan of this function will use, and so the files to read. */
-void function_plan_note_lines(const struct body *body, GArray *selections, struct cfg_cache *cfgs);
+void function_plan_note_lines(const struct function_info *debuginfo, GArray *selections,
+			      struct cfg_cache *cfgs);

@@ -20,7 +20,7 @@ static void machine_function_free(void *data)
 	struct machine_function *function = data;
 
 	flowgraph_free(function->graph);
-	body_free(function->body);
+	function_info_free(function->debuginfo);
 	g_free(function);
 }
 
@@ -52,15 +52,15 @@ void function_loader_free(struct function_loader *loader)
 struct machine_function *function_loader_read(struct function_loader *loader,
 					      const struct match *match)
 {
-	void *key = match->symbol ? (void *)match->symbol : match->routine.addr;
+	void *key = match->symbol ? (void *)match->symbol : match->subprogram.addr;
 	struct machine_function *function = g_hash_table_lookup(loader->functions, key);
 
 	if (!function) {
 		function = g_new0(struct machine_function, 1);
-		function->body = body_read(match, loader->sources);
+		function->debuginfo = function_info_read(match, loader->sources);
 		g_hash_table_insert(loader->functions, key, function);
 	}
-	return function->body ? function : NULL;
+	return function->debuginfo ? function : NULL;
 }
 
 static struct disassembler *disassembler_of(struct function_loader *loader, struct object *object,
@@ -76,14 +76,15 @@ static struct disassembler *disassembler_of(struct function_loader *loader, stru
 bool function_loader_decode(struct function_loader *loader, struct machine_function *function,
 			    GArray *cuts, GError **error)
 {
-	struct disassembler *disassembler = disassembler_of(loader, function->body->object, error);
+	struct disassembler *disassembler =
+		disassembler_of(loader, function->debuginfo->object, error);
 	g_autoptr(GArray) no_cuts = array_new(uint64_t);
 
 	if (!disassembler || function->graph)
 		return disassembler;
-	function->index = map_builder_begin_function(loader->builder, function->body);
-	function->graph = flowgraph_new(loader->map, function->index, disassembler, function->body,
-					cuts ?: no_cuts);
+	function->index = map_builder_begin_function(loader->builder, function->debuginfo);
+	function->graph = flowgraph_new(loader->map, function->index, disassembler,
+					function->debuginfo, cuts ?: no_cuts);
 	map_routine(loader->map, function->index)->blocks = function->graph->blocks;
 	return true;
 }

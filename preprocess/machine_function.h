@@ -8,9 +8,9 @@
 #include "preprocess/code/flowgraph.h"
 
 struct machine_function {
-	struct body *body;	 /* its debuginfo */
-	struct flowgraph *graph; /* with its disassembly; NULL while it is not decoded */
-	uint32_t index;		 /* its row among the map's routines, once it is decoded */
+	struct function_info *debuginfo; /* its debuginfo */
+	struct flowgraph *graph;	 /* with its disassembly; NULL while it is not decoded */
+	uint32_t index;			 /* its row among the map's routines, once it is decoded */
 };
 
 /* The map and the sources must outlive the loader, which owns all that it loads. */

@@ -12,7 +12,7 @@ struct map_builder {
 	GPtrArray *objects; /* by index in the map */
 	GArray *files;	    /* struct listed_file, by index in the map */
 	GHashTable *file_indexes, *function_indexes, *origins; /* each holds the index plus 1 */
-	const struct body *body;
+	const struct function_info *debuginfo;
 	uint32_t object;
 	uint32_t *scopes; /* the map's index for each of the body's, or MAP_NONE */
 };
@@ -87,8 +87,8 @@ static void want_lines(struct map_builder *builder, struct source_file *source, 
 
 static uint32_t function_index_by_name(struct map_builder *builder, uint32_t scope)
 {
-	struct place declared = body_scope(builder->body, scope)->declared;
-	const char *name = body_scope_name(builder->body, scope);
+	struct place declared = function_info_scope(builder->debuginfo, scope)->declared;
+	const char *name = function_info_scope_name(builder->debuginfo, scope);
 	uint32_t file = file_index(builder, declared.file);
 	g_autofree char *key =
 		g_strdup_printf("%u %u %u %s", builder->object, file, declared.line, name);
@@ -106,7 +106,7 @@ static uint32_t function_index_by_name(struct map_builder *builder, uint32_t sco
 
 static uint32_t function_index(struct map_builder *builder, uint32_t scope)
 {
-	void *origin = (void *)body_scope(builder->body, scope)->origin;
+	void *origin = (void *)function_info_scope(builder->debuginfo, scope)->origin;
 	uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(builder->origins, origin)) - 1;
 
 	if (index != MAP_NONE)
@@ -122,8 +122,8 @@ static uint32_t scope_index(struct map_builder *builder, uint32_t scope)
 	if (scope == MAP_NONE)
 		return MAP_NONE;
 	if (builder->scopes[scope] == MAP_NONE) {
-		struct map_place call =
-			map_builder_place(builder, body_scope(builder->body, scope)->call);
+		struct map_place call = map_builder_place(
+			builder, function_info_scope(builder->debuginfo, scope)->call);
 		uint32_t function = function_index(builder, scope);
 
 		builder->scopes[scope] = map_add(scope, builder->map, function, call);
@@ -131,13 +131,15 @@ static uint32_t scope_index(struct map_builder *builder, uint32_t scope)
 	return builder->scopes[scope];
 }
 
-uint32_t map_builder_begin_function(struct map_builder *builder, const struct body *body)
+uint32_t map_builder_begin_function(struct map_builder *builder,
+				    const struct function_info *debuginfo)
 {
-	builder->body = body;
-	builder->object = object_index(builder, body->object);
-	builder->scopes = g_renew(uint32_t, builder->scopes, body->scopes->len);
-	memset(builder->scopes, 0xff, body->scopes->len * sizeof(*builder->scopes));
-	return map_add(routine, builder->map, .symbol = map_intern_text(builder->map, body->symbol),
+	builder->debuginfo = debuginfo;
+	builder->object = object_index(builder, debuginfo->object);
+	builder->scopes = g_renew(uint32_t, builder->scopes, debuginfo->scopes->len);
+	memset(builder->scopes, 0xff, debuginfo->scopes->len * sizeof(*builder->scopes));
+	return map_add(routine, builder->map,
+		       .symbol = map_intern_text(builder->map, debuginfo->symbol),
 		       .object = builder->object, .scope = scope_index(builder, 0));
 }
 
@@ -152,7 +154,7 @@ struct map_place map_builder_place(struct map_builder *builder, struct place pla
 
 void map_builder_want_function(struct map_builder *builder, struct place place, uint32_t last_line)
 {
-	struct place declared = body_scope(builder->body, place.scope)->declared;
+	struct place declared = function_info_scope(builder->debuginfo, place.scope)->declared;
 	uint32_t scope = scope_index(builder, place.scope);
 	struct map_function *function =
 		map_function(builder->map, map_scope(builder->map, scope)->function);

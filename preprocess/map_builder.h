@@ -12,7 +12,8 @@ typedef struct map_builder MapBuilder;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MapBuilder, map_builder_free)
 
 /* Adds a routine, without its blocks. The places that follow are in this body. */
-uint32_t map_builder_begin_function(struct map_builder *builder, const struct body *body);
+uint32_t map_builder_begin_function(struct map_builder *builder,
+				    const struct function_info *debuginfo);
 
 /* The map will hold the text of its line, and of the lines that it is inlined at. */
 struct map_place map_builder_place(struct map_builder *builder, struct place place);

@@ -10,7 +10,7 @@
 /* A machine function that some SPEC names. */
 struct target {
 	struct machine_function *function;
-	const struct body *body;
+	const struct function_info *debuginfo;
 	GArray *selections;
 };
 
@@ -44,7 +44,7 @@ static struct target *target_of(struct planner *planner, const struct match *mat
 		return target;
 	target = g_new(struct target, 1);
 	*target = (struct target){ .function = function,
-				   .body = function->body,
+				   .debuginfo = function->debuginfo,
 				   .selections = array_new(struct selection) };
 	g_hash_table_insert(planner->targets_by_function, function, target);
 	g_ptr_array_add(planner->targets, target);
@@ -54,15 +54,16 @@ static struct target *target_of(struct planner *planner, const struct match *mat
 static void target_select(struct target *target, const struct match *match, const struct spec *spec,
 			  uint32_t request, GHashTable *files)
 {
-	uint32_t scope = match->symbol ? 0 : body_find_scope(target->body, &match->scope);
-	struct selection selection = selection_make(target->body, spec, request, scope, files);
+	uint32_t scope =
+		match->symbol ? 0 : function_info_find_scope(target->debuginfo, &match->scope);
+	struct selection selection = selection_make(target->debuginfo, spec, request, scope, files);
 
 	if (scope == MAP_NONE)
 		return;
 	array_each (struct selection, other, target->selections)
 		if (other->request == request && other->scope == selection.scope)
 			return;
-	if (selection_is_used(&selection, target->body))
+	if (selection_is_used(&selection, target->debuginfo))
 		g_array_append_val(target->selections, selection);
 }
 
@@ -72,15 +73,15 @@ static const char *why_no_lines(struct object *object)
 }
 
 /* No unwinder knows the trampoline that a return probe puts in place of the return address. */
-static bool body_may_unwind(const struct body *body)
+static bool function_may_unwind(const struct function_info *debuginfo)
 {
-	Dwarf_Die unit = body->unit;
-	int language = body->described ? dwarf_srclang(&unit) : -1;
+	Dwarf_Die unit = debuginfo->unit;
+	int language = debuginfo->described ? dwarf_srclang(&unit) : -1;
 
-	return body->object->kind == OBJECT_USER &&
+	return debuginfo->object->kind == OBJECT_USER &&
 	       (language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_11 ||
 		language == DW_LANG_C_plus_plus_14 || language == DW_LANG_Rust ||
-		g_str_has_prefix(body->symbol, "_Z"));
+		g_str_has_prefix(debuginfo->symbol, "_Z"));
 }
 
 static bool spec_select(struct planner *planner, const struct spec *spec, GError **error)
@@ -89,7 +90,7 @@ static bool spec_select(struct planner *planner, const struct spec *spec, GError
 				   map_intern(planner->map, spec->filter));
 	g_autoptr(GArray) matches = finder_match(planner->finder, spec, error);
 	GHashTable *files = g_hash_table_new(NULL, NULL);
-	const struct body *lineless = NULL;
+	const struct function_info *lineless = NULL;
 	bool unwinds = false;
 
 	g_ptr_array_add(planner->file_verdicts, files);
@@ -100,9 +101,9 @@ static bool spec_select(struct planner *planner, const struct spec *spec, GError
 
 		if (!target)
 			continue;
-		if (!target->body->rows->len)
-			lineless = target->body;
-		unwinds |= spec->returns && body_may_unwind(target->body);
+		if (!target->debuginfo->rows->len)
+			lineless = target->debuginfo;
+		unwinds |= spec->returns && function_may_unwind(target->debuginfo);
 		target_select(target, match, spec, request, files);
 	}
 	if (unwinds)
@@ -128,7 +129,8 @@ static void sources_read(struct planner *planner)
 		const struct target *target = planner->targets->pdata[i];
 
 		if (target->selections->len)
-			function_plan_note_lines(target->body, target->selections, planner->cfgs);
+			function_plan_note_lines(target->debuginfo, target->selections,
+						 planner->cfgs);
 	}
 
 	g_autoptr(GPtrArray) files = cfg_cache_files(planner->cfgs);
@@ -153,7 +155,7 @@ static bool targets_plan(struct planner *planner, struct map_builder *builder, G
 			.function = target->function,
 			.cfgs = planner->cfgs,
 			.requests = planner->requests,
-			.body = target->body,
+			.debuginfo = target->debuginfo,
 			.selections = target->selections,
 			.outcomes = planner->outcomes,
 		};

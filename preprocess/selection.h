@@ -20,15 +20,16 @@ struct selection {
 		*files; /* whether a path takes in each file that was tried. The caller owns it */
 };
 
-struct selection selection_make(const struct body *body, const struct spec *spec, uint32_t request,
-				uint32_t scope, GHashTable *files);
+struct selection selection_make(const struct function_info *debuginfo, const struct spec *spec,
+				uint32_t request, uint32_t scope, GHashTable *files);
 
 /* How many levels of inlining `place` is below a line of the selection; MAP_NONE if it is not. */
-uint32_t selection_depth(const struct selection *selection, const struct body *body,
+uint32_t selection_depth(const struct selection *selection, const struct function_info *debuginfo,
 			 struct place place);
 
 /* Whether any statement of the body is in it. */
-bool selection_is_used(const struct selection *selection, const struct body *body);
+bool selection_is_used(const struct selection *selection, const struct function_info *debuginfo);
 
 /* Appends the addresses where it needs a site of its own, and so the start of a block. */
-void selection_add_cuts(const struct selection *selection, const struct body *body, GArray *cuts);
+void selection_add_cuts(const struct selection *selection, const struct function_info *debuginfo,
+			GArray *cuts);

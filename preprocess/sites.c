@@ -71,7 +71,8 @@ static uint32_t site_add(const struct flowgraph *graph, enum site_kind kind, uin
 				 .filter = "",
 				 .refusal = "" };
 
-	if (!object_probe_place(graph->body->object, site.address, &site.anchor, &site.offset)) {
+	if (!object_probe_place(graph->debuginfo->object, site.address, &site.anchor,
+				&site.offset)) {
 		*reason = "the kernel cannot be told where it is";
 		return MAP_NONE;
 	}
@@ -104,11 +105,11 @@ static uint32_t entry_if_safe(const struct flowgraph *graph, uint32_t entry, con
 /* All that is known of a kernel without its file. It vets a probe on a symbol's start itself. */
 static bool is_unseen_entry(const struct flowgraph *graph, uint64_t address)
 {
-	const struct body *body = graph->body;
-	const struct section *section = object_section_at(body->object, address);
+	const struct function_info *debuginfo = graph->debuginfo;
+	const struct section *section = object_section_at(debuginfo->object, address);
 
-	return body->object->kind != OBJECT_USER && address == body->entry && section &&
-	       !section->bytes && !body->described;
+	return debuginfo->object->kind != OBJECT_USER && address == debuginfo->entry && section &&
+	       !section->bytes && !debuginfo->described;
 }
 
 uint32_t sites_add_one(const struct flowgraph *graph, enum site_kind kind, uint64_t address,

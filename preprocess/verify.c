@@ -70,7 +70,7 @@ static uint64_t ranges_from_dwarf(struct object *object, uint64_t address, GArra
 	Dwarf_Addr base, start, end, entry = 0;
 	Dwarf_Die routine;
 
-	if (!object->dwarf || !object_routine_at(object, address, &routine))
+	if (!object->dwarf || !object_subprogram_at(object, address, &routine))
 		return 0;
 	for (ptrdiff_t next = 0; (next = dwarf_ranges(&routine, next, &base, &start, &end)) > 0;) {
 		const struct section *section = object_section_at(object, start);

@@ -278,7 +278,8 @@ static void explanation_suggest(struct explanation *explanation, const struct in
 	for (guint i = 0; i < MIN(inquiry->to_probe->len, MAX_SUGGESTIONS); i++) {
 		const struct kernel_function *function = inquiry->to_probe->pdata[i];
 
-		g_ptr_array_add(explanation->next, g_strdup(body_scope_name(function->body, 0)));
+		g_ptr_array_add(explanation->next,
+				g_strdup(function_info_scope_name(function->debuginfo, 0)));
 	}
 }
 

@@ -43,7 +43,7 @@ struct finding *finding_nearest(struct call_frame *frame, uint32_t instruction, 
 	if (function->disassembly->unprobeable) {
 		g_free(inexact_reason);
 		inexact_reason = g_strdup_printf("it came out of %s, which cannot be probed: %s",
-						 body_scope_name(function->body, 0),
+						 function_info_scope_name(function->debuginfo, 0),
 						 function->disassembly->unprobeable);
 	}
 	for (; frame->function->disassembly->unprobeable && frame->caller; frame = frame->caller)
@@ -201,7 +201,7 @@ static struct finding *slice_approximate(const struct slice *slice)
 		if (!finding->inexact_reason)
 			finding->inexact_reason = g_strdup_printf(
 				"this made the same error, but %s may have made its own afterwards",
-				body_scope_name(frame->function->body, 0));
+				function_info_scope_name(frame->function->debuginfo, 0));
 		return finding;
 	}
 	return slice_need_probes(slice, frame, provenance->instruction, UNKNOWN_PATH);
@@ -216,7 +216,7 @@ static void finding_add_cause(struct finding *finding, const struct slice *slice
 
 	if (!callee)
 		return;
-	finding->type = scope_result(callee->function->body, 0);
+	finding->type = scope_result(callee->function->debuginfo, 0);
 	if (!frame_call_result(frame, step, &result)) {
 		/* If it was an errno, the origin is further down. */
 		if ((finding->type.kind == RESULT_NUMBER || finding->type.kind == RESULT_POINTER) &&
@@ -341,7 +341,7 @@ static struct finding *slice_decide(const struct slice *slice)
 	if (filter && !finding->inexact_reason)
 		finding->inexact_reason =
 			g_strdup_printf("the error was handed to %s, which could have dropped it",
-					body_scope_name(filter->function->body, 0));
+					function_info_scope_name(filter->function->debuginfo, 0));
 	return finding;
 }
 
@@ -407,7 +407,7 @@ struct finding *backward_slice(struct call_frame *root, int64_t number, const ui
 {
 	if (!root->function->operations)
 		return return_chain_follow(root, number);
-	if (!g_str_has_prefix(root->function->body->symbol,
+	if (!g_str_has_prefix(root->function->debuginfo->symbol,
 			      root->function->code->semantics->handler_prefix))
 		arguments = NULL;
 	return slice_run((struct slice){ root, { number, 4, { 0 } }, 0, arguments });

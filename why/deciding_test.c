@@ -115,7 +115,7 @@ static struct abstract_value interpret_locally(struct test_search *search)
 {
 	struct call_frame *frame = search->frame;
 	struct interpreter interpreter = { 0, true, search->summaries, fork_note, search };
-	struct result_type type = scope_result(frame->function->body, 0);
+	struct result_type type = scope_result(frame->function->debuginfo, 0);
 	struct abstract_state state = *frame->entry;
 
 	for (int i = 0; i < REGISTERS; i++)

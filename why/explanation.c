@@ -34,11 +34,12 @@ void explanation_free(struct explanation *explanation)
 static void calls_add(struct explanation *explanation, const struct kernel_function *function,
 		      struct place place, bool is_head)
 {
-	for (; place.scope != MAP_NONE; place = body_scope(function->body, place.scope)->call) {
+	for (; place.scope != MAP_NONE;
+	     place = function_info_scope(function->debuginfo, place.scope)->call) {
 		if (!is_head)
 			array_append(explanation->calls,
 				     (struct source_location[]){ location_of(function, place) });
-		is_head = body_scope_is_split_tail(function->body, place.scope);
+		is_head = function_info_scope_is_split_tail(function->debuginfo, place.scope);
 	}
 }
 
@@ -52,7 +53,7 @@ static void calls_add_callers(struct explanation *explanation, const struct call
 		uint32_t call = frame_step(frame->caller, frame->caller_step)->instruction;
 
 		calls_add(explanation, caller, function_place(caller, call),
-			  body_scope_is_split_tail(frame->function->body, 0));
+			  function_info_scope_is_split_tail(frame->function->debuginfo, 0));
 	}
 	/* A netlink reply is made far below the system call. */
 	for (uint32_t call = frame->span.first - 1;
@@ -114,8 +115,8 @@ static void causes_add(struct explanation *explanation, const struct finding *fi
 	for (; finding && !finding->inexact_reason && finding->call != MAP_NONE;
 	     finding = finding->inner) {
 		const struct call_frame *callee = frame_step(finding->frame, finding->call)->callee;
-		struct failure_cause cause = { .function =
-						       body_scope_name(callee->function->body, 0) };
+		struct failure_cause cause = { .function = function_info_scope_name(
+						       callee->function->debuginfo, 0) };
 
 		result_describe(finding, &cause);
 		if (finding->inner && !finding->inner->inexact_reason)

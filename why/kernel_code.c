@@ -194,23 +194,24 @@ static struct kernel_function *function_new(struct kernel_code *code,
 					    const struct machine_function *loaded)
 {
 	struct kernel_function *function = g_new(struct kernel_function, 1);
-	struct body *body = loaded->body;
+	struct function_info *debuginfo = loaded->debuginfo;
 	struct flowgraph *graph = loaded->graph;
 	uint32_t count = graph->disassembly->instructions->len;
 
 	*function = (struct kernel_function){
 		.code = code,
-		.body = body,
+		.debuginfo = debuginfo,
 		.graph = graph,
 		.disassembly = graph->disassembly,
 		.count = count,
-		.first = disassembly_find(graph->disassembly, body->entry),
-		.entry = body->entry + slide_of(code, body->object, body->entry),
+		.first = disassembly_find(graph->disassembly, debuginfo->entry),
+		.entry = debuginfo->entry + slide_of(code, debuginfo->object, debuginfo->entry),
 		.slides = array_new(uint64_t),
 		.info = g_new0(struct instruction_info, count),
 	};
-	array_each (struct range, range, body->ranges)
-		array_add(uint64_t, function->slides, slide_of(code, body->object, range->start));
+	array_each (struct range, range, debuginfo->ranges)
+		array_add(uint64_t, function->slides,
+			  slide_of(code, debuginfo->object, range->start));
 	if (code->semantics) {
 		function->operations = g_new(struct operation, count);
 		code->semantics->lift(graph->disassembly, function->operations);
@@ -222,18 +223,18 @@ static struct kernel_function *function_read(struct kernel_code *code, struct li
 {
 	struct match match = { .object = at.object };
 
-	if (!at.object || !object_routine_at(at.object, at.address, &match.routine))
+	if (!at.object || !object_subprogram_at(at.object, at.address, &match.subprogram))
 		return NULL;
-	match.scope = match.routine;
+	match.scope = match.subprogram;
 
 	struct kernel_function *function =
-		g_hash_table_lookup(code->private->functions, match.routine.addr);
+		g_hash_table_lookup(code->private->functions, match.subprogram.addr);
 	struct machine_function *loaded =
 		function ? NULL : function_loader_read(code->private->loader, &match);
 
 	if (loaded && function_loader_decode(code->private->loader, loaded, NULL, NULL)) {
 		function = function_new(code, loaded);
-		g_hash_table_insert(code->private->functions, match.routine.addr, function);
+		g_hash_table_insert(code->private->functions, match.subprogram.addr, function);
 	}
 	return function;
 }
@@ -303,20 +304,21 @@ struct result_type code_result_at(struct kernel_code *code, uint64_t address)
 	struct link_address at = address_resolve(code, address);
 	Dwarf_Die function;
 
-	if (at.object && object_routine_at(at.object, at.address, &function))
+	if (at.object && object_subprogram_at(at.object, at.address, &function))
 		return function_result(function);
 	return (struct result_type){ RESULT_OTHER, 4 };
 }
 
-struct result_type scope_result(const struct body *body, uint32_t scope)
+struct result_type scope_result(const struct function_info *debuginfo, uint32_t scope)
 {
-	return function_result(body_scope(body, scope)->die);
+	return function_result(function_info_scope(debuginfo, scope)->die);
 }
 
 uint32_t function_instruction_at(const struct kernel_function *function, uint64_t address)
 {
 	for (guint i = 0; i < function->slides->len; i++) {
-		const struct range *range = &g_array_index(function->body->ranges, struct range, i);
+		const struct range *range =
+			&g_array_index(function->debuginfo->ranges, struct range, i);
 		uint64_t linked = address - g_array_index(function->slides, uint64_t, i);
 
 		if (linked >= range->start && linked < range->end)
@@ -367,7 +369,7 @@ const struct instruction_info *function_call_info(const struct kernel_function *
 						  uint32_t index)
 {
 	const struct instruction *call = disassembly_at(function->disassembly, index);
-	struct link_address at = { function->body->object, call->target };
+	struct link_address at = { function->debuginfo->object, call->target };
 	struct instruction_info *info = &function->info[index];
 	struct kernel_code *code = function->code;
 
@@ -425,5 +427,6 @@ bool function_starts_block(const struct kernel_function *function, uint32_t inde
 
 struct place function_place(const struct kernel_function *function, uint32_t index)
 {
-	return body_place_at(function->body, disassembly_at(function->disassembly, index)->address);
+	return function_info_place_at(function->debuginfo,
+				      disassembly_at(function->disassembly, index)->address);
 }

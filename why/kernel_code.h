@@ -43,13 +43,13 @@ struct instruction_info {
 
 struct kernel_function {
 	struct kernel_code *code;
-	struct body *body;
+	struct function_info *debuginfo;
 	struct flowgraph *graph;
 	struct disassembly *disassembly;
 	uint32_t count; /* of instructions; as an index it means the function's exit */
 	uint32_t first; /* the entry */
 	uint64_t entry; /* at run time */
-	GArray *slides; /* for each of body->ranges, run time less link time */
+	GArray *slides; /* for each of debuginfo->ranges, run time less link time */
 	struct instruction_info *info;
 	struct operation *operations; /* NULL on a machine without instruction semantics */
 	bool fully_probed;	      /* every block that can have a probe has one */
@@ -86,7 +86,7 @@ const char *code_symbol_at(struct kernel_code *code, uint64_t address);
 
 /* What the function at a run-time address returns. It costs much less than reading the routine. */
 struct result_type code_result_at(struct kernel_code *code, uint64_t address);
-struct result_type scope_result(const struct body *body, uint32_t scope);
+struct result_type scope_result(const struct function_info *debuginfo, uint32_t scope);
 
 /* The instruction that holds a run-time address, or MAP_NONE. */
 uint32_t function_instruction_at(const struct kernel_function *function, uint64_t address);

@@ -9,8 +9,8 @@
 
 struct source_location location_of(const struct kernel_function *function, struct place place)
 {
-	return (struct source_location){ body_scope_name(function->body, place.scope), place.file,
-					 place.file ? place.line : 0 };
+	return (struct source_location){ function_info_scope_name(function->debuginfo, place.scope),
+					 place.file, place.file ? place.line : 0 };
 }
 
 const char *location_text(const struct source_location *location, int lines_on)
@@ -25,7 +25,7 @@ const char *location_text(const struct source_location *location, int lines_on)
 
 static struct place place_caller(const struct kernel_function *function, struct place place)
 {
-	return body_scope(function->body, place.scope)->call;
+	return function_info_scope(function->debuginfo, place.scope)->call;
 }
 
 static void place_list_files(const struct kernel_function *function, struct place place,
@@ -50,7 +50,7 @@ void refine_list_files(const struct finding *finding, GPtrArray *files)
 
 bool place_names_errno(const struct kernel_function *function, struct place place, int error)
 {
-	g_autoptr(FunctionSource) source = function_source_read(function->body, place);
+	g_autoptr(FunctionSource) source = function_source_read(function->debuginfo, place);
 
 	return source_find_errno(source, error, 0, UINT32_MAX);
 }
@@ -71,7 +71,7 @@ bool place_is_reduced_to_bool(const struct kernel_function *function, struct pla
 			      uint32_t scope)
 {
 	for (; place.scope > scope; place = place_caller(function, place))
-		if (scope_result(function->body, place.scope).kind == RESULT_BOOL)
+		if (scope_result(function->debuginfo, place.scope).kind == RESULT_BOOL)
 			return true;
 	return false;
 }
@@ -91,7 +91,7 @@ static bool scope_holds_constant(const struct finding *finding, uint32_t scope)
 	const struct kernel_function *function = finding->frame->function;
 	struct place made = function_place(function, finding->made), projected = made;
 
-	if (!body_project(function->body, &projected, scope))
+	if (!function_info_project(function->debuginfo, &projected, scope))
 		return false;
 	if (!projected.file || !projected.file->lines || projected.file->suspect)
 		return !place_is_in_header(projected);
@@ -104,8 +104,8 @@ static bool scope_holds_constant(const struct finding *finding, uint32_t scope)
 static bool scope_made_error(const struct finding *finding, struct place place)
 {
 	const struct kernel_function *function = finding->frame->function;
-	enum result_kind kind = scope_result(function->body, place.scope).kind;
-	g_autoptr(FunctionSource) source = function_source_read(function->body, place);
+	enum result_kind kind = scope_result(function->debuginfo, place.scope).kind;
+	g_autoptr(FunctionSource) source = function_source_read(function->debuginfo, place);
 
 	if (source_find_errno(source, finding_errno(finding), 0, UINT32_MAX))
 		return true;
@@ -123,8 +123,9 @@ static struct place place_of_test(const struct finding *finding, struct place pl
 
 	/* A system call's body is inlined in wrappers that are declared on its first line. */
 	while (place.scope &&
-	       !body_scope(function->body, place_caller(function, place).scope)->wraps &&
-	       !body_scope_is_split_tail(function->body, place.scope) &&
+	       !function_info_scope(function->debuginfo, place_caller(function, place).scope)
+			->wraps &&
+	       !function_info_scope_is_split_tail(function->debuginfo, place.scope) &&
 	       !(finding_errno(finding) && scope_made_error(finding, place))) {
 		helper = place.scope;
 		place = place_caller(function, place);
@@ -132,11 +133,11 @@ static struct place place_of_test(const struct finding *finding, struct place pl
 	if (helper == MAP_NONE)
 		return place;
 
-	g_autoptr(FunctionSource) source = function_source_read(function->body, place);
+	g_autoptr(FunctionSource) source = function_source_read(function->debuginfo, place);
 	uint32_t line = source_test_of_result(source, place);
 
 	/* `if (err) return err;` only passes on what the helper has decided. */
-	if (scope_result(function->body, helper).kind != RESULT_NUMBER ||
+	if (scope_result(function->debuginfo, helper).kind != RESULT_NUMBER ||
 	    source_find_errno(source, ANY_ERRNO, line, line + RETURN_REACH))
 		place.line = line;
 	return place;
@@ -146,7 +147,7 @@ static struct place place_of_test(const struct finding *finding, struct place pl
 static struct place place_of_return(const struct finding *finding, struct place place)
 {
 	g_autoptr(FunctionSource) source =
-		function_source_read(finding->frame->function->body, place);
+		function_source_read(finding->frame->function->debuginfo, place);
 
 	place.line = source_only_errno_line(source, finding_errno(finding)) ?: place.line;
 	return place;
@@ -156,7 +157,7 @@ static struct place place_of_return(const struct finding *finding, struct place 
 static struct place place_in_source_order(const struct finding *finding, struct place place)
 {
 	g_autoptr(FunctionSource) source =
-		function_source_read(finding->frame->function->body, place);
+		function_source_read(finding->frame->function->debuginfo, place);
 
 	if (finding->made == MAP_NONE || scope_holds_constant(finding, place.scope))
 		return place;
@@ -165,7 +166,7 @@ static struct place place_in_source_order(const struct finding *finding, struct 
 
 static enum line_role place_role(const struct kernel_function *function, struct place place)
 {
-	g_autoptr(FunctionSource) source = function_source_read(function->body, place);
+	g_autoptr(FunctionSource) source = function_source_read(function->debuginfo, place);
 
 	return source_role(source, place.line);
 }
@@ -174,14 +175,14 @@ static enum line_role place_role(const struct kernel_function *function, struct 
 static const struct row *statement_at(const struct kernel_function *function, uint32_t instruction,
 				      enum line_role role)
 {
-	const struct body *body = function->body;
+	const struct function_info *debuginfo = function->debuginfo;
 	uint64_t address = disassembly_at(function->disassembly, instruction)->address;
 
-	for (uint32_t i = address_search(body->rows, address + 1);
-	     i-- > 0 && body_row(body, i)->address == address;)
-		if (body_row(body, i)->begins &&
-		    place_role(function, body_row(body, i)->place) == role)
-			return body_row(body, i);
+	for (uint32_t i = address_search(debuginfo->rows, address + 1);
+	     i-- > 0 && function_info_row(debuginfo, i)->address == address;)
+		if (function_info_row(debuginfo, i)->begins &&
+		    place_role(function, function_info_row(debuginfo, i)->place) == role)
+			return function_info_row(debuginfo, i);
 	return NULL;
 }
 
@@ -232,7 +233,8 @@ static struct place place_of_last_exit(const struct finding *finding, struct pla
 			continue;
 		for (struct place at = function_place(function, instruction); at.scope != MAP_NONE;
 		     at = place_caller(function, at)) {
-			g_autoptr(FunctionSource) source = function_source_read(function->body, at);
+			g_autoptr(FunctionSource) source =
+				function_source_read(function->debuginfo, at);
 
 			if (source_find_errno(source, finding_errno(finding), 0, UINT32_MAX) &&
 			    source_test_at(source, at.line, &test))
@@ -279,7 +281,7 @@ static bool choice_is_unconfirmed(const struct finding *finding, struct place pl
 	const struct row *row = statement_before(finding, LINE_UNKNOWN);
 	struct place marked = row ? row->place : place;
 
-	return !row || !body_project(function->body, &marked, place.scope) ||
+	return !row || !function_info_project(function->debuginfo, &marked, place.scope) ||
 	       marked.line != place.line;
 }
 

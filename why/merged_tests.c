@@ -33,7 +33,7 @@ static GArray *test_choices(const struct merged_tests *merged, const struct sour
 		struct place place = function_place(function, i);
 
 		if ((helpers || place.scope == merged->scope) &&
-		    body_project(function->body, &place, merged->scope) &&
+		    function_info_project(function->debuginfo, &place, merged->scope) &&
 		    place.line >= test->line && place.line <= test->last_line)
 			g_array_append_val(choices, i);
 	}
@@ -136,8 +136,8 @@ static const struct source_test *choice_test_by_elimination(const struct merged_
 uint32_t merged_tests_resolve(const struct finding *finding, struct place *place)
 {
 	const struct kernel_function *function = finding->frame->function;
-	g_autoptr(FunctionSource) source = function_source_read(function->body, *place);
-	g_autoptr(GArray) variables = variables_of_scope(function->body, place->scope);
+	g_autoptr(FunctionSource) source = function_source_read(function->debuginfo, *place);
+	g_autoptr(GArray) variables = variables_of_scope(function->debuginfo, place->scope);
 	g_autoptr(GArray) tests = array_new(struct source_test);
 	struct merged_tests merged = { function, place->scope, source, variables, tests };
 

@@ -124,7 +124,7 @@ static bool function_is_hot(const struct kernel_function *function)
 					     "mm/page_alloc.c",	   "mm/memcontrol.c",
 					     "kernel/locking/*",   "kernel/rcu/*",
 					     "kernel/sched/core.c" };
-	const struct source_file *file = body_scope(function->body, 0)->declared.file;
+	const struct source_file *file = function_info_scope(function->debuginfo, 0)->declared.file;
 
 	for (size_t i = 0; file && i < G_N_ELEMENTS(paths); i++)
 		if (g_pattern_match_simple(paths[i], file->path))

@@ -15,7 +15,7 @@ struct function_source {
 };
 
 struct compiled_file {
-	const struct body *body;
+	const struct function_info *debuginfo;
 	const struct source_file *file;
 };
 
@@ -23,17 +23,18 @@ static bool lines_are_compiled(const void *context, uint32_t first, uint32_t las
 {
 	const struct compiled_file *compiled = context;
 
-	array_each (struct row, row, compiled->body->rows)
+	array_each (struct row, row, compiled->debuginfo->rows)
 		if (row->place.file == compiled->file && row->place.line >= first &&
 		    row->place.line <= last)
 			return true;
 	return false;
 }
 
-struct function_source *function_source_read(const struct body *body, struct place place)
+struct function_source *function_source_read(const struct function_info *debuginfo,
+					     struct place place)
 {
-	const struct place *at = &body_scope(body, place.scope)->declared;
-	struct compiled_file compiled = { body, place.file };
+	const struct place *at = &function_info_scope(debuginfo, place.scope)->declared;
+	struct compiled_file compiled = { debuginfo, place.file };
 
 	if (!at->file || at->file != place.file || !at->file->lines || at->file->suspect)
 		return NULL;

@@ -9,7 +9,8 @@
 #define ANY_ERRNO (-1)
 
 /* The function that `place` is in, if its file has been loaded and can be trusted. */
-struct function_source *function_source_read(const struct body *body, struct place place);
+struct function_source *function_source_read(const struct function_info *debuginfo,
+					     struct place place);
 void function_source_free(struct function_source *source);
 
 typedef struct function_source FunctionSource;

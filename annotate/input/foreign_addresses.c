@@ -154,7 +154,7 @@ static bool address_begins_row(struct object *object, uint64_t address)
 	Dwarf_Die routine, unit;
 	Dwarf_Addr start;
 
-	return object_routine_at(object, address, &routine) &&
+	return object_subprogram_at(object, address, &routine) &&
 	       object_line_unit(object, &routine, &unit) &&
 	       dwarf_lineaddr(dwarf_getsrc_die(&unit, address), &start) == 0 && start == address;
 }

@@ -2,38 +2,38 @@
 
 #include <dwarf.h>
 
-const char *callee_name(const struct body *body, const struct instruction *call)
+const char *callee_name(const struct function_info *debuginfo, const struct instruction *call)
 {
-	Dwarf_Die *declaration = body_callee(body, call->address + call->size);
+	Dwarf_Die *declaration = function_info_callee(debuginfo, call->address + call->size);
 
 	/* A call through the PLT has no symbol, but DWARF may say what it is. */
 	return call->callee ?: declaration ? dwarf_diename(declaration) : NULL;
 }
 
-static bool callee_is_one_of(const struct body *body, const struct instruction *call,
+static bool callee_is_one_of(const struct function_info *debuginfo, const struct instruction *call,
 			     const char *const *names)
 {
-	const char *name = callee_name(body, call);
+	const char *name = callee_name(debuginfo, call);
 
 	return name && g_strv_contains(names, name);
 }
 
-bool callee_never_returns(const struct body *body, const struct instruction *call)
+bool callee_never_returns(const struct function_info *debuginfo, const struct instruction *call)
 {
 	/* The compiler calls these by itself, and writes no declaration for them. */
 	static const char *const built_in[] = { "__stack_chk_fail", "_Unwind_Resume", "__cxa_throw",
 						"__cxa_rethrow",    "abort",	      NULL };
-	Dwarf_Die *declaration = body_callee(body, call->address + call->size);
+	Dwarf_Die *declaration = function_info_callee(debuginfo, call->address + call->size);
 
 	return (declaration && dwarf_hasattr_integrate(declaration, DW_AT_noreturn)) ||
-	       callee_is_one_of(body, call, built_in);
+	       callee_is_one_of(debuginfo, call, built_in);
 }
 
-bool callee_returns_twice(const struct body *body, const struct instruction *call)
+bool callee_returns_twice(const struct function_info *debuginfo, const struct instruction *call)
 {
 	static const char *const names[] = { "setjmp",	    "_setjmp",	   "sigsetjmp",
 					     "__sigsetjmp", "fork",	   "vfork",
 					     "getcontext",  "swapcontext", NULL };
 
-	return body->object->kind == OBJECT_USER && callee_is_one_of(body, call, names);
+	return debuginfo->object->kind == OBJECT_USER && callee_is_one_of(debuginfo, call, names);
 }

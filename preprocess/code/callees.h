@@ -5,10 +5,10 @@
 #include "preprocess/code/disassembler.h"
 
 /* NULL if the call is indirect or nothing names its target. */
-const char *callee_name(const struct body *body, const struct instruction *call);
+const char *callee_name(const struct function_info *debuginfo, const struct instruction *call);
 
 /* Whether it is declared not to return, or is a library function that is known not to. */
-bool callee_never_returns(const struct body *body, const struct instruction *call);
+bool callee_never_returns(const struct function_info *debuginfo, const struct instruction *call);
 
 /* Whether control can come back after the call more often than it was made, as with setjmp. */
-bool callee_returns_twice(const struct body *body, const struct instruction *call);
+bool callee_returns_twice(const struct function_info *debuginfo, const struct instruction *call);

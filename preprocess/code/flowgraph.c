@@ -81,7 +81,7 @@ static bool call_returns(const struct builder *builder, uint32_t index)
 	const struct instruction *call = disassembly_at(builder->disassembly, index);
 	uint32_t next = index + 1;
 
-	if (callee_never_returns(builder->graph->body, call))
+	if (callee_never_returns(builder->graph->debuginfo, call))
 		return false;
 	while (next < builder->count && disassembly_at(builder->disassembly, next)->padding &&
 	       !(builder->notes[next] & IS_TARGET))
@@ -115,7 +115,7 @@ static void note_ends(struct builder *builder)
 			note(builder, i + 1, STARTS_BLOCK);
 		if (instruction->kind == INSTRUCTION_UNKNOWN ||
 		    (instruction->kind == INSTRUCTION_CALL &&
-		     callee_returns_twice(builder->graph->body, instruction)))
+		     callee_returns_twice(builder->graph->debuginfo, instruction)))
 			note(builder, i + 1, IS_OPEN);
 	}
 }
@@ -151,7 +151,7 @@ static void open_every_statement(struct builder *builder)
 	for (uint32_t i = 0; i < builder->count; i++)
 		if (builder->notes[i] & IS_TARGET)
 			note(builder, i, IS_OPEN);
-	array_each (struct row, row, builder->graph->body->rows)
+	array_each (struct row, row, builder->graph->debuginfo->rows)
 		if (row->begins)
 			note(builder, disassembly_find_start(builder->disassembly, row->address),
 			     STARTS_BLOCK | IS_OPEN);
@@ -281,7 +281,7 @@ static void edges_add(struct builder *builder, uint32_t index)
 	block->flags |= open ? BLOCK_OPEN_OUT : 0;
 	block->end = end_of(last, block);
 	if (block->end == END_CALLS || block->end == END_TAIL_CALLS)
-		block->callee = map_intern_text(graph->map, callee_name(graph->body, last));
+		block->callee = map_intern_text(graph->map, callee_name(graph->debuginfo, last));
 	if (block->end == END_CALLS && !last->indirect && !last->hazard)
 		block->callee_address = last->target;
 }
@@ -311,12 +311,12 @@ static void arrivals_index(struct flowgraph *graph)
 }
 
 struct flowgraph *flowgraph_new(struct map *map, uint32_t routine,
-				struct disassembler *disassembler, const struct body *body,
-				GArray *cuts)
+				struct disassembler *disassembler,
+				const struct function_info *debuginfo, GArray *cuts)
 {
 	struct flowgraph *graph = g_new(struct flowgraph, 1);
 	struct disassembly *disassembly =
-		disassembly_new(disassembler, body->ranges, body->entry, body->rows);
+		disassembly_new(disassembler, debuginfo->ranges, debuginfo->entry, debuginfo->rows);
 	g_autofree uint8_t *notes = g_malloc0(disassembly->instructions->len);
 	struct builder builder = { .graph = graph,
 				   .disassembly = disassembly,
@@ -324,11 +324,11 @@ struct flowgraph *flowgraph_new(struct map *map, uint32_t routine,
 				   .notes = notes };
 
 	*graph = (struct flowgraph){ .map = map,
-				     .body = body,
+				     .debuginfo = debuginfo,
 				     .disassembler = disassembler,
 				     .disassembly = disassembly,
 				     .block_of = g_new(uint32_t, builder.count) };
-	jump_tables_resolve(&builder.tables, body->object, disassembly);
+	jump_tables_resolve(&builder.tables, debuginfo->object, disassembly);
 	note_targets(&builder);
 	note_ends(&builder);
 	note_reach(&builder);

@@ -12,7 +12,7 @@ struct block_code {
 
 struct flowgraph {
 	struct map *map;
-	const struct body *body;
+	const struct function_info *debuginfo;
 	struct disassembler *disassembler;
 	struct disassembly *disassembly;
 	struct map_span blocks;	 /* in the map; the first is the entry */
@@ -25,8 +25,8 @@ struct flowgraph {
  * `cuts` are further addresses where a block must start. The blocks have no exit or statements yet.
  */
 struct flowgraph *flowgraph_new(struct map *map, uint32_t routine,
-				struct disassembler *disassembler, const struct body *body,
-				GArray *cuts);
+				struct disassembler *disassembler,
+				const struct function_info *debuginfo, GArray *cuts);
 void flowgraph_free(struct flowgraph *graph);
 
 typedef struct flowgraph Flowgraph;

@@ -91,13 +91,13 @@ static void placements_add(GArray *placements, const struct flowgraph *graph,
 			   struct cfg_cache *cfgs, const bool *wanted, bool by_markers,
 			   bool keep_edges)
 {
-	g_autofree bool *chosen = g_new(bool, graph->body->scopes->len);
+	g_autofree bool *chosen = g_new(bool, graph->debuginfo->scopes->len);
 	struct attribution_context context;
 	bool any = false;
 
-	for (uint32_t scope = 0; scope < graph->body->scopes->len; scope++) {
-		chosen[scope] =
-			wanted[scope] && body_scope_has_markers(graph->body, scope) == by_markers;
+	for (uint32_t scope = 0; scope < graph->debuginfo->scopes->len; scope++) {
+		chosen[scope] = wanted[scope] && function_info_scope_has_markers(
+							 graph->debuginfo, scope) == by_markers;
 		any |= chosen[scope];
 	}
 	if (!any)

@@ -91,7 +91,7 @@ static bool placement_is_contradicted(const struct call_check *call_check,
 	const struct attribution_context *context = call_check->context;
 
 	for (struct place place = placement->place; place.scope != MAP_NONE;
-	     place = body_scope(context->body, place.scope)->call) {
+	     place = function_info_scope(context->debuginfo, place.scope)->call) {
 		const bool **ways = call_check->ways_by_node[place.scope];
 		uint32_t node = ways ? context_node(context, &place) : MAP_NONE;
 
@@ -105,7 +105,7 @@ static bool placement_is_contradicted(const struct call_check *call_check,
 
 void call_order_check(struct attribution_context *context)
 {
-	uint32_t scopes = context->body->scopes->len;
+	uint32_t scopes = context->debuginfo->scopes->len;
 	g_autoptr(GHashTable) ways_by_callee =
 		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
 	g_autofree const bool ***ways_by_node = g_new0(const bool **, scopes);

@@ -59,18 +59,20 @@ static void line_note(struct cfg_cache *cfgs, const struct place *place, uint8_t
 	g_array_index(notes->lines, uint8_t, place->line) |= flags;
 }
 
-void cfg_cache_note(struct cfg_cache *cfgs, const struct body *body, const bool *wanted)
+void cfg_cache_note(struct cfg_cache *cfgs, const struct function_info *debuginfo,
+		    const bool *wanted)
 {
-	array_each (struct row, row, body->rows)
+	array_each (struct row, row, debuginfo->rows)
 		if (wanted[row->place.scope])
 			line_note(cfgs, &row->place,
 				  LINE_HAS_ROW | (row->begins ? LINE_HAS_STATEMENT : 0));
-	array_each (struct scope, scope, body->scopes) {
+	array_each (struct scope, scope, debuginfo->scopes) {
 		if (wanted[scope->declared.scope])
 			line_note(cfgs, &scope->declared, 0);
 		if (scope->depth && wanted[scope->call.scope])
 			line_note(cfgs, &scope->call,
-				  LINE_HAS_ROW | (body_scope_has_markers(body, scope->call.scope)
+				  LINE_HAS_ROW | (function_info_scope_has_markers(debuginfo,
+										  scope->call.scope)
 							  ? 0
 							  : LINE_HAS_STATEMENT));
 	}

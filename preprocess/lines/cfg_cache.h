@@ -16,7 +16,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CfgCache, cfg_cache_free)
  * Notes the lines of the `wanted` scopes. Every body must be noted before a source CFG is asked
  * for.
  */
-void cfg_cache_note(struct cfg_cache *cfgs, const struct body *body, const bool *wanted);
+void cfg_cache_note(struct cfg_cache *cfgs, const struct function_info *debuginfo,
+		    const bool *wanted);
 
 /* The source files of the lines noted. The caller frees the array. */
 GPtrArray *cfg_cache_files(const struct cfg_cache *cfgs);

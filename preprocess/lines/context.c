@@ -56,17 +56,17 @@ void context_init(struct attribution_context *context, const struct flowgraph *g
 {
 	*context = (struct attribution_context){
 		.graph = graph,
-		.body = graph->body,
+		.debuginfo = graph->debuginfo,
 		.cfgs = cfgs,
 		.wanted = wanted,
 		.by_markers = by_markers,
-		.cfg_of = g_new0(const struct source_cfg *, graph->body->scopes->len),
+		.cfg_of = g_new0(const struct source_cfg *, graph->debuginfo->scopes->len),
 		.rows = array_new(struct block_row),
 		.rows_of = g_new(struct map_span, graph->blocks.count),
 		.left_at = g_new0(GArray *, graph->blocks.count),
 		.placements = array_new(struct placement)
 	};
-	array_each (struct scope, scope, graph->body->scopes)
+	array_each (struct scope, scope, graph->debuginfo->scopes)
 		if (wanted[scope->declared.scope] && !scope->wraps)
 			context->cfg_of[scope->declared.scope] =
 				cfg_cache_get(cfgs, &scope->declared);
@@ -93,14 +93,16 @@ struct block_row context_exit(const struct attribution_context *context, uint32_
 	uint64_t address =
 		flowgraph_last(context->graph, context->graph->blocks.first + block)->address;
 
-	return (struct block_row){ body_place_at(context->body, address), address, block, 0 };
+	return (struct block_row){ function_info_place_at(context->debuginfo, address), address,
+				   block, 0 };
 }
 
 uint32_t context_node(const struct attribution_context *context, const struct place *place)
 {
 	const struct source_cfg *cfg = context->cfg_of[place->scope];
 
-	if (!cfg || place->file != body_scope(context->body, place->scope)->declared.file)
+	if (!cfg ||
+	    place->file != function_info_scope(context->debuginfo, place->scope)->declared.file)
 		return MAP_NONE;
 	return source_cfg_find(cfg, place->line, place->column);
 }
@@ -108,24 +110,26 @@ uint32_t context_node(const struct attribution_context *context, const struct pl
 uint32_t context_node_in(const struct attribution_context *context, struct place place,
 			 uint32_t scope)
 {
-	return place.file && body_project(context->body, &place, scope)
+	return place.file && function_info_project(context->debuginfo, &place, scope)
 		       ? context_node(context, &place)
 		       : MAP_NONE;
 }
 
 bool context_row_has_code(const struct attribution_context *context, const struct block_row *row)
 {
-	const struct body *body = context->body;
+	const struct function_info *debuginfo = context->debuginfo;
 	const struct map_block *block = context_block(context, row->block);
 	uint32_t node = context_node(context, &row->place);
 
-	for (uint32_t i = address_search(body->rows, block->address);
-	     i < body->rows->len && body_row(body, i)->address < block->address + block->size;
+	for (uint32_t i = address_search(debuginfo->rows, block->address);
+	     i < debuginfo->rows->len &&
+	     function_info_row(debuginfo, i)->address < block->address + block->size;
 	     i++) {
-		const struct row *own = body_row(body, i);
+		const struct row *own = function_info_row(debuginfo, i);
 		struct place place = own->place;
 
-		if (body_row_describes(body, own) && body_project(body, &place, row->place.scope) &&
+		if (function_info_row_describes(debuginfo, own) &&
+		    function_info_project(debuginfo, &place, row->place.scope) &&
 		    (node == MAP_NONE ? place_same_line(&place, &row->place)
 				      : context_node(context, &place) == node))
 			return true;
@@ -199,11 +203,13 @@ void context_place_node(struct attribution_context *context, const struct block_
 {
 	const struct source_node *text = source_cfg_node(context->cfg_of[scope], node);
 	bool partly = !(flags & STATEMENT_DOUBTFUL) && (text->short_circuits || text->hides_flow);
-	struct block_row stand_in = { { body_scope(context->body, scope)->declared.file, text->line,
-					text->column, scope },
-				      row->address,
-				      row->block,
-				      0 };
+	struct block_row stand_in = {
+		{ function_info_scope(context->debuginfo, scope)->declared.file, text->line,
+		  text->column, scope },
+		row->address,
+		row->block,
+		0
+	};
 
 	if (!text->reported)
 		return;

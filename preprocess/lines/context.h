@@ -21,7 +21,7 @@ struct loop_place {
 
 struct attribution_context {
 	const struct flowgraph *graph;
-	const struct body *body;
+	const struct function_info *debuginfo;
 	struct cfg_cache *cfgs;
 	bool by_markers;		  /* the rows are markers, not the rows of instructions */
 	const bool *wanted;		  /* by scope */

@@ -54,11 +54,12 @@ static bool entry_precedes(const struct attribution_context *context,
 /* Whether the source lets the place run more than once in a call of the routine. */
 static bool place_may_repeat(const struct attribution_context *context, struct place place)
 {
-	for (; place.scope != MAP_NONE; place = body_scope(context->body, place.scope)->call) {
+	for (; place.scope != MAP_NONE;
+	     place = function_info_scope(context->debuginfo, place.scope)->call) {
 		const struct source_cfg *cfg = context->cfg_of[place.scope];
 		uint32_t node = context_node(context, &place);
 
-		if (body_scope(context->body, place.scope)->wraps)
+		if (function_info_scope(context->debuginfo, place.scope)->wraps)
 			continue;
 		if (node == MAP_NONE || digraph_is_on_cycle(&cfg->flow, node))
 			return true;
@@ -204,10 +205,10 @@ static void scope_flag_entries(const struct attribution_context *context,
 			       struct counted_placement *first, struct counted_placement *end)
 {
 	uint32_t scope = first->placement->place.scope;
-	const struct place *declared = &body_scope(context->body, scope)->declared;
+	const struct place *declared = &function_info_scope(context->debuginfo, scope)->declared;
 	bool marked = false;
 
-	if (body_scope_is_split_tail(context->body, scope)) {
+	if (function_info_scope_is_split_tail(context->debuginfo, scope)) {
 		/* The function's head has run its heading already. */
 		for (struct counted_placement *entry = first; entry < end; entry++)
 			if (context_node(context, &entry->placement->place) == 0 || entry == first)
@@ -271,7 +272,7 @@ static void scope_flag(const struct attribution_context *context, struct counted
 		line_choose_part(context, line, next);
 	}
 	/* A wrapper shares its one line with the function inside, which does the counting. */
-	if (body_scope(context->body, first->placement->place.scope)->wraps)
+	if (function_info_scope(context->debuginfo, first->placement->place.scope)->wraps)
 		for (struct counted_placement *entry = first; entry < end; entry++)
 			entry->placement->flags |= STATEMENT_CONTINUES;
 }

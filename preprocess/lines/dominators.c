@@ -57,7 +57,7 @@ static void placement_imply(struct dominator_inference *inference, struct placem
 				 placement.block - context->graph->blocks.first, 0 };
 
 	for (struct place place = placement.place; place.scope != MAP_NONE;
-	     place = body_scope(context->body, place.scope)->call)
+	     place = function_info_scope(context->debuginfo, place.scope)->call)
 		for (uint32_t node = context_node(context, &place); node != MAP_NONE;
 		     node = context->cfg_of[place.scope]->flow.dominator[node]) {
 			if (is_proved(inference, inference->nodes, key_of(place.scope, node),

@@ -42,7 +42,7 @@ static bool block_is_outside(const struct post_dominator_search *search, uint32_
 	span_each (i, search->context->rows_of[block]) {
 		struct place place = context_row(search->context, i)->place;
 
-		if (body_project(search->context->body, &place, search->scope))
+		if (function_info_project(search->context->debuginfo, &place, search->scope))
 			return false;
 	}
 	return search->context->rows_of[block].count > 0;

@@ -6,18 +6,19 @@ static void calls_add(struct attribution_context *context, struct block_row at_r
 {
 	struct place inside = previous ? *previous : (struct place){ .scope = MAP_NONE };
 
-	if (at_row.place.scope == 0 || body_project(context->body, &inside, at_row.place.scope))
+	if (at_row.place.scope == 0 ||
+	    function_info_project(context->debuginfo, &inside, at_row.place.scope))
 		return;
-	at_row.place = body_scope(context->body, at_row.place.scope)->call;
+	at_row.place = function_info_scope(context->debuginfo, at_row.place.scope)->call;
 	calls_add(context, at_row, previous);
 	if (at_row.place.file)
 		g_array_append_val(context->rows, at_row);
 }
 
 /* A split-off tail that is inlined back has a marker of the heading, where the head left off. */
-static bool row_reopens_scope(const struct body *body, const struct row *row)
+static bool row_reopens_scope(const struct function_info *debuginfo, const struct row *row)
 {
-	const struct scope *scope = body_scope(body, row->place.scope);
+	const struct scope *scope = function_info_scope(debuginfo, row->place.scope);
 
 	return scope->rejoined && row->address != scope->entry &&
 	       row->place.line == scope->declared.line &&
@@ -29,19 +30,20 @@ static bool row_is_neighbours(const struct attribution_context *context, const s
 {
 	const struct source_cfg *cfg = context->cfg_of[row->place.scope];
 
-	return cfg && !body_row_describes(context->body, row) &&
-	       row->place.file == body_scope(context->body, row->place.scope)->declared.file &&
+	return cfg && !function_info_row_describes(context->debuginfo, row) &&
+	       row->place.file ==
+		       function_info_scope(context->debuginfo, row->place.scope)->declared.file &&
 	       (row->place.line > cfg->last_line || row->stray);
 }
 
 static bool row_is_evidence(const struct attribution_context *context, const struct row *row)
 {
-	const struct body *body = context->body;
+	const struct function_info *debuginfo = context->debuginfo;
 
 	if (context->by_markers)
-		return row->begins && !body_scope(body, row->place.scope)->unmarked &&
-		       !row_reopens_scope(body, row) && !row_is_neighbours(context, row);
-	return !body->has_markers || body_row_describes(body, row);
+		return row->begins && !function_info_scope(debuginfo, row->place.scope)->unmarked &&
+		       !row_reopens_scope(debuginfo, row) && !row_is_neighbours(context, row);
+	return !debuginfo->has_markers || function_info_row_describes(debuginfo, row);
 }
 
 static bool block_is_fallen_into(const struct attribution_context *context, uint32_t block)
@@ -55,10 +57,10 @@ static bool block_is_fallen_into(const struct attribution_context *context, uint
 
 static void rows_add(struct attribution_context *context, uint32_t block)
 {
-	const struct body *body = context->body;
+	const struct function_info *debuginfo = context->debuginfo;
 	uint64_t start = context_block(context, block)->address,
 		 end = start + context_block(context, block)->size;
-	uint32_t index = address_search(body->rows, start);
+	uint32_t index = address_search(debuginfo->rows, start);
 	const struct place *previous = NULL;
 
 	/*
@@ -66,13 +68,15 @@ static void rows_add(struct attribution_context *context, uint32_t block)
 	 * Nor has a prologue that was moved into a branch, so the row proves little after a jump.
 	 */
 	if (!context->by_markers && index > 0 &&
-	    (index == body->rows->len || body_row(body, index)->address > start) &&
+	    (index == debuginfo->rows->len ||
+	     function_info_row(debuginfo, index)->address > start) &&
 	    !disassembly_at(context->graph->disassembly,
 			    context->graph->code[block].instructions.first)
 		     ->padding)
 		index--;
-	for (; index < body->rows->len && body_row(body, index)->address < end; index++) {
-		const struct row *row = body_row(body, index);
+	for (; index < debuginfo->rows->len && function_info_row(debuginfo, index)->address < end;
+	     index++) {
+		const struct row *row = function_info_row(debuginfo, index);
 		struct block_row at_row = { row->place, MAX(row->address, start), block,
 					    row->address < start &&
 							    !block_is_fallen_into(context, block)

@@ -81,7 +81,8 @@ static uint32_t leg_measure(const struct distance_query *distance_query, uint32_
 	if (!cfg || from == MAP_NONE || to == MAP_NONE || to == 0 || from == cfg->closing_brace)
 		return 0;
 	/* A split-off tail starts wherever the head left off. */
-	if (from == 0 && body_scope_is_split_tail(distance_query->context->body, scope))
+	if (from == 0 &&
+	    function_info_scope_is_split_tail(distance_query->context->debuginfo, scope))
 		return 0;
 	span_each (i, cfg->flow.next[from])
 		if (cfg->flow.neighbours[i] == to)
@@ -95,14 +96,15 @@ static uint32_t leg_measure(const struct distance_query *distance_query, uint32_
 	return distances[to];
 }
 
-static uint32_t scope_depth(const struct body *body, const struct place *place)
+static uint32_t scope_depth(const struct function_info *debuginfo, const struct place *place)
 {
-	return place->scope == MAP_NONE ? 0 : body_scope(body, place->scope)->depth + 1;
+	return place->scope == MAP_NONE ? 0
+					: function_info_scope(debuginfo, place->scope)->depth + 1;
 }
 
-static bool place_is_heading(const struct body *body, const struct place *place)
+static bool place_is_heading(const struct function_info *debuginfo, const struct place *place)
 {
-	const struct place *declared = &body_scope(body, place->scope)->declared;
+	const struct place *declared = &function_info_scope(debuginfo, place->scope)->declared;
 
 	return place->line == declared->line && place->column == declared->column;
 }
@@ -122,7 +124,7 @@ static bool marker_repeats(const struct attribution_context *context, const stru
 uint32_t source_distance(const struct attribution_context *context, const struct place *from,
 			 const struct place *to, distance_visitor *visit, void *data)
 {
-	const struct body *body = context->body;
+	const struct function_info *debuginfo = context->debuginfo;
 	struct distance_query distance_query = { context, visit, data };
 	struct place start = from ? *from : (struct place){ .scope = MAP_NONE };
 	struct place end = to ? *to : (struct place){ .scope = MAP_NONE };
@@ -131,16 +133,16 @@ uint32_t source_distance(const struct attribution_context *context, const struct
 
 	/* Out of the scopes that the start is in, and into those of the end, until they meet. */
 	while (start.scope != end.scope) {
-		if (scope_depth(body, &start) >= scope_depth(body, &end)) {
+		if (scope_depth(debuginfo, &start) >= scope_depth(debuginfo, &end)) {
 			weight += leg_measure(&distance_query, start.scope,
 					      context_node(context, &start), NODE_EXIT);
-			start = body_scope(body, start.scope)->call;
+			start = function_info_scope(debuginfo, start.scope)->call;
 			continue;
 		}
 		weight += leg_measure(&distance_query, end.scope, 0, context_node(context, &end));
-		if (end.scope && (end_is_call || !place_is_heading(body, &end)))
+		if (end.scope && (end_is_call || !place_is_heading(debuginfo, &end)))
 			weight += MISSED_MARKER;
-		end = body_scope(body, end.scope)->call;
+		end = function_info_scope(debuginfo, end.scope)->call;
 		end_is_call = true;
 	}
 	if (start.scope != MAP_NONE) {

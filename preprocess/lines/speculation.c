@@ -93,8 +93,8 @@ static bool line_shares_block(const struct attribution_context *context,
 		struct place other = context_row(context, i)->place;
 
 		if (context_row(context, i) < row &&
-		    body_project(context->body, &other, place->scope) && other.line < place->line &&
-		    context_node(context, &other) == node)
+		    function_info_project(context->debuginfo, &other, place->scope) &&
+		    other.line < place->line && context_node(context, &other) == node)
 			return true;
 	}
 	return false;
@@ -137,7 +137,7 @@ void speculation_attribute(struct attribution_context *context)
 		bool early = false;
 
 		for (struct place place = row->place; place.scope != MAP_NONE && !early;
-		     place = body_scope(context->body, place.scope)->call)
+		     place = function_info_scope(context->debuginfo, place.scope)->call)
 			early = row_may_be_early(context, row, place);
 		context_place(context, row, MAP_NONE, early ? STATEMENT_DOUBTFUL : 0);
 	}

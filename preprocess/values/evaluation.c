@@ -92,7 +92,7 @@ static void push_from_cfa(struct evaluator *evaluator, uint64_t offset)
 
 static void push_from_frame_base(struct evaluator *evaluator, uint64_t offset)
 {
-	Dwarf_Die *function = &body_scope(evaluator->frame->graph->body, 0)->die;
+	Dwarf_Die *function = &function_info_scope(evaluator->frame->graph->debuginfo, 0)->die;
 	Dwarf_Attribute base;
 	Dwarf_Op *op;
 	size_t count;
@@ -136,8 +136,8 @@ static void push_global(struct evaluator *evaluator, const Dwarf_Op *op)
 	if (op->atom == DW_OP_addr ||
 	    (dwarf_getlocation_attr(evaluator->attribute, op, &indexed) == 0 &&
 	     dwarf_formaddr(&indexed, &address) == 0))
-		push(evaluator,
-		     global_at(evaluator->frame->graph->body->object, evaluator->pool, address));
+		push(evaluator, global_at(evaluator->frame->graph->debuginfo->object,
+					  evaluator->pool, address));
 	else
 		give_up(evaluator, ABSENT_UNREACHABLE);
 }
@@ -163,7 +163,7 @@ static void convert(struct evaluator *evaluator, const Dwarf_Op *op)
 
 static const struct term *block_term(const struct moment *moment, const Dwarf_Block *block)
 {
-	bool big_endian = moment->frame->graph->body->object->big_endian;
+	bool big_endian = moment->frame->graph->debuginfo->object->big_endian;
 	uint64_t number = 0;
 
 	if (block->length > sizeof(number))

@@ -141,13 +141,13 @@ bool fetch_list_is_variables(const struct fetch_list *list)
 static bool request_is_unknown(const struct fetch_list *list, const struct expression *expression,
 			       GError **error)
 {
-	const struct body *body = list->body;
+	const struct function_info *debuginfo = list->debuginfo;
 	g_autoptr(GPtrArray) names = g_ptr_array_new();
 
-	if (!body->described) {
+	if (!debuginfo->described) {
 		caret_set(error, ERROR_FAILED, expression->text, expression->root_at,
-			  "%s has no variables: %s", body->symbol,
-			  finder_why_no_dwarf(body->object)
+			  "%s has no variables: %s", debuginfo->symbol,
+			  finder_why_no_dwarf(debuginfo->object)
 				  ?: "the debuginfo does not describe it");
 		caret_advise(error,
 			     "without it, fetch $arg1, $retval, registers or +OFFSET(...):TYPE");
@@ -156,7 +156,7 @@ static bool request_is_unknown(const struct fetch_list *list, const struct expre
 	caret_set(error, ERROR_FAILED, expression->text, expression->root_at,
 		  "there is no variable %s here", expression->root_name);
 	caret_offer(error, expression->root_name, "arguments and locals", list->variable_names);
-	variables_list_globals(body, names);
+	variables_list_globals(debuginfo, names);
 	if (names->len)
 		caret_offer(error, expression->root_name, "globals of its file", names);
 	return false;

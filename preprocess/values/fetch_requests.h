@@ -26,8 +26,8 @@ struct fetch_list {
 	bool tried;	       /* it has a statement */
 	bool crowded;	       /* a site had no room for all of them */
 	bool result_in_doubt;
-	const struct body *body;   /* the first that it was tried in */
-	GPtrArray *variable_names; /* in the scopes of its statements */
+	const struct function_info *debuginfo; /* the first that it was tried in */
+	GPtrArray *variable_names;	       /* in the scopes of its statements */
 	GHashTable *value_names;
 };
 

@@ -38,15 +38,15 @@ static void steady_find(struct frame_facts *frame)
 /* Unoptimised code stores its parameters under its first row; other code, in its first block. */
 static uint64_t prologue_end_find(const struct frame_facts *frame)
 {
-	const struct body *body = frame->graph->body;
+	const struct function_info *debuginfo = frame->graph->debuginfo;
 	const struct disassembly *disassembly = frame->graph->disassembly;
 	uint32_t i;
 
-	for (i = address_search(body->rows, body->entry + 1);
-	     !frame->optimised && i < body->rows->len; i++)
-		if (body_row(body, i)->place.file)
-			return body_row(body, i)->address;
-	i = disassembly_find(disassembly, body->entry);
+	for (i = address_search(debuginfo->rows, debuginfo->entry + 1);
+	     !frame->optimised && i < debuginfo->rows->len; i++)
+		if (function_info_row(debuginfo, i)->place.file)
+			return function_info_row(debuginfo, i)->address;
+	i = disassembly_find(disassembly, debuginfo->entry);
 	while (i + 1 < disassembly->instructions->len &&
 	       disassembly_at(disassembly, i)->kind <= INSTRUCTION_INERT)
 		i++;
@@ -55,13 +55,13 @@ static uint64_t prologue_end_find(const struct frame_facts *frame)
 
 struct frame_facts frame_study(const struct flowgraph *graph, struct cfi *cfi)
 {
-	const struct body *body = graph->body;
+	const struct function_info *debuginfo = graph->debuginfo;
 	struct frame_facts frame = { graph, &graph->disassembly->decoder->arch->abi, cfi,
 				     .by_gcc = true };
-	Dwarf_Die unit = body->unit, *function = &body_scope(body, 0)->die;
+	Dwarf_Die unit = debuginfo->unit, *function = &function_info_scope(debuginfo, 0)->die;
 	Dwarf_Attribute attribute;
 
-	if (!body->described)
+	if (!debuginfo->described)
 		return frame;
 
 	const char *producer =
@@ -71,7 +71,7 @@ struct frame_facts frame_study(const struct flowgraph *graph, struct cfi *cfi)
 	frame.is_compiled = dwarf_srclang(&unit) != DW_LANG_Mips_Assembler;
 	frame.by_gcc = g_str_has_prefix(producer, "GNU ");
 	/* clang describes calls only when it optimises. */
-	frame.optimised = frame.by_gcc ? body->has_markers || (level && level[3] != '0')
+	frame.optimised = frame.by_gcc ? debuginfo->has_markers || (level && level[3] != '0')
 				       : dwarf_hasattr(function, DW_AT_call_all_calls) ||
 						 dwarf_hasattr(function, DW_AT_GNU_all_call_sites);
 	frame.untracked = frame.optimised && (strstr(producer, " -fno-var-tracking ") ||
@@ -96,7 +96,7 @@ uint64_t frame_skip_inert(const struct frame_facts *frame, uint64_t address)
 
 bool frame_is_at_entry(const struct frame_facts *frame, uint64_t address)
 {
-	uint64_t entry = frame->graph->body->entry;
+	uint64_t entry = frame->graph->debuginfo->entry;
 
 	return address >= entry && address <= frame_skip_inert(frame, entry);
 }
@@ -108,7 +108,7 @@ bool frame_loops_before(const struct frame_facts *frame, uint64_t address)
 	span_each (i, graph->blocks) {
 		uint64_t start = map_block(graph->map, i)->address;
 
-		if (start < graph->body->entry || start > address)
+		if (start < graph->debuginfo->entry || start > address)
 			break;
 		if (flowgraph_code(graph, i)->arrivals.count != (i != graph->blocks.first))
 			return true;
@@ -119,7 +119,8 @@ bool frame_loops_before(const struct frame_facts *frame, uint64_t address)
 bool frame_has_private_convention(const struct frame_facts *frame)
 {
 	return !frame->by_gcc && frame->optimised &&
-	       !dwarf_hasattr_integrate(&body_scope(frame->graph->body, 0)->die, DW_AT_external);
+	       !dwarf_hasattr_integrate(&function_info_scope(frame->graph->debuginfo, 0)->die,
+					DW_AT_external);
 }
 
 bool frame_rule_at(const struct frame_facts *frame, uint64_t address, struct cfi_rule *rule)
@@ -138,7 +139,7 @@ struct slot frame_slot_from_cfa(const struct frame_facts *frame, GPtrArray *pool
 	if (!frame_rule_at(frame, address, &rule))
 		return (struct slot){ term_absent(pool, ABSENT_UNREACHABLE), offset < 0 };
 	/* A kprobe's own trap overwrites what is below the stack pointer. */
-	if (frame->graph->body->object->kind != OBJECT_USER &&
+	if (frame->graph->debuginfo->object->kind != OBJECT_USER &&
 	    rule.base == frame->abi->stack_pointer && rule.offset + offset < 0)
 		return (struct slot){ term_absent(pool, ABSENT_OPTIMISED), true };
 	return (struct slot){ term_add(term_source(pool, frame->abi->names[rule.base]),

@@ -96,7 +96,7 @@ static struct evaluation location_evaluate(const struct moment *moment, Dwarf_At
 					   Dwarf_Die *die)
 {
 	const struct frame_facts *frame = moment->frame;
-	uint64_t entry = frame->graph->body->entry;
+	uint64_t entry = frame->graph->debuginfo->entry;
 	struct type type = type_of(die);
 	Dwarf_Op *ops = NULL;
 	size_t count = 0;
@@ -118,12 +118,12 @@ static struct evaluation location_evaluate(const struct moment *moment, Dwarf_At
 /* A line that comes round again, as that of a `for` does, has code after that of later lines. */
 static bool line_is_revisited(const struct moment *moment, const struct variable *variable)
 {
-	const struct body *body = moment->frame->graph->body;
+	const struct function_info *debuginfo = moment->frame->graph->debuginfo;
 	Dwarf_Die block = variable->block;
 
-	for (uint32_t i = address_search(body->rows, moment->address);
+	for (uint32_t i = address_search(debuginfo->rows, moment->address);
 	     block.addr && !moment->frame->optimised && i-- > 0;) {
-		const struct row *row = body_row(body, i);
+		const struct row *row = function_info_row(debuginfo, i);
 
 		if (dwarf_haspc(&block, row->address) <= 0)
 			break;
@@ -136,11 +136,12 @@ static bool line_is_revisited(const struct moment *moment, const struct variable
 /* A clone, or a function that says so, has a convention of its own. */
 static bool convention_holds(const struct moment *moment)
 {
-	const struct body *body = moment->frame->graph->body;
+	const struct function_info *debuginfo = moment->frame->graph->debuginfo;
 
 	return moment->place.scope == 0 && frame_is_at_entry(moment->frame, moment->address) &&
-	       !strchr(body->symbol, '.') &&
-	       !dwarf_hasattr_integrate(&body_scope(body, 0)->die, DW_AT_calling_convention);
+	       !strchr(debuginfo->symbol, '.') &&
+	       !dwarf_hasattr_integrate(&function_info_scope(debuginfo, 0)->die,
+					DW_AT_calling_convention);
 }
 
 /* The list of a parameter may start some way into the function, as GCC's does for a struct. */
@@ -159,8 +160,8 @@ static struct storage storage_if_written(const struct moment *moment,
 					 const struct evaluation *found)
 {
 	const struct frame_facts *frame = moment->frame;
-	const struct body *body = frame->graph->body;
-	Dwarf_Die *function = &body_scope(body, 0)->die, die = variable->die;
+	const struct function_info *debuginfo = frame->graph->debuginfo;
+	Dwarf_Die *function = &function_info_scope(debuginfo, 0)->die, die = variable->die;
 	bool doubtful = found->in_register && frame->untracked;
 	bool is_copied =
 		found->in_own_frame || doubtful || (found->in_register && !frame->optimised);
@@ -171,8 +172,10 @@ static struct storage storage_if_written(const struct moment *moment,
 			doubtful = true;
 	} else if (moment->place.scope != 0) {
 		doubtful |= is_copied && frame->optimised &&
-			    moment->address == body_scope(body, moment->place.scope)->entry;
-	} else if (is_copied && moment->address - body->entry < frame->prologue_end - body->entry) {
+			    moment->address ==
+				    function_info_scope(debuginfo, moment->place.scope)->entry;
+	} else if (is_copied &&
+		   moment->address - debuginfo->entry < frame->prologue_end - debuginfo->entry) {
 		if (convention_holds(moment))
 			return convention_parameter(frame->abi, moment->pool, function, &die);
 		doubtful = true;
@@ -182,20 +185,22 @@ static struct storage storage_if_written(const struct moment *moment,
 
 struct storage location_of_variable(const struct moment *moment, const struct variable *variable)
 {
-	const struct body *body = moment->frame->graph->body;
+	const struct function_info *debuginfo = moment->frame->graph->debuginfo;
 	Dwarf_Die die = variable->die;
 	Dwarf_Attribute attribute;
 	bool has_location = dwarf_attr_integrate(&die, DW_AT_location, &attribute);
 
 	/* A variable whose only known value is a constant is said to have it from the start. */
 	if (!has_location && dwarf_attr_integrate(&die, DW_AT_const_value, &attribute))
-		return !variable->is_global && variable_is_set_later(variable, body, &moment->place)
+		return !variable->is_global &&
+				       variable_is_set_later(variable, debuginfo, &moment->place)
 			       ? storage_absent(moment, ABSENT_OPTIMISED)
 			       : location_evaluate(moment, &attribute, &die).storage;
 
 	const struct term *address =
-		variable->is_global ? global_address(body->object, moment->pool, &die, has_location)
-				    : NULL;
+		variable->is_global
+			? global_address(debuginfo->object, moment->pool, &die, has_location)
+			: NULL;
 
 	if (address)
 		return storage_in_memory(address, 0);
@@ -206,7 +211,7 @@ struct storage location_of_variable(const struct moment *moment, const struct va
 
 	if (is_list(&attribute) && list_starts_late(moment, variable, &found.storage))
 		return convention_parameter(moment->frame->abi, moment->pool,
-					    &body_scope(body, 0)->die, &die);
+					    &function_info_scope(debuginfo, 0)->die, &die);
 	if (variable->is_global || is_list(&attribute))
 		return found.storage;
 	return storage_if_written(moment, variable, &found);

@@ -8,7 +8,7 @@
 struct resolver {
 	const struct expression *expression;
 	const struct surroundings *around;
-	const struct body *body;
+	const struct function_info *debuginfo;
 	const struct abi *abi;
 	GPtrArray *pool;
 	GError **error;
@@ -20,7 +20,7 @@ struct resolver {
 
 static struct object *object_of(const struct surroundings *around)
 {
-	return around->moment.frame->graph->body->object;
+	return around->moment.frame->graph->debuginfo->object;
 }
 
 static struct storage storage_absent(const struct surroundings *around, const char *reason)
@@ -151,7 +151,7 @@ static bool root_has_returned(const struct resolver *resolver)
 			    "%s is gone once the function has returned", expression->root_name);
 	caret_advise(resolver->error,
 		     "a return has $retval and globals; add -L '%s:0 %s' for the rest",
-		     body_scope_name(resolver->body, 0), expression->body);
+		     function_info_scope_name(resolver->debuginfo, 0), expression->body);
 	return false;
 }
 
@@ -159,7 +159,7 @@ static bool root_variable(const struct resolver *resolver, struct operand *opera
 {
 	const struct surroundings *around = resolver->around;
 	const char *name = resolver->expression->root_name;
-	struct viewpoint viewpoint = { resolver->body, around->moment.place,
+	struct viewpoint viewpoint = { resolver->debuginfo, around->moment.place,
 				       around->moment.address };
 	enum visibility visibility;
 	const struct variable *local =
@@ -197,30 +197,32 @@ static struct operand raw_memory(const struct term *address, unsigned int flags)
 
 static bool root_result(const struct resolver *resolver, struct operand *operand)
 {
-	const struct body *body = resolver->body;
+	const struct function_info *debuginfo = resolver->debuginfo;
 	const char *at = resolver->expression->root_at;
 
 	if (!resolver->around->at_return) {
 		(void)resolver_fail(resolver, at, "only a return has $retval");
-		caret_advise(resolver->error, "write %s%%return as the place",
-			     body_scope_name(body, resolver->around->moment.place.scope));
+		caret_advise(
+			resolver->error, "write %s%%return as the place",
+			function_info_scope_name(debuginfo, resolver->around->moment.place.scope));
 		return false;
 	}
 	*operand = raw_value(
 		term_source(resolver->pool, resolver->abi->names[resolver->abi->results[0]]));
 	/* An assembler describes its functions too, but knows nothing of their types. */
-	if (!body->described || !resolver->around->moment.frame->is_compiled)
+	if (!debuginfo->described || !resolver->around->moment.frame->is_compiled)
 		return true;
 
-	struct type type = type_of(&body_scope(body, 0)->die);
+	struct type type = type_of(&function_info_scope(debuginfo, 0)->die);
 
 	if (!type.written.addr)
-		return resolver_fail(resolver, at, "%s returns nothing", body_scope_name(body, 0));
+		return resolver_fail(resolver, at, "%s returns nothing",
+				     function_info_scope_name(debuginfo, 0));
 	*operand = (struct operand){
 		.storage = convention_result(resolver->abi, resolver->pool, &type), .type = type
 	};
 	/* A clone may have been made to return nothing, since no caller looks. */
-	if (strstr(body->symbol, ".isra"))
+	if (strstr(debuginfo->symbol, ".isra"))
 		operand->storage = storage_absent(resolver->around, ABSENT_UNREACHABLE);
 	*operand = operand_settle(*operand, resolver->around);
 	return true;
@@ -263,7 +265,7 @@ static bool root_register(const struct resolver *resolver, struct operand *opera
 static bool root_symbol(const struct resolver *resolver, struct operand *operand)
 {
 	const struct expression *expression = resolver->expression;
-	struct object *object = resolver->body->object;
+	struct object *object = resolver->debuginfo->object;
 	const struct term *address = global_named(object, resolver->pool, expression->root_name);
 
 	if (!address)
@@ -275,18 +277,18 @@ static bool root_symbol(const struct resolver *resolver, struct operand *operand
 
 static bool root_file_offset(const struct resolver *resolver, struct operand *operand)
 {
-	const struct body *body = resolver->body;
+	const struct function_info *debuginfo = resolver->debuginfo;
 	const char *anchor;
 	uint64_t entry;
 
-	if (body->object->kind != OBJECT_USER ||
-	    !object_probe_place(body->object, body->entry, &anchor, &entry))
+	if (debuginfo->object->kind != OBJECT_USER ||
+	    !object_probe_place(debuginfo->object, debuginfo->entry, &anchor, &entry))
 		return resolver_fail(resolver, resolver->expression->root_at,
 				     "only a program has file offsets");
-	*operand = raw_memory(term_address(resolver->pool,
-					   body->entry - entry + resolver->expression->root_number,
-					   NULL),
-			      0);
+	*operand = raw_memory(
+		term_address(resolver->pool,
+			     debuginfo->entry - entry + resolver->expression->root_number, NULL),
+		0);
 	return true;
 }
 
@@ -373,7 +375,7 @@ static bool step_index(const struct resolver *resolver, struct operand *operand,
 		*operand = operand_pointee(&whole, flags, resolver->around);
 	else
 		operand->type = type_inside(&whole.type);
-	type_complete(&operand->type, resolver->body->object, resolver->around->types);
+	type_complete(&operand->type, resolver->debuginfo->object, resolver->around->types);
 	if (!operand->type.size)
 		return step_refuse(resolver, &whole, step, "leads to nothing of a known size");
 	if (operand->storage.count == 1 && first->kind == PIECE_MEMORY)
@@ -420,8 +422,9 @@ bool operand_resolve(struct operand *operand, const struct expression *expressio
 		     const struct surroundings *around, GError **error)
 {
 	const struct frame_facts *frame = around->moment.frame;
-	struct resolver resolver = { expression,	  around, frame->graph->body, frame->abi,
-				     around->moment.pool, error };
+	struct resolver resolver = {
+		expression, around, frame->graph->debuginfo, frame->abi, around->moment.pool, error
+	};
 	/* With :ustring only the string is in user memory, and not the pointers that lead to it. */
 	unsigned int flags =
 		expression->user && expression->cast.kind != CAST_STRING ? LOAD_USER : 0;

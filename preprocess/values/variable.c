@@ -14,7 +14,7 @@ static bool die_is_located(Dwarf_Die *die)
 }
 
 struct collector {
-	const struct body *body;
+	const struct function_info *debuginfo;
 	uint32_t scope;
 	GArray *variables;
 	GHashTable *origins;
@@ -26,16 +26,17 @@ static uint32_t instruction_line(const struct collector *collector, const struct
 {
 	struct place place = row->place;
 
-	if (row->begins || !body_project(collector->body, &place, collector->scope))
+	if (row->begins || !function_info_project(collector->debuginfo, &place, collector->scope))
 		return 0;
-	return place.file == body_scope(collector->body, collector->scope)->declared.file
+	return place.file == function_info_scope(collector->debuginfo, collector->scope)
+				       ->declared.file
 		       ? place.line
 		       : 0;
 }
 
 static void block_measure(const struct collector *collector, struct variable *variable)
 {
-	GArray *rows = collector->body->rows;
+	GArray *rows = collector->debuginfo->rows;
 	Dwarf_Addr base, start, end;
 
 	variable->last_line = variable->line;
@@ -47,7 +48,8 @@ static void block_measure(const struct collector *collector, struct variable *va
 		     i < stop; i++)
 			variable->last_line =
 				MAX(variable->last_line,
-				    instruction_line(collector, body_row(collector->body, i)));
+				    instruction_line(collector,
+						     function_info_row(collector->debuginfo, i)));
 	array_each (struct row, row, rows) {
 		uint32_t line = instruction_line(collector, row);
 
@@ -73,7 +75,7 @@ static void variable_add(struct collector *collector, Dwarf_Die *die, Dwarf_Die 
 	variable.depth = collector->abstract && dwarf_hasattr(die, DW_AT_location) ? 0 : depth;
 	if (variable.depth && !collector->abstract)
 		variable.block = *block;
-	if (variable.depth && collector->body->has_markers)
+	if (variable.depth && collector->debuginfo->has_markers)
 		block_measure(collector, &variable);
 	g_array_append_val(collector->variables, variable);
 }
@@ -95,7 +97,7 @@ static bool block_is_function(Dwarf_Die *block, Dwarf_Die *function)
 static void variables_collect(struct collector *collector, Dwarf_Die *parent, uint32_t depth,
 			      int nesting)
 {
-	Dwarf_Die *function = &body_scope(collector->body, collector->scope)->die;
+	Dwarf_Die *function = &function_info_scope(collector->debuginfo, collector->scope)->die;
 
 	for (Dwarf_Die die = die_child(parent); die.addr; die = die_next(die)) {
 		int tag = dwarf_tag(&die);
@@ -121,13 +123,14 @@ static int variable_compare(const void *left, const void *right)
 				  (uintptr_t)die_origin(b->die).addr);
 }
 
-GArray *variables_of_scope(const struct body *body, uint32_t scope)
+GArray *variables_of_scope(const struct function_info *debuginfo, uint32_t scope)
 {
 	g_autoptr(GHashTable) origins = g_hash_table_new(NULL, NULL);
-	struct collector collector = { body, scope, array_new(struct variable), origins, false };
-	Dwarf_Die function = body_scope(body, scope)->die;
+	struct collector collector = { debuginfo, scope, array_new(struct variable), origins,
+				       false };
+	Dwarf_Die function = function_info_scope(debuginfo, scope)->die;
 
-	if (!body->described)
+	if (!debuginfo->described)
 		return collector.variables;
 	variables_collect(&collector, &function, 0, 0);
 	collector.abstract = true;
@@ -180,7 +183,7 @@ static bool text_sets(const char *text, const char *name)
 	return false;
 }
 
-bool variable_is_set_later(const struct variable *variable, const struct body *body,
+bool variable_is_set_later(const struct variable *variable, const struct function_info *debuginfo,
 			   const struct place *place)
 {
 	const GPtrArray *lines = place->file ? place->file->lines : NULL;
@@ -188,7 +191,7 @@ bool variable_is_set_later(const struct variable *variable, const struct body *b
 
 	if (!lines)
 		return false;
-	array_each (struct row, row, body->rows)
+	array_each (struct row, row, debuginfo->rows)
 		if (row->place.scope == place->scope && row->place.file == place->file)
 			last = MAX(last, row->place.line);
 	for (uint32_t line = MAX(place->line, 1); line <= MIN(last, lines->len); line++)
@@ -201,8 +204,10 @@ static enum visibility variable_visibility(const struct variable *variable,
 					   const struct viewpoint *viewpoint)
 {
 	const struct place *place = &viewpoint->place;
-	bool has_line = place->file &&
-			place->file == body_scope(viewpoint->body, place->scope)->declared.file;
+	bool has_line =
+		place->file &&
+		place->file ==
+			function_info_scope(viewpoint->debuginfo, place->scope)->declared.file;
 	Dwarf_Die block = variable->block;
 
 	if (variable->is_parameter)
@@ -212,7 +217,7 @@ static enum visibility variable_visibility(const struct variable *variable,
 	if (!variable->depth)
 		return VISIBLE;
 	/* A block's ranges cover its instructions, and a marker may lie outside them. */
-	if (!has_line || !viewpoint->body->has_markers)
+	if (!has_line || !viewpoint->debuginfo->has_markers)
 		return block.addr && dwarf_haspc(&block, viewpoint->address) > 0 ? VISIBLE
 										 : INVISIBLE;
 	/* One that lives for a single line is a macro's own. */
@@ -284,9 +289,11 @@ static void global_search(Dwarf_Die *parent, char **path, Dwarf_Die *found, int 
 /* Tries the name in each namespace and class around the function, from the inside out. */
 static Dwarf_Die global_in_unit(const char *name, const struct viewpoint *viewpoint)
 {
-	g_autofree char *around = g_strdup(
-		*name == ':' ? "" : body_scope_name(viewpoint->body, viewpoint->place.scope));
-	Dwarf_Die unit = viewpoint->body->unit, found = { 0 };
+	g_autofree char *around =
+		g_strdup(*name == ':' ? ""
+				      : function_info_scope_name(viewpoint->debuginfo,
+								 viewpoint->place.scope));
+	Dwarf_Die unit = viewpoint->debuginfo->unit, found = { 0 };
 	char *last;
 
 	do {
@@ -348,27 +355,27 @@ static const struct variable *global_remember(GHashTable *cache, char *key, Dwar
 const struct variable *variables_find_global(const char *name, const struct viewpoint *viewpoint,
 					     enum reach reach, GHashTable *cache)
 {
-	const struct body *body = viewpoint->body;
-	const char *function = body_scope_name(body, viewpoint->place.scope);
-	g_autofree char *near = g_strdup_printf("%p %s %s", body->unit.addr,
+	const struct function_info *debuginfo = viewpoint->debuginfo;
+	const char *function = function_info_scope_name(debuginfo, viewpoint->place.scope);
+	g_autofree char *near = g_strdup_printf("%p %s %s", debuginfo->unit.addr,
 						strchr(function, ':') ? function : "", name);
 	g_autofree char *far = g_strdup_printf("%d %s", reach, name);
 	const struct variable *found;
 
-	if (!body->described)
+	if (!debuginfo->described)
 		return NULL;
 	if (!g_hash_table_lookup_extended(cache, near, NULL, (void **)&found))
 		found = global_remember(cache, g_strdup(near), global_in_unit(name, viewpoint));
 	if (!found && reach != REACH_UNIT &&
 	    !g_hash_table_lookup_extended(cache, far, NULL, (void **)&found))
 		found = global_remember(cache, g_strdup(far),
-					global_anywhere(body->object, name, reach));
+					global_anywhere(debuginfo->object, name, reach));
 	return found;
 }
 
-void variables_list_globals(const struct body *body, GPtrArray *names)
+void variables_list_globals(const struct function_info *debuginfo, GPtrArray *names)
 {
-	Dwarf_Die unit = body->unit;
+	Dwarf_Die unit = debuginfo->unit;
 
 	/* Headers leave constants by the hundred, which would crowd out the rest. */
 	for (Dwarf_Die die = die_child(&unit); die.addr; die = die_next(die))

@@ -17,20 +17,20 @@ struct variable {
 };
 
 /* The variables of one copy of a function, parameters first. An array of struct variable. */
-GArray *variables_of_scope(const struct body *body, uint32_t scope);
+GArray *variables_of_scope(const struct function_info *debuginfo, uint32_t scope);
 
 /* Whether the compiler or a macro made it up, as with __func__, so that nobody wants to see it. */
 bool variable_is_machinery(const struct variable *variable);
 
 /* Whether the function's text sets it at `place` or further on. False without the text. */
-bool variable_is_set_later(const struct variable *variable, const struct body *body,
+bool variable_is_set_later(const struct variable *variable, const struct function_info *debuginfo,
 			   const struct place *place);
 
 bool variable_is_static(const struct variable *variable);
 
 /* Where a name is looked up. */
 struct viewpoint {
-	const struct body *body;
+	const struct function_info *debuginfo;
 	struct place place;
 	uint64_t address;
 };
@@ -58,4 +58,4 @@ const struct variable *variables_find_global(const char *name, const struct view
 					     enum reach reach, GHashTable *cache);
 
 /* Appends the names of the globals that the body's file declares. */
-void variables_list_globals(const struct body *body, GPtrArray *names);
+void variables_list_globals(const struct function_info *debuginfo, GPtrArray *names);

@@ -93,8 +93,8 @@ int main(int argc, char **argv)
 	file.lines = lines;
 	array_add(struct scope, scopes, .declared = { &file, 1, 5, 0 });
 
-	g_autoptr(FunctionSource) read =
-		function_source_read(&(struct body){ .scopes = scopes, .rows = rows }, line(1));
+	g_autoptr(FunctionSource) read = function_source_read(
+		&(struct function_info){ .scopes = scopes, .rows = rows }, line(1));
 
 	source = read;
 	g_test_init(&argc, &argv, NULL);
