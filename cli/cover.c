@@ -30,7 +30,7 @@ static void coverage_explain(struct coverage *coverage, const struct cover *cove
 			     const struct count_result *result)
 {
 	coverage->lost = result->missed;
-	coverage->incomplete |= result->lapse != NULL;
+	coverage->incomplete |= result->incomplete;
 	if (cover->counters.once)
 		coverage_note(coverage, "--once shows whether a line ran, not how often.");
 	if (result->disturbed)
@@ -38,11 +38,8 @@ static void coverage_explain(struct coverage *coverage, const struct cover *cove
 			coverage,
 			"In %u function%s, a task may have started or stopped midway, or hits were skipped. Counts there may be lower bounds, and lines unsure.",
 			result->disturbed, result->disturbed == 1 ? "" : "s");
-	if (result->lapse)
-		coverage_note(
-			coverage,
-			"No line of a program is called missed, because %s; --all avoids this.",
-			result->lapse);
+	for (guint i = 0; i < result->notes->len; i++)
+		coverage_note(coverage, "%s", (const char *)result->notes->pdata[i]);
 }
 
 /* If only the removal of the probes fails, it gives both the result and an error. */
@@ -68,6 +65,7 @@ static struct coverage *cover_count(const struct cover *cover, struct map *map, 
 
 	coverage->scope = coverage_intern(coverage, scope);
 	coverage_explain(coverage, cover, &result);
+	g_ptr_array_unref(result.notes);
 	*exited = result.exited;
 	g_clear_pointer(&counter, counter_free);
 	session_end(session, error);

@@ -295,17 +295,26 @@ static void monitor_check_files(struct probe_monitor *monitor)
 			monitor_add_file_gap(monitor, file);
 }
 
+/* inotify has one watch for a file, however often it is added. */
+static bool monitor_uses_watch(const struct probe_monitor *monitor, int wd)
+{
+	array_each (struct watched_file, file, monitor->files)
+		if (file->wd == wd)
+			return true;
+	return false;
+}
+
 void probe_monitor_unwatch(struct probe_monitor *monitor, const GArray *sites)
 {
 	monitor_check_files(monitor);
 	for (guint i = monitor->files->len; i-- > 0;) {
-		const struct watched_file *file =
-			&g_array_index(monitor->files, struct watched_file, i);
+		struct watched_file file = g_array_index(monitor->files, struct watched_file, i);
 
-		if (file->sites == sites) {
-			inotify_rm_watch(monitor->inotify, file->wd);
-			g_array_remove_index_fast(monitor->files, i);
-		}
+		if (file.sites != sites)
+			continue;
+		g_array_remove_index_fast(monitor->files, i);
+		if (!monitor_uses_watch(monitor, file.wd))
+			inotify_rm_watch(monitor->inotify, file.wd);
 	}
 }
 

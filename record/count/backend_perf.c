@@ -5,8 +5,8 @@
 #include "lib/flow/solver.h"
 #include "lib/util/error.h"
 #include "record/count/counter.h"
-#include "record/count/perf_rings.h"
 #include "record/count/task_tracker.h"
+#include "record/host/perf_rings.h"
 #include "record/host/tracefs.h"
 
 #define RING_SIZE (512 << 10)
@@ -123,7 +123,10 @@ static bool sampler_adopt_scope(struct sampler *sampler, struct child *child, GE
 struct sampler *sampler_new(const struct scope_options *scope, struct child *child, GError **error)
 {
 	struct sampler *sampler = g_new0(struct sampler, 1);
-	struct ring_options options = { RING_SIZE, RING_SIZE / 4, sampler_take, sampler };
+	struct ring_options options = { .size = RING_SIZE,
+					.wake_at = RING_SIZE / 4,
+					.take = sampler_take,
+					.context = sampler };
 
 	sampler->scope = scope;
 	g_rw_lock_init(&sampler->lock);
@@ -291,7 +294,7 @@ static bool gauge_make_up_for(struct gauge *gauge, uint64_t lost, uint64_t total
 		if (profile_is_exact)
 			gauge->shown[i] = gauge->profile[i];
 		else if (gauge->profile[i].hits || gauge->event->returns)
-			gauge->shown[i].missed = lost;
+			gauge->shown[i].unattributed = lost;
 	}
 	gauge->dropped = profile_is_exact ? 0 : lost;
 	return true;
@@ -300,16 +303,21 @@ static bool gauge_make_up_for(struct gauge *gauge, uint64_t lost, uint64_t total
 bool sampler_read(struct sampler *sampler, struct gauge *gauge, GError **error)
 {
 	const struct tap *tap = gauge->tap;
-	uint64_t total = tap_total(tap);
 
 	rings_drain(sampler->rings);
 
-	uint64_t lost = count_excess(total, __atomic_load_n(&tap->seen, __ATOMIC_ACQUIRE));
+	uint64_t seen = __atomic_load_n(&tap->seen, __ATOMIC_ACQUIRE);
 
 	for (unsigned int i = 0; i < gauge->event->sites->len; i++)
 		gauge->shown[i] =
 			(struct ticks){ .hits = __atomic_load_n(&tap->tally[i], __ATOMIC_RELAXED) };
 	gauge->dropped = 0;
+	if (!rings_overflowed(sampler->rings))
+		return true;
+
+	/* The total is read last, or samples that arrived meanwhile would hide lost ones. */
+	uint64_t total = tap_total(tap), lost = count_excess(total, seen);
+
 	return !lost || gauge_make_up_for(gauge, lost, total, error);
 }
 
@@ -339,5 +347,7 @@ void sampler_count_last_hits(struct sampler *sampler, uint32_t *last_hits)
 
 const char *sampler_lapse(struct sampler *sampler)
 {
+	if (sampler && rings_miss_a_cpu(sampler->rings))
+		return "a CPU was plugged in during the run, and perf events do not extend to it";
 	return sampler && sampler->family ? family_lapse(sampler->family) : NULL;
 }

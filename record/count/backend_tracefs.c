@@ -34,7 +34,8 @@ static void profile_parse_row(GHashTable *cursors, bool user, char *row)
 	struct profile_cursor *cursor = g_hash_table_lookup(cursors, row_pop(row));
 
 	if (cursor && cursor->rows++ < cursor->gauge->event->sites->len)
-		cursor->gauge->profile[cursor->rows - 1] = (struct ticks){ hits, missed };
+		cursor->gauge->profile[cursor->rows - 1] =
+			(struct ticks){ .hits = hits, .missed = missed };
 }
 
 bool profile_parse(GPtrArray *gauges, bool user, char *text)

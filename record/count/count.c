@@ -113,7 +113,7 @@ static void counter_locate_tasks(const struct counter *counter, struct moment *m
 
 static uint64_t ticks_most(struct ticks ticks)
 {
-	return count_sum(ticks.hits, ticks.missed);
+	return count_sum(ticks.hits + ticks.unattributed, ticks.missed);
 }
 
 /*
@@ -145,7 +145,9 @@ static struct moment *counter_observe(struct counter *counter, bool start, GErro
 		struct ticks before = start ? middle[i] : first[i],
 			     after = start ? last[i] : middle[i];
 
-		moment->sites[i] = (struct count){ before.hits, MAX(before.hits, after.hits) };
+		moment->sites[i] =
+			(struct count){ before.hits,
+					MAX(before.hits, after.hits + after.unattributed) };
 		moment->missed[i] = start ? before.missed : after.missed;
 		moment->stirred[i] = count_excess(ticks_most(last[i]), ticks_most(first[i]));
 	}
@@ -170,11 +172,98 @@ static bool site_is_filtered(const struct map *map, uint32_t site)
 	return request != MAP_NONE && *map_request(map, request)->filter;
 }
 
+static bool site_is_user(const struct map *map, uint32_t site)
+{
+	return map_site_object(map, map_site(map, site))->kind == OBJECT_USER;
+}
+
+static void gaps_add_for_kind(GArray *gaps, const struct map *map, bool user, const char *reason)
+{
+	struct probe_gap *gap = probe_gaps_add(gaps, map, reason);
+
+	for (uint32_t i = 0; i < map->sites->len; i++)
+		gap->sites[i] |= site_is_user(map, i) == user;
+}
+
+/* The hits of each site from start to stop. */
+static struct count *counts_between(const struct map *map, const struct moment *start,
+				    const struct moment *stop)
+{
+	struct count *sites = g_new(struct count, map->sites->len);
+
+	for (uint32_t i = 0; i < map->sites->len; i++) {
+		sites[i].low = count_excess(stop->sites[i].low, start->sites[i].high);
+		sites[i].high = count_sum(count_excess(stop->sites[i].high, start->sites[i].low),
+					  count_excess(stop->missed[i], start->missed[i]));
+	}
+	return sites;
+}
+
+/*
+ * Under --once, a lost hit matters only if it may have been a site's sole hit. Then nothing is
+ * called missed, since there are no exact counts whose sums would show what else was lost.
+ */
+static bool counts_reduce_to_once(const struct map *map, struct count *sites, bool any_lost,
+				  GArray *gaps)
+{
+	bool matters[2] = { false, false }; /* for the kernel, and for programs */
+
+	for (uint32_t i = 0; i < map->sites->len; i++) {
+		if (!sites[i].high)
+			continue;
+		matters[site_is_user(map, i)] |= any_lost && !sites[i].low;
+		sites[i] = (struct count){ MIN(sites[i].low, 1), COUNT_UNBOUNDED };
+	}
+	for (int user = false; user <= true; user++)
+		if (matters[user])
+			gaps_add_for_kind(
+				gaps, map, user,
+				"hits were lost, and --once has no exact counts to make up for them");
+	return matters[false] || matters[true];
+}
+
+static void counts_widen_for_gap(const struct map *map, struct count *sites,
+				 const struct probe_gap *gap, struct count_result *result)
+{
+	for (uint32_t i = 0; i < map->sites->len; i++)
+		if (gap->sites[i])
+			sites[i] = (struct count){ gap->overcounts ? 0 : sites[i].low,
+						   COUNT_UNBOUNDED };
+	result->incomplete = true;
+	g_ptr_array_add(
+		result->notes,
+		g_strdup_printf(
+			gap->overcounts
+				? "Lines are unsure, because %s: other tasks may have been counted."
+				: "Lines that were not seen are unsure rather than missed, because %s.",
+			gap->reason));
+}
+
+static void counter_note_idle_programs(const struct counter *counter, const struct count *sites,
+				       GPtrArray *notes)
+{
+	const struct map *map = counter->panel.map;
+	g_autofree bool *hit = g_new0(bool, map->objects->len);
+
+	map_each (site, map)
+		hit[map_object_index(map, map_site_object(map, site))] |=
+			sites[map_site_index(map, site)].high > 0;
+	for (uint32_t i = 0; i < map->objects->len; i++)
+		if (!hit[i] && probe_monitor_never_ran(counter->panel.monitor, i))
+			g_ptr_array_add(
+				notes,
+				g_strdup_printf(
+					"%s never ran: no task in scope executed or loaded that file. Another copy of it has no probes.",
+					map_object(map, i)->path));
+}
+
 static void counter_conclude(struct counter *counter, const struct moment *start,
 			     const struct moment *stop, struct count_result *result)
 {
 	const struct map *map = counter->panel.map;
-	g_autofree struct count *sites = g_new(struct count, map->sites->len);
+	g_autofree struct count *sites = counts_between(map, start, stop);
+	GArray *gaps = probe_monitor_check(counter->panel.monitor);
+	const char *lapse = sampler_lapse(counter->panel.sampler);
 	struct evidence evidence = { .counted = counter->counted,
 				     .sites = sites,
 				     .start = start,
@@ -182,26 +271,26 @@ static void counter_conclude(struct counter *counter, const struct moment *start
 				     .trust_kernel_calls = counter->options.trust_kernel_calls,
 				     .once = counter->options.once };
 
-	*result = (struct count_result){ .lapse = sampler_lapse(counter->panel.sampler) };
-	for (uint32_t i = 0; i < map->sites->len; i++) {
-		const struct map_site *site = map_site(map, i);
-		uint64_t missed = count_excess(stop->missed[i], start->missed[i]);
-		bool lapsed = result->lapse && map_site_object(map, site)->kind == OBJECT_USER;
+	counter_note_idle_programs(counter, sites, result->notes);
+	if (lapse) {
+		g_autofree char *reason = g_strconcat(lapse, "; --all avoids this", NULL);
 
-		sites[i].low = count_excess(stop->sites[i].low, start->sites[i].high);
-		sites[i].high =
-			count_sum(count_excess(stop->sites[i].high, start->sites[i].low), missed);
-		if (counter->options.once && sites[i].high)
-			sites[i] = (struct count){ MIN(sites[i].low, 1), COUNT_UNBOUNDED };
-		/* A site with a counter has a refusal only if --once could not set it again. */
-		if (lapsed || *site->refusal || site_is_filtered(map, i))
-			sites[i].high = COUNT_UNBOUNDED;
+		gaps_add_for_kind(gaps, map, true, reason);
 	}
+	if (counter->options.once && !counts_reduce_to_once(map, sites, result->missed, gaps))
+		result->missed = 0;
+	array_each (struct probe_gap, gap, gaps)
+		counts_widen_for_gap(map, sites, gap, result);
+	/* A site with a counter has a refusal only if --once could not set it again. */
+	for (uint32_t i = 0; i < map->sites->len; i++)
+		if (*map_site(map, i)->refusal || site_is_filtered(map, i))
+			sites[i].high = COUNT_UNBOUNDED;
 
 	struct inference inference = count_infer(map, &evidence);
 
 	result->flow = inference.flow;
-	result->disturbed = inference.disturbed;
+	/* After a gap, every function would seem to have had a task stop midway. */
+	result->disturbed = result->incomplete ? 0 : inference.disturbed;
 }
 
 static bool counter_has_any(const struct counter *counter, GError **error)
@@ -225,6 +314,7 @@ bool counter_run(struct counter *counter, struct count_result *result, GError **
 	if (!counter_has_any(counter, error) || !panel_arm(&counter->panel, 0, error) ||
 	    !counter_rehearse(counter, error))
 		return false;
+	panel_monitor(&counter->panel);
 	child_prime(ends.child);
 
 	g_autoptr(Moment) start = counter_observe(counter, true, error);
@@ -250,8 +340,11 @@ bool counter_run(struct counter *counter, struct count_result *result, GError **
 
 	if (!stop)
 		return false;
+	*result = (struct count_result){
+		.exited = end == WATCH_EXITED,
+		.missed = count_excess(panel_missed(&counter->panel), missed_before),
+		.notes = g_ptr_array_new_with_free_func(g_free),
+	};
 	counter_conclude(counter, start, stop, result);
-	result->missed = count_excess(panel_missed(&counter->panel), missed_before);
-	result->exited = end == WATCH_EXITED;
 	return true;
 }

@@ -35,7 +35,8 @@ struct count_result {
 	bool exited;		/* the run ended because the command or the process did */
 	uint64_t missed;	/* hits that the kernel says it may have skipped */
 	unsigned int disturbed; /* routines that tasks were inside at the start or the stop */
-	const char *lapse;	/* why any number of hits may have gone unseen, or NULL */
+	bool incomplete;	/* some sites may have been hit unseen, any number of times */
+	GPtrArray *notes;	/* sentences on what limits the result; the caller frees it */
 };
 
 /* Arms the counters, releases the command, and counts until the run ends. */

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "lib/map/probe_definition.h"
+#include "record/probe_monitor.h"
 #include "record/scope.h"
 
 enum meter {
@@ -18,9 +19,11 @@ enum meter {
 	METERS
 };
 
-/* What a counter shows: it was hit `hits` times, and perhaps up to `missed` more. */
+/* A reading of one site. It was hit at least `hits` times, and at most the sum of all three. */
 struct ticks {
-	uint64_t hits, missed;
+	uint64_t hits;
+	uint64_t missed;       /* hits that the kernel skipped; it only grows */
+	uint64_t unattributed; /* samples that a full ring lost; a later reading may place them */
 };
 
 /* The hits of a site that fetches its caller, from one return address. */
@@ -84,11 +87,12 @@ struct panel {
 	const struct scope_options *scope;
 	struct child *child;
 	GPtrArray *probes, *gauges;
-	const char *instance;	 /* made when first needed */
-	struct sampler *sampler; /* likewise */
-	struct callers *callers; /* or NULL */
-	bool once;		 /* gauges will be replaced while counting goes on */
-	bool running;		 /* the command has been released */
+	const char *instance;	       /* made when first needed */
+	struct sampler *sampler;       /* likewise */
+	struct callers *callers;       /* or NULL */
+	struct probe_monitor *monitor; /* made by panel_monitor() */
+	bool once;		       /* gauges will be replaced while counting goes on */
+	bool running;		       /* the command has been released */
 };
 
 struct panel panel_new(struct session *session, struct map *map, const struct scope_options *scope,
@@ -100,6 +104,9 @@ bool panel_install(struct panel *panel, const bool *chosen, GError **error);
 
 /* Arms the gauges from this one on. */
 bool panel_arm(struct panel *panel, unsigned int first, GError **error);
+
+/* From now on, `monitor` notices what keeps the armed gauges, and later ones, from counting. */
+void panel_monitor(struct panel *panel);
 
 /* Whether some gauge reads kprobe_profile, which counts every task. */
 bool panel_counts_own_work(const struct panel *panel);

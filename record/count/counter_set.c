@@ -37,6 +37,7 @@ struct panel panel_new(struct session *session, struct map *map, const struct sc
 
 void panel_clear(struct panel *panel)
 {
+	g_clear_pointer(&panel->monitor, probe_monitor_free);
 	if (panel->sampler) {
 		session_hurry(panel->session);
 		g_clear_pointer(&panel->sampler, sampler_free);
@@ -186,6 +187,42 @@ static bool gauge_arm(struct panel *panel, struct gauge *gauge, GError **error)
 	return gauge_enable(gauge, panel->instance, true, error);
 }
 
+/* A trigger keeps counting whatever is written to `enable`, and perf uses neither file. */
+static void gauge_monitor(struct panel *panel, const struct gauge *gauge)
+{
+	if (gauge->meter == METER_PERF)
+		return;
+
+	g_autofree char *own =
+		g_strdup_printf("events/%s/%s/%s", gauge->group, gauge->event->name.text,
+				gauge->meter == METER_HISTOGRAM ? "trigger" : "enable");
+	g_autofree char *of_group = g_strdup_printf("events/%s/enable", gauge->group);
+	const char *files[] = { own, of_group, "events/enable", "set_event" };
+	/* Call sites in other events take their counts from a histogram of callers. */
+	const GArray *sites = gauge->by_caller ? NULL : gauge->event->sites;
+
+	for (size_t i = 0; i < (gauge->meter == METER_HISTOGRAM ? 1 : G_N_ELEMENTS(files)); i++)
+		probe_monitor_watch_file(panel->monitor,
+					 &(struct monitored_file){ .instance = panel->instance,
+								   .file = files[i],
+								   .sites = sites });
+}
+
+void panel_monitor(struct panel *panel)
+{
+	static const char *const filters[] = { "set_event_pid", "set_event_notrace_pid",
+					       "options/event-fork" };
+
+	panel->monitor = probe_monitor_new(panel->map, panel->scope);
+	for (unsigned int i = 0; i < panel->gauges->len; i++)
+		gauge_monitor(panel, panel->gauges->pdata[i]);
+	for (size_t i = 0; panel->instance && i < G_N_ELEMENTS(filters); i++)
+		probe_monitor_watch_file(panel->monitor,
+					 &(struct monitored_file){ .instance = panel->instance,
+								   .file = filters[i],
+								   .limits_scope = true });
+}
+
 bool panel_arm(struct panel *panel, unsigned int first, GError **error)
 {
 	g_auto(Progress) progress = progress_begin("arming probes", panel->gauges->len - first);
@@ -199,6 +236,8 @@ bool panel_arm(struct panel *panel, unsigned int first, GError **error)
 
 		armed = signals_check("arming probes", error) && gauge_arm(panel, gauge, error);
 		gauge->armed = armed;
+		if (armed && panel->monitor)
+			gauge_monitor(panel, gauge);
 		progress_update(&progress, i + 1 - first);
 	}
 	session_relax(panel->session);
@@ -249,6 +288,7 @@ bool panel_disarm(struct panel *panel, struct gauge *gauge, GError **error)
 	bool disarmed = true;
 
 	gauge->armed = false;
+	probe_monitor_unwatch(panel->monitor, gauge->event->sites);
 	session_hurry(panel->session);
 	if (gauge->meter == METER_PERF)
 		sampler_disarm(panel->sampler, gauge);
@@ -286,6 +326,7 @@ struct ticks *panel_read(struct panel *panel, GError **error)
 			return NULL;
 		array_each (uint32_t, site, gauge->event->sites) {
 			sums[*site].hits += shown->hits;
+			sums[*site].unattributed += shown->unattributed;
 			sums[*site].missed += shown++->missed;
 		}
 	}

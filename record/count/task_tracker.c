@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "lib/util/array.h"
-#include "record/count/perf_rings.h"
+#include "record/host/perf_rings.h"
 
 #define RING_SIZE (64 << 10)
 #define NEVER UINT64_MAX
@@ -145,15 +145,12 @@ static void family_take(void *context, unsigned int ring G_GNUC_UNUSED,
 		family_note_fork(family, task);
 	else if (record->type == PERF_RECORD_EXIT)
 		family_note_exit(family, task);
-	else if (record->type == PERF_RECORD_LOST && family->swaps)
-		family->lapse = LAPSE_LOST;
 	g_mutex_unlock(&family->lock);
 }
 
 struct family *family_new(GError **error)
 {
 	struct family *family = g_new0(struct family, 1);
-	struct ring_options options = { RING_SIZE, 1, family_take, family };
 
 	g_mutex_init(&family->lock);
 	family->fds = descriptors_new();
@@ -161,7 +158,12 @@ struct family *family_new(GError **error)
 	family->members = g_ptr_array_new_with_free_func(member_free);
 	family->latest = g_hash_table_new(NULL, NULL);
 	family->events = array_new(uint64_t);
-	family->rings = rings_new(&options, error);
+	family->rings = rings_new(&(struct ring_options){ .size = RING_SIZE,
+							  .wake_at = 1,
+							  .take = family_take,
+							  .context = family,
+							  .preempt_writer = family->swaps },
+				  error);
 	if (!family->rings)
 		g_clear_pointer(&family, family_free);
 	return family;
@@ -295,5 +297,7 @@ static bool family_was_exposed(struct family *family)
 const char *family_lapse(struct family *family)
 {
 	rings_drain(family->rings);
+	if (rings_overflowed(family->rings))
+		return LAPSE_LOST;
 	return family_was_exposed(family) ? LAPSE_LATE : g_atomic_pointer_get(&family->lapse);
 }

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "lib/util/array.h"
-#include "record/count/perf_rings.h"
+#include "record/host/perf_rings.h"
 #include "record/scope.h"
 
 #define RING_SIZE (256 << 10)
@@ -135,8 +135,11 @@ struct mappings *mappings_watch(void)
 	mappings->histories =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
 	mappings->paths = g_string_chunk_new(4096);
-	mappings->rings = rings_new(
-		&(struct ring_options){ RING_SIZE, RING_SIZE / 4, record_take, mappings }, NULL);
+	mappings->rings = rings_new(&(struct ring_options){ .size = RING_SIZE,
+							    .wake_at = RING_SIZE / 4,
+							    .take = record_take,
+							    .context = mappings },
+				    NULL);
 	if (!mappings->rings || !rings_attach(mappings->rings, attr, -1, NULL, mappings->fds, NULL))
 		return mappings;
 

@@ -18,9 +18,11 @@ static void test_rows_are_found_among_those_of_others(void)
 	struct ticks rows[2] = { 0 };
 
 	g_assert_true(parse(false, "  ours1   5   0\n  ours11   9   9\n  ours1   7   2\n", rows));
-	g_assert_cmpmem(rows, sizeof(rows), ((struct ticks[]){ { 5, 0 }, { 7, 2 } }), sizeof(rows));
+	g_assert_cmpmem(rows, sizeof(rows), ((struct ticks[]){ { 5, 0, 0 }, { 7, 2, 0 } }),
+			sizeof(rows));
 	g_assert_true(parse(true, "  /a b ours1  3\n  ours1 line  9\n  /a b ours1  4\n", rows));
-	g_assert_cmpmem(rows, sizeof(rows), ((struct ticks[]){ { 3, 0 }, { 4, 0 } }), sizeof(rows));
+	g_assert_cmpmem(rows, sizeof(rows), ((struct ticks[]){ { 3, 0, 0 }, { 4, 0, 0 } }),
+			sizeof(rows));
 }
 
 static void test_skipped_or_repeated_row_is_noticed(void)

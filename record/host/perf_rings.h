@@ -1,6 +1,7 @@
 /*
- * A ring for each CPU that perf events of many tasks write to. Each has a thread that empties it,
- * bound to that CPU and of real-time priority, so that it runs ahead of the tasks that fill it.
+ * A perf ring buffer for each CPU that is present, online or not, which the events of many tasks
+ * share. Each ring has a reader thread. The readers have the highest ordinary priority (nice -20),
+ * so they run ahead of the tasks that fill the rings, but never ahead of a real-time task.
  */
 #pragma once
 
@@ -16,6 +17,8 @@ struct ring_options {
 	size_t wake_at;	    /* bytes that wake its thread */
 	ring_handler *take; /* gets each record */
 	void *context;
+	/* Wake each reader on its ring's CPU, so that it preempts the task that wrote. */
+	bool preempt_writer;
 };
 
 struct rings *rings_new(const struct ring_options *options, GError **error);
@@ -32,6 +35,12 @@ bool rings_attach(struct rings *rings, struct perf_event_attr attr, pid_t task, 
 
 /* Hands over all that has been written so far. */
 void rings_drain(struct rings *rings);
+
+/* Whether some ring has been full, so that the kernel may have dropped records. Drain first. */
+bool rings_overflowed(const struct rings *rings);
+
+/* Whether a CPU that has no ring is present now: it was plugged in after rings_new(). */
+bool rings_miss_a_cpu(const struct rings *rings);
 
 /* perf_event_open() with the monotonic clock. Gives a descriptor, or -1 with errno. */
 int perf_open(struct perf_event_attr attr, pid_t task, int cpu);
