@@ -107,7 +107,7 @@ static bool output_spares_traces(char **paths, const struct report_arguments *re
 
 static int annotate_run(char **words, GError **error)
 {
-	g_auto(PlanArguments) plan = { 0 };
+	g_auto(PlanArguments) plan = plan_arguments_new();
 	g_auto(ReportArguments) report = { 0 };
 	g_autoptr(GPtrArray) programs = NULL;
 	struct timeline_options timeline = { .depth = DEPTH_SAME_FILE };

@@ -131,7 +131,7 @@ static int cover_report(const struct cover *cover, struct map *map,
 
 static int cover_run(char **words, GError **error)
 {
-	g_auto(PlanArguments) plan = { 0 };
+	g_auto(PlanArguments) plan = plan_arguments_new();
 	g_auto(ReportArguments) report = { 0 };
 	struct cover cover = { 0 };
 	const struct option options[] = {

@@ -344,7 +344,7 @@ static bool list_lines(const struct page *page, const struct arguments *argument
 
 static int list_run(char **words, GError **error)
 {
-	g_auto(PlanArguments) plan = { 0 };
+	g_auto(PlanArguments) plan = plan_arguments_new();
 	g_autoptr(GString) out = g_string_new(NULL);
 	struct arguments arguments = { 0 };
 

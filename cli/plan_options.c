@@ -4,9 +4,18 @@
 #include "lib/trace/stack.h"
 #include "lib/util/error.h"
 #include "preprocess/verify.h"
+#include "record/host/running_kernel.h"
+
+struct plan_arguments plan_arguments_new(void)
+{
+	struct kernel_layout *running = running_kernel_read(0);
+
+	return (struct plan_arguments){ .options.finder.running = running, .running = running };
+}
 
 void plan_arguments_clear(struct plan_arguments *plan)
 {
+	g_clear_pointer(&plan->running, kernel_layout_free);
 	g_clear_pointer(&plan->options.specs, g_ptr_array_unref);
 	g_clear_pointer(&plan->options.finder.kmods, g_ptr_array_unref);
 	g_clear_pointer(&plan->options.source_roots, g_ptr_array_unref);

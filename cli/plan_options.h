@@ -4,14 +4,16 @@
 #include "cli/options.h"
 #include "preprocess/plan.h"
 
-/* Start it as `g_auto(PlanArguments) plan = { 0 }`. */
+/* Start it as `g_auto(PlanArguments) plan = plan_arguments_new()`. */
 struct plan_arguments {
 	struct plan_options options;
 	const char *program; /* of the latest -x */
 	bool program_unused;
 	const char *map_path;
+	struct kernel_layout *running; /* what options.finder.running points to */
 };
 
+struct plan_arguments plan_arguments_new(void);
 void plan_arguments_clear(struct plan_arguments *plan);
 
 typedef struct plan_arguments PlanArguments;

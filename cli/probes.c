@@ -177,7 +177,7 @@ static bool map_install(struct map *map, const struct arguments *arguments, GErr
 static bool probes_run(char **words, GError **error)
 {
 	struct arguments arguments = { .group = DEFINITION_GROUP };
-	g_auto(PlanArguments) plan = { 0 };
+	g_auto(PlanArguments) plan = plan_arguments_new();
 
 	if (!arguments_parse(&arguments, &plan, words, error) ||
 	    !output_check(arguments.output, error) ||

@@ -1,7 +1,7 @@
+#include "annotate/input/trace_stacks.h"
 #include "cli/command.h"
 #include "cli/plan_options.h"
 #include "cli/scope_options.h"
-#include "cli/stacks.h"
 #include "lib/util/error.h"
 #include "lib/util/log.h"
 #include "lib/util/output.h"
@@ -202,7 +202,7 @@ static bool map_record(const struct arguments *arguments, struct map *map, struc
 
 static int run(char **words, GError **error)
 {
-	g_auto(PlanArguments) plan = { 0 };
+	g_auto(PlanArguments) plan = plan_arguments_new();
 	g_auto(TracecmdOptions) tracecmd = tracecmd_options_new();
 	struct arguments arguments = { .plan = &plan, .tracecmd = &tracecmd };
 
@@ -218,12 +218,12 @@ static int run(char **words, GError **error)
 	if (*error)
 		return STATUS_FAILED;
 
-	g_autoptr(Locator) locator = locator_new(map, &plan.options.finder);
+	g_autoptr(StackResolver) resolver = stack_resolver_new(map, &plan.options.finder);
 
 	arguments.kernel_stacks = stacks_are_wanted(map, false);
 	if (!map_record(&arguments, map, child, error))
 		return STATUS_FAILED;
-	locator_explain(locator, tracecmd.remote ? NULL : tracecmd.output ?: TRACECMD_DEFAULT_OUTPUT);
+	trace_add_stack_lines(resolver, tracecmd.remote ? NULL : tracecmd.output ?: TRACECMD_DEFAULT_OUTPUT);
 	return child_finish(child, error);
 }
 

@@ -6,12 +6,12 @@
 #include "cli/command.h"
 #include "cli/plan_options.h"
 #include "cli/scope_options.h"
-#include "cli/stacks.h"
 #include "lib/trace/line_format.h"
 #include "lib/trace/value.h"
 #include "lib/util/error.h"
 #include "lib/util/output.h"
 #include "lib/util/text.h"
+#include "record/stack_resolver.h"
 
 #define HEADER \
 	"#           TASK-PID   [CPU]      SECONDS: PATH:LINE:COLUMN FUNCTION: SOURCE VALUES\n"
@@ -223,9 +223,9 @@ static int stream_map(struct map *map, const struct finder_options *finder,
 	if (command && !(child = child_hold(command, &launch, error)))
 		return STATUS_FAILED;
 
-	g_autoptr(Locator) locator = locator_new(map, finder);
+	g_autoptr(StackResolver) resolver = stack_resolver_new(map, finder);
 
-	layout->style.stacks = locator_stacks(locator);
+	layout->style.stacks = stack_resolver_stacks(resolver);
 	layout->style.colour = to_stdout && text_wants_colour(stdout);
 	options->child = child;
 	options->printer = printer_for(layout);
@@ -234,7 +234,7 @@ static int stream_map(struct map *map, const struct finder_options *finder,
 
 static int stream_main(char **words, GError **error)
 {
-	g_auto(PlanArguments) plan = { 0 };
+	g_auto(PlanArguments) plan = plan_arguments_new();
 	struct scope_options scope = { 0 };
 	struct stream_options stream = { .scope = &scope };
 	struct layout layout = { .depth = DEPTH_SAME_FILE };

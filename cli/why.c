@@ -163,7 +163,7 @@ static bool answer_deliver(const struct why_arguments *arguments, const struct a
 
 static int why_run(char **words, GError **error)
 {
-	g_auto(WhyArguments) arguments = { 0 };
+	g_auto(WhyArguments) arguments = { .plan = plan_arguments_new() };
 
 	if (!arguments_parse(&arguments, words, error) || !output_check(arguments.output, error) ||
 	    !preflight_tracefs(error))

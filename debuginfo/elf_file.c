@@ -23,6 +23,25 @@ char *build_id_format(const void *bytes, size_t size)
 	return g_string_free(text, FALSE);
 }
 
+static char *build_id_of(Elf *elf)
+{
+	const void *id = NULL;
+	ssize_t size = elf_kind(elf) == ELF_K_ELF ? dwelf_elf_gnu_build_id(elf, &id) : 0;
+
+	return build_id_format(id, MAX(size, 0));
+}
+
+char *build_id_read(int fd)
+{
+	elf_version(EV_CURRENT);
+
+	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+	char *id = build_id_of(elf);
+
+	elf_end(elf);
+	return id;
+}
+
 static bool fail_not_elf(const struct elf_file *file, const char *start, GError **error)
 {
 	if (!file->size)
@@ -149,16 +168,12 @@ static bool elf_file_check(struct elf_file *file, GError **error)
 struct elf_file *elf_file_open(const char *path, GError **error)
 {
 	g_autoptr(ElfFile) file = g_new0(struct elf_file, 1);
-	const void *id = NULL;
 
 	file->path = g_strdup(path);
 	file->fd = -1;
 	if (!elf_file_begin(file, error) || !elf_file_check(file, error))
 		return NULL;
-
-	ssize_t size = dwelf_elf_gnu_build_id(file->elf, &id);
-
-	file->build_id = build_id_format(id, MAX(size, 0));
+	file->build_id = build_id_of(file->elf);
 	return g_steal_pointer(&file);
 }
 

@@ -44,4 +44,8 @@ bool elf_file_has_code(const struct elf_file *file);
  */
 void elf_file_advise(const struct elf_file *file, const void *from, const void *to, int advice);
 
+/* The build id of an open ELF file, or "". */
+char *build_id_read(int fd);
+
+/* In lower-case hexadecimal. */
 char *build_id_format(const void *bytes, size_t size);

@@ -74,14 +74,21 @@ struct object *finder_object(struct finder *finder, const char *program, GError 
 	if (program)
 		return finder_program(finder, program, error);
 	if (!finder->kernel)
-		finder->kernel = finder_keep(finder, kernel_open(finder->options.vmlinux, error));
+		finder->kernel = finder_keep(finder, kernel_open(finder->options.vmlinux,
+								 finder->options.running, error));
 	return finder->kernel;
+}
+
+const struct kernel_layout *finder_running_kernel(const struct finder *finder)
+{
+	return finder->options.running;
 }
 
 static struct modules *finder_modules(struct finder *finder)
 {
 	if (!finder->modules)
-		finder->modules = modules_new(finder_object(finder, NULL, NULL));
+		finder->modules =
+			modules_new(finder_object(finder, NULL, NULL), finder->options.running);
 	return finder->modules;
 }
 

@@ -1,12 +1,15 @@
 /* Finds the code that a SPEC names: the objects, and the copies of functions in them. */
 #pragma once
 
+#include "debuginfo/kernel_layout.h"
 #include "debuginfo/object.h"
 #include "debuginfo/spec.h"
 
 struct finder_options {
 	const char *vmlinux; /* NULL for the running kernel's */
 	GPtrArray *kmods;    /* names or files; may be NULL */
+	/* The kernel that runs, or that a recording is of, or NULL. It must outlive the finder. */
+	const struct kernel_layout *running;
 };
 
 /* One copy of a function. */
@@ -37,6 +40,9 @@ const char *finder_function_name(struct object *object, Dwarf_Die *function);
 
 /* The kernel if `program` is NULL, else what -x would name. It is the finder's. */
 struct object *finder_object(struct finder *finder, const char *program, GError **error);
+
+/* The `running` of its options. */
+const struct kernel_layout *finder_running_kernel(const struct finder *finder);
 
 /* A module by its name or file, as for --kmod. It is the finder's. */
 struct object *finder_module(struct finder *finder, const char *name, GError **error);

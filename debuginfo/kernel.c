@@ -1,7 +1,6 @@
 #include "debuginfo/kernel.h"
 
 #include <string.h>
-#include <sys/utsname.h>
 
 #include "debuginfo/debug_file.h"
 #include "debuginfo/index.h"
@@ -18,46 +17,13 @@
 #define OUR_MACHINE EM_NONE
 #endif
 
-#define KERNEL_NOTES "/sys/kernel/notes"
 #define BANNER "Linux version "
 #define MAX_RELEASE 64
 
-char *kernel_notes_build_id(const char *path)
+bool kernel_is_running(const struct object *kernel, const struct kernel_layout *running)
 {
-	g_autofree char *notes = NULL;
-	Elf64_Nhdr note;
-	size_t size = 0;
-
-	g_file_get_contents(path, &notes, &size, NULL);
-	for (size_t at = 0; at + sizeof(note) <= size;) {
-		memcpy(&note, notes + at, sizeof(note));
-
-		size_t name = at + sizeof(note), value = name + ((note.n_namesz + 3UL) & ~3UL);
-
-		if (value + note.n_descsz > size)
-			break;
-		if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof(ELF_NOTE_GNU) &&
-		    !memcmp(notes + name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)))
-			return build_id_format(notes + value, note.n_descsz);
-		at = value + ((note.n_descsz + 3UL) & ~3UL);
-	}
-	return g_strdup("");
-}
-
-char *kernel_running_release(void)
-{
-	struct utsname system;
-
-	return g_strdup(uname(&system) ? "" : system.release);
-}
-
-bool kernel_is_running(const struct object *kernel)
-{
-	g_autofree char *build_id = kernel_notes_build_id(KERNEL_NOTES);
-	g_autofree char *release = kernel_running_release();
-
-	return *build_id ? g_str_equal(build_id, kernel->build_id)
-			 : !g_strcmp0(release, kernel->private->release);
+	return *running->build_id ? g_str_equal(running->build_id, kernel->build_id)
+				  : !g_strcmp0(running->release, kernel->private->release);
 }
 
 static char *kernel_read_release(struct object *kernel)
@@ -171,8 +137,9 @@ static struct object *kernel_load(struct elf_file *file, const char *release, GE
 }
 
 static struct object *kernel_from_kallsyms(const struct debuginfo_search *search,
-					   const char *release, GError **error)
+					   const struct kernel_layout *running, GError **error)
 {
+	const char *release = running->release;
 	g_autoptr(Object) kernel = object_new(OBJECT_KERNEL, "vmlinux", "/proc/kallsyms");
 	g_autofree char *advice = package_advice_for_kernel(release);
 	g_autofree char *what = g_strconcat("kernel ", release, NULL);
@@ -183,7 +150,8 @@ static struct object *kernel_from_kallsyms(const struct debuginfo_search *search
 	kernel->build_id = g_strdup(search->build_id);
 	kernel->no_dwarf = debuginfo_explain(search, what, advice, "pass --vmlinux FILE");
 	private->release = g_strdup(release);
-	if (!g_file_get_contents(kernel->path, &private->kallsyms, NULL, NULL)) {
+	private->kallsyms = running->read_symbols ? running->read_symbols() : NULL;
+	if (!private->kallsyms) {
 		(void)fail(error, "%s", kernel->no_dwarf);
 		return NULL;
 	}
@@ -193,21 +161,22 @@ static struct object *kernel_from_kallsyms(const struct debuginfo_search *search
 	return g_steal_pointer(&kernel);
 }
 
-struct object *kernel_open(const char *vmlinux, GError **error)
+struct object *kernel_open(const char *vmlinux, const struct kernel_layout *running, GError **error)
 {
-	g_autofree char *release = kernel_running_release();
-
 	if (vmlinux) {
 		struct elf_file *file = elf_file_open(vmlinux, error);
 
-		return file ? kernel_load(file, release, error) : NULL;
+		return file ? kernel_load(file, running ? running->release : "", error) : NULL;
+	}
+	if (!running) {
+		(void)fail(error, "no kernel is named\n  pass --vmlinux FILE");
+		return NULL;
 	}
 
-	g_autofree char *build_id = kernel_notes_build_id(KERNEL_NOTES);
-	g_auto(DebuginfoSearch) search = { .build_id = build_id };
+	g_auto(DebuginfoSearch) search = { .build_id = running->build_id };
 
-	kernel_find_debuginfo(&search, release);
+	kernel_find_debuginfo(&search, running->release);
 	if (search.found)
-		return kernel_load(g_steal_pointer(&search.found), release, error);
-	return kernel_from_kallsyms(&search, release, error);
+		return kernel_load(g_steal_pointer(&search.found), running->release, error);
+	return kernel_from_kallsyms(&search, running, error);
 }

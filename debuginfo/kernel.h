@@ -1,21 +1,17 @@
 /* Opens a kernel: the running one, or any vmlinux. */
 #pragma once
 
+#include "debuginfo/kernel_layout.h"
 #include "debuginfo/object.h"
 
 /*
- * `vmlinux` is NULL for the running kernel. If that has no debuginfo, the object has only the
- * symbols of /proc/kallsyms, in one section without bytes.
+ * Opens `vmlinux`, or if that is NULL finds the debuginfo of `running`. Where that has none, the
+ * object has only the symbols of kallsyms, in one section without bytes. `running` may be NULL.
  */
-struct object *kernel_open(const char *vmlinux, GError **error);
+struct object *kernel_open(const char *vmlinux, const struct kernel_layout *running,
+			   GError **error);
 
 /* The path of the installed debuginfo of that release, whatever its build id, or NULL. */
 char *kernel_find_release(const char *release);
 
-bool kernel_is_running(const struct object *kernel);
-
-/* The build id in a file of ELF notes under /sys, or "". */
-char *kernel_notes_build_id(const char *path);
-
-/* As `uname -r` prints it. */
-char *kernel_running_release(void);
+bool kernel_is_running(const struct object *kernel, const struct kernel_layout *running);

@@ -13,7 +13,7 @@
 #define MAX_DEPTH 12
 
 struct modules {
-	bool running;
+	const struct kernel_layout *running; /* NULL if these are another kernel's modules */
 	char *release;
 	GPtrArray *trees;  /* the directories that hold modules or their debug files */
 	GHashTable *paths; /* name to the path within a tree, without ".xz"; NULL until needed */
@@ -48,14 +48,17 @@ static void modules_add_trees_near(struct modules *modules, const char *vmlinux)
 		g_ptr_array_add(modules->trees, g_steal_pointer(&directory));
 }
 
-struct modules *modules_new(const struct object *kernel)
+struct modules *modules_new(const struct object *kernel, const struct kernel_layout *running)
 {
 	struct modules *modules = g_new0(struct modules, 1);
 	g_auto(GStrv) directories = debuginfo_directories("");
 
-	modules->running = !kernel || kernel_is_running(kernel);
-	modules->release = modules->running ? kernel_running_release()
-					    : g_strdup(kernel->private->release ?: "unknown");
+	if (running && (!kernel || kernel_is_running(kernel, running)))
+		modules->running = running;
+
+	const char *release = kernel ? kernel->private->release : NULL;
+
+	modules->release = g_strdup(modules->running ? running->release : release ?: "unknown");
 	modules->trees = g_ptr_array_new_with_free_func(g_free);
 	modules_add_tree(modules, "/", "lib/modules");
 	if (kernel)
@@ -172,26 +175,27 @@ static void modules_try_trees(struct modules *modules, struct debuginfo_search *
 
 GStrv modules_loaded(const struct modules *modules)
 {
-	g_auto(GStrv) lines = modules->running ? read_lines("/proc", "modules") : g_new0(char *, 1);
 	g_autoptr(GStrvBuilder) names = g_strv_builder_new();
 
-	for (char **line = lines; *line && **line; line++)
-		g_strv_builder_add(names, g_strdelimit(*line, " ", '\0'));
+	for (guint i = 0; modules->running && i < modules->running->modules->len; i++) {
+		const struct loaded_module *module = modules->running->modules->pdata[i];
+
+		g_strv_builder_add(names, module->name);
+	}
 	return g_strv_builder_end(names);
 }
 
 bool modules_needs_loading(const struct modules *modules, const char *name)
 {
-	g_auto(GStrv) loaded = modules_loaded(modules);
-
-	return modules->running && !g_strv_contains((const char *const *)loaded, name);
+	return modules->running && !kernel_layout_module(modules->running, name);
 }
 
-static char *modules_loaded_build_id(const struct modules *modules, const char *name)
+static const char *modules_loaded_build_id(const struct modules *modules, const char *name)
 {
-	g_autofree char *notes = g_strdup_printf("/sys/module/%s/notes/.note.gnu.build-id", name);
+	const struct loaded_module *module =
+		modules->running ? kernel_layout_module(modules->running, name) : NULL;
 
-	return modules->running ? kernel_notes_build_id(notes) : g_strdup("");
+	return module ? module->build_id : "";
 }
 
 static bool modules_fail_unknown(struct modules *modules, const char *name, const char *rejected,
@@ -245,7 +249,7 @@ static char *module_info(const struct elf_file *file, const char *key)
 
 static struct elf_file *modules_find(struct modules *modules, const char *name, GError **error)
 {
-	g_autofree char *build_id = modules_loaded_build_id(modules, name);
+	const char *build_id = modules_loaded_build_id(modules, name);
 	g_auto(DebuginfoSearch) search = { .build_id = build_id, .for_code = true };
 
 	modules_try_trees(modules, &search, name);
@@ -316,7 +320,7 @@ bool modules_mentions(struct modules *modules, const char *name, const char *tex
 {
 	static const char *const sections[] = { ".strtab", ".debug_line_str", ".debug_str",
 						".debug_line" };
-	g_autofree char *build_id = modules_loaded_build_id(modules, name);
+	const char *build_id = modules_loaded_build_id(modules, name);
 	g_auto(DebuginfoSearch) search = { .build_id = build_id };
 
 	modules_try_trees(modules, &search, name);
@@ -403,12 +407,9 @@ GStrv modules_guess(struct modules *modules, const char *place, bool is_path)
 char *modules_owner_of(const struct modules *modules, const char *symbol)
 {
 	g_autofree char *wanted = g_strdup_printf(" %s\t[", symbol);
-	g_autofree char *text = NULL;
-
-	if (!modules->running || !g_file_get_contents("/proc/kallsyms", &text, NULL, NULL))
-		return NULL;
-
-	const char *found = strstr(text, wanted);
+	const struct kernel_layout *running = modules->running;
+	g_autofree char *text = running && running->read_symbols ? running->read_symbols() : NULL;
+	const char *found = text ? strstr(text, wanted) : NULL;
 
 	return found ? g_strndup(found + strlen(wanted), strcspn(found + strlen(wanted), "]"))
 		     : NULL;

@@ -1,10 +1,11 @@
 /* Finds and opens a kernel's modules. Their names are the kernel's: "_" stands for "-". */
 #pragma once
 
+#include "debuginfo/kernel_layout.h"
 #include "debuginfo/object.h"
 
-/* `kernel` is NULL for the running one, whatever is known of it. Nothing is read yet. */
-struct modules *modules_new(const struct object *kernel);
+/* The modules of `kernel`, or if that is NULL of `running`, which may be NULL too. */
+struct modules *modules_new(const struct object *kernel, const struct kernel_layout *running);
 void modules_free(struct modules *modules);
 
 /* The name of the module that a name or file given to --kmod means. */

@@ -204,10 +204,11 @@ static bool verify_by_file(const struct map *map, const struct map_object *wante
 }
 
 static bool verify_by_memory(const struct map *map, const struct map_object *wanted,
-			     struct object *kernel, GError **error)
+			     struct object *kernel, const struct kernel_layout *running,
+			     GError **error)
 {
 	g_autoptr(GError) unreadable = NULL;
-	g_autoptr(LiveCode) live = live_code_open(kernel, wanted, &unreadable);
+	g_autoptr(LiveCode) live = live_code_open(kernel, running, wanted, &unreadable);
 
 	if (!live) {
 		log_notice(
@@ -245,6 +246,7 @@ static bool build_check(const struct map_object *wanted, struct object *object, 
 static bool verify_object(const struct map *map, const struct map_object *wanted,
 			  struct finder *finder, GError **error)
 {
+	const struct kernel_layout *running = finder_running_kernel(finder);
 	struct object *object =
 		finder_object(finder, wanted->kind == OBJECT_USER ? wanted->path : NULL, error);
 
@@ -259,12 +261,12 @@ static bool verify_object(const struct map *map, const struct map_object *wanted
 		 */
 		return module && object_code_elf(module) && build_check(wanted, module, NULL)
 			       ? verify_by_file(map, wanted, module, error)
-			       : verify_by_memory(map, wanted, object, error);
+			       : verify_by_memory(map, wanted, object, running, error);
 	}
 	if (!build_check(wanted, object, error))
 		return false;
 	return object_code_elf(object) ? verify_by_file(map, wanted, object, error)
-				       : verify_by_memory(map, wanted, object, error);
+				       : verify_by_memory(map, wanted, object, running, error);
 }
 
 bool verify_map(const struct map *map, const struct finder_options *options, GError **error)

@@ -1,7 +1,6 @@
 #include "preprocess/verify_live.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <gelf.h>
 #include <string.h>
 #include <unistd.h>
@@ -67,28 +66,32 @@ static void symbols_read(struct live_code *live, const char *module)
 	g_array_sort(live->symbols, address_compare);
 }
 
-static bool live_code_load(struct live_code *live, const struct map_object *wanted, GError **error)
+static bool live_code_load(struct live_code *live, const struct kernel_layout *running,
+			   const struct map_object *wanted, GError **error)
 {
 	g_autofree char *module = wanted->kind == OBJECT_MODULE
 					  ? g_strdup_printf("[%s]", wanted->name)
 					  : g_strdup("");
 
-	live->fd = open("/proc/kcore", O_RDONLY | O_CLOEXEC);
+	if (!running || !running->open_memory)
+		return fail(error, "its kernel is not running");
+	live->fd = running->open_memory();
 	if (live->fd < 0)
 		return fail(error, "/proc/kcore cannot be read: %s", g_strerror(errno));
 	elf_version(EV_CURRENT);
 	live->core = elf_begin(live->fd, ELF_C_READ, NULL);
 	if (elf_kind(live->core) != ELF_K_ELF)
 		return fail(error, "/proc/kcore is not an image of the kernel's memory");
-	if (g_file_get_contents("/proc/kallsyms", &live->kallsyms, NULL, NULL))
+	live->kallsyms = running->read_symbols();
+	if (live->kallsyms)
 		symbols_read(live, module);
 	if (!g_hash_table_size(live->anchors))
 		return fail(error, "/proc/kallsyms has no addresses for it");
 	return true;
 }
 
-struct live_code *live_code_open(struct object *kernel, const struct map_object *wanted,
-				 GError **error)
+struct live_code *live_code_open(struct object *kernel, const struct kernel_layout *running,
+				 const struct map_object *wanted, GError **error)
 {
 	g_autoptr(LiveCode) live = g_new(struct live_code, 1);
 
@@ -96,7 +99,7 @@ struct live_code *live_code_open(struct object *kernel, const struct map_object 
 				    .symbols = array_new(struct live_symbol),
 				    .anchors = g_hash_table_new(g_str_hash, g_str_equal) };
 	if (!decoder_open(&live->decoder, object_image(kernel), error) ||
-	    !live_code_load(live, wanted, error))
+	    !live_code_load(live, running, wanted, error))
 		return NULL;
 	return g_steal_pointer(&live);
 }

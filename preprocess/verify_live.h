@@ -4,14 +4,15 @@
  */
 #pragma once
 
+#include "debuginfo/kernel_layout.h"
 #include "debuginfo/object.h"
 
 #define VERIFY_NOT_A_START "it is not the start of an instruction"
 #define VERIFY_NOT_AN_ENTRY "it is a return probe, and not at the entry of a function"
 
 /* For `wanted`, which is the running kernel or one of its modules. NULL if that cannot be read. */
-struct live_code *live_code_open(struct object *kernel, const struct map_object *wanted,
-				 GError **error);
+struct live_code *live_code_open(struct object *kernel, const struct kernel_layout *running,
+				 const struct map_object *wanted, GError **error);
 void live_code_free(struct live_code *live);
 
 typedef struct live_code LiveCode;

@@ -12,6 +12,7 @@
 #include "lib/util/progress.h"
 #include "record/host/preflight.h"
 #include "record/host/run_directory.h"
+#include "record/host/running_kernel.h"
 #include "record/host/signals.h"
 #include "record/host/tracefs.h"
 #include "record/install_cost.h"
@@ -99,7 +100,7 @@ static bool object_check(struct installer *installer, uint32_t index, GError **e
 	if (!preflight_probes(object->kind == OBJECT_USER, error))
 		return false;
 	if (object->kind == OBJECT_KERNEL)
-		installer->text = preflight_text_address();
+		installer->text = running_kernel_text();
 	if (object->kind != OBJECT_USER)
 		return preflight_kernel_object(object, error);
 	installer->programs[index] = preflight_open_program(object, error);

@@ -6,6 +6,7 @@
 #include "lib/util/error.h"
 #include "preprocess/machine_function.h"
 #include "record/host/preflight.h"
+#include "record/host/running_kernel.h"
 
 /* ftrace's stub follows at most a landing mark and, on arm64, one other instruction. */
 #define STUB_REACH 3
@@ -45,7 +46,7 @@ static bool kernel_locate(struct kernel_code *code, GError **error)
 	if (!preflight_kernel_object(&described, error))
 		return false;
 
-	uint64_t address = preflight_text_address();
+	uint64_t address = running_kernel_text();
 
 	code->private->slide = address - text->address;
 	return address ||

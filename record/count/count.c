@@ -5,7 +5,7 @@
 #include "record/count/callers.h"
 #include "record/count/once.h"
 #include "record/count/task_stacks.h"
-#include "record/host/preflight.h"
+#include "record/host/running_kernel.h"
 #include "record/host/signals.h"
 #include "record/install.h"
 
@@ -18,7 +18,7 @@ struct counter {
 
 static void counter_use_callers(struct counter *counter)
 {
-	uint64_t text = preflight_text_address();
+	uint64_t text = running_kernel_text();
 
 	if (!text || !callers_can_be_trusted())
 		return;

@@ -2,19 +2,18 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <link.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 #include <tracefs.h>
 #include <unistd.h>
 
+#include "debuginfo/elf_file.h"
 #include "lib/util/error.h"
+#include "record/host/running_kernel.h"
 #include "record/host/tracefs.h"
 
 #define KPROBES_SWITCH "/sys/kernel/debug/kprobes/enabled"
-#define MAX_NOTE_BYTES 65536
 #define REPLAN "\n  plan again for this build, or pass the debuginfo that matches it"
 
 static bool is_locked_down(void)
@@ -105,98 +104,33 @@ bool preflight_strings(const struct map *map, GError **error)
 	return true;
 }
 
-static char *notes_build_id(int fd, off_t offset, size_t size, size_t align)
-{
-	g_autofree uint8_t *notes = g_malloc(MAX_NOTE_BYTES);
-	ssize_t got = pread(fd, notes, MIN(size, MAX_NOTE_BYTES), offset);
-	ElfW(Nhdr) note;
-
-	for (uint64_t at = 0; got > 0 && at + sizeof(note) <= (size_t)got;) {
-		memcpy(&note, notes + at, sizeof(note));
-
-		const uint8_t *name = notes + at + sizeof(note);
-		uint64_t start = (at + sizeof(note) + note.n_namesz + align - 1) & -align;
-		uint64_t end = start + note.n_descsz;
-
-		if (end <= (size_t)got && note.n_type == NT_GNU_BUILD_ID &&
-		    note.n_namesz == sizeof(ELF_NOTE_GNU) &&
-		    memcmp(name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) == 0) {
-			GString *id = g_string_new(NULL);
-
-			while (start < end)
-				g_string_append_printf(id, "%02x", notes[start++]);
-			return g_string_free(id, FALSE);
-		}
-		at = (end + align - 1) & -align;
-	}
-	return NULL;
-}
-
-static char *sysfs_build_id(const char *path)
-{
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-
-	if (fd < 0)
-		return NULL;
-
-	char *id = notes_build_id(fd, 0, MAX_NOTE_BYTES, 4);
-
-	close(fd);
-	return id;
-}
-
-static char *program_build_id(int fd)
-{
-	ElfW(Ehdr) header;
-	ElfW(Phdr) segment;
-	char *id = NULL;
-
-	if (pread(fd, &header, sizeof(header), 0) != sizeof(header) ||
-	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
-		return NULL;
-	for (unsigned int i = 0; !id && i < header.e_phnum; i++) {
-		if (pread(fd, &segment, sizeof(segment),
-			  (off_t)(header.e_phoff + i * sizeof(segment))) != sizeof(segment))
-			break;
-		if (segment.p_type == PT_NOTE)
-			id = notes_build_id(fd, (off_t)segment.p_offset, segment.p_filesz,
-					    segment.p_align == 8 ? 8 : 4);
-	}
-	return id;
-}
-
 static bool build_id_check(const struct map_object *object, const char *what, const char *actual,
 			   GError **error)
 {
-	return g_str_equal(object->build_id, actual ? actual : "") ||
+	return g_str_equal(object->build_id, actual) ||
 	       fail(error, "%s has build id %s, but the probes were planned for %s" REPLAN, what,
-		    actual ? actual : "none",
+		    *actual ? actual : "none",
 		    *object->build_id ? object->build_id : "one with none");
 }
 
 bool preflight_kernel_object(const struct map_object *object, GError **error)
 {
 	if (object->kind == OBJECT_KERNEL) {
-		g_autofree char *id = sysfs_build_id("/sys/kernel/notes");
-		struct utsname system;
-
-		uname(&system);
-
-		g_autofree char *what = g_strconcat("the running kernel ", system.release, NULL);
+		g_autofree char *id = running_kernel_build_id(NULL);
+		g_autofree char *release = running_kernel_release();
+		g_autofree char *what = g_strconcat("the running kernel ", release, NULL);
 
 		return build_id_check(object, what, id, error);
 	}
 
 	g_autofree char *name = g_strdelimit(g_strdup(object->name), "-", '_');
-	g_autofree char *state = g_strdup_printf("/sys/module/%s/initstate", name);
-	g_autofree char *notes = g_strdup_printf("/sys/module/%s/notes/.note.gnu.build-id", name);
 	g_autofree char *what = g_strconcat("the loaded module ", name, NULL);
-	g_autofree char *id = sysfs_build_id(notes);
+	g_autofree char *id = running_kernel_build_id(name);
 
 	/*
 	 * The kernel would take probes on it unchecked, and set them in whatever build came later.
 	 */
-	if (access(state, F_OK) != 0)
+	if (!id)
 		return fail(error, "module %s is not loaded\n  load it with: modprobe %s", name,
 			    name);
 	return build_id_check(object, what, id, error);
@@ -219,27 +153,10 @@ int preflight_open_program(const struct map_object *object, GError **error)
 		return -1;
 	}
 
-	g_autofree char *id = program_build_id(fd);
+	g_autofree char *id = build_id_read(fd);
 
 	if (build_id_check(object, object->path, id, error))
 		return fd;
 	close(fd);
 	return -1;
-}
-
-uint64_t preflight_text_address(void)
-{
-	FILE *symbols = fopen("/proc/kallsyms", "re");
-	uint64_t address = 0;
-	char line[1024];
-
-	if (!symbols)
-		return 0;
-	while (fgets(line, sizeof(line), symbols))
-		if (g_str_has_suffix(line, " _stext\n")) {
-			address = g_ascii_strtoull(line, NULL, 16);
-			break;
-		}
-	fclose(symbols);
-	return address;
 }

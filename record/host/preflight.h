@@ -17,8 +17,3 @@ bool preflight_kernel_object(const struct map_object *object, GError **error);
 
 /* The same for a program or library. Gives a descriptor of the file that was checked, or -1. */
 int preflight_open_program(const struct map_object *object, GError **error);
-
-/*
- * The run-time address of _stext, or 0 if it is hidden. Where _text is an anchor, it is the same.
- */
-uint64_t preflight_text_address(void);

@@ -4,10 +4,13 @@
  */
 #include "lib/map/map_file.h"
 #include "preprocess/verify.h"
+#include "record/host/running_kernel.h"
 
 int main(int argc, char **argv)
 {
-	struct finder_options options = { .vmlinux = argc > 2 ? argv[2] : NULL };
+	g_autoptr(KernelLayout) running = running_kernel_read(0);
+	struct finder_options options = { .vmlinux = argc > 2 ? argv[2] : NULL,
+					  .running = running };
 	g_autoptr(GError) error = NULL;
 	g_autoptr(Map) map = map_load(argv[1], &error);
 

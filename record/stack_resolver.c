@@ -1,0 +1,147 @@
+#include "record/stack_resolver.h"
+
+#include <string.h>
+
+#include "debuginfo/symboliser.h"
+#include "lib/trace/value.h"
+#include "record/host/mappings.h"
+#include "record/host/running_kernel.h"
+
+struct stack_resolver {
+	struct finder_options options;
+	struct finder *finder; /* for programs */
+	struct symboliser *symboliser;
+	struct mappings *mappings;
+	struct stacks *stacks;
+	/* These wait for the first kernel address, since the run may load modules. */
+	struct kernel_layout *layout;
+	struct finder *kernel_finder;
+};
+
+static bool section_is_lasting_code(const struct loaded_section *section)
+{
+	return section->address && strstr(section->name, ".text") &&
+	       !strstr(section->name, ".init");
+}
+
+static void module_resolve(struct stack_resolver *resolver, uint64_t address, struct map *frames)
+{
+	const struct loaded_section *nearest = NULL;
+	const char *name = NULL;
+
+	for (guint i = 0; i < resolver->layout->modules->len; i++) {
+		const struct loaded_module *loaded = resolver->layout->modules->pdata[i];
+
+		array_each (struct loaded_section, section, loaded->sections) {
+			if (section_is_lasting_code(section) && section->address < address &&
+			    (!nearest || section->address > nearest->address)) {
+				nearest = section;
+				name = loaded->name;
+			}
+		}
+	}
+
+	struct object *module = name ? finder_module(resolver->kernel_finder, name, NULL) : NULL;
+	const struct section *own = module ? object_section_named(module, nearest->name) : NULL;
+
+	if (own && address - nearest->address <= own->size)
+		symboliser_describe(resolver->symboliser, module,
+				    own->address + address - nearest->address, frames);
+}
+
+static void kernel_resolve(struct stack_resolver *resolver, uint64_t address, struct map *frames)
+{
+	if (!resolver->layout) {
+		resolver->layout = running_kernel_read(RUNNING_KERNEL_ADDRESSES);
+		resolver->options.running = resolver->layout;
+		resolver->kernel_finder = finder_new(&resolver->options);
+	}
+
+	struct object *kernel = finder_object(resolver->kernel_finder, NULL, NULL);
+	const struct symbol *text = kernel ? object_symbol_named(kernel, "_stext") : NULL;
+	uint64_t loaded_at = resolver->layout->text;
+	uint64_t linked = text && loaded_at ? address - loaded_at + text->address : 0;
+	const struct section *section = linked ? object_section_at(kernel, linked - 1) : NULL;
+
+	if (section && section->executable)
+		symboliser_describe(resolver->symboliser, kernel, linked, frames);
+	else
+		module_resolve(resolver, address, frames);
+}
+
+/* The probe's own address shows where its object is, so callers in that one need no mapping. */
+static void user_resolve(struct stack_resolver *resolver, const struct reading *reading,
+			 uint64_t address, struct map *frames)
+{
+	const struct map_site *site = map_site(reading->map, reading->hit.site);
+	const struct map_object *probed = map_site_object(reading->map, site);
+	struct object *object = finder_object(resolver->finder, probed->path, NULL);
+	uint64_t bias = value_load_bias(reading), linked = address - bias, offset;
+	const struct section *section = object && g_str_equal(object->build_id, probed->build_id)
+						? object_section_at(object, linked - 1)
+						: NULL;
+
+	if (!section || !section->executable) {
+		g_autofree char *path = mappings_find(
+			resolver->mappings, reading->hit.pid,
+			(struct landmark){ site->address + bias, site->offset }, address, &offset);
+
+		object = path ? finder_object(resolver->finder, path, NULL) : NULL;
+		linked = object ? symboliser_address_at(object, offset) : 0;
+	}
+	if (linked)
+		symboliser_describe(resolver->symboliser, object, linked, frames);
+}
+
+static void resolve(void *resolver, const struct reading *reading, uint64_t address,
+		    struct map *frames)
+{
+	if (reading)
+		user_resolve(resolver, reading, address, frames);
+	else
+		kernel_resolve(resolver, address, frames);
+}
+
+struct stack_resolver *stack_resolver_new(const struct map *map,
+					  const struct finder_options *options)
+{
+	bool in_user = stacks_are_wanted(map, true);
+
+	if (!in_user && !stacks_are_wanted(map, false))
+		return NULL;
+
+	struct stack_resolver *resolver = g_new(struct stack_resolver, 1);
+
+	*resolver = (struct stack_resolver){
+		.options = *options,
+		.finder = finder_new(options),
+		.symboliser = symboliser_new(),
+		.mappings = in_user ? mappings_watch() : NULL,
+		.stacks = stacks_new(resolve, resolver),
+	};
+	return resolver;
+}
+
+void stack_resolver_free(struct stack_resolver *resolver)
+{
+	if (!resolver)
+		return;
+	stacks_free(resolver->stacks);
+	mappings_free(resolver->mappings);
+	symboliser_free(resolver->symboliser);
+	finder_free(resolver->kernel_finder);
+	finder_free(resolver->finder);
+	kernel_layout_free(resolver->layout);
+	g_free(resolver);
+}
+
+struct stacks *stack_resolver_stacks(const struct stack_resolver *resolver)
+{
+	return resolver ? resolver->stacks : NULL;
+}
+
+void stack_resolver_stop(struct stack_resolver *resolver)
+{
+	if (resolver->mappings)
+		mappings_stop(resolver->mappings);
+}
