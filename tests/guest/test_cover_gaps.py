@@ -113,7 +113,7 @@ class Kernel(GapCase):
         self.addCleanup(KPROBES.write_text, "1")
         done = linetrace("cover", "--map", prepared("gaps-pgid"), "sh", "-c", f"echo 0 >{KPROBES}")
         self.assertRegex(" ".join(done.stdout.split()), "because kprobes were switched off")
-        self.assertNotIn("#####", done.stdout)
+        self.assertNotRegex(done.stdout, r"##### +\d")
 
     def test_other_tools_writes_to_our_instance(self):
         def pause_histogram(instance):
@@ -169,7 +169,7 @@ class MissedHits(GapCase):
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             profile.write("  line 0 7\n")
         record.communicate()
-        self.assertEqual(linetrace_json("annotate")["lost"], 7)
+        self.assertEqual(linetrace_json("annotate")["lost_events"], 7)
 
 
 @usually_on("6.12")
@@ -210,17 +210,17 @@ class Programs(GapCase):
         shell.stdout.readline()
         cover.send_signal(signal.SIGCONT)
         result = self.stop(cover)
-        self.assertGreater(result["lost"], 0)
+        self.assertGreater(result["lost_events"], 0)
         self.assert_gap(result, "hits were lost")
 
-    def test_failed_removal_keeps_the_report_and_the_commands_status(self):
+    def test_failed_removal_is_an_error_but_keeps_the_report(self):
         self.addCleanup(linetrace, "clean")
         cover = self.start(LINETRACE, "cover", "--all", *CLASSIFY, "--format", "json", "-o", "out",
-                           "sh", "-c", '"$0" calls 2; echo; read line; exit 3', COUNTED,
+                           "sh", "-c", '"$0" calls 2; echo; read line', COUNTED,
                            stdin=subprocess.PIPE)
         cover.stdout.readline()
         with open(our_instance() / "trace_pipe"):
             _, errors = cover.communicate("\n")
         self.assertRegex(errors, "cannot remove .*\n.*linetrace clean")
-        self.assertEqual(cover.returncode, 3)
+        self.assertEqual(cover.returncode, 125)
         self.assertEqual(marked(json.loads(Path("out").read_text()), "odd"), ("hit", 2))
