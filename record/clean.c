@@ -21,6 +21,8 @@
 /* The kernel lets go of a dead process's files, and so of its events, a little after its death. */
 #define BUSY_PATIENCE (2 * G_TIME_SPAN_SECOND)
 #define RECORDER_PATIENCE (10 * G_TIME_SPAN_SECOND)
+/* How long the trace-cmd of a killed run has to end by itself. */
+#define RECORDER_GRACE (5 * G_TIME_SPAN_SECOND)
 #define RETRY_PERIOD (20 * G_TIME_SPAN_MILLISECOND)
 
 /* Pauses and gives true, unless the deadline has passed. */
@@ -128,9 +130,9 @@ static bool recorder_is_alive(const struct journal *journal)
 	return lock >= 0 && flock(lock, LOCK_SH | LOCK_NB) != 0;
 }
 
-static bool recorder_wait(const struct journal *journal)
+static bool recorder_wait(const struct journal *journal, GTimeSpan timeout)
 {
-	gint64 deadline = g_get_monotonic_time() + RECORDER_PATIENCE;
+	gint64 deadline = g_get_monotonic_time() + timeout;
 
 	while (recorder_is_alive(journal))
 		if (!may_retry(deadline))
@@ -150,7 +152,7 @@ static bool recorder_end(const struct journal *journal, const struct journal_ent
 	if (g_strcmp0(namespace, entry->detail) == 0 &&
 	    g_ascii_string_to_unsigned(entry->name, 10, 2, G_MAXINT, &group, NULL))
 		kill(-(pid_t)group, SIGKILL);
-	return recorder_wait(journal) ||
+	return recorder_wait(journal, RECORDER_PATIENCE) ||
 	       fail(error,
 		    "the trace-cmd of a dead run, process %s, is still running\n"
 		    "  end it, then run: linetrace clean",
@@ -241,6 +243,38 @@ bool clean_own_journal(struct journal *journal, GError **error)
 	return journal_undo(journal, false, error);
 }
 
+static void journal_disarm(const struct journal *journal)
+{
+	int hold = setting_hold(SETTING_EXPEDITED_RCU);
+
+	array_each (struct journal_entry, entry, journal->entries) {
+		g_auto(GStrv) events =
+			entry->kind == JOURNAL_GROUP ? group_events(entry->name, false) : NULL;
+
+		for (char **event = events; event && *event; event++)
+			event_disable(entry->name, *event);
+	}
+	setting_release(SETTING_EXPEDITED_RCU, hold);
+}
+
+void clean_killed_run(const char *token)
+{
+	g_auto(Descriptor) lock G_GNUC_UNUSED = state_lock_cleanup(false);
+	g_autoptr(GPtrArray) settings = g_ptr_array_new_with_free_func(g_free);
+	struct journal *journal = journal_adopt(token);
+
+	if (!journal)
+		return;
+	/* Only trace-cmd knows all that its options changed, such as the triggers of -R. */
+	if (recorder_is_alive(journal)) {
+		journal_disarm(journal);
+		recorder_wait(journal, RECORDER_GRACE);
+	}
+	journal_undo(journal, false, NULL);
+	journal_free(journal);
+	settings_sweep(true, settings);
+}
+
 static void group_describe(const char *group, char **events, const char *origin, GPtrArray *found)
 {
 	if (*events)
@@ -318,6 +352,7 @@ static bool installed_clean(const struct clean_options *options, GPtrArray *foun
 
 bool clean_leftovers(const struct clean_options *options, GPtrArray *found, GError **error)
 {
+	g_auto(Descriptor) lock G_GNUC_UNUSED = state_lock_cleanup(true);
 	g_autoptr(GPtrArray) journals = journal_adopt_dead(error);
 	bool cleaned = true;
 

@@ -16,6 +16,8 @@
 #define JOURNAL_PREFIX "run."
 #define RECORDER_PREFIX "recorder."
 
+#define ADOPT_RETRY_PERIOD (10 * G_TIME_SPAN_MILLISECOND)
+
 static const char *const kind_names[JOURNAL_KINDS] = {
 	[JOURNAL_RECORDER] = "recorder",   [JOURNAL_BUFFER] = "buffer",
 	[JOURNAL_INSTANCE] = "instance",   [JOURNAL_GROUP] = "group",
@@ -133,6 +135,26 @@ GPtrArray *journal_adopt_dead(GError **error)
 		}
 	}
 	return journals;
+}
+
+static bool journal_exists(const char *name)
+{
+	g_autofree char *path = state_path(name);
+
+	return access(path, F_OK) == 0;
+}
+
+struct journal *journal_adopt(const char *token)
+{
+	g_autofree char *name = g_strconcat(JOURNAL_PREFIX, token, NULL);
+	struct journal *journal;
+
+	/* A dying process closes its files one by one, so the lock can outlast the news of it. */
+	while (!(journal = journal_open(token, 0)) && journal_exists(name))
+		g_usleep(ADOPT_RETRY_PERIOD);
+	if (journal)
+		journal_read(journal, name);
+	return journal;
 }
 
 int journal_open_recorder_lock(const struct journal *journal)

@@ -35,6 +35,9 @@ bool journal_add(struct journal *journal, enum journal_kind kind, const char *na
 /* Takes over the journal of each run that is dead. The array owns them. */
 GPtrArray *journal_adopt_dead(GError **error);
 
+/* Takes over the journal of a run that is dying. Returns NULL if it has been undone already. */
+struct journal *journal_adopt(const char *token);
+
 /* A file beside the journal that goes when it does. Its flock() shows that trace-cmd is alive. */
 int journal_open_recorder_lock(const struct journal *journal);
 

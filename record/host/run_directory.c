@@ -7,8 +7,8 @@
 
 #include "lib/util/error.h"
 
-#define EVENTS_PATIENCE (30 * G_TIME_SPAN_SECOND)
-#define EVENTS_RETRY_PERIOD (50 * G_TIME_SPAN_MILLISECOND)
+#define LOCK_TIMEOUT (30 * G_TIME_SPAN_SECOND)
+#define LOCK_RETRY_PERIOD (50 * G_TIME_SPAN_MILLISECOND)
 
 static bool directory_lock(int fd, GError **error)
 {
@@ -74,15 +74,25 @@ int state_claim(const char *name)
 	return -1;
 }
 
+static int lock_with_timeout(const char *name, bool exclusive)
+{
+	gint64 deadline = g_get_monotonic_time() + LOCK_TIMEOUT;
+	int fd = state_open(name, O_RDONLY | O_CREAT);
+
+	while (fd >= 0 && flock(fd, (exclusive ? LOCK_EX : LOCK_SH) | LOCK_NB) != 0 &&
+	       g_get_monotonic_time() < deadline)
+		g_usleep(LOCK_RETRY_PERIOD);
+	return fd;
+}
+
 int state_lock_events(bool deleting)
 {
-	gint64 deadline = g_get_monotonic_time() + EVENTS_PATIENCE;
-	int fd = state_open("events", O_RDONLY | O_CREAT);
+	return lock_with_timeout("events", deleting);
+}
 
-	while (fd >= 0 && flock(fd, (deleting ? LOCK_EX : LOCK_SH) | LOCK_NB) != 0 &&
-	       g_get_monotonic_time() < deadline)
-		g_usleep(EVENTS_RETRY_PERIOD);
-	return fd;
+int state_lock_cleanup(bool all_runs)
+{
+	return lock_with_timeout("cleanup", all_runs);
 }
 
 const char *state_boot_id(void)

@@ -33,5 +33,11 @@ int state_claim(const char *name);
  */
 int state_lock_events(bool deleting);
 
+/*
+ * Held while dead runs are undone: by each watchdog for its own run, or by one process for all
+ * runs. So `linetrace clean` and a new run wait for the watchdogs at work, though not for ever.
+ */
+int state_lock_cleanup(bool all_runs);
+
 /* Tells this boot from others, where /run is on a disk. */
 const char *state_boot_id(void);

@@ -15,6 +15,7 @@
 #include "record/host/setting.h"
 #include "record/host/signals.h"
 #include "record/host/tracefs.h"
+#include "record/host/watchdog.h"
 
 /* A descriptor that stays open for as long as a group exists. */
 struct held_file {
@@ -25,6 +26,7 @@ struct held_file {
 
 struct session {
 	struct journal *journal; /* NULL once it has ended */
+	struct watchdog *watchdog;
 	GStringChunk *names;
 	unsigned int groups, instances;
 	GArray *held;
@@ -57,9 +59,18 @@ struct session *session_begin(GError **error)
 		return NULL;
 	leftovers_remove();
 
+	struct watchdog *watchdog = watchdog_start(journal, error);
+
+	if (!watchdog) {
+		journal_discard(journal);
+		journal_free(journal);
+		return NULL;
+	}
+
 	struct session *session = g_new(struct session, 1);
 
 	*session = (struct session){ .journal = journal,
+				     .watchdog = watchdog,
 				     .names = g_string_chunk_new(256),
 				     .held = array_new(struct held_file),
 				     .definitions = { -1, -1 },
@@ -97,6 +108,7 @@ bool session_end(struct session *session, GError **error)
 	while (session->hurry_depth)
 		session_relax(session);
 	setting_release(SETTING_PLAIN_KPROBES, session->plain_kprobes);
+	g_clear_pointer(&session->watchdog, watchdog_stop);
 	held_close(session, NULL);
 	g_clear_pointer(&session->journal, journal_free);
 	return undone;
@@ -178,7 +190,7 @@ bool session_guard_program(struct session *session, const char *group, const cha
 
 	array_each (struct held_file, file, session->held)
 		unchanged &= g_strcmp0(file->path, path) || same_file(file->fd, fd);
-	signals_guard_file(fd);
+	watchdog_guard_file(session->watchdog, fd);
 	held_add(session, group, fd, path);
 	return unchanged;
 }

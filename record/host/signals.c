@@ -1,7 +1,6 @@
 #include "record/host/signals.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -40,10 +39,11 @@ static void on_stop(int number, siginfo_t *info, void *context G_GNUC_UNUSED)
 	wake();
 }
 
-static void on_lease_break(int number G_GNUC_UNUSED, siginfo_t *info G_GNUC_UNUSED,
-			   void *context G_GNUC_UNUSED)
+/* The watchdog sends SIGIO. */
+static void on_overwrite(int number G_GNUC_UNUSED, siginfo_t *info G_GNUC_UNUSED,
+			 void *context G_GNUC_UNUSED)
 {
-	static const char message[] = "linetrace: a probed program is about to be overwritten, so "
+	static const char message[] = "linetrace: a probed program is being overwritten, so "
 				      "tracing ends here\n";
 	int saved = errno;
 
@@ -92,7 +92,7 @@ void signals_catch(void)
 	wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++)
 		signal_catch(stop_signals[i], on_stop);
-	signal_catch(SIGIO, on_lease_break);
+	signal_catch(SIGIO, on_overwrite);
 	signal_catch(SIGCHLD, on_child);
 	sigprocmask(SIG_UNBLOCK, &caught, NULL);
 	output_set_signal_counter(signals_count);
@@ -123,15 +123,6 @@ bool signals_check(const char *doing, GError **error)
 void signals_pass_to(pid_t pid)
 {
 	receiver = pid;
-}
-
-/*
- * A uprobe belongs to an inode, and would be planted in whatever was written over it. Where the
- * file system has no leases, or the file is open for writing already, we go without.
- */
-void signals_guard_file(int fd)
-{
-	fcntl(fd, F_SETLEASE, F_RDLCK);
 }
 
 int signals_poll(GPollFD *fds, unsigned int count, int timeout_ms)

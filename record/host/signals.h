@@ -22,9 +22,6 @@ bool signals_check(const char *doing, GError **error);
 /* From now on they are passed on to this process, or with 0 to none. */
 void signals_pass_to(pid_t pid);
 
-/* Makes a write to this file, which is open for reading, wait and count as such a signal. */
-void signals_guard_file(int fd);
-
 /* poll(), which also returns 0 if one of them, or SIGCHLD, has arrived since it last returned. */
 int signals_poll(GPollFD *fds, unsigned int count, int timeout_ms);
 

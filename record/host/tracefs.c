@@ -1,5 +1,6 @@
 #include "record/host/tracefs.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -76,15 +77,16 @@ bool control_append(const char *instance, const char *file, const char *text, GE
 char **control_subdirectories(const char *directory)
 {
 	g_autofree char *path = control_path(NULL, directory);
-	g_autoptr(GDir) entries = g_dir_open(path, 0, NULL);
+	DIR *entries = opendir(path);
 	g_autoptr(GStrvBuilder) names = g_strv_builder_new();
 
-	for (const char *name; entries && (name = g_dir_read_name(entries));) {
-		g_autofree char *inner = g_build_filename(path, name, NULL);
-
-		if (g_file_test(inner, G_FILE_TEST_IS_DIR))
-			g_strv_builder_add(names, name);
-	}
+	/* tracefs fills in d_type, which saves a stat() of each of some thousand events. */
+	for (const struct dirent *entry; entries && (entry = readdir(entries));)
+		if (entry->d_type == DT_DIR && !g_str_equal(entry->d_name, ".") &&
+		    !g_str_equal(entry->d_name, ".."))
+			g_strv_builder_add(names, entry->d_name);
+	if (entries)
+		closedir(entries);
 	return g_strv_builder_end(names);
 }
 
