@@ -5,7 +5,7 @@
 #include "lib/util/log.h"
 #include "lib/util/output.h"
 #include "record/host/preflight.h"
-#include "record/install.h"
+#include "record/install_persistent.h"
 
 static const char help[] =
 	"Prints the probes for some lines, saves their map, or installs them.\n\n"
@@ -20,14 +20,14 @@ static const char help[] =
 	"  --group GROUP       their group of events (default: linetrace)\n"
 	"  --max-sites N       raise the limit on sites installed at once\n";
 
-struct arguments {
+struct probes_arguments {
 	const char *output, *group;
 	bool install;
 	unsigned int max_sites;
 };
 
-static bool arguments_parse(struct arguments *arguments, struct plan_arguments *plan, char **words,
-			    GError **error)
+static bool arguments_parse(struct probes_arguments *arguments, struct plan_arguments *plan,
+			    char **words, GError **error)
 {
 	const struct option options[] = {
 		PLAN_OPTIONS(plan),
@@ -56,19 +56,6 @@ static bool arguments_parse(struct arguments *arguments, struct plan_arguments *
 	return plan_check(plan, error);
 }
 
-/* The kernel has no way to quote a path. Octal escapes at least keep it to one word. */
-static char *path_spell(const char *path)
-{
-	GString *spelled = g_string_new(NULL);
-
-	for (; *path; path++)
-		if (g_ascii_isgraph(*path) && *path != '#')
-			g_string_append_c(spelled, *path);
-		else
-			g_string_append_printf(spelled, "\\%03o", (unsigned char)*path);
-	return g_string_free(spelled, FALSE);
-}
-
 static void caveats_print(const struct map *map)
 {
 	map_each (object, map)
@@ -83,55 +70,12 @@ static void caveats_print(const struct map *map)
 
 static bool definitions_print(const struct map *map, const char *group, GError **error)
 {
-	g_autoptr(GPtrArray) events =
-		definition_events(map, &(struct definition_options){ 0 }, error);
-	g_autofree char *identity = definition_identity_with_refusals(map);
-	g_autofree struct definition_event **event_of =
-		g_new0(struct definition_event *, map->sites->len);
-	g_autoptr(GString) text = g_string_new(NULL);
+	g_autoptr(GString) text = probes_format_definitions(map, group, error);
 
-	if (!events)
+	if (!text)
 		return false;
-	for (unsigned int i = 0; i < events->len; i++)
-		array_each (uint32_t, site, ((struct definition_event *)events->pdata[i])->sites)
-			event_of[*site] = events->pdata[i];
-	for (uint32_t i = 0; i < map->sites->len; i++) {
-		const struct map_site *site = map_site(map, i);
-		g_autofree char *path = path_spell(map_site_object(map, site)->path);
-		g_autofree char *place = definition_place(map, site, path);
-		g_autofree char *line = definition_line(
-			map, &(struct definition_style){ group, identity }, event_of[i], i, place);
-
-		if (!*site->refusal)
-			g_string_append_printf(text, "%s\n", line);
-	}
 	caveats_print(map);
 	return output_write(NULL, text->str, text->len, error);
-}
-
-/*
- * These events may be recorded without their carrier, and read with a map from a file. One that was
- * saved before a refusal would show that line as missed, so the events are made again under an
- * identity that such a map lacks.
- */
-static struct probes *probes_settle(struct session *session, struct map *map,
-				    const struct arguments *arguments, GError **error)
-{
-	const struct install_options options = { .max_sites = arguments->max_sites,
-						 .carry = true,
-						 .group = arguments->group,
-						 .name_refusals = true };
-
-	for (;;) {
-		g_autofree char *before = definition_identity_with_refusals(map);
-		g_autoptr(Probes) probes = probes_install(session, map, &options, error);
-		g_autofree char *after = definition_identity_with_refusals(map);
-
-		if (!probes || g_str_equal(before, after))
-			return g_steal_pointer(&probes);
-		if (!probes_remove(probes, error))
-			return NULL;
-	}
 }
 
 static void installation_describe(const struct probes *probes, const struct map *map)
@@ -157,14 +101,15 @@ static void installation_describe(const struct probes *probes, const struct map 
 	}
 }
 
-static bool map_install(struct map *map, const struct arguments *arguments, GError **error)
+static bool map_install(struct map *map, const struct probes_arguments *arguments, GError **error)
 {
 	g_autoptr(Session) session = session_begin(error);
 
-	if (!session || !session_claim_group(session, arguments->group, error))
+	if (!session)
 		return false;
 
-	g_autoptr(Probes) probes = probes_settle(session, map, arguments, error);
+	g_autoptr(Probes) probes = probes_install_persistent(session, map, arguments->group,
+							     arguments->max_sites, error);
 
 	if (!probes || !probes_set_filters(probes, NULL, error) ||
 	    (arguments->output && !map_save(map, arguments->output, error)) ||
@@ -176,7 +121,7 @@ static bool map_install(struct map *map, const struct arguments *arguments, GErr
 
 static bool probes_run(char **words, GError **error)
 {
-	struct arguments arguments = { .group = DEFINITION_GROUP };
+	struct probes_arguments arguments = { .group = DEFINITION_GROUP };
 	g_auto(PlanArguments) plan = plan_arguments_new();
 
 	if (!arguments_parse(&arguments, &plan, words, error) ||

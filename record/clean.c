@@ -223,19 +223,34 @@ static bool entry_undo(const struct journal *journal, const struct journal_entry
 	}
 }
 
-static bool journal_undo(struct journal *journal, bool stale, GError **error)
+/* Undoes the entries of the kinds before `end`, apart from those that are undone already. */
+static bool entries_undo(struct journal *journal, enum journal_kind end, bool stale, GError **error)
 {
 	int hold = journal->entries->len ? setting_hold(SETTING_EXPEDITED_RCU) : -1;
 	bool undone = true;
 
-	for (enum journal_kind kind = 0; kind < JOURNAL_KINDS; kind++)
+	for (enum journal_kind kind = 0; kind < end; kind++)
 		array_each (struct journal_entry, entry, journal->entries)
-			if (entry->kind == kind)
-				undone &= entry_undo(journal, entry, stale, undone ? error : NULL);
+			if (entry->kind == kind && !entry->undone) {
+				entry->undone =
+					entry_undo(journal, entry, stale, undone ? error : NULL);
+				undone &= entry->undone;
+			}
 	setting_release(SETTING_EXPEDITED_RCU, hold);
-	if (undone)
-		journal_discard(journal);
 	return undone;
+}
+
+static bool journal_undo(struct journal *journal, bool stale, GError **error)
+{
+	if (!entries_undo(journal, JOURNAL_KINDS, stale, error))
+		return false;
+	journal_discard(journal);
+	return true;
+}
+
+bool clean_kernel_state(struct journal *journal, GError **error)
+{
+	return entries_undo(journal, JOURNAL_DIRECTORY, false, error);
 }
 
 bool clean_own_journal(struct journal *journal, GError **error)

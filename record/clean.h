@@ -10,7 +10,10 @@ bool clean_instance(const char *name, GError **error);
 /* Undoes this run's journal and discards it. If that fails, it is left for the next run. */
 bool clean_own_journal(struct journal *journal, GError **error);
 
-/* The same for the watchdog of a run that has just been killed. */
+/* Undoes all of it but the directories of partial output, and keeps the journal. */
+bool clean_kernel_state(struct journal *journal, GError **error);
+
+/* Undoes and discards a journal, for the watchdog of a run that has just been killed. */
 void clean_killed_run(const char *token);
 
 /* Notes that a group is to outlast the run that installs it, until `linetrace clean`. */

@@ -347,7 +347,7 @@ static char *embedded_map_place(bool user, int *file)
 	return g_strdup_printf("/proc/self/fd/%d:0", *file);
 }
 
-bool probes_carry(const struct probes *probes, const char *event, const char *arguments,
+bool probes_embed(const struct probes *probes, const char *event, const char *arguments,
 		  GError **error)
 {
 	g_auto(Descriptor) file = -1;
@@ -368,7 +368,7 @@ static bool embedded_map_install(struct probes *probes, const struct map *map, G
 	for (unsigned int i = 0; parts && i < parts->len; i++) {
 		g_autofree char *event = g_strdup_printf(EMBEDDED_MAP_EVENT_PREFIX "%u", i);
 
-		if (!probes_carry(probes, event, parts->pdata[i], error))
+		if (!probes_embed(probes, event, parts->pdata[i], error))
 			return false;
 	}
 	return parts != NULL;
@@ -420,7 +420,7 @@ struct probes *probes_install(struct session *session, struct map *map,
 		return NULL;
 	if (sites_install(probes, map, identity, error) &&
 	    (probes->installed || options->allow_none || nothing_installed(map, error)) &&
-	    (!options->carry || embedded_map_install(probes, map, error)))
+	    (!options->embed_map || embedded_map_install(probes, map, error)))
 		return g_steal_pointer(&probes);
 	session_remove_group(session, probes->group, NULL);
 	return NULL;

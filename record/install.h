@@ -9,7 +9,7 @@
 struct install_options {
 	struct definition_options events; /* leave it zero for a map that is carried */
 	unsigned int max_sites;		  /* 0 for the default */
-	bool carry;			  /* put the map in the group too, for a trace file */
+	bool embed_map;			  /* put the map in the group too, for a trace file */
 	const char *group;		  /* from session_claim_group(), or NULL for a new one */
 	bool allow_none;		  /* it is no error if the kernel takes no site */
 	bool name_refusals;		  /* use definition_identity_with_refusals() */
@@ -47,7 +47,7 @@ bool probes_disable(struct probes *probes, const char *instance, GError **error)
 uint64_t probes_missed_hits(const struct probes *probes);
 
 /* Adds to the group an event that never fires, for the sake of its field names. */
-bool probes_carry(const struct probes *probes, const char *event, const char *arguments,
+bool probes_embed(const struct probes *probes, const char *event, const char *arguments,
 		  GError **error);
 
 /*

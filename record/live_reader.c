@@ -1,13 +1,14 @@
 #include "record/live_reader.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <kbuffer.h>
 #include <string.h>
 #include <tracefs.h>
 #include <unistd.h>
 
+#include "lib/util/array.h"
 #include "lib/util/error.h"
+#include "record/host/cpus.h"
 #include "record/host/tracefs.h"
 #include "record/scope.h"
 
@@ -18,7 +19,7 @@
 #define ALL_BUFFERS_KB (128 * 1024)
 
 struct live_cpu {
-	int fd;
+	struct tracefs_cpu *pipe;
 	struct kbuffer *parser;
 	void *pages[2]; /* the record that was given last may still be in the other */
 	bool page;
@@ -39,8 +40,10 @@ struct live {
 	struct tep_event *newtask, *rename;
 };
 
-static bool instance_prepare(const struct live_options *options, int cpus, GError **error)
+static bool instance_prepare(const struct live_options *options, GError **error)
 {
+	/* Only online CPUs get memory, and a small virtual machine may have 240 possible ones. */
+	long cpus = sysconf(_SC_NPROCESSORS_ONLN);
 	const char *instance = options->instance;
 	g_autofree char *size =
 		g_strdup_printf("%u", options->buffer_kb
@@ -58,6 +61,10 @@ static bool instance_prepare(const struct live_options *options, int cpus, GErro
 	       control_write(instance, "buffer_size_kb", size, error);
 }
 
+/*
+ * tracefs_local_events_system() would also load all of kallsyms, which took 1.5 s in a guest where
+ * this takes 0.015 s.
+ */
 static bool live_load_formats(struct live *live, const char *const *groups, GError **error)
 {
 	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
@@ -89,23 +96,23 @@ static bool live_load_formats(struct live *live, const char *const *groups, GErr
 	       fail(error, "cannot read the formats of the kernel's events");
 }
 
-static bool cpu_open(struct live *live, int number, GError **error)
+/* An offline CPU is opened too. Reading it fails until it comes online, and then works. */
+static bool cpu_open(struct live *live, struct tracefs_instance *instance, int number,
+		     GError **error)
 {
 	struct live_cpu *cpu = &live->cpus[live->cpu_count];
-	g_autofree char *file = g_strdup_printf("per_cpu/cpu%d/trace_pipe_raw", number);
-	g_autofree char *path = control_path(live->instance, file);
 
-	cpu->fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	if (cpu->fd < 0)
-		return errno == ENOENT || errno == ENODEV ||
-		       fail(error, "cannot open %s: %s", path, g_strerror(errno));
+	cpu->pipe = tracefs_cpu_open(instance, number, true);
+	if (!cpu->pipe)
+		return fail(error, "cannot open the trace buffer of CPU %d: %s", number,
+			    g_strerror(errno));
 	cpu->head.cpu = number;
 	/* libtraceevent takes KBUFFER_ENDIAN_SAME_AS_HOST for little-endian on any host. */
 	cpu->parser =
 		kbuffer_alloc(KBUFFER_LSIZE_SAME_AS_HOST,
 			      tep_is_bigendian() ? KBUFFER_ENDIAN_BIG : KBUFFER_ENDIAN_LITTLE);
 	for (size_t i = 0; i < G_N_ELEMENTS(cpu->pages); i++)
-		cpu->pages[i] = g_malloc0(getpagesize());
+		cpu->pages[i] = g_malloc0(tracefs_cpu_read_size(cpu->pipe));
 	live->cpu_count++;
 	return true;
 }
@@ -113,18 +120,21 @@ static bool cpu_open(struct live *live, int number, GError **error)
 struct live *live_open(const struct live_options *options, GError **error)
 {
 	g_autoptr(Live) live = g_new0(struct live, 1);
-	int cpus = (int)sysconf(_SC_NPROCESSORS_CONF);
+	g_autoptr(GArray) cpus = cpus_possible();
 
 	live->instance = g_strdup(options->instance);
-	live->cpus = g_new0(struct live_cpu, cpus);
+	live->cpus = g_new0(struct live_cpu, cpus->len);
 	live->names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	if (!instance_prepare(options, cpus, error) ||
-	    !live_load_formats(live, options->groups, error))
+	if (!instance_prepare(options, error) || !live_load_formats(live, options->groups, error))
 		return NULL;
-	for (int cpu = 0; cpu < cpus; cpu++)
-		if (!cpu_open(live, cpu, error))
-			return NULL;
-	return g_steal_pointer(&live);
+
+	struct tracefs_instance *instance = tracefs_instance_alloc(NULL, options->instance);
+	bool opened = instance || fail(error, "cannot open the buffer instance %s", live->instance);
+
+	array_each (int, cpu, cpus)
+		opened = opened && cpu_open(live, instance, *cpu, error);
+	tracefs_instance_free(instance);
+	return opened ? g_steal_pointer(&live) : NULL;
 }
 
 void live_free(struct live *live)
@@ -132,7 +142,7 @@ void live_free(struct live *live)
 	if (!live)
 		return;
 	for (struct live_cpu *cpu = live->cpus; cpu < live->cpus + live->cpu_count; cpu++) {
-		close(cpu->fd);
+		tracefs_cpu_close(cpu->pipe);
 		kbuffer_free(cpu->parser);
 		g_free(cpu->pages[0]);
 		g_free(cpu->pages[1]);
@@ -161,14 +171,9 @@ uint64_t live_advance(struct live *live, bool stopped)
 /* A full page has no room for the number, so it is always taken from the statistics. */
 static long long cpu_count_loss(const struct live *live, struct live_cpu *cpu)
 {
-	static const char label[] = "\noverrun: ";
-	g_autofree char *file = g_strdup_printf("per_cpu/cpu%d/stats", cpu->head.cpu);
-	g_autofree char *stats = control_read(live->instance, file, NULL);
-	const char *overrun = stats ? strstr(stats, label) : NULL;
 	uint64_t before = cpu->lost;
 
-	if (overrun)
-		cpu->lost = g_ascii_strtoull(overrun + strlen(label), NULL, 10);
+	cpu->lost = MAX(before, cpu_buffer_statistic(live->instance, cpu->head.cpu, "overrun"));
 	return cpu->lost > before ? (long long)(cpu->lost - before) : -1;
 }
 
@@ -186,7 +191,7 @@ static void cpu_refill(const struct live *live, struct live_cpu *cpu)
 	unsigned long long time = 0;
 
 	while (!cpu->head.data && !cpu->dry) {
-		cpu->dry = read(cpu->fd, page, getpagesize()) <= 0;
+		cpu->dry = tracefs_cpu_read(cpu->pipe, page, true) <= 0;
 		if (cpu->dry || kbuffer_load_subbuffer(cpu->parser, page) != 0)
 			continue;
 		if (kbuffer_missed_events(cpu->parser)) {

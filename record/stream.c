@@ -1,7 +1,6 @@
 #include "record/stream.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <string.h>
@@ -12,98 +11,84 @@
 #include "lib/util/error.h"
 #include "lib/util/log.h"
 #include "lib/util/output.h"
+#include "record/host/pipeline.h"
 #include "record/host/signals.h"
 #include "record/host/tracefs.h"
-#include "record/install.h"
-#include "record/stream_echo.h"
+#include "record/install_monitor.h"
 
 /* Output is written, and the end of the run looked for, at least this often. */
 #define BATCH_BYTES (64 << 10)
 #define BATCH_RECORDS 4096
-/* Beyond this, output is not held back to find an echo. */
-#define MAX_HELD_BYTES (64 << 20)
 /* How long a reader that has stalled can keep us once we have been told to stop. */
 #define STALL_MS 1000
+#define MONITOR_PERIOD (1 * G_TIME_SPAN_SECOND)
+/* Output that causes hits never pauses: each write leads to another within about 50 ms. */
+#define FEEDBACK_PAUSE (500 * G_TIME_SPAN_MILLISECOND)
+#define FEEDBACK_TIME (3 * G_TIME_SPAN_SECOND)
 
 struct stream {
 	const struct stream_options *options;
+	struct run *run;
 	const char *instance;
 	struct probes *probes;
 	struct live *live;
 	struct reader *reader;
-	struct echo *echo; /* NULL where output cannot come back */
-	struct watch watch;
+	struct probe_monitor *monitor;
+	struct output *output;
 	int fd;
 	bool to_file;
 	GString *pending;
-	bool ended;	     /* the run has */
-	bool reader_gone;    /* or is given up on */
-	uint64_t read_until; /* the time up to which all records have been read */
+	bool stopped;	  /* tracing is off */
+	bool reader_gone; /* it has closed the output, or stalled after a signal */
 	uint64_t lost;
+	gint64 monitored_at;
+	unsigned int gaps_logged;
+	bool may_feed_back;	     /* our output could cause hits, and we have not said so */
+	gint64 busy_since, wrote_at; /* the first and the last of the writes since a pause */
 };
 
 static void stream_clear(struct stream *stream)
 {
+	probe_monitor_free(stream->monitor);
 	reader_free(stream->reader);
 	live_free(stream->live);
 	probes_free(stream->probes);
-	echo_free(stream->echo);
+	output_free(stream->output);
 	g_string_free(stream->pending, TRUE);
-	if (stream->fd > STDOUT_FILENO)
-		close(stream->fd);
 }
 
 typedef struct stream Stream;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Stream, stream_clear)
-
-static uint64_t trace_time(void)
-{
-	return g_get_monotonic_time() * 1000;
-}
-
-/* open() would wait for the reader of a FIFO, deaf to signals. */
-static int open_when_read(const char *path)
-{
-	int fd;
-	struct stat status;
-
-	while ((fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NONBLOCK, 0666)) < 0 &&
-	       errno == ENXIO && stat(path, &status) == 0 && S_ISFIFO(status.st_mode) &&
-	       !signals_count())
-		signals_poll(NULL, 0, LIVE_PERIOD_MS);
-	return fd;
-}
 
 static bool stream_open_output(struct stream *stream, GError **error)
 {
 	const char *path = stream->options->output;
 	struct stat status;
 
-	stream->fd = output_is_stdout(path) ? STDOUT_FILENO : open_when_read(path);
-	if (stream->fd < 0 && !signals_check("waiting for a reader", error))
+	stream->output = session_open_output(stream->probes->session, path, error);
+	if (!stream->output)
 		return false;
-	if (stream->fd < 0 || fstat(stream->fd, &status) != 0)
+	stream->fd = output_fd(stream->output);
+	if (fstat(stream->fd, &status) != 0)
 		return fail(error, "cannot write %s: %s", path ?: "standard output",
 			    g_strerror(errno));
 	stream->to_file = S_ISREG(status.st_mode);
-	if (!stream->to_file && scope_kind(stream->options->scope) != SCOPE_COMMAND)
-		stream->echo = echo_new();
+	stream->may_feed_back =
+		!stream->to_file && scope_kind(run_scope(stream->run)) == SCOPE_SYSTEM;
 	return true;
 }
 
-/* Neither we nor the rest of our pipeline are traced, unless it was asked for by --pid. */
-static bool stream_spare_pipeline(struct stream *stream, struct session *session, GError **error)
+/* When the whole system is traced, we and the rest of our pipeline are left out. */
+static bool stream_exclude_pipeline(struct stream *stream, GError **error)
 {
-	if (scope_kind(stream->options->scope) != SCOPE_SYSTEM)
+	if (scope_kind(run_scope(stream->run)) != SCOPE_SYSTEM)
 		return true;
 
-	g_autoptr(GArray) spared = output_is_stdout(stream->options->output)
-					   ? echo_find_readers(STDOUT_FILENO)
-					   : array_new(pid_t);
+	g_autoptr(GArray) excluded = pipeline_find_readers(stream->fd);
 
-	g_array_append_vals(spared, &(pid_t){ getpid() }, 1);
-	array_each (pid_t, process, spared)
-		if (!scope_spare(session, stream->instance, *process, error))
+	g_array_append_vals(excluded, &(pid_t){ getpid() }, 1);
+	array_each (pid_t, process, excluded)
+		if (!scope_spare(stream->probes->session, stream->instance, *process, error))
 			return false;
 	return true;
 }
@@ -119,14 +104,16 @@ static void symbols_load(const struct map *map, struct tep_handle *formats)
 			tep_parse_kallsyms(formats, symbols);
 }
 
-static bool stream_arm(struct stream *stream, struct session *session, struct map *map,
-		       GError **error)
+static bool stream_arm(struct stream *stream, struct map *map, GError **error)
 {
+	const struct scope_options *scope = run_scope(stream->run);
+	struct session *session = run_session(stream->run, error);
 	const struct stream_options *options = stream->options;
 	struct install_options install = { .max_sites = options->max_sites };
 
-	if (!scope_check_namespace(options->scope, error) ||
+	if (!session || !scope_check_namespace(scope, error) ||
 	    !(stream->probes = probes_install(session, map, &install, error)) ||
+	    !stream_open_output(stream, error) ||
 	    !(stream->instance = session_add_instance(session, error)) ||
 	    !control_write(stream->instance, "tracing_on", "0", error))
 		return false;
@@ -143,18 +130,27 @@ static bool stream_arm(struct stream *stream, struct session *session, struct ma
 	if (stacks_are_wanted(map, false) &&
 	    !control_write(stream->instance, "options/stacktrace", "1", error))
 		return false;
-	return scope_apply(options->scope, options->child, session, stream->instance, SCOPE_EVENTS,
+	return scope_apply(scope, run_child(stream->run), session, stream->instance, SCOPE_EVENTS,
 			   error) &&
-	       stream_spare_pipeline(stream, session, error) &&
+	       stream_exclude_pipeline(stream, error) &&
 	       probes_enable(stream->probes, stream->instance, error);
 }
 
-/* The probes are turned off at once, as the reader may take its time over the rest. */
-static bool stream_end(struct stream *stream, GError **error)
+static void stream_log_gaps(struct stream *stream)
 {
-	stream->ended = true;
-	return control_write(stream->instance, "tracing_on", "0", error) &&
-	       probes_disable(stream->probes, stream->instance, error);
+	stream->gaps_logged =
+		probes_monitor_warn(probe_monitor_check(stream->monitor), stream->gaps_logged);
+	stream->monitored_at = g_get_monotonic_time();
+}
+
+/* The probes are turned off at once, as the reader may take its time over the rest. */
+static bool stream_stop(struct stream *stream, GError **error)
+{
+	stream->stopped = true;
+	if (!control_write(stream->instance, "tracing_on", "0", error))
+		return false;
+	stream_log_gaps(stream);
+	return probes_disable(stream->probes, stream->instance, error);
 }
 
 /*
@@ -163,13 +159,13 @@ static bool stream_end(struct stream *stream, GError **error)
  */
 static bool stream_wait(struct stream *stream, GPollFD *output, int timeout_ms, GError **error)
 {
-	if (stream->ended) {
+	if (stream->stopped) {
 		bool impatient = signals_count();
 
 		if (!signals_poll(output, 1, impatient ? STALL_MS : -1) && impatient)
 			stream->reader_gone = !g_poll(output, 1, STALL_MS);
-	} else if (watch_wait(&stream->watch, output, 1, timeout_ms) != WATCH_GOES_ON &&
-		   !stream_end(stream, error)) {
+	} else if (run_wait(stream->run, output, 1, timeout_ms) != RUN_ACTIVE &&
+		   !stream_stop(stream, error)) {
 		return false;
 	}
 	stream->reader_gone |= output->revents & (G_IO_ERR | G_IO_HUP | G_IO_NVAL);
@@ -192,8 +188,6 @@ static size_t piece_size(const struct stream *stream, size_t done)
 
 static bool stream_flush(struct stream *stream, GError **error)
 {
-	uint64_t began = trace_time();
-
 	for (size_t done = 0; done < stream->pending->len && !stream->reader_gone;) {
 		GPollFD output = { .fd = stream->fd, .events = G_IO_OUT };
 
@@ -215,32 +209,32 @@ static bool stream_flush(struct stream *stream, GError **error)
 				    stream->options->output ?: "standard output",
 				    g_strerror(errno));
 	}
-	if (stream->echo && stream->pending->len)
-		echo_note_write(stream->echo, began, trace_time());
 	g_string_truncate(stream->pending, 0);
 	return true;
 }
 
-/* Work is handed to whichever kworker is free, and an interrupt lands on any task. */
-static bool stream_admits(struct stream *stream, const struct reading *reading)
+/*
+ * A terminal, sshd or a kernel worker may run traced code to pass a line on, which prints a line.
+ * Those hits are real, and nothing tells them from others, so they are not left out.
+ */
+static void stream_warn_of_feedback(struct stream *stream)
 {
-	if (!stream->echo)
-		return true;
+	gint64 now = g_get_monotonic_time();
 
-	const struct map *map = reading->map;
-	const struct map_block *block = map_block(map, map_site(map, reading->hit.site)->block);
-	const char *who = reading->hit.context == CONTEXT_TASK
-				  ? live_comm(stream->live, reading->hit.pid)
-				  : "an interrupt";
-
-	return echo_admits(stream->echo, map_routine(map, block->routine)->symbol,
-			   g_str_has_prefix(who, "kworker/") ? "kworker" : who, reading->hit.time);
+	if (now - stream->wrote_at > FEEDBACK_PAUSE)
+		stream->busy_since = now;
+	stream->wrote_at = now;
+	if (!stream->may_feed_back || now - stream->busy_since < FEEDBACK_TIME)
+		return;
+	stream->may_feed_back = false;
+	log_notice("the output has not paused; if showing it runs the traced code, it never will\n"
+		   "  to rule that out, write to a file with -o, or trace one process with --pid");
 }
 
 /* Sets *behind if there are more records than one batch. */
 static bool stream_read_batch(struct stream *stream, bool *behind, GError **error)
 {
-	const struct stream_printer *printer = &stream->options->printer;
+	const struct stream_options *options = stream->options;
 	size_t full = stream->pending->len + BATCH_BYTES;
 
 	*behind = true;
@@ -253,83 +247,85 @@ static bool stream_read_batch(struct stream *stream, bool *behind, GError **erro
 		}
 		if (record->missed_events) {
 			stream->lost += MAX(record->missed_events, 0);
-			printer->loss(printer->context, stream->pending, record);
+			options->format->loss(stream->pending, record);
 		}
 
 		const struct reading *reading = reader_read(stream->reader, record, error);
 
 		if (*error)
 			return false;
-		if (reading && stream_admits(stream, reading))
-			printer->hit(printer->context, stream->pending, reading, stream->live);
-		stream->read_until = record->ts;
+		if (reading)
+			options->format->hit(stream->pending, &options->style, reading,
+					     stream->live);
 	}
 	return true;
-}
-
-static bool stream_may_write(struct stream *stream)
-{
-	return !stream->echo || stream->ended || stream->pending->len > MAX_HELD_BYTES ||
-	       echo_may_write(stream->echo, stream->read_until);
 }
 
 static bool stream_pump(struct stream *stream, GError **error)
 {
 	while (!stream->reader_gone) {
-		bool last = stream->ended, behind;
-		uint64_t horizon = live_advance(stream->live, last);
+		bool last = stream->stopped, behind;
 		GPollFD output = { .fd = stream->fd };
 
+		live_advance(stream->live, last);
 		if (!stream_read_batch(stream, &behind, error))
 			return false;
-		if (!behind)
-			stream->read_until = horizon;
-		if (stream->pending->len && stream_may_write(stream) &&
-		    !stream_flush(stream, error))
+		if (stream->pending->len)
+			stream_warn_of_feedback(stream);
+		if (!stream_flush(stream, error))
 			return false;
 		if (last && !behind)
 			break;
-		if (!stream->ended &&
-		    !stream_wait(stream, &output, behind ? 0 : LIVE_PERIOD_MS, error))
+		if (stream->stopped)
+			continue;
+		if (g_get_monotonic_time() - stream->monitored_at > MONITOR_PERIOD)
+			stream_log_gaps(stream);
+		if (!stream_wait(stream, &output, behind ? 0 : LIVE_PERIOD_MS, error))
 			return false;
 	}
 	return true;
 }
 
-static void stream_sum_up(const struct stream *stream)
+/* The header goes first, so that it comes before anything that COMMAND prints. */
+static bool stream_start(struct stream *stream, const struct map *map, GError **error)
 {
-	if (stream->lost)
-		log_notice("%" PRIu64 " events were lost, where the output says so\n"
-			   "  trace less, raise --buffer-size, or count with `linetrace cover`",
-			   stream->lost);
-	if (stream->echo && echo_dropped(stream->echo))
-		log_notice("%" PRIu64 " hits were left out as echoes of our own output",
-			   echo_dropped(stream->echo));
+	const struct scope_options *scope = run_scope(stream->run);
+
+	stream->monitor = probes_monitor_new(stream->probes, map, scope, stream->instance);
+	if (!output_publish(stream->output, error) || !stream_flush(stream, error))
+		return false;
+	run_prime(stream->run);
+	if (!control_write(stream->instance, "tracing_on", "1", error) ||
+	    !run_start(stream->run, error))
+		return false;
+	if (!scope->command)
+		log_notice("tracing at %u site%s%s", stream->probes->installed,
+			   stream->probes->installed == 1 ? "" : "s",
+			   scope->duration > 0 ? "" : "; press Ctrl-C to stop");
+	return true;
 }
 
-bool stream_run(struct session *session, struct map *map, const struct stream_options *options,
+static bool stream_print(struct run *run, struct map *map, const struct stream_options *options,
+			 GError **error)
+{
+	g_auto(Stream) stream = {
+		.options = options,
+		.run = run,
+		.pending = g_string_new(options->header ? options->format->header : NULL),
+	};
+
+	if (!stream_arm(&stream, map, error) || !stream_start(&stream, map, error) ||
+	    !stream_pump(&stream, error))
+		return false;
+	if (stream.lost)
+		log_notice("%" PRIu64 " events were lost, where the output says so\n"
+			   "  trace less, raise --buffer-size, or count with `linetrace cover`",
+			   stream.lost);
+	return output_commit(stream.output, error);
+}
+
+bool stream_run(struct run *run, struct map *map, const struct stream_options *options,
 		GError **error)
 {
-	g_auto(Stream)
-		stream = { .options = options, .pending = g_string_new(options->printer.header) };
-	struct watch_options ends = scope_watch(options->scope, options->child);
-
-	if (!stream_arm(&stream, session, map, error) || !stream_open_output(&stream, error))
-		return false;
-	child_prime(ends.child);
-	if (!control_write(stream.instance, "tracing_on", "1", error))
-		return false;
-	if (!ends.child)
-		log_notice("tracing at %u site%s%s", stream.probes->installed,
-			   stream.probes->installed == 1 ? "" : "s",
-			   ends.duration > 0 ? "" : "; press Ctrl-C to stop");
-	/* The header comes before anything that the command prints. */
-	stream.watch = watch_begin(&(struct watch_options){ 0 });
-	if (!stream_flush(&stream, error))
-		return false;
-	stream.watch = watch_begin(&ends);
-	if (!stream_pump(&stream, error))
-		return false;
-	stream_sum_up(&stream);
-	return true;
+	return stream_print(run, map, options, error) && run_end_session(run, error);
 }

@@ -2,16 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "lib/map/embedded_map.h"
 #include "lib/util/error.h"
 #include "lib/util/log.h"
 #include "record/host/journal.h"
@@ -19,11 +16,12 @@
 #include "record/host/signals.h"
 #include "record/host/snapshot.h"
 #include "record/host/tracefs.h"
+#include "record/tracecmd_files.h"
 
 #define PROGRAM "trace-cmd"
 
 /* Its standard input is a socket to us. If we die it exits, and trace-cmd resets its buffers. */
-#define STAND_IN "/bin/sh", "-c", "echo >&0; read -r line"
+#define PLACEHOLDER_COMMAND "/bin/sh", "-c", "echo >&0; read -r line"
 
 /* Where the kernel takes a breakpoint or a step, if ftrace can see that. */
 #if defined(__aarch64__)
@@ -38,8 +36,9 @@ struct tracecmd {
 	struct session *session;
 	GPid pid; /* 0 once it has been waited for */
 	int socket;
-	char *output;  /* where the trace belongs */
-	char *staging; /* the directory where it is written first, or NULL */
+	struct tracecmd_output output;
+	struct tracecmd_files *files;
+	int lock; /* trace-cmd inherits it, and so holds it for as long as it lives */
 };
 
 bool tracecmd_check_installed(GError **error)
@@ -133,38 +132,23 @@ bool tracecmd_prepare(struct session *session, struct tracecmd_options *options,
 	return true;
 }
 
-/* Gives the path for trace-cmd's -o. */
-static char *output_stage(struct tracecmd *tracecmd, const char *path, GError **error)
+static void descriptor_inherit(int fd)
 {
-	struct journal *journal = session_journal(tracecmd->session);
-
-	if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
-		return g_strdup(path);
-	tracecmd->output = realpath(path, NULL) ?: g_strdup(path);
-
-	g_autofree char *parent = g_path_get_dirname(tracecmd->output);
-	g_autofree char *name = g_path_get_basename(tracecmd->output);
-	g_autofree char *real_parent = realpath(parent, NULL);
-	g_autofree char *hidden = g_strconcat(".linetrace-", journal->token, NULL);
-
-	tracecmd->staging = g_build_filename(real_parent ? real_parent : parent, hidden, NULL);
-	if (!journal_add(journal, JOURNAL_DIRECTORY, tracecmd->staging, "", error))
-		return NULL;
-	if (mkdir(tracecmd->staging, 0700) == 0)
-		return g_build_filename(tracecmd->staging, name, NULL);
-	(void)fail(error, "cannot write %s: %s", path, g_strerror(errno));
-	return NULL;
+	if (fd >= 0)
+		fcntl(fd, F_SETFD, 0);
 }
 
-/*
- * In a session of its own it hears no Ctrl-C or hangup, of which the second would lose the trace.
- */
-static void child_setup(void *lock)
+/* In a session of its own it gets no Ctrl-C or hangup, and a hangup would lose the trace. */
+static void child_setup(void *data)
 {
+	const struct tracecmd *tracecmd = data;
+
 	setsid();
 	signal(SIGPIPE, SIG_IGN);
 	dup2(STDERR_FILENO, STDOUT_FILENO);
-	fcntl(*(int *)lock, F_SETFD, 0);
+	descriptor_inherit(tracecmd->lock);
+	descriptor_inherit(tracecmd->output.directory);
+	tracecmd_files_mount(tracecmd->files);
 }
 
 static bool tracecmd_spawn(struct tracecmd *tracecmd, char **command, GError **error)
@@ -180,9 +164,10 @@ static bool tracecmd_spawn(struct tracecmd *tracecmd, char **command, GError **e
 	g_auto(Descriptor) theirs = ends[1];
 
 	tracecmd->socket = ends[0];
+	tracecmd->lock = lock;
 	if (!g_spawn_async_with_fds(NULL, command, NULL,
 				    G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, child_setup,
-				    &lock, &tracecmd->pid, theirs, -1, -1, error))
+				    tracecmd, &tracecmd->pid, theirs, -1, -1, error))
 		return false;
 
 	g_autofree char *pid = g_strdup_printf("%d", tracecmd->pid);
@@ -238,7 +223,7 @@ static void names_add(const char *instance, const char *file, const char *names)
 }
 
 /* These would otherwise surround each line in a call graph. Not every kernel has them all. */
-static void machinery_hide(const struct probes *probes, const char *instance)
+static void handlers_hide(const struct probes *probes, const char *instance)
 {
 	bool has_kernel = false, has_user = false, has_returns = false;
 	const char *file = control_exists(instance, "set_graph_notrace") ? "set_graph_notrace"
@@ -262,148 +247,94 @@ static void machinery_hide(const struct probes *probes, const char *instance)
 		names_add(instance, file, "*rethook* *kretprobe*");
 }
 
-static char **command_build(struct tracecmd *tracecmd, const struct tracecmd_options *options,
-			    const char *group, GError **error)
+void tracecmd_hide_probe_handlers(const struct tracecmd_options *options,
+				  const struct probes *probes)
+{
+	for (unsigned int i = 0; i < options->sections->len; i++) {
+		const struct tracecmd_section *section = options->sections->pdata[i];
+
+		if (section->graphs)
+			handlers_hide(probes, section->instance);
+	}
+}
+
+static char **command_build(const struct tracecmd_options *options, const char *path,
+			    const char *group)
 {
 	g_autoptr(GStrvBuilder) command = g_strv_builder_new();
 
 	g_strv_builder_add_many(command, PROGRAM, "record", NULL);
-	if (!options->remote) {
-		g_autofree char *path = output_stage(
-			tracecmd, options->output ? options->output : TRACECMD_DEFAULT_OUTPUT,
-			error);
-
-		if (!path)
-			return NULL;
+	if (path)
 		g_strv_builder_add_many(command, "-o", path, NULL);
-	}
-	tracecmd_options_spell(options, group, command);
-	g_strv_builder_add_many(command, STAND_IN, NULL);
+	tracecmd_options_append(options, group, command);
+	g_strv_builder_add_many(command, PLACEHOLDER_COMMAND, NULL);
 	return g_strv_builder_end(command);
 }
 
 struct tracecmd *tracecmd_start(struct probes *probes, const struct tracecmd_options *options,
-				GError **error)
+				const struct tracecmd_output *output, GError **error)
 {
+	struct session *session = probes->session;
 	g_autoptr(Tracecmd) tracecmd = g_new(struct tracecmd, 1);
-
-	*tracecmd = (struct tracecmd){ .session = probes->session, .socket = -1 };
-
-	g_auto(GStrv) command = command_build(tracecmd, options, probes->group, error);
+	g_auto(GStrv) command = command_build(options, output->path, probes->group);
 	g_auto(Descriptor) lock G_GNUC_UNUSED = state_lock_events(false);
 
-	session_hurry(probes->session);
+	*tracecmd =
+		(struct tracecmd){ .session = session,
+				   .socket = -1,
+				   .output = *output,
+				   .files = tracecmd_files_new(session_journal(session)->token) };
+	/* A listener or a host gets these files before the events, and a local trace after them. */
+	if (options->remote)
+		tracecmd_files_update(tracecmd->files);
+	session_hurry(session);
 
-	bool started = command && tracecmd_spawn(tracecmd, command, error) &&
-		       tracecmd_await_start(tracecmd, error);
+	bool started = tracecmd_spawn(tracecmd, command, error);
 
-	session_relax(probes->session);
+	tracecmd_files_unlink(tracecmd->files);
+	started = started && tracecmd_await_start(tracecmd, error);
+	session_relax(session);
 	return started ? g_steal_pointer(&tracecmd) : NULL;
 }
 
-static void buffers_switch(const struct tracecmd_options *options, const char *on)
+void tracecmd_set_tracing(const struct tracecmd_options *options, bool on)
 {
 	for (unsigned int i = 0; i < options->sections->len; i++) {
 		const struct tracecmd_section *section = options->sections->pdata[i];
 
 		if (tracecmd_section_is_used(options, section))
-			control_write(section->instance, "tracing_on", on, NULL);
+			control_write(section->instance, "tracing_on", on ? "1" : "0", NULL);
 	}
 }
 
-bool tracecmd_arm(struct probes *probes, const struct tracecmd_options *options,
-		  struct child *child, GError **error)
-{
-	buffers_switch(options, "0");
-	for (unsigned int i = 0; i < options->sections->len; i++) {
-		const struct tracecmd_section *section = options->sections->pdata[i];
-
-		if (section->graphs)
-			machinery_hide(probes, section->instance);
-	}
-	if (!probes_enable(probes, tracecmd_options_home(options)->instance, error))
-		return false;
-	child_prime(child);
-	buffers_switch(options, "1");
-	return true;
-}
-
-/* trace-cmd reads the formats last, so an event that is made now still gets into the trace. */
-static void misses_note(const struct probes *probes, uint64_t missed)
-{
-	g_autofree char *argument = embedded_map_encode_missed(missed);
-
-	log_notice("the kernel missed %" PRIu64 " hits, such as those inside a probe's own handler",
-		   missed);
-	probes_carry(probes, EMBEDDED_MAP_MISSED_EVENT, argument, NULL);
-}
-
-/* The count pairs the rows of two files, which shift if another run deletes its events. */
-static uint64_t misses_count(struct probes *probes)
-{
-	g_auto(Descriptor) lock G_GNUC_UNUSED = state_lock_events(false);
-
-	return probes_missed_hits(probes);
-}
-
-void tracecmd_disarm(struct probes *probes, const struct tracecmd_options *options)
-{
-	buffers_switch(options, "0");
-
-	uint64_t missed = misses_count(probes);
-
-	/* If this fails, trace-cmd turns them off. */
-	probes_disable(probes, tracecmd_options_home(options)->instance, NULL);
-	if (missed)
-		misses_note(probes, missed);
-}
-
-static void child_detach(void *data G_GNUC_UNUSED)
+static void validator_setup(void *output)
 {
 	setsid();
+	descriptor_inherit(((const struct tracecmd_output *)output)->directory);
 }
 
 /* trace-cmd does not check its last writes, so it can exit with 0 on a full disk. */
-static bool trace_is_whole(const char *path)
+static bool trace_validate(struct tracecmd_output *output, GError **error)
 {
-	const char *command[] = { PROGRAM, "dump", "--validate", "-i", path, NULL };
+	const char *command[] = { PROGRAM, "dump", "--validate", "-i", output->path, NULL };
 	int status;
 
-	return g_spawn_sync(NULL, (char **)command, NULL,
-			    G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL |
-				    G_SPAWN_STDERR_TO_DEV_NULL,
-			    child_detach, NULL, NULL, NULL, &status, NULL) &&
-	       status == 0;
-}
-
-/* With -A there is a file for each guest as well. */
-static bool output_deliver(const struct tracecmd *tracecmd, GError **error)
-{
-	g_autofree char *parent = g_path_get_dirname(tracecmd->staging);
-	g_autofree char *base = g_path_get_basename(tracecmd->output);
-	g_autofree char *staged = g_build_filename(tracecmd->staging, base, NULL);
-	g_autoptr(GDir) files = g_dir_open(tracecmd->staging, 0, error);
-
-	if (!files)
-		return false;
-	if (!trace_is_whole(staged))
-		return fail(
-			error,
-			"cannot write %s: " PROGRAM " left it cut short\n"
-			"  see whether the disk is full; an earlier file of that name is untouched",
-			tracecmd->output);
-	for (const char *name; (name = g_dir_read_name(files));) {
-		g_autofree char *from = g_build_filename(tracecmd->staging, name, NULL);
-		g_autofree char *to = g_build_filename(parent, name, NULL);
-
-		if (rename(from, to) != 0)
-			return fail(error, "cannot write %s: %s", to, g_strerror(errno));
-	}
-	return true;
+	if (g_spawn_sync(NULL, (char **)command, NULL,
+			 G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL |
+				 G_SPAWN_STDERR_TO_DEV_NULL,
+			 validator_setup, output, NULL, NULL, &status, NULL) &&
+	    status == 0)
+		return true;
+	return fail(error,
+		    "cannot write %s: " PROGRAM " left it cut short\n"
+		    "  see whether the disk is full; an earlier file of that name is untouched",
+		    output->name);
 }
 
 bool tracecmd_finish(struct tracecmd *tracecmd, GError **error)
 {
+	tracecmd_files_update(tracecmd->files);
+
 	g_auto(Descriptor) lock G_GNUC_UNUSED = state_lock_events(false);
 
 	session_hurry(tracecmd->session);
@@ -411,7 +342,7 @@ bool tracecmd_finish(struct tracecmd *tracecmd, GError **error)
 	bool finished = tracecmd_wait(tracecmd, error);
 
 	session_relax(tracecmd->session);
-	return finished && (!tracecmd->staging || output_deliver(tracecmd, error));
+	return finished && (!tracecmd->output.path || trace_validate(&tracecmd->output, error));
 }
 
 void tracecmd_free(struct tracecmd *tracecmd)
@@ -422,7 +353,6 @@ void tracecmd_free(struct tracecmd *tracecmd)
 		tracecmd_wait(tracecmd, NULL);
 	if (tracecmd->socket >= 0)
 		close(tracecmd->socket);
-	g_free(tracecmd->output);
-	g_free(tracecmd->staging);
+	tracecmd_files_free(tracecmd->files);
 	g_free(tracecmd);
 }

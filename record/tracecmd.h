@@ -1,15 +1,19 @@
 /*
- * Runs `trace-cmd record` for a session. COMMAND is our child, not trace-cmd's, which would hide
- * its exit status; trace-cmd gets a stand-in that tells us when it is recording and exits when
+ * Runs `trace-cmd record` for a session. COMMAND is our child, because trace-cmd would hide its
+ * exit status. trace-cmd runs a placeholder, which tells us when recording has begun and exits when
  * told.
  */
 #pragma once
 
-#include "record/host/child.h"
 #include "record/install.h"
 #include "record/tracecmd_options.h"
 
-#define TRACECMD_DEFAULT_OUTPUT "trace.dat"
+/* Where trace-cmd writes the trace. */
+struct tracecmd_output {
+	const char *name; /* the user's name for it, for messages */
+	const char *path; /* from output_stage(), or NULL if the trace goes to another machine */
+	int directory;	  /* the descriptor that `path` goes through, or -1 */
+};
 
 bool tracecmd_check_installed(GError **error);
 
@@ -21,16 +25,18 @@ bool tracecmd_prepare(struct session *session, struct tracecmd_options *options,
 
 /* Returns once trace-cmd is recording. The probes are still off. */
 struct tracecmd *tracecmd_start(struct probes *probes, const struct tracecmd_options *options,
-				GError **error);
+				const struct tracecmd_output *output, GError **error);
 
-/* These turn the probes on and off while the buffers are stopped, so that no path lacks a part. */
-bool tracecmd_arm(struct probes *probes, const struct tracecmd_options *options,
-		  struct child *child, GError **error);
-void tracecmd_disarm(struct probes *probes, const struct tracecmd_options *options);
+/* Writes to tracing_on in each buffer that trace-cmd records. */
+void tracecmd_set_tracing(const struct tracecmd_options *options, bool on);
+
+/* Keeps the kernel's own probe handlers out of the output of function_graph. */
+void tracecmd_hide_probe_handlers(const struct tracecmd_options *options,
+				  const struct probes *probes);
 
 bool tracecmd_has_died(const struct tracecmd *tracecmd);
 
-/* Lets it write the trace. Only a whole one takes the place of an earlier file. */
+/* Has it write the trace and exit. Fails unless the trace is complete. */
 bool tracecmd_finish(struct tracecmd *tracecmd, GError **error);
 
 /* Waits for it, if that has not been done, and keeps no trace. */

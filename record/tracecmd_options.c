@@ -201,7 +201,7 @@ int tracecmd_options_take(struct tracecmd_options *options, char **words, GError
 	return 1;
 }
 
-struct tracecmd_section *tracecmd_options_home(const struct tracecmd_options *options)
+struct tracecmd_section *tracecmd_options_probe_section(const struct tracecmd_options *options)
 {
 	for (unsigned int i = 1; i < options->sections->len; i++)
 		if (((struct tracecmd_section *)options->sections->pdata[i])->local)
@@ -213,7 +213,7 @@ bool tracecmd_section_is_used(const struct tracecmd_options *options,
 			      const struct tracecmd_section *section)
 {
 	return section->local && (section->instance || section->has_work ||
-				  section == tracecmd_options_home(options));
+				  section == tracecmd_options_probe_section(options));
 }
 
 void tracecmd_options_move_top(struct tracecmd_options *options, const char *instance)
@@ -232,7 +232,7 @@ static void section_prepend(struct tracecmd_section *section, const char *word)
 	g_ptr_array_insert(section->words, section->instance ? 2 : 0, g_strdup(word));
 }
 
-void tracecmd_options_confine(struct tracecmd_options *options, const char *pids, bool children)
+void tracecmd_options_filter_pids(struct tracecmd_options *options, const char *pids, bool children)
 {
 	const struct tracecmd_section *top = options->sections->pdata[0];
 
@@ -255,8 +255,8 @@ void tracecmd_options_confine(struct tracecmd_options *options, const char *pids
  * probes on ourselves, for just as long as COMMAND runs, and the carriers stay off. That -v has to
  * follow the last -B, which it would otherwise delete.
  */
-void tracecmd_options_spell(const struct tracecmd_options *options, const char *group,
-			    GStrvBuilder *command)
+void tracecmd_options_append(const struct tracecmd_options *options, const char *group,
+			     GStrvBuilder *command)
 {
 	unsigned int last = options->sections->len - 1;
 

@@ -34,7 +34,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TracecmdOptions, tracecmd_options_clear)
 int tracecmd_options_take(struct tracecmd_options *options, char **words, GError **error);
 
 /* The section that records our events: that of the first -B, or else the top level. */
-struct tracecmd_section *tracecmd_options_home(const struct tracecmd_options *options);
+struct tracecmd_section *tracecmd_options_probe_section(const struct tracecmd_options *options);
 
 /* Whether trace-cmd will reset the section's buffer, and record it. */
 bool tracecmd_section_is_used(const struct tracecmd_options *options,
@@ -44,8 +44,9 @@ bool tracecmd_section_is_used(const struct tracecmd_options *options,
 void tracecmd_options_move_top(struct tracecmd_options *options, const char *instance);
 
 /* Confines every buffer to these tasks, "PID,PID...", and with `children` to what they start. */
-void tracecmd_options_confine(struct tracecmd_options *options, const char *pids, bool children);
+void tracecmd_options_filter_pids(struct tracecmd_options *options, const char *pids,
+				  bool children);
 
 /* Appends all the options, and those that put the formats of `group` in the trace. */
-void tracecmd_options_spell(const struct tracecmd_options *options, const char *group,
-			    GStrvBuilder *command);
+void tracecmd_options_append(const struct tracecmd_options *options, const char *group,
+			     GStrvBuilder *command);

@@ -161,10 +161,22 @@ static uint64_t replay_missed(const struct replay *replay)
 	return missed;
 }
 
+/* Why `record` found that any number of hits may be missing, or NULL. Free it. */
+static char *replay_gap_reason(const struct replay *replay)
+{
+	char *reason = NULL;
+
+	for (char **group = replay->groups; *group && !reason; group++)
+		reason = embedded_map_gap(trace_file_tep(replay->file), *group);
+	return reason;
+}
+
 static struct trace_losses replay_losses(const struct replay *replay)
 {
 	struct trace_losses losses = trace_file_losses(replay->file);
+	g_autofree char *gap = replay_gap_reason(replay);
 
+	losses.uncounted |= gap != NULL;
 	losses.lost = count_sum(losses.lost, replay_missed(replay));
 	return losses;
 }
@@ -224,6 +236,7 @@ static void replay_describe_paths(const struct replay *replay, struct coverage *
 void replay_describe(const struct replay *replay, struct coverage *coverage)
 {
 	struct trace_losses losses = replay_losses(replay);
+	g_autofree char *gap = replay_gap_reason(replay);
 
 	coverage->lost = losses.lost;
 	coverage->incomplete |= losses.uncounted;
@@ -239,7 +252,9 @@ void replay_describe(const struct replay *replay, struct coverage *coverage)
 			      " of the lost events are hits that the kernel missed, as it "
 			      "does when a probe fires while another is being handled",
 			      replay_missed(replay));
-	if (losses.uncounted)
+	if (gap)
+		coverage_note(coverage, "no line is called missed, because %s", gap);
+	else if (losses.uncounted)
 		coverage_note(coverage, "events were lost, and the trace does not say how many");
 	if (!losses.lost && !losses.uncounted)
 		replay_describe_paths(replay, coverage);

@@ -14,6 +14,9 @@
 #define DIGITS_PER_FIELD 30
 #define FIELD_SUFFIX "=\\0"
 #define MISSED_PREFIX "hits_"
+/* A field of the gap event is named "g", its number, "_", and these bytes in hex. */
+#define GAP_FIELD_BYTES 14
+#define GAP_FIELDS 100
 #define DIGIT_BITS 5
 #define MAX_BYTES \
 	((size_t)EMBEDDED_MAP_MAX_EVENTS * FIELDS_PER_EVENT * DIGITS_PER_FIELD * DIGIT_BITS / 8)
@@ -325,4 +328,34 @@ uint64_t embedded_map_missed(struct tep_handle *tep, const char *group)
 		if (g_str_has_prefix(field->name, MISSED_PREFIX))
 			return g_ascii_strtoull(field->name + strlen(MISSED_PREFIX), NULL, 10);
 	return 0;
+}
+
+char *embedded_map_encode_gap(const char *reason)
+{
+	GString *fields = g_string_new(NULL);
+
+	for (int field = 0; *reason && field < GAP_FIELDS; field++) {
+		g_string_append_printf(fields, "%sg%02d_", field ? " " : "", field);
+		for (int i = 0; *reason && i < GAP_FIELD_BYTES; i++)
+			g_string_append_printf(fields, "%02x", (unsigned char)*reason++);
+		g_string_append(fields, FIELD_SUFFIX);
+	}
+	return g_string_free(fields, FALSE);
+}
+
+char *embedded_map_gap(struct tep_handle *tep, const char *group)
+{
+	const struct tep_event *event = tep_find_event_by_name(tep, group, EMBEDDED_MAP_GAP_EVENT);
+	g_autoptr(GString) reason = g_string_new(NULL);
+
+	if (!event)
+		return NULL;
+	for (struct tep_format_field *field = event->format.fields; field; field = field->next) {
+		const char *hex = *field->name == 'g' ? strchr(field->name, '_') : NULL;
+
+		for (; hex && g_ascii_isxdigit(hex[1]) && g_ascii_isxdigit(hex[2]); hex += 2)
+			g_string_append_c(reason, (char)(g_ascii_xdigit_value(hex[1]) * 16 +
+							 g_ascii_xdigit_value(hex[2])));
+	}
+	return g_utf8_make_valid(reason->str, -1);
 }

@@ -43,3 +43,11 @@ bool embedded_map_adopt(struct tep_handle *tep, const char *group, struct map *m
 #define EMBEDDED_MAP_MISSED_EVENT "linetrace_missed"
 char *embedded_map_encode_missed(uint64_t hits);
 uint64_t embedded_map_missed(struct tep_handle *tep, const char *group);
+
+/*
+ * If probes may have been hit unseen, an event of this name holds the reason, cut to 1,400 bytes.
+ * embedded_map_gap() returns it, to be freed, or NULL.
+ */
+#define EMBEDDED_MAP_GAP_EVENT "linetrace_gap"
+char *embedded_map_encode_gap(const char *reason);
+char *embedded_map_gap(struct tep_handle *tep, const char *group);

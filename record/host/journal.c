@@ -89,8 +89,8 @@ bool journal_add(struct journal *journal, enum journal_kind kind, const char *na
 
 	if (!journal_write(journal, line, error))
 		return false;
-	(void)array_add(struct journal_entry, journal->entries, kind, g_strdup(name),
-			g_strdup(detail));
+	(void)array_add(struct journal_entry, journal->entries, .kind = kind,
+			.name = g_strdup(name), .detail = g_strdup(detail));
 	return true;
 }
 
@@ -111,8 +111,9 @@ static void journal_read(struct journal *journal, const char *name)
 
 		for (enum journal_kind kind = 0; kind < JOURNAL_KINDS; kind++)
 			if (g_strv_length(parts) == 3 && g_str_equal(parts[0], kind_names[kind]))
-				(void)array_add(struct journal_entry, journal->entries, kind,
-						g_strcompress(parts[1]), g_strcompress(parts[2]));
+				(void)array_add(struct journal_entry, journal->entries,
+						.kind = kind, .name = g_strcompress(parts[1]),
+						.detail = g_strcompress(parts[2]));
 	}
 }
 

@@ -20,6 +20,7 @@ enum journal_kind {
 struct journal_entry {
 	enum journal_kind kind;
 	char *name, *detail;
+	bool undone; /* by this process */
 };
 
 struct journal {

@@ -9,6 +9,7 @@
 #include "lib/util/error.h"
 #include "lib/util/inode.h"
 #include "lib/util/log.h"
+#include "lib/util/output.h"
 #include "record/clean.h"
 #include "record/host/preflight.h"
 #include "record/host/run_directory.h"
@@ -16,6 +17,8 @@
 #include "record/host/signals.h"
 #include "record/host/tracefs.h"
 #include "record/host/watchdog.h"
+
+#define RCU_NORMAL "/sys/kernel/rcu_normal"
 
 /* A descriptor that stays open for as long as a group exists. */
 struct held_file {
@@ -47,6 +50,18 @@ static void leftovers_remove(void)
 		log_notice("removed what an earlier run left when it was killed");
 }
 
+/* Expedited grace periods interrupt every CPU, so a machine that forbids them is obeyed. */
+static void slow_removal_warn(void)
+{
+	g_autofree char *normal = NULL;
+
+	if (g_file_get_contents(RCU_NORMAL, &normal, NULL, NULL) && *normal != '0')
+		log_notice(
+			"removing the probes will be slow, minutes for thousands, because " RCU_NORMAL
+			" is 1, as on PREEMPT_RT\n"
+			"  trace less code, or write 0 to it if real-time tasks can bear expedited RCU");
+}
+
 struct session *session_begin(GError **error)
 {
 	if (!preflight_tracefs(error))
@@ -57,6 +72,7 @@ struct session *session_begin(GError **error)
 
 	if (!journal)
 		return NULL;
+	slow_removal_warn();
 	leftovers_remove();
 
 	struct watchdog *watchdog = watchdog_start(journal, error);
@@ -96,6 +112,25 @@ static void held_add(struct session *session, const char *group, int fd, const c
 	(void)array_add(struct held_file, session->held,
 			g_string_chunk_insert_const(session->names, group), fd,
 			path ? g_string_chunk_insert_const(session->names, path) : NULL);
+}
+
+bool session_restore_kernel(struct session *session, GError **error)
+{
+	if (!clean_kernel_state(session->journal, error))
+		return false;
+	g_clear_pointer(&session->watchdog, watchdog_stop);
+	return true;
+}
+
+struct output *session_open_output(struct session *session, const char *path, GError **error)
+{
+	g_autoptr(Output) output = output_open(path, error);
+	g_autofree char *name = g_strconcat(".linetrace-", session->journal->token, NULL);
+
+	return output && journal_add(session->journal, JOURNAL_DIRECTORY,
+				     output_name_scratch(output, name), "", error)
+		       ? g_steal_pointer(&output)
+		       : NULL;
 }
 
 bool session_end(struct session *session, GError **error)

@@ -16,6 +16,12 @@ struct session *session_begin(GError **error);
  */
 bool session_end(struct session *session, GError **error);
 
+/* The same, but it leaves the files of session_open_output(). Only session_end() may follow. */
+bool session_restore_kernel(struct session *session, GError **error);
+
+/* output_open(), with its private directory in the journal. Free it before the session ends. */
+struct output *session_open_output(struct session *session, const char *path, GError **error);
+
 /* Ends it if need be, with a notice in place of an error. */
 void session_free(struct session *session);
 

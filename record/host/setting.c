@@ -14,6 +14,7 @@ static const struct {
 	[SETTING_EXPEDITED_RCU] = { "rcu_expedited", "/sys/kernel/rcu_expedited", "1" },
 	[SETTING_PLAIN_KPROBES] = { "kprobes-optimization", "/proc/sys/debug/kprobes-optimization",
 				    "0" },
+	[SETTING_KERNEL_ADDRESSES] = { "kptr_restrict", "/proc/sys/kernel/kptr_restrict", "1" },
 };
 
 /* The state file holds the boot id, a space and the earlier value. */

@@ -9,11 +9,12 @@
 
 enum setting {
 	SETTING_EXPEDITED_RCU,
-	SETTING_PLAIN_KPROBES, /* breakpoints are not rewritten into jumps */
+	SETTING_PLAIN_KPROBES,	  /* breakpoints are not rewritten into jumps */
+	SETTING_KERNEL_ADDRESSES, /* root can see them in /proc/kallsyms */
 	SETTINGS
 };
 
-/* Gives a descriptor for setting_release(). Settings only save time, so -1 is no error. */
+/* Gives a descriptor for setting_release(). A run works without them, so -1 is no error. */
 int setting_hold(enum setting setting);
 void setting_release(enum setting setting, int hold);
 

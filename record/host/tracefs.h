@@ -1,6 +1,10 @@
 /*
  * Reads and writes the control files of tracefs, with errors that say what the kernel objected to.
  * `instance` is a name, or NULL for the top level, and `file` is like "events/GROUP/enable".
+ *
+ * libtracefs has functions for these files, but they make one write() where the kernel takes one
+ * word of a list from each, and need a handle for each instance. Its tracefs_error_last() gives the
+ * last entry of the error log, which may be another process's.
  */
 #pragma once
 

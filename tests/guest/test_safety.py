@@ -62,6 +62,15 @@ class Safety(TestCase):
         with contextlib.suppress(ProcessLookupError):
             os.killpg(group, signal.SIGKILL)
 
+    @staticmethod
+    def kill_with_children(process):
+        """As a cgroup is killed: the watchdog and trace-cmd die too."""
+        process.send_signal(signal.SIGSTOP)
+        children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+        for pid in [*map(int, children), process.pid]:
+            os.kill(pid, signal.SIGKILL)
+        process.wait()
+
     def stop(self, process, number=signal.SIGTERM):
         process.send_signal(number)
         stdout, stderr = process.communicate()
@@ -109,8 +118,7 @@ class NothingLeftBehind(Safety):
         before = tracing_state()
         process = self.start(LINETRACE, "probes", "--install", "--map", prepared("safety-big"))
         wait_until(lambda: probe_count() > 5)
-        process.kill()
-        process.wait()
+        self.kill_with_children(process)
         self.assertEqual(EXPEDITED.read_text(), "1\n")
         listed = linetrace("clean", "--list").stdout
         self.assertRegex(listed, r"rcu_expedited\ngroup linetrace \(left by a dead run\)")
@@ -122,11 +130,7 @@ class NothingLeftBehind(Safety):
     def test_clean_undoes_a_kill_of_trace_cmd_too(self):
         process = self.hold("record", *TICK, "-F", "-p", "function", "-l", "vfs_read", "-e",
                             "sched:sched_switch", "-B", "second")
-        children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-        process.send_signal(signal.SIGSTOP)
-        for pid in [*map(int, children), process.pid]:
-            os.kill(pid, signal.SIGKILL)
-        process.wait()
+        self.kill_with_children(process)
         self.assertEqual((TRACEFS / "current_tracer").read_text(), "function\n")
         linetrace("clean")
         self.assertEqual(os.listdir(process.dir), ["ticked"])
@@ -136,8 +140,7 @@ class NothingLeftBehind(Safety):
         for subcommand in WATCHERS:
             with self.subTest(subcommand):
                 process = self.hold(subcommand, *TICK)
-                self.kill_group(process.pid)
-                process.wait()
+                self.kill_with_children(process)
                 self.assertNotEqual(tracing_state(), before)
                 self.assertIn("earlier run", linetrace("cover", *TICK, "true").stderr)
                 self.assertEqual(tracing_state(), before)
@@ -147,8 +150,7 @@ class NothingLeftBehind(Safety):
         for words in (["why"], ["record", "--map", prepared("safety-stacks")]):
             with self.subTest(words[0]):
                 process = self.hold(*words)
-                process.kill()
-                process.wait()
+                self.kill_with_children(process)
                 self.assertNotEqual(tracing_state(), before)
                 linetrace("clean")
                 self.assertEqual(tracing_state(), before)

@@ -1,4 +1,4 @@
-"""`linetrace stream`: what it prints, how it ends, and that it does not feed on its own output."""
+"""`linetrace stream`: what it prints, how it ends, and what its own output causes."""
 
 import json
 import os
@@ -142,15 +142,13 @@ class Feedback(StreamCase):
         self.assertIn(str(os.getpid()), [pid for _, pid in tasks])
         self.assertFalse({"cat", "linetrace"} & {name for name, _ in tasks})
 
-    def test_loop_through_a_terminal_dies_out(self):
+    def test_loop_through_a_terminal_gets_a_warning(self):
         master, terminal = pty.openpty()
         self.addCleanup(os.close, master)
         self.addCleanup(os.close, terminal)
         stream = self.attach("--map", prepared("stream-tty.map"), stdout=terminal)
         os.write(terminal, b"start\n")
-        shown = b""
-        while len(shown) < 50000 and select.select([master], [], [], 2)[0]:
-            shown += os.read(master, 4096)
-        self.assertIn(shown.count(b"kworker"), range(1, 100))
+        while stream.stderr not in select.select([master, stream.stderr], [], [], 60)[0]:
+            self.assertTrue(os.read(master, 4096))
         stream.terminate()
-        self.assertIn("makes kworker run flush_to_ldisc", stream.communicate()[1])
+        self.assertRegex(stream.communicate()[1], "has not paused.*\n.*-o")

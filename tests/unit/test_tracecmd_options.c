@@ -14,8 +14,8 @@ static char *translate(const char *line)
 	if (error)
 		return g_strdup(error->code == ERROR_USAGE ? error->message : "");
 	if (options.follow)
-		tracecmd_options_confine(&options, "7", false);
-	tracecmd_options_spell(&options, "G", command);
+		tracecmd_options_filter_pids(&options, "7", false);
+	tracecmd_options_append(&options, "G", command);
 
 	g_auto(GStrv) spelled = g_strv_builder_end(command);
 

@@ -1,10 +1,10 @@
-/* Finds the rest of the pipeline that we are at the head of. */
+#include "record/host/pipeline.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "lib/util/array.h"
-#include "record/stream_echo.h"
 
 static pid_t process_parent(pid_t pid)
 {
@@ -39,7 +39,7 @@ static void pipe_add_readers(const char *pipe, GHashTable *known, GArray *reader
 	}
 }
 
-GArray *echo_find_readers(int fd)
+GArray *pipeline_find_readers(int fd)
 {
 	g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
 	g_autofree char *ours = process_pipe(getpid(), fd);

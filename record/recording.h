@@ -1,0 +1,25 @@
+/* What `linetrace record` does: sets a map's probes, and has trace-cmd record them for a run. */
+#pragma once
+
+#include "lib/map/map.h"
+#include "record/run.h"
+#include "record/tracecmd_options.h"
+
+struct recording_options {
+	struct tracecmd_options *tracecmd; /* the run's own options are added to it */
+	unsigned int max_sites;		   /* 0 for the default */
+	/*
+	 * May add to the trace when it is complete and the probes are off, before it takes the
+	 * place of an earlier file. `path` is NULL if the trace was sent to another machine.
+	 */
+	void (*amend)(void *context, const char *path);
+	void *context;
+};
+
+/* Fails if this machine cannot make such a recording. It changes nothing, and needs no map. */
+bool recording_check(const struct tracecmd_options *tracecmd, const struct scope_options *scope,
+		     GError **error);
+
+/* Starts the run, and returns when the trace is saved and the session has ended. */
+bool recording_run(struct run *run, struct map *map, const struct recording_options *options,
+		   GError **error);
