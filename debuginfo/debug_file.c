@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <elfutils/libdwelf.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -28,21 +29,50 @@ static void search_reject(struct debuginfo_search *search, char *reason)
 		search->rejected = reason;
 }
 
-void debuginfo_try(struct debuginfo_search *search, const char *format, ...)
+static const char *search_root(const struct debuginfo_search *search)
+{
+	return search->access ? file_access_root(search->access) : "";
+}
+
+/* Our own user chose these directories, so the program's owner need not be able to read them. */
+static bool path_is_in_debug_directory(const char *path)
+{
+	g_auto(GStrv) directories = debuginfo_directories("");
+
+	for (char **top = directories; *top; top++)
+		if (g_str_has_prefix(path, *top) && path[strlen(*top)] == '/' &&
+		    !strstr(path + strlen(*top), "/../"))
+			return true;
+	return false;
+}
+
+/* NULL with no error if there is no such file. */
+static struct elf_file *candidate_open(const struct file_access *access, const char *path,
+				       GError **error)
+{
+	g_autofree char *refusal = NULL;
+
+	if (!access || path_is_in_debug_directory(path))
+		return g_file_test(path, G_FILE_TEST_IS_REGULAR) ? elf_file_open(path, error)
+								 : NULL;
+
+	int fd = file_access_open(access, NULL, path, &refusal);
+
+	if (fd >= 0)
+		return elf_file_open_fd(fd, path, error);
+	if (refusal || (errno == EACCES && g_file_test(path, G_FILE_TEST_IS_REGULAR)))
+		(void)fail(error, "cannot read %s: %s", path, refusal ?: g_strerror(EACCES));
+	return NULL;
+}
+
+static void search_try_path(struct debuginfo_search *search, const struct file_access *access,
+			    const char *path)
 {
 	g_autoptr(GError) error = NULL;
-	va_list arguments;
+	g_autoptr(ElfFile) file = candidate_open(access, path, &error);
 
-	if (search->found)
+	if (!file && !error)
 		return;
-	va_start(arguments, format);
-	g_autofree char *path = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
-	if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
-		return;
-
-	g_autoptr(ElfFile) file = elf_file_open(path, &error);
-
 	if (!file)
 		search_reject(search, g_strndup(error->message, strcspn(error->message, "\n")));
 	else if (*search->build_id && !g_str_equal(file->build_id, search->build_id))
@@ -53,6 +83,18 @@ void debuginfo_try(struct debuginfo_search *search, const char *format, ...)
 					search->build_id));
 	else if (search->for_code ? elf_file_has_code(file) : elf_file_has_dwarf(file))
 		search->found = g_steal_pointer(&file);
+}
+
+void debuginfo_try(struct debuginfo_search *search, const char *format, ...)
+{
+	va_list arguments;
+
+	if (search->found)
+		return;
+	va_start(arguments, format);
+	g_autofree char *path = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	search_try_path(search, search->access, path);
 }
 
 GStrv debuginfo_directories(const char *root)
@@ -70,9 +112,9 @@ GStrv debuginfo_directories(const char *root)
 	return g_strv_builder_end(all);
 }
 
-void debuginfo_try_build_id(struct debuginfo_search *search, const char *root)
+void debuginfo_try_build_id(struct debuginfo_search *search)
 {
-	g_auto(GStrv) directories = debuginfo_directories(root);
+	g_auto(GStrv) directories = debuginfo_directories(search_root(search));
 	const char *id = search->build_id;
 
 	for (char **directory = directories; *id && *directory; directory++) {
@@ -152,7 +194,7 @@ void debuginfo_try_servers(struct debuginfo_search *search)
 		return;
 	}
 	close(fd);
-	debuginfo_try(search, "%s", path);
+	search_try_path(search, NULL, path);
 }
 
 char *debuginfo_fetch_source(const char *build_id, const char *path)
@@ -194,15 +236,15 @@ static void search_check_sum(struct debuginfo_search *search, uint32_t wanted)
 }
 
 static void search_try_link(struct debuginfo_search *search, const struct elf_file *program,
-			    const char *root)
+			    const char *directory)
 {
+	const char *root = search_root(search);
 	GElf_Word sum;
 	const char *link = dwelf_elf_gnu_debuglink(program->elf, &sum);
 
 	if (search->found || !link)
 		return;
 
-	g_autofree char *directory = g_path_get_dirname(program->path);
 	g_auto(GStrv) directories = debuginfo_directories(root);
 	g_autoptr(GPtrArray) places = g_ptr_array_new_with_free_func(g_free);
 	const char *inside =
@@ -221,10 +263,10 @@ static void search_try_link(struct debuginfo_search *search, const struct elf_fi
 }
 
 void debuginfo_find_for_program(struct debuginfo_search *search, const struct elf_file *program,
-				const char *root)
+				const char *directory)
 {
-	debuginfo_try_build_id(search, root);
-	search_try_link(search, program, root);
+	debuginfo_try_build_id(search);
+	search_try_link(search, program, directory);
 	if (*search->build_id)
 		debuginfo_try(search, "%s.debug", program->path);
 	debuginfo_try_servers(search);
@@ -233,9 +275,12 @@ void debuginfo_find_for_program(struct debuginfo_search *search, const struct el
 static void search_try_shared(struct debuginfo_search *search, const struct object *object,
 			      const char *name)
 {
-	const char *root = object->private->root;
+	const char *root = search_root(search);
 	g_autofree char *real = *root ? NULL : realpath(object->private->debug->path, NULL);
-	g_autofree char *directory = g_path_get_dirname(real ?: object->private->debug->path);
+	bool separate = object->private->debug != object->private->code;
+	g_autofree char *directory =
+		real || separate ? g_path_get_dirname(real ?: object->private->debug->path)
+				 : g_strdup(object->directory);
 	g_autofree char *base = g_path_get_basename(name);
 	g_auto(GStrv) directories = debuginfo_directories(root);
 	const char *below = path_below(name, DEBUG_DIRECTORY);
@@ -244,7 +289,7 @@ static void search_try_shared(struct debuginfo_search *search, const struct obje
 	debuginfo_try(search, "%s/%s", directory, base);
 	for (char **top = directories; below && *top; top++)
 		debuginfo_try(search, "%s/%s", *top, below);
-	debuginfo_try_build_id(search, root);
+	debuginfo_try_build_id(search);
 	debuginfo_try_servers(search);
 }
 
@@ -261,7 +306,8 @@ bool debuginfo_attach_shared(struct object *object, GError **error)
 			    object->name);
 
 	g_autofree char *build_id = build_id_format(id, size);
-	g_auto(DebuginfoSearch) search = { .build_id = build_id, .for_code = true };
+	g_auto(DebuginfoSearch)
+		search = { .build_id = build_id, .for_code = true, .access = object->access };
 
 	/* It may hold only strings, so any file of that build will do. */
 	search_try_shared(&search, object, name);
@@ -272,6 +318,7 @@ bool debuginfo_attach_shared(struct object *object, GError **error)
 		return fail(error, "the DWARF of %s needs %s, which dwz split off\n  %s",
 			    object->name, name,
 			    search.rejected ?: "put it there, or beside the debug file");
+	file_access_add_user(object->access, private->shared->owner);
 	dwarf_setalt(object->dwarf, private->shared_dwarf);
 	return true;
 }

@@ -5,8 +5,9 @@
 
 /* A search for the file of one build. Start it with the fields before `found`. */
 struct debuginfo_search {
-	const char *build_id; /* "" takes any file */
-	bool for_code;	      /* it must hold the code, rather than DWARF */
+	const char *build_id;		  /* "" takes any file */
+	bool for_code;			  /* it must hold the code, rather than DWARF */
+	const struct file_access *access; /* of the object that names the file, or NULL */
 	struct elf_file *found;
 	char *rejected; /* what was wrong with the first file that was there and would not do */
 };
@@ -19,8 +20,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DebuginfoSearch, debuginfo_search_clear)
 /* Each of these does nothing once a file is found. This one tries a path. */
 void debuginfo_try(struct debuginfo_search *search, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* Tries the .build-id directories, under `root` and then ours. */
-void debuginfo_try_build_id(struct debuginfo_search *search, const char *root);
+/* Tries the .build-id directories, in the object's container and then here. */
+void debuginfo_try_build_id(struct debuginfo_search *search);
 
 /* Asks the servers in DEBUGINFOD_URLS. */
 void debuginfo_try_servers(struct debuginfo_search *search);
@@ -31,9 +32,9 @@ void debuginfo_allow_servers(bool allowed);
 /* Those of LINETRACE_DEBUG_PATH, /usr/lib/debug under `root`, and our own. */
 GStrv debuginfo_directories(const char *root);
 
-/* Tries all that for a program or library, and what its .gnu_debuglink names. */
+/* Tries all of those for a program in `directory`, and the file that .gnu_debuglink names. */
 void debuginfo_find_for_program(struct debuginfo_search *search, const struct elf_file *program,
-				const char *root);
+				const char *directory);
 
 /* Gives the object's DWARF the file that dwz moved part of it to, if it names one. */
 bool debuginfo_attach_shared(struct object *object, GError **error);

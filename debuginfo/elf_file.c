@@ -112,18 +112,11 @@ static bool elf_file_begin(struct elf_file *file, GError **error)
 	char start[EI_NIDENT] = "";
 	struct stat status;
 
-	/* Opening a device can have effects, and opening a FIFO waits. */
-	if (stat(file->path, &status))
-		return fail(error, "cannot open %s: %s", file->path, g_strerror(errno));
-	if (!S_ISREG(status.st_mode))
-		return fail(error, "%s is %s", file->path,
-			    S_ISDIR(status.st_mode) ? "a directory" : "not a regular file");
-	file->fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	if (file->fd < 0 || fstat(file->fd, &status) ||
-	    pread(file->fd, start, sizeof(start) - 1, 0) < 0)
+	if (fstat(file->fd, &status) || pread(file->fd, start, sizeof(start) - 1, 0) < 0)
 		return fail(error, "cannot read %s: %s", file->path, g_strerror(errno));
 	file->size = status.st_size;
 	file->modified = status.st_mtime;
+	file->owner = status.st_uid;
 	elf_version(EV_CURRENT);
 	if (!g_str_has_prefix(start, ELFMAG))
 		return elf_file_unpack(file, start, error);
@@ -165,16 +158,41 @@ static bool elf_file_check(struct elf_file *file, GError **error)
 	return true;
 }
 
-struct elf_file *elf_file_open(const char *path, GError **error)
+struct elf_file *elf_file_open_fd(int fd, const char *path, GError **error)
 {
 	g_autoptr(ElfFile) file = g_new0(struct elf_file, 1);
 
+	file->fd = fd;
 	file->path = g_strdup(path);
-	file->fd = -1;
 	if (!elf_file_begin(file, error) || !elf_file_check(file, error))
 		return NULL;
 	file->build_id = build_id_of(file->elf);
 	return g_steal_pointer(&file);
+}
+
+static bool path_check_regular(const char *path, GError **error)
+{
+	struct stat status;
+
+	if (stat(path, &status))
+		return fail(error, "cannot open %s: %s", path, g_strerror(errno));
+	return S_ISREG(status.st_mode) ||
+	       fail(error, "%s is %s", path,
+		    S_ISDIR(status.st_mode) ? "a directory" : "not a regular file");
+}
+
+struct elf_file *elf_file_open(const char *path, GError **error)
+{
+	/* Opening a device can have effects, and opening a FIFO waits. */
+	if (!path_check_regular(path, error))
+		return NULL;
+
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	if (fd >= 0)
+		return elf_file_open_fd(fd, path, error);
+	(void)fail(error, "cannot read %s: %s", path, g_strerror(errno));
+	return NULL;
 }
 
 void elf_file_free(struct elf_file *file)

@@ -5,6 +5,7 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 struct elf_file {
 	char *path;
@@ -12,12 +13,16 @@ struct elf_file {
 	GElf_Ehdr header;
 	char *build_id; /* lower-case hexadecimal, "" if it has none */
 	int64_t size, modified;
+	uid_t owner;
 	int fd;
 	GByteArray *image; /* of a compressed file */
 };
 
 /* The error names the file and what is wrong with it. All its sections lie within it. */
 struct elf_file *elf_file_open(const char *path, GError **error);
+
+/* The same for a regular file that is open already. It takes over `fd`. */
+struct elf_file *elf_file_open_fd(int fd, const char *path, GError **error);
 void elf_file_free(struct elf_file *file);
 
 typedef struct elf_file ElfFile;

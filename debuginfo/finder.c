@@ -225,7 +225,7 @@ static bool finder_explain_modules(struct finder *finder, const struct spec *spe
 
 static const char *object_problem(struct object *object)
 {
-	struct index *index = object->private->index;
+	struct index *index = object->index;
 
 	return index_string(index, index_header(index)->problem);
 }

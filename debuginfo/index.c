@@ -121,16 +121,20 @@ static void index_make_whole(struct index *index)
 		cache_prune();
 }
 
-/* The build id is not enough: dwz, strip and objcopy keep it while they move every entry. */
+/*
+ * The build id is not enough: dwz, strip and objcopy keep it while they move every entry. And
+ * anyone can copy it, so one user's file must not get an entry that is read for another's.
+ */
 static char *index_key(const struct object *object)
 {
 	const struct elf_file *file = object->private->debug;
 
 	if (!object->dwarf || !*object->build_id || file->size < MIN_CACHED_SIZE)
 		return NULL;
-	return g_strdup_printf("index %d %d %d %s %" PRId64 " %" PRId64 " %" PRId64, INDEX_VERSION,
-			       G_BYTE_ORDER, object->kind, object->build_id, file->size,
-			       file->modified, object_symbol_file(object)->size);
+	return g_strdup_printf("index %d %d %d %u %s %" PRId64 " %" PRId64 " %" PRId64,
+			       INDEX_VERSION, G_BYTE_ORDER, object->kind, file->owner,
+			       object->build_id, file->size, file->modified,
+			       object_symbol_file(object)->size);
 }
 
 struct index *index_open(struct object *object)

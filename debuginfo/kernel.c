@@ -23,7 +23,7 @@
 bool kernel_is_running(const struct object *kernel, const struct kernel_layout *running)
 {
 	return *running->build_id ? g_str_equal(running->build_id, kernel->build_id)
-				  : !g_strcmp0(running->release, kernel->private->release);
+				  : !g_strcmp0(running->release, kernel->release);
 }
 
 static char *kernel_read_release(struct object *kernel)
@@ -55,7 +55,7 @@ static void kernel_find_debuginfo(struct debuginfo_search *search, const char *r
 		debuginfo_try(search, "%s/usr/lib/modules/%s/vmlinux.debug", *top, release);
 		debuginfo_try(search, "%s/lib/modules/%s/vmlinux.debug", *top, release);
 	}
-	debuginfo_try_build_id(search, "");
+	debuginfo_try_build_id(search);
 	debuginfo_try(search, "/lib/modules/%s/build/vmlinux", release);
 	debuginfo_try(search, "/lib/modules/%s/vmlinux", release);
 	debuginfo_try(search, "/boot/vmlinux-%s", release);
@@ -84,7 +84,7 @@ static struct elf_file *kernel_find_code(const struct elf_file *debug, const cha
 		debuginfo_try(&search, "/boot/vmlinux-%s%s", release, suffixes[i]);
 		debuginfo_try(&search, "/lib/modules/%s/vmlinux%s", release, suffixes[i]);
 	}
-	debuginfo_try_build_id(&search, "");
+	debuginfo_try_build_id(&search);
 	debuginfo_try_servers(&search);
 	return g_steal_pointer(&search.found);
 }
@@ -128,7 +128,7 @@ static struct object *kernel_load(struct elf_file *file, const char *release, GE
 			   path);
 		return NULL;
 	}
-	kernel->private->release = kernel_read_release(kernel);
+	kernel->release = kernel_read_release(kernel);
 	if (!kernel->dwarf && !kernel->no_dwarf)
 		kernel->no_dwarf = g_strdup_printf(
 			"no debuginfo in %s\n  pass the vmlinux of the kernel's debug package",
@@ -149,7 +149,7 @@ static struct object *kernel_from_kallsyms(const struct debuginfo_search *search
 	kernel->big_endian = G_BYTE_ORDER == G_BIG_ENDIAN;
 	kernel->build_id = g_strdup(search->build_id);
 	kernel->no_dwarf = debuginfo_explain(search, what, advice, "pass --vmlinux FILE");
-	private->release = g_strdup(release);
+	kernel->release = g_strdup(release);
 	private->kallsyms = running->read_symbols ? running->read_symbols() : NULL;
 	if (!private->kallsyms) {
 		(void)fail(error, "%s", kernel->no_dwarf);
@@ -157,7 +157,7 @@ static struct object *kernel_from_kallsyms(const struct debuginfo_search *search
 	}
 	(void)array_add(struct section, private->sections, ".text", KALLSYMS_BASE,
 			UINT64_MAX - KALLSYMS_BASE, NULL, true);
-	private->index = index_open(kernel);
+	kernel->index = index_open(kernel);
 	return g_steal_pointer(&kernel);
 }
 

@@ -288,7 +288,7 @@ bool lookup_matches(struct object *object, const struct spec *spec, GArray *matc
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
 	g_autoptr(GArray) found = array_new(struct match);
-	struct lookup lookup = { object, object->private->index, spec, found, seen };
+	struct lookup lookup = { object, object->index, spec, found, seen };
 
 	if (spec->kind == SPEC_FUNCTION)
 		lookup_function(&lookup);

@@ -17,7 +17,7 @@ static bool function_is_inlined_only(struct index *index, const struct index_fun
 static struct function_name function_describe(struct object *object,
 					      const struct index_function *function)
 {
-	struct index *index = object->private->index;
+	struct index *index = object->index;
 
 	return (struct function_name){ index_string(index, function->name),
 				       index_short_path(index, index_file(index, function->file)),
@@ -28,7 +28,7 @@ static struct function_name function_describe(struct object *object,
 /* A symbol adds a name if no DWARF covers it, or if it is an alias that others link to. */
 static void symbol_add_name(struct object *object, const struct index_symbol *symbol, GArray *names)
 {
-	struct index *index = object->private->index;
+	struct index *index = object->index;
 	uint32_t routine = index_routine_at(index, symbol->address);
 	const char *raw = index_string(index, symbol->name);
 	g_autofree char *name = name_of_symbol(raw);
@@ -45,7 +45,7 @@ static void symbol_add_name(struct object *object, const struct index_symbol *sy
 
 void lookup_functions(struct object *object, const char *glob, GArray *names)
 {
-	struct index *index = object->private->index;
+	struct index *index = object->index;
 	struct map_span span = lookup_candidates(index, glob);
 
 	span_each (row, span) {
@@ -99,7 +99,7 @@ static bool object_imports(struct object *object, const char *name)
 
 bool lookup_explain(struct object *object, const struct spec *spec, GString *out)
 {
-	struct index *index = object->private->index;
+	struct index *index = object->index;
 	struct map_span span = index_symbols_named(index, spec->place, false);
 
 	if (spec->kind != SPEC_FUNCTION)
@@ -126,7 +126,7 @@ bool lookup_explain(struct object *object, const struct spec *spec, GString *out
 
 void lookup_near_names(struct object *object, const struct spec *spec, struct near_names *near)
 {
-	struct index *index = object->private->index;
+	struct index *index = object->index;
 
 	if (spec->kind == SPEC_PATH) {
 		for (uint32_t row = 0; row < index_count(index, INDEX_FILES); row++) {

@@ -56,7 +56,7 @@ struct modules *modules_new(const struct object *kernel, const struct kernel_lay
 	if (running && (!kernel || kernel_is_running(kernel, running)))
 		modules->running = running;
 
-	const char *release = kernel ? kernel->private->release : NULL;
+	const char *release = kernel ? kernel->release : NULL;
 
 	modules->release = g_strdup(modules->running ? running->release : release ?: "unknown");
 	modules->trees = g_ptr_array_new_with_free_func(g_free);
@@ -170,7 +170,7 @@ static void modules_try_trees(struct modules *modules, struct debuginfo_search *
 		for (const char *const *suffix = suffixes; *suffix; suffix++)
 			debuginfo_try(search, "%s/%s%s", (char *)modules->trees->pdata[i], path,
 				      *suffix);
-	debuginfo_try_build_id(search, "");
+	debuginfo_try_build_id(search);
 }
 
 GStrv modules_loaded(const struct modules *modules)
@@ -277,11 +277,11 @@ static struct object *modules_load(struct modules *modules, struct elf_file *fil
 				      path);
 	}
 	if (!whole && has_code)
-		debuginfo_find_for_program(&search, file, "");
+		debuginfo_find_for_program(&search, file, module->directory);
 
 	struct elf_file *other = whole ? file : g_steal_pointer(&search.found);
 
-	module->private->release = module_info(file, "vermagic=") ?: g_strdup(modules->release);
+	module->release = module_info(file, "vermagic=") ?: g_strdup(modules->release);
 	if (!object_load(module, has_code ? file : other, has_code ? other : file, error))
 		return NULL;
 	if (!other && !has_code) {
@@ -289,7 +289,7 @@ static struct object *modules_load(struct modules *modules, struct elf_file *fil
 		return NULL;
 	}
 	if (!other) {
-		g_autofree char *advice = package_advice_for_kernel(module->private->release);
+		g_autofree char *advice = package_advice_for_kernel(module->release);
 		g_autofree char *what = g_strconcat("module ", name, NULL);
 
 		module->no_dwarf = debuginfo_explain(&search, what, advice, "pass --kmod FILE");

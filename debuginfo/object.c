@@ -1,8 +1,10 @@
 #include "debuginfo/object_private.h"
 
 #include <dwarf.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "debuginfo/debug_file.h"
 #include "debuginfo/eh_frame.h"
@@ -24,7 +26,8 @@ struct object *object_new(enum object_kind kind, const char *name, const char *p
 	object->name = g_utf8_make_valid(name, -1);
 	object->path = g_strdup(path);
 	object->private = private;
-	private->root = g_strdup("");
+	object->access = file_access_new("");
+	object->directory = g_path_get_dirname(path);
 	private->sections = array_new(struct section);
 	private->relocations = array_new(struct relocation);
 	private->symbols = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -32,6 +35,7 @@ struct object *object_new(enum object_kind kind, const char *name, const char *p
 	private->file_tables =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)file_table_free);
 	private->skeletons = g_hash_table_new(NULL, NULL);
+	private->split_units = g_hash_table_new(NULL, NULL);
 	private->names = g_hash_table_new(NULL, NULL);
 	private->qualifiers = g_hash_table_new(NULL, NULL);
 	private->strings = g_string_chunk_new(4096);
@@ -45,7 +49,7 @@ void object_free(struct object *object)
 
 	struct object_private *private = object->private;
 
-	index_free(private->index);
+	index_free(object->index);
 	dwarf_end(object->dwarf);
 	dwarf_end(private->shared_dwarf);
 	elf_file_free(private->shared);
@@ -58,12 +62,14 @@ void object_free(struct object *object)
 	g_hash_table_unref(private->made_symbols);
 	g_hash_table_unref(private->file_tables);
 	g_hash_table_unref(private->skeletons);
+	g_hash_table_unref(private->split_units);
 	g_hash_table_unref(private->names);
 	g_hash_table_unref(private->qualifiers);
 	g_string_chunk_free(private->strings);
-	g_free(private->root);
+	file_access_free(object->access);
+	g_free(object->directory);
 	g_free(private->rejected);
-	g_free(private->release);
+	g_free(object->release);
 	g_free(private->kallsyms);
 	g_free(private);
 	g_free(object->name);
@@ -142,6 +148,11 @@ bool object_load(struct object *object, struct elf_file *code, struct elf_file *
 	object->machine = file->header.e_machine;
 	object->big_endian = file->header.e_ident[EI_DATA] == ELFDATA2MSB;
 	object->build_id = g_strdup(file->build_id);
+	if (debug) {
+		object->modified = debug->modified;
+		file_access_add_user(object->access, debug->owner);
+	}
+	file_access_add_user(object->access, file->owner);
 	if (file->header.e_ident[EI_CLASS] != ELFCLASS64)
 		return fail(error, "%s is a 32-bit file, and only 64-bit code can be traced",
 			    file->path);
@@ -152,7 +163,7 @@ bool object_load(struct object *object, struct elf_file *code, struct elf_file *
 		object->no_dwarf = g_strdup(unusable->message);
 	elf_file_detach(code);
 	elf_file_detach(debug);
-	object->private->index = index_open(object);
+	object->index = index_open(object);
 	return true;
 }
 
@@ -199,10 +210,10 @@ const struct symbol *object_symbol(struct object *object, uint32_t row)
 	if (symbol)
 		return symbol;
 
-	const struct index_symbol *found = index_symbol(private->index, row);
+	const struct index_symbol *found = index_symbol(object->index, row);
 
 	symbol = g_new(struct symbol, 1);
-	*symbol = (struct symbol){ index_string(private->index, found->name), found->address,
+	*symbol = (struct symbol){ index_string(object->index, found->name), found->address,
 				   found->size };
 	g_hash_table_insert(private->symbols, GUINT_TO_POINTER(row), symbol);
 	return symbol;
@@ -210,7 +221,7 @@ const struct symbol *object_symbol(struct object *object, uint32_t row)
 
 const struct symbol *object_symbol_at(struct object *object, uint64_t address)
 {
-	struct index *index = object->private->index;
+	struct index *index = object->index;
 	uint32_t row = index_symbols_up_to(index, address);
 
 	for (int tries = 0; row-- && tries < MAX_NESTED_SYMBOLS; tries++) {
@@ -242,7 +253,7 @@ const struct symbol *object_function_at(struct object *object, uint64_t address,
 
 const struct symbol *object_symbol_named(struct object *object, const char *name)
 {
-	struct index *index = object->private->index;
+	struct index *index = object->index;
 	struct map_span found = index_symbols_named(index, name, false);
 
 	return found.count ? object_symbol(object, index_symbol_by_name(index, found.first)) : NULL;
@@ -280,7 +291,7 @@ static bool object_file_offset(struct object *object, uint64_t address, uint64_t
 
 static bool symbol_can_anchor(struct object *object, const struct symbol *symbol)
 {
-	return index_symbols_named(object->private->index, symbol->name, false).count == 1 &&
+	return index_symbols_named(object->index, symbol->name, false).count == 1 &&
 	       !symbol->name[strspn(symbol->name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.")];
 }
 
@@ -289,8 +300,7 @@ static const struct symbol *module_anchor(struct object *object, uint64_t addres
 {
 	const struct section *section = object_section_at(object, address);
 
-	for (uint32_t row = index_symbols_up_to(object->private->index, address);
-	     section && row--;) {
+	for (uint32_t row = index_symbols_up_to(object->index, address); section && row--;) {
 		const struct symbol *symbol = object_symbol(object, row);
 
 		if (symbol->address < section->address)
@@ -336,15 +346,67 @@ bool object_probe_place(struct object *object, uint64_t address, const char **an
 	return true;
 }
 
+static bool path_is_safe_to_open(const char *directory, const char *name)
+{
+	g_autofree char *path = g_build_filename(*name == '/' ? "/" : directory, name, NULL);
+	struct stat status;
+
+	return stat(path, &status) != 0 || (S_ISREG(status.st_mode) && status.st_size);
+}
+
+/* libdw opens whatever a skeleton unit names, be it a FIFO or /dev/watchdog, in two places. */
+static bool object_dwo_is_safe(const struct object *object, Dwarf_Die *skeleton)
+{
+	Dwarf_Attribute attribute;
+	const char *name =
+		dwarf_formstring(dwarf_attr(skeleton, DW_AT_dwo_name, &attribute)
+					 ?: dwarf_attr(skeleton, DW_AT_GNU_dwo_name, &attribute));
+	const char *built_in =
+		dwarf_formstring(dwarf_attr(skeleton, DW_AT_comp_dir, &attribute)) ?: "";
+	g_autofree char *real = realpath(object->private->debug->path, NULL);
+	g_autofree char *beside = real ? g_path_get_dirname(real) : g_strdup(object->directory);
+	g_autofree char *other = g_build_filename(*built_in == '/' ? "/" : beside, built_in, NULL);
+
+	return name && path_is_safe_to_open(beside, name) && path_is_safe_to_open(other, name);
+}
+
+struct split_search {
+	Dwarf_CU *skeleton;
+	Dwarf_Die split;
+};
+
+static void split_search_run(void *context)
+{
+	struct split_search *search = context;
+
+	dwarf_cu_info(search->skeleton, NULL, NULL, NULL, &search->split, NULL, NULL, NULL);
+}
+
+/* libdw looks for the file only the first time. */
+static Dwarf_Die object_split_unit(struct object *object, Dwarf_Die *skeleton)
+{
+	struct split_search search = { .skeleton = skeleton->cu };
+
+	if (g_hash_table_contains(object->private->split_units, skeleton->cu)) {
+		split_search_run(&search);
+	} else if (object_dwo_is_safe(object, skeleton)) {
+		g_hash_table_add(object->private->split_units, skeleton->cu);
+		file_access_call(object->access, split_search_run, &search);
+	}
+	return search.split;
+}
+
 bool object_full_unit(struct object *object, Dwarf_CU *unit, Dwarf_Die *die)
 {
-	Dwarf_Die split;
 	uint8_t type;
 
-	if (dwarf_cu_info(unit, NULL, &type, die, &split, NULL, NULL, NULL))
+	if (dwarf_cu_info(unit, NULL, &type, die, NULL, NULL, NULL, NULL))
 		return false;
 	if (type != DW_UT_skeleton)
 		return true;
+
+	Dwarf_Die split = object_split_unit(object, die);
+
 	if (!split.cu)
 		return false;
 	/* All the units of a .dwp package share one Dwarf. */
@@ -393,7 +455,7 @@ static void object_reach_unit(struct object *object, Dwarf_Off offset)
 
 bool object_routine_die(struct object *object, uint32_t routine, uint32_t distance, Dwarf_Die *die)
 {
-	const struct index_routine *row = index_routine(object->private->index, routine);
+	const struct index_routine *row = index_routine(object->index, routine);
 	Dwarf_Die unit;
 
 	object_reach_unit(object, row->unit);
@@ -442,7 +504,7 @@ static bool object_routine_by_aranges(struct object *object, uint64_t address, D
 
 bool object_subprogram_at(struct object *object, uint64_t address, Dwarf_Die *routine)
 {
-	struct index *index = object->private->index;
+	struct index *index = object->index;
 
 	if (!index_is_whole(index) &&
 	    object_routine_by_aranges(object, index_past_head(index, address), routine))

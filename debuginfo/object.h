@@ -6,6 +6,7 @@
 
 #include <elfutils/libdw.h>
 
+#include "debuginfo/file_access.h"
 #include "lib/map/map.h"
 
 struct symbol {
@@ -34,7 +35,12 @@ struct object {
 	bool big_endian;
 	char *name, *path, *build_id; /* as in struct map_object */
 	Dwarf *dwarf;		      /* or NULL */
-	char *no_dwarf; /* why, and what to install; for a program, see finder_why_no_dwarf() */
+	char *no_dwarf;	  /* why, and what to install; for a program, see finder_why_no_dwarf() */
+	char *directory;  /* where its file is, or was before it was deleted */
+	char *release;	  /* of a kernel or module, or NULL */
+	int64_t modified; /* the time of the file that has the DWARF */
+	struct file_access *access; /* opens the files that it names */
+	struct index *index;
 	struct object_private *private;
 };
 
@@ -62,6 +68,12 @@ bool object_probe_place(struct object *object, uint64_t address, const char **an
 
 /* The subprogram whose code covers `address`. */
 bool object_subprogram_at(struct object *object, uint64_t address, Dwarf_Die *routine);
+
+/*
+ * The DIE of `unit`, or of its split unit. If the .dwo file is missing, it gives the skeleton's and
+ * is false. Use it rather than let libdw open that file with our rights.
+ */
+bool object_full_unit(struct object *object, Dwarf_CU *unit, Dwarf_Die *die);
 
 /* The unit that has the line table for `die`: its own, or the skeleton of a split one. */
 bool object_line_unit(struct object *object, Dwarf_Die *die, Dwarf_Die *unit);

@@ -12,18 +12,16 @@ struct object_private {
 	struct elf_file *code, *debug;
 	struct elf_file *shared; /* what dwz moved out of `debug` */
 	Dwarf *shared_dwarf;
-	char *root;	/* "/proc/PID/root" for a program in another mount namespace, or "" */
-	char *release;	/* of a kernel or module, or NULL */
 	char *rejected; /* why a debug file of a program would not do, or NULL */
 	char *kallsyms; /* the text, if there is no file */
 	GArray *sections;
-	GArray *relocations; /* by address */
-	struct index *index;
+	GArray *relocations;	  /* by address */
 	Dwarf_Die reached;	  /* the last unit that libdw has been led to */
 	GHashTable *symbols;	  /* row of the index to struct symbol */
 	GHashTable *made_symbols; /* by address */
 	GHashTable *file_tables;  /* Dwarf_CU to struct file_table */
 	GHashTable *skeletons;	  /* a split unit, or its Dwarf, to the Dwarf_CU that names it */
+	GHashTable *split_units;  /* the skeleton Dwarf_CUs whose .dwo libdw has looked for */
 	GHashTable *names;	  /* address of a function's entry to its name */
 	GHashTable *qualifiers; /* address of a declaration to "ns::type::"; of a unit, once read */
 	GStringChunk *strings;
@@ -47,9 +45,6 @@ const struct symbol *object_symbol(struct object *object, uint32_t row);
 
 /* object_symbol_at(), or else one made from the unwind table, called `name` or its address. */
 const struct symbol *object_function_at(struct object *object, uint64_t address, const char *name);
-
-/* The entry of `unit`, or of its split unit. Fails if the .dwo file is missing. */
-bool object_full_unit(struct object *object, Dwarf_CU *unit, Dwarf_Die *die);
 
 /* The entry `distance` bytes after that of a row of the index's routines. */
 bool object_routine_die(struct object *object, uint32_t routine, uint32_t distance, Dwarf_Die *die);

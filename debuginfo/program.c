@@ -66,11 +66,20 @@ static bool same_file(const char *a, const char *b)
 	return !stat(a, &first) && !stat(b, &second) && inode_is_same(&first, &second);
 }
 
-/* /proc/PID/exe may be in another namespace, or deleted: use a better name only if it has one. */
-static char *resolve_executable(const char *path)
+/* The length of "/proc/PID" if `path` is the kernel's link to a file that the process maps, or 0.
+ */
+static size_t mapped_file_prefix(const char *path)
+{
+	if (!process_prefix(path, "/exe") && !process_prefix(path, "/map_files"))
+		return 0;
+	return process_prefix(path, "");
+}
+
+/* The file may be in another namespace, or deleted: use a better name only if it has one. */
+static char *resolve_mapped_file(const char *path)
 {
 	g_autofree char *target = g_file_read_link(path, NULL);
-	g_autofree char *process = g_path_get_dirname(path);
+	g_autofree char *process = g_strndup(path, mapped_file_prefix(path));
 	g_autofree char *inside = g_strconcat(process, "/root", target, NULL);
 
 	if (target && same_file(path, target))
@@ -78,12 +87,28 @@ static char *resolve_executable(const char *path)
 	return g_strdup(same_file(path, inside) ? inside : path);
 }
 
+/* Where the file is, or for such a link where it was, as a path that we can use. */
+static char *program_place(const char *path)
+{
+	g_autofree char *target = mapped_file_prefix(path) ? g_file_read_link(path, NULL) : NULL;
+
+	if (!target)
+		return g_strdup(path);
+
+	g_autofree char *process = g_strndup(path, mapped_file_prefix(path));
+	g_autofree char *root = g_strconcat(process, "/root", NULL);
+
+	if (g_str_has_suffix(target, PROC_DELETED))
+		target[strlen(target) - strlen(PROC_DELETED)] = '\0';
+	return g_strconcat(same_file(root, "/") ? "" : root, target, NULL);
+}
+
 static char *resolve(const char *path, GError **error)
 {
 	size_t root = process_prefix(path, "/root");
-	char *real = root			    ? resolve_in_root(path, root)
-		     : process_prefix(path, "/exe") ? resolve_executable(path)
-						    : realpath(path, NULL);
+	char *real = root			? resolve_in_root(path, root)
+		     : mapped_file_prefix(path) ? resolve_mapped_file(path)
+						: realpath(path, NULL);
 
 	if (!real)
 		(void)fail(error, "cannot open %s: %s", path, g_strerror(errno));
@@ -207,21 +232,27 @@ struct object *program_open(const char *path, GError **error)
 	if (!file || !program_check(file, error))
 		return NULL;
 
-	g_autofree char *name = g_path_get_basename(path);
+	g_autofree char *place = program_place(path);
+	g_autofree char *name = g_path_get_basename(place);
+	g_autofree char *root = g_strndup(place, process_prefix(place, "/root"));
 	g_autoptr(Object) object = object_new(OBJECT_USER, name, path);
-	g_auto(DebuginfoSearch) search = { .build_id = file->build_id };
-	struct object_private *private = object->private;
 
-	g_free(private->root);
-	private->root = g_strndup(path, process_prefix(path, "/root"));
+	g_free(object->directory);
+	object->directory = g_path_get_dirname(place);
+	file_access_free(object->access);
+	object->access = file_access_new(root);
+	file_access_add_user(object->access, file->owner);
+
+	g_auto(DebuginfoSearch) search = { .build_id = file->build_id, .access = object->access };
+
 	if (!elf_file_has_dwarf(file))
-		debuginfo_find_for_program(&search, file, private->root);
+		debuginfo_find_for_program(&search, file, object->directory);
 
 	struct elf_file *debug = elf_file_has_dwarf(file) ? file : g_steal_pointer(&search.found);
 
 	if (!object_load(object, g_steal_pointer(&file), debug, error))
 		return NULL;
-	private->rejected = g_steal_pointer(&search.rejected);
+	object->private->rejected = g_steal_pointer(&search.rejected);
 	return g_steal_pointer(&object);
 }
 

@@ -3,6 +3,9 @@
 
 #include "debuginfo/object.h"
 
+/* What /proc adds to the path of a file that has been deleted or replaced. */
+#define PROC_DELETED " (deleted)"
+
 /* The absolute path of a path, a name on PATH, or a library's name such as "libc". */
 char *program_locate(const char *name, GError **error);
 

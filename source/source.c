@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include "debuginfo/index.h"
-#include "debuginfo/object_private.h"
 #include "debuginfo/package_names.h"
 #include "debuginfo/spec.h"
 #include "lib/util/error.h"
@@ -26,6 +25,7 @@ static void source_file_free(struct source_file *file)
 	g_free(file->private->build_path);
 	g_free(file->private->relative_path);
 	g_free(file->private->found_at);
+	g_free(file->private->refusal);
 	g_free(file->private);
 	g_clear_pointer(&file->lines, g_ptr_array_unref);
 	g_free(file->path);
@@ -112,7 +112,7 @@ static struct source_file *source_file_new(struct file_table *table, const char 
 	struct source_private *private = g_new0(struct source_private, 1);
 
 	file->full_path = g_strdup(full_path);
-	file->path = g_strdup(index_short_path(table->object->private->index, full_path));
+	file->path = g_strdup(index_short_path(table->object->index, full_path));
 	file->private = private;
 	private->object = table->object;
 	private->build_path = file_table_build_path(table, name);
@@ -153,6 +153,7 @@ static bool source_file_is_missed(const struct source_file *file)
 static void sources_tell_missing(struct sources *sources, const GPtrArray *files)
 {
 	const struct source_file *first = NULL;
+	const char *refusal = NULL;
 	unsigned int count = 0;
 	bool have_kernel = false;
 
@@ -162,18 +163,21 @@ static void sources_tell_missing(struct sources *sources, const GPtrArray *files
 		have_kernel |= file->lines && file->private->object->kind != OBJECT_USER;
 		if (source_file_is_missed(file) && !count++)
 			first = file;
+		if (!file->lines && !refusal)
+			refusal = file->private->refusal;
 	}
 	if (!first || sources->told_missing)
 		return;
 	sources->told_missing = true;
 
-	const char *release = have_kernel ? NULL : first->private->object->private->release;
+	const char *release = have_kernel ? NULL : first->private->object->release;
 	g_autofree char *advice = release ? package_advice_for_kernel_source(release) : NULL;
 	g_autofree char *others = g_strdup_printf(" and %u more", count - 1);
 
 	log_notice(
-		"no source for %s%s: lines are shown without their text, and judged less exactly\n  %s%spass --source DIR",
-		first->path, count > 1 ? others : "", advice ?: "", advice ? ", or " : "");
+		"no source for %s%s: lines are shown without their text, and judged less exactly\n  %s%s%s%spass --source DIR",
+		first->path, count > 1 ? others : "", refusal ?: "", refusal ? "\n  " : "",
+		advice ?: "", advice ? ", or " : "");
 }
 
 static void files_tell_suspect(const GPtrArray *files)

@@ -1,8 +1,8 @@
 /* Judges whether a source file is the one that was compiled. */
 #include <string.h>
 
+#include "debuginfo/elf_file.h"
 #include "debuginfo/index.h"
-#include "debuginfo/object_private.h"
 #include "source/source_private.h"
 
 /* A function that a macro defines has the line of its last argument. */
@@ -96,17 +96,17 @@ const char *source_doubt(const struct source_file *file, GBytes *bytes, const GP
 	static const uint8_t no_sum[MD5_SIZE];
 	const struct source_private *private = file->private;
 	const struct file_entry *entry = &private->entry;
-	const struct elf_file *binary = private->object->private->debug;
 
 	if (entry->md5 && memcmp(entry->md5, no_sum, MD5_SIZE) != 0)
 		return md5_equal(bytes, entry->md5) ? NULL : "its checksum differs";
 	if (entry->size && entry->size != g_bytes_get_size(bytes))
 		return "its size differs";
 
-	const char *doubt = landmarks_doubt(
-		index_landmarks(private->object->private->index, file->full_path), lines);
+	const char *doubt =
+		landmarks_doubt(index_landmarks(private->object->index, file->full_path), lines);
 
-	if (!doubt && modified > (entry->modified ? (int64_t)entry->modified : binary->modified))
+	if (!doubt &&
+	    modified > (entry->modified ? (int64_t)entry->modified : private->object->modified))
 		return "it was changed after the build";
 	return doubt;
 }

@@ -11,6 +11,7 @@ struct source_private {
 	struct file_entry entry; /* for its sum, size and time */
 	bool loaded;
 	char *found_at;
+	char *refusal;	   /* says which file was there but was not ours to read, or NULL */
 	const char *doubt; /* why the text is suspect */
 };
 

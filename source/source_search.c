@@ -1,9 +1,10 @@
 /* Looks for source files in each place that they may be, the most trusted first. */
+#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "debuginfo/debug_file.h"
 #include "debuginfo/index.h"
+#include "lib/util/descriptor.h"
 #include "lib/util/error.h"
 #include "lib/util/log.h"
 #include "lib/util/path.h"
@@ -36,20 +37,35 @@ static void source_file_offer(struct source_file *file, GBytes *bytes, const cha
 	file->private->found_at = g_strdup(from);
 }
 
-static void source_file_try(struct source_file *file, const char *directory, const char *path)
+/* `base` is a --source directory, or NULL. */
+static void source_file_try_below(struct source_file *file, const char *base, const char *path)
 {
+	struct source_private *private = file->private;
+	g_autofree char *refusal = NULL;
+	int64_t modified = 0;
+
 	if (source_file_is_settled(file))
 		return;
 
-	g_autofree char *joined = g_build_filename(directory, path, NULL);
-	g_autoptr(GBytes) bytes = source_read(joined);
-	struct stat status;
+	g_autofree char *joined = g_build_filename(base ?: "", path, NULL);
+	g_auto(Descriptor) fd = file_access_open(private->object->access, base, path, &refusal);
+	g_autoptr(GBytes) bytes = fd < 0 ? NULL : source_read(fd, &modified);
+
+	if (refusal && !private->refusal)
+	private->refusal = g_strdup_printf("%s is left unread: %s", joined, refusal);
 
 	/* A copy's time says nothing, nor does a system header's, which a package sets. */
-	bool original = bytes && g_str_equal(joined, file->private->build_path) &&
-			*file->path != '/' && !path_below(joined, "/usr") && !stat(joined, &status);
+	bool original = g_str_equal(joined, private->build_path) && *file->path != '/' &&
+			!path_below(joined, "/usr");
 
-	source_file_offer(file, bytes, joined, original ? status.st_mtime : 0);
+	source_file_offer(file, bytes, joined, original ? modified : 0);
+}
+
+static void source_file_try(struct source_file *file, const char *directory, const char *path)
+{
+	g_autofree char *joined = g_build_filename(directory, path, NULL);
+
+	source_file_try_below(file, NULL, joined);
 }
 
 /*
@@ -88,7 +104,7 @@ static void source_file_try_roots(struct source_file *file, const GPtrArray *dir
 	/* A shorter tail is another file, unless a checksum can show that it is this one. */
 	for (guint i = 0; i < tails->len && (!file->lines || file->private->entry.md5); i++)
 		for (guint root = 0; root < directories->len; root++)
-			source_file_try(file, directories->pdata[root], tails->pdata[i]);
+			source_file_try_below(file, directories->pdata[root], tails->pdata[i]);
 }
 
 /* "6.1" of "6.1.0-59-cloud-amd64", and with `parts` 3, "6.1.0". */
@@ -105,18 +121,15 @@ static void source_file_try_installed(struct source_file *file)
 {
 	const struct source_private *private = file->private;
 	const struct object *object = private->object;
-	const char *release = object->private->release;
+	const char *release = object->release;
+	const char *root = file_access_root(object->access);
 
 	if (*private->build_path == '/') {
-		source_file_try(file, object->private->root, private->build_path);
-		if (*object->private->root && !file->lines)
-			source_file_try(file, "", private->build_path);
+		source_file_try(file, root, private->build_path);
 	} else {
 		/* The build hid its directory, which is often where the program still is. */
-		g_autofree char *beside = g_path_get_dirname(object->path);
-
-		source_file_try(file, beside, private->relative_path);
-		if (object->kind == OBJECT_USER && !file->lines)
+		source_file_try(file, object->directory, private->relative_path);
+		if (object->kind == OBJECT_USER && !file->lines && !*root)
 			source_file_try(file, ".", private->relative_path);
 	}
 	if (!release || *file->path == '/' || source_file_is_settled(file))
@@ -145,14 +158,16 @@ static void source_file_try_servers(struct source_file *file)
 
 	g_autofree char *fetched =
 		debuginfo_fetch_source(private->object->build_id, private->build_path);
+	g_auto(Descriptor) fd = fetched ? open(fetched, O_RDONLY | O_CLOEXEC) : -1;
+	int64_t modified;
+	g_autoptr(GBytes) bytes = fd < 0 ? NULL : source_read(fd, &modified);
 
-	if (fetched)
-		source_file_try(file, "", fetched);
+	source_file_offer(file, bytes, fetched, 0);
 }
 
 static void add_object_paths(const struct object *object, GHashTable *set)
 {
-	struct index *index = object->private->index;
+	struct index *index = object->index;
 
 	for (uint32_t row = 0; row < index_count(index, INDEX_FILES); row++) {
 		const char *path = index_file(index, row);
@@ -215,8 +230,8 @@ static void files_try_distribution(const GPtrArray *all, bool quiet)
 	for (guint i = 0; i < all->len; i++) {
 		struct source_file *file = all->pdata[i];
 
-		if (!file->lines && file->private->object->private->release) {
-			release = file->private->object->private->release;
+		if (!file->lines && file->private->object->release) {
+			release = file->private->object->release;
 			g_ptr_array_add(files, file);
 		}
 	}

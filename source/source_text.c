@@ -1,34 +1,22 @@
 #include "source/source_text.h"
 
-#include <fcntl.h>
 #include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool is_readable_source(const struct stat *status)
-{
-	return S_ISREG(status->st_mode) && status->st_size <= (off_t)SOURCE_MAX_MIB << 20;
-}
-
-GBytes *source_read(const char *path)
+GBytes *source_read(int fd, int64_t *modified)
 {
 	struct stat status;
 
-	/* DWARF can name any path, and merely opening a device can have effects. */
-	if (stat(path, &status) || !is_readable_source(&status))
+	if (fstat(fd, &status) || status.st_size > (off_t)SOURCE_MAX_MIB << 20)
 		return NULL;
-
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-
-	if (fd < 0)
-		return NULL;
+	*modified = status.st_mtime;
 
 	/* Files in /proc claim to be empty, and so nothing is read from them. */
 	char *data = g_malloc(status.st_size + 1);
 	ssize_t size = status.st_size ? read(fd, data, status.st_size) : 0;
 
-	close(fd);
 	if (size == status.st_size)
 		return g_bytes_new_take(data, size);
 	g_free(data);

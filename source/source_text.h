@@ -2,12 +2,13 @@
 #pragma once
 
 #include <glib.h>
+#include <stdint.h>
 
 #define SOURCE_MAX_MIB 64
 #define SOURCE_MAX_LINE 4096 /* bytes that are kept of one line */
 
-/* The contents of a regular file within the limit, or NULL. */
-GBytes *source_read(const char *path);
+/* The contents of an open file, and its time. NULL if it is over the limit. */
+GBytes *source_read(int fd, int64_t *modified);
 
 /*
  * Lines of UTF-8, numbered as compilers number them: LF, CRLF and a lone CR each end one. A line

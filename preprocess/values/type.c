@@ -169,13 +169,12 @@ static bool definition_find(Dwarf_Die *parent, const char *name, Dwarf_Die *foun
 /* Unrelated files may each have a struct of one name. Then it is not known which is meant. */
 static Dwarf_Die *definition_search(struct object *object, const char *name)
 {
-	Dwarf_Die top, split, die, first = { 0 };
+	Dwarf_Die top, die, first = { 0 };
 
 	for (Dwarf_CU *unit = NULL;
-	     dwarf_get_units(object->dwarf, unit, &unit, NULL, NULL, &top, &split) == 0;) {
-		if (!definition_find(split.addr && dwarf_tag(&split) == DW_TAG_compile_unit ? &split
-											    : &top,
-				     name, &die, 0))
+	     dwarf_get_units(object->dwarf, unit, &unit, NULL, NULL, NULL, NULL) == 0;) {
+		object_full_unit(object, unit, &top);
+		if (!definition_find(&top, name, &die, 0))
 			continue;
 		if (!first.addr)
 			first = die;

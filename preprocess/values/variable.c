@@ -314,19 +314,18 @@ static Dwarf_Die global_in_unit(const char *name, const struct viewpoint *viewpo
 static Dwarf_Die global_anywhere(struct object *object, const char *name, enum reach reach)
 {
 	g_auto(GStrv) path = g_strsplit(name + strspn(name, ":"), "::", -1);
-	Dwarf_Die top, split, declared = { 0 }, own = { 0 };
+	Dwarf_Die top, declared = { 0 }, own = { 0 };
 	unsigned int statics = 0;
 
 	/* This reads all the DWARF, which a mistyped name need not wait for. */
 	if (!path[1] && !object_symbol_named(object, *path))
 		return declared;
 	for (Dwarf_CU *unit = NULL;
-	     dwarf_get_units(object->dwarf, unit, &unit, NULL, NULL, &top, &split) == 0;) {
+	     dwarf_get_units(object->dwarf, unit, &unit, NULL, NULL, NULL, NULL) == 0;) {
 		Dwarf_Die found = { 0 };
 
-		global_search(split.addr && dwarf_tag(&split) == DW_TAG_compile_unit ? &split
-										     : &top,
-			      path, &found, 0);
+		object_full_unit(object, unit, &top);
+		global_search(&top, path, &found, 0);
 		if (!found.addr)
 			continue;
 		if (!dwarf_hasattr_integrate(&found, DW_AT_external)) {
