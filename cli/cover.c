@@ -6,70 +6,30 @@
 #include "cli/report_options.h"
 #include "cli/scope_options.h"
 #include "lib/util/error.h"
-#include "preprocess/counter_placement.h"
-#include "record/count/count.h"
+#include "record/count/backend.h"
 
-struct cover {
-	struct scope_options scope;
-	struct counter_options counters;
-	unsigned int max_sites;
-};
-
-static bool sites_install(struct counter *counter, const struct map *map,
-			  const struct counter_options *options, GError **error)
+/* NULL if the results of the maps cannot be merged. */
+static struct coverage *coverage_from_result(const struct count_result *result, const char *scope,
+					     GError **error)
 {
-	g_autofree bool *needed = g_new(bool, map->sites->len);
+	g_autoptr(Coverage) coverage = NULL;
 
-	while (counters_choose(map, options, counter_sites(counter), needed))
-		if (!counter_install(counter, needed, error))
-			return false;
-	return true;
-}
+	array_each (struct counted_map, counted, result->maps) {
+		g_autoptr(Coverage) part = coverage_from_flow(counted->map, counted->flow);
 
-static void coverage_explain(struct coverage *coverage, const struct cover *cover,
-			     const struct count_result *result)
-{
-	coverage->lost = result->missed;
+		if (!coverage)
+			coverage = g_steal_pointer(&part);
+		else if (!coverage_merge(coverage, part, error))
+			return NULL;
+	}
+	if (!coverage)
+		coverage = coverage_new();
+	coverage->scope = coverage_intern(coverage, scope);
+	coverage->lost = result->lost;
 	coverage->incomplete |= result->incomplete;
-	if (cover->counters.once)
-		coverage_note(coverage, "--once shows whether a line ran, not how often.");
-	if (result->disturbed)
-		coverage_note(
-			coverage,
-			"In %u function%s, a task may have started or stopped midway, or hits were skipped. Counts there may be lower bounds, and lines unsure.",
-			result->disturbed, result->disturbed == 1 ? "" : "s");
 	for (guint i = 0; i < result->notes->len; i++)
 		coverage_note(coverage, "%s", (const char *)result->notes->pdata[i]);
-}
-
-/* If only the removal of the probes fails, it gives both the result and an error. */
-static struct coverage *cover_count(const struct cover *cover, struct map *map, struct child *child,
-				    bool *exited, GError **error)
-{
-	struct count_options options = { .scope = &cover->scope,
-					 .child = child,
-					 .max_sites = cover->max_sites,
-					 .once = cover->counters.once,
-					 .trust_kernel_calls = cover->counters.trust_kernel_calls };
-	g_autofree char *scope = scope_describe(&cover->scope);
-	g_autoptr(Session) session = session_begin(error);
-	g_autoptr(Counter) counter = session ? counter_new(session, map, &options) : NULL;
-	struct count_result result;
-
-	if (!counter || !sites_install(counter, map, &cover->counters, error) ||
-	    !counter_run(counter, &result, error))
-		return NULL;
-
-	g_autoptr(Flow) flow = result.flow;
-	struct coverage *coverage = coverage_from_flow(map, flow);
-
-	coverage->scope = coverage_intern(coverage, scope);
-	coverage_explain(coverage, cover, &result);
-	g_ptr_array_unref(result.notes);
-	*exited = result.exited;
-	g_clear_pointer(&counter, counter_free);
-	session_end(session, error);
-	return coverage;
+	return g_steal_pointer(&coverage);
 }
 
 static bool status_is_fault(int status)
@@ -79,9 +39,9 @@ static bool status_is_fault(int status)
 }
 
 static int report_after_exit(struct coverage *coverage, const struct report_arguments *report,
-			     struct child *child, GError **error)
+			     struct count_result *result, GError **error)
 {
-	int status = child_finish(child, error);
+	int status = count_finish(result, error);
 
 	if (*error)
 		return STATUS_FAILED;
@@ -98,34 +58,33 @@ static int report_after_exit(struct coverage *coverage, const struct report_argu
 
 /* The command may take its time to exit, and the result must not wait for that. */
 static int report_before_exit(struct coverage *coverage, const struct report_arguments *report,
-			      struct child *child, GError **error)
+			      struct count_result *result, GError **error)
 {
 	int verdict = report_deliver(report, coverage, error);
 
-	return *error ? STATUS_FAILED : child_finish(child, error) ?: verdict;
+	return *error ? STATUS_FAILED : count_finish(result, error) ?: verdict;
 }
 
-static int cover_report(const struct cover *cover, struct map *map,
+static int cover_report(const struct count_backend *backend, const struct count_request *request,
 			const struct report_arguments *report, GError **error)
 {
-	struct child_options launch = { .stdout_to_stderr = report_owns_stdout(report) };
-	g_autoptr(Child) child = NULL;
-	bool exited;
+	/* It names the task, which may be gone afterwards. */
+	g_autofree char *scope = scope_describe(request->scope);
+	g_auto(CountResult) result = { 0 };
 
-	if (cover->scope.command && !(child = child_hold(cover->scope.command, &launch, error)))
+	if (!count_run(backend, request, &result, error))
 		return STATUS_FAILED;
 
-	g_autoptr(Coverage) coverage = cover_count(cover, map, child, &exited, error);
+	g_autoptr(Coverage) coverage = coverage_from_result(&result, scope, error);
 
 	if (!coverage)
 		return STATUS_FAILED;
 
-	g_autoptr(GError) untidy = g_steal_pointer(error);
-	int status = exited ? report_after_exit(coverage, report, child, error)
-			    : report_before_exit(coverage, report, child, error);
+	int status = result.exited ? report_after_exit(coverage, report, &result, error)
+				   : report_before_exit(coverage, report, &result, error);
 
-	if (untidy && !*error)
-		g_propagate_error(error, g_steal_pointer(&untidy));
+	if (result.removal_error && !*error)
+		g_propagate_error(error, g_steal_pointer(&result.removal_error));
 	return status;
 }
 
@@ -133,26 +92,27 @@ static int cover_run(char **words, GError **error)
 {
 	g_auto(PlanArguments) plan = plan_arguments_new();
 	g_auto(ReportArguments) report = { 0 };
-	struct cover cover = { 0 };
+	struct scope_options scope = { 0 };
+	struct count_request request = { .scope = &scope };
 	const struct option options[] = {
 		PLAN_OPTIONS(&plan),
-		SCOPE_OPTIONS(&cover.scope),
+		SCOPE_OPTIONS(&scope),
 		REPORT_OPTIONS(&report),
-		OPTION_FLAG("once", 0, &cover.counters.once),
-		OPTION_FLAG("every-block", 0, &cover.counters.every_block),
-		OPTION_WITH("max-sites", 0, option_set_count, &cover.max_sites),
+		OPTION_FLAG("once", 0, &request.placement.once),
+		OPTION_FLAG("every-block", 0, &request.placement.every_block),
+		OPTION_WITH("max-sites", 0, option_set_count, &request.max_sites),
 		OPTIONS_END,
 	};
 	char **command = options_parse(&(struct option_syntax){ .options = options }, words, error);
 
 	if (!command)
 		return STATUS_USAGE;
-	cover.scope.command = *command ? command : NULL;
+	scope.command = *command ? command : NULL;
 	if (plan.options.stacks)
 		return fail_usage(error,
 				  "cover only counts, so it has no stacks\n"
 				  "  use `linetrace record` or `linetrace stream` for --stacks");
-	if (!plan_check(&plan, error) || !scope_check(&cover.scope, error) ||
+	if (!plan_check(&plan, error) || !scope_check(&scope, error) ||
 	    !report_prepare(&report, error))
 		return STATUS_FAILED;
 
@@ -160,9 +120,9 @@ static int cover_run(char **words, GError **error)
 
 	if (!map)
 		return STATUS_FAILED;
-	cover.counters.every_user_block = scope_kind(&cover.scope) != SCOPE_COMMAND;
-	cover.counters.trust_kernel_calls = !cover.counters.every_block && counters_are_costly(map);
-	return cover_report(&cover, map, &report, error);
+	request.map = map;
+	request.launch.stdout_to_stderr = report_owns_stdout(&report);
+	return cover_report(count_backend_find(NULL, NULL), &request, &report, error);
 }
 
 const struct command cover_command = {

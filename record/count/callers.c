@@ -9,7 +9,7 @@
 #define AFTER_ENDBR_AND_STUB 9
 
 /* A block that ends in a call, and the entry that it leads to. */
-struct call {
+struct counted_call {
 	uint64_t returns_to; /* at run time */
 	uint32_t site, entry;
 };
@@ -21,11 +21,11 @@ struct callers {
 
 static int call_compare(const void *one, const void *other)
 {
-	return COMPARE(((const struct call *)one)->returns_to,
-		       ((const struct call *)other)->returns_to);
+	return COMPARE(((const struct counted_call *)one)->returns_to,
+		       ((const struct counted_call *)other)->returns_to);
 }
 
-/* Its site, if that is a plain one in the kernel's own code. */
+/* The block's site, if it is in the built-in code of an x86 kernel and fetches nothing. */
 static struct map_site *block_plain_site(const struct map *map, const struct map_block *block)
 {
 	if (!map_block_is_probed(map, block))
@@ -40,8 +40,8 @@ static struct map_site *block_plain_site(const struct map *map, const struct map
 		       : NULL;
 }
 
-/* A tail call hands the return address on, and could bring it past the entry a second time. */
-static bool routine_can_tell(const struct map *map, const struct map_routine *routine)
+/* A tail call or a jump back could pass the entry again with the same return address. */
+static bool routine_sees_callers(const struct map *map, const struct map_routine *routine)
 {
 	const struct map_block *entry = map_block(map, routine->blocks.first);
 	const struct map_site *site = block_plain_site(map, entry);
@@ -61,7 +61,7 @@ static bool routine_can_tell(const struct map *map, const struct map_routine *ro
 	return true;
 }
 
-/* From the address of each function that can tell of its callers to its first block. */
+/* Maps the address of each function whose entry sees its callers to its first block. */
 static GHashTable *entries_find(const struct map *map)
 {
 	GHashTable *entries = g_hash_table_new(g_int64_hash, g_int64_equal);
@@ -69,7 +69,7 @@ static GHashTable *entries_find(const struct map *map)
 	map_each (routine, map) {
 		struct map_block *entry = map_block(map, routine->blocks.first);
 
-		if (routine_can_tell(map, routine))
+		if (routine_sees_callers(map, routine))
 			g_hash_table_insert(entries, &entry->address, entry);
 	}
 	return entries;
@@ -91,7 +91,7 @@ struct callers *callers_new(struct map *map, uint64_t text)
 	g_autoptr(GHashTable) entries = entries_find(map);
 	struct callers *callers = g_new(struct callers, 1);
 
-	*callers = (struct callers){ map, array_new(struct call) };
+	*callers = (struct callers){ map, array_new(struct counted_call) };
 	map_each (block, map) {
 		const struct map_site *site = block_plain_site(map, block);
 		const struct map_block *entry =
@@ -100,13 +100,13 @@ struct callers *callers_new(struct map *map, uint64_t text)
 				map_block_index(map, block);
 
 		if (block->end == END_CALLS && site && entry && !is_entry)
-			array_add(struct call, callers->calls,
+			array_add(struct counted_call, callers->calls,
 				  text + site->offset + block->address + block->size -
 					  site->address,
 				  block->site, entry->site);
 	}
 	g_array_sort(callers->calls, call_compare);
-	array_each (struct call, call, callers->calls)
+	array_each (struct counted_call, call, callers->calls)
 		entry_fetch_caller(map, map_site(map, call->entry));
 	return callers;
 }
@@ -119,22 +119,22 @@ void callers_free(struct callers *callers)
 	g_free(callers);
 }
 
-/* A live patch turns a call away before it reaches the entry's site. */
+/* A live patch redirects a call before it reaches the entry's site. */
 bool callers_can_be_trusted(void)
 {
 	g_autoptr(GDir) patches = g_dir_open("/sys/kernel/livepatch", 0, NULL);
 
-	return histogram_is_offered() && !(patches && g_dir_read_name(patches));
+	return histogram_is_available() && !(patches && g_dir_read_name(patches));
 }
 
 void callers_mark(struct callers *callers, bool *counted)
 {
 	guint kept = 0;
 
-	array_each (struct call, call, callers->calls) {
+	array_each (struct counted_call, call, callers->calls) {
 		counted[call->site] = !*map_site(callers->map, call->entry)->refusal;
 		if (counted[call->site])
-			g_array_index(callers->calls, struct call, kept++) = *call;
+			g_array_index(callers->calls, struct counted_call, kept++) = *call;
 	}
 	g_array_set_size(callers->calls, kept);
 }
@@ -146,21 +146,21 @@ bool site_fetches_caller(const struct map *map, uint32_t site)
 	return fields.count && g_str_equal(map_field(map, fields.first)->name, CALLER_FIELD);
 }
 
-void callers_attribute(const struct callers *callers, const GArray *arrivals, struct ticks *sites)
+void callers_attribute(const struct callers *callers, const GArray *rows, struct site_counts *sites)
 {
-	g_autofree uint64_t *disguised = g_new0(uint64_t, callers->map->sites->len);
+	g_autofree uint64_t *via_trampoline = g_new0(uint64_t, callers->map->sites->len);
 
-	array_each (struct arrival, arrival, arrivals) {
-		const struct call *call = bsearch(&(struct call){ .returns_to = arrival->caller },
-						  callers->calls->data, callers->calls->len,
-						  sizeof(*call), call_compare);
+	array_each (struct caller_hits, row, rows) {
+		const struct counted_call *call = bsearch(
+			&(struct counted_call){ .returns_to = row->caller }, callers->calls->data,
+			callers->calls->len, sizeof(*call), call_compare);
 
-		if (call && call->entry == arrival->site)
-			sites[call->site].hits += arrival->hits;
-		else if (arrival->disguised)
-			disguised[arrival->site] += arrival->hits;
+		if (call && call->entry == row->site)
+			sites[call->site].hits += row->hits;
+		else if (row->via_trampoline)
+			via_trampoline[row->site] += row->hits;
 	}
-	array_each (struct call, call, callers->calls)
+	array_each (struct counted_call, call, callers->calls)
 		sites[call->site].missed =
-			count_sum(sites[call->entry].missed, disguised[call->entry]);
+			count_sum(sites[call->entry].missed, via_trampoline[call->entry]);
 }

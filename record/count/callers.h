@@ -1,27 +1,37 @@
 /*
- * Counts calls at the function that they call. Its entry has a counter anyway, and a histogram of
- * the return addresses there gives the count of every block that ends in a call to it, with no
- * probe of its own. That serves the built-in code of an x86 kernel.
+ * Derives the counts of call sites from a histogram of return addresses at the callee's entry. The
+ * entry needs a probe anyway, and the blocks that end in a call to it then need none. That saves
+ * about a fifth of the kprobes of a large plan, whose set-up time is quadratic in their number. It
+ * applies to the built-in code of an x86 kernel.
  */
 #pragma once
 
 #include "record/count/counter.h"
 
-/* The field that an entry's site is given. */
+/* The field in which an entry's site fetches the return address. */
 #define CALLER_FIELD "_caller"
 
-/* Gives the field to the entries that can tell of calls. `text` is where _text is. */
+/* One row of a histogram: the hits of an entry's site from one return address. */
+struct caller_hits {
+	uint32_t site;
+	bool via_trampoline; /* a tracer had replaced the return address, so the caller is unknown
+			      */
+	uint64_t caller, hits;
+};
+
+/* Adds CALLER_FIELD to the entries whose callers are in the map. `text` is the address of _text. */
 struct callers *callers_new(struct map *map, uint64_t text);
 void callers_free(struct callers *callers);
 
-/* Whether a kernel is running that leaves calls as its file has them. */
+/* Whether the running kernel has histograms, and no live patch that redirects calls. */
 bool callers_can_be_trusted(void);
 
-/* Sets the elements of the sites that an entry tells of, and clears them if it has been refused. */
+/* Sets `counted` for the derived call sites, and clears it for those whose entry was refused. */
 void callers_mark(struct callers *callers, bool *counted);
 
-/* Whether the site has the field. */
+/* Whether the site has CALLER_FIELD. */
 bool site_fetches_caller(const struct map *map, uint32_t site);
 
-/* Sets the ticks of the sites that are told of, from those of the entries and their `arrivals`. */
-void callers_attribute(const struct callers *callers, const GArray *arrivals, struct ticks *sites);
+/* Sets the counts of the call sites from those of the entries and from `rows`, of caller_hits. */
+void callers_attribute(const struct callers *callers, const GArray *rows,
+		       struct site_counts *sites);

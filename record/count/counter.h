@@ -1,124 +1,81 @@
 /*
- * The three ways to count the hits of an event's sites. No one of them serves everywhere:
+ * A counter counts the hits of each site of one kprobe or uprobe event. There are three kinds,
+ * because none serves everywhere:
  *
- * - kprobe_profile is the cheapest, but knows neither tasks nor filters.
- * - A histogram trigger knows both, but a uprobe that tracefs arms traps in every process.
- * - perf arms a uprobe in chosen tasks alone. It has just one count for an event, and
- *   uprobe_profile includes hits in processes that others trace, so each hit is tallied here.
+ * - kprobe_profile needs nothing more of the kernel, but cannot filter by task or by value.
+ * - A histogram trigger can, but a uprobe that tracefs enables traps in every process.
+ * - perf enables a uprobe in chosen tasks only. It keeps one count for a whole event, so each hit
+ *   is read from a ring buffer and counted here.
  */
 #pragma once
 
 #include "lib/map/probe_definition.h"
-#include "record/probe_monitor.h"
-#include "record/scope.h"
 
-enum meter {
-	METER_PROFILE,
-	METER_HISTOGRAM,
-	METER_PERF,
-	METERS
-};
+struct counter_set;
 
 /* A reading of one site. It was hit at least `hits` times, and at most the sum of all three. */
-struct ticks {
+struct site_counts {
 	uint64_t hits;
 	uint64_t missed;       /* hits that the kernel skipped; it only grows */
 	uint64_t unattributed; /* samples that a full ring lost; a later reading may place them */
 };
 
-/* The hits of a site that fetches its caller, from one return address. */
-struct arrival {
-	uint32_t site;
-	bool disguised; /* a tracer had put its own address in place of the caller's */
-	uint64_t caller, hits;
-};
-
-/* An installed event, and how it is counted. */
-struct gauge {
+struct counter {
+	const struct counter_ops *ops;
 	const struct definition_event *event;
 	const char *group;
-	enum meter meter;
 	bool armed;
-	bool by_caller;	  /* its sites fetch their callers: see count_callers.h */
-	struct tap *tap;  /* the sampler's */
-	uint64_t dropped; /* hits that its meter knows of, but not whose they were */
-	/* For each of the event's sites. */
-	struct ticks *shown;   /* the latest reading */
-	struct ticks *profile; /* its row of the profile file */
+	bool by_caller;		       /* its sites fetch their return address: see callers.h */
+	struct sampled_event *sampled; /* perf's state, while it is armed */
+	uint64_t dropped;	       /* hits whose site is not known */
+	/* These have an element for each of the event's sites. */
+	struct site_counts *counts;  /* the latest reading */
+	struct site_counts *profile; /* its row of kprobe_profile or uprobe_profile */
 };
 
-/* The sum of the hits that it shows. */
-uint64_t gauge_total(const struct gauge *gauge);
-
-/* Fills in `profile` for those of the gauges that are uprobes, or for those that are kprobes. */
-bool profile_read(GPtrArray *gauges, bool user, GError **error);
-
-/* The same from the text of the file. It is false if a row is missing. */
-bool profile_parse(GPtrArray *gauges, bool user, char *text);
-
-bool histogram_is_offered(void);
-bool histogram_arm(const struct gauge *gauge, const char *instance, GError **error);
-bool histogram_disarm(const struct gauge *gauge, const char *instance, GError **error);
-
-/* Sets `shown`, with the misses from `profile`, and adds to `arrivals` if it is by caller. */
-bool histogram_read(struct gauge *gauge, const char *instance, GArray *arrivals, GError **error);
-
-/* Counts by METER_PERF. `child` is the held command, or NULL. */
-struct sampler *sampler_new(const struct scope_options *scope, struct child *child, GError **error);
-void sampler_free(struct sampler *sampler);
-
-/* `at_exec` leaves out what the held command does until then. */
-bool sampler_arm(struct sampler *sampler, struct gauge *gauge, bool at_exec, GError **error);
-void sampler_disarm(struct sampler *sampler, struct gauge *gauge);
-
-/* Sets `shown`. */
-bool sampler_read(struct sampler *sampler, struct gauge *gauge, GError **error);
-
-/* Adds to each site the number of threads whose latest hit it was. */
-void sampler_count_last_hits(struct sampler *sampler, uint32_t *last_hits);
-
-/* As family_lapse(). The sampler may be NULL. */
-const char *sampler_lapse(struct sampler *sampler);
-
-/* All the gauges of a run. */
-struct panel {
-	struct session *session;
-	struct map *map;
-	const struct scope_options *scope;
-	struct child *child;
-	GPtrArray *probes, *gauges;
-	const char *instance;	       /* made when first needed */
-	struct sampler *sampler;       /* likewise */
-	struct callers *callers;       /* or NULL */
-	struct probe_monitor *monitor; /* made by panel_monitor() */
-	bool once;		       /* gauges will be replaced while counting goes on */
-	bool running;		       /* the command has been released */
+struct counter_ops {
+	bool (*arm)(struct counter_set *set, struct counter *counter, GError **error);
+	bool (*disarm)(struct counter_set *set, struct counter *counter, GError **error);
+	/* Sets `counts` and `dropped`. A kprobe's `profile` has just been read. */
+	bool (*read)(struct counter_set *set, struct counter *counter, GError **error);
+	/* Gives the set's monitor the files through which others could stop it. It may be NULL. */
+	void (*monitor)(struct counter_set *set, const struct counter *counter);
 };
 
-struct panel panel_new(struct session *session, struct map *map, const struct scope_options *scope,
-		       struct child *child);
-void panel_clear(struct panel *panel);
+extern const struct counter_ops profile_counter_ops, histogram_counter_ops, perf_counter_ops;
 
-/* Makes gauges for the `chosen` sites. Those that the kernel refuses are no error. */
-bool panel_install(struct panel *panel, const bool *chosen, GError **error);
+/* The sum of the hits in its latest reading. */
+static inline uint64_t counter_total(const struct counter *counter)
+{
+	uint64_t total = 0;
 
-/* Arms the gauges from this one on. */
-bool panel_arm(struct panel *panel, unsigned int first, GError **error);
+	for (unsigned int i = 0; i < counter->event->sites->len; i++)
+		total += counter->counts[i].hits;
+	return total;
+}
 
-/* From now on, `monitor` notices what keeps the armed gauges, and later ones, from counting. */
-void panel_monitor(struct panel *panel);
+/* The tracefs name of one of its event's files, such as "enable". Free it. */
+static inline char *counter_file(const struct counter *counter, const char *name)
+{
+	return g_strdup_printf("events/%s/%s/%s", counter->group, counter->event->name.text, name);
+}
 
-/* Whether some gauge reads kprobe_profile, which counts every task. */
-bool panel_counts_own_work(const struct panel *panel);
+/* Fills in `profile` for those of the counters that are uprobes, or for those that are kprobes. */
+bool profile_read(GPtrArray *counters, bool user, GError **error);
 
-/* Moves those gauges to histograms, which leave us out, if any has shown a hit so far. */
-bool panel_shun_own_work(struct panel *panel, GError **error);
+/* The same from the text of the file. It is false if a row is missing or repeated. */
+bool profile_parse(GPtrArray *counters, bool user, char *text);
 
-/* The gauge keeps its latest reading. */
-bool panel_disarm(struct panel *panel, struct gauge *gauge, GError **error);
+/* Whether the kernel has CONFIG_HIST_TRIGGERS. */
+bool histogram_is_available(void);
 
-/* Reads the armed gauges, and gives the sum over all gauges for each site. Free it. */
-struct ticks *panel_read(struct panel *panel, GError **error);
+/* What a set's perf counters share: the ring buffers, and the tracker of the tasks in scope. */
+struct perf_sampler;
 
-/* The hits that were skipped or dropped, as of the latest reading. */
-uint64_t panel_missed(const struct panel *panel);
+void perf_sampler_free(struct perf_sampler *sampler);
+
+/* Adds to each site the number of threads whose latest hit was there. */
+void perf_sampler_count_last_hits(struct perf_sampler *sampler, uint32_t *last_hits);
+
+/* Why any number of hits may have gone unseen, as a clause; or NULL. */
+const char *perf_sampler_loss_reason(struct perf_sampler *sampler);

@@ -1,4 +1,5 @@
-/* Installs, arms and reads gauges, each by the meter that suits it. */
+#include "record/count/counter_set.h"
+
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -9,105 +10,111 @@
 #include "record/install.h"
 #include "record/install_cost.h"
 
-/* What replaces a retired event is small, so that the next site to turn hot is cheap to retire. */
+/* Under --once, the events that replace a hot one are small, so that replacing them is cheap. */
 #define SMALL_EVENT_SITES 32
-#define UPROBE_EVENTS_TO_RETIRE 8
+/* Under --once, a program's sites are split into this many events, so that cold ones can stay. */
+#define ONCE_UPROBE_EVENTS 8
 #define MAX_EVENT_SITES 4096 /* a histogram has room for only so many */
 
-static void gauge_free(void *data)
+static void counter_free(void *data)
 {
-	struct gauge *gauge = data;
+	struct counter *counter = data;
 
-	g_free(gauge->shown);
-	g_free(gauge->profile);
-	g_free(gauge);
+	g_free(counter->counts);
+	g_free(counter->profile);
+	g_free(counter);
 }
 
-struct panel panel_new(struct session *session, struct map *map, const struct scope_options *scope,
-		       struct child *child)
+struct counter_set counter_set_new(struct run *run, struct session *session, struct map *map)
 {
-	return (struct panel){ .session = session,
-			       .map = map,
-			       .scope = scope,
-			       .child = child,
-			       .probes =
-				       g_ptr_array_new_with_free_func((GDestroyNotify)probes_free),
-			       .gauges = g_ptr_array_new_with_free_func(gauge_free) };
+	return (struct counter_set){
+		.run = run,
+		.session = session,
+		.map = map,
+		.probes = g_ptr_array_new_with_free_func((GDestroyNotify)probes_free),
+		.counters = g_ptr_array_new_with_free_func(counter_free),
+		.caller_hits = array_new(struct caller_hits),
+	};
 }
 
-void panel_clear(struct panel *panel)
+void counter_set_clear(struct counter_set *set)
 {
-	g_clear_pointer(&panel->monitor, probe_monitor_free);
-	if (panel->sampler) {
-		session_hurry(panel->session);
-		g_clear_pointer(&panel->sampler, sampler_free);
-		session_relax(panel->session);
+	g_clear_pointer(&set->monitor, probe_monitor_free);
+	if (set->sampler) {
+		session_hurry(set->session);
+		g_clear_pointer(&set->sampler, perf_sampler_free);
+		session_relax(set->session);
 	}
-	g_clear_pointer(&panel->callers, callers_free);
-	g_clear_pointer(&panel->gauges, g_ptr_array_unref);
-	g_clear_pointer(&panel->probes, g_ptr_array_unref);
+	g_clear_pointer(&set->callers, callers_free);
+	g_clear_pointer(&set->caller_hits, g_array_unref);
+	g_clear_pointer(&set->counters, g_ptr_array_unref);
+	g_clear_pointer(&set->probes, g_ptr_array_unref);
 }
 
-static unsigned int panel_count_kprobes(const struct panel *panel)
+static unsigned int counter_set_count_kprobes(const struct counter_set *set)
 {
 	unsigned int kprobes = 0;
 
-	for (unsigned int i = 0; i < panel->gauges->len; i++) {
-		const struct gauge *gauge = panel->gauges->pdata[i];
+	for (unsigned int i = 0; i < set->counters->len; i++) {
+		const struct counter *counter = set->counters->pdata[i];
 
-		kprobes += gauge->event->user ? 0 : gauge->event->sites->len;
+		kprobes += counter->event->user ? 0 : counter->event->sites->len;
 	}
 	return kprobes;
 }
 
-static bool event_is_by_caller(const struct panel *panel, const struct definition_event *event)
+static bool event_is_by_caller(const struct counter_set *set, const struct definition_event *event)
 {
-	return panel->callers &&
-	       site_fetches_caller(panel->map, g_array_index(event->sites, uint32_t, 0));
+	return set->callers &&
+	       site_fetches_caller(set->map, g_array_index(event->sites, uint32_t, 0));
 }
 
-static enum meter event_meter(const struct panel *panel, const struct definition_event *event)
+static const struct counter_ops *counter_ops_for(const struct counter_set *set,
+						 const struct definition_event *event)
 {
-	bool everyone = scope_kind(panel->scope) == SCOPE_SYSTEM;
+	bool system_wide = scope_kind(run_scope(set->run)) == SCOPE_SYSTEM;
 
 	if (event->user)
-		return everyone ? METER_HISTOGRAM : METER_PERF;
-	if (!everyone || event->filter || panel->callers)
-		return METER_HISTOGRAM;
-	/* The profile would count our own work of replacing gauges. */
-	return panel->once && histogram_is_offered() ? METER_HISTOGRAM : METER_PROFILE;
+		return system_wide ? &histogram_counter_ops : &perf_counter_ops;
+	if (!system_wide || event->filter || set->callers)
+		return &histogram_counter_ops;
+	/* The profile would count our own work of replacing counters. */
+	return set->once && histogram_is_available() ? &histogram_counter_ops
+						     : &profile_counter_ops;
 }
 
 /* perf takes descriptors for each event, and each fork copies them, so its events are few. */
-static unsigned int event_size(const struct panel *panel, bool user, unsigned int sites)
+static unsigned int event_size(const struct counter_set *set, bool user, unsigned int sites)
 {
 	if (!user)
-		return panel->running ? SMALL_EVENT_SITES : 0;
-	return panel->once
-		       ? CLAMP(sites / UPROBE_EVENTS_TO_RETIRE, SMALL_EVENT_SITES, MAX_EVENT_SITES)
-		       : MAX_EVENT_SITES;
+		return run_has_started(set->run) ? SMALL_EVENT_SITES : 0;
+	return set->once ? CLAMP(sites / ONCE_UPROBE_EVENTS, SMALL_EVENT_SITES, MAX_EVENT_SITES)
+			 : MAX_EVENT_SITES;
 }
 
-static void panel_add_gauges(struct panel *panel, struct probes *probes)
+static void counter_set_add(struct counter_set *set, struct probes *probes)
 {
-	g_ptr_array_add(panel->probes, probes);
+	g_ptr_array_add(set->probes, probes);
 	for (unsigned int i = 0; i < probes->events->len; i++) {
 		const struct definition_event *event = probes->events->pdata[i];
-		struct gauge *gauge = g_new(struct gauge, 1);
+		struct counter *counter = g_new(struct counter, 1);
 
-		*gauge = (struct gauge){ .event = event,
-					 .group = probes->group,
-					 .meter = event_meter(panel, event),
-					 .by_caller = event_is_by_caller(panel, event),
-					 .shown = g_new0(struct ticks, event->sites->len),
-					 .profile = g_new0(struct ticks, event->sites->len) };
-		g_ptr_array_add(panel->gauges, gauge);
+		*counter = (struct counter){
+			.ops = counter_ops_for(set, event),
+			.event = event,
+			.group = probes->group,
+			.by_caller = event_is_by_caller(set, event),
+			.counts = g_new0(struct site_counts, event->sites->len),
+			.profile = g_new0(struct site_counts, event->sites->len),
+		};
+		g_ptr_array_add(set->counters, counter);
 	}
 }
 
-static bool panel_install_kind(struct panel *panel, const bool *sites, bool user, GError **error)
+static bool counter_set_install_kind(struct counter_set *set, const bool *sites, bool user,
+				     GError **error)
 {
-	const struct map *map = panel->map;
+	const struct map *map = set->map;
 	g_autofree bool *chosen = g_new(bool, map->sites->len);
 	unsigned int count = 0;
 	struct utsname system;
@@ -120,231 +127,168 @@ static bool panel_install_kind(struct panel *panel, const bool *sites, bool user
 	if (!count)
 		return true;
 	if (!user && count > MOST_OPTIMISED_KPROBES && uname(&system) == 0)
-		cost_place_sites(panel->map, chosen, system.release);
+		cost_place_sites(set->map, chosen, system.release);
 
 	/* The profile files name events without their group. */
 	g_autofree char *prefix = g_strdup_printf("c%08x_", g_random_int());
 	struct install_options install = {
 		.events = { .chosen = chosen,
-			    .sites_per_event = event_size(panel, user, count),
+			    .sites_per_event = event_size(set, user, count),
 			    .prefix = prefix },
 		.max_sites = G_MAXINT,
 		.allow_none = true,
 	};
-	struct probes *probes = probes_install(panel->session, panel->map, &install, error);
+	struct probes *probes = probes_install(set->session, set->map, &install, error);
 
 	if (probes)
-		panel_add_gauges(panel, probes);
-	/* No meter uses these filters, but only here does the kernel say what is wrong with one. */
+		counter_set_add(set, probes);
+	/* No counter uses this filter file, but only it explains what is wrong with a filter. */
 	return probes && probes_set_filters(probes, NULL, error);
 }
 
-bool panel_install(struct panel *panel, const bool *chosen, GError **error)
+bool counter_set_install(struct counter_set *set, const bool *chosen, GError **error)
 {
-	return panel_install_kind(panel, chosen, false, error) &&
-	       panel_install_kind(panel, chosen, true, error);
+	return counter_set_install_kind(set, chosen, false, error) &&
+	       counter_set_install_kind(set, chosen, true, error);
 }
 
-static bool panel_scope_instance(struct panel *panel, GError **error)
+static bool counter_set_scope_instance(struct counter_set *set, GError **error)
 {
-	if (scope_kind(panel->scope) != SCOPE_SYSTEM)
-		return scope_apply(panel->scope, panel->child, panel->session, panel->instance,
-				   SCOPE_EVENTS, error);
-	return scope_spare(panel->session, panel->instance, getpid(), error);
+	if (scope_kind(run_scope(set->run)) != SCOPE_SYSTEM)
+		return scope_apply(run_scope(set->run), run_child(set->run), set->session,
+				   set->instance, SCOPE_EVENTS, error);
+	return scope_spare(set->session, set->instance, getpid(), error);
 }
 
 /* Its buffer stays off: the probes count, and nothing is recorded. */
-static bool panel_need_instance(struct panel *panel, GError **error)
+bool counter_set_need_instance(struct counter_set *set, GError **error)
 {
-	if (panel->instance)
+	if (set->instance)
 		return true;
-	panel->instance = session_add_instance(panel->session, error);
-	return panel->instance && control_write(panel->instance, "tracing_on", "0", error) &&
-	       panel_scope_instance(panel, error);
+	set->instance = session_add_instance(set->session, error);
+	return set->instance && control_write(set->instance, "tracing_on", "0", error) &&
+	       counter_set_scope_instance(set, error);
 }
 
-static bool gauge_enable(const struct gauge *gauge, const char *instance, bool on, GError **error)
+static void counter_set_monitor(struct counter_set *set, const struct counter *counter)
 {
-	g_autofree char *file =
-		g_strdup_printf("events/%s/%s/enable", gauge->group, gauge->event->name.text);
-
-	return control_write(instance, file, on ? "1" : "0", error);
+	if (set->monitor && counter->ops->monitor)
+		counter->ops->monitor(set, counter);
 }
 
-static bool gauge_arm(struct panel *panel, struct gauge *gauge, GError **error)
-{
-	bool at_exec = scope_kind(panel->scope) == SCOPE_COMMAND && !panel->running;
-
-	if (gauge->meter == METER_PERF) {
-		if (!panel->sampler)
-			panel->sampler = sampler_new(panel->scope, panel->child, error);
-		return panel->sampler && sampler_arm(panel->sampler, gauge, at_exec, error);
-	}
-	if (!panel_need_instance(panel, error))
-		return false;
-	if (gauge->meter == METER_HISTOGRAM)
-		return histogram_arm(gauge, panel->instance, error);
-	return gauge_enable(gauge, panel->instance, true, error);
-}
-
-/* A trigger keeps counting whatever is written to `enable`, and perf uses neither file. */
-static void gauge_monitor(struct panel *panel, const struct gauge *gauge)
-{
-	if (gauge->meter == METER_PERF)
-		return;
-
-	g_autofree char *own =
-		g_strdup_printf("events/%s/%s/%s", gauge->group, gauge->event->name.text,
-				gauge->meter == METER_HISTOGRAM ? "trigger" : "enable");
-	g_autofree char *of_group = g_strdup_printf("events/%s/enable", gauge->group);
-	const char *files[] = { own, of_group, "events/enable", "set_event" };
-	/* Call sites in other events take their counts from a histogram of callers. */
-	const GArray *sites = gauge->by_caller ? NULL : gauge->event->sites;
-
-	for (size_t i = 0; i < (gauge->meter == METER_HISTOGRAM ? 1 : G_N_ELEMENTS(files)); i++)
-		probe_monitor_watch_file(panel->monitor,
-					 &(struct monitored_file){ .instance = panel->instance,
-								   .file = files[i],
-								   .sites = sites });
-}
-
-void panel_monitor(struct panel *panel)
+void counter_set_start_monitor(struct counter_set *set)
 {
 	static const char *const filters[] = { "set_event_pid", "set_event_notrace_pid",
 					       "options/event-fork" };
 
-	panel->monitor = probe_monitor_new(panel->map, panel->scope);
-	for (unsigned int i = 0; i < panel->gauges->len; i++)
-		gauge_monitor(panel, panel->gauges->pdata[i]);
-	for (size_t i = 0; panel->instance && i < G_N_ELEMENTS(filters); i++)
-		probe_monitor_watch_file(panel->monitor,
-					 &(struct monitored_file){ .instance = panel->instance,
+	set->monitor = probe_monitor_new(set->map, run_scope(set->run));
+	for (unsigned int i = 0; i < set->counters->len; i++)
+		counter_set_monitor(set, set->counters->pdata[i]);
+	for (size_t i = 0; set->instance && i < G_N_ELEMENTS(filters); i++)
+		probe_monitor_watch_file(set->monitor,
+					 &(struct monitored_file){ .instance = set->instance,
 								   .file = filters[i],
 								   .limits_scope = true });
 }
 
-bool panel_arm(struct panel *panel, unsigned int first, GError **error)
+bool counter_set_arm(struct counter_set *set, unsigned int first, GError **error)
 {
-	g_auto(Progress) progress = progress_begin("arming probes", panel->gauges->len - first);
+	g_auto(Progress) progress = progress_begin("arming probes", set->counters->len - first);
 	bool armed = true;
 
-	if (panel_count_kprobes(panel) > MOST_OPTIMISED_KPROBES)
-		session_forgo_optimiser(panel->session);
-	session_hurry(panel->session);
-	for (unsigned int i = first; armed && i < panel->gauges->len; i++) {
-		struct gauge *gauge = panel->gauges->pdata[i];
+	if (counter_set_count_kprobes(set) > MOST_OPTIMISED_KPROBES)
+		session_forgo_optimiser(set->session);
+	session_hurry(set->session);
+	for (unsigned int i = first; armed && i < set->counters->len; i++) {
+		struct counter *counter = set->counters->pdata[i];
 
-		armed = signals_check("arming probes", error) && gauge_arm(panel, gauge, error);
-		gauge->armed = armed;
-		if (armed && panel->monitor)
-			gauge_monitor(panel, gauge);
+		armed = signals_check("arming probes", error) &&
+			counter->ops->arm(set, counter, error);
+		counter->armed = armed;
+		if (armed)
+			counter_set_monitor(set, counter);
 		progress_update(&progress, i + 1 - first);
 	}
-	session_relax(panel->session);
+	session_relax(set->session);
 	return armed;
 }
 
-uint64_t gauge_total(const struct gauge *gauge)
+bool counter_set_uses_profile(const struct counter_set *set)
 {
-	uint64_t total = 0;
-
-	for (unsigned int i = 0; i < gauge->event->sites->len; i++)
-		total += gauge->shown[i].hits;
-	return total;
-}
-
-bool panel_counts_own_work(const struct panel *panel)
-{
-	for (unsigned int i = 0; i < panel->gauges->len; i++)
-		if (((struct gauge *)panel->gauges->pdata[i])->meter == METER_PROFILE)
+	for (unsigned int i = 0; i < set->counters->len; i++)
+		if (((struct counter *)set->counters->pdata[i])->ops == &profile_counter_ops)
 			return true;
 	return false;
 }
 
 /* All move or none, since counts are inferred from each other and must be of the same tasks. */
-bool panel_shun_own_work(struct panel *panel, GError **error)
+bool counter_set_leave_profile(struct counter_set *set, GError **error)
 {
 	uint64_t hits = 0;
 
-	for (unsigned int i = 0; i < panel->gauges->len; i++) {
-		const struct gauge *gauge = panel->gauges->pdata[i];
+	for (unsigned int i = 0; i < set->counters->len; i++) {
+		const struct counter *counter = set->counters->pdata[i];
 
-		hits += gauge->meter == METER_PROFILE ? gauge_total(gauge) : 0;
+		hits += counter->ops == &profile_counter_ops ? counter_total(counter) : 0;
 	}
-	for (unsigned int i = 0; hits && histogram_is_offered() && i < panel->gauges->len; i++) {
-		struct gauge *gauge = panel->gauges->pdata[i];
+	for (unsigned int i = 0; hits && histogram_is_available() && i < set->counters->len; i++) {
+		struct counter *counter = set->counters->pdata[i];
 
-		if (gauge->meter != METER_PROFILE)
+		if (counter->ops != &profile_counter_ops)
 			continue;
-		gauge->meter = METER_HISTOGRAM;
-		if (!histogram_arm(gauge, panel->instance, error))
+		counter->ops = &histogram_counter_ops;
+		if (!counter->ops->arm(set, counter, error))
 			return false;
 	}
 	return true;
 }
 
-bool panel_disarm(struct panel *panel, struct gauge *gauge, GError **error)
+bool counter_set_disarm(struct counter_set *set, struct counter *counter, GError **error)
 {
-	bool disarmed = true;
+	counter->armed = false;
+	probe_monitor_unwatch(set->monitor, counter->event->sites);
+	session_hurry(set->session);
 
-	gauge->armed = false;
-	probe_monitor_unwatch(panel->monitor, gauge->event->sites);
-	session_hurry(panel->session);
-	if (gauge->meter == METER_PERF)
-		sampler_disarm(panel->sampler, gauge);
-	else if (gauge->meter == METER_HISTOGRAM)
-		disarmed = histogram_disarm(gauge, panel->instance, error);
-	else
-		disarmed = gauge_enable(gauge, panel->instance, false, error);
-	session_relax(panel->session);
+	bool disarmed = counter->ops->disarm(set, counter, error);
+
+	session_relax(set->session);
 	return disarmed;
 }
 
-static bool gauge_read(struct panel *panel, struct gauge *gauge, GArray *arrivals, GError **error)
+struct site_counts *counter_set_read(struct counter_set *set, GError **error)
 {
-	if (gauge->meter == METER_PERF)
-		return sampler_read(panel->sampler, gauge, error);
-	if (gauge->meter == METER_HISTOGRAM)
-		return histogram_read(gauge, panel->instance, arrivals, error);
-	for (unsigned int i = 0; i < gauge->event->sites->len; i++)
-		gauge->shown[i] = gauge->profile[i];
-	return true;
-}
+	g_autofree struct site_counts *sums = g_new0(struct site_counts, set->map->sites->len);
 
-struct ticks *panel_read(struct panel *panel, GError **error)
-{
-	g_autofree struct ticks *sums = g_new0(struct ticks, panel->map->sites->len);
-	g_autoptr(GArray) arrivals = array_new(struct arrival);
-
-	if (panel_count_kprobes(panel) && !profile_read(panel->gauges, false, error))
+	g_array_set_size(set->caller_hits, 0);
+	if (counter_set_count_kprobes(set) && !profile_read(set->counters, false, error))
 		return NULL;
-	for (unsigned int i = 0; i < panel->gauges->len; i++) {
-		struct gauge *gauge = panel->gauges->pdata[i];
-		const struct ticks *shown = gauge->shown;
+	for (unsigned int i = 0; i < set->counters->len; i++) {
+		struct counter *counter = set->counters->pdata[i];
+		const struct site_counts *counts = counter->counts;
 
-		if (gauge->armed && !gauge_read(panel, gauge, arrivals, error))
+		if (counter->armed && !counter->ops->read(set, counter, error))
 			return NULL;
-		array_each (uint32_t, site, gauge->event->sites) {
-			sums[*site].hits += shown->hits;
-			sums[*site].unattributed += shown->unattributed;
-			sums[*site].missed += shown++->missed;
+		array_each (uint32_t, site, counter->event->sites) {
+			sums[*site].hits += counts->hits;
+			sums[*site].unattributed += counts->unattributed;
+			sums[*site].missed += counts++->missed;
 		}
 	}
-	if (panel->callers)
-		callers_attribute(panel->callers, arrivals, sums);
+	if (set->callers)
+		callers_attribute(set->callers, set->caller_hits, sums);
 	return g_steal_pointer(&sums);
 }
 
-uint64_t panel_missed(const struct panel *panel)
+uint64_t counter_set_missed(const struct counter_set *set)
 {
 	uint64_t missed = 0;
 
-	for (unsigned int i = 0; i < panel->gauges->len; i++) {
-		const struct gauge *gauge = panel->gauges->pdata[i];
+	for (unsigned int i = 0; i < set->counters->len; i++) {
+		const struct counter *counter = set->counters->pdata[i];
 
-		missed += gauge->dropped;
-		for (unsigned int j = 0; j < gauge->event->sites->len; j++)
-			missed += gauge->profile[j].missed;
+		missed += counter->dropped;
+		for (unsigned int j = 0; j < counter->event->sites->len; j++)
+			missed += counter->profile[j].missed;
 	}
 	return missed;
 }

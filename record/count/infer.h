@@ -1,46 +1,47 @@
 /*
- * Turns what the counters showed into the counts of every block and edge, allowing for tasks that
- * were in mid-function when counting started or stopped, and for calls that never returned.
+ * Turns the counts of the probed sites into the counts of every block and edge, allowing for tasks
+ * that were in mid-function when counting started or stopped, and for calls that never returned.
  */
 #pragma once
 
 #include "lib/flow/solver.h"
 
-/* What was going on at the instant when counting started or stopped. */
-struct moment {
-	/* Bounds on the count of each site at that instant. */
+/* The state of the counters and the tasks at the instant when counting started or stopped. */
+struct count_snapshot {
+	/* For each site, bounds on its count at that instant. */
 	struct count *sites;
 	/* For each site, the hits that the kernel had skipped by then. */
 	uint64_t *missed;
-	/* For each site, the hits while the rest was being found out. */
-	uint64_t *stirred;
-	/* For each block, the kernel stacks that were in its call. */
+	/* For each site, the hits that came while the snapshot was being taken. */
+	uint64_t *concurrent_hits;
+	/* For each block, the kernel stacks that were in the call at its end. */
 	uint32_t *sleepers;
-	/* For each routine, the kernel stacks that were elsewhere in it. */
-	uint32_t *strays;
-	/* For each site, the threads whose latest hit it was, where that is known. */
+	/* For each routine, the frames of kernel stacks that were in it, but at no known call. */
+	uint32_t *other_frames;
+	/* For each site, the threads whose latest hit was there, where that is known. */
 	uint32_t *last_hits;
-	/* The tasks in scope that may have been paused anywhere in user code. */
-	uint32_t awake;
+	/* The tasks in scope that may have been preempted or stopped anywhere in user code. */
+	uint32_t runnable;
 };
 
-struct moment *moment_new(const struct map *map);
-void moment_free(struct moment *moment);
+struct count_snapshot *count_snapshot_new(const struct map *map);
+void count_snapshot_free(struct count_snapshot *snapshot);
 
-typedef struct moment Moment;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Moment, moment_free)
+typedef struct count_snapshot CountSnapshot;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CountSnapshot, count_snapshot_free)
 
-struct evidence {
+struct count_evidence {
 	const bool *counted;	   /* for each site, whether it had a counter */
 	const struct count *sites; /* its hits from start to stop */
-	const struct moment *start, *stop;
+	const struct count_snapshot *start, *stop;
 	bool trust_kernel_calls; /* as for regions_new() */
 	bool once;		 /* the counts say only whether a site fired */
 };
 
-struct inference {
+struct count_inference {
 	struct flow *flow;
-	unsigned int disturbed; /* routines in which some flow was not accounted for */
+	unsigned int unbalanced; /* routines with a region whose entries and exits do not match */
 };
 
-struct inference count_infer(const struct map *map, const struct evidence *evidence);
+/* The caller frees the flow. */
+struct count_inference count_infer(const struct map *map, const struct count_evidence *evidence);

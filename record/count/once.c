@@ -4,6 +4,7 @@
 #include "lib/util/log.h"
 #include "record/host/signals.h"
 
+/* The pause between readings doubles while nothing is hot. */
 #define MIN_PAUSE_MS 50
 #define MAX_PAUSE_MS 400
 /* Reading the counters must not itself take much of a CPU. */
@@ -14,112 +15,114 @@
 /* The end of the run is not noticed while sites are being set. */
 #define MAX_SITES_AT_ONCE 512
 
-struct retirer {
-	struct panel *panel;
+struct once_state {
+	struct counter_set *set;
 	const struct count *baseline;
-	GArray *totals; /* of uint64_t: the hits of each gauge at the last look */
-	gint64 looked_at;
+	GArray *totals; /* of uint64_t: the hits of each counter at the last poll */
+	gint64 polled_at;
 	int pause_ms;
 };
 
-struct candidate {
-	struct gauge *gauge;
+struct hot_counter {
+	struct counter *counter;
 	uint64_t hits;
 };
 
-static int candidate_compare(const void *one, const void *other)
+static int hot_counter_compare(const void *one, const void *other)
 {
-	return COMPARE(((const struct candidate *)other)->hits,
-		       ((const struct candidate *)one)->hits);
+	return COMPARE(((const struct hot_counter *)other)->hits,
+		       ((const struct hot_counter *)one)->hits);
 }
 
-/* The gauges that have been hot since the last look, the hottest first. */
-static GArray *retirer_find_hot(struct retirer *retirer)
+/* The counters that have been hot since the last poll, the hottest first. */
+static GArray *once_find_hot(struct once_state *once)
 {
-	const GPtrArray *gauges = retirer->panel->gauges;
-	GArray *hot = array_new(struct candidate);
+	const GPtrArray *counters = once->set->counters;
+	GArray *hot = array_new(struct hot_counter);
 	gint64 now = g_get_monotonic_time();
-	uint64_t least = HOT_HITS_PER_SECOND * (now - retirer->looked_at) / G_USEC_PER_SEC;
+	uint64_t least = HOT_HITS_PER_SECOND * (now - once->polled_at) / G_USEC_PER_SEC;
 
-	g_array_set_size(retirer->totals, gauges->len);
-	for (unsigned int i = 0; i < gauges->len; i++) {
-		uint64_t *before = &g_array_index(retirer->totals, uint64_t, i);
-		uint64_t total = gauge_total(gauges->pdata[i]);
-		struct candidate candidate = { gauges->pdata[i], count_excess(total, *before) };
+	g_array_set_size(once->totals, counters->len);
+	for (unsigned int i = 0; i < counters->len; i++) {
+		uint64_t *before = &g_array_index(once->totals, uint64_t, i);
+		uint64_t total = counter_total(counters->pdata[i]);
+		struct hot_counter candidate = { counters->pdata[i], count_excess(total, *before) };
 
-		if (candidate.gauge->armed && candidate.hits >= MAX(least, HOT_MIN_HITS))
+		if (candidate.counter->armed && candidate.hits >= MAX(least, HOT_MIN_HITS))
 			g_array_append_val(hot, candidate);
 		*before = total;
 	}
-	retirer->looked_at = now;
-	g_array_sort(hot, candidate_compare);
+	once->polled_at = now;
+	g_array_sort(hot, hot_counter_compare);
 	return hot;
 }
 
-/* Marks the sites that must live on, and cuts `hot` down to what can be done in one go. */
-static void retirer_choose(const struct retirer *retirer, const struct ticks *ticks, GArray *hot,
-			   bool *unfired)
+/* Marks the unfired sites of the hot counters, and shortens `hot` to what one round can replace. */
+static void once_choose(const struct once_state *once, const struct site_counts *counts,
+			GArray *hot, bool *unfired)
 {
 	unsigned int sites = 0, taken = 0;
 
 	for (; taken < hot->len && sites < MAX_SITES_AT_ONCE; taken++)
 		array_each (uint32_t, site,
-			    g_array_index(hot, struct candidate, taken).gauge->event->sites) {
-			unfired[*site] = ticks[*site].hits <= retirer->baseline[*site].high;
+			    g_array_index(hot, struct hot_counter, taken).counter->event->sites) {
+			unfired[*site] = counts[*site].hits <= once->baseline[*site].high;
 			sites += unfired[*site];
 		}
 	g_array_set_size(hot, taken);
 }
 
-static bool retirer_replace(struct retirer *retirer, const struct ticks *ticks, GArray *hot,
-			    GError **error)
+static bool once_replace(struct once_state *once, const struct site_counts *counts, GArray *hot,
+			 GError **error)
 {
-	struct panel *panel = retirer->panel;
-	g_autofree bool *unfired = g_new0(bool, panel->map->sites->len);
-	unsigned int first = panel->gauges->len;
+	struct counter_set *set = once->set;
+	g_autofree bool *unfired = g_new0(bool, set->map->sites->len);
+	unsigned int first = set->counters->len;
 
-	retirer_choose(retirer, ticks, hot, unfired);
-	if (!panel_install(panel, unfired, error) || !panel_arm(panel, first, error))
+	once_choose(once, counts, hot, unfired);
+	if (!counter_set_install(set, unfired, error) || !counter_set_arm(set, first, error))
 		return false;
 
-	/* The old gauges keep this reading, with what fired while the new were being set. */
-	g_autofree struct ticks *last = panel_read(panel, error);
+	/* The old counters keep this reading, with what fired while the new were being set. */
+	g_autofree struct site_counts *last = counter_set_read(set, error);
 
 	if (!last)
 		return false;
-	array_each (struct candidate, candidate, hot)
-		if (!panel_disarm(panel, candidate->gauge, error))
+	array_each (struct hot_counter, candidate, hot)
+		if (!counter_set_disarm(set, candidate->counter, error))
 			return false;
 	return true;
 }
 
-static bool retirer_look(struct retirer *retirer, GError **error)
+static bool once_poll(struct once_state *once, GError **error)
 {
 	gint64 began = g_get_monotonic_time();
-	g_autofree struct ticks *ticks = panel_read(retirer->panel, error);
+	g_autofree struct site_counts *counts = counter_set_read(once->set, error);
 
-	if (!ticks)
+	if (!counts)
 		return false;
 
 	gint64 reading_ms = (g_get_monotonic_time() - began) / G_TIME_SPAN_MILLISECOND;
-	g_autoptr(GArray) hot = retirer_find_hot(retirer);
+	g_autoptr(GArray) hot = once_find_hot(once);
 
-	retirer->pause_ms = hot->len ? MIN_PAUSE_MS
-				     : (int)MAX(MIN(2 * retirer->pause_ms, MAX_PAUSE_MS),
-						PAUSE_PER_READING * reading_ms);
-	return !hot->len || retirer_replace(retirer, ticks, hot, error);
+	once->pause_ms = hot->len ? MIN_PAUSE_MS
+				  : (int)MAX(MIN(2 * once->pause_ms, MAX_PAUSE_MS),
+					     PAUSE_PER_READING * reading_ms);
+	return !hot->len || once_replace(once, counts, hot, error);
 }
 
-enum watch_result once_watch(struct panel *panel, struct watch *watch, const struct count *baseline)
+void once_wait(struct counter_set *set, const struct count *baseline)
 {
 	g_autoptr(GArray) totals = array_new(uint64_t);
 	g_autoptr(GError) error = NULL;
-	enum watch_result end;
-	struct retirer retirer = { panel, baseline, totals, g_get_monotonic_time(), MIN_PAUSE_MS };
+	struct once_state once = { .set = set,
+				   .baseline = baseline,
+				   .totals = totals,
+				   .polled_at = g_get_monotonic_time(),
+				   .pause_ms = MIN_PAUSE_MS };
 
-	while ((end = watch_wait(watch, NULL, 0, error ? -1 : retirer.pause_ms)) == WATCH_GOES_ON)
-		if (!error && !retirer_look(&retirer, &error) && !signals_count())
+	while (run_wait(set->run, NULL, 0, error ? -1 : once.pause_ms) == RUN_ACTIVE)
+		if (!error && !once_poll(&once, &error) && !signals_count())
 			log_notice("sites that have fired stay armed from now on: %s",
 				   error->message);
-	return end;
 }

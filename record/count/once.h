@@ -1,16 +1,17 @@
 /*
- * Retires the sites that have fired, so that hot code returns to its own speed. One site of an
- * event cannot be disarmed, so the event gives way to new ones with its other sites. The new are
- * armed before the old is disarmed: a hit may count twice, but none is missed.
+ * Implements --once: removes the probes that have fired, so that hot code returns to full speed.
+ * One site of an event cannot be disarmed, so a hot event is replaced by new events that have only
+ * its unfired sites. Those are armed before it is disarmed: a hit may count twice, but none is
+ * lost.
  */
 #pragma once
 
 #include "lib/flow/solver.h"
-#include "record/count/counter.h"
+#include "record/count/counter_set.h"
 
 /*
- * Waits for the run to end, retiring sites meanwhile. A site has fired if it passed `baseline`. If
- * retiring fails, as when the program has been replaced, counting goes on without it.
+ * Waits for the set's run to end, and replaces hot events meanwhile. A site has fired if its count
+ * is above `baseline`. If replacing fails, as when the program's file has been replaced, the old
+ * events keep counting.
  */
-enum watch_result once_watch(struct panel *panel, struct watch *watch,
-			     const struct count *baseline);
+void once_wait(struct counter_set *set, const struct count *baseline);

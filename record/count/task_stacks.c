@@ -7,38 +7,42 @@
 
 #include "record/scope.h"
 
-struct locator {
+/* Finds the routines that the frames of a kernel stack name. */
+struct stack_matcher {
 	const struct map *map;
-	struct moment *moment;
+	struct count_snapshot *snapshot;
 	GHashTable *first; /* from the symbol of kernel code to 1 + its routine */
 	uint32_t *next;	   /* for each routine, 1 + the next of that symbol, or 0 */
 };
 
-static void locator_clear(struct locator *locator)
+static void stack_matcher_clear(struct stack_matcher *matcher)
 {
-	g_hash_table_unref(locator->first);
-	g_free(locator->next);
+	g_hash_table_unref(matcher->first);
+	g_free(matcher->next);
 }
 
-typedef struct locator Locator;
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Locator, locator_clear)
+typedef struct stack_matcher StackMatcher;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(StackMatcher, stack_matcher_clear)
 
-static struct locator locator_new(const struct map *map, struct moment *moment)
+static struct stack_matcher stack_matcher_new(const struct map *map,
+					      struct count_snapshot *snapshot)
 {
-	struct locator locator = { map, moment, g_hash_table_new(g_str_hash, g_str_equal),
-				   g_new0(uint32_t, map->routines->len) };
+	struct stack_matcher matcher = { .map = map,
+					 .snapshot = snapshot,
+					 .first = g_hash_table_new(g_str_hash, g_str_equal),
+					 .next = g_new0(uint32_t, map->routines->len) };
 
 	for (uint32_t i = 0; i < map->routines->len; i++) {
 		const struct map_routine *routine = map_routine(map, i);
 
 		if (map_object(map, routine->object)->kind == OBJECT_USER)
 			continue;
-		locator.next[i] =
-			GPOINTER_TO_UINT(g_hash_table_lookup(locator.first, routine->symbol));
-		g_hash_table_insert(locator.first, (char *)routine->symbol,
+		matcher.next[i] =
+			GPOINTER_TO_UINT(g_hash_table_lookup(matcher.first, routine->symbol));
+		g_hash_table_insert(matcher.first, (char *)routine->symbol,
 				    GUINT_TO_POINTER(i + 1));
 	}
-	return locator;
+	return matcher;
 }
 
 static uint32_t routine_call_before(const struct map *map, const struct map_routine *routine,
@@ -56,7 +60,7 @@ static uint32_t routine_call_before(const struct map *map, const struct map_rout
 }
 
 /* A frame reads "[<0>] pipe_read+0x2f1/0x420", with the name of a module after it. */
-static void locator_note_frame(struct locator *locator, char *frame)
+static void stack_matcher_note_frame(struct stack_matcher *matcher, char *frame)
 {
 	char *symbol = strchr(frame, ' '), *plus = strstr(frame, "+0x");
 
@@ -69,32 +73,32 @@ static void locator_note_frame(struct locator *locator, char *frame)
 
 	if (cold)
 		*cold = '\0';
-	for (uint32_t found = GPOINTER_TO_UINT(g_hash_table_lookup(locator->first, symbol)); found;
-	     found = locator->next[found - 1]) {
-		const struct map_routine *routine = map_routine(locator->map, found - 1);
+	for (uint32_t found = GPOINTER_TO_UINT(g_hash_table_lookup(matcher->first, symbol)); found;
+	     found = matcher->next[found - 1]) {
+		const struct map_routine *routine = map_routine(matcher->map, found - 1);
 		uint32_t call =
-			cold ? MAP_NONE : routine_call_before(locator->map, routine, offset);
+			cold ? MAP_NONE : routine_call_before(matcher->map, routine, offset);
 
 		if (call != MAP_NONE)
-			locator->moment->sleepers[call]++;
+			matcher->snapshot->sleepers[call]++;
 		else
-			locator->moment->strays[found - 1]++;
+			matcher->snapshot->other_frames[found - 1]++;
 	}
 }
 
-static void locator_note_stack(struct locator *locator, const char *stack)
+static void stack_matcher_note_stack(struct stack_matcher *matcher, const char *stack)
 {
 	g_auto(GStrv) frames = g_strsplit(stack, "\n", 0);
 
 	for (char **frame = frames; *frame; frame++)
-		locator_note_frame(locator, *frame);
+		stack_matcher_note_frame(matcher, *frame);
 }
 
-void tasks_note_stack(const char *stack, const struct map *map, struct moment *moment)
+void tasks_note_stack(const char *stack, const struct map *map, struct count_snapshot *snapshot)
 {
-	g_auto(Locator) locator = locator_new(map, moment);
+	g_auto(StackMatcher) matcher = stack_matcher_new(map, snapshot);
 
-	locator_note_stack(&locator, stack);
+	stack_matcher_note_stack(&matcher, stack);
 }
 
 /* NULL for a task that has gone. */
@@ -106,8 +110,8 @@ static char *task_read(pid_t thread, const char *file)
 	return g_file_get_contents(path, &text, NULL, NULL) ? text : NULL;
 }
 
-/* One that sleeps is in a system call, which ends a block. A page fault sleeps in state D. */
-static bool task_is_awake(pid_t thread)
+/* A task in state S is in a system call, which ends a block. A page fault sleeps in state D. */
+static bool task_is_runnable(pid_t thread)
 {
 	g_autofree char *stat = task_read(thread, "stat");
 
@@ -135,21 +139,21 @@ static bool task_maps_a_program(pid_t thread, const struct map *map)
 	return false;
 }
 
-void tasks_locate(const GArray *threads, const struct map *map, struct moment *moment)
+void tasks_locate(const GArray *threads, const struct map *map, struct count_snapshot *snapshot)
 {
-	g_auto(Locator) locator = locator_new(map, moment);
+	g_auto(StackMatcher) matcher = stack_matcher_new(map, snapshot);
 	bool user = false;
 
 	map_each (object, map)
 		user |= object->kind == OBJECT_USER;
 	array_each (pid_t, thread, threads) {
 		g_autofree char *stack =
-			g_hash_table_size(locator.first) ? task_read(*thread, "stack") : NULL;
+			g_hash_table_size(matcher.first) ? task_read(*thread, "stack") : NULL;
 
 		if (stack)
-			locator_note_stack(&locator, stack);
-		moment->awake +=
-			user && task_is_awake(*thread) && task_maps_a_program(*thread, map);
+			stack_matcher_note_stack(&matcher, stack);
+		snapshot->runnable +=
+			user && task_is_runnable(*thread) && task_maps_a_program(*thread, map);
 	}
 }
 

@@ -60,12 +60,13 @@ static void test_return_addresses_give_each_call_its_hits_and_its_doubt(void)
 {
 	g_autoptr(Map) map = two_functions();
 	struct callers *callers = callers_new(map, TEXT);
-	g_autoptr(GArray) arrivals = array_new(struct arrival);
-	struct ticks sites[BLOCKS] = { [CALLEE_ENTRY] = { .hits = 30, .missed = 1 } };
+	g_autoptr(GArray) arrivals = array_new(struct caller_hits);
+	struct site_counts sites[BLOCKS] = { [CALLEE_ENTRY] = { .hits = 30, .missed = 1 } };
 
-	array_add(struct arrival, arrivals, CALLEE_ENTRY, false, TEXT + SIZE * (2 + FIRST_CALL), 7);
-	array_add(struct arrival, arrivals, CALLEE_ENTRY, false, 0x1234, 20);
-	array_add(struct arrival, arrivals, CALLEE_ENTRY, true, 0x5678, 3);
+	array_add(struct caller_hits, arrivals, CALLEE_ENTRY, false, TEXT + SIZE * (2 + FIRST_CALL),
+		  7);
+	array_add(struct caller_hits, arrivals, CALLEE_ENTRY, false, 0x1234, 20);
+	array_add(struct caller_hits, arrivals, CALLEE_ENTRY, true, 0x5678, 3);
 	callers_attribute(callers, arrivals, sites);
 	g_assert_cmpuint(sites[FIRST_CALL].hits, ==, 7);
 	g_assert_cmpuint(sites[SECOND_CALL].hits, ==, 0);
@@ -74,7 +75,7 @@ static void test_return_addresses_give_each_call_its_hits_and_its_doubt(void)
 	callers_free(callers);
 }
 
-static unsigned int calls_told(struct map *map, const char *refusal)
+static unsigned int calls_derived(struct map *map, const char *refusal)
 {
 	struct callers *callers = callers_new(map, TEXT);
 	bool counted[BLOCKS] = { false };
@@ -93,10 +94,10 @@ static void test_entry_tells_nothing_if_refused_late_or_passed_twice(void)
 
 	map_site(late, CALLEE_ENTRY)->address += 1;
 	map_block(tail_calling, CALLEE_EXIT)->end = END_TAIL_CALLS;
-	g_assert_cmpuint(calls_told(plain, ""), ==, 2);
-	g_assert_cmpuint(calls_told(refused, "no"), ==, 0);
-	g_assert_cmpuint(calls_told(late, ""), ==, 0);
-	g_assert_cmpuint(calls_told(tail_calling, ""), ==, 0);
+	g_assert_cmpuint(calls_derived(plain, ""), ==, 2);
+	g_assert_cmpuint(calls_derived(refused, "no"), ==, 0);
+	g_assert_cmpuint(calls_derived(late, ""), ==, 0);
+	g_assert_cmpuint(calls_derived(tail_calling, ""), ==, 0);
 }
 
 int main(int argc, char **argv)

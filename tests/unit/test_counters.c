@@ -11,7 +11,7 @@ struct trial {
 	GRand *random;
 	struct map *map;
 	struct execution truth;
-	struct moment *start, *stop;
+	struct count_snapshot *start, *stop;
 	struct counter_options options;
 };
 
@@ -43,8 +43,8 @@ static struct trial trial_new_sparse(guint32 seed, uint32_t sparseness)
 	trial.map = random_map(trial.random, 2 + random_below(trial.random, 40), OBJECT_KERNEL);
 	map_add_lines(trial.map, trial.random, sparseness);
 	trial.truth = execution_new(trial.map);
-	trial.start = moment_new(trial.map);
-	trial.stop = moment_new(trial.map);
+	trial.start = count_snapshot_new(trial.map);
+	trial.stop = count_snapshot_new(trial.map);
 	trial.options.trust_kernel_calls = seed % 2;
 	return trial;
 }
@@ -59,8 +59,8 @@ static void trial_clear(struct trial *trial)
 	g_rand_free(trial->random);
 	map_free(trial->map);
 	execution_clear(&trial->truth);
-	moment_free(trial->start);
-	moment_free(trial->stop);
+	count_snapshot_free(trial->start);
+	count_snapshot_free(trial->stop);
 }
 
 typedef struct trial Trial;
@@ -99,12 +99,12 @@ static bool *trial_install(struct trial *trial, uint64_t refusing)
 static struct flow *trial_infer(const struct trial *trial, const bool *counted)
 {
 	g_autofree struct count *sites = g_new(struct count, trial->map->sites->len);
-	struct evidence evidence = { .counted = counted,
-				     .sites = sites,
-				     .start = trial->start,
-				     .stop = trial->stop,
-				     .trust_kernel_calls = trial->options.trust_kernel_calls,
-				     .once = trial->options.once };
+	struct count_evidence evidence = { .counted = counted,
+					   .sites = sites,
+					   .start = trial->start,
+					   .stop = trial->stop,
+					   .trust_kernel_calls = trial->options.trust_kernel_calls,
+					   .once = trial->options.once };
 
 	for (uint32_t i = 0; i < trial->map->sites->len; i++) {
 		uint64_t hits = trial->truth.blocks[i];
@@ -213,9 +213,10 @@ static void test_tasks_inside_at_both_ends_falsify_nothing(void)
 			struct leak leak = trial.truth.leaks[i];
 			bool calls = block->end == END_CALLS;
 
-			*(calls ? &trial.start->sleepers[i] : trial.start->strays) += leak.gained;
+			*(calls ? &trial.start->sleepers[i] : trial.start->other_frames) +=
+				leak.gained;
 			if (block->edges.count)
-				*(calls ? &trial.stop->sleepers[i] : trial.stop->strays) +=
+				*(calls ? &trial.stop->sleepers[i] : trial.stop->other_frames) +=
 					leak.lost;
 		}
 		flow_free(trial_infer(&trial, counted));
@@ -270,13 +271,13 @@ static void test_stack_frames_find_their_calls(void)
 			 "[<0>] fg+0x20/0x400\n[<0>] 0xffffffffc0000000\n",
 			 trial.map, trial.start);
 	g_assert_cmpuint(trial.start->sleepers[1], ==, 1);
-	g_assert_cmpuint(trial.start->strays[0], ==, 2);
+	g_assert_cmpuint(trial.start->other_frames[0], ==, 2);
 }
 
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
-	g_test_add_func("/counters/calm-run-gives-every-count-despite-refusals",
+	g_test_add_func("/counters/balanced-run-gives-every-count-despite-refusals",
 			test_calm_run_gives_every_count_despite_refusals);
 	g_test_add_func("/counters/blocks-without-lines-are-not-missed-by-the-report",
 			test_blocks_without_lines_are_not_missed_by_the_report);
