@@ -244,9 +244,9 @@ static void wildcard_expand(struct display *display)
 		    visibility != VISIBLE)
 			continue;
 
-		struct operand operand = operand_of_variable(variable, around);
+		struct lvalue lvalue = lvalue_of_variable(variable, around);
 
-		display_add(display, variable->name, &operand, NULL);
+		display_add(display, variable->name, &lvalue, NULL);
 	}
 }
 
@@ -256,13 +256,13 @@ static void request_grant(struct display *display)
 	const struct surroundings *around = display->around;
 	bool is_wild = expression_is_wildcard(request->expression);
 	GError **error = request->error || request->resolved ? NULL : &request->error;
-	struct operand operand;
+	struct lvalue lvalue;
 
 	if (is_wild && around->moment.frame->graph->debuginfo->described && !around->at_return) {
 		wildcard_expand(display);
 		request->resolved = true;
-	} else if (operand_resolve(&operand, request->expression, around, error) &&
-		   display_add(display, request->name, &operand, error)) {
+	} else if (lvalue_resolve(&lvalue, request->expression, around, error) &&
+		   display_add(display, request->name, &lvalue, error)) {
 		request->resolved = true;
 		display->list->result_in_doubt |=
 			request->expression->root == ROOT_RESULT &&

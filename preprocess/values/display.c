@@ -185,21 +185,21 @@ static void draft_whole_string(struct draft *draft, const struct term *load,
 						   sizeof(uint32_t)));
 }
 
-static void draft_string(struct draft *draft, const struct operand *operand)
+static void draft_string(struct draft *draft, const struct lvalue *lvalue)
 {
 	const struct expression *expression = expression_of(draft->display);
 	unsigned int flags = expression->user ? LOAD_USER : 0;
-	bool is_inline = operand->type.class >= CLASS_ARRAY ||
-			 (operand->is_raw && operand->storage.pieces->kind == PIECE_MEMORY);
-	struct operand text =
-		is_inline ? *operand : operand_pointee(operand, flags, draft->display->around);
-	const struct term *load = operand_memory(&text);
+	bool is_inline = lvalue->type.class >= CLASS_ARRAY ||
+			 (lvalue->is_raw && lvalue->storage.pieces->kind == PIECE_MEMORY);
+	struct lvalue text =
+		is_inline ? *lvalue : lvalue_pointee(lvalue, flags, draft->display->around);
+	const struct term *load = lvalue_memory(&text);
 	/* Anyone who can feed a traced program a long string must not make the kernel warn. */
 	bool may_warn = draft->display->fields->object->kind == OBJECT_USER;
 	bool is_bounded =
-		is_inline && !operand->is_raw &&
+		is_inline && !lvalue->is_raw &&
 		(!may_warn || expression_is_wildcard(expression) ||
-		 (operand->type.length > 1 && operand->type.size <= 8 * FIELDS_MAX_ELEMENTS));
+		 (lvalue->type.length > 1 && lvalue->type.size <= 8 * FIELDS_MAX_ELEMENTS));
 	bool needs_all = (expression->cast.kind && !may_warn) || expression->user ||
 			 draft_is_filtered(draft);
 	uint64_t addend = 0;
@@ -207,12 +207,12 @@ static void draft_string(struct draft *draft, const struct operand *operand)
 	if (load->left)
 		term_split(load->left, &addend);
 	draft->shown = (struct map_type){ .format = FORMAT_STRING, .bits = 8 };
-	if (!addend && (!is_inline || operand->is_raw))
+	if (!addend && (!is_inline || lvalue->is_raw))
 		draft->shown.flags = TYPE_INDIRECT;
 	if (needs_all || (is_bounded && !expression_is_wildcard(expression)))
-		draft_whole_string(draft, load, &operand->type);
+		draft_whole_string(draft, load, &lvalue->type);
 	else if (is_bounded)
-		draft_array(draft, load, operand->type.length, FIELDS_MAX_ELEMENTS);
+		draft_array(draft, load, lvalue->type.length, FIELDS_MAX_ELEMENTS);
 	else
 		draft_string_start(draft, load);
 }
@@ -277,25 +277,24 @@ static bool draft_is_status(const struct draft *draft)
 					       : name_is_status(draft->name);
 }
 
-static void draft_scalar(struct draft *draft, const struct operand *operand)
+static void draft_scalar(struct draft *draft, const struct lvalue *lvalue)
 {
 	const struct cast *cast = &expression_of(draft->display)->cast;
-	struct map_type natural = shown_of(&operand->type, operand->bits);
+	struct map_type natural = shown_of(&lvalue->type, lvalue->bits);
 
 	draft->shown =
 		natural.bits ? natural : (struct map_type){ .format = FORMAT_HEX, .bits = 64 };
-	if (!natural.bits && !operand->is_raw && !cast->kind) {
+	if (!natural.bits && !lvalue->is_raw && !cast->kind) {
 		draft->shown.bits = 0;
-		draft->absence =
-			operand_read(operand, 8, draft->display->around)->kind == TERM_ABSENT
-				? ABSENT_OPTIMISED
-				: ABSENT_UNREACHABLE;
+		draft->absence = lvalue_read(lvalue, 8, draft->display->around)->kind == TERM_ABSENT
+					 ? ABSENT_OPTIMISED
+					 : ABSENT_UNREACHABLE;
 		return;
 	}
 	shown_cast(&draft->shown, cast, natural.bits);
 
 	const struct term *term =
-		operand_read(operand, natural.bits ?: draft->shown.bits, draft->display->around);
+		lvalue_read(lvalue, natural.bits ?: draft->shown.bits, draft->display->around);
 
 	if (cast->kind == CAST_SYMBOL_NAME) {
 		draft_text(draft, term, "symstr");
@@ -312,42 +311,42 @@ static void draft_scalar(struct draft *draft, const struct operand *operand)
 	draft_number(draft, term);
 }
 
-static void draft_fill(struct draft *draft, const struct operand *operand)
+static void draft_fill(struct draft *draft, const struct lvalue *lvalue)
 {
 	const struct expression *expression = expression_of(draft->display);
 	const struct cast *cast = &expression->cast;
-	enum type_class class = operand->type.class;
+	enum type_class class = lvalue->type.class;
 	struct type inside = { .class = CLASS_NONE };
 
 	if (class == CLASS_POINTER || class == CLASS_ARRAY)
-		inside = type_inside(&operand->type);
+		inside = type_inside(&lvalue->type);
 	if (expression->root == ROOT_TEXT) {
-		draft_text(draft, operand->storage.pieces->term, "string");
+		draft_text(draft, lvalue->storage.pieces->term, "string");
 	} else if (cast->kind == CAST_STRING || (!cast->kind && inside.class == CLASS_CHARACTER)) {
-		draft_string(draft, operand);
+		draft_string(draft, lvalue);
 	} else if (cast->length) {
 		bool points =
-			class == CLASS_POINTER || operand->storage.pieces->kind != PIECE_MEMORY;
-		struct operand array =
-			points ? operand_pointee(operand, 0, draft->display->around) : *operand;
+			class == CLASS_POINTER || lvalue->storage.pieces->kind != PIECE_MEMORY;
+		struct lvalue array =
+			points ? lvalue_pointee(lvalue, 0, draft->display->around) : *lvalue;
 
 		shown_cast(&draft->shown, cast, false);
-		draft_array(draft, operand_memory(&array), cast->length, FIELDS_MAX_ELEMENTS);
+		draft_array(draft, lvalue_memory(&array), cast->length, FIELDS_MAX_ELEMENTS);
 	} else if (class == CLASS_ARRAY && !cast->kind && shown_of(&inside, 0).bits) {
 		draft->shown = shown_of(&inside, 0);
 		if (draft->shown.format == FORMAT_ENUM && !draft->display->requests->list_only)
 			draft->type = inside;
-		draft_array(draft, operand_memory(operand), operand->type.length,
-			    expression_is_wildcard(expression) || !operand->type.length
+		draft_array(draft, lvalue_memory(lvalue), lvalue->type.length,
+			    expression_is_wildcard(expression) || !lvalue->type.length
 				    ? MAX_WILD_ELEMENTS
 				    : FIELDS_MAX_ELEMENTS);
 	} else if (class >= CLASS_ARRAY && !cast->kind) {
-		const struct term *first = operand_read(operand, 8, draft->display->around);
+		const struct term *first = lvalue_read(lvalue, 8, draft->display->around);
 
 		if (draft_can_fetch(draft, first) && !draft->display->requests->list_only)
 			draft->absence = ABSENT_AGGREGATE;
 	} else {
-		draft_scalar(draft, operand);
+		draft_scalar(draft, lvalue);
 	}
 }
 
@@ -376,22 +375,22 @@ static unsigned int leaves_count(const struct display *display, const struct typ
 }
 
 static void display_add_parts(struct display *display, const char *name,
-			      const struct operand *operand, int levels)
+			      const struct lvalue *lvalue, int levels)
 {
-	g_autoptr(GArray) members = levels && operand->type.class == CLASS_RECORD
-					    ? members_of(display, &operand->type)
+	g_autoptr(GArray) members = levels && lvalue->type.class == CLASS_RECORD
+					    ? members_of(display, &lvalue->type)
 					    : NULL;
 	g_autoptr(GString) formula = g_string_new(NULL);
 	struct draft draft = { .display = display,
 			       .name = name,
-			       .type = operand->type,
+			       .type = lvalue->type,
 			       .formula = formula,
 			       .subject.field = MAP_NONE };
 
 	if (display->requests->list_only)
 		fields_reset(display->fields);
 	if (!members || !members->len) {
-		draft_fill(&draft, operand);
+		draft_fill(&draft, lvalue);
 		draft_enter(&draft);
 		return;
 	}
@@ -399,7 +398,7 @@ static void display_add_parts(struct display *display, const char *name,
 		g_autofree char *inner = *name == '*' && name[1] != '*'
 						 ? g_strconcat(name + 1, "->", member->name, NULL)
 						 : g_strconcat(name, ".", member->name, NULL);
-		struct operand part = operand_member(operand, member, display->around);
+		struct lvalue part = lvalue_member(lvalue, member, display->around);
 		struct type declared = type_of(&member->die);
 
 		display_add_parts(display, inner, &part,
@@ -407,7 +406,7 @@ static void display_add_parts(struct display *display, const char *name,
 	}
 }
 
-static bool record_refuse(const struct display *display, const struct operand *record,
+static bool record_refuse(const struct display *display, const struct lvalue *record,
 			  GError **error)
 {
 	const struct expression *expression = expression_of(display);
@@ -423,27 +422,27 @@ static bool record_refuse(const struct display *display, const struct operand *r
 	return false;
 }
 
-bool display_add(struct display *display, const char *name, const struct operand *operand,
+bool display_add(struct display *display, const char *name, const struct lvalue *lvalue,
 		 GError **error)
 {
 	const struct expression *expression = expression_of(display);
 	bool is_wild = expression_is_wildcard(expression);
 	unsigned int most =
 		is_wild && !display->requests->list_only ? MAX_WILD_MEMBERS : MAX_MEMBERS;
-	bool splits = operand->type.class == CLASS_RECORD && !expression->cast.kind &&
-		      (!display->requests->list_only || operand->storage.count > 1);
+	bool splits = lvalue->type.class == CLASS_RECORD && !expression->cast.kind &&
+		      (!display->requests->list_only || lvalue->storage.count > 1);
 
 	if (expression->cast.kind == CAST_SYMBOL_NAME &&
 	    display->fields->object->kind == OBJECT_USER)
 		return caret_fail(error, ERROR_FAILED, expression->text, expression->cast.at,
 				  "only the kernel's own addresses have a symstr");
-	if (splits && leaves_count(display, &operand->type, most) > most) {
+	if (splits && leaves_count(display, &lvalue->type, most) > most) {
 		if (!is_wild)
-			return record_refuse(display, operand, error);
+			return record_refuse(display, lvalue, error);
 		splits = false;
 	}
 	if (!is_wild || !display_has(display, name))
-		display_add_parts(display, name, operand, splits ? (int)most : 0);
+		display_add_parts(display, name, lvalue, splits ? (int)most : 0);
 	return true;
 }
 

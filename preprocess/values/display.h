@@ -1,8 +1,8 @@
-/* Turns an operand into rows of the map's values, and the fields that those need. */
+/* Turns an lvalue into rows of the map's values, and the fields that those need. */
 #pragma once
 
 #include "preprocess/values/fetch_requests.h"
-#include "preprocess/values/operand.h"
+#include "preprocess/values/lvalue.h"
 
 /* The values of one statement in the making. */
 struct display {
@@ -18,7 +18,7 @@ struct display {
 };
 
 /* A record becomes a value for each member. Fails, with a caret, if the cast does not suit. */
-bool display_add(struct display *display, const char *name, const struct operand *operand,
+bool display_add(struct display *display, const char *name, const struct lvalue *lvalue,
 		 GError **error);
 
 /* For a wish that makes no sense at this statement. */

@@ -1,4 +1,4 @@
-#include "preprocess/values/operand.h"
+#include "preprocess/values/lvalue.h"
 
 #include <string.h>
 
@@ -28,37 +28,36 @@ static struct storage storage_absent(const struct surroundings *around, const ch
 	return storage_of_value(term_absent(around->moment.pool, reason), UINT64_MAX);
 }
 
-const struct term *operand_read(const struct operand *operand, unsigned int bits,
-				const struct surroundings *around)
+const struct term *lvalue_read(const struct lvalue *lvalue, unsigned int bits,
+			       const struct surroundings *around)
 {
-	const struct piece *first = operand->storage.pieces;
+	const struct piece *first = lvalue->storage.pieces;
 
 	/* The kernel takes the low end of a register, whatever the byte order. */
-	if (operand->is_raw && first->kind == PIECE_VALUE)
+	if (lvalue->is_raw && first->kind == PIECE_VALUE)
 		return first->term;
-	return storage_read(&operand->storage, operand->offset, bits,
-			    object_of(around)->big_endian);
+	return storage_read(&lvalue->storage, lvalue->offset, bits, object_of(around)->big_endian);
 }
 
-const struct term *operand_memory(const struct operand *operand)
+const struct term *lvalue_memory(const struct lvalue *lvalue)
 {
-	uint64_t offset = operand->offset;
-	const struct piece *piece = storage_piece_at(&operand->storage, &offset);
+	uint64_t offset = lvalue->offset;
+	const struct piece *piece = storage_piece_at(&lvalue->storage, &offset);
 
 	if (piece && piece->term->kind == TERM_ABSENT)
 		return piece->term;
-	if (!piece || piece->kind != PIECE_MEMORY || operand->bits)
-		return term_absent(operand->storage.pieces->term->pool, ABSENT_OPTIMISED);
+	if (!piece || piece->kind != PIECE_MEMORY || lvalue->bits)
+		return term_absent(lvalue->storage.pieces->term->pool, ABSENT_OPTIMISED);
 	return term_load(term_add(piece->term, offset / 8), 64, piece->flags);
 }
 
-struct operand operand_pointee(const struct operand *pointer, unsigned int flags,
-			       const struct surroundings *around)
+struct lvalue lvalue_pointee(const struct lvalue *pointer, unsigned int flags,
+			     const struct surroundings *around)
 {
 	uint64_t offset = pointer->offset;
 	const struct piece *piece = storage_piece_at(&pointer->storage, &offset);
-	struct operand pointee = { .is_raw = pointer->type.class != CLASS_POINTER &&
-					     pointer->type.class != CLASS_REFERENCE };
+	struct lvalue pointee = { .is_raw = pointer->type.class != CLASS_POINTER &&
+					    pointer->type.class != CLASS_REFERENCE };
 	unsigned int bits = pointer->is_raw ? 64 : pointer->bits ?: 8 * pointer->type.size;
 
 	if (!pointee.is_raw)
@@ -70,43 +69,41 @@ struct operand operand_pointee(const struct operand *pointer, unsigned int flags
 	}
 	if (object_of(around)->kind == OBJECT_USER)
 		flags &= ~LOAD_USER;
-	pointee.storage = storage_in_memory(term_bits(operand_read(pointer, bits, around), 0, bits),
+	pointee.storage = storage_in_memory(term_bits(lvalue_read(pointer, bits, around), 0, bits),
 					    flags | LOAD_MAY_FAULT);
 	return pointee;
 }
 
-static struct operand operand_settle(struct operand operand, const struct surroundings *around)
+static struct lvalue lvalue_settle(struct lvalue lvalue, const struct surroundings *around)
 {
-	return operand.type.class == CLASS_REFERENCE ? operand_pointee(&operand, 0, around)
-						     : operand;
+	return lvalue.type.class == CLASS_REFERENCE ? lvalue_pointee(&lvalue, 0, around) : lvalue;
 }
 
-struct operand operand_of_variable(const struct variable *variable,
-				   const struct surroundings *around)
+struct lvalue lvalue_of_variable(const struct variable *variable, const struct surroundings *around)
 {
 	Dwarf_Die die = variable->die;
-	struct operand operand = { .type = type_of(&die) };
+	struct lvalue lvalue = { .type = type_of(&die) };
 
-	operand.storage = location_of_variable(&around->moment, variable);
-	return operand_settle(operand, around);
+	lvalue.storage = location_of_variable(&around->moment, variable);
+	return lvalue_settle(lvalue, around);
 }
 
-struct operand operand_member(const struct operand *record, const struct member *member,
-			      const struct surroundings *around)
+struct lvalue lvalue_member(const struct lvalue *record, const struct member *member,
+			    const struct surroundings *around)
 {
 	Dwarf_Die die = member->die;
 
-	return operand_settle(
-		(struct operand){ .storage = member->is_virtual
-						     ? storage_absent(around, ABSENT_UNREACHABLE)
-						     : record->storage,
-				  .offset = record->offset + member->bit_offset,
-				  .bits = member->bits,
-				  .type = type_of(&die) },
+	return lvalue_settle(
+		(struct lvalue){ .storage = member->is_virtual
+						    ? storage_absent(around, ABSENT_UNREACHABLE)
+						    : record->storage,
+				 .offset = record->offset + member->bit_offset,
+				 .bits = member->bits,
+				 .type = type_of(&die) },
 		around);
 }
 
-static bool member_find(struct operand *record, const char *name, const struct surroundings *around,
+static bool member_find(struct lvalue *record, const char *name, const struct surroundings *around,
 			GPtrArray *names)
 {
 	type_complete(&record->type, object_of(around), around->types);
@@ -115,7 +112,7 @@ static bool member_find(struct operand *record, const char *name, const struct s
 
 	array_each (struct member, member, members) {
 		if (g_str_equal(member->name, name)) {
-			*record = operand_member(record, member, around);
+			*record = lvalue_member(record, member, around);
 			return true;
 		}
 		if (names)
@@ -124,22 +121,22 @@ static bool member_find(struct operand *record, const char *name, const struct s
 	return false;
 }
 
-static bool root_member_of_this(const struct resolver *resolver, struct operand *operand,
+static bool root_member_of_this(const struct resolver *resolver, struct lvalue *lvalue,
 				const struct viewpoint *viewpoint)
 {
 	enum visibility visibility;
 	const struct variable *self =
 		variables_find(resolver->around->variables, "this", viewpoint, &visibility);
-	struct operand pointer, object;
+	struct lvalue pointer, object;
 
 	if (!self)
 		return false;
-	pointer = operand_of_variable(self, resolver->around);
-	object = operand_pointee(&pointer, 0, resolver->around);
+	pointer = lvalue_of_variable(self, resolver->around);
+	object = lvalue_pointee(&pointer, 0, resolver->around);
 	if (object.type.class != CLASS_RECORD ||
 	    !member_find(&object, resolver->expression->root_name, resolver->around, NULL))
 		return false;
-	*operand = object;
+	*lvalue = object;
 	return true;
 }
 
@@ -155,7 +152,7 @@ static bool root_has_returned(const struct resolver *resolver)
 	return false;
 }
 
-static bool root_variable(const struct resolver *resolver, struct operand *operand)
+static bool root_variable(const struct resolver *resolver, struct lvalue *lvalue)
 {
 	const struct surroundings *around = resolver->around;
 	const char *name = resolver->expression->root_name;
@@ -167,7 +164,7 @@ static bool root_variable(const struct resolver *resolver, struct operand *opera
 	const struct variable *global = NULL;
 
 	if (visibility == INVISIBLE && !around->at_return &&
-	    root_member_of_this(resolver, operand, &viewpoint))
+	    root_member_of_this(resolver, lvalue, &viewpoint))
 		return true;
 	if (visibility == INVISIBLE)
 		global = variables_find_global(name, &viewpoint, local ? REACH_UNIT : around->reach,
@@ -179,23 +176,23 @@ static bool root_variable(const struct resolver *resolver, struct operand *opera
 		global = local;
 	if (!global && around->at_return)
 		return root_has_returned(resolver);
-	*operand = operand_of_variable(global ?: local, around);
+	*lvalue = lvalue_of_variable(global ?: local, around);
 	if (!global && visibility != VISIBLE)
-		operand->storage = storage_absent(around, ABSENT_OPTIMISED);
+		lvalue->storage = storage_absent(around, ABSENT_OPTIMISED);
 	return true;
 }
 
-static struct operand raw_value(const struct term *term)
+static struct lvalue raw_value(const struct term *term)
 {
-	return (struct operand){ .storage = storage_of_value(term, 64), .is_raw = true };
+	return (struct lvalue){ .storage = storage_of_value(term, 64), .is_raw = true };
 }
 
-static struct operand raw_memory(const struct term *address, unsigned int flags)
+static struct lvalue raw_memory(const struct term *address, unsigned int flags)
 {
-	return (struct operand){ .storage = storage_in_memory(address, flags), .is_raw = true };
+	return (struct lvalue){ .storage = storage_in_memory(address, flags), .is_raw = true };
 }
 
-static bool root_result(const struct resolver *resolver, struct operand *operand)
+static bool root_result(const struct resolver *resolver, struct lvalue *lvalue)
 {
 	const struct function_info *debuginfo = resolver->debuginfo;
 	const char *at = resolver->expression->root_at;
@@ -207,7 +204,7 @@ static bool root_result(const struct resolver *resolver, struct operand *operand
 			function_info_scope_name(debuginfo, resolver->around->moment.place.scope));
 		return false;
 	}
-	*operand = raw_value(
+	*lvalue = raw_value(
 		term_source(resolver->pool, resolver->abi->names[resolver->abi->results[0]]));
 	/* An assembler describes its functions too, but knows nothing of their types. */
 	if (!debuginfo->described || !resolver->around->moment.frame->is_compiled)
@@ -218,23 +215,23 @@ static bool root_result(const struct resolver *resolver, struct operand *operand
 	if (!type.written.addr)
 		return resolver_fail(resolver, at, "%s returns nothing",
 				     function_info_scope_name(debuginfo, 0));
-	*operand = (struct operand){
-		.storage = convention_result(resolver->abi, resolver->pool, &type), .type = type
-	};
+	*lvalue =
+		(struct lvalue){ .storage = convention_result(resolver->abi, resolver->pool, &type),
+				 .type = type };
 	/* A clone may have been made to return nothing, since no caller looks. */
 	if (strstr(debuginfo->symbol, ".isra"))
-		operand->storage = storage_absent(resolver->around, ABSENT_UNREACHABLE);
-	*operand = operand_settle(*operand, resolver->around);
+		lvalue->storage = storage_absent(resolver->around, ABSENT_UNREACHABLE);
+	*lvalue = lvalue_settle(*lvalue, resolver->around);
 	return true;
 }
 
-static bool root_argument(const struct resolver *resolver, struct operand *operand)
+static bool root_argument(const struct resolver *resolver, struct lvalue *lvalue)
 {
 	const struct moment *moment = &resolver->around->moment;
 
 	if (resolver->around->at_return)
 		return root_has_returned(resolver);
-	*operand =
+	*lvalue =
 		raw_value(frame_is_at_entry(moment->frame, moment->address) && !moment->place.scope
 				  ? convention_argument(resolver->abi, resolver->pool,
 							resolver->expression->root_number - 1)
@@ -242,7 +239,7 @@ static bool root_argument(const struct resolver *resolver, struct operand *opera
 	return true;
 }
 
-static bool root_register(const struct resolver *resolver, struct operand *operand)
+static bool root_register(const struct resolver *resolver, struct lvalue *lvalue)
 {
 	const char *name = resolver->expression->root_name;
 	g_autoptr(GPtrArray) names = g_ptr_array_new();
@@ -251,7 +248,7 @@ static bool root_register(const struct resolver *resolver, struct operand *opera
 		/* The kernel leaves out the r of x86's %rdi. */
 		if (g_str_equal(*own, name) ||
 		    (name[1] == 'r' && g_str_equal(*own + 1, name + 2))) {
-			*operand = raw_value(term_source(resolver->pool, *own));
+			*lvalue = raw_value(term_source(resolver->pool, *own));
 			return true;
 		}
 		g_ptr_array_add(names, (char *)*own);
@@ -262,7 +259,7 @@ static bool root_register(const struct resolver *resolver, struct operand *opera
 	return false;
 }
 
-static bool root_symbol(const struct resolver *resolver, struct operand *operand)
+static bool root_symbol(const struct resolver *resolver, struct lvalue *lvalue)
 {
 	const struct expression *expression = resolver->expression;
 	struct object *object = resolver->debuginfo->object;
@@ -271,11 +268,11 @@ static bool root_symbol(const struct resolver *resolver, struct operand *operand
 	if (!address)
 		return resolver_fail(resolver, expression->root_at + 1, "%s has no symbol %s",
 				     object->name, expression->root_name);
-	*operand = raw_memory(term_add(address, expression->root_number), 0);
+	*lvalue = raw_memory(term_add(address, expression->root_number), 0);
 	return true;
 }
 
-static bool root_file_offset(const struct resolver *resolver, struct operand *operand)
+static bool root_file_offset(const struct resolver *resolver, struct lvalue *lvalue)
 {
 	const struct function_info *debuginfo = resolver->debuginfo;
 	const char *anchor;
@@ -285,86 +282,86 @@ static bool root_file_offset(const struct resolver *resolver, struct operand *op
 	    !object_probe_place(debuginfo->object, debuginfo->entry, &anchor, &entry))
 		return resolver_fail(resolver, resolver->expression->root_at,
 				     "only a program has file offsets");
-	*operand = raw_memory(
+	*lvalue = raw_memory(
 		term_address(resolver->pool,
 			     debuginfo->entry - entry + resolver->expression->root_number, NULL),
 		0);
 	return true;
 }
 
-static bool root_resolve(const struct resolver *resolver, struct operand *operand)
+static bool root_resolve(const struct resolver *resolver, struct lvalue *lvalue)
 {
 	const struct expression *expression = resolver->expression;
 	GPtrArray *pool = resolver->pool;
 
 	switch (expression->root) {
 	case ROOT_VARIABLE:
-		return root_variable(resolver, operand);
+		return root_variable(resolver, lvalue);
 	case ROOT_RESULT:
-		return root_result(resolver, operand);
+		return root_result(resolver, lvalue);
 	case ROOT_ARGUMENT:
-		return root_argument(resolver, operand);
+		return root_argument(resolver, lvalue);
 	case ROOT_REGISTER:
-		return root_register(resolver, operand);
+		return root_register(resolver, lvalue);
 	case ROOT_SYMBOL:
-		return root_symbol(resolver, operand);
+		return root_symbol(resolver, lvalue);
 	case ROOT_FILE_OFFSET:
-		return root_file_offset(resolver, operand);
+		return root_file_offset(resolver, lvalue);
 	case ROOT_MEMORY:
-		*operand = raw_memory(term_number(pool, expression->root_number), LOAD_MAY_FAULT);
+		*lvalue = raw_memory(term_number(pool, expression->root_number), LOAD_MAY_FAULT);
 		return true;
 	case ROOT_NUMBER:
-		*operand = raw_value(term_number(pool, expression->root_number));
+		*lvalue = raw_value(term_number(pool, expression->root_number));
 		return true;
 	case ROOT_STACK:
 	case ROOT_TEXT:
-		*operand = raw_value(term_source(pool, expression->root_name));
+		*lvalue = raw_value(term_source(pool, expression->root_name));
 		return true;
 	default: /* a wildcard is resolved only where it has nothing to stand for */
 		return resolver->around->at_return && root_has_returned(resolver);
 	}
 }
 
-static bool step_refuse(const struct resolver *resolver, const struct operand *operand,
+static bool step_refuse(const struct resolver *resolver, const struct lvalue *lvalue,
 			const struct path_step *step, const char *lack)
 {
-	g_autofree char *name = type_name(&operand->type);
+	g_autofree char *name = type_name(&lvalue->type);
 
-	if (!operand->is_raw)
+	if (!lvalue->is_raw)
 		return resolver_fail(resolver, step->at, "%s %s", name, lack);
 	(void)resolver_fail(resolver, step->at, "this has no known type");
 	caret_advise(resolver->error, "read memory with +OFFSET(...):TYPE");
 	return false;
 }
 
-static bool step_member(const struct resolver *resolver, struct operand *operand,
+static bool step_member(const struct resolver *resolver, struct lvalue *lvalue,
 			const struct path_step *step, unsigned int flags)
 {
 	g_autoptr(GPtrArray) names = g_ptr_array_new();
 
-	if (operand->type.class == CLASS_POINTER)
-		*operand = operand_pointee(operand, flags, resolver->around);
-	else if (operand->type.class == CLASS_ARRAY && step->at[-1] == '>')
-		operand->type = type_inside(&operand->type);
-	if (operand->type.class != CLASS_RECORD)
-		return step_refuse(resolver, operand, step, "has no members");
-	if (member_find(operand, step->name, resolver->around, names))
+	if (lvalue->type.class == CLASS_POINTER)
+		*lvalue = lvalue_pointee(lvalue, flags, resolver->around);
+	else if (lvalue->type.class == CLASS_ARRAY && step->at[-1] == '>')
+		lvalue->type = type_inside(&lvalue->type);
+	if (lvalue->type.class != CLASS_RECORD)
+		return step_refuse(resolver, lvalue, step, "has no members");
+	if (member_find(lvalue, step->name, resolver->around, names))
 		return true;
-	if (!operand->type.size && !names->len)
-		return step_refuse(resolver, operand, step, "is not defined in the debuginfo");
+	if (!lvalue->type.size && !names->len)
+		return step_refuse(resolver, lvalue, step, "is not defined in the debuginfo");
 
 	g_autofree char *lack = g_strdup_printf("has no member %s", step->name);
 
-	step_refuse(resolver, operand, step, lack);
+	step_refuse(resolver, lvalue, step, lack);
 	caret_offer(resolver->error, step->name, "members", names);
 	return false;
 }
 
-static bool step_index(const struct resolver *resolver, struct operand *operand,
+static bool step_index(const struct resolver *resolver, struct lvalue *lvalue,
 		       const struct path_step *step, unsigned int flags)
 {
-	struct operand whole = *operand;
-	struct piece *first = operand->storage.pieces;
+	struct lvalue whole = *lvalue;
+	struct piece *first = lvalue->storage.pieces;
 
 	if (whole.type.class != CLASS_POINTER && whole.type.class != CLASS_ARRAY)
 		return step_refuse(resolver, &whole, step, "is neither a pointer nor an array");
@@ -372,54 +369,54 @@ static bool step_index(const struct resolver *resolver, struct operand *operand,
 	if (whole.type.length > 1 && step->number >= whole.type.length)
 		return step_refuse(resolver, &whole, step, "has no such element");
 	if (whole.type.class == CLASS_POINTER)
-		*operand = operand_pointee(&whole, flags, resolver->around);
+		*lvalue = lvalue_pointee(&whole, flags, resolver->around);
 	else
-		operand->type = type_inside(&whole.type);
-	type_complete(&operand->type, resolver->debuginfo->object, resolver->around->types);
-	if (!operand->type.size)
+		lvalue->type = type_inside(&whole.type);
+	type_complete(&lvalue->type, resolver->debuginfo->object, resolver->around->types);
+	if (!lvalue->type.size)
 		return step_refuse(resolver, &whole, step, "leads to nothing of a known size");
-	if (operand->storage.count == 1 && first->kind == PIECE_MEMORY)
-		first->term = term_add(first->term, step->number * operand->type.size);
+	if (lvalue->storage.count == 1 && first->kind == PIECE_MEMORY)
+		first->term = term_add(first->term, step->number * lvalue->type.size);
 	else
-		operand->offset += 8 * step->number * operand->type.size;
+		lvalue->offset += 8 * step->number * lvalue->type.size;
 	return true;
 }
 
-static void step_offset(const struct resolver *resolver, struct operand *operand,
+static void step_offset(const struct resolver *resolver, struct lvalue *lvalue,
 			const struct path_step *step, unsigned int flags)
 {
-	struct operand pointee =
-		operand->type.class >= CLASS_ARRAY
-			? *operand
-			: operand_pointee(operand, flags | (step->user ? LOAD_USER : 0),
-					  resolver->around);
-	const struct term *load = operand_memory(&pointee);
+	struct lvalue pointee =
+		lvalue->type.class >= CLASS_ARRAY
+			? *lvalue
+			: lvalue_pointee(lvalue, flags | (step->user ? LOAD_USER : 0),
+					 resolver->around);
+	const struct term *load = lvalue_memory(&pointee);
 
-	*operand = raw_memory(term_add(load->left ?: load, step->number), load->flags);
+	*lvalue = raw_memory(term_add(load->left ?: load, step->number), load->flags);
 }
 
-static bool step_take(const struct resolver *resolver, struct operand *operand,
+static bool step_take(const struct resolver *resolver, struct lvalue *lvalue,
 		      const struct path_step *step, unsigned int flags)
 {
 	const struct term *load;
 
 	switch (step->kind) {
 	case STEP_MEMBER:
-		return step_member(resolver, operand, step, flags);
+		return step_member(resolver, lvalue, step, flags);
 	case STEP_OFFSET:
-		step_offset(resolver, operand, step, flags);
+		step_offset(resolver, lvalue, step, flags);
 		return true;
 	case STEP_ADDRESS:
-		load = operand_memory(operand);
-		*operand = raw_value(load->left ?: load);
+		load = lvalue_memory(lvalue);
+		*lvalue = raw_value(load->left ?: load);
 		return true;
 	default:
-		return step_index(resolver, operand, step, flags);
+		return step_index(resolver, lvalue, step, flags);
 	}
 }
 
-bool operand_resolve(struct operand *operand, const struct expression *expression,
-		     const struct surroundings *around, GError **error)
+bool lvalue_resolve(struct lvalue *lvalue, const struct expression *expression,
+		    const struct surroundings *around, GError **error)
 {
 	const struct frame_facts *frame = around->moment.frame;
 	struct resolver resolver = {
@@ -429,10 +426,10 @@ bool operand_resolve(struct operand *operand, const struct expression *expressio
 	unsigned int flags =
 		expression->user && expression->cast.kind != CAST_STRING ? LOAD_USER : 0;
 
-	if (!root_resolve(&resolver, operand))
+	if (!root_resolve(&resolver, lvalue))
 		return false;
 	array_each (struct path_step, step, expression->steps)
-		if (!step_take(&resolver, operand, step, flags))
+		if (!step_take(&resolver, lvalue, step, flags))
 			return false;
 	return true;
 }
