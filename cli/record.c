@@ -37,9 +37,8 @@ static bool arguments_agree(const struct record_arguments *arguments, GError **e
 	const struct tracecmd_options *tracecmd = arguments->tracecmd;
 	const struct scope_options *scope = &arguments->scope;
 
-	if (!scope->command && (tracecmd->follow || tracecmd->user))
-		return fail_usage(error, "%s acts on COMMAND, and there is none",
-				  tracecmd->follow ? "-F" : "--user");
+	if (!scope->command && tracecmd->follow)
+		return fail_usage(error, "-F acts on COMMAND, and there is none");
 	if ((tracecmd->follow || tracecmd->pids->len) && (scope->pid || scope->tid || scope->all))
 		return fail_usage(error, "-F and -P do not go with --pid, --tid or --all");
 	if (tracecmd->remote && tracecmd->output)
@@ -54,7 +53,7 @@ static bool arguments_parse(struct record_arguments *arguments, char **words, GE
 {
 	const struct option options[] = {
 		PLAN_OPTIONS(arguments->plan),
-		SCOPE_OPTIONS(&arguments->scope),
+		SCOPE_OPTIONS_BUT_USER(&arguments->scope),
 		OPTION_WITH("max-sites", 0, option_set_count, &arguments->max_sites),
 		OPTIONS_END,
 	};
@@ -66,6 +65,7 @@ static bool arguments_parse(struct record_arguments *arguments, char **words, GE
 	if (!command)
 		return false;
 	arguments->scope.command = *command ? command : NULL;
+	arguments->scope.user = arguments->tracecmd->user;
 	return plan_check(arguments->plan, error) && arguments_agree(arguments, error) &&
 	       scope_check(&arguments->scope, error);
 }
@@ -77,8 +77,7 @@ static void stacks_add_to_trace(void *resolver, const char *path)
 
 static int record_map(const struct record_arguments *arguments, struct map *map, GError **error)
 {
-	const struct run_options launch = { .scope = &arguments->scope,
-					    .child.user = arguments->tracecmd->user };
+	const struct run_options launch = { .scope = &arguments->scope };
 	g_autoptr(Run) run = run_new(&launch, error);
 
 	/* The session comes first, since the resolver may start a thread. */

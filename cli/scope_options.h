@@ -9,13 +9,17 @@
 
 option_setter scope_set_task; /* pid_t */
 
-#define SCOPE_OPTIONS(scope)                                                        \
+/* For record, which reads --user among trace-cmd's options. */
+#define SCOPE_OPTIONS_BUT_USER(scope)                                               \
 	OPTION_WITH("pid", 0, scope_set_task, &(scope)->pid),                       \
 		OPTION_WITH("tid", 0, scope_set_task, &(scope)->tid),               \
 		OPTION_WITH("duration", 0, option_set_seconds, &(scope)->duration), \
 		OPTION_FLAG("all", 0, &(scope)->all)
 
+#define SCOPE_OPTIONS(scope) SCOPE_OPTIONS_BUT_USER(scope), OPTION_STRING("user", 0, &(scope)->user)
+
 #define SCOPE_HELP                                                                  \
 	"  --pid PID, --tid TID  watch all threads of a process, or one thread\n"   \
 	"  --all               watch every task while COMMAND runs, not it alone\n" \
+	"  --user NAME         run COMMAND as this user\n"                          \
 	"  --duration SECS     stop this long after the probes are armed\n"

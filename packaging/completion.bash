@@ -59,6 +59,7 @@ _linetrace() {
 		;;
 	--depth) _linetrace_offer < <(printf '%s\n' file all) ;;
 	--pid | --tid) _pids ;;
+	--user) _linetrace_offer < <(compgen -u) ;;
 	--buffer-size | --duration | --max-sites | --fail-under | --filter | --group | --errno | --syscall) ;;
 	*)
 		if [[ $cur == -* ]]; then

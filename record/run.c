@@ -25,6 +25,7 @@ struct run *run_new(const struct run_options *options, GError **error)
 	g_autoptr(Run) run = g_new0(struct run, 1);
 
 	run->options = *options;
+	run->options.child.user = options->scope->user;
 	signals_catch();
 	return run_restart(run, error) ? g_steal_pointer(&run) : NULL;
 }

@@ -22,7 +22,7 @@
 
 struct run_options {
 	const struct scope_options *scope; /* must outlive the run */
-	struct child_options child;
+	struct child_options child;	   /* its `user` is taken from the scope */
 };
 
 enum run_state {

@@ -73,6 +73,10 @@ bool scope_check(const struct scope_options *options, GError **error)
 {
 	if (!!options->pid + !!options->tid + options->all > 1)
 		return fail_usage(error, "give only one of --pid, --tid and --all");
+	if (options->user && !options->command)
+		return fail_usage(error, "--user acts on COMMAND, and there is none");
+	if (options->user && !child_find_user(options->user, error))
+		return false;
 	return (!options->pid && !options->tid) || task_check(options, error);
 }
 

@@ -11,6 +11,7 @@ struct scope_options {
 	double duration;
 	/* Ends the run, and is what is watched unless one of the above is. It may be NULL. */
 	char *const *command;
+	const char *user; /* who runs the command, or NULL for our own user */
 };
 
 enum scope_kind {
@@ -22,7 +23,8 @@ enum scope_kind {
 
 enum scope_kind scope_kind(const struct scope_options *options);
 
-/* Fails with ERROR_USAGE if the options disagree, and otherwise if their task does not exist. */
+/* Fails with ERROR_USAGE if the options disagree, and otherwise if their task or user does not
+ * exist. */
 bool scope_check(const struct scope_options *options, GError **error);
 
 /* Like "the command `ls -l` and its children". Call it while the task lives, and free it. */

@@ -65,12 +65,27 @@ static int search_failure(const char *name)
 	return ENOENT;
 }
 
-/* As trace-cmd's --user does it. */
+const struct passwd *child_find_user(const char *name, GError **error)
+{
+	const struct passwd *user = getpwnam(name);
+
+	if (!user)
+		(void)fail(error, "there is no user named %s", name);
+	else if (geteuid() != 0 && geteuid() != user->pw_uid)
+		(void)fail(error, "only root can run a command as %s", name);
+	else
+		return user;
+	return NULL;
+}
+
+/* As trace-cmd's --user does it. Anyone but root is that user already. */
 static bool become(const struct passwd *user)
 {
-	return initgroups(user->pw_name, user->pw_gid) == 0 && setgid(user->pw_gid) == 0 &&
-	       setuid(user->pw_uid) == 0 && setenv("HOME", user->pw_dir, 1) == 0 &&
-	       setenv("USER", user->pw_name, 1) == 0 && setenv("LOGNAME", user->pw_name, 1) == 0;
+	if (geteuid() == 0 && (initgroups(user->pw_name, user->pw_gid) != 0 ||
+			       setgid(user->pw_gid) != 0 || setuid(user->pw_uid) != 0))
+		return false;
+	return setenv("HOME", user->pw_dir, 1) == 0 && setenv("USER", user->pw_name, 1) == 0 &&
+	       setenv("LOGNAME", user->pw_name, 1) == 0;
 }
 
 /* They would close at exec, but that would be traced, and until then would keep our locks held. */
@@ -167,7 +182,6 @@ struct child *child_hold(char *const *command, const struct child_options *optio
 	g_autofree char *path = g_find_program_in_path(command[0]);
 	struct launch launch = { .path = strchr(command[0], '/') ? command[0] : path,
 				 .command = command,
-				 .user = options->user ? getpwnam(options->user) : NULL,
 				 .stdout_to_stderr = options->stdout_to_stderr,
 				 .parent = getpid() };
 
@@ -175,10 +189,8 @@ struct child *child_hold(char *const *command, const struct child_options *optio
 		cannot_run(command[0], search_failure(command[0]), error);
 		return NULL;
 	}
-	if (options->user && !launch.user) {
-		(void)fail(error, "there is no user named %s", options->user);
+	if (options->user && !(launch.user = child_find_user(options->user, error)))
 		return NULL;
-	}
 	signals_catch();
 
 	g_autoptr(Child) child = g_new0(struct child, 1);

@@ -14,6 +14,9 @@ struct child_options {
 	const char *user; /* run it as this user, or NULL */
 };
 
+/* As getpwnam(), but it also fails if we have no right to become that user. */
+const struct passwd *child_find_user(const char *name, GError **error);
+
 /*
  * Makes a process that will run `command` once released, and until then does nothing. Fails with
  * ERROR_NOT_FOUND or ERROR_CANNOT_RUN where that is plain already.

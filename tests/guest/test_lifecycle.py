@@ -116,6 +116,14 @@ class Signalled(Lifecycle):
                 self.assertEqual((os.listdir(), Path("out").read_text()), (["out"], "earlier"))
 
 
+@usually_on("6.1")
+class User(Lifecycle):
+    def test_the_command_of_another_user_is_traced(self):
+        words = "--user", "nobody", *TICK, "sh", "-c", f"{TICKER} 3 >/dev/null; test $(id -un)$USER = nobodynobody"
+        self.assertEqual(ticks(linetrace_json("cover", *words)), [3])
+        self.assertEqual(linetrace("stream", *words).stdout.count("total += number"), 3)
+
+
 @usually_on("6.12")
 class Settings(Lifecycle):
     def test_a_failed_recording_leaves_no_pid_filter_and_others_their_filters_and_triggers(self):

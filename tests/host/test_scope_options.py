@@ -23,6 +23,10 @@ class Scope(TestCase):
         self.assertIn("no process 99999999", self.refusal(125, "--pid", 99999999))
         self.assertIn("no thread 99999999", self.refusal(125, "--tid", 99999999))
 
+    def test_user_must_exist_and_have_a_command_to_run(self):
+        self.assertIn("--user acts on COMMAND", self.refusal(2, "--user", "nobody"))
+        self.assertIn("no user named no-such", self.refusal(125, "--user", "no-such", "true"))
+
     def test_thread_given_as_a_process_gets_both_ways_forward(self):
         done = threading.Event()
         thread = threading.Thread(target=done.wait)
