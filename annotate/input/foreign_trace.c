@@ -134,7 +134,7 @@ static bool survey_record(void *context, unsigned int buffer G_GNUC_UNUSED,
 	if (!probe)
 		probe = foreign_add_probe(foreign, &key);
 	if (probe->hits++ == 0) {
-		reader_describe(foreign->surveyor, record, &hit);
+		reader_describe(foreign->surveyor, record, probe->user, &hit);
 		probe->ip = key.ip;
 		probe->pid = hit.pid;
 	}
@@ -290,7 +290,7 @@ const struct reading *foreign_read(struct foreign_trace *foreign, const struct r
 				     .hit.site = probe->site,
 				     .event = probe->event,
 				     .record = record };
-	reader_describe(reader, record, &reading->hit);
+	reader_describe(reader, record, probe->user, &reading->hit);
 	reading->stride = path_tracker_hit(foreign->tracker, &reading->hit);
 	return reading;
 }

@@ -23,6 +23,7 @@
 struct known_site {
 	const struct known_event *event;
 	uint32_t address_bits;
+	bool user;
 	struct tep_format_field **fields;
 };
 
@@ -203,9 +204,14 @@ static uint32_t record_word(const struct reader *reader, const struct tep_record
 	return reader->swaps ? GUINT32_SWAP_LE_BE(word) : word;
 }
 
-void reader_describe(const struct reader *reader, const struct tep_record *record, struct hit *hit)
+void reader_describe(const struct reader *reader, const struct tep_record *record, bool user,
+		     struct hit *hit)
 {
-	uint8_t flags = ((const uint8_t *)record->data)[COMMON_FLAGS_OFFSET];
+	/*
+	 * A program always runs in task context, but its uprobes' flags vary: the kernel subtracts
+	 * 1 from a preempt count of 0, and the borrow spoils the flags above it.
+	 */
+	uint8_t flags = user ? 0 : ((const uint8_t *)record->data)[COMMON_FLAGS_OFFSET];
 
 	hit->pid = (int)record_word(reader, record, COMMON_PID_OFFSET);
 	hit->cpu = record->cpu;
@@ -237,6 +243,7 @@ static bool site_learn(struct known_site *known, const struct known_event *event
 	    ((address_bits - block->address) & PAGE_BITS) > (uint64_t)block->size + 4)
 		return false;
 	known->event = event;
+	known->user = map_site_object(map, site)->kind == OBJECT_USER;
 	known->address_bits = address_bits;
 	known->fields = g_new0(struct tep_format_field *, site->fields.count);
 	span_each (i, site->fields)
@@ -297,8 +304,8 @@ const struct reading *reader_read(struct reader *reader, struct tep_record *reco
 			   record->cpu);
 		return NULL;
 	}
-	reader_describe(reader, record, &reading->hit);
 	reading->map = event->group->public.map;
+	reader_describe(reader, record, site->user, &reading->hit);
 	reading->tracker = event->group->public.tracker;
 	reading->record = record;
 	reading->fields = site->fields;

@@ -62,5 +62,9 @@ const struct reader_group *reader_group(struct reader *reader, const char *name,
 /* The event of a record that reader_read() has taken, or NULL if the formats do not have it. */
 struct tep_event *reader_event(const struct reader *reader);
 
-/* The task, CPU, context and time of a record of any event, which must be whole. */
-void reader_describe(const struct reader *reader, const struct tep_record *record, struct hit *hit);
+/*
+ * The task, CPU, context and time of a record of any event, which must be whole. `user` says that
+ * it is the hit of a uprobe.
+ */
+void reader_describe(const struct reader *reader, const struct tep_record *record, bool user,
+		     struct hit *hit);
