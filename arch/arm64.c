@@ -7,6 +7,7 @@
 #include <elf.h>
 
 #define NOP 0xd503201f
+#define FEATURE_GUARDED_CONTROL_STACK (1U << 2)
 #define KPROBE_BREAKPOINT 0xd4200080
 #define PAIR_REACH 32 /* instructions from an exclusive load to its store; the kernel's figure */
 
@@ -346,6 +347,8 @@ const struct arch arch_arm64 = {
 		.native_entry = "do_el0_svc",
 		.write = 4, .writev = 146, .execve = 11, .execveat = 387, .exit = 1, .exit_group = 248,
 	},
+	.feature_property = GNU_PROPERTY_AARCH64_FEATURE_1_AND,
+	.shadow_stack_feature = FEATURE_GUARDED_CONTROL_STACK,
 	.decode = arm64_decode,
 	.review = arm64_review,
 	.jump_targets = arm64_jump_targets,

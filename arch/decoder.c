@@ -1,5 +1,6 @@
 #include "arch/decoder.h"
 
+#include "arch/hazards.h"
 #include "lib/util/error.h"
 
 bool decoder_open(struct decoder *decoder, struct code_image image, GError **error)
@@ -96,6 +97,10 @@ bool decoder_decode(struct decoder *decoder, uint64_t address, uint64_t end,
 	if (!bytes || address >= end ||
 	    !decoder->arch->decode(decoder, bytes, MIN(end - address, size), instruction))
 		return false;
+	/* Older kernels emulate the call without the shadow stack, so its return is fatal. */
+	if (instruction->kind == INSTRUCTION_CALL && decoder->image.shadow_stack &&
+	    !instruction->hazard)
+		instruction->hazard = HAZARD_SHADOW_STACK;
 	name_callee(decoder, instruction);
 	return true;
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "arch/disassembly.h"
+#include "arch/hazards.h"
 #include "arch/semantics.h"
 
 #define MAX_SIZE 15
@@ -59,31 +60,53 @@ static const uint8_t *modrm_end(const uint8_t *modrm)
 							: 0);
 }
 
-static const uint8_t *vector_end(const struct parts *parts)
+/*
+ * The size of a VEX or EVEX instruction, or 0. In the opcode maps that are listed here, a rule
+ * tells which instructions have an immediate. The others, such as APX's map 4, have no such rule.
+ */
+static size_t vector_size(const struct parts *parts)
 {
 	const uint8_t *prefix = parts->modrm - 1;
-	const uint8_t *opcode = prefix + (*prefix == 0xc5 ? 2 : *prefix == 0xc4 ? 3 : 4);
-	unsigned int page = *prefix == 0xc5 ? 1 : prefix[1] & 7;
+	bool evex = *prefix == 0x62;
+	const uint8_t *opcode = prefix + (evex ? 4 : *prefix == 0xc4 ? 3 : 2);
+	size_t size = modrm_end(opcode + 1) - parts->bytes;
 
-	if (page == 1 && *opcode == 0x77) /* vzeroupper */
-		return opcode + 1;
-	return modrm_end(opcode + 1) +
-	       (page == 3 ||
-		(page == 1 && *opcode && strchr("\x70\x71\x72\x73\xc2\xc4\xc5\xc6", *opcode)));
+	switch (*prefix == 0xc5 ? 1 : prefix[1] & (evex ? 0x07 : 0x1f)) {
+	case 1:
+		if (*opcode == 0x77) /* vzeroupper */
+			return evex ? 0 : opcode + 1 - parts->bytes;
+		return size + (*opcode && strchr("\x70\x71\x72\x73\xc2\xc4\xc5\xc6", *opcode));
+	case 2:
+		return size;
+	case 3:
+		return size + 1;
+	case 5 ... 6: /* half-precision arithmetic */
+		return evex ? size : 0;
+	default:
+		return 0;
+	}
 }
 
-/* Capstone 4 lacks, or gives a wrong size for, many of the forms that are measured here. */
+/*
+ * 0 if the size is not known. Capstone 4 lacks, or gives a wrong size for, many of the forms that
+ * are measured here.
+ */
 static size_t size_of(struct decoder *decoder, const struct parts *parts, uint64_t address)
 {
 	if (parts->vector && parts->opcode != 0x8f)
-		return vector_end(parts) - parts->bytes;
+		return vector_size(parts);
 	switch (parts->opcode) {
+	case 0xc2: /* ret $N */
+		return parts->modrm + 2 - parts->bytes;
+	case 0xd5: /* APX's REX2 prefix, after which some opcodes have other operands */
+		return 0;
 	case TWO_BYTE | 0x01: /* system instructions */
 	case TWO_BYTE | 0x1e: /* endbr64, shadow stacks */
 	case TWO_BYTE | 0x1f: /* nop */
 	case TWO_BYTE | 0xae:
 	case TWO_BYTE | 0xb9: /* ud1 */
 	case TWO_BYTE | 0xc7:
+	case TWO_BYTE | 0xff: /* ud0 */
 		return modrm_end(parts->modrm) - parts->bytes;
 	case TWO_BYTE | 0x38: /* three-byte opcodes, without and with an immediate */
 		return modrm_end(parts->modrm + 1) - parts->bytes;
@@ -173,6 +196,21 @@ static bool parts_exchange_pair(const struct parts *parts)
 	return parts->opcode == (TWO_BYTE | 0xc7) && modrm_operation(parts) == 1;
 }
 
+/* What the kernel takes for a nop of five bytes. That includes `jmp +0` and `lea 0(%r),%r`. */
+static bool is_long_nop(const struct parts *parts, const struct instruction *instruction)
+{
+	const uint8_t *modrm = parts->modrm;
+
+	if (instruction->size != JUMP_SIZE)
+		return false;
+	if (parts->opcode == 0xe9)
+		return read_signed(modrm, 4) == 0;
+	if (parts->opcode == 0x8d)
+		return (*modrm & 0xc7) == 0x44 && modrm[1] == (0x20 | modrm_operation(parts)) &&
+		       !modrm[2];
+	return instruction->kind == INSTRUCTION_INERT;
+}
+
 static const char *hazard_of(const struct parts *parts, const struct instruction *instruction,
 			     bool user)
 {
@@ -204,6 +242,9 @@ static const char *hazard_of(const struct parts *parts, const struct instruction
 	/* Uprobes emulate opcode 90 as a nop even where it is xchg with r8. */
 	if (parts->opcode == 0x90 && parts->rex_b)
 		return "a probe would take it for a nop";
+	/* Kernels from 6.18 turn a uprobe here into a call, which overwrites the red zone. */
+	if (user && is_long_nop(parts, instruction))
+		return HAZARD_LONG_NOP;
 	/* A single step ends after one repetition, and the probe is hit again. */
 	if (user && parts->repeat && parts->opcode >= 0xa4 && parts->opcode <= 0xaf)
 		return "it repeats, and would hit a probe each time";
@@ -448,6 +489,8 @@ static void x86_scan_addresses(const uint8_t *bytes, size_t size, uint64_t addre
 /* clang-format off */
 const struct arch arch_x86 = {
 	.machine = EM_X86_64,
+	.feature_property = GNU_PROPERTY_X86_FEATURE_1_AND,
+	.shadow_stack_feature = GNU_PROPERTY_X86_FEATURE_1_SHSTK,
 	.capstone_arch = CS_ARCH_X86,
 	.capstone_mode = CS_MODE_64,
 	.abi = {

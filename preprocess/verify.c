@@ -3,14 +3,16 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "arch/hazards.h"
 #include "debuginfo/debug_file.h"
+#include "lib/map/probe_definition.h"
 #include "lib/util/error.h"
 #include "lib/util/log.h"
 #include "preprocess/code/returns.h"
 #include "preprocess/verify_live.h"
 
 struct verifier {
-	const struct map *map;
+	struct map *map;
 	struct object *object;
 	struct disassembler *disassembler;
 	GArray *frames;			 /* struct range, in order; read when first needed */
@@ -169,7 +171,27 @@ static const char *site_fault(struct verifier *verifier, const struct map_site *
 	return fault;
 }
 
-static bool site_refuse(const struct map *map, const struct map_site *site, unsigned int move,
+/* A map that was sound when it was made loses only what is now known to do harm. */
+static const char *site_mend(struct verifier *verifier, struct map_site *site, unsigned int *move)
+{
+	const char *fault;
+
+	while ((fault = site_fault(verifier, site, move)) &&
+	       (g_str_equal(fault, HAZARD_LONG_NOP) || g_str_equal(fault, HAZARD_SHADOW_STACK))) {
+		if (*move == 0) {
+			log_notice("the map's probe at %#" PRIx64 " in %s is left out: %s",
+				   site->address, map_site_object(verifier->map, site)->name,
+				   fault);
+			definition_refuse(verifier->map, map_site_index(verifier->map, site),
+					  fault);
+			return NULL;
+		}
+		site->moves &= ~(1ULL << *move);
+	}
+	return fault;
+}
+
+static bool site_refuse(struct map *map, const struct map_site *site, unsigned int move,
 			const char *fault, GError **error)
 {
 	return fail(error,
@@ -180,8 +202,8 @@ static bool site_refuse(const struct map *map, const struct map_site *site, unsi
 		    map_routine(map, map_block(map, site->block)->routine)->symbol, fault);
 }
 
-static bool verify_by_file(const struct map *map, const struct map_object *wanted,
-			   struct object *object, GError **error)
+static bool verify_by_file(struct map *map, const struct map_object *wanted, struct object *object,
+			   GError **error)
 {
 	struct verifier verifier = { .map = map,
 				     .object = object,
@@ -191,7 +213,7 @@ static bool verify_by_file(const struct map *map, const struct map_object *wante
 	map_each (site, map) {
 		unsigned int move = 0;
 		const char *fault = sound && map_site_object(map, site) == wanted
-					    ? site_fault(&verifier, site, &move)
+					    ? site_mend(&verifier, site, &move)
 					    : NULL;
 
 		if (fault)
@@ -203,7 +225,7 @@ static bool verify_by_file(const struct map *map, const struct map_object *wante
 	return sound;
 }
 
-static bool verify_by_memory(const struct map *map, const struct map_object *wanted,
+static bool verify_by_memory(struct map *map, const struct map_object *wanted,
 			     struct object *kernel, const struct kernel_layout *running,
 			     GError **error)
 {
@@ -243,8 +265,8 @@ static bool build_check(const struct map_object *wanted, struct object *object, 
 		    *wanted->build_id ? wanted->build_id : "one with none");
 }
 
-static bool verify_object(const struct map *map, const struct map_object *wanted,
-			  struct finder *finder, GError **error)
+static bool verify_object(struct map *map, const struct map_object *wanted, struct finder *finder,
+			  GError **error)
 {
 	const struct kernel_layout *running = finder_running_kernel(finder);
 	struct object *object =
@@ -269,7 +291,7 @@ static bool verify_object(const struct map *map, const struct map_object *wanted
 				       : verify_by_memory(map, wanted, object, running, error);
 }
 
-bool verify_map(const struct map *map, const struct finder_options *options, GError **error)
+bool verify_map(struct map *map, const struct finder_options *options, GError **error)
 {
 	g_autoptr(Finder) finder = finder_new(options);
 	bool sound = true;

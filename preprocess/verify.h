@@ -11,5 +11,8 @@
  * must be the start of an instruction without a hazard, at the stated anchor and offset; a return
  * site must be a function's entry. Kernel code that no file holds is read from /proc/kcore, and a
  * notice says so if it cannot be read at all.
+ *
+ * Sites that an earlier release planned, and that are now known to do harm, get a refusal and a
+ * notice instead of failing the whole map.
  */
-bool verify_map(const struct map *map, const struct finder_options *options, GError **error);
+bool verify_map(struct map *map, const struct finder_options *options, GError **error);

@@ -1,6 +1,7 @@
 #include "preprocess/code/object_image.h"
 
-#include <elf.h>
+#include <gelf.h>
+#include <string.h>
 
 #include "arch/arch.h"
 
@@ -102,6 +103,52 @@ static const char *image_symbol_at(void *file, uint64_t address, uint64_t *start
 	return symbol->name;
 }
 
+static uint32_t word_at(const struct object *object, const uint8_t *bytes)
+{
+	uint32_t word;
+
+	memcpy(&word, bytes, sizeof(word));
+	return object->big_endian ? GUINT32_FROM_BE(word) : GUINT32_FROM_LE(word);
+}
+
+/* A GNU property is a type, a size, and data that is padded to 8 bytes. Gives 0 if it is absent. */
+static uint32_t property_find(const struct object *object, const uint8_t *bytes, size_t size,
+			      uint32_t type)
+{
+	for (size_t at = 0; at + 12 <= size;
+	     at += 8 + ((size_t)word_at(object, bytes + at + 4) + 7) / 8 * 8)
+		if (word_at(object, bytes + at) == type)
+			return word_at(object, bytes + at + 8);
+	return 0;
+}
+
+/* The loader goes by the program headers, which a file has even without sections. */
+static bool object_uses_shadow_stack(struct object *object)
+{
+	const struct arch *arch = arch_find(object->machine);
+	Elf *elf = object->kind == OBJECT_USER && arch ? object_code_elf(object) : NULL;
+	uint32_t features = 0;
+	GElf_Phdr segment;
+
+	for (int i = 0; elf && gelf_getphdr(elf, i, &segment); i++) {
+		Elf_Data *notes =
+			(segment.p_type == PT_NOTE || segment.p_type == PT_GNU_PROPERTY) &&
+					segment.p_align == 8
+				? elf_getdata_rawchunk(elf, (int64_t)segment.p_offset,
+						       segment.p_filesz, ELF_T_NHDR8)
+				: NULL;
+		size_t name, data;
+		GElf_Nhdr note;
+
+		for (size_t at = 0; notes && (at = gelf_getnote(notes, at, &note, &name, &data));)
+			if (note.n_type == NT_GNU_PROPERTY_TYPE_0)
+				features |=
+					property_find(object, (const uint8_t *)notes->d_buf + data,
+						      note.n_descsz, arch->feature_property);
+	}
+	return elf && features & arch->shadow_stack_feature;
+}
+
 struct code_image object_image(struct object *object)
 {
 	return (struct code_image){
@@ -109,6 +156,7 @@ struct code_image object_image(struct object *object)
 		.machine = object->machine,
 		.user = object->kind == OBJECT_USER,
 		.relocatable = object->kind == OBJECT_MODULE,
+		.shadow_stack = object_uses_shadow_stack(object),
 		.file = object,
 		.holds = image_holds,
 		.code_at = image_code_at,

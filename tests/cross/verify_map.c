@@ -1,5 +1,5 @@
 /*
- * Checks a map as linetrace does before it installs one, and goes no further.
+ * Checks a map as linetrace does before it installs one, and prints each refusal of a site.
  * usage: verify_map MAP [VMLINUX]
  */
 #include "lib/map/map_file.h"
@@ -14,8 +14,12 @@ int main(int argc, char **argv)
 	g_autoptr(GError) error = NULL;
 	g_autoptr(Map) map = map_load(argv[1], &error);
 
-	if (map && verify_map(map, &options, &error))
+	if (map && verify_map(map, &options, &error)) {
+		map_each (site, map)
+			if (*site->refusal)
+				g_print("%s\n", site->refusal);
 		return 0;
+	}
 	g_printerr("%s\n", error->message);
 	return 125;
 }

@@ -1,0 +1,5 @@
+/* Hazards that maps from release 0.1.0 can have sites on, though nobody has tampered with them. */
+#pragma once
+
+#define HAZARD_LONG_NOP "it is a 5-byte nop, where a probe can overwrite the red zone"
+#define HAZARD_SHADOW_STACK "it is a call, and a probe would leave it off the shadow stack"
