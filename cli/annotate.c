@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "annotate/coverage/filter.h"
 #include "annotate/input/input.h"
 #include "cli/command.h"
 #include "cli/plan_options.h"
@@ -45,10 +46,11 @@ static bool annotate_timeline(char **paths, const struct input_options *input,
 			      struct timeline_options *timeline,
 			      const struct report_arguments *report, GError **error)
 {
-	if (report->format != REPORT_TEXT || report->base_path || report->fail_under > 0)
+	if (report->format != REPORT_TEXT || report->base_path || report->fail_under > 0 ||
+	    report->fail_under_branches > 0 || source_filter_narrows(report->filter))
 		return fail_usage(
 			error, "--timeline and --branches print text in time order, and do not go "
-			       "with --format, --diff or --fail-under");
+			       "with --format, --diff, --fail-under, --exclude or --patch");
 	timeline->style.no_source = input->plan.no_source;
 	if (!output_is_stdout(report->output))
 		return output_check(report->output, error) &&
@@ -58,15 +60,18 @@ static bool annotate_timeline(char **paths, const struct input_options *input,
 }
 
 static struct coverage *inputs_merge(char **paths, const struct input_options *input,
-				     GError **error)
+				     const struct source_filter *filter, GError **error)
 {
 	g_autoptr(Coverage) all = input_read(*paths, input, error);
 
+	if (all)
+		coverage_set_root(all, filter);
 	for (char **path = paths + 1; all && *path; path++) {
 		g_autoptr(Coverage) one = input_read(*path, input, error);
 
 		if (!one)
 			return NULL;
+		coverage_set_root(one, filter);
 		if (!coverage_merge(all, one, error)) {
 			g_prefix_error(error, "cannot merge %s with the inputs before it: ", *path);
 			return NULL;
@@ -84,7 +89,7 @@ static int annotate_report(char **paths, struct input_options *input,
 		return STATUS_FAILED;
 	input->with_paths = report->format == REPORT_HTML;
 
-	g_autoptr(Coverage) coverage = inputs_merge(paths, input, error);
+	g_autoptr(Coverage) coverage = inputs_merge(paths, input, report->filter, error);
 
 	if (!coverage)
 		return STATUS_FAILED;
@@ -113,6 +118,8 @@ static int annotate_run(char **words, GError **error)
 	struct timeline_options timeline = { .depth = DEPTH_SAME_FILE };
 	const struct option options[] = { OPTION_WITH(NULL, 'x', option_add_string, &programs),
 					  FINDER_OPTIONS(&plan),
+					  FILTER_OPTIONS(&plan),
+					  PATCH_OPTION(&plan),
 					  REPORT_OPTIONS(&report),
 					  OPTION_STRING("map", 0, &plan.map_path),
 					  OPTION_FLAG("timeline", 0, &timeline.lines),
@@ -132,10 +139,16 @@ static int annotate_run(char **words, GError **error)
 	    !output_spares(report.output, plan.map_path, error))
 		return STATUS_USAGE;
 
+	if (!filter_load_patch(&plan.options.filter, plan.patch_path, error))
+		return STATUS_FAILED;
+	report.filter = &plan.options.filter;
+
 	struct input_options input = { .map_path = plan.map_path,
 				       .plan = plan.options,
 				       .programs = programs };
 
+	/* The filter applies to the result, and not to the planning of another tool's probes. */
+	input.plan.filter = (struct source_filter){ 0 };
 	if (timeline.lines || timeline.branches)
 		return annotate_timeline(paths, &input, &timeline, &report, error) ? 0
 										   : STATUS_FAILED;
@@ -151,6 +164,7 @@ const struct command annotate_command = {
 		"  linetrace annotate --timeline perf-probes.dat\n\n"
 		"usage: linetrace annotate [OPTION...] [TRACE|JSON...]\n\n"
 		"Several inputs are merged. JSON is what cover or annotate wrote with --format json.\n\n" REPORT_HELP
+			PATCH_HELP FILTER_HELP
 		"  --timeline          print each line that ran, in time order\n"
 		"  --branches          print each conditional branch, and whether it was taken\n"
 		"  --depth file|all|N  inlined helpers in a timeline; by default those of the same file\n"

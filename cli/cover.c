@@ -91,7 +91,7 @@ static int cover_report(const struct count_backend *backend, const struct count_
 static int cover_run(char **words, GError **error)
 {
 	g_auto(PlanArguments) plan = plan_arguments_new();
-	g_auto(ReportArguments) report = { 0 };
+	g_auto(ReportArguments) report = { .filter = &plan.options.filter };
 	struct scope_options scope = { 0 };
 	struct count_request request = { .scope = &scope };
 	const struct option options[] = {

@@ -3,6 +3,7 @@
 #include "lib/map/map_file.h"
 #include "lib/trace/stack.h"
 #include "lib/util/error.h"
+#include "preprocess/patch_specs.h"
 #include "preprocess/verify.h"
 #include "record/host/running_kernel.h"
 
@@ -19,6 +20,7 @@ void plan_arguments_clear(struct plan_arguments *plan)
 	g_clear_pointer(&plan->options.specs, g_ptr_array_unref);
 	g_clear_pointer(&plan->options.finder.kmods, g_ptr_array_unref);
 	g_clear_pointer(&plan->options.source_roots, g_ptr_array_unref);
+	source_filter_clear(&plan->options.filter);
 }
 
 bool plan_add_spec(void *target, const char *argument, GError **error)
@@ -60,6 +62,15 @@ bool plan_set_filter(void *target, const char *argument, GError **error)
 
 	spec->filter =
 		earlier ? g_strdup_printf("(%s) && (%s)", earlier, argument) : g_strdup(argument);
+	return true;
+}
+
+bool plan_load_patch(struct plan_arguments *plan, GError **error)
+{
+	if (!filter_load_patch(&plan->options.filter, plan->patch_path, error))
+		return false;
+	if (plan->patch_path && !plan_is_given(plan) && !plan->program)
+		plan->options.specs = patch_kernel_specs(&plan->options);
 	return true;
 }
 

@@ -1,6 +1,7 @@
 /* The options that say what to trace, which every subcommand with -L shares. */
 #pragma once
 
+#include "cli/filter_options.h"
 #include "cli/options.h"
 #include "preprocess/plan.h"
 
@@ -9,7 +10,7 @@ struct plan_arguments {
 	struct plan_options options;
 	const char *program; /* of the latest -x */
 	bool program_unused;
-	const char *map_path;
+	const char *map_path, *patch_path;
 	struct kernel_layout *running; /* what options.finder.running points to */
 };
 
@@ -29,10 +30,10 @@ option_setter plan_add_spec, plan_set_program, plan_set_filter;
 		OPTION_FLAG("no-source", 0, &(plan)->options.no_source),                    \
 		OPTION_WITH(NULL, 'x', plan_set_program, plan)
 
-#define PLAN_OPTIONS(plan)                                                 \
-	FINDER_OPTIONS(plan), OPTION_WITH(NULL, 'L', plan_add_spec, plan), \
-		OPTION_WITH("filter", 0, plan_set_filter, plan),           \
-		OPTION_FLAG("stacks", 0, &(plan)->options.stacks),         \
+#define PLAN_OPTIONS(plan)                                                                       \
+	FINDER_OPTIONS(plan), FILTER_OPTIONS(plan), OPTION_WITH(NULL, 'L', plan_add_spec, plan), \
+		OPTION_WITH("filter", 0, plan_set_filter, plan),                                 \
+		OPTION_FLAG("stacks", 0, &(plan)->options.stacks),                               \
 		OPTION_STRING("map", 0, &(plan)->map_path)
 
 /* For a subcommand's help. */
@@ -41,7 +42,10 @@ option_setter plan_add_spec, plan_set_program, plan_set_filter;
 	"  -x PROGRAM          the -L options after it are in this program or library\n"             \
 	"  --map MAP           a map saved by `linetrace probes -o`, in place of -L\n"               \
 	"  --vmlinux FILE, --kmod NAME|FILE   debuginfo, if it is not found by itself\n"             \
-	"  --source DIR|TARBALL, --no-source  where the source is; leave its text out\n"
+	"  --source DIR|TARBALL, --no-source  where the source is; leave its text out\n" FILTER_HELP
+
+/* Reads --patch. If nothing else names code and its files are the kernel's, it names those. */
+bool plan_load_patch(struct plan_arguments *plan, GError **error);
 
 /* Whether there was a -L or a --map. */
 bool plan_is_given(const struct plan_arguments *plan);

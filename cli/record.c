@@ -11,6 +11,7 @@ static const char help[] =
 	"  linetrace record -L map_write -p function_graph -g proc_uid_map_write unshare -r true\n"
 	"  linetrace record -x ./server -L 'dispatch s->name' -B mine --pid 1234 --duration 5\n\n"
 	"usage: linetrace record -L SPEC... [trace-cmd record options] [[--] COMMAND...]\n\n" PLAN_HELP
+		PATCH_HELP
 	"  --filter EXPR, --stacks  a filter on the values of the -L before it; call stacks\n"
 	"  --pid PID, --tid TID     record all threads of a process, or one thread\n"
 	"  --duration SECS     stop this long after the probes are armed\n"
@@ -53,6 +54,7 @@ static bool arguments_parse(struct record_arguments *arguments, char **words, GE
 {
 	const struct option options[] = {
 		PLAN_OPTIONS(arguments->plan),
+		PATCH_OPTION(arguments->plan),
 		SCOPE_OPTIONS_BUT_USER(&arguments->scope),
 		OPTION_WITH("max-sites", 0, option_set_count, &arguments->max_sites),
 		OPTIONS_END,
@@ -66,8 +68,8 @@ static bool arguments_parse(struct record_arguments *arguments, char **words, GE
 		return false;
 	arguments->scope.command = *command ? command : NULL;
 	arguments->scope.user = arguments->tracecmd->user;
-	return plan_check(arguments->plan, error) && arguments_agree(arguments, error) &&
-	       scope_check(&arguments->scope, error);
+	return plan_load_patch(arguments->plan, error) && plan_check(arguments->plan, error) &&
+	       arguments_agree(arguments, error) && scope_check(&arguments->scope, error);
 }
 
 static void stacks_add_to_trace(void *resolver, const char *path)

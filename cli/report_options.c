@@ -1,7 +1,9 @@
 #include "cli/report_options.h"
 
 #include <inttypes.h>
+#include <string.h>
 
+#include "annotate/coverage/filter.h"
 #include "annotate/formats/writers.h"
 #include "annotate/input/input.h"
 #include "cli/command.h"
@@ -18,6 +20,7 @@ static const struct {
 	[REPORT_JSON] = { "json", json_write },
 	[REPORT_HTML] = { "html", html_write },
 	[REPORT_LCOV] = { "lcov", lcov_write },
+	[REPORT_LCOV2] = { "lcov2", lcov2_write },
 	[REPORT_GCOV] = { "gcov", gcov_write },
 	[REPORT_COBERTURA] = { "cobertura", cobertura_write },
 };
@@ -35,7 +38,8 @@ bool report_set_format(void *target, const char *argument, GError **error)
 			return true;
 		}
 	}
-	return fail_usage(error, "'%s' is not text, json, html, lcov, gcov or cobertura", argument);
+	return fail_usage(error, "'%s' is not text, json, html, lcov, lcov2, gcov or cobertura",
+			  argument);
 }
 
 bool report_set_percent(void *target, const char *argument, GError **error)
@@ -65,45 +69,89 @@ bool report_owns_stdout(const struct report_arguments *report)
 	return report->format != REPORT_TEXT && output_is_stdout(report->output);
 }
 
-/* A result with lost events has no missed lines, which must not pass for 100%. */
-static bool report_meets_threshold(const struct report_arguments *report,
-				   const struct coverage *coverage)
+/*
+ * A result with lost events has no missed lines, which must not pass for 100%. Nor must a change
+ * pass on lines that may not have run. So in both, what is in doubt counts as missed.
+ */
+static bool share_meets_threshold(const struct coverage *coverage, const uint64_t counts[STATES],
+				  const char *what, double threshold)
+{
+	uint64_t all = totals_judged(counts);
+
+	if (coverage->lost || coverage->incomplete || coverage->is_patch)
+		all += counts[STATE_UNSURE];
+	if (coverage->is_patch)
+		all += counts[STATE_UNPROBEABLE];
+
+	double percent = all ? 100.0 * (double)counts[STATE_HIT] / (double)all : 0;
+
+	if (percent >= threshold || (!all && coverage->is_patch))
+		return true;
+	log_notice("%" PRIu64 " of %" PRIu64 " %s (%.2f%%), which is under %g%%", counts[STATE_HIT],
+		   all, what, percent, threshold);
+	return false;
+}
+
+static bool report_meets_thresholds(const struct report_arguments *report,
+				    const struct coverage *coverage)
 {
 	struct totals totals = coverage_totals(coverage);
+	const uint64_t no_branches[STATES] = { 0 };
+	bool is_straight = totals_judged(totals.lines) &&
+			   !memcmp(totals.outcomes, no_branches, sizeof(no_branches));
+	bool lines = share_meets_threshold(coverage, totals.lines, "lines ran", report->fail_under);
 
-	if (coverage->lost || coverage->incomplete)
-		totals.lines[STATE_MISSED] += totals.lines[STATE_UNSURE];
+	return (is_straight ||
+		share_meets_threshold(coverage, totals.outcomes, "branches were taken",
+				      report->fail_under_branches)) &&
+	       lines;
+}
 
-	double percent = MAX(totals_percent(totals.lines), 0);
-
-	if (percent >= report->fail_under)
+static bool report_narrow(const struct report_arguments *report, struct coverage *coverage,
+			  GError **error)
+{
+	coverage_set_root(coverage, report->filter);
+	if (report->base)
+		coverage_set_root(report->base, report->filter);
+	if (!coverage_filter(coverage, report->filter, error))
+		return false;
+	if (!report->base || coverage_diff(coverage, report->base, report->base_path, error))
 		return true;
-	log_notice("%" PRIu64 " of %" PRIu64 " lines ran (%.2f%%), which is under %g%%",
-		   totals.lines[STATE_HIT], totals_judged(totals.lines), percent,
-		   report->fail_under);
+	g_prefix_error(error, "cannot compare with %s: ", report->base_path);
 	return false;
+}
+
+/* The lines of a patch that did not run belong in CI's log, wherever the report goes. */
+static void report_log(const struct report_arguments *report, const struct coverage *coverage)
+{
+	g_auto(GStrv) warnings = coverage_warnings(coverage);
+	g_autoptr(GString) changes = g_string_new(NULL);
+
+	/* The top of a listing has scrolled away by now, and the other formats go to programs. */
+	for (char **warning = warnings; *warning; warning++)
+		log_notice("%s", g_strdelimit(*warning, "\n", ' '));
+	if (!coverage->is_patch ||
+	    (report->format == REPORT_TEXT && output_is_stdout(report->output)))
+		return;
+	patch_report_write(changes, coverage, text_wants_colour(stderr));
+	fputs(changes->str, stderr);
 }
 
 int report_deliver(const struct report_arguments *report, struct coverage *coverage, GError **error)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
+	bool colour = output_is_stdout(report->output) && text_wants_colour(stdout);
 
-	if (report->base && !coverage_diff(coverage, report->base, report->base_path, error)) {
-		g_prefix_error(error, "cannot compare with %s: ", report->base_path);
+	if (!report_narrow(report, coverage, error))
 		return STATUS_FAILED;
-	}
-	if (report->format == REPORT_TEXT)
-		text_report_write(out, coverage,
-				  output_is_stdout(report->output) && text_wants_colour(stdout));
-	else
+	if (report->format != REPORT_TEXT)
 		formats[report->format].write(out, coverage);
+	else if (coverage->is_patch && !coverage->base)
+		patch_report_write(out, coverage, colour);
+	else
+		text_report_write(out, coverage, colour);
 	if (!output_write(report->output, out->str, out->len, error))
 		return STATUS_FAILED;
-
-	g_auto(GStrv) warnings = coverage_warnings(coverage);
-
-	/* The top of a listing has scrolled away by now, and the other formats go to programs. */
-	for (char **warning = warnings; *warning; warning++)
-		log_notice("%s", g_strdelimit(*warning, "\n", ' '));
-	return report_meets_threshold(report, coverage) ? 0 : 1;
+	report_log(report, coverage);
+	return report_meets_thresholds(report, coverage) ? 0 : 1;
 }

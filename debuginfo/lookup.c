@@ -178,7 +178,7 @@ static void lookup_function(struct lookup *lookup)
 }
 
 /* The functions that the path's files define. */
-static GPtrArray *functions_in_path(struct index *index, const char *pattern)
+static GPtrArray *functions_in_path(struct index *index, const struct spec *spec)
 {
 	uint32_t files = index_count(index, INDEX_FILES);
 	g_autofree bool *wanted = g_new0(bool, files + 1);
@@ -186,7 +186,7 @@ static GPtrArray *functions_in_path(struct index *index, const char *pattern)
 	bool any = false;
 
 	for (uint32_t file = 0; file < files; file++)
-		any |= wanted[file] = spec_path_matches(pattern, index_file(index, file));
+		any |= wanted[file] = spec_names_file(spec, index_file(index, file));
 	for (uint32_t row = 0; any && row < index_count(index, INDEX_FUNCTIONS); row++) {
 		const struct index_function *function = index_function(index, row);
 
@@ -210,7 +210,7 @@ static bool function_may_hold_lines(const struct lookup *lookup,
 		function->line >= last_before[function->file]);
 }
 
-static bool unit_lists_path(struct object *object, Dwarf_Off offset, const char *pattern)
+static bool unit_lists_path(struct object *object, Dwarf_Off offset, const struct spec *spec)
 {
 	Dwarf_Die unit;
 
@@ -223,7 +223,7 @@ static bool unit_lists_path(struct object *object, Dwarf_Off offset, const char 
 		g_autofree char *name = file_entry_name(entry);
 		g_autofree char *path = file_table_full_path(table, name);
 
-		if (*entry->name && spec_path_matches(pattern, path))
+		if (*entry->name && spec_names_file(spec, path))
 			return true;
 	}
 	return false;
@@ -238,7 +238,7 @@ static void lookup_units_listing_path(struct lookup *lookup)
 	for (uint32_t row = 0; row < index_count(lookup->index, INDEX_ROUTINES); row++) {
 		if (unit != index_routine(lookup->index, row)->unit) {
 			unit = index_routine(lookup->index, row)->unit;
-			listed = unit_lists_path(lookup->object, unit, lookup->spec->place);
+			listed = unit_lists_path(lookup->object, unit, lookup->spec);
 		}
 		if (listed)
 			lookup_add_copy(lookup, row, 0);
@@ -248,7 +248,7 @@ static void lookup_units_listing_path(struct lookup *lookup)
 static void lookup_path(struct lookup *lookup)
 {
 	const struct spec *spec = lookup->spec;
-	g_autoptr(GPtrArray) functions = functions_in_path(lookup->index, spec->place);
+	g_autoptr(GPtrArray) functions = functions_in_path(lookup->index, spec);
 	g_autofree uint32_t *last_before =
 		g_new0(uint32_t, index_count(lookup->index, INDEX_FILES) + 1);
 	bool grammar = g_str_has_suffix(spec->place, ".y") || g_str_has_suffix(spec->place, ".l");
@@ -298,4 +298,28 @@ bool lookup_matches(struct object *object, const struct spec *spec, GArray *matc
 		lookup_address(&lookup);
 	g_array_append_vals(matches, found->data, found->len);
 	return found->len;
+}
+
+static bool lookup_finds_path_within(struct index *index, struct spec *spec, const char *directory)
+{
+	g_free(spec->within);
+	spec->within = g_strdup(directory);
+
+	g_autoptr(GPtrArray) functions = functions_in_path(index, spec);
+
+	return functions->len;
+}
+
+void lookup_confine_directory(struct object *object, struct spec *spec, const char *project)
+{
+	struct index *index = object->index;
+	const char *own_top = index_string(index, index_header(index)->root);
+
+	if (spec->kind != SPEC_PATH || *spec->place == '/' ||
+	    (!g_str_has_suffix(spec->place, "/") &&
+	     (spec_is_glob(spec->place) || spec_has_source_suffix(spec->place))))
+		return;
+	if (!lookup_finds_path_within(index, spec, project) &&
+	    !lookup_finds_path_within(index, spec, own_top))
+		g_clear_pointer(&spec->within, g_free);
 }

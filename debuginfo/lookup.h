@@ -21,3 +21,10 @@ bool lookup_explain(struct object *object, const struct spec *spec, GString *out
 
 /* Offers the names of the object's functions or, for a path, of its files. */
 void lookup_near_names(struct object *object, const struct spec *spec, struct near_names *near);
+
+/*
+ * Keeps a SPEC such as `src/` from taking in system headers and libraries that have a directory of
+ * that name. It sets `within` to `project`, or else to the top of the program's own source, if the
+ * directory is found there.
+ */
+void lookup_confine_directory(struct object *object, struct spec *spec, const char *project);

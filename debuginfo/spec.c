@@ -5,6 +5,7 @@
 
 #include "lib/map/map.h"
 #include "lib/util/error.h"
+#include "lib/util/path.h"
 
 struct parser {
 	const char *text, *at;
@@ -273,6 +274,7 @@ void spec_free(struct spec *spec)
 	g_free(spec->filter);
 	g_free(spec->place);
 	g_free(spec->file);
+	g_free(spec->within);
 	g_strfreev(spec->values);
 	g_free(spec);
 }
@@ -334,4 +336,11 @@ bool spec_path_matches(const char *pattern, const char *path)
 			break;
 	}
 	return !wanted;
+}
+
+bool spec_names_file(const struct spec *spec, const char *path)
+{
+	if (spec->within && *path == '/' && !(path = path_below(path, spec->within)))
+		return false;
+	return spec_path_matches(spec->place, path);
 }

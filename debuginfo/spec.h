@@ -18,8 +18,9 @@ struct spec {
 	char *program; /* of the -x before it; NULL for the kernel */
 	char *filter;  /* of the --filter after it, or NULL */
 	enum spec_kind kind;
-	char *place; /* the function or path, which may be a glob */
-	char *file;  /* after "@", or NULL */
+	char *place;  /* the function or path, which may be a glob */
+	char *file;   /* after "@", or NULL */
+	char *within; /* a relative directory is looked for only below this one; or NULL */
 	uint64_t address;
 	bool returns;
 	bool has_lines; /* first_line to last_line: absolute for a path, from 0 for a function */
@@ -36,6 +37,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Spec, spec_free)
 
 /* Whether the path, directory or glob `pattern` names the last whole components of `path`. */
 bool spec_path_matches(const char *pattern, const char *path);
+
+/* Whether the path of a SPEC takes in the file that the compiler knew as `path`. */
+bool spec_names_file(const struct spec *spec, const char *path);
 
 bool spec_is_glob(const char *place);
 bool spec_has_source_suffix(const char *path);

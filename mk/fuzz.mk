@@ -2,8 +2,9 @@
 FUZZ_OPTIONS ?= -seed=1 -runs=5000
 FUZZ_TARGETS := $(patsubst tests/fuzz/%.c,$(BUILD)/%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_SOURCES := tests/fuzz/fuzz.c tests/fuzz/records.c \
-	debuginfo/spec.c debuginfo/names.c preprocess/values/expression.c preprocess/values/filter_parse.c \
-	$(filter-out %/html.c,$(wildcard annotate/coverage/*.c annotate/formats/*.c))
+	debuginfo/spec.c debuginfo/file_access.c source/patch.c source/patch_parse.c source/source_text.c \
+	 debuginfo/names.c preprocess/values/expression.c preprocess/values/filter_parse.c \
+	$(filter-out %/html.c %/filter.c,$(wildcard annotate/coverage/*.c annotate/formats/*.c))
 
 .PHONY: fuzz fuzz-targets
 fuzz:

@@ -55,7 +55,7 @@ _linetrace() {
 		;;
 	--format)
 		_linetrace_offer < <(printf '%s\n' text json
-			[[ $subcommand != @(annotate|cover) ]] || printf '%s\n' html lcov gcov cobertura)
+			[[ $subcommand != @(annotate|cover) ]] || printf '%s\n' html lcov lcov2 gcov cobertura)
 		;;
 	--depth) _linetrace_offer < <(printf '%s\n' file all) ;;
 	--pid | --tid) _pids ;;

@@ -70,8 +70,8 @@ static uint32_t statement_add(const struct planning *planning, const struct plac
 		map_builder_want_function(builder, placement->place,
 					  MAX(placement->place.line, cfg ? cfg->last_line : 0));
 	}
-	return map_add(statement, planning->map, .place = place, .block = placement->block,
-		       .edge = placement->edge,
+	return map_add(statement, planning->map, .reason = "", .place = place,
+		       .block = placement->block, .edge = placement->edge,
 		       .flags = placement->flags | (depth ? 0 : STATEMENT_SELECTED),
 		       .depth = depth);
 }

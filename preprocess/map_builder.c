@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "preprocess/map_files.h"
+
 struct listed_file {
 	struct source_file *source;
 	GByteArray *wanted; /* a flag for each line number */
@@ -64,7 +66,8 @@ static uint32_t file_index(struct map_builder *builder, struct source_file *sour
 
 	if (index != MAP_NONE || !source)
 		return index;
-	index = map_add(file, builder->map, .path = map_intern_text(builder->map, source->path));
+	index = map_add(file, builder->map, .path = map_intern_text(builder->map, source->path),
+			.location = "", .digest = "");
 	array_add(struct listed_file, builder->files, source, g_byte_array_new());
 	g_hash_table_insert(builder->file_indexes, source, GUINT_TO_POINTER(index + 1));
 	return index;
@@ -171,7 +174,7 @@ static bool file_is_named_whole(const struct source_file *file, GPtrArray *specs
 		const struct spec *spec = specs->pdata[i];
 
 		if (spec->kind == SPEC_PATH && !spec->has_lines &&
-		    spec_path_matches(spec->place, file->full_path))
+		    spec_names_file(spec, file->full_path))
 			return true;
 	}
 	return false;
@@ -195,4 +198,12 @@ void map_builder_add_texts(struct map_builder *builder, GPtrArray *specs)
 							entry->source->lines->pdata[line - 1]));
 		file->texts.count = map->texts->len - file->texts.first;
 	}
+}
+
+void map_builder_describe_files(struct map_builder *builder, const struct source_filter *filter)
+{
+	for (guint i = 0; i < builder->files->len; i++)
+		map_file_describe(builder->map, i,
+				  g_array_index(builder->files, struct listed_file, i).source);
+	map_files_name(builder->map, filter);
 }

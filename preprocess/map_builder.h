@@ -4,6 +4,7 @@
 #pragma once
 
 #include "debuginfo/function_info.h"
+#include "source/source_filter.h"
 
 struct map_builder *map_builder_new(struct map *map);
 void map_builder_free(struct map_builder *builder);
@@ -27,3 +28,6 @@ void map_builder_want_function(struct map_builder *builder, struct place place, 
  * Adds the wanted text, and all of each file that one of `specs` names whole. Call it once, last.
  */
 void map_builder_add_texts(struct map_builder *builder, GPtrArray *specs);
+
+/* Last of all: settles the files' paths, and adds what map_files.h describes. */
+void map_builder_describe_files(struct map_builder *builder, const struct source_filter *filter);

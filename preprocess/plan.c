@@ -1,7 +1,9 @@
 #include "preprocess/plan.h"
 
 #include <dwarf.h>
+#include <unistd.h>
 
+#include "debuginfo/lookup.h"
 #include "lib/util/error.h"
 #include "lib/util/log.h"
 #include "lib/util/progress.h"
@@ -22,7 +24,7 @@ struct planner {
 	GPtrArray *targets; /* in the order they were found */
 	GHashTable *targets_by_function;
 	struct function_loader *loader;
-	GPtrArray *file_verdicts; /* for each SPEC, the table that its selections share */
+	GPtrArray *file_selections; /* for each SPEC */
 	struct outcome *outcomes;
 	struct cfg_cache *cfgs;
 	struct fetch_requests *requests;
@@ -52,7 +54,7 @@ static struct target *target_of(struct planner *planner, const struct match *mat
 }
 
 static void target_select(struct target *target, const struct match *match, const struct spec *spec,
-			  uint32_t request, GHashTable *files)
+			  uint32_t request, struct file_selections *files)
 {
 	uint32_t scope =
 		match->symbol ? 0 : function_info_find_scope(target->debuginfo, &match->scope);
@@ -84,20 +86,47 @@ static bool function_may_unwind(const struct function_info *debuginfo)
 		g_str_has_prefix(debuginfo->symbol, "_Z"));
 }
 
+static bool match_is_excluded(const struct planner *planner, struct match *match)
+{
+	const struct source_filter *filter = &planner->options->filter;
+
+	return filter->excludes &&
+	       source_filter_excludes_function(
+		       filter, match->symbol ? match->symbol->name
+					     : finder_function_name(match->object, &match->scope));
+}
+
+/* `./` starts from the current directory, and any other from the top of the project. */
+static void spec_confine(struct planner *planner, struct spec *spec)
+{
+	struct object *program = spec->program && spec->kind == SPEC_PATH
+					 ? finder_object(planner->finder, spec->program, NULL)
+					 : NULL;
+
+	if (!program)
+		return;
+
+	g_autofree char *project = g_str_has_prefix(spec->place, "./") ? getcwd(NULL, 0) : g_strdup(planner->options->filter.root) ?: source_default_root();
+
+	lookup_confine_directory(program, spec, project ?: "");
+}
+
 static bool spec_select(struct planner *planner, const struct spec *spec, GError **error)
 {
 	uint32_t request = map_add(request, planner->map, map_intern(planner->map, spec->text),
 				   map_intern(planner->map, spec->filter));
 	g_autoptr(GArray) matches = finder_match(planner->finder, spec, error);
-	GHashTable *files = g_hash_table_new(NULL, NULL);
+	struct file_selections *files =
+		file_selections_new(&planner->options->filter, planner->options->patch_margin);
 	const struct function_info *lineless = NULL;
 	bool unwinds = false;
 
-	g_ptr_array_add(planner->file_verdicts, files);
+	g_ptr_array_add(planner->file_selections, files);
 	if (!matches)
 		return false;
 	array_each (struct match, match, matches) {
-		struct target *target = target_of(planner, match);
+		struct target *target =
+			match_is_excluded(planner, match) ? NULL : target_of(planner, match);
 
 		if (!target)
 			continue;
@@ -122,9 +151,24 @@ static bool spec_select(struct planner *planner, const struct spec *spec, GError
 	return true;
 }
 
-/* The text is read even if it is to stay out of the map, since it settles which lines ran. */
-static void sources_read(struct planner *planner)
+static bool patch_fits(const struct patch *patch, const GPtrArray *files, GError **error)
 {
+	for (guint i = 0; i < files->len; i++) {
+		const struct source_file *file = files->pdata[i];
+		const struct patch_file *changes =
+			patch_find(patch, file->path, file->location ?: "");
+
+		if (changes && file->lines && !patch_check_file(patch, changes, file->lines, error))
+			return false;
+	}
+	return true;
+}
+
+/* The text is read even if it is to stay out of the map, since it settles which lines ran. */
+static bool sources_read(struct planner *planner, GError **error)
+{
+	const struct patch *patch = planner->options->filter.patch;
+
 	for (guint i = 0; i < planner->targets->len; i++) {
 		const struct target *target = planner->targets->pdata[i];
 
@@ -135,7 +179,17 @@ static void sources_read(struct planner *planner)
 
 	g_autoptr(GPtrArray) files = cfg_cache_files(planner->cfgs);
 
+	/* A diff for other source may select nothing, and must be refused all the same. */
+	for (guint i = 0; patch && i < planner->targets->len; i++) {
+		const struct target *target = planner->targets->pdata[i];
+		struct source_file *file = function_info_scope(target->debuginfo, 0)->declared.file;
+
+		if (file && patch_find(patch, file->path, file->location ?: "") &&
+		    !g_ptr_array_find(files, file, NULL))
+			g_ptr_array_add(files, file);
+	}
 	sources_load(planner->sources, files, planner->options->no_source);
+	return !patch || patch_fits(patch, files, error);
 }
 
 static bool targets_plan(struct planner *planner, struct map_builder *builder, GError **error)
@@ -168,9 +222,14 @@ static bool targets_plan(struct planner *planner, struct map_builder *builder, G
 	return true;
 }
 
-static bool outcome_report(const struct map *map, const struct outcome *outcome,
+static bool outcome_report(const struct planner *planner, const struct outcome *outcome,
 			   const struct spec *spec, GError **error)
 {
+	const struct map *map = planner->map;
+
+	if (!outcome->found && !outcome->obstacle &&
+	    source_filter_narrows(&planner->options->filter))
+		return true;
 	/* A glob takes what it can get, so it does not spoil the work of other SPECs. */
 	if (!outcome->found && outcome->obstacle && spec_is_glob(spec->place) && map->sites->len) {
 		log_notice("%s is not traced: %s", spec->text, outcome->obstacle);
@@ -196,18 +255,20 @@ static bool planner_run(struct planner *planner, GError **error)
 	GPtrArray *specs = planner->options->specs;
 	struct map_builder *builder = function_loader_builder(planner->loader);
 
-	for (guint i = 0; i < specs->len; i++)
+	for (guint i = 0; i < specs->len; i++) {
+		spec_confine(planner, specs->pdata[i]);
 		if (!spec_select(planner, specs->pdata[i], error))
 			return false;
-	sources_read(planner);
-	if (!targets_plan(planner, builder, error))
+	}
+	if (!sources_read(planner, error) || !targets_plan(planner, builder, error))
 		return false;
 	for (guint i = 0; i < specs->len; i++)
 		if (!fetch_list_report(fetch_list_of(planner->requests, i), error) ||
-		    !outcome_report(planner->map, &planner->outcomes[i], specs->pdata[i], error))
+		    !outcome_report(planner, &planner->outcomes[i], specs->pdata[i], error))
 			return false;
 	if (!planner->options->no_source)
 		map_builder_add_texts(builder, specs);
+	map_builder_describe_files(builder, &planner->options->filter);
 	return true;
 }
 
@@ -220,8 +281,8 @@ struct map *plan_make_with(struct finder *finder, const struct plan_options *opt
 	g_autoptr(GPtrArray) targets = g_ptr_array_new_with_free_func((GDestroyNotify)target_free);
 	g_autoptr(GHashTable) targets_by_function = g_hash_table_new(NULL, NULL);
 	g_autoptr(FunctionLoader) loader = function_loader_new(map, sources);
-	g_autoptr(GPtrArray) file_verdicts =
-		g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref);
+	g_autoptr(GPtrArray) file_selections =
+		g_ptr_array_new_with_free_func((GDestroyNotify)file_selections_free);
 	g_autofree struct outcome *outcomes = g_new0(struct outcome, options->specs->len);
 	g_autoptr(CfgCache) cfgs = cfg_cache_new();
 	struct planner planner = {
@@ -232,7 +293,7 @@ struct map *plan_make_with(struct finder *finder, const struct plan_options *opt
 		.targets = targets,
 		.targets_by_function = targets_by_function,
 		.loader = loader,
-		.file_verdicts = file_verdicts,
+		.file_selections = file_selections,
 		.outcomes = outcomes,
 		.cfgs = cfgs,
 		.requests = requests,

@@ -3,12 +3,15 @@
 
 #include "debuginfo/finder.h"
 #include "lib/map/map.h"
+#include "source/source_filter.h"
 
 struct plan_options {
 	GPtrArray *specs; /* of struct spec */
 	struct finder_options finder;
 	GPtrArray *source_roots;
-	bool no_source; /* keep source text out of the map */
+	struct source_filter filter;
+	uint32_t patch_margin; /* also select this many lines before each that the patch changes */
+	bool no_source;	       /* keep source text out of the map */
 	bool stacks;
 	bool list_values; /* say which values are in reach, in a map that is not to be installed */
 };

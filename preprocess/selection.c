@@ -1,5 +1,34 @@
 #include "preprocess/selection.h"
 
+struct file_selections {
+	const struct source_filter *filter;
+	uint32_t patch_margin;
+	GHashTable *files; /* from struct source_file to struct file_selection */
+};
+
+struct file_selection {
+	bool selected;
+	const struct patch_file *changes; /* NULL without --patch */
+};
+
+struct file_selections *file_selections_new(const struct source_filter *filter,
+					    uint32_t patch_margin)
+{
+	struct file_selections *files = g_new(struct file_selections, 1);
+
+	*files = (struct file_selections){ .filter = filter,
+					   .patch_margin = patch_margin,
+					   .files = g_hash_table_new_full(NULL, NULL, NULL,
+									  g_free) };
+	return files;
+}
+
+void file_selections_free(struct file_selections *files)
+{
+	g_hash_table_unref(files->files);
+	g_free(files);
+}
+
 static enum selection_kind kind_of(const struct function_info *debuginfo, const struct spec *spec)
 {
 	if (spec->returns)
@@ -13,21 +42,41 @@ static enum selection_kind kind_of(const struct function_info *debuginfo, const 
 }
 
 struct selection selection_make(const struct function_info *debuginfo, const struct spec *spec,
-				uint32_t request, uint32_t scope, GHashTable *files)
+				uint32_t request, uint32_t scope, struct file_selections *files)
 {
 	return (struct selection){ spec, request, kind_of(debuginfo, spec),
 				   spec->kind == SPEC_PATH ? MAP_NONE : scope, files };
 }
 
-static bool selects_file(const struct selection *selection, struct source_file *file)
+static const struct file_selection *file_selection_of(const struct selection *selection,
+						      struct source_file *file)
 {
-	void *verdict;
+	const struct source_filter *filter = selection->files->filter;
+	struct file_selection *known = g_hash_table_lookup(selection->files->files, file);
+	const char *location = file->location ?: "";
 
-	if (!g_hash_table_lookup_extended(selection->files, file, NULL, &verdict)) {
-		verdict = spec_path_matches(selection->spec->place, file->full_path) ? file : NULL;
-		g_hash_table_insert(selection->files, file, verdict);
-	}
-	return verdict;
+	if (known)
+		return known;
+	known = g_new(struct file_selection, 1);
+	known->changes = filter->patch ? patch_find(filter->patch, file->path, location) : NULL;
+	known->selected = (selection->scope != MAP_NONE ||
+			   spec_names_file(selection->spec, file->full_path)) &&
+			  (!filter->patch || known->changes) &&
+			  !source_filter_excludes_file(filter, file->path, location);
+	g_hash_table_insert(selection->files->files, file, known);
+	return known;
+}
+
+static bool selects_line(const struct selection *selection, const struct place *place)
+{
+	if (selection->scope != MAP_NONE && !source_filter_narrows(selection->files->filter))
+		return true;
+
+	const struct file_selection *file = file_selection_of(selection, place->file);
+
+	return file->selected &&
+	       (!file->changes || patch_file_changes(file->changes, place->line,
+						     place->line + selection->files->patch_margin));
 }
 
 static bool selects(const struct selection *selection, const struct function_info *debuginfo,
@@ -52,7 +101,7 @@ static bool selects(const struct selection *selection, const struct function_inf
 	}
 	if (spec->has_lines && (line < spec->first_line || line > spec->last_line))
 		return false;
-	return selection->scope != MAP_NONE || selects_file(selection, place->file);
+	return selects_line(selection, place);
 }
 
 uint32_t selection_depth(const struct selection *selection, const struct function_info *debuginfo,

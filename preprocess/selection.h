@@ -2,6 +2,7 @@
 #pragma once
 
 #include "debuginfo/function_info.h"
+#include "source/source_filter.h"
 
 enum selection_kind {
 	SELECT_LINES,	       /* as blocks and paths */
@@ -11,17 +12,21 @@ enum selection_kind {
 	SELECT_ADDRESS,
 };
 
+/* Remembers which files one SPEC takes in, after --exclude and --patch. Its selections share it. */
+struct file_selections *file_selections_new(const struct source_filter *filter,
+					    uint32_t patch_margin);
+void file_selections_free(struct file_selections *files);
+
 struct selection {
 	const struct spec *spec;
 	uint32_t request;
 	enum selection_kind kind;
 	uint32_t scope; /* the copy of the function that it names; MAP_NONE for a path */
-	GHashTable
-		*files; /* whether a path takes in each file that was tried. The caller owns it */
+	struct file_selections *files;
 };
 
 struct selection selection_make(const struct function_info *debuginfo, const struct spec *spec,
-				uint32_t request, uint32_t scope, GHashTable *files);
+				uint32_t request, uint32_t scope, struct file_selections *files);
 
 /* How many levels of inlining `place` is below a line of the selection; MAP_NONE if it is not. */
 uint32_t selection_depth(const struct selection *selection, const struct function_info *debuginfo,

@@ -9,6 +9,8 @@
 #include "debuginfo/spec.h"
 #include "lib/util/error.h"
 #include "lib/util/log.h"
+#include "lib/util/path.h"
+#include "source/source_text.h"
 #include "source/tarball.h"
 
 #define MAX_FILES_NAMED 3
@@ -30,6 +32,7 @@ static void source_file_free(struct source_file *file)
 	g_clear_pointer(&file->lines, g_ptr_array_unref);
 	g_free(file->path);
 	g_free(file->full_path);
+	g_free(file->location);
 	g_free(file);
 }
 
@@ -117,6 +120,8 @@ static struct source_file *source_file_new(struct file_table *table, const char 
 	private->object = table->object;
 	private->build_path = file_table_build_path(table, name);
 	private->relative_path = g_strdup(path_tail_like(private->build_path, file->path));
+	if (*full_path == '/' && table->object->kind != OBJECT_KERNEL)
+		file->location = source_locate(private->build_path) ?: g_strdup(full_path);
 	source_file_note_entry(file, table, name);
 	return file;
 }
@@ -206,6 +211,22 @@ static void files_tell_suspect(const GPtrArray *files)
 			list->str);
 }
 
+/* A build that was moved, or that hides its directory, is located by where its text was found. */
+static void source_file_relocate(struct source_file *file)
+{
+	const char *found_at = file->private->found_at;
+	g_autofree char *name = g_path_get_basename(file->full_path);
+	bool is_kernels = file->private->object->kind != OBJECT_USER && !file->location;
+	char *location = found_at && !is_kernels && path_ends_with(found_at, name)
+				 ? source_locate(found_at)
+				 : NULL;
+
+	if (!location)
+		return;
+	g_free(file->location);
+	file->location = location;
+}
+
 void sources_load(struct sources *sources, GPtrArray *all, bool quiet)
 {
 	g_autoptr(GPtrArray) files = g_ptr_array_new();
@@ -219,6 +240,8 @@ void sources_load(struct sources *sources, GPtrArray *all, bool quiet)
 		g_ptr_array_add(files, file);
 	}
 	source_search(files, sources->directories, sources->tarballs, quiet);
+	for (guint i = 0; i < files->len; i++)
+		source_file_relocate(files->pdata[i]);
 	if (quiet)
 		return;
 	sources_tell_missing(sources, files);

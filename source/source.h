@@ -6,6 +6,8 @@
 struct source_file {
 	char *path;	 /* relative to the source root, normalised, in UTF-8 */
 	char *full_path; /* as the compiler saw it, normalised: what a SPEC is matched against */
+	/* Its absolute path here, or else where it was compiled. NULL for the kernel's own. */
+	char *location;
 	GPtrArray
 		*lines; /* UTF-8 without line endings, line 1 first; NULL if not found or loaded */
 	bool suspect;	/* there is a sign that the text is not what was compiled */

@@ -69,3 +69,22 @@ GPtrArray *source_split(GBytes *bytes)
 	}
 	return lines;
 }
+
+char *source_digest(const GPtrArray *lines)
+{
+	g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA1);
+
+	for (guint i = 0; i < lines->len; i++)
+		g_checksum_update(sum, lines->pdata[i], (gssize)strlen(lines->pdata[i]) + 1);
+	return g_strdup(g_checksum_get_string(sum));
+}
+
+char *source_locate(const char *path)
+{
+	g_autofree char *directory = g_path_get_dirname(path);
+	g_autofree char *name = g_path_get_basename(path);
+	g_autofree char *real = access(path, F_OK) ? NULL : realpath(directory, NULL);
+	g_autofree char *joined = real ? g_build_filename(real, name, NULL) : NULL;
+
+	return joined ? g_utf8_make_valid(joined, -1) : NULL;
+}

@@ -12,6 +12,7 @@ static void file_clear(void *data)
 	g_array_unref(file->lines);
 	g_array_unref(file->functions);
 	g_array_unref(file->branches);
+	g_array_unref(file->conditions);
 	g_array_unref(file->texts);
 }
 
@@ -106,7 +107,7 @@ static guint array_seek(const GArray *array, const void *key, GCompareFunc compa
 	return low;
 }
 
-/* Lines, branches and texts all begin with their line. */
+/* Lines, branches, conditions and texts all begin with their line. */
 static int line_compare(const void *a, const void *b)
 {
 	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
@@ -155,10 +156,14 @@ struct coverage_file *coverage_add_file(struct coverage *coverage, const char *p
 {
 	path = coverage_intern(coverage, path);
 	if (!coverage_file(coverage, path)) {
-		struct coverage_file file = { path, array_new(struct coverage_line),
-					      array_new(struct coverage_function),
-					      array_new(struct coverage_branch),
-					      array_new(struct coverage_text) };
+		struct coverage_file file = { .path = path,
+					      .location = "",
+					      .digest = "",
+					      .lines = array_new(struct coverage_line),
+					      .functions = array_new(struct coverage_function),
+					      .branches = array_new(struct coverage_branch),
+					      .conditions = array_new(struct coverage_condition),
+					      .texts = array_new(struct coverage_text) };
 
 		g_array_insert_val(coverage->files,
 				   array_seek(coverage->files, path, file_compare_path), file);
@@ -196,6 +201,7 @@ static void line_absorb(struct coverage *coverage, void *into, const void *from)
 	const struct coverage_line *other = from;
 
 	hit_count_add(&line->hits, &other->hits);
+	line->last_line = MAX(line->last_line, other->last_line);
 	if (line->hits.state < STATE_UNSURE)
 		line->reason = "";
 	else if (!*line->reason)
@@ -235,6 +241,22 @@ static void branch_absorb(struct coverage *coverage G_GNUC_UNUSED, void *into, c
 		      &((const struct coverage_branch *)from)->hits);
 }
 
+static int condition_compare(const void *first, const void *second)
+{
+	const struct coverage_condition *a = first, *b = second;
+
+	return COMPARE(a->line, b->line) ?: COMPARE(a->column, b->column);
+}
+
+static void condition_absorb(struct coverage *coverage G_GNUC_UNUSED, void *into, const void *from)
+{
+	struct coverage_condition *condition = into;
+	const struct coverage_condition *other = from;
+
+	hit_count_add(&condition->when_true, &other->when_true);
+	hit_count_add(&condition->when_false, &other->when_false);
+}
+
 /* Of equal elements the first stays, after it has absorbed the others. */
 static void array_normalise(struct coverage *coverage, GArray *array, GCompareFunc compare,
 			    void (*absorb)(struct coverage *coverage, void *into, const void *from))
@@ -259,6 +281,7 @@ void coverage_normalise(struct coverage *coverage)
 		array_normalise(coverage, file->lines, line_compare, line_absorb);
 		array_normalise(coverage, file->functions, function_compare, function_absorb);
 		array_normalise(coverage, file->branches, branch_compare, branch_absorb);
+		array_normalise(coverage, file->conditions, condition_compare, condition_absorb);
 		array_normalise(coverage, file->texts, line_compare, NULL);
 	}
 }
@@ -269,21 +292,34 @@ static int function_compare_line(const void *function, const void *line)
 		       *(const uint32_t *)line);
 }
 
-#define states_add(states, type, array, first, line_member, last_line)                          \
+#define states_add(states, type, array, first, line_member, last_line, hits_member)             \
 	for (guint i = (first);                                                                 \
 	     i < (array)->len && g_array_index(array, type, i).line_member <= (last_line); i++) \
-	(states)[g_array_index(array, type, i).hits.state]++
+	(states)[g_array_index(array, type, i).hits_member.state]++
 
 void totals_add(struct totals *totals, const struct coverage_file *file, uint32_t first_line,
 		uint32_t last_line)
 {
+	uint64_t branches[STATES] = { 0 }, conditions[STATES] = { 0 };
+	guint first_condition = coverage_seek(file->conditions, first_line);
+
 	states_add(totals->lines, struct coverage_line, file->lines,
-		   coverage_seek(file->lines, first_line), line, last_line);
-	states_add(totals->branches, struct coverage_branch, file->branches,
-		   coverage_seek(file->branches, first_line), line, last_line);
+		   coverage_seek(file->lines, first_line), line, last_line, hits);
 	states_add(totals->functions, struct coverage_function, file->functions,
 		   array_seek(file->functions, &first_line, function_compare_line), first_line,
-		   last_line);
+		   last_line, hits);
+	states_add(branches, struct coverage_branch, file->branches,
+		   coverage_seek(file->branches, first_line), line, last_line, hits);
+	states_add(conditions, struct coverage_condition, file->conditions, first_condition, line,
+		   last_line, when_true);
+	states_add(conditions, struct coverage_condition, file->conditions, first_condition, line,
+		   last_line, when_false);
+	for (int state = 0; state < STATES; state++) {
+		totals->branches[state] += branches[state];
+		totals->conditions[state] += conditions[state];
+		totals->outcomes[state] +=
+			file->conditions->len ? conditions[state] : branches[state];
+	}
 }
 
 struct totals coverage_totals(const struct coverage *coverage)

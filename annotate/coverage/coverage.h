@@ -12,7 +12,7 @@
 enum state {
 	STATE_HIT,
 	STATE_MISSED,
-	STATE_UNSURE, /* the evidence fits both */
+	STATE_UNSURE, /* it may or may not have run */
 	STATE_UNPROBEABLE,
 	STATES
 };
@@ -27,6 +27,12 @@ struct hit_count {
 	bool at_least;	/* it was hit, and may have run more often than `count` */
 };
 
+/* Whether a format that knows only "ran" and "did not run" may count it. */
+static inline bool hit_count_is_judged(const struct hit_count *hits)
+{
+	return hits->state == STATE_HIT || hits->state == STATE_MISSED;
+}
+
 /* Set only where one run hit the line and the other missed it. */
 enum diff_mark {
 	DIFF_NONE,
@@ -37,7 +43,8 @@ enum diff_mark {
 #define COVERAGE_MAX_SAMPLES 4
 
 struct coverage_line {
-	uint32_t line; /* from 1 */
+	uint32_t line;	    /* from 1 */
+	uint32_t last_line; /* where the longest statement that starts on it ends, or 0 */
 	struct hit_count hits;
 	const char *reason; /* why it is unprobeable or unsure, or "" */
 	enum diff_mark diff;
@@ -65,6 +72,12 @@ struct coverage_branch {
 	struct hit_count hits;
 };
 
+/* An operand of `&&` or `||`, or a whole test that has neither, over all copies of its code. */
+struct coverage_condition {
+	uint32_t line, column;
+	struct hit_count when_true, when_false;
+};
+
 struct coverage_text {
 	uint32_t line;
 	const char *text;
@@ -73,10 +86,13 @@ struct coverage_text {
 /* Every array is in order of line. Lines without code are left out of `lines`. */
 struct coverage_file {
 	const char *path;
-	GArray *lines;	   /* struct coverage_line */
-	GArray *functions; /* struct coverage_function */
-	GArray *branches;  /* struct coverage_branch; the ways of one branch are adjacent */
-	GArray *texts;	   /* struct coverage_text; may have gaps, or be empty */
+	const char *location; /* its absolute path where it was planned, or "" */
+	const char *digest;   /* of its whole text, or "" if that was not known */
+	GArray *lines;	      /* struct coverage_line */
+	GArray *functions;    /* struct coverage_function */
+	GArray *branches;     /* struct coverage_branch; the ways of one branch are adjacent */
+	GArray *conditions;   /* struct coverage_condition */
+	GArray *texts;	      /* struct coverage_text; may have gaps, or be empty */
 };
 
 struct coverage_object {
@@ -114,6 +130,7 @@ struct coverage {
 	bool incomplete;   /* lines are unsure for want of events, as under a filter */
 	GPtrArray *notes;  /* sentences on what limits the result; every report shows them */
 	const char *base;  /* the name of what it is compared with, or NULL if it is no diff */
+	bool is_patch;	   /* it holds only the lines that a diff changes */
 	GStringChunk *strings;
 };
 
@@ -139,7 +156,7 @@ void coverage_note(struct coverage *coverage, const char *format, ...) G_GNUC_PR
 /* All that a report must warn of: the lost events with their number, then the notes. */
 GStrv coverage_warnings(const struct coverage *coverage);
 
-/* The index of the first element at or after `line`, in a file's lines, branches or texts. */
+/* The index of the first element at or after `line`, in any array of a file but its functions. */
 guint coverage_seek(const GArray *array, uint32_t line);
 
 /* These give NULL if there is none. */
@@ -153,6 +170,20 @@ const char *coverage_text(const struct coverage_file *file, uint32_t line);
  */
 struct coverage_file *coverage_add_file(struct coverage *coverage, const char *path);
 void coverage_normalise(struct coverage *coverage);
+
+/*
+ * Gives files the paths that `renames` maps their present ones to. A file keeps its path where the
+ * new one is that of another file.
+ */
+void coverage_rename_files(struct coverage *coverage, GHashTable *renames);
+
+/* Removes the lines in a range, both ends included, with their branches and conditions. */
+void coverage_remove_lines(struct coverage_file *file, uint32_t first_line, uint32_t last_line);
+void coverage_remove_branches(struct coverage_file *file, uint32_t first_line, uint32_t last_line);
+
+/* These remove what has no lines left. */
+void coverage_remove_empty_functions(struct coverage_file *file);
+void coverage_remove_empty_files(struct coverage *coverage);
 
 /* Keeps a set of values, if the line does not have it and has room. */
 void coverage_add_sample(struct coverage *coverage, struct coverage_line *line, const char *sample);
@@ -168,6 +199,8 @@ static inline uint64_t coverage_count_sum(uint64_t a, uint64_t b)
 /* How many are in each state. */
 struct totals {
 	uint64_t lines[STATES], functions[STATES], branches[STATES];
+	uint64_t conditions[STATES]; /* each counts twice: true, and false */
+	uint64_t outcomes[STATES];   /* the conditions, or the branches of a file with none */
 };
 
 /* Adds what the file has between two lines, both included. */
@@ -181,9 +214,10 @@ uint64_t totals_judged(const uint64_t states[STATES]);
 /* The hit as a percentage of the hit and the missed, or -1 if there are neither. */
 double totals_percent(const uint64_t states[STATES]);
 
-/* Adds `other` to `coverage`. Fails if they are of different builds of one object. */
-bool coverage_merge(struct coverage *coverage, const struct coverage *other, GError **error);
+/* Adds `other` to `coverage`, and may rename the files of either to agree. Fails if they hold
+ * different builds of one program, or different texts of one file. */
+bool coverage_merge(struct coverage *coverage, struct coverage *other, GError **error);
 
 /* Marks the lines that only one of the two ran. Fails as coverage_merge() does. */
-bool coverage_diff(struct coverage *coverage, const struct coverage *base, const char *base_name,
+bool coverage_diff(struct coverage *coverage, struct coverage *base, const char *base_name,
 		   GError **error);

@@ -2,10 +2,12 @@
 #include <inttypes.h>
 
 #include "annotate/coverage/coverage.h"
+#include "annotate/coverage/wrappers.h"
 #include "lib/flow/needed_counts.h"
 #include "lib/trace/line_format.h"
 
 #define REASON_DOUBTFUL "the compiler has merged its code with that of other lines"
+#define REASON_UNCOUNTED "the probes that fired do not tell which way control went here"
 #define REASON_FILTER "a filter hides some of its events"
 
 /* What the statements of one line, or the entries of one function, add up to. */
@@ -22,7 +24,7 @@ struct evidence {
 
 struct line_evidence {
 	gint64 key;
-	uint32_t file, line;
+	uint32_t file, line, last_line;
 	struct evidence evidence;
 };
 
@@ -39,6 +41,7 @@ struct coverage_builder {
 	const char **paths;
 	GHashTable *lines; /* of struct line_evidence */
 	struct function_evidence *functions;
+	const bool *wrappers; /* for each function: see wrappers.h */
 };
 
 static gint64 place_key(const struct map_place *place)
@@ -56,17 +59,19 @@ static struct line_evidence *builder_find_line(const struct coverage_builder *bu
 	return g_hash_table_lookup(builder->lines, &key);
 }
 
-static struct evidence *builder_line(struct coverage_builder *builder,
-				     const struct map_place *place)
+static struct line_evidence *builder_line(struct coverage_builder *builder,
+					  const struct map_place *place)
 {
 	struct line_evidence *line = builder_find_line(builder, place);
 
 	if (!line) {
 		line = g_new(struct line_evidence, 1);
-		*line = (struct line_evidence){ place_key(place), place->file, place->line, { 0 } };
+		*line = (struct line_evidence){ .key = place_key(place),
+						.file = place->file,
+						.line = place->line };
 		g_hash_table_add(builder->lines, line);
 	}
-	return &line->evidence;
+	return line;
 }
 
 /* Why nothing could have been seen of the block, or NULL. */
@@ -84,6 +89,7 @@ struct observation {
 	struct count count;
 	uint32_t flags;
 	bool is_point;
+	const char *doubt;	   /* why it is doubtful, if the map says */
 	const char *unprobeable;   /* why it could not be probed, or NULL */
 	const char *unsure_reason; /* another reason for an open count, or NULL */
 };
@@ -101,7 +107,9 @@ static void evidence_add(struct evidence *evidence, const struct observation *ob
 	evidence->observable |= !(unknown && observation->unprobeable);
 	if (observation->flags & STATEMENT_DOUBTFUL) {
 		evidence->open |= count.high > 0;
-		reason = count.low ? REASON_DOUBTFUL : reason;
+		reason = count.low ? (observation->doubt && *observation->doubt ? observation->doubt
+										: REASON_DOUBTFUL)
+				   : reason;
 	} else if (observation->flags & STATEMENT_IMPLIED) {
 		evidence->floor = MAX(evidence->floor, count.low > 0);
 	} else if (observation->flags & STATEMENT_CONTINUES) {
@@ -136,13 +144,17 @@ static void builder_add_statement(struct coverage_builder *builder,
 				    ? MAP_NONE
 				    : map_scope(builder->map, place->scope)->function;
 
-	if (place->file == MAP_NONE || place->line == 0)
+	if (place->file == MAP_NONE || place->line == 0 ||
+	    (function != MAP_NONE && builder->wrappers[function]))
 		return;
 	if (function != MAP_NONE && map_function(builder->map, function)->file == place->file)
 		builder->functions[function].last_line =
 			MAX(builder->functions[function].last_line, place->line);
 	if (statement->flags & STATEMENT_SELECTED) {
-		evidence_add(builder_line(builder, place), &observation);
+		struct line_evidence *line = builder_line(builder, place);
+
+		evidence_add(&line->evidence, &observation);
+		line->last_line = MAX(line->last_line, statement->last_line);
 		if (function != MAP_NONE) {
 			builder->functions[function].selected = true;
 			builder->functions[function].ran |=
@@ -154,20 +166,26 @@ static void builder_add_statement(struct coverage_builder *builder,
 		evidence_add(&builder->functions[function].entries, &observation);
 }
 
+static struct observation block_observation(const struct coverage_builder *builder, uint32_t block,
+					    uint32_t edge, uint32_t flags, const char *doubt)
+{
+	return (struct observation){
+		.count = edge == MAP_NONE ? builder->flow->blocks[block]
+					  : builder->flow->edges[edge],
+		.flags = flags,
+		.doubt = doubt,
+		.unprobeable = block_unprobeable_reason(builder->map, block),
+	};
+}
+
 static void builder_add_block(struct coverage_builder *builder, uint32_t block)
 {
-	const struct map *map = builder->map;
+	span_each (i, map_block(builder->map, block)->statements) {
+		const struct map_statement *statement = map_statement(builder->map, i);
 
-	span_each (i, map_block(map, block)->statements) {
-		const struct map_statement *statement = map_statement(map, i);
-		struct observation observation = { .flags = statement->flags,
-						   .unprobeable =
-							   block_unprobeable_reason(map, block) };
-
-		observation.count = statement->edge == MAP_NONE
-					    ? builder->flow->blocks[block]
-					    : builder->flow->edges[statement->edge];
-		builder_add_statement(builder, statement, observation);
+		builder_add_statement(builder, statement,
+				      block_observation(builder, block, statement->edge,
+							statement->flags, statement->reason));
 	}
 }
 
@@ -281,6 +299,8 @@ static struct coverage_file *builder_file(struct coverage_builder *builder, uint
 
 		file = coverage_add_file(builder->coverage, path);
 	}
+	file->location = coverage_intern(builder->coverage, map_file(map, index)->location);
+	file->digest = coverage_intern(builder->coverage, map_file(map, index)->digest);
 	span_each (i, map_file(map, index)->texts)
 		array_add(struct coverage_text, file->texts, map_text(map, i)->line,
 			  coverage_intern(builder->coverage, map_text(map, i)->text));
@@ -296,10 +316,13 @@ static void builder_emit_lines(struct coverage_builder *builder)
 	g_hash_table_iter_init(&iterator, builder->lines);
 	while (g_hash_table_iter_next(&iterator, (void **)&line, NULL)) {
 		struct hit_count hits = evidence_hit_count(&line->evidence);
-		const char *reason = hits.state >= STATE_UNSURE ? line->evidence.reason : NULL;
+		const char *reason = hits.state >= STATE_UNSURE
+					     ? line->evidence.reason ?: REASON_UNCOUNTED
+					     : NULL;
 		GArray *lines = builder_file(builder, line->file)->lines;
 
-		array_add(struct coverage_line, lines, .line = line->line, .hits = hits,
+		array_add(struct coverage_line, lines, .line = line->line,
+			  .last_line = line->last_line, .hits = hits,
 			  .reason = coverage_intern(builder->coverage, reason));
 	}
 }
@@ -318,6 +341,39 @@ static void builder_emit_function(struct coverage_builder *builder, uint32_t ind
 	array_add(struct coverage_function, functions,
 		  coverage_intern(builder->coverage, function->name), function->first_line,
 		  function->last_line, evidence_hit_count(&known->entries));
+}
+
+static int condition_compare(const void *first, const void *second)
+{
+	const struct map_place *a = &((const struct map_condition *)first)->place;
+	const struct map_place *b = &((const struct map_condition *)second)->place;
+
+	return COMPARE(a->file, b->file) ?: COMPARE(a->line, b->line) ?: COMPARE(a->column, b->column);
+}
+
+static void builder_emit_conditions(struct coverage_builder *builder)
+{
+	g_autoptr(GArray) rows = g_array_copy(builder->map->conditions);
+	struct evidence outcomes[2] = { 0 };
+
+	g_array_sort(rows, condition_compare);
+	array_each (struct map_condition, row, rows) {
+		struct observation observation =
+			block_observation(builder, row->block, row->edge, row->flags, row->reason);
+
+		evidence_add(&outcomes[row->value], &observation);
+		if (row + 1 != row_end && condition_compare(row, row + 1) == 0)
+			continue;
+		if (builder_find_line(builder, &row->place)) {
+			GArray *conditions = builder_file(builder, row->place.file)->conditions;
+
+			array_add(struct coverage_condition, conditions, .line = row->place.line,
+				  .column = row->place.column,
+				  .when_true = evidence_hit_count(&outcomes[true]),
+				  .when_false = evidence_hit_count(&outcomes[false]));
+		}
+		outcomes[false] = outcomes[true] = (struct evidence){ 0 };
+	}
 }
 
 /* A branch in a helper belongs to the selected line that the helper is part of, if any. */
@@ -398,6 +454,21 @@ static void file_trim_texts(struct coverage_file *file, const struct coverage_bu
 	g_array_set_size(file->texts, kept);
 }
 
+static void builder_apply_exclusions(struct coverage_builder *builder)
+{
+	map_each (exclusion, builder->map) {
+		struct coverage_file *file =
+			coverage_file(builder->coverage, builder->paths[exclusion->file] ?: "");
+
+		if (file && exclusion->kind == EXCLUDE_BRANCHES) {
+			coverage_remove_branches(file, exclusion->first_line, exclusion->last_line);
+		} else if (file) {
+			coverage_remove_lines(file, exclusion->first_line, exclusion->last_line);
+			coverage_remove_empty_functions(file);
+		}
+	}
+}
+
 static void builder_gather(struct coverage_builder *builder)
 {
 	const struct map *map = builder->map;
@@ -434,6 +505,7 @@ static void builder_emit(struct coverage_builder *builder)
 		coverage->incomplete = true;
 	}
 	builder_emit_lines(builder);
+	builder_emit_conditions(builder);
 	for (uint32_t function = 0; function < map->functions->len; function++)
 		builder_emit_function(builder, function);
 	map_each (block, map)
@@ -442,6 +514,7 @@ static void builder_emit(struct coverage_builder *builder)
 	coverage_normalise(coverage);
 	array_each (struct coverage_file, file, coverage->files)
 		file_trim_texts(file, builder);
+	builder_apply_exclusions(builder);
 }
 
 struct coverage *coverage_from_flow_naming(const struct map *map, const struct flow *flow,
@@ -451,7 +524,14 @@ struct coverage *coverage_from_flow_naming(const struct map *map, const struct f
 		g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 	g_autofree struct function_evidence *functions =
 		g_new0(struct function_evidence, map->functions->len + 1);
-	struct coverage_builder builder = { map, flow, coverage_new(), paths, lines, functions };
+	g_autofree bool *wrappers = wrappers_find(map);
+	struct coverage_builder builder = { .map = map,
+					    .flow = flow,
+					    .coverage = coverage_new(),
+					    .paths = paths,
+					    .lines = lines,
+					    .functions = functions,
+					    .wrappers = wrappers };
 
 	for (guint i = 0; i < map->files->len; i++)
 		paths[i] = NULL;

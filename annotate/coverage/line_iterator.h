@@ -34,9 +34,3 @@ static inline bool line_iterator_next(struct line_iterator *rows)
 	rows->next_text += rows->text != NULL;
 	return line || text;
 }
-
-/* Whether a format that knows only "ran" and "did not run" may count it. */
-static inline bool hit_count_is_judged(const struct hit_count *hits)
-{
-	return hits->state == STATE_HIT || hits->state == STATE_MISSED;
-}

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "annotate/coverage/line_iterator.h"
 #include "annotate/formats/writers.h"
 #include "lib/util/text.h"
 
@@ -29,7 +28,7 @@ static void append_rates(GString *out, const struct totals *totals)
 {
 	g_string_append_printf(out, " line-rate=\"%.4f\" branch-rate=\"%.4f\" complexity=\"0\"",
 			       MAX(totals_percent(totals->lines), 0) / 100,
-			       MAX(totals_percent(totals->branches), 0) / 100);
+			       MAX(totals_percent(totals->outcomes), 0) / 100);
 }
 
 /* Branches count only on lines that do, so that the totals are those of the elements. */
@@ -55,12 +54,12 @@ static void cobertura_line(GString *out, const struct coverage_file *file,
 	totals_add(&totals, file, line->line, line->line);
 	g_string_append_printf(out, "<line number=\"%u\" hits=\"%" PRIu64 "\"", line->line,
 			       line->hits.count);
-	if (totals_judged(totals.branches))
+	if (totals_judged(totals.outcomes))
 		g_string_append_printf(out,
 				       " branch=\"true\" condition-coverage=\"%d%% (%" PRIu64
 				       "/%" PRIu64 ")\"/>\n",
-				       (int)totals_percent(totals.branches),
-				       totals.branches[STATE_HIT], totals_judged(totals.branches));
+				       (int)totals_percent(totals.outcomes),
+				       totals.outcomes[STATE_HIT], totals_judged(totals.outcomes));
 	else
 		g_string_append(out, " branch=\"false\"/>\n");
 }
@@ -166,8 +165,8 @@ void cobertura_write(GString *out, const struct coverage *coverage)
 		" branches-covered=\"%" PRIu64 "\" branches-valid=\"%" PRIu64 "\""
 		" version=\"linetrace " LINETRACE_VERSION "\" timestamp=\"%" PRId64 "\">\n"
 		"<sources>\n<source>.</source>\n</sources>\n<packages>\n",
-		totals.lines[STATE_HIT], totals_judged(totals.lines), totals.branches[STATE_HIT],
-		totals_judged(totals.branches), g_get_real_time() / G_USEC_PER_SEC);
+		totals.lines[STATE_HIT], totals_judged(totals.lines), totals.outcomes[STATE_HIT],
+		totals_judged(totals.outcomes), g_get_real_time() / G_USEC_PER_SEC);
 	g_tree_foreach(packages, cobertura_package, out);
 	g_string_append(out, "</packages>\n</coverage>\n");
 }

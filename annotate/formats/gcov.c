@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "annotate/coverage/line_iterator.h"
+#include "annotate/coverage/outcomes.h"
 #include "annotate/formats/writers.h"
 #include "lib/util/text.h"
 
@@ -32,20 +33,14 @@ static void gcov_function(GString *out, const struct coverage_file *file,
 static void gcov_branches(GString *out, const struct coverage_file *file,
 			  const struct coverage_line *line)
 {
+	g_autoptr(GArray) outcomes = line_outcomes(file, line->line);
 	unsigned int number = 0;
 
-	for (guint i = coverage_seek(file->branches, line->line); i < file->branches->len; i++) {
-		const struct coverage_branch *branch =
-			&g_array_index(file->branches, struct coverage_branch, i);
-
-		if (branch->line != line->line)
-			break;
-		if (!hit_count_is_judged(&branch->hits))
-			continue;
+	array_each (struct outcome_count, outcome, outcomes) {
 		g_string_append_printf(out, "branch %2u ", number++);
-		if (line->hits.count || branch->hits.count)
-			g_string_append_printf(out, "taken %" PRIu64 "%s\n", branch->hits.count,
-					       branch->taken ? "" : " (fallthrough)");
+		if (line->hits.count || outcome->hits.count)
+			g_string_append_printf(out, "taken %" PRIu64 "%s\n", outcome->hits.count,
+					       outcome->falls_through ? " (fallthrough)" : "");
 		else
 			g_string_append(out, "never executed\n");
 	}

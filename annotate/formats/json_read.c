@@ -44,11 +44,27 @@ static bool hit_count_read(struct hit_count *hits, json_t *json)
 	return state >= 0 && count >= 0 && (count > 0) == (state == STATE_HIT);
 }
 
+static bool condition_read(struct json_reader *reader, uint32_t line, json_t *json)
+{
+	struct coverage_condition condition = { .line = line };
+	json_t *when_true, *when_false;
+	json_int_t column;
+
+	if (json_unpack(json, "{sI so so}", "column", &column, "true", &when_true, "false",
+			&when_false) ||
+	    !hit_count_read(&condition.when_true, when_true) ||
+	    !hit_count_read(&condition.when_false, when_false))
+		return false;
+	condition.column = column;
+	g_array_append_val(reader->file->conditions, condition);
+	return true;
+}
+
 static bool line_read(struct json_reader *reader, json_t *json)
 {
 	struct coverage_line line = { .reason = "" };
-	json_t *values = NULL;
-	json_int_t number;
+	json_t *values = NULL, *conditions = json_object_get(json, "conditions");
+	json_int_t number, last_line = json_integer_value(json_object_get(json, "last_line"));
 	int more = false;
 
 	if (json_unpack(json, "{sI s?s s?o s?b}", "line", &number, "reason", &line.reason, "values",
@@ -56,6 +72,7 @@ static bool line_read(struct json_reader *reader, json_t *json)
 	    !is_line(number) || !hit_count_read(&line.hits, json))
 		return false;
 	line.line = number;
+	line.last_line = is_line(last_line) ? last_line : 0;
 	line.reason = coverage_intern(reader->coverage, line.reason);
 	line.more_samples = more;
 	for (size_t i = 0; i < json_array_size(values); i++) {
@@ -65,6 +82,9 @@ static bool line_read(struct json_reader *reader, json_t *json)
 			return false;
 		coverage_add_sample(reader->coverage, &line, sample);
 	}
+	for (size_t i = 0; i < json_array_size(conditions); i++)
+		if (!condition_read(reader, line.line, json_array_get(conditions, i)))
+			return false;
 	g_array_append_val(reader->file->lines, line);
 	return true;
 }
@@ -223,6 +243,10 @@ static bool files_read(struct json_reader *reader, json_t *files, GError **error
 				    "the saved result is damaged: file %zu lacks its path or lines",
 				    i);
 		reader->file = coverage_add_file(reader->coverage, path);
+		reader->file->location = coverage_intern(
+			reader->coverage, json_string_value(json_object_get(json, "location")));
+		reader->file->digest = coverage_intern(
+			reader->coverage, json_string_value(json_object_get(json, "digest")));
 		if (!array_read(reader, json, "lines", line_read, error) ||
 		    !array_read(reader, json, "functions", function_read, error) ||
 		    !array_read(reader, json, "branches", branch_read, error) ||

@@ -15,10 +15,34 @@ static json_t *hit_count_extend(json_t *json, const struct hit_count *hits)
 	return json;
 }
 
-static json_t *line_json(const struct coverage_line *line, bool is_diff)
+static json_t *conditions_json(const GArray *conditions, uint32_t line)
+{
+	json_t *json = json_array();
+
+	for (guint i = coverage_seek(conditions, line); i < coverage_seek(conditions, line + 1);
+	     i++) {
+		const struct coverage_condition *condition =
+			&g_array_index(conditions, struct coverage_condition, i);
+
+		json_array_append_new(
+			json,
+			json_pack("{sI so so}", "column", (json_int_t)condition->column, "true",
+				  hit_count_extend(json_object(), &condition->when_true), "false",
+				  hit_count_extend(json_object(), &condition->when_false)));
+	}
+	return json;
+}
+
+static json_t *line_json(const struct coverage_file *file, const struct coverage_line *line,
+			 bool is_diff)
 {
 	json_t *json = hit_count_extend(json_pack("{si}", "line", line->line), &line->hits);
+	json_auto_t *conditions = conditions_json(file->conditions, line->line);
 
+	if (line->last_line > line->line)
+		json_object_set_new(json, "last_line", json_integer(line->last_line));
+	if (json_array_size(conditions))
+		json_object_set(json, "conditions", conditions);
 	if (*line->reason)
 		json_object_set_new(json, "reason", json_string(line->reason));
 	if (line->samples[0])
@@ -62,7 +86,7 @@ static json_t *file_json(const struct coverage_file *file, bool is_diff)
 	json_t *source = json_array();
 
 	array_each (struct coverage_line, line, file->lines)
-		json_array_append_new(lines, line_json(line, is_diff));
+		json_array_append_new(lines, line_json(file, line, is_diff));
 	array_each (struct coverage_function, function, file->functions)
 		json_array_append_new(functions, function_json(function));
 	array_each (struct coverage_branch, branch, file->branches)
@@ -70,7 +94,9 @@ static json_t *file_json(const struct coverage_file *file, bool is_diff)
 	array_each (struct coverage_text, text, file->texts)
 		json_array_append_new(source,
 				      json_pack("{si ss}", "line", text->line, "text", text->text));
-	return json_pack("{ss so so so so}", "path", file->path, "lines", lines, "functions",
+	return json_pack("{ss ss* ss* so so so so}", "path", file->path, "location",
+			 *file->location ? file->location : NULL, "digest",
+			 *file->digest ? file->digest : NULL, "lines", lines, "functions",
 			 functions, "branches", branches, "source", source);
 }
 
@@ -98,13 +124,13 @@ static json_t *coverage_json(const struct coverage *coverage)
 							 "build_id", object->build_id));
 	array_each (struct coverage_file, file, coverage->files)
 		json_array_append_new(files, file_json(file, coverage->base));
-	return json_pack("{si ss sI sb so ss* so s{so so so} so}", "version", SAVED_VERSION,
+	return json_pack("{si ss sI sb so ss* so s{so so so so} so}", "version", SAVED_VERSION,
 			 "scope", coverage->scope, "lost_events",
 			 (json_int_t)MIN(coverage->lost, COVERAGE_MAX_COUNT), "incomplete",
 			 coverage->incomplete, "notes", notes, "base", coverage->base, "objects",
 			 objects, "totals", "lines", states_json(totals.lines), "functions",
 			 states_json(totals.functions), "branches", states_json(totals.branches),
-			 "files", files);
+			 "conditions", states_json(totals.conditions), "files", files);
 }
 
 static json_t *path_json(const struct coverage_path *path)

@@ -55,7 +55,7 @@ static void text_hit_count(const struct text_report *report, const struct hit_co
 
 static void text_comments(const struct text_report *report, const struct coverage_line *line)
 {
-	if (!line->samples[0] && line->hits.state != STATE_UNPROBEABLE)
+	if (!line->samples[0] && !*line->reason)
 		return;
 	text_colour(report, COLOUR_COMMENT);
 	g_string_append(report->out, "  // ");
@@ -147,7 +147,7 @@ static void text_summary_row(const struct text_report *report, const struct hit_
 	append_share(report->out, totals->lines);
 	g_string_append_printf(report->out, " %6" PRIu64 " %11" PRIu64, totals->lines[STATE_UNSURE],
 			       totals->lines[STATE_UNPROBEABLE]);
-	append_share(report->out, totals->branches);
+	append_share(report->out, totals->outcomes);
 	text_line(report, "", "  ", name);
 }
 
@@ -170,15 +170,21 @@ static void text_summary(const struct text_report *report)
 	text_summary_row(report, NULL, &all, "total");
 }
 
+static void text_heading(const struct text_report *report)
+{
+	g_auto(GStrv) warnings = coverage_warnings(report->coverage);
+
+	if (*report->coverage->scope)
+		text_line(report, "", "scope: ", report->coverage->scope);
+	for (char **warning = warnings; *warning; warning++)
+		text_line(report, state_colours[STATE_UNSURE], "warning: ", *warning);
+}
+
 void text_report_write(GString *out, const struct coverage *coverage, bool colour)
 {
-	const struct text_report report = { out, coverage, colour };
-	g_auto(GStrv) warnings = coverage_warnings(coverage);
+	const struct text_report report = { .out = out, .coverage = coverage, .colour = colour };
 
-	if (*coverage->scope)
-		text_line(&report, "", "scope: ", coverage->scope);
-	for (char **warning = warnings; *warning; warning++)
-		text_line(&report, state_colours[STATE_UNSURE], "warning: ", *warning);
+	text_heading(&report);
 	g_string_append(
 		out, "marks: N times run, N+ at least, ##### not run, ? unsure, x unprobeable\n");
 	array_each (struct coverage_file, file, coverage->files)
@@ -188,4 +194,47 @@ void text_report_write(GString *out, const struct coverage *coverage, bool colou
 		text_differences(&report, DIFF_ONLY_HERE);
 		text_differences(&report, DIFF_ONLY_BASE);
 	}
+}
+
+static void patch_row(const struct text_report *report, const struct coverage_file *file,
+		      const struct coverage_line *line, const char *verdict)
+{
+	g_autofree char *text = g_strchug(g_strdup(coverage_text(file, line->line) ?: ""));
+	g_autofree char *row = g_strdup_printf("%s:%u: %s%s%s%s%s", file->path, line->line, verdict,
+					       *text ? ": " : "", text,
+					       *line->reason ? "  // " : "", line->reason);
+
+	text_line(report, state_colours[line->hits.state], "", row);
+}
+
+static void patch_totals(GString *out, const struct coverage *coverage)
+{
+	struct totals totals = coverage_totals(coverage);
+	uint64_t doubtful = totals.lines[STATE_UNSURE] + totals.lines[STATE_UNPROBEABLE];
+	uint64_t all = totals_judged(totals.lines) + doubtful;
+
+	if (!all) {
+		g_string_append(
+			out, "0 of 0 changed lines ran: none of them has code that was measured\n");
+		return;
+	}
+	g_string_append_printf(out, "%" PRIu64 " of %" PRIu64 " changed lines ran",
+			       totals.lines[STATE_HIT], all);
+	if (doubtful)
+		g_string_append_printf(out, ", and %" PRIu64 " more may have", doubtful);
+	g_string_append_c(out, '\n');
+}
+
+void patch_report_write(GString *out, const struct coverage *coverage, bool colour)
+{
+	static const char *const verdicts[STATES] = { [STATE_MISSED] = "did not run",
+						      [STATE_UNSURE] = "unsure",
+						      [STATE_UNPROBEABLE] = "unprobeable" };
+	const struct text_report report = { .out = out, .coverage = coverage, .colour = colour };
+
+	array_each (struct coverage_file, file, coverage->files)
+		array_each (struct coverage_line, line, file->lines)
+			if (line->hits.state != STATE_HIT)
+				patch_row(&report, file, line, verdicts[line->hits.state]);
+	patch_totals(out, coverage);
 }

@@ -193,7 +193,7 @@ static uint32_t names_file(struct map *map, const char *path)
 	map_each (file, map)
 		if (g_str_equal(file->path, path))
 			return map_file_index(map, file);
-	return map_add(file, map, .path = map_intern_text(map, path));
+	return map_add(file, map, .path = map_intern_text(map, path), .location = "", .digest = "");
 }
 
 static uint32_t names_add_site(struct map *map, const struct foreign_probe *probe,
@@ -247,8 +247,8 @@ struct map *probes_map_names(GPtrArray *probes, struct tep_handle *tep)
 		 */
 		bool is_first = g_hash_table_add(lines, place_name(&place));
 
-		map_add(statement, map, .place = place, .block = map_site(map, site)->block,
-			.edge = MAP_NONE,
+		map_add(statement, map, .reason = "", .place = place,
+			.block = map_site(map, site)->block, .edge = MAP_NONE,
 			.flags = STATEMENT_SELECTED | (is_first ? 0 : STATEMENT_CONTINUES));
 		map_site(map, site)->statements.count++;
 	}

@@ -32,6 +32,11 @@ static void demand_add_statements(struct demand *demand, const struct map *map,
 			else
 				demand->edges[statement->edge] = true;
 		}
+	map_each (condition, map)
+		if (condition->edge == MAP_NONE)
+			demand->blocks[condition->block] = true;
+		else
+			demand->edges[condition->edge] = true;
 }
 
 /* The compiler may give the test of `if (helper())` to the helper. Its ways then give it away. */

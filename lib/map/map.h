@@ -51,7 +51,22 @@ struct map_request {
 
 struct map_file {
 	const char *path;      /* relative to the source root, and only ever shown, never opened */
+	const char *location;  /* absolute; "" if that is not known, and for the kernel's own */
+	const char *digest;    /* of its whole text where it has a location, or "" */
 	struct map_span texts; /* by rising line; lines that nothing needs are left out */
+};
+
+enum exclusion_kind {
+	EXCLUDE_LINES,
+	EXCLUDE_BRANCHES,
+	EXCLUSION_KINDS
+};
+
+/* Lines that a comment in the source keeps out of coverage. A path still shows them. */
+struct map_exclusion {
+	uint32_t file;
+	uint32_t kind;
+	uint32_t first_line, last_line;
 };
 
 struct map_text {
@@ -164,6 +179,21 @@ struct map_statement {
 	uint32_t flags;
 	uint32_t depth;		/* levels of inlining below the selected line that it is part of */
 	struct map_span values; /* as they are just before it runs */
+	uint32_t last_line;	/* where its text ends, or 0 if that is not known */
+	const char *reason;	/* why it is doubtful, or "" */
+};
+
+/*
+ * One outcome of a source condition, in one copy of the code. It happens, and is counted, as a
+ * statement with this block, edge and flags does. Only selected lines have these.
+ */
+struct map_condition {
+	struct map_place place; /* its file, line and column identify the condition */
+	uint32_t block;
+	uint32_t edge;
+	uint32_t value; /* 1 for true */
+	uint32_t flags; /* STATEMENT_DOUBTFUL, _CONTINUES and _IMPLIED */
+	const char *reason;
 };
 
 enum site_kind {
@@ -277,7 +307,8 @@ struct map_frame {
 
 struct map {
 	GArray *objects, *requests, *files, *texts, *functions, *scopes, *routines, *blocks, *edges,
-		*statements, *sites, *fields, *values, *types, *enumerators, *frames;
+		*statements, *sites, *fields, *values, *types, *enumerators, *frames, *exclusions,
+		*conditions;
 	GStringChunk *strings;
 };
 
@@ -319,7 +350,9 @@ MAP_ACCESSORS(field)
 MAP_ACCESSORS(value)
 MAP_ACCESSORS(type)
 MAP_ACCESSORS(enumerator)
+MAP_ACCESSORS(condition)
 MAP_ACCESSORS(frame)
+MAP_ACCESSORS(exclusion)
 
 /* map_each(block, map) { ... } points `block` at each row of that table. */
 #define map_each(row, map) array_each (struct map_##row, row, (map)->row##s)

@@ -49,3 +49,18 @@ size_t path_common_length(const char *a, const char *b)
 			return common;
 	}
 }
+
+bool path_ends_with(const char *path, const char *end)
+{
+	size_t length = strlen(path), end_length = strlen(end);
+
+	return end_length && g_str_has_suffix(path, end) &&
+	       (length == end_length || path[length - end_length - 1] == '/');
+}
+
+bool path_is_more_telling(const char *path, const char *than)
+{
+	if ((*path == '/') != (*than == '/'))
+		return *than == '/';
+	return strlen(path) != strlen(than) ? strlen(path) > strlen(than) : strcmp(path, than) > 0;
+}

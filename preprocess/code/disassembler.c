@@ -123,7 +123,7 @@ static void link_through(struct disassembly *disassembly, const struct instructi
 }
 
 static void apply_alternative(struct object *object, struct disassembly *disassembly,
-			      const struct patch *patch, uint32_t first)
+			      const struct kernel_patch *patch, uint32_t first)
 {
 	struct instruction *last = NULL;
 
@@ -150,7 +150,7 @@ static void apply_alternative(struct object *object, struct disassembly *disasse
 		link_through(disassembly, last, patch->target, patch->target + patch->target_size);
 }
 
-static void apply_restartable(struct disassembly *disassembly, const struct patch *patch,
+static void apply_restartable(struct disassembly *disassembly, const struct kernel_patch *patch,
 			      uint32_t first)
 {
 	for (uint32_t i = first;
@@ -163,7 +163,7 @@ static void apply_restartable(struct disassembly *disassembly, const struct patc
 }
 
 static void apply_patch(struct object *object, struct disassembly *disassembly,
-			const struct patch *patch)
+			const struct kernel_patch *patch)
 {
 	uint32_t index = disassembly_find(disassembly, patch->address);
 
@@ -275,8 +275,9 @@ struct disassembly *disassembly_new(struct disassembler *disassembler, GArray *r
 			patches_in(&disassembler->patches, range->start, range->end);
 
 		span_each (i, patches)
-			apply_patch(disassembler->object, disassembly,
-				    &g_array_index(disassembler->patches.all, struct patch, i));
+			apply_patch(
+				disassembler->object, disassembly,
+				&g_array_index(disassembler->patches.all, struct kernel_patch, i));
 	}
 	mark_split_instructions(disassembly);
 	disassembler->decoder.arch->review(disassembly);

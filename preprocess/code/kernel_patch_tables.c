@@ -73,7 +73,7 @@ static void read_pairs(struct patches *patches, struct object *object, struct re
 	if (!table_has_stride(object, table, stride))
 		stride = 8;
 	for (uint64_t at = table.start; at < table.end && pointer_at(object, at); at += stride)
-		array_add(struct patch, patches->all, .kind = kind,
+		array_add(struct kernel_patch, patches->all, .kind = kind,
 			  .address = pointer_at(object, at), .target = pointer_at(object, at + 4));
 }
 
@@ -88,7 +88,7 @@ static void read_warnings(struct patches *patches, struct object *object)
 
 	for (uint64_t at = table.start; at < table.end && pointer_at(object, at); at += stride)
 		if (byte_at(object, at + (stride == 8 ? 4 : stride - 2), 2) & BUGFLAG_WARNING)
-			array_add(struct patch, patches->all, .kind = PATCH_WARNING,
+			array_add(struct kernel_patch, patches->all, .kind = PATCH_WARNING,
 				  .address = pointer_at(object, at));
 }
 
@@ -102,7 +102,7 @@ static void read_alternatives(struct patches *patches, struct object *object)
 		layout++;
 	for (uint64_t at = table.start; layout->size && at < table.end && pointer_at(object, at);
 	     at += layout->size)
-		array_add(struct patch, patches->all, .kind = PATCH_ALTERNATIVE,
+		array_add(struct kernel_patch, patches->all, .kind = PATCH_ALTERNATIVE,
 			  .address = pointer_at(object, at), .target = pointer_at(object, at + 4),
 			  .size = byte_at(object, at + layout->length_at, 1),
 			  .target_size = byte_at(object, at + layout->replacement_length_at, 1));
@@ -118,7 +118,7 @@ static void read_restartable(struct patches *patches, struct object *object)
 	     object_read_number(object, at + offsetof(struct rseq_cs, post_commit_offset), 8,
 				&size);
 	     at += sizeof(struct rseq_cs))
-		array_add(struct patch, patches->all, .kind = PATCH_RESTARTABLE,
+		array_add(struct kernel_patch, patches->all, .kind = PATCH_RESTARTABLE,
 			  .address = object_read_pointer(object,
 							 at + offsetof(struct rseq_cs, start_ip)),
 			  .target = object_read_pointer(object,
@@ -187,7 +187,7 @@ static void read_kernel_tables(struct patches *patches, struct object *object)
 void patches_read(struct patches *patches, struct object *object)
 {
 	*patches = (struct patches){
-		.all = array_new(struct patch),
+		.all = array_new(struct kernel_patch),
 		.forbidden = array_new(struct region),
 		.blacklist = array_new(uint64_t),
 	};

@@ -15,7 +15,7 @@ enum patch_kind {
 	PATCH_RESTARTABLE, /* `size` bytes that go on at `target` if they are interrupted */
 };
 
-struct patch {
+struct kernel_patch {
 	uint64_t address, target;
 	uint16_t size;
 	uint8_t target_size, kind;

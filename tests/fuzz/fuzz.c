@@ -4,7 +4,7 @@
 #include "annotate/formats/writers.h"
 #include "lib/trace/line_format.h"
 
-void fuzz_reports(const struct coverage *coverage)
+void fuzz_reports(struct coverage *coverage)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
 	g_autoptr(GError) error = NULL;
@@ -18,6 +18,8 @@ void fuzz_reports(const struct coverage *coverage)
 		coverage_diff(copy, coverage, "base", NULL);
 	text_report_write(out, copy, false);
 	lcov_write(out, copy);
+	lcov2_write(out, copy);
+	patch_report_write(out, copy, false);
 	gcov_write(out, copy);
 	cobertura_write(out, copy);
 	g_assert_true(g_utf8_validate(out->str, (gssize)out->len, NULL));

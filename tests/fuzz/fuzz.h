@@ -6,7 +6,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 /* Writes every report, and aborts unless the JSON reads back. */
-void fuzz_reports(const struct coverage *coverage);
+void fuzz_reports(struct coverage *coverage);
 
 /* Walks the map with three bytes for each hit, prints the lines, and reports on the result. */
 void fuzz_hits(const struct map *map, const uint8_t *data, size_t size);

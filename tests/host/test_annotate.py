@@ -181,7 +181,8 @@ class Formats(TestCase):
         source.write_text("\n" * 200)
         linetrace("annotate", TRACE, "--format", "lcov", "-o", "out.info")
         done = run("genhtml", "--branch-coverage", "-o", "html", "out.info")
-        for kind, totals in result["totals"].items():
+        for kind in ("lines", "functions", "branches"):
+            totals = result["totals"][kind]
             self.assertRegex(done.stdout,
                              rf"\({totals['hit']} of {totals['hit'] + totals['missed']} {kind[:4]}")
         self.assertNotIn("WARNING", done.stderr)

@@ -79,7 +79,7 @@ class Completion(TestCase):
 
     def test_offers_subcommands_options_and_formats(self):
         self.assertEqual(self.complete("linetrace", "cl"), ["clean"])
-        self.assertEqual(self.complete("linetrace", "annotate", "--fa"), ["--fail-under"])
+        self.assertEqual(self.complete("linetrace", "annotate", "--fa"), ["--fail-under", "--fail-under-branches"])
         self.assertEqual(self.complete("linetrace-cmd-record", "--vm"), ["--vmlinux"])
         self.assertEqual(self.complete("linetrace", "annotate", "--format", "h"), ["html"])
 

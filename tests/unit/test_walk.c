@@ -160,9 +160,11 @@ static struct map *diamond(uint32_t flags_of_last)
 		block->edges = leaving[i];
 		block->statements = (struct map_span){ i, i == 3 ? 2 : 1 };
 		if (i == 3)
-			map_add(statement, map, .place.line = 9, .block = 3, .edge = 3);
-		map_add(statement, map, .place.line = i == 3 && flags_of_last ? 2 : i + 1,
-			.block = i, .edge = MAP_NONE, .flags = i == 3 ? flags_of_last : 0);
+			map_add(statement, map, .reason = "", .place.line = 9, .block = 3,
+				.edge = 3);
+		map_add(statement, map, .reason = "",
+			.place.line = i == 3 && flags_of_last ? 2 : i + 1, .block = i,
+			.edge = MAP_NONE, .flags = i == 3 ? flags_of_last : 0);
 	}
 	return map;
 }
