@@ -8,6 +8,9 @@
 #include "lib/util/error.h"
 #include "record/count/backend.h"
 
+/* A changed line may continue a statement that starts this far above it. Few are longer. */
+#define STATEMENT_LINES 24
+
 /* NULL if the results of the maps cannot be merged. */
 static struct coverage *coverage_from_result(const struct count_result *result, const char *scope,
 					     GError **error)
@@ -96,6 +99,7 @@ static int cover_run(char **words, GError **error)
 	struct count_request request = { .scope = &scope };
 	const struct option options[] = {
 		PLAN_OPTIONS(&plan),
+		PATCH_OPTION(&plan),
 		SCOPE_OPTIONS(&scope),
 		REPORT_OPTIONS(&report),
 		OPTION_FLAG("once", 0, &request.placement.once),
@@ -112,8 +116,9 @@ static int cover_run(char **words, GError **error)
 		return fail_usage(error,
 				  "cover only counts, so it has no stacks\n"
 				  "  use `linetrace record` or `linetrace stream` for --stacks");
-	if (!plan_check(&plan, error) || !scope_check(&scope, error) ||
-	    !report_prepare(&report, error))
+	plan.options.patch_margin = STATEMENT_LINES;
+	if (!plan_load_patch(&plan, error) || !plan_check(&plan, error) ||
+	    !scope_check(&scope, error) || !report_prepare(&report, error))
 		return STATUS_FAILED;
 
 	g_autoptr(Map) map = plan_get_map_to_install(&plan, error);
@@ -133,6 +138,7 @@ const struct command cover_command = {
 		"  linetrace cover -x ./server -L server.c --once --pid 4242 --duration 60\n\n"
 		"usage: linetrace cover -L SPEC... [OPTION...] [-- COMMAND...]\n\n"
 		"Counts for COMMAND and its children, or else for the whole system until Ctrl-C.\n\n" PLAN_HELP
+			PATCH_HELP
 		"  --filter EXPR       count only hits whose values, in the -L before it, match\n" SCOPE_HELP
 			REPORT_HELP
 		"  --once              ask only whether lines ran, and retire sites that have fired\n"

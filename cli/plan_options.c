@@ -71,7 +71,9 @@ bool plan_load_patch(struct plan_arguments *plan, GError **error)
 		return false;
 	if (plan->patch_path && !plan_is_given(plan) && !plan->program)
 		plan->options.specs = patch_kernel_specs(&plan->options);
-	return true;
+	/* Kernel files are checked as they are planned, against the kernel's own source. */
+	return !plan->patch_path || (plan_is_given(plan) && !plan->program) ||
+	       patch_check_on_disk(plan->options.filter.patch, error);
 }
 
 bool plan_is_given(const struct plan_arguments *plan)
@@ -131,7 +133,8 @@ struct map *plan_get_map_to_install(const struct plan_arguments *plan, GError **
 {
 	g_autoptr(Map) map = plan_get_map(plan, error);
 
-	if (!map || !map_has_sites(map, error) ||
+	/* A patch that changes no code leaves nothing to probe, which is no error. */
+	if (!map || (!plan->patch_path && !map_has_sites(map, error)) ||
 	    (plan->map_path && !verify_map(map, &plan->options.finder, error)))
 		return NULL;
 	return g_steal_pointer(&map);
