@@ -28,7 +28,7 @@ struct source_file *function_info_file(struct function_info *debuginfo, struct f
 
 	g_autofree char *name = file_entry_name(entry);
 
-	file = sources_file(debuginfo->sources, debuginfo->object, &table->unit, name);
+	file = source_files_get(debuginfo->sources, debuginfo->object, &table->unit, name);
 	g_hash_table_insert(debuginfo->files, (void *)entry, file);
 	return file;
 }
@@ -215,7 +215,7 @@ static void function_info_describe(struct function_info *debuginfo, Dwarf_Die ro
 	rows_read(debuginfo);
 }
 
-struct function_info *function_info_read(const struct match *match, struct sources *sources)
+struct function_info *function_info_read(const struct match *match, struct source_files *sources)
 {
 	g_autoptr(FunctionInfo) debuginfo = g_new(struct function_info, 1);
 

@@ -4,8 +4,8 @@
 #pragma once
 
 #include "debuginfo/finder.h"
+#include "debuginfo/source_file.h"
 #include "lib/util/address_array.h"
-#include "source/source.h"
 
 struct file_entry;
 struct file_table;
@@ -54,7 +54,7 @@ struct call_site {
 
 struct function_info {
 	struct object *object;
-	struct sources *sources;
+	struct source_files *sources;
 	GHashTable *files; /* from a struct file_entry to its struct source_file */
 	const char *symbol;
 	uint64_t entry;
@@ -71,7 +71,7 @@ struct function_info {
 };
 
 /* NULL if the routine has no code. */
-struct function_info *function_info_read(const struct match *match, struct sources *sources);
+struct function_info *function_info_read(const struct match *match, struct source_files *sources);
 void function_info_free(struct function_info *debuginfo);
 
 typedef struct function_info FunctionInfo;

@@ -7,7 +7,7 @@
 #include "debuginfo/names.h"
 
 struct symboliser {
-	struct sources *sources;
+	struct source_files *sources;
 	GHashTable *cfis;	/* by object */
 	GHashTable *debuginfos; /* by the address of their entry in the DWARF */
 };
@@ -17,7 +17,7 @@ struct symboliser *symboliser_new(void)
 	struct symboliser *symboliser = g_new(struct symboliser, 1);
 
 	*symboliser = (struct symboliser){
-		sources_new(NULL, NULL),
+		source_files_new(),
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)cfi_free),
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)function_info_free)
 	};
@@ -28,7 +28,7 @@ void symboliser_free(struct symboliser *symboliser)
 {
 	g_hash_table_unref(symboliser->debuginfos);
 	g_hash_table_unref(symboliser->cfis);
-	sources_free(symboliser->sources);
+	source_files_free(symboliser->sources);
 	g_free(symboliser);
 }
 

@@ -57,7 +57,7 @@ struct machine_function *function_loader_read(struct function_loader *loader,
 
 	if (!function) {
 		function = g_new0(struct machine_function, 1);
-		function->debuginfo = function_info_read(match, loader->sources);
+		function->debuginfo = function_info_read(match, sources_files(loader->sources));
 		g_hash_table_insert(loader->functions, key, function);
 	}
 	return function->debuginfo ? function : NULL;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "preprocess/code/flowgraph.h"
+#include "source/source.h"
 
 struct machine_function {
 	struct function_info *debuginfo; /* its debuginfo */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "debuginfo/file_access.h"
+#include "debuginfo/source_file.h"
 #include "debuginfo/spec.h"
 #include "lib/util/array.h"
 #include "lib/util/descriptor.h"

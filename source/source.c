@@ -4,37 +4,20 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "debuginfo/index.h"
 #include "debuginfo/package_names.h"
 #include "debuginfo/spec.h"
 #include "lib/util/error.h"
 #include "lib/util/log.h"
 #include "lib/util/path.h"
-#include "source/source_text.h"
 #include "source/tarball.h"
 
 #define MAX_FILES_NAMED 3
 
 struct sources {
 	GPtrArray *directories, *tarballs;
-	GHashTable *files;     /* "OBJECT FULL_PATH" to struct source_file */
-	GHashTable *spellings; /* "UNIT NAME" to the same */
+	struct source_files *files;
 	bool told_missing;
 };
-
-static void source_file_free(struct source_file *file)
-{
-	g_free(file->private->build_path);
-	g_free(file->private->relative_path);
-	g_free(file->private->found_at);
-	g_free(file->private->refusal);
-	g_free(file->private);
-	g_clear_pointer(&file->lines, g_ptr_array_unref);
-	g_free(file->path);
-	g_free(file->full_path);
-	g_free(file->location);
-	g_free(file);
-}
 
 static bool sources_add_root(struct sources *sources, const char *root, GError **error)
 {
@@ -60,9 +43,7 @@ struct sources *sources_new(GPtrArray *roots, GError **error)
 
 	sources->directories = g_ptr_array_new_with_free_func(g_free);
 	sources->tarballs = g_ptr_array_new_with_free_func(g_free);
-	sources->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
-					       (GDestroyNotify)source_file_free);
-	sources->spellings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	sources->files = source_files_new();
 	for (guint i = 0; roots && i < roots->len; i++)
 		if (!sources_add_root(sources, roots->pdata[i], error))
 			return NULL;
@@ -73,86 +54,22 @@ void sources_free(struct sources *sources)
 {
 	if (!sources)
 		return;
-	g_hash_table_unref(sources->spellings);
-	g_hash_table_unref(sources->files);
+	source_files_free(sources->files);
 	g_ptr_array_unref(sources->tarballs);
 	g_ptr_array_unref(sources->directories);
 	g_free(sources);
 }
 
-/* The end of `path` that has as many components as `like`. */
-static const char *path_tail_like(const char *path, const char *like)
+struct source_files *sources_files(const struct sources *sources)
 {
-	const char *tail = path + strlen(path);
-
-	if (*like == '/')
-		return path;
-	for (const char *part = like; part && tail > path; part = strchr(part + 1, '/'))
-		for (tail--; tail > path && tail[-1] != '/';)
-			tail--;
-	return tail;
-}
-
-static void source_file_note_entry(struct source_file *file, const struct file_table *table,
-				   const char *name)
-{
-	array_each (struct file_entry, entry, table->entries) {
-		if ((!entry->md5 && !entry->size && !entry->modified) ||
-		    !g_str_has_suffix(name, entry->name))
-			continue;
-
-		g_autofree char *spelled = file_entry_name(entry);
-
-		if (g_str_equal(spelled, name))
-			file->private->entry = *entry;
-	}
-}
-
-static struct source_file *source_file_new(struct file_table *table, const char *name,
-					   const char *full_path)
-{
-	struct source_file *file = g_new0(struct source_file, 1);
-	struct source_private *private = g_new0(struct source_private, 1);
-
-	file->full_path = g_strdup(full_path);
-	file->path = g_strdup(index_short_path(table->object->index, full_path));
-	file->private = private;
-	private->object = table->object;
-	private->build_path = file_table_build_path(table, name);
-	private->relative_path = g_strdup(path_tail_like(private->build_path, file->path));
-	if (*full_path == '/' && table->object->kind != OBJECT_KERNEL)
-		file->location = source_locate(private->build_path) ?: g_strdup(full_path);
-	source_file_note_entry(file, table, name);
-	return file;
-}
-
-struct source_file *sources_file(struct sources *sources, struct object *object, Dwarf_Die *unit,
-				 const char *name)
-{
-	g_autofree char *spelling = g_strdup_printf("%p %s", (void *)unit->cu, name);
-	struct source_file *file = g_hash_table_lookup(sources->spellings, spelling);
-
-	if (file)
-		return file;
-
-	struct file_table *table = file_table_of(object, unit);
-	g_autofree char *full_path = file_table_full_path(table, name);
-	g_autofree char *key = g_strdup_printf("%p %s", (void *)object, full_path);
-
-	file = g_hash_table_lookup(sources->files, key);
-	if (!file) {
-		file = source_file_new(table, name, full_path);
-		g_hash_table_insert(sources->files, g_steal_pointer(&key), file);
-	}
-	g_hash_table_insert(sources->spellings, g_steal_pointer(&spelling), file);
-	return file;
+	return sources->files;
 }
 
 /* A kernel's generated files are in no source package, so nothing can be done about them. */
 static bool source_file_is_missed(const struct source_file *file)
 {
 	return !file->lines && *file->path != '<' &&
-	       !(file->private->object->kind != OBJECT_USER && strstr(file->path, "/generated/"));
+	       !(file->provenance.object->kind != OBJECT_USER && strstr(file->path, "/generated/"));
 }
 
 static void sources_tell_missing(struct sources *sources, const GPtrArray *files)
@@ -165,17 +82,17 @@ static void sources_tell_missing(struct sources *sources, const GPtrArray *files
 	for (guint i = 0; i < files->len; i++) {
 		const struct source_file *file = files->pdata[i];
 
-		have_kernel |= file->lines && file->private->object->kind != OBJECT_USER;
+		have_kernel |= file->lines && file->provenance.object->kind != OBJECT_USER;
 		if (source_file_is_missed(file) && !count++)
 			first = file;
 		if (!file->lines && !refusal)
-			refusal = file->private->refusal;
+			refusal = file->provenance.refusal;
 	}
 	if (!first || sources->told_missing)
 		return;
 	sources->told_missing = true;
 
-	const char *release = have_kernel ? NULL : first->private->object->release;
+	const char *release = have_kernel ? NULL : first->provenance.object->release;
 	g_autofree char *advice = release ? package_advice_for_kernel_source(release) : NULL;
 	g_autofree char *others = g_strdup_printf(" and %u more", count - 1);
 
@@ -192,15 +109,15 @@ static void files_tell_suspect(const GPtrArray *files)
 
 	for (guint i = 0; i < files->len; i++) {
 		const struct source_file *file = files->pdata[i];
-		const char *from = file->private->found_at;
+		const char *from = file->provenance.found_at;
 
 		if (!file->suspect || count++ >= MAX_FILES_NAMED)
 			continue;
-		if (g_str_has_suffix(from, file->private->relative_path))
-			g_string_append_printf(list, "\n  %s: %s", from, file->private->doubt);
+		if (g_str_has_suffix(from, file->provenance.relative_path))
+			g_string_append_printf(list, "\n  %s: %s", from, file->provenance.doubt);
 		else
 			g_string_append_printf(list, "\n  %s from %s: %s", file->path, from,
-					       file->private->doubt);
+					       file->provenance.doubt);
 	}
 	if (count > MAX_FILES_NAMED)
 		g_string_append_printf(list, "\n  and %u more", count - MAX_FILES_NAMED);
@@ -214,9 +131,9 @@ static void files_tell_suspect(const GPtrArray *files)
 /* A build that was moved, or that hides its directory, is located by where its text was found. */
 static void source_file_relocate(struct source_file *file)
 {
-	const char *found_at = file->private->found_at;
+	const char *found_at = file->provenance.found_at;
 	g_autofree char *name = g_path_get_basename(file->full_path);
-	bool is_kernels = file->private->object->kind != OBJECT_USER && !file->location;
+	bool is_kernels = file->provenance.object->kind != OBJECT_USER && !file->location;
 	char *location = found_at && !is_kernels && path_ends_with(found_at, name)
 				 ? source_locate(found_at)
 				 : NULL;
@@ -234,9 +151,9 @@ void sources_load(struct sources *sources, GPtrArray *all, bool quiet)
 	for (guint i = 0; i < all->len; i++) {
 		struct source_file *file = all->pdata[i];
 
-		if (file->private->loaded)
+		if (file->provenance.loaded)
 			continue;
-		file->private->loaded = true;
+		file->provenance.loaded = true;
 		g_ptr_array_add(files, file);
 	}
 	source_search(files, sources->directories, sources->tarballs, quiet);

@@ -94,8 +94,8 @@ const char *source_doubt(const struct source_file *file, GBytes *bytes, const GP
 			 int64_t modified)
 {
 	static const uint8_t no_sum[MD5_SIZE];
-	const struct source_private *private = file->private;
-	const struct file_entry *entry = &private->entry;
+	const struct source_provenance *provenance = &file->provenance;
+	const struct file_entry *entry = &provenance->entry;
 
 	if (entry->md5 && memcmp(entry->md5, no_sum, MD5_SIZE) != 0)
 		return md5_equal(bytes, entry->md5) ? NULL : "its checksum differs";
@@ -103,10 +103,10 @@ const char *source_doubt(const struct source_file *file, GBytes *bytes, const GP
 		return "its size differs";
 
 	const char *doubt =
-		landmarks_doubt(index_landmarks(private->object->index, file->full_path), lines);
+		landmarks_doubt(index_landmarks(provenance->object->index, file->full_path), lines);
 
 	if (!doubt &&
-	    modified > (entry->modified ? (int64_t)entry->modified : private->object->modified))
+	    modified > (entry->modified ? (int64_t)entry->modified : provenance->object->modified))
 		return "it was changed after the build";
 	return doubt;
 }

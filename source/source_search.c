@@ -30,17 +30,17 @@ static void source_file_offer(struct source_file *file, GBytes *bytes, const cha
 	if (doubt && file->lines)
 		return;
 	g_clear_pointer(&file->lines, g_ptr_array_unref);
-	g_free(file->private->found_at);
+	g_free(file->provenance.found_at);
 	file->lines = g_steal_pointer(&lines);
 	file->suspect = doubt;
-	file->private->doubt = doubt;
-	file->private->found_at = g_strdup(from);
+	file->provenance.doubt = doubt;
+	file->provenance.found_at = g_strdup(from);
 }
 
 /* `base` is a --source directory, or NULL. */
 static void source_file_try_below(struct source_file *file, const char *base, const char *path)
 {
-	struct source_private *private = file->private;
+	struct source_provenance *provenance = &file->provenance;
 	g_autofree char *refusal = NULL;
 	int64_t modified = 0;
 
@@ -48,14 +48,14 @@ static void source_file_try_below(struct source_file *file, const char *base, co
 		return;
 
 	g_autofree char *joined = g_build_filename(base ?: "", path, NULL);
-	g_auto(Descriptor) fd = file_access_open(private->object->access, base, path, &refusal);
+	g_auto(Descriptor) fd = file_access_open(provenance->object->access, base, path, &refusal);
 	g_autoptr(GBytes) bytes = fd < 0 ? NULL : source_read(fd, &modified);
 
-	if (refusal && !private->refusal)
-	private->refusal = g_strdup_printf("%s is left unread: %s", joined, refusal);
+	if (refusal && !provenance->refusal)
+		provenance->refusal = g_strdup_printf("%s is left unread: %s", joined, refusal);
 
 	/* A copy's time says nothing, nor does a system header's, which a package sets. */
-	bool original = g_str_equal(joined, private->build_path) && *file->path != '/' &&
+	bool original = g_str_equal(joined, provenance->build_path) && *file->path != '/' &&
 			!path_below(joined, "/usr");
 
 	source_file_offer(file, bytes, joined, original ? modified : 0);
@@ -92,9 +92,9 @@ static GPtrArray *path_tails(const struct object *object, const char *whole, con
 
 static GPtrArray *source_file_tails(const struct source_file *file)
 {
-	const struct source_private *private = file->private;
+	const struct source_provenance *provenance = &file->provenance;
 
-	return path_tails(private->object, private->build_path, private->relative_path);
+	return path_tails(provenance->object, provenance->build_path, provenance->relative_path);
 }
 
 static void source_file_try_roots(struct source_file *file, const GPtrArray *directories)
@@ -102,7 +102,7 @@ static void source_file_try_roots(struct source_file *file, const GPtrArray *dir
 	g_autoptr(GPtrArray) tails = source_file_tails(file);
 
 	/* A shorter tail is another file, unless a checksum can show that it is this one. */
-	for (guint i = 0; i < tails->len && (!file->lines || file->private->entry.md5); i++)
+	for (guint i = 0; i < tails->len && (!file->lines || file->provenance.entry.md5); i++)
 		for (guint root = 0; root < directories->len; root++)
 			source_file_try_below(file, directories->pdata[root], tails->pdata[i]);
 }
@@ -119,18 +119,18 @@ static char *release_start(const char *release, int parts)
 
 static void source_file_try_installed(struct source_file *file)
 {
-	const struct source_private *private = file->private;
-	const struct object *object = private->object;
+	const struct source_provenance *provenance = &file->provenance;
+	const struct object *object = provenance->object;
 	const char *release = object->release;
 	const char *root = file_access_root(object->access);
 
-	if (*private->build_path == '/') {
-		source_file_try(file, root, private->build_path);
+	if (*provenance->build_path == '/') {
+		source_file_try(file, root, provenance->build_path);
 	} else {
 		/* The build hid its directory, which is often where the program still is. */
-		source_file_try(file, object->directory, private->relative_path);
+		source_file_try(file, object->directory, provenance->relative_path);
 		if (object->kind == OBJECT_USER && !file->lines && !*root)
-			source_file_try(file, ".", private->relative_path);
+			source_file_try(file, ".", provenance->relative_path);
 	}
 	if (!release || *file->path == '/' || source_file_is_settled(file))
 		return;
@@ -145,19 +145,19 @@ static void source_file_try_installed(struct source_file *file)
 		g_autofree char *tree =
 			g_strconcat(formats[i][0], formats[i][1], formats[i][2], NULL);
 
-		source_file_try(file, tree, private->relative_path);
+		source_file_try(file, tree, provenance->relative_path);
 	}
 }
 
 static void source_file_try_servers(struct source_file *file)
 {
-	const struct source_private *private = file->private;
+	const struct source_provenance *provenance = &file->provenance;
 
 	if (source_file_is_settled(file))
 		return;
 
 	g_autofree char *fetched =
-		debuginfo_fetch_source(private->object->build_id, private->build_path);
+		debuginfo_fetch_source(provenance->object->build_id, provenance->build_path);
 	g_auto(Descriptor) fd = fetched ? open(fetched, O_RDONLY | O_CLOEXEC) : -1;
 	int64_t modified;
 	g_autoptr(GBytes) bytes = fd < 0 ? NULL : source_read(fd, &modified);
@@ -188,8 +188,8 @@ static void add_likely_paths(void *context, GHashTable *set)
 	for (guint i = 0; i < files->len; i++) {
 		const struct source_file *file = files->pdata[i];
 
-		if (g_hash_table_add(objects, file->private->object))
-			add_object_paths(file->private->object, set);
+		if (g_hash_table_add(objects, file->provenance.object))
+			add_object_paths(file->provenance.object, set);
 	}
 }
 
@@ -230,8 +230,8 @@ static void files_try_distribution(const GPtrArray *all, bool quiet)
 	for (guint i = 0; i < all->len; i++) {
 		struct source_file *file = all->pdata[i];
 
-		if (!file->lines && file->private->object->release) {
-			release = file->private->object->release;
+		if (!file->lines && file->provenance.object->release) {
+			release = file->provenance.object->release;
 			g_ptr_array_add(files, file);
 		}
 	}

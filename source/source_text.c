@@ -3,7 +3,6 @@
 #include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 GBytes *source_read(int fd, int64_t *modified)
 {
@@ -77,14 +76,4 @@ char *source_digest(const GPtrArray *lines)
 	for (guint i = 0; i < lines->len; i++)
 		g_checksum_update(sum, lines->pdata[i], (gssize)strlen(lines->pdata[i]) + 1);
 	return g_strdup(g_checksum_get_string(sum));
-}
-
-char *source_locate(const char *path)
-{
-	g_autofree char *directory = g_path_get_dirname(path);
-	g_autofree char *name = g_path_get_basename(path);
-	g_autofree char *real = access(path, F_OK) ? NULL : realpath(directory, NULL);
-	g_autofree char *joined = real ? g_build_filename(real, name, NULL) : NULL;
-
-	return joined ? g_utf8_make_valid(joined, -1) : NULL;
 }

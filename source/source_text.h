@@ -18,6 +18,3 @@ GPtrArray *source_split(GBytes *bytes);
 
 /* A hash of the lines in hexadecimal, which does not depend on line endings or encoding. */
 char *source_digest(const GPtrArray *lines);
-
-/* The absolute path of a file, with no links among its directories. NULL if it does not exist. */
-char *source_locate(const char *path);

@@ -8,6 +8,7 @@
 #include "arch/semantics.h"
 #include "preprocess/code/flowgraph.h"
 #include "preprocess/plan.h"
+#include "source/source.h"
 
 /* ftrace names a function by an address at most this far into it. */
 #define STUB_DISTANCE 16

@@ -14,7 +14,7 @@ struct range {
 };
 
 struct network {
-	struct arc *arcs;
+	struct network_arc *arcs;
 	uint32_t arc_count, node_count;
 	uint32_t *first, *touching; /* node N has arcs touching[first[N]] to before first[N + 1] */
 	uint8_t *gains;		    /* of each arc */
@@ -27,13 +27,13 @@ struct network {
 	for (uint32_t slot = (network)->first[node]; (slot) < (network)->first[(node) + 1]; \
 	     (slot)++)
 
-static uint32_t arc_far_end(const struct arc *arc, uint32_t node)
+static uint32_t arc_far_end(const struct network_arc *arc, uint32_t node)
 {
 	return arc->from == node ? arc->to : arc->from;
 }
 
 /* What the arc brings to one of its ends. */
-static struct range arc_supply(const struct arc *arc, uint32_t node)
+static struct range arc_supply(const struct network_arc *arc, uint32_t node)
 {
 	wide low = arc->count.low;
 	wide high = arc->count.high == COUNT_UNBOUNDED ? ENDLESS : arc->count.high;
@@ -63,7 +63,7 @@ static bool gain_is_decisive(struct count old, struct count new)
 
 static void arc_narrow(struct network *network, uint32_t index, struct range range)
 {
-	struct arc *arc = &network->arcs[index];
+	struct network_arc *arc = &network->arcs[index];
 	struct count count = arc->count;
 
 	if (range.high < count.low || (range.low > count.high && count.high != COUNT_UNBOUNDED)) {
@@ -137,7 +137,7 @@ static void network_idle_unreached(struct network *network, bool forwards)
 
 		node_each_arc(slot, network, node)
 		{
-			const struct arc *arc = &network->arcs[network->touching[slot]];
+			const struct network_arc *arc = &network->arcs[network->touching[slot]];
 			uint32_t next = forwards ? arc->to : arc->from;
 
 			if (arc->count.high && !reached[next]) {
@@ -181,7 +181,7 @@ static uint32_t search_advance(struct search *search, uint32_t node)
 {
 	struct visit *visit = &search->visits[node];
 	uint32_t index = search->network->touching[visit->slot++];
-	const struct arc *arc = &search->network->arcs[index];
+	const struct network_arc *arc = &search->network->arcs[index];
 	uint32_t next = arc_far_end(arc, node);
 
 	if (!search->open[index]) {
@@ -260,7 +260,7 @@ static void network_index(struct network *network)
 	}
 }
 
-bool network_narrow(struct arc *arcs, uint32_t arc_count, uint32_t node_count)
+bool network_narrow(struct network_arc *arcs, uint32_t arc_count, uint32_t node_count)
 {
 	g_autofree uint32_t *first = g_new0(uint32_t, (size_t)node_count + 1);
 	g_autofree uint32_t *touching = g_new(uint32_t, 2 * (size_t)arc_count);

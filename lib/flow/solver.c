@@ -53,7 +53,7 @@ static uint32_t node_top(const struct map_routine *routine, uint32_t block)
 
 static void arc_add(GArray *arcs, uint32_t from, uint32_t to, struct count count)
 {
-	g_array_append_vals(arcs, &(struct arc){ from, to, count }, 1);
+	g_array_append_vals(arcs, &(struct network_arc){ from, to, count }, 1);
 }
 
 static void arcs_add_counted(GArray *arcs, const struct flow *flow, const struct map *map,
@@ -72,7 +72,7 @@ static void arcs_add_counted(GArray *arcs, const struct flow *flow, const struct
 static void arcs_store_counted(const GArray *arcs, struct flow *flow, const struct map *map,
 			       const struct map_routine *routine)
 {
-	const struct arc *arc = (const struct arc *)arcs->data;
+	const struct network_arc *arc = (const struct network_arc *)arcs->data;
 
 	span_each (block, routine->blocks) {
 		flow->blocks[block] = arc++->count;
@@ -104,7 +104,8 @@ static bool routine_solve(struct flow *flow, const struct map *map,
 	g_array_set_size(arcs, 0);
 	arcs_add_counted(arcs, flow, map, routine);
 	arcs_add_leaks(arcs, flow, map, routine);
-	if (!network_narrow((struct arc *)arcs->data, arcs->len, 1 + 2 * routine->blocks.count))
+	if (!network_narrow((struct network_arc *)arcs->data, arcs->len,
+			    1 + 2 * routine->blocks.count))
 		return false;
 	arcs_store_counted(arcs, flow, map, routine);
 	return true;
@@ -112,7 +113,7 @@ static bool routine_solve(struct flow *flow, const struct map *map,
 
 unsigned int flow_solve(struct flow *flow, const struct map *map)
 {
-	g_autoptr(GArray) arcs = array_new(struct arc);
+	g_autoptr(GArray) arcs = array_new(struct network_arc);
 	unsigned int contradicted = 0;
 
 	map_each (routine, map) {
