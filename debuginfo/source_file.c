@@ -87,6 +87,7 @@ static struct source_file *source_file_new(struct file_table *table, const char 
 	file->full_path = g_strdup(full_path);
 	file->path = g_strdup(index_short_path(table->object->index, full_path));
 	provenance->object = table->object;
+	provenance->table = table;
 	provenance->build_path = file_table_build_path(table, name);
 	provenance->relative_path = g_strdup(path_tail_like(provenance->build_path, file->path));
 	if (*full_path == '/' && table->object->kind != OBJECT_KERNEL)

@@ -6,9 +6,10 @@
 /* What is needed to find a file's text, and to check that it is what was compiled. */
 struct source_provenance {
 	struct object *object;
-	char *build_path;	 /* where the compiler saw it, in the bytes that it used */
-	char *relative_path;	 /* the same bytes for `path` */
-	struct file_entry entry; /* for its checksum, size and time */
+	char *build_path;		/* where the compiler saw it, in the bytes that it used */
+	char *relative_path;		/* the same bytes for `path` */
+	const struct file_table *table; /* of the first unit that named it */
+	struct file_entry entry;	/* for its checksum, size and time */
 	bool loaded;
 	char *found_at;
 	char *refusal;	   /* says which file was there but was not ours to read, or NULL */
@@ -23,6 +24,7 @@ struct source_file {
 	/* UTF-8 without line endings, line 1 first. NULL if it is not loaded or was not found. */
 	GPtrArray *lines;
 	bool suspect; /* there is a sign that the text is not what was compiled */
+	bool recoded; /* the file is not in UTF-8, so `lines` have other bytes than it */
 	struct source_provenance provenance;
 };
 

@@ -16,4 +16,7 @@ fuzz-targets: $(FUZZ_TARGETS)
 $(FUZZ_TARGETS): $(BUILD)/%: $(BUILD)/tests/fuzz/%.o $(FUZZ_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/lib.a
 	$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ -Wl,--as-needed $(LIBS)
 
+$(BUILD)/fuzz_statements: $(call objects_of,source/syntax) $(BUILD)/source/source_text.o \
+	$(BUILD)/tests/unit/statement_graphs.o
+
 -include $(wildcard $(BUILD)/tests/fuzz/*.d)

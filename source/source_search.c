@@ -33,6 +33,8 @@ static void source_file_offer(struct source_file *file, GBytes *bytes, const cha
 	g_free(file->provenance.found_at);
 	file->lines = g_steal_pointer(&lines);
 	file->suspect = doubt;
+	file->recoded =
+		!g_utf8_validate_len(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), NULL);
 	file->provenance.doubt = doubt;
 	file->provenance.found_at = g_strdup(from);
 }

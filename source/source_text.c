@@ -16,6 +16,7 @@ GBytes *source_read(int fd, int64_t *modified)
 	char *data = g_malloc(status.st_size + 1);
 	ssize_t size = status.st_size ? read(fd, data, status.st_size) : 0;
 
+	data[status.st_size] = '\0';
 	if (size == status.st_size)
 		return g_bytes_new_take(data, size);
 	g_free(data);

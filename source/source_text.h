@@ -7,7 +7,7 @@
 #define SOURCE_MAX_MIB 64
 #define SOURCE_MAX_LINE 4096 /* bytes that are kept of one line */
 
-/* The contents of an open file, and its time. NULL if it is over the limit. */
+/* The contents of an open file, with a NUL after them, and its time. NULL if over the limit. */
 GBytes *source_read(int fd, int64_t *modified);
 
 /*

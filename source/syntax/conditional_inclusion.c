@@ -67,7 +67,9 @@ static void token_keep(struct reader *reader, const struct source_token *token, 
 	g_array_append_val(reader->definition->tokens, copy);
 	if (!reader->depth) {
 		reader->may_have_more_braces |= token_is_one_of(token, ": requires try");
-		reader->done = ++reader->heading_tokens > MAX_HEADING_TOKENS;
+		/* NAME(...); is a declaration. Other semicolons may be those of K&R parameters. */
+		reader->done = ++reader->heading_tokens > MAX_HEADING_TOKENS ||
+			       (reader->heading_tokens == 3 && token_equals(token, ";"));
 	}
 	reader->depth +=
 		(token->kind == TOKEN_OPEN) - (token->kind == TOKEN_CLOSE && reader->depth);

@@ -35,7 +35,7 @@ void builder_init(struct graph_builder *builder, struct statement_graph *graph,
 					   .edges = array_new(struct linked_edge),
 					   .pending_calls = array_new(struct syntax_call),
 					   .gotos = array_new(struct pending_goto) };
-	g_array_set_size(builder->edges, 1);
+	edge_new(builder, MAP_NONE, SYNTAX_EDGE_NEXT);
 }
 
 const struct source_token *builder_fail(struct graph_builder *builder,
@@ -112,6 +112,9 @@ uint32_t node_add(struct graph_builder *builder, enum syntax_kind kind,
 				    .on_false = MAP_NONE,
 				    .guard = builder->guard,
 				    .loop = builder->loop,
+				    .break_to = builder->scope ? builder->scope->break_edge : 0,
+				    .continue_to =
+					    builder->scope ? builder->scope->continue_edge : 0,
 				    .next_identical = index };
 
 	if (first && first >= end)
@@ -210,6 +213,18 @@ void jump_scope_enter(struct graph_builder *builder, struct jump_scope *scope)
 	scope->outer = builder->scope;
 	scope->outer_guard = builder->guard;
 	scope->outer_loop = builder->loop;
+	if (scope->outer) {
+		scope->break_edge = scope->outer->break_edge;
+		scope->continue_edge = scope->outer->continue_edge;
+	}
+	if (scope->kind != JUMP_SCOPE_BLOCK) {
+		scope->breaks = edge_new(builder, MAP_NONE, SYNTAX_EDGE_NEXT);
+		scope->break_edge = scope->breaks.first;
+	}
+	if (scope->kind == JUMP_SCOPE_LOOP) {
+		scope->continues = edge_new(builder, MAP_NONE, SYNTAX_EDGE_NEXT);
+		scope->continue_edge = scope->continues.first;
+	}
 	builder->scope = scope;
 }
 
@@ -370,27 +385,36 @@ static void names_resolve(struct graph_builder *builder)
 			edges_connect(builder, edge_new(builder, join, SYNTAX_EDGE_CASE), *index);
 }
 
-/* A counting sort by `from`. Edges that never got a target are left out. */
+static bool edge_is_complete(const struct syntax_edge *edge)
+{
+	return edge->from != MAP_NONE && edge->to != MAP_NONE;
+}
+
+/* A counting sort by `from`. Until now, a node's `break_to` and `continue_to` have named edges. */
 static void edges_publish(struct graph_builder *builder)
 {
 	struct statement_graph *graph = builder->graph;
 	uint32_t count = 0;
 
 	array_each (struct linked_edge, linked, builder->edges)
-		if (linked != edge_at(builder, 0) && linked->edge.to != MAP_NONE)
+		if (edge_is_complete(&linked->edge))
 			builder_node(builder, linked->edge.from)->edges.count++;
 	array_each (struct syntax_node, node, graph->nodes) {
 		node->edges.first = count;
 		count += node->edges.count;
 		node->edges.count = 0;
+		node->break_to = edge_at(builder, node->break_to)->edge.to;
+		node->continue_to = edge_at(builder, node->continue_to)->edge.to;
 	}
 	g_array_set_size(graph->edges, count);
 	for (uint32_t i = 1; i < builder->edges->len; i++) {
 		struct syntax_edge edge = edge_at(builder, i)->edge;
+
+		if (!edge_is_complete(&edge))
+			continue;
+
 		struct syntax_node *from = builder_node(builder, edge.from);
 
-		if (edge.to == MAP_NONE)
-			continue;
 		g_array_index(graph->edges, struct syntax_edge,
 			      from->edges.first + from->edges.count++) = edge;
 		if (edge.kind == SYNTAX_EDGE_TRUE)

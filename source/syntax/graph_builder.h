@@ -20,6 +20,8 @@ struct jump_scope {
 		JUMP_SCOPE_LOOP,
 	} kind;
 	struct edge_list breaks, continues;
+	/* Edges in those lists that leave no node. They learn where such a jump would lead. */
+	uint32_t break_edge, continue_edge;
 	struct jump_scope *outer;
 	uint32_t outer_guard, outer_loop;
 };

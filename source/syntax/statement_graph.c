@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "lib/util/array.h"
+#include "source/source.h"
 #include "source/syntax/expression_parser.h"
 
 /* The codes that are newer than some elfutils' dwarf.h. */
@@ -58,16 +59,26 @@ enum source_language source_language_from_dwarf(int dwarf_language)
 	}
 }
 
-struct tokenized_file *tokenized_file_new(const GPtrArray *lines, enum source_language language)
+static struct tokenized_file *tokenized_file_from(GArray *tokens, enum source_language language)
 {
 	struct tokenized_file *file = g_new(struct tokenized_file, 1);
 
-	*file = (struct tokenized_file){ .tokens = tokenize(lines, language),
-					 .language = language };
+	*file = (struct tokenized_file){ .tokens = tokens, .language = language };
 	/* Under a preprocessor, brackets pair up only once the arms of each #if are chosen. */
 	if (grammars[language] && !grammars[language]->has_preprocessor)
 		tokens_match_brackets(file->tokens);
 	return file;
+}
+
+struct tokenized_file *tokenized_file_new(const GPtrArray *lines, enum source_language language)
+{
+	return tokenized_file_from(tokenize(lines, language, false), language);
+}
+
+struct tokenized_file *tokenized_file_of(const struct source_file *source,
+					 enum source_language language)
+{
+	return tokenized_file_from(tokenize(source->lines, language, source->recoded), language);
 }
 
 void tokenized_file_free(struct tokenized_file *file)

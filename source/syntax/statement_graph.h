@@ -93,6 +93,8 @@ struct syntax_node {
 	uint32_t on_true, on_false; /* where the edges of these kinds lead from `finish` */
 	uint32_t guard; /* the innermost TEST, SWITCH or LOOP_NEXT that decides whether it runs */
 	uint32_t loop; /* the LOOP, or a macro's LOOP_NEXT, of the innermost loop that repeats it */
+	/* Where a `break` or `continue` that a macro hides in it would lead, or MAP_NONE. */
+	uint32_t break_to, continue_to;
 	uint32_t next_identical; /* the next in a ring of the nodes with its kind and tokens */
 };
 
@@ -167,6 +169,8 @@ struct function_query {
 	size_t code_count;
 };
 
+struct source_file;
+
 #define SYNTAX_ERROR (syntax_error_quark())
 GQuark syntax_error_quark(void);
 
@@ -183,6 +187,10 @@ enum source_language source_language_from_dwarf(int dwarf_language);
 
 /* The tokens of a file, for all its functions. `lines` must outlive it and their graphs. */
 struct tokenized_file *tokenized_file_new(const GPtrArray *lines, enum source_language language);
+
+/* The same for a file that has text, with the right columns even if it is not in UTF-8. */
+struct tokenized_file *tokenized_file_of(const struct source_file *source,
+					 enum source_language language);
 void tokenized_file_free(struct tokenized_file *file);
 
 /* False for blank lines and comments. A line-table row on one shows that the text has changed. */

@@ -57,6 +57,9 @@ struct tokenizer {
 	enum source_language language;
 	uint32_t line;
 	const char *line_start, *line_end, *at;
+	bool counts_characters;
+	const char *counted_to;
+	uint32_t uncounted; /* the bytes of the line up to there that take no column */
 	GArray *tokens;
 	GArray *open_directives; /* for each #if that is open, the index of its latest directive */
 	struct keyword keywords[KEYWORD_SLOTS];
@@ -112,9 +115,13 @@ static const char *word_end(const char *at)
 	return at;
 }
 
-static struct text_position position_of(const struct tokenizer *tokenizer, const char *at)
+/* Positions are asked for in order. */
+static struct text_position position_of(struct tokenizer *tokenizer, const char *at)
 {
-	return (struct text_position){ tokenizer->line, at - tokenizer->line_start + 1 };
+	while (tokenizer->counts_characters && tokenizer->counted_to <= at)
+		tokenizer->uncounted += (*tokenizer->counted_to++ & 0xc0) == 0x80;
+	return (struct text_position){ tokenizer->line,
+				       at - tokenizer->line_start + 1 - tokenizer->uncounted };
 }
 
 static bool line_is_cut(const struct tokenizer *tokenizer)
@@ -137,6 +144,8 @@ static bool line_next(struct tokenizer *tokenizer)
 		return false;
 	tokenizer->at = tokenizer->line_start = tokenizer->lines->pdata[tokenizer->line++];
 	tokenizer->line_end = tokenizer->at + strlen(tokenizer->at);
+	tokenizer->counted_to = tokenizer->at;
+	tokenizer->uncounted = 0;
 	return true;
 }
 
@@ -425,12 +434,13 @@ void tokens_pad(GArray *tokens)
 		array_add(struct source_token, tokens, .text = "", .kind = TOKEN_END);
 }
 
-GArray *tokenize(const GPtrArray *lines, enum source_language language)
+GArray *tokenize(const GPtrArray *lines, enum source_language language, bool recoded)
 {
 	g_autoptr(GArray) open_directives = array_new(uint32_t);
 	struct tokenizer tokenizer = {
 		.lines = lines,
 		.language = language,
+		.counts_characters = recoded || language == LANGUAGE_RUST,
 		.tokens = g_array_new(FALSE, FALSE, sizeof(struct source_token)),
 		.open_directives = open_directives,
 	};

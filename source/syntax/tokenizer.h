@@ -14,7 +14,10 @@ enum source_language {
 	LANGUAGE_GO,
 };
 
-/* Both count from 1, and a column counts bytes. Column 0 means anywhere on the line. */
+/*
+ * Both count from 1. As in DWARF, a column counts the file's bytes, but in Rust its characters.
+ * Column 0 means anywhere on the line.
+ */
 struct text_position {
 	uint32_t line, column;
 };
@@ -59,8 +62,11 @@ struct source_token {
 
 void tokens_pad(GArray *tokens);
 
-/* Gives struct source_token, which point into `lines`. Brackets are not matched yet. */
-GArray *tokenize(const GPtrArray *lines, enum source_language language);
+/*
+ * Gives struct source_token, which point into `lines`. Brackets are not matched yet. If the lines
+ * are `recoded`, each of their characters was one byte of the file.
+ */
+GArray *tokenize(const GPtrArray *lines, enum source_language language, bool recoded);
 
 /* Sets `match` for brackets. Within a pair that it matches, all brackets are matched. */
 void tokens_match_brackets(GArray *tokens);
