@@ -93,6 +93,10 @@ static int annotate_report(char **paths, struct input_options *input,
 
 	if (!coverage)
 		return STATUS_FAILED;
+
+	g_autofree char *name = g_strjoinv(" + ", paths);
+
+	coverage->name = coverage_intern(coverage, name);
 	array_each (struct coverage_file, file, coverage->files)
 		if (input->plan.no_source)
 			g_array_set_size(file->texts, 0);

@@ -129,6 +129,7 @@ struct coverage {
 	uint64_t lost;	   /* events that were lost, or hits that the kernel missed */
 	bool incomplete;   /* lines are unsure for want of events, as under a filter */
 	GPtrArray *notes;  /* sentences on what limits the result; every report shows them */
+	const char *name;  /* of the files that it was read from, or NULL for a run just made */
 	const char *base;  /* the name of what it is compared with, or NULL if it is no diff */
 	bool is_patch;	   /* it holds only the lines that a diff changes */
 	GStringChunk *strings;

@@ -16,8 +16,9 @@ EMBED(web_page, WEB_FILE("page.html"));
 EMBED(web_style, WEB_FILE("style.css"));
 /* clang-format off */
 EMBED(web_script, WEB_FILE("model.js") WEB_FILE("dom.js") WEB_FILE("highlight.js")
-		  WEB_FILE("summary.js") WEB_FILE("source.js") WEB_FILE("stepper.js")
-		  WEB_FILE("search.js") WEB_FILE("main.js"));
+		  WEB_FILE("tree.js") WEB_FILE("table.js") WEB_FILE("summary.js")
+		  WEB_FILE("source.js") WEB_FILE("detail.js") WEB_FILE("stepper.js")
+		  WEB_FILE("search.js") WEB_FILE("navigation.js") WEB_FILE("main.js"));
 /* clang-format on */
 
 static json_t *hit_count_to_json(const struct hit_count *hits)
@@ -31,10 +32,10 @@ static json_t *line_to_json(const struct coverage_line *line, bool is_diff)
 	json_t *samples = json_array();
 
 	for (int i = 0; i < COVERAGE_MAX_SAMPLES && line->samples[i]; i++)
-		json_array_append_new(samples, json_string(line->samples[i]));
+		json_array_append_new(samples, json_pack("[sb]", line->samples[i], false));
 	if (line->more_samples)
-		json_array_append_new(samples, json_string("…"));
-	return json_pack("[iosoio*]", line->line, hit_count_to_json(&line->hits), line->reason,
+		json_array_append_new(samples, json_pack("[sb]", "…", false));
+	return json_pack("[iosoio?]", line->line, hit_count_to_json(&line->hits), line->reason,
 			 samples, line->diff, is_diff ? hit_count_to_json(&line->base) : NULL);
 }
 
@@ -59,6 +60,18 @@ static json_t *branches_to_json(const struct coverage_file *file)
 	return branches;
 }
 
+static json_t *conditions_to_json(const struct coverage_file *file)
+{
+	json_t *conditions = json_array();
+
+	array_each (struct coverage_condition, condition, file->conditions)
+		json_array_append_new(conditions,
+				      json_pack("[iioo]", condition->line, condition->column,
+						hit_count_to_json(&condition->when_true),
+						hit_count_to_json(&condition->when_false)));
+	return conditions;
+}
+
 static json_t *file_to_json(const struct coverage_file *file, bool is_diff)
 {
 	json_t *lines = json_array(), *functions = json_array(), *texts = json_array();
@@ -72,7 +85,8 @@ static json_t *file_to_json(const struct coverage_file *file, bool is_diff)
 						hit_count_to_json(&function->hits)));
 	array_each (struct coverage_text, text, file->texts)
 		json_array_append_new(texts, json_pack("[is]", text->line, text->text));
-	return json_pack("[soooo]", file->path, lines, functions, branches_to_json(file), texts);
+	return json_pack("[sooooo]", file->path, lines, functions, branches_to_json(file),
+			 conditions_to_json(file), texts);
 }
 
 /* Times count from the first step, since JavaScript's numbers cannot hold every clock's. */
@@ -104,7 +118,8 @@ static json_t *coverage_to_json(const struct coverage *coverage)
 		json_array_append_new(objects, json_pack("[ss]", object->name, object->build_id));
 	for (char **sentence = sentences; *sentence; sentence++)
 		json_array_append_new(warnings, json_string(*sentence));
-	return json_pack("{ss ss? so so so so sb}", "scope", coverage->scope, "base",
+	return json_pack("{ss ss sb ss? so so so so sb}", "scope", coverage->scope, "name",
+			 coverage->name ?: "this run", "isPatch", coverage->is_patch, "base",
 			 coverage->base, "warnings", warnings, "objects", objects, "files", files,
 			 "paths", paths, "pathsCut", coverage->paths_cut);
 }

@@ -35,6 +35,13 @@ function link(text, path, part) {
   return known ? el("a", { href: address(path, part), title: printable(text) }, text) : el("span", "", text);
 }
 
+// Where there is little room the directories are cut short, and not the name or the number.
+function placeLink(path, number) {
+  const name = baseName(path) + (number ? `:${number}` : "");
+  return el("a", { href: address(path, number), className: "place", title: printable(path) },
+    el("span", "directory", path.slice(0, path.lastIndexOf("/") + 1)), el("span", "", name));
+}
+
 function baseName(path) {
   return path.slice(path.lastIndexOf("/") + 1);
 }
@@ -55,6 +62,17 @@ function describe(tally) {
   return { missed: "did not run", unsure: "unsure", unprobeable: "cannot be probed" }[tally.state];
 }
 
+function durationText(nanoseconds) {
+  const [size, unit] = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]].find(([size]) => nanoseconds >= size) ?? [1, "ns"];
+  const amount = nanoseconds / size;
+  return `${amount.toFixed(amount < 10 && size > 1 ? 1 : 0)}\u00a0${unit}`;
+}
+
+// A probe fires before the code of its line, so a variable that the line sets has its old value.
+function valuesLabel(atReturn) {
+  return atReturn ? "at the return: " : "before this line: ";
+}
+
 function badge(tally) {
   return el("span", `badge ${tally.state}`, `${GLYPHS[tally.state]} ${countText(tally)}`.trim());
 }
@@ -69,6 +87,16 @@ function breadcrumbs(path) {
   const stops = [...new Set([...directoriesAbove(path), path])];
   return el("h1", "", stops.map((stop, i) =>
     link(i ? stop.slice(stops[i - 1].length) : path ? "all › " : "All files", stop)));
+}
+
+// Groups rows of one height in elements whose own height is known without laying them out.
+function inChunks(tag, rows, size) {
+  const chunks = [];
+  for (let i = 0; i < rows.length; i += size) {
+    const chunk = rows.slice(i, i + size);
+    chunks.push(el(tag, { className: "chunk", style: `--rows: ${chunk.length}` }, chunk));
+  }
+  return chunks;
 }
 
 function reveal(container, selector, block = "nearest") {

@@ -1,47 +1,7 @@
-// Addresses, keys and start-up.
+// Keys, buttons and start-up.
 
-function parseAddress() {
-  const [path, part] = location.hash.slice(1).split(":");
-  try {
-    return { path: decodeURIComponent(path), part };
-  } catch {
-    return { path: "" };
-  }
-}
-
-function show(path, part) {
-  const file = report.files.get(path);
-  const node = file ?? report.directories.get(path) ?? report.directories.get("");
-  const isSource = Boolean(file) && part !== "functions";
-
-  $("file").hidden = !isSource;
-  $("summary").hidden = isSource;
-  if (isSource) {
-    showSource(file, Number(part) || 0);
-  } else {
-    view.file = null;
-    showSummary(node);
-  }
-  markInTree(node.path);
-  document.title = `${node.path || "Summary"} · ${percent(node.sums.lines)} · linetrace`;
-}
-
-function follow() {
-  const { path, part } = parseAddress();
-  show(path, part);
-  $($("file").hidden ? "summary" : "source").focus({ preventScroll: true });
-}
-
-// Moving within a file leaves no history, so that Back returns to where the reader came from.
-let addressTimer;
-function select(path, number) {
-  if (path !== view.file?.path) history.pushState(null, "", address(path, number));
-  show(path, number);
-  // Browsers refuse to change the address as often as a held key repeats.
-  clearTimeout(addressTimer);
-  addressTimer = setTimeout(() =>
-    view.file && history.replaceState(null, "", address(view.file.path, view.number)), 100);
-}
+const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
+let theme = null; // "dark" or "light", once the reader has chosen
 
 // Goes to the next line in `direction` that passes the test, round the end if need be.
 function jump(direction, passes) {
@@ -56,25 +16,34 @@ function jump(direction, passes) {
   }
 }
 
-// A run of like lines is one stop.
+// A run of like lines in one function is one stop.
 function startsRun(kind) {
-  return (line, before) => kind(line) && (before?.file !== line.file || kind(before) !== kind(line));
+  return (line, before) =>
+    kind(line) && (before?.file !== line.file || before.func !== line.func || kind(before) !== kind(line));
 }
 
-function toggleDifferences() {
+function toggleFolding() {
   const { file } = view;
-  if (report.base === null || !file) return;
-  view.onlyDifferences = !view.onlyDifferences;
+  if (!foldsTo || !file) return;
+  view.folded = !view.folded;
   drawFile(file);
   select(file.path, view.rows.has(view.number) ? view.number : 0);
 }
 
-function toggleTheme() {
-  document.documentElement.classList.toggle("dark");
+function drawTheme() {
+  document.documentElement.classList.toggle("dark", theme ? theme === "dark" : systemIsDark.matches);
 }
 
-const missedRun = startsRun((line) => line.state === "missed");
-const hitRun = startsRun((line) => line.state === "hit");
+function toggleTheme() {
+  theme = document.documentElement.classList.contains("dark") ? "light" : "dark";
+  drawTheme();
+  remember();
+}
+
+const runOf = (...states) => startsRun((line) => states.includes(line.state) && line.state);
+const missedRun = runOf("missed");
+const hitRun = runOf("hit");
+const unknownRun = runOf("unsure", "unprobeable");
 const differentRun = startsRun((line) => line.diff);
 
 const KEYS = {
@@ -82,61 +51,95 @@ const KEYS = {
   N: () => jump(-1, missedRun),
   h: () => jump(1, hitRun),
   H: () => jump(-1, hitRun),
+  u: () => jump(1, unknownRun),
+  U: () => jump(-1, unknownRun),
   d: () => jump(1, differentRun),
   D: () => jump(-1, differentRun),
   j: () => jump(1, () => true),
   k: () => jump(-1, () => true),
   ".": () => goToStep(stepper.index + 1),
   ",": () => goToStep(stepper.index - 1),
+  ">": () => stepOver(1),
+  "<": () => stepOver(-1),
+  v: () => report.divergence && select(report.divergence.path, report.divergence.line),
   a: () => showStepper($("stepper").hidden),
-  o: toggleDifferences,
-  s: () => (location.hash = ""),
-  f: () => view.file && (location.hash = address(view.file.path, "functions")),
+  o: toggleFolding,
+  s: () => visit("#"),
+  f: () => view.file && visit(address(view.file.path, "functions")),
   t: toggleTheme,
   "/": () => $("query").select(),
   "?": () => $("help").showModal(),
 };
 
+const SCROLL_KEYS = ["PageDown", "PageUp", "ArrowDown", "ArrowUp", "ArrowLeft", "ArrowRight", "Home", "End"];
+
 function onKey(event) {
-  const busy = event.target.matches("#query, select") || $("help").open;
-  if (busy || event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(KEYS, event.key)) return;
+  if (event.target.matches("#query, select") || $("help").open) return;
+  // From a button, these would otherwise scroll nothing.
+  if (SCROLL_KEYS.includes(event.key) && !event.target.closest("input, #summary, #source, #tree, #steps, #detail"))
+    focusPane();
+  if (event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(KEYS, event.key)) return;
   event.preventDefault();
   KEYS[event.key]();
 }
 
-function start() {
-  const dark = matchMedia("(prefers-color-scheme: dark)");
-  dark.onchange = () => document.documentElement.classList.toggle("dark", dark.matches);
-  dark.onchange();
+function onSourceClick(event) {
+  const number = event.target.closest(".row")?.number;
 
-  $("scope").replaceChildren(el("span", { title: report.scope }, report.scope && `Coverage of ${report.scope}`,
-    report.base !== null && `${report.scope ? "; compared" : "Compared"} with ${report.base}`));
-  $("warnings").append(...report.warnings.map((warning) => el("li", "", `⚠ ${warning}`)));
-  $("tree").append(treeNode(report.directories.get(""), ""));
-  $("tree").hidden = report.files.size < 2;
-  $("toggle-theme").onclick = toggleTheme;
-  $("show-help").onclick = KEYS["?"];
-  $("source").onclick = ({ target }) => {
-    const number = target.closest(".row")?.number;
-    if (number && !target.href && getSelection().isCollapsed) select(view.file.path, number);
-  };
+  if (!number || event.ctrlKey || event.metaKey || (!event.target.href && !getSelection().isCollapsed)) return;
+  event.preventDefault();
+  select(view.file.path, number, false);
+  stepToLine(view.file.path, number);
+}
+
+function startButtons() {
+  for (const button of document.querySelectorAll("button[data-key]")) button.onclick = () => KEYS[button.dataset.key]();
+  for (const state of STATES) $(`next-${state}`).onclick = () => jump(1, runOf(state));
+  $("go-missed").hidden = report.base !== null;
+  $("go-different").hidden = report.base === null;
+  $("fold").hidden = !foldsTo;
+  $("source").onclick = onSourceClick;
   $("overview").onclick = ({ clientY }) => {
     const { top, height } = $("overview").getBoundingClientRect();
     $("source").scrollTop = ((clientY - top) / height) * $("source").scrollHeight - $("source").clientHeight / 2;
   };
-  startSearch();
-  startStepper();
-  addEventListener("keydown", onKey);
-  addEventListener("hashchange", () => {
-    clearTimeout(addressTimer);
-    follow();
-  });
+}
 
-  // A report on one file has little to sum up.
-  if (!location.hash && report.files.size === 1) {
-    history.replaceState(null, "", address(report.files.keys().next().value));
-    showStepper(true);
-  }
+function drawHeader() {
+  const { scope, base, divergence, warnings } = report;
+
+  $("scope").replaceChildren(el("span", { title: printable(scope) }, scope && `Coverage of ${scope}`,
+    base !== null && `${scope ? "; compared" : "Compared"} with ${base}`));
+  $("warnings").append(...warnings.map((warning) => el("li", "", `⚠ ${warning}`)));
+  $("divergence").hidden = !divergence;
+  if (divergence)
+    $("divergence").append(el("span", "", "The runs diverge at ",
+      link(`${divergence.path}:${divergence.line}`, divergence.path, divergence.line), `: ${divergence.summary}`));
+}
+
+// The place to open at when the address names none. A report on one file has little to sum up.
+function openingAddress() {
+  if (report.divergence) return address(report.divergence.path, report.divergence.line);
+  return report.files.size === 1 && !foldsTo && !report.slowest && address(report.files.keys().next().value);
+}
+
+function start() {
+  const settings = history.state?.settings;
+  const opening = !settings && !location.hash && openingAddress();
+
+  theme = settings?.theme ?? null;
+  Object.assign(tableOrders, settings?.tableOrders);
+  systemIsDark.onchange = drawTheme;
+  drawTheme();
+  drawHeader();
+  $("tree").append(treeNode(report.directories.get(""), ""));
+  $("tree").hidden = report.files.size < 2;
+  startButtons();
+  startSearch();
+  startStepper(settings?.stepper ?? { task: 0, index: -1, shown: Boolean(opening) && innerWidth > NARROW_WIDTH });
+  startNavigation();
+  addEventListener("keydown", onKey);
+  if (opening) history.replaceState(null, "", opening);
   follow();
 }
 

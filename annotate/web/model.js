@@ -1,4 +1,4 @@
-// The report's data, as annotate/html.c writes it, with names and totals added.
+// The report's data, as annotate/formats/html.c writes it, with names and totals added.
 
 const STATES = ["hit", "missed", "unsure", "unprobeable"];
 const DIFFS = [null, "here", "base"];
@@ -35,8 +35,8 @@ class Sums {
     if (line.diff) this.only[line.diff]++;
   }
 
-  addBranches(branches) {
-    for (const { ways } of branches) for (const way of ways) this.branches[way.state]++;
+  addOutcomes(outcomes) {
+    for (const { state } of outcomes) this.branches[state]++;
   }
 
   add(other) {
@@ -49,28 +49,51 @@ function readTally([state, count, atLeast]) {
   return { state: STATES[state], count, atLeast };
 }
 
-function readFile([path, lines, functions, branches, texts]) {
-  const file = { path, lines: new Map(), branches: new Map(), texts: new Map(texts), sums: new Sums() };
+function readLine(file, [number, tally, reason, samples, diff, base, time]) {
+  return {
+    ...readTally(tally), file, number, reason, samples, diff: DIFFS[diff],
+    base: base && readTally(base),
+    time: time && { total: time[0], asleep: time[1], max: time[2] },
+  };
+}
 
-  for (const [number, tally, reason, samples, diff, base] of lines) {
-    const line = { ...readTally(tally), file, number, reason, samples, diff: DIFFS[diff] };
-    line.base = base && readTally(base);
-    file.lines.set(number, line);
+function addTo(lists, key, item) {
+  if (!lists.has(key)) lists.set(key, []);
+  lists.get(key).push(item);
+}
+
+// A line's conditions, true and false. In a file that has none, its machine branches stand in.
+function outcomesOf(file, number) {
+  return file.conditions.size
+    ? (file.conditions.get(number) ?? []).flatMap(({ whenTrue, whenFalse }) => [whenTrue, whenFalse])
+    : (file.branches.get(number) ?? []).flatMap(({ ways }) => ways);
+}
+
+function readFile([path, lines, functions, branches, conditions, texts]) {
+  const file = { path, lines: new Map(), branches: new Map(), conditions: new Map(), texts: new Map(texts), sums: new Sums() };
+  const ordered = lines.map((row) => readLine(file, row));
+
+  for (const line of ordered) {
+    file.lines.set(line.number, line);
     file.sums.addLine(line);
   }
   for (const [number, column, rows] of branches) {
     const ways = rows.map(([tally, taken, toPath, toLine]) =>
       ({ ...readTally(tally), taken, toPath: toPath || path, toLine }));
-    if (!file.branches.has(number)) file.branches.set(number, []);
-    file.branches.get(number).push({ column, ways });
-    file.sums.addBranches([{ ways }]);
+    addTo(file.branches, number, { column, ways });
   }
-  const ordered = [...file.lines.values()];
+  for (const [number, column, whenTrue, whenFalse] of conditions)
+    addTo(file.conditions, number, { column, whenTrue: readTally(whenTrue), whenFalse: readTally(whenFalse) });
+  for (const number of new Set([...file.conditions.keys(), ...file.branches.keys()]))
+    file.sums.addOutcomes(outcomesOf(file, number));
+
+  // Functions come in order of their first lines, so a line ends up in the innermost.
   file.functions = functions.map(([name, first, last, tally]) => {
     const func = { ...readTally(tally), file, name, first, last, sums: new Sums() };
     for (let i = firstIndex(ordered, (l) => l.number >= first); ordered[i]?.number <= last; i++) {
+      ordered[i].func = func;
       func.sums.addLine(ordered[i]);
-      func.sums.addBranches(file.branches.get(ordered[i].number) ?? []);
+      func.sums.addOutcomes(outcomesOf(file, ordered[i].number));
     }
     file.sums.functions[func.state]++;
     return func;
@@ -89,8 +112,15 @@ function firstIndex(items, passes) {
   return low;
 }
 
+// Each step gets its `call`, and each call its `caller` and the range of its steps.
 function readPath([pid, comm, context, cut, rows]) {
-  const steps = rows.map(([path, number, depth, time, values]) => ({ path, number, depth, time, values }));
+  let call = null;
+  const steps = rows.map(([path, number, depth, time, values, atReturn, begun], index) => {
+    while (call && (path === null || call.depth > depth || (begun && call.depth === depth))) call = call.caller;
+    if (begun) call = { name: begun[0], result: begun[1], duration: begun[2], depth, caller: call, first: index };
+    for (let open = call; open; open = open.caller) open.last = index;
+    return { path, number, depth, time, values, atReturn, call };
+  });
   return { pid, comm, context, cut, steps };
 }
 
@@ -131,6 +161,7 @@ function readReport(data) {
     directories: makeDirectories(files),
     paths: data.paths.map(readPath).filter((path) => path.steps.length),
     lines,
+    slowest: lines.reduce((most, line) => Math.max(most, line.time?.total ?? 0), 0),
     // The top of the heat scale. A handful of runs is never hot.
     hottest: lines.reduce((most, line) => Math.max(most, line.count), 100),
   };

@@ -40,7 +40,7 @@ function onSearchKey(event) {
   const next = { ArrowDown: current?.nextElementSibling, ArrowUp: current?.previousElementSibling }[event.key];
 
   if (event.key === "Enter") current?.click();
-  else if (event.key === "Escape") $("query").blur();
+  else if (event.key === "Escape") focusPane();
   else if (next?.href) {
     event.preventDefault();
     current.className = "";
@@ -54,5 +54,4 @@ function startSearch() {
   $("query").onkeydown = onSearchKey;
   $("query").onblur = () => ($("results").hidden = true);
   $("results").onmousedown = (event) => event.preventDefault(); // or the list closes before the click
-  $("results").onclick = () => $("query").blur();
 }

@@ -1,17 +1,20 @@
-// One file's source, the strip beside its scroll bar, and the detail of the selected line.
+// One file's source, its bar, and the strip beside its scroll bar.
 
 const CHUNK_ROWS = 100; // the browser lays out only the chunks in view
-const DIFF_CONTEXT = 3;
+const FOLD_CONTEXT = 3;
 const MAX_COLUMNS = 2000;
 
-const view = { file: null, number: 0, rows: new Map(), onlyDifferences: false };
+// A comparison or a patch can be folded to the lines that it is about.
+const foldsTo = report.base !== null ? { name: "differences", keeps: (line) => line?.diff }
+  : report.isPatch && { name: "changed lines", keeps: (line) => line };
+const view = { file: null, number: 0, rows: new Map(), folded: false };
 
 function numbersToShow(file) {
   const numbers = [...new Set([...file.texts.keys(), ...file.lines.keys()])].sort((a, b) => a - b);
-  if (!view.onlyDifferences) return numbers;
+  if (!view.folded) return numbers;
   return numbers.filter((number) => {
-    for (let near = number - DIFF_CONTEXT; near <= number + DIFF_CONTEXT; near++)
-      if (file.lines.get(near)?.diff) return true;
+    for (let near = number - FOLD_CONTEXT; near <= number + FOLD_CONTEXT; near++)
+      if (foldsTo.keeps(file.lines.get(near))) return true;
     return false;
   });
 }
@@ -26,27 +29,42 @@ function countCell(tally, className) {
   return cell;
 }
 
-function branchCell(branches) {
-  if (!branches) return el("span", "ways");
-  const sums = new Sums();
-  sums.addBranches(branches);
-  const { hit, missed, unsure, unprobeable } = sums.branches;
-  const all = hit + missed + unsure + unprobeable;
-  const title = `${hit} of ${all} ways followed, ${missed} not`;
+function branchCell(outcomes) {
+  if (!outcomes.length) return el("span", "ways");
+  const [hit, missed] = ["hit", "missed"].map((state) => outcomes.filter((way) => way.state === state).length);
+  const title = `${hit} of ${outcomes.length} branches were taken, and ${missed} were not`;
   return el("span", { className: hit && missed ? "ways partial" : "ways", title },
-    `${hit}/${all}${hit + missed < all ? "?" : ""}`);
+    `${hit}/${outcomes.length}${hit + missed < outcomes.length ? "?" : ""}`);
+}
+
+function timeCell(time) {
+  if (!time?.total) return el("span", "time");
+  return el("span", { className: "time", style: `--heat: ${time.total / report.slowest}` }, durationText(time.total));
+}
+
+function noteOf(line) {
+  if (!line.samples.length) return line.state !== "hit" && line.reason;
+  return line.samples.map(([text, atReturn], i) =>
+    (i && line.samples[i - 1][1] === atReturn ? "" : valuesLabel(atReturn)) + text).join("  |  ");
 }
 
 function sourceRow(file, number, code) {
   const line = file.lines.get(number);
-  const note = line && (line.samples.join("  |  ") || (line.state === "unprobeable" && line.reason));
-  return el("div", { className: `row ${line?.state ?? ""} ${line?.diff ? `only-${line.diff}` : ""}`, number },
-    el("a", { className: "line-number", href: address(file.path, number), tabIndex: -1 }, String(number)),
-    report.base !== null && [countCell(line?.base, "count base"),
-      el("span", "change", { here: "+", base: "−" }[line?.diff])],
-    countCell(line, "count"),
-    branchCell(file.branches.get(number)),
-    el("code", "", code),
+  const note = line && noteOf(line);
+  const diverges = file.path === report.divergence?.path && number === report.divergence.line;
+  const classes = ["row", line?.state, line?.diff && `only-${line.diff}`, diverges && "diverges"];
+
+  return el("div", { className: classes.filter(Boolean).join(" "), number },
+    el("span", "gutter",
+      el("a", { className: "line-number", href: address(file.path, number), tabIndex: -1 }, String(number)),
+      report.base !== null && [countCell(line?.base, "count base"),
+        el("span", "change", { here: "+", base: "−" }[line?.diff])],
+      report.isPatch && el("span", "changed", line && "+"),
+      countCell(line, "count"),
+      report.slowest && timeCell(line?.time),
+      branchCell(outcomesOf(file, number))),
+    // An empty element would be left out of a copy.
+    el("code", "", code.some(Boolean) ? code : el("br")),
     note && el("span", "note", note));
 }
 
@@ -99,52 +117,40 @@ function drawOverview(file, rows) {
   })));
 }
 
+// Its buttons are never replaced, so that one keeps the focus when it leads to another file.
 function drawFileBar(file) {
-  const jump = (text, title, key) => el("button", { title, onclick: () => KEYS[key]() }, text);
-  $("file-bar").replaceChildren(breadcrumbs(file.path),
-    el("span", "legend", el("b", "", percent(file.sums.lines)), STATES.map((state) =>
-      file.sums.lines[state] && el("span", `badge ${state}`, `${GLYPHS[state]} ${wholeNumber.format(file.sums.lines[state])} ${state}`))),
-    el("span", "actions",
-      report.base === null ? jump("Next missed", "Key: n", "n") : [jump("Next difference", "Key: d", "d"),
-        jump(view.onlyDifferences ? "Show everything" : "Only differences", "Key: o", "o")],
-      jump("Functions", "Key: f", "f")));
+  $("file-name").replaceChildren(breadcrumbs(file.path));
+  $("file-share").textContent = percent(file.sums.lines);
+  for (const state of STATES) {
+    const button = $(`next-${state}`);
+    button.textContent = `${GLYPHS[state]} ${wholeNumber.format(file.sums.lines[state])} ${state}`;
+    button.hidden = !file.sums.lines[state];
+  }
+  $("fold").textContent = view.folded ? "Show everything" : `Only ${foldsTo.name}`;
+}
+
+function headRow() {
+  const runHead = (name) => el("span", { className: "count", title: printable(name) }, el("span", "", name));
+  return el("div", "row head", el("span", "gutter", el("span", "line-number", "line"),
+    report.base !== null && [runHead(report.base), el("span", "change")],
+    report.isPatch && el("span", "changed"),
+    runHead(report.base === null ? "runs" : report.name),
+    report.slowest && el("span", "time", "time"),
+    el("span", "ways", "branch")));
 }
 
 function drawFile(file) {
   const rows = sourceRows(file);
-  const listing = el("div", { className: "listing", style: `--columns: ${widestLine(file)}` },
-    el("div", "row head", el("span", "line-number", "line"),
-      report.base !== null && [el("span", "count", "base"), el("span", "change")],
-      el("span", "count", "runs"), el("span", "ways", "ways")));
+  const head = headRow();
 
-  for (let i = 0; i < rows.length; i += CHUNK_ROWS) {
-    const chunk = rows.slice(i, i + CHUNK_ROWS);
-    listing.append(el("div", { className: "chunk", style: `--rows: ${chunk.length}` }, chunk));
-  }
-  if (!rows.length) listing.append(el("p", "", "No line of this file differs."));
+  // This holds the listing open to its widest line.
+  head.append(el("span", { style: `width: ${widestLine(file)}ch` }));
   view.file = file;
-  $("source").replaceChildren(listing);
+  $("source").replaceChildren(el("div", "listing", head, inChunks("div", rows, CHUNK_ROWS),
+    !rows.length && el("p", "", `This file has no ${foldsTo.name}.`)));
   $("source").scrollTo(0, 0);
   drawFileBar(file);
   drawOverview(file, rows);
-}
-
-function branchDetail({ column, ways }, file) {
-  return el("div", "", el("span", "faint", column ? `branch at column ${column}` : "branch"), ways.map((way) =>
-    el("span", "way", badge(way), way.taken ? " jumps" : " falls through", way.toLine && " to ", way.toLine &&
-      link(way.toPath === file.path ? `line ${way.toLine}` : `${way.toPath}:${way.toLine}`, way.toPath, way.toLine))));
-}
-
-function drawDetail(file, number) {
-  const line = file.lines.get(number);
-  const func = file.functions.findLast(({ first, last }) => first <= number && number <= last);
-  $("detail").replaceChildren(!number ? el("div", "faint", "Select a line for its branches, values and reasons.")
-    : el("div", "",
-      el("div", "", el("b", "", `${baseName(file.path)}:${number}`), func && [" in ", link(func.name, file.path, func.first)],
-        `: ${line ? describe(line) : "no traced code"}`, line?.reason && ` (${line.reason})`,
-        line?.base && `; in ${report.base}: ${describe(line.base)}`),
-      line?.samples.map((sample) => el("div", "sample", sample)),
-      file.branches.get(number)?.map((branch) => branchDetail(branch, file))));
 }
 
 function scrollToRow(row) {
@@ -154,9 +160,16 @@ function scrollToRow(row) {
     source.scrollTop += top - source.clientHeight / 3;
 }
 
-function showSource(file, number) {
-  if (view.onlyDifferences && number && !numbersToShow(file).includes(number)) {
-    view.onlyDifferences = false;
+// Where a file opens: at what the report is about, else at its first function.
+function openingLine(file) {
+  const lines = [...file.lines.values()];
+  return (foldsTo && lines.find(foldsTo.keeps)?.number) || (file.functions[0]?.first ?? lines[0]?.number);
+}
+
+// A click selects without scrolling, or the text would move under the second of a double click.
+function showSource(file, number, scrolls) {
+  if (view.folded && number && !numbersToShow(file).includes(number)) {
+    view.folded = false;
     view.file = null;
   }
   const fresh = file !== view.file;
@@ -166,6 +179,6 @@ function showSource(file, number) {
   view.rows.get(number)?.classList.add("selected");
   drawDetail(file, number);
 
-  const target = view.rows.get(number || (fresh && (file.functions[0]?.first ?? file.lines.keys().next().value)));
-  if (target) scrollToRow(target);
+  const target = view.rows.get(number) ?? (fresh && view.rows.get(openingLine(file)));
+  if (target && scrolls) scrollToRow(target);
 }

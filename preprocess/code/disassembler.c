@@ -233,7 +233,7 @@ static const char *why_unprobeable(const struct disassembler *disassembler,
 		return NULL;
 	}
 	/* A kernel that takes such a probe can recurse in it until it crashes. */
-	return "it is notrace";
+	return "the kernel marks its function notrace, and a probe there could crash it";
 }
 
 /* On arm64, a kernel function's DWARF starts after the nops that ftrace will use. */

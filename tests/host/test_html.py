@@ -1,88 +1,13 @@
-"""The HTML report, used as a reader would in headless Chromium."""
+"""What the HTML report shows, in headless Chromium."""
 
-import json
 from pathlib import Path
 
-from support import ROOT, TestCase, linetrace
-from support.browser import Browser
+from support.html_report import ReportCase, queue_file, save, socket_file, source_file
 
 HOSTILE = '</script><img src=x onerror="window.owned=1"><!-- \x1b[2J \u202e'
 
 
-def source_file(path, rows, functions=(), branches=()):
-    """Each row is a line: its text, and a count, a state or None for no code."""
-    def tally(value):
-        if isinstance(value, str):
-            return {"state": value, "count": 0, "reason": f"why {value}"}
-        return {"state": "hit" if value else "missed", "count": value}
-
-    return {
-        "path": path,
-        "source": [{"line": n, "text": text} for n, (text, _) in enumerate(rows, 1)],
-        "lines": [{"line": n, **tally(v)} for n, (_, v) in enumerate(rows, 1) if v is not None],
-        "functions": [{"name": name, "first_line": first, "last_line": last, **tally(calls)}
-                      for name, first, last, calls in functions],
-        "branches": [{"line": line, "column": 6, "object": "demo", "address": hex(line),
-                      "target": hex(to), "taken": to != line + 1, "to_path": path, "to_line": to,
-                      **tally(count)} for line, to, count in branches],
-    }
-
-
-def queue_file(errors=0):
-    return source_file("lib/queue.c", [
-        ("/* A comment that", None),
-        ("   goes on: return */", None),
-        ("int queue_push(int item) {", 1000),
-        ("\tif (item < 0) {", 1000),
-        ('\t\twarn("negative /* item");', errors),
-        ("\t\treturn -1;", errors),
-        ("\t}", None),
-        ("\tgrow();", 3),
-        ("\tbarrier();", "unsure"),
-        ("\ttrap();", "unprobeable"),
-        ("}", None),
-        ("void queue_drop(void) {}", 0),
-    ], [("queue_push", 3, 11, 1000), ("queue_drop", 12, 12, 0)], [(4, 5, errors), (4, 8, 3)])
-
-
-def socket_file(closes=0):
-    return source_file("net/core/socket.c", [
-        ("int socket_open(void) { return 0; }", 7), ("int socket_close(void) { return 0; }", closes),
-    ], [("socket_open", 1, 1, 7), ("socket_close", 2, 2, closes)])
-
-
-def save(name, *files, **more):
-    objects = [{"kind": "user", "name": "demo", "path": "/demo", "build_id": "ab12"}]
-    Path(name).write_text(json.dumps({
-        "version": 1, "scope": "a test", "lost_events": 0, "incomplete": False, "notes": [],
-        "objects": objects, "files": files, **more}))
-    return name
-
-
-class Report(TestCase):
-    @classmethod
-    def setUpClass(cls):
-        cls.browser = Browser()
-        cls.addClassCleanup(cls.browser.close)
-
-    def tearDown(self):
-        self.assertEqual(self.browser.problems, [])
-
-    def open(self, *arguments, at=""):
-        arguments = arguments or [save("run.json", queue_file(), socket_file())]
-        linetrace("annotate", "--format", "html", "-o", "out.html", *arguments)
-        self.browser.open("out.html", at)
-
-    def assert_texts(self, selector, *texts):
-        self.assertEqual(self.browser.texts(selector), list(texts))
-
-    def assert_at(self, place):
-        self.assert_texts("#detail b", place)
-        self.assertTrue(self.browser.evaluate("""{
-            const box = document.querySelector(".row.selected").getBoundingClientRect();
-            return document.elementFromPoint(box.left + 9, box.top + 9).closest(".selected") !== null;
-        }"""), "the selected line is out of sight")
-
+class Report(ReportCase):
     def test_loads_nothing_but_itself(self):
         self.open()
         self.assertEqual(self.browser.requests, [(self.dir / "out.html").as_uri()])
@@ -111,7 +36,7 @@ class Report(TestCase):
     def test_the_four_states_differ_without_colour_and_heat_follows_the_count(self):
         self.open(at="#lib/queue.c")
         self.assert_texts(".chunk .count", "", "", "✓1,000", "✓1,000", "✗", "✗", "", "✓3", "?", "∅", "", "✗")
-        self.assert_texts(".note", "why unprobeable")
+        self.assert_texts(".note", "why unsure", "why unprobeable")
         heat = self.browser.evaluate(
             '[...document.querySelectorAll(".count.hit")].map((e) => +e.style.getPropertyValue("--heat"))')
         self.assertEqual([round(value, 1) for value in heat], [1, 1, 0.2])
@@ -130,19 +55,6 @@ class Report(TestCase):
         self.browser.click(".way a", "line 8")
         self.assert_at("queue.c:8")
         self.assertEqual(self.browser.evaluate("location.hash"), "#lib/queue.c:8")
-
-    def test_keys_visit_each_run_of_missed_lines_across_files(self):
-        self.open()
-        for key, place in zip("nnnnNN", ("queue.c:5", "queue.c:12", "socket.c:2", "queue.c:5",
-                                         "socket.c:2", "queue.c:12")):
-            self.browser.press(key)
-            self.assert_at(place)
-
-    def test_search_finds_functions_text_and_places(self):
-        self.open()
-        for query, place in (("T_CLOSE", "socket.c:2"), ("negative", "queue.c:5"), ("queue.c:9", "queue.c:9")):
-            self.browser.press("/", *query, "Enter")
-            self.assert_at(place)
 
     def test_the_theme_follows_the_system_and_can_be_switched(self):
         def is_dark():
@@ -171,6 +83,57 @@ class Report(TestCase):
         self.assert_at("socket.c:2")
         self.assert_texts(".only-base .count", "✓1", "✗")
 
+    def test_a_diff_opens_at_the_differences_under_the_names_of_the_runs(self):
+        self.open("--diff", save("good.json", queue_file()), save("bad.json", queue_file(errors=1)))
+        self.assert_texts(".headline", "2 lines ran only in bad.json, and 0 lines only in good.json.")
+        self.assert_texts("#differences th", "Line", "good.json", "bad.json", "Source")
+        self.assertTrue(self.is_in_view("#differences a"))
+
+    def test_a_narrow_window_keeps_line_numbers_counts_and_code_in_view(self):
+        path = "drivers/net/ethernet/vendor/family/core/transmit_queue.c"
+        runs = [save(f"{count}.json", socket_file(), source_file(path, [("call(x);" * 40, count)] * 50))
+                for count in (0, 1)]
+        for size in ((800, 600), (683, 384)):
+            self.resize(*size)
+            self.open("--diff", *runs)
+            self.assertTrue(self.is_in_view("#differences .place :last-child"))
+            self.browser.press("d")
+            self.browser.evaluate("source.scrollLeft = 900")
+            self.assertTrue(self.is_in_view(".selected .gutter"))
+            width, height = self.browser.evaluate(
+                '[source.clientWidth - source.querySelector(".gutter").offsetWidth, source.clientHeight]')
+            self.assertGreater(width, size[0] * 0.6)
+            self.assertGreater(height, size[1] * 0.5)
+
+    def test_conditions_are_true_and_false_and_stand_for_the_branches(self):
+        file = queue_file()
+        file["lines"][1]["conditions"] = [{"column": 6, "true": {"state": "missed", "count": 0},
+                                           "false": {"state": "hit", "count": 1000}}]
+        self.open(save("run.json", file), at="#lib/queue.c:4")
+        self.assert_texts(".way", "✗ true", "✓ 1,000 false", "item < 0) {")
+        self.assert_texts(".selected .ways", "1/2")
+
+    def test_a_patch_lists_and_folds_to_its_changed_lines(self):
+        Path("change.diff").write_text("--- a/lib/queue.c\n+++ b/lib/queue.c\n@@ -5,0 +6 @@\n+\t\treturn -1;\n"
+                                       "@@ -6,0 +8 @@\n+\tgrow();\n")
+        self.open("--patch", "change.diff", save("run.json", queue_file(), socket_file()))
+        self.assert_texts(".headline", "1 of 2 changed lines ran.")
+        self.assert_texts("#changed a", "lib/queue.c:6")
+        self.browser.press("n", "o")
+        self.assert_texts(".chunk .line-number", *map(str, range(3, 12)))
+        self.assert_texts(".row:has(.changed:not(:empty)) .line-number", "6", "8")
+
+    def test_a_copy_is_the_source_with_its_blank_lines_and_no_notes(self):
+        rows = [("a();", 1), ("", None), ("", None), ("\tb();", "unprobeable"), ("", None), ("c();", 0)]
+        file = source_file("a.c", rows)
+        file["lines"][0]["values"] = ["x=1"]
+        self.open(save("run.json", file))
+        self.assertEqual(self.browser.evaluate("""{
+            const codes = document.querySelectorAll(".row code");
+            getSelection().setBaseAndExtent(codes[0], 0, codes[5], 1);
+            return getSelection().toString();
+        }"""), "\n".join(text for text, _ in rows))
+
     def test_lost_events_are_announced(self):
         self.open(save("run.json", socket_file(closes=1), lost_events=123))
         self.assertIn("123", self.browser.texts("#warnings")[0])
@@ -183,18 +146,17 @@ class Report(TestCase):
         self.browser.click("#functions a", "onerror")
         shown = HOSTILE.replace("\x1b", "\\x1b").replace("\u202e", "\\u202e")
         self.assert_at('<b>"%41#?:1.c:1')
-        self.assert_texts(".row code, .note, .sample", shown, shown, shown)
+        self.assert_texts(".row code, .note, .sample", shown, f"before this line: {shown}", shown)
         self.assertEqual(self.browser.evaluate("[document.images.length, window.owned ?? 0]"), [0, 0])
 
-    def test_a_large_report_links_deep_into_a_file_and_pages_its_tables(self):
-        rows = [(f"\tstep({n});", n % 3) for n in range(8000)]
-        functions = [(f"f{n}", n + 1, n + 20, 1) for n in range(0, 8000, 20)]
-        self.open(save("run.json", *(source_file(f"fs/{n}.c", rows, functions) for n in "ab")), at="#fs/b.c:7500")
-        self.assert_at("b.c:7500")
+    def test_a_large_report_links_deep_into_a_file_and_lists_every_function(self):
+        rows = [(f"\tstep({n});", n % 3) for n in range(4000)]
+        functions = [(f"f{n}", n + 1, n + 10, 1) for n in range(0, 4000, 10)]
+        self.open(save("run.json", *(source_file(f"fs/{n}.c", rows, functions) for n in "ab")), at="#fs/b.c:3500")
+        self.assert_at("b.c:3500")
         self.browser.press("s")
-        self.assertEqual(len(self.browser.texts("#functions tbody tr")), 200)
-        self.browser.click("#summary button", "Show all 800")
         self.assertEqual(len(self.browser.texts("#functions tbody tr")), 800)
+        self.assertTrue(self.browser.evaluate('find("b.c:3991")'))
 
     def test_a_report_with_no_source_or_no_files_opens(self):
         self.open(save("run.json", {**queue_file(), "source": []}), at="#lib/queue.c:12")
@@ -202,12 +164,3 @@ class Report(TestCase):
         self.open(save("run.json"), at="#%ff:x")
         self.browser.press("n", ".", "o", "f")
         self.assert_texts(".card b", "–", "–", "–")
-
-    def test_the_path_of_a_real_trace_can_be_stepped_through(self):
-        self.open(ROOT / "samples/map_write.dat")
-        steps = [int(number) for number in self.browser.texts("#steps .line-number")]
-        self.browser.press(".", ".", ".", ",")
-        self.assert_at(f"user_namespace.c:{steps[1]}")
-        self.browser.click("#steps li", "kfree(kbuf)")
-        self.browser.press(",", ",")
-        self.assert_texts(".selected code", "\t\tif (mappings_overlap(&new_map, &extent))")

@@ -9,6 +9,9 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from support import wait_until
+
+NAMED_KEYS = {"Enter": {"text": "\r"}, "PageDown": {"windowsVirtualKeyCode": 34}}
 FLAGS = ("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update", "--disable-dev-shm-usage",
          "--host-resolver-rules=MAP * ~NOTFOUND", "--remote-debugging-pipe")
@@ -33,6 +36,9 @@ class Browser:
         for domain in ("Page", "Runtime", "Log", "Network"):
             self.call(f"{domain}.enable")
         self.call("Emulation.setFocusEmulationEnabled", enabled=True)
+        self.resize(width, height)
+
+    def resize(self, width, height):
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=height,
                   deviceScaleFactor=1, mobile=False)
 
@@ -72,6 +78,15 @@ class Browser:
             while not self.loaded:
                 self.receive()
 
+    def reload(self):
+        self.loaded = False
+        self.call("Page.reload")
+        while not self.loaded:
+            self.receive()
+
+    def wait_for(self, condition):
+        wait_until(lambda: self.evaluate(condition))
+
     def evaluate(self, expression):
         """The value of a JavaScript expression, once pending events have been handled and drawn."""
         reply = self.call("Runtime.evaluate", returnByValue=True, awaitPromise=True, expression=(
@@ -85,23 +100,24 @@ class Browser:
 
     def press(self, *keys):
         for key in keys:
-            text = {"text": key} if len(key) == 1 else {}
+            text = {"text": key} if len(key) == 1 else NAMED_KEYS.get(key, {})
             self.call("Input.dispatchKeyEvent", type="keyDown", key=key, **text)
             self.call("Input.dispatchKeyEvent", type="keyUp", key=key)
         self.evaluate("0")
 
-    def click(self, selector, text=""):
-        """Clicks, with the mouse, the first match that holds the text."""
+    def click(self, selector, text="", count=1, offset=20):
+        """Clicks, with the mouse, the first match that holds the text, near its left end."""
         point = self.evaluate(f"""{{
             const node = [...document.querySelectorAll({json.dumps(selector)})]
                 .find((e) => e.textContent.includes({json.dumps(text)}));
             node.scrollIntoView({{ block: "nearest" }});
             const box = node.getBoundingClientRect();
-            return {{ x: box.left + Math.min(box.width / 2, 20), y: box.top + box.height / 2 }};
+            return {{ x: box.left + Math.min(box.width / 2, {offset}), y: box.top + box.height / 2 }};
         }}""")
-        for kind in ("mousePressed", "mouseReleased"):
-            self.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **point)
-        self.evaluate("0")
+        for number in range(1, count + 1):
+            for kind in ("mousePressed", "mouseReleased"):
+                self.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=number, **point)
+            self.evaluate("0")
 
     def screenshot(self, path):
         self.evaluate("0")
