@@ -112,6 +112,7 @@ static int cover_run(char **words, GError **error)
 	if (!command)
 		return STATUS_USAGE;
 	scope.command = *command ? command : NULL;
+	plan.options.finder.process = scope_task(&scope);
 	if (plan.options.stacks)
 		return fail_usage(error,
 				  "cover only counts, so it has no stacks\n"

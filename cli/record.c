@@ -68,6 +68,11 @@ static bool arguments_parse(struct record_arguments *arguments, char **words, GE
 		return false;
 	arguments->scope.command = *command ? command : NULL;
 	arguments->scope.user = arguments->tracecmd->user;
+
+	const struct scope_options traced =
+		recording_traced_scope(arguments->tracecmd, &arguments->scope);
+
+	arguments->plan->options.finder.process = scope_task(&traced);
 	return plan_load_patch(arguments->plan, error) && plan_check(arguments->plan, error) &&
 	       arguments_agree(arguments, error) && scope_check(&arguments->scope, error);
 }

@@ -68,6 +68,7 @@ static int stream_main(char **words, GError **error)
 	if (!command)
 		return STATUS_USAGE;
 	scope.command = *command ? command : NULL;
+	plan.options.finder.process = scope_task(&scope);
 	if (!plan_check(&plan, error) || !scope_check(&scope, error) ||
 	    !output_check(stream.output, error))
 		return STATUS_FAILED;

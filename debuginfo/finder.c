@@ -8,6 +8,7 @@
 #include "debuginfo/module.h"
 #include "debuginfo/object_private.h"
 #include "debuginfo/program.h"
+#include "debuginfo/program_search.h"
 #include "lib/util/error.h"
 #include "lib/util/log.h"
 #include "lib/util/progress.h"
@@ -56,7 +57,8 @@ static struct object *finder_keep(struct finder *finder, struct object *object)
 static struct object *finder_program(struct finder *finder, const char *name, GError **error)
 {
 	struct object *object = g_hash_table_lookup(finder->programs, name);
-	g_autofree char *path = object ? NULL : program_locate(name, error);
+	g_autofree char *path =
+		object ? NULL : program_search(name, finder->options.process, error);
 
 	if (!path)
 		return object;

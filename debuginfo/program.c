@@ -7,6 +7,7 @@
 
 #include "debuginfo/debug_file.h"
 #include "debuginfo/package_names.h"
+#include "debuginfo/process_maps.h"
 #include "lib/util/error.h"
 #include "lib/util/inode.h"
 
@@ -59,13 +60,6 @@ static char *resolve_in_root(const char *path, size_t root)
 	return left->len ? NULL : g_strdup(done->str);
 }
 
-static bool same_file(const char *a, const char *b)
-{
-	struct stat first, second;
-
-	return !stat(a, &first) && !stat(b, &second) && inode_is_same(&first, &second);
-}
-
 /* The length of "/proc/PID" if `path` is the kernel's link to a file that the process maps, or 0.
  */
 static size_t mapped_file_prefix(const char *path)
@@ -82,9 +76,9 @@ static char *resolve_mapped_file(const char *path)
 	g_autofree char *process = g_strndup(path, mapped_file_prefix(path));
 	g_autofree char *inside = g_strconcat(process, "/root", target, NULL);
 
-	if (target && same_file(path, target))
+	if (target && paths_are_same_file(path, target))
 		return g_steal_pointer(&target);
-	return g_strdup(same_file(path, inside) ? inside : path);
+	return g_strdup(paths_are_same_file(path, inside) ? inside : path);
 }
 
 /* Where the file is, or for such a link where it was, as a path that we can use. */
@@ -100,10 +94,10 @@ static char *program_place(const char *path)
 
 	if (g_str_has_suffix(target, PROC_DELETED))
 		target[strlen(target) - strlen(PROC_DELETED)] = '\0';
-	return g_strconcat(same_file(root, "/") ? "" : root, target, NULL);
+	return g_strconcat(paths_are_same_file(root, "/") ? "" : root, target, NULL);
 }
 
-static char *resolve(const char *path, GError **error)
+char *program_resolve(const char *path, GError **error)
 {
 	size_t root = process_prefix(path, "/root");
 	char *real = root			? resolve_in_root(path, root)
@@ -113,95 +107,6 @@ static char *resolve(const char *path, GError **error)
 	if (!real)
 		(void)fail(error, "cannot open %s: %s", path, g_strerror(errno));
 	return real;
-}
-
-/*
- * "libc" names libc.so.6 and libc-2.31.so. libc.so is a linker script, and other ELF classes exist.
- */
-static bool library_fits(const char *name, const char *path)
-{
-	const char *base = strrchr(path, '/');
-
-	if (!base || !g_str_has_prefix(base + 1, name))
-		return false;
-
-	const char *rest = base + 1 + strlen(name);
-	bool versioned = (*rest == '-' || *rest == '.') && g_ascii_isdigit(rest[1]);
-
-	if (!strstr(base, ".so") || (*rest && !versioned && !g_str_has_prefix(rest, ".so")))
-		return false;
-
-	g_autoptr(ElfFile) file = elf_file_open(path, NULL);
-
-	return file && file->header.e_ident[EI_CLASS] == ELFCLASS64;
-}
-
-static char *library_in_directory(const char *name, const char *directory)
-{
-	g_autoptr(GDir) listing = g_dir_open(directory, 0, NULL);
-	char *best = NULL;
-
-	for (const char *entry; listing && (entry = g_dir_read_name(listing));) {
-		g_autofree char *path = g_build_filename(directory, entry, NULL);
-
-		if ((!best || strverscmp(path, best) > 0) && library_fits(name, path)) {
-			g_free(best);
-			best = g_steal_pointer(&path);
-		}
-	}
-	return best;
-}
-
-/* ldconfig prints "\tlibc.so.6 (libc6,x86-64) => /lib/x86_64-linux-gnu/libc.so.6". */
-static char *library_in_loader_cache(const char *name)
-{
-	const char *argv[] = { "/sbin/ldconfig", "-p", NULL };
-	g_autofree char *out = NULL;
-
-	if (!g_spawn_sync(NULL, (char **)argv, NULL, G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, &out,
-			  NULL, NULL, NULL))
-		return NULL;
-
-	g_auto(GStrv) lines = g_strsplit(out, "\n", -1);
-
-	for (char **line = lines; *line; line++) {
-		const char *path = strstr(*line, " => ");
-
-		if (path && library_fits(name, path + 4))
-			return g_strdup(path + 4);
-	}
-	return NULL;
-}
-
-static char *library_locate(const char *name)
-{
-	g_auto(GStrv) directories = g_strsplit(g_getenv("LD_LIBRARY_PATH") ?: "", ":", -1);
-	char *found = NULL;
-
-	for (char **directory = directories; *directory && !found; directory++)
-		found = library_in_directory(name, *directory);
-	return found ?: library_in_loader_cache(name);
-}
-
-char *program_locate(const char *name, GError **error)
-{
-	if (strchr(name, '/'))
-		return resolve(name, error);
-
-	g_autofree char *found = g_find_program_in_path(name);
-
-	if (!found && g_file_test(name, G_FILE_TEST_IS_REGULAR))
-		found = g_strdup(name);
-	if (!found && *name)
-		found = library_locate(name);
-	if (found)
-		return resolve(found, error);
-	(void)fail(
-		error,
-		"no program or library '%s' is on PATH, in this directory or known to the loader\n"
-		"  give -x its path",
-		name);
-	return NULL;
 }
 
 static bool program_check(const struct elf_file *file, GError **error)

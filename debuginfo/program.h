@@ -3,13 +3,10 @@
 
 #include "debuginfo/object.h"
 
-/* What /proc adds to the path of a file that has been deleted or replaced. */
-#define PROC_DELETED " (deleted)"
+/* As realpath(), but a path through /proc/PID still leads to that process's file. */
+char *program_resolve(const char *path, GError **error);
 
-/* The absolute path of a path, a name on PATH, or a library's name such as "libc". */
-char *program_locate(const char *name, GError **error);
-
-/* `path` is one that program_locate() gave. */
+/* `path` is one that program_resolve() or program_search() gave. */
 struct object *program_open(const char *path, GError **error);
 
 /*

@@ -32,3 +32,13 @@ unsigned int probes_monitor_warn(const GArray *gaps, unsigned int first)
 			   g_array_index(gaps, struct probe_gap, i).reason);
 	return gaps->len;
 }
+
+void probes_monitor_warn_never_ran(const struct probe_monitor *monitor, const struct map *map)
+{
+	for (uint32_t i = 0; i < map->objects->len; i++)
+		if (probe_monitor_never_ran(monitor, i))
+			log_notice(
+				"%s never ran: no task in scope executed or loaded that file\n"
+				"  another copy of it has no probes; give -x the path of the one that runs",
+				map_object(map, i)->path);
+}

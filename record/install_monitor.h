@@ -10,3 +10,6 @@ struct probe_monitor *probes_monitor_new(const struct probes *probes, const stru
 
 /* Logs each gap from number `first` on, and returns the number of gaps. */
 unsigned int probes_monitor_warn(const GArray *gaps, unsigned int first);
+
+/* At the end of the run, after a check: logs each probed program that never ran. */
+void probes_monitor_warn_never_ran(const struct probe_monitor *monitor, const struct map *map);

@@ -8,6 +8,7 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
+#include "debuginfo/process_maps.h"
 #include "lib/util/inode.h"
 #include "lib/util/log.h"
 #include "record/host/tracefs.h"
@@ -35,6 +36,7 @@ struct monitored_object {
 	bool existed;
 	struct stat identity; /* of a program, or of a module's directory in sysfs */
 	int open_wd;	      /* watches a program until it is first opened, else -1 */
+	char *unprobed_copy;  /* the reason for a gap, if a process in scope runs one; or NULL */
 };
 
 /* A setting that stops some or all kprobes while it is 0. */
@@ -148,49 +150,96 @@ static bool object_stat(const struct map_object *object, struct stat *status)
 	return object->kind != OBJECT_KERNEL && stat(path, status) == 0;
 }
 
-/* The name can differ by a link, and the inode by an overlay, so either will do. */
-static bool task_maps_object(pid_t task, const struct map_object *object, ino_t inode)
+/* The processes that are running as the run starts, and are in its scope. */
+static GArray *scope_list_processes(const struct scope_options *scope)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/maps", task);
-	g_autofree char *number = g_strdup_printf(" %ju ", (uintmax_t)inode);
-	g_autofree char *maps = NULL;
+	GArray *processes = array_new(pid_t);
+	g_autoptr(GDir) proc =
+		scope_kind(scope) == SCOPE_SYSTEM ? g_dir_open("/proc", 0, NULL) : NULL;
 
-	return g_file_get_contents(path, &maps, NULL, NULL) &&
-	       (strstr(maps, object->path) || strstr(maps, number));
+	if (scope_task(scope))
+		(void)array_add(pid_t, processes, scope_task(scope));
+	for (const char *name; proc && (name = g_dir_read_name(proc));) {
+		pid_t process = (pid_t)strtol(name, NULL, 10);
+
+		if (process && process != getpid())
+			g_array_append_val(processes, process);
+	}
+	return processes;
 }
 
-static bool scope_maps_object(const struct scope_options *scope, const struct map_object *object,
-			      ino_t inode)
+/*
+ * A file of the same name counts as a copy in a process that the user chose. Across the system,
+ * such files are other programs, or other containers' own, unless they were at the same path.
+ */
+static bool mapping_is_copy(const struct process_mapping *mapping, const struct map_object *object,
+			    bool chosen)
 {
-	if (scope_kind(scope) == SCOPE_COMMAND)
-		return false;
-	if (scope_kind(scope) != SCOPE_SYSTEM)
-		return task_maps_object(scope->pid ?: scope->tid, object, inode);
+	if (chosen)
+		return program_names_agree(mapping->path, object->name);
 
-	g_autoptr(GDir) proc = g_dir_open("/proc", 0, NULL);
+	g_autofree char *directory = mapping->deleted ? g_path_get_dirname(object->path) : NULL;
+	g_autofree char *its_directory =
+		mapping->deleted ? g_path_get_dirname(mapping->path) : NULL;
 
-	for (const char *name; proc && (name = g_dir_read_name(proc));) {
-		pid_t task = (pid_t)strtol(name, NULL, 10);
+	return directory && g_str_equal(directory, its_directory) &&
+	       program_names_agree(mapping->path, object->path);
+}
 
-		if (task && task != getpid() && task_maps_object(task, object, inode))
-			return true;
+static void monitor_inspect_process(struct probe_monitor *monitor, pid_t process, bool chosen)
+{
+	g_autoptr(GArray) mappings = process_maps_read(process);
+
+	map_each (object, monitor->map) {
+		struct monitored_object *monitored =
+			&monitor->objects[map_object_index(monitor->map, object)];
+
+		if (object->kind != OBJECT_USER)
+			continue;
+		array_each (struct process_mapping, mapping, mappings) {
+			/* Comparing files takes two stat() calls, too many for a whole system. */
+			if (!chosen && !program_names_agree(mapping->path, object->name) &&
+			    mapping->inode != monitored->identity.st_ino)
+				continue;
+			if (process_mapping_is_of(mapping, object->path))
+				monitored->open_wd = -1;
+			else if (!monitored->unprobed_copy &&
+				 mapping_is_copy(mapping, object, chosen))
+				monitored->unprobed_copy = g_strdup_printf(
+					"process %d runs %s copy of %s, which has no probes; -x %s names it",
+					process, mapping->deleted ? "an older" : "another",
+					object->name, mapping->link);
+		}
 	}
-	return false;
 }
 
 /* execve() and the dynamic linker both open the file. */
-static struct monitored_object monitored_object_new(int inotify, const struct map_object *object,
-						    const struct scope_options *scope)
+static struct monitored_object monitored_object_new(int inotify, const struct map_object *object)
 {
 	struct monitored_object monitored = { .open_wd = -1 };
 
 	monitored.existed = object_stat(object, &monitored.identity);
-	if (object->kind == OBJECT_USER && monitored.existed) {
+	if (object->kind == OBJECT_USER && monitored.existed)
 		monitored.open_wd = inotify_add_watch(inotify, object->path, IN_OPEN | IN_ONESHOT);
-		if (scope_maps_object(scope, object, monitored.identity.st_ino))
-			monitored.open_wd = -1;
-	}
 	return monitored;
+}
+
+static void monitor_add_objects(struct probe_monitor *monitor, const struct scope_options *scope)
+{
+	bool any_program = false;
+
+	map_each (object, monitor->map) {
+		monitor->objects[map_object_index(monitor->map, object)] =
+			monitored_object_new(monitor->inotify, object);
+		any_program |= object->kind == OBJECT_USER;
+	}
+	if (!any_program)
+		return;
+
+	g_autoptr(GArray) processes = scope_list_processes(scope);
+
+	array_each (pid_t, process, processes)
+		monitor_inspect_process(monitor, *process, *process == scope_task(scope));
 }
 
 struct probe_monitor *probe_monitor_new(const struct map *map, const struct scope_options *scope)
@@ -214,9 +263,7 @@ struct probe_monitor *probe_monitor_new(const struct map *map, const struct scop
 	g_array_set_clear_func(monitor->files, watched_file_clear);
 	g_array_set_clear_func(monitor->gaps, probe_gap_clear);
 	monitor_open_kmsg(monitor);
-	map_each (object, map)
-		monitor->objects[map_object_index(map, object)] =
-			monitored_object_new(inotify, object, scope);
+	monitor_add_objects(monitor, scope);
 	return monitor;
 }
 
@@ -232,6 +279,8 @@ void probe_monitor_free(struct probe_monitor *monitor)
 	watched_file_clear(&monitor->ftrace.file);
 	g_array_unref(monitor->files);
 	g_array_unref(monitor->gaps);
+	for (uint32_t i = 0; i < monitor->map->objects->len; i++)
+		g_free(monitor->objects[i].unprobed_copy);
 	g_free(monitor->objects);
 	g_free(monitor);
 }
@@ -393,6 +442,8 @@ static void monitor_check_object(struct probe_monitor *monitor, const struct map
 	bool user = object->kind == OBJECT_USER;
 	struct stat now;
 
+	if (monitored->unprobed_copy)
+		monitor_add_gap(monitor, monitored->unprobed_copy, site_is_in_object, object);
 	if (!monitored->existed ||
 	    (object_stat(object, &now) ? inode_is_same(&now, &monitored->identity) : user))
 		return;

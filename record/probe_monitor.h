@@ -1,7 +1,8 @@
 /*
  * Notices what makes armed probes miss hits without any error from the kernel: kprobes or ftrace
- * switched off, a module unloaded, a program replaced by a new file, or another tool writing to our
- * control files. Create it once the probes are armed, and check it before they are disarmed.
+ * switched off, a module unloaded, a program replaced by a new file, a process that runs another
+ * copy of it, or another tool writing to our control files. Create it once the probes are armed,
+ * and check it before they are disarmed.
  */
 #pragma once
 

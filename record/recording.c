@@ -38,11 +38,23 @@ bool recording_check(const struct tracecmd_options *tracecmd, const struct scope
 	return tracecmd->remote || output_check(tracecmd->output ?: DEFAULT_OUTPUT, error);
 }
 
+struct scope_options recording_traced_scope(const struct tracecmd_options *tracecmd,
+					    const struct scope_options *scope)
+{
+	struct scope_options traced = *scope;
+
+	if (tracecmd->pids->len == 1 && !tracecmd->follow)
+		traced.pid = g_array_index(tracecmd->pids, pid_t, 0);
+	else if (!scope_task(scope))
+		traced.all = !tracecmd->follow || tracecmd->pids->len;
+	return traced;
+}
+
 /* Turns -F, --pid and --tid into trace-cmd's -P. */
 static bool recording_set_scope(const struct recording *recording, GError **error)
 {
 	const struct scope_options *scope = run_scope(recording->run);
-	pid_t pid = scope->pid ?: scope->tid;
+	pid_t pid = scope_task(scope);
 
 	if (recording->options->follow) {
 		pid = scope_kernel_pid(recording->probes->session,
@@ -164,8 +176,10 @@ static bool recording_record(const struct recording *recording,
 	if (!tracecmd || !recording_arm(recording, error))
 		return false;
 
-	g_autoptr(ProbeMonitor) monitor = probes_monitor_new(
-		probes, recording->map, run_scope(recording->run), recording->instance);
+	const struct scope_options traced =
+		recording_traced_scope(recording->options, run_scope(recording->run));
+	g_autoptr(ProbeMonitor) monitor =
+		probes_monitor_new(probes, recording->map, &traced, recording->instance);
 
 	run_prime(recording->run);
 	tracecmd_set_tracing(recording->options, true);
@@ -180,6 +194,7 @@ static bool recording_record(const struct recording *recording,
 	probes_disable(probes, recording->instance, NULL);
 	late_cpus_check(recording, late_cpus, gaps);
 	probes_monitor_warn(gaps, 0);
+	probes_monitor_warn_never_ran(monitor, recording->map);
 	if (gaps->len)
 		gaps_embed(probes, gaps);
 	if (missed)

@@ -20,6 +20,10 @@ struct recording_options {
 bool recording_check(const struct tracecmd_options *tracecmd, const struct scope_options *scope,
 		     GError **error);
 
+/* Whose hits are recorded. As with trace-cmd, a COMMAND narrows that only under -F. */
+struct scope_options recording_traced_scope(const struct tracecmd_options *tracecmd,
+					    const struct scope_options *scope);
+
 /* Starts the run, and returns when the trace is saved and the session has ended. */
 bool recording_run(struct run *run, struct map *map, const struct recording_options *options,
 		   GError **error);

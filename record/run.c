@@ -106,15 +106,10 @@ static bool task_has_exited(pid_t pid)
 	       (strstr(status, "\nState:\tZ") && strstr(status, "\nThreads:\t1\n"));
 }
 
-static pid_t run_scope_task(const struct run *run)
-{
-	return run->options.scope->pid ?: run->options.scope->tid;
-}
-
 static bool run_target_has_exited(struct run *run)
 {
 	if ((run->child && child_has_exited(run->child)) ||
-	    (run_scope_task(run) && task_has_exited(run_scope_task(run))))
+	    (scope_task(run->options.scope) && task_has_exited(scope_task(run->options.scope))))
 		return true;
 	if (!run->awaited_tasks)
 		return false;
@@ -141,7 +136,8 @@ static enum run_state run_check(struct run *run)
 
 enum run_state run_wait(struct run *run, GPollFD *fds, unsigned int count, int timeout_ms)
 {
-	int longest_ms = run_scope_task(run) || run->awaited_tasks ? TASK_POLL_MS : G_MAXINT;
+	int longest_ms =
+		scope_task(run->options.scope) || run->awaited_tasks ? TASK_POLL_MS : G_MAXINT;
 	gint64 until = timeout_ms < 0
 			       ? G_MAXINT64
 			       : g_get_monotonic_time() + timeout_ms * G_TIME_SPAN_MILLISECOND;

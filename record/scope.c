@@ -51,7 +51,7 @@ static bool proc_is_ours(void)
 
 static bool task_check(const struct scope_options *options, GError **error)
 {
-	pid_t task = options->pid ? options->pid : options->tid;
+	pid_t task = scope_task(options);
 	g_autofree char *leader = task_status(task, "Tgid:");
 
 	if (!proc_is_ours())
@@ -96,7 +96,7 @@ static char *command_describe(char *const *command)
 char *scope_describe(const struct scope_options *options)
 {
 	g_autofree char *command = options->command ? command_describe(options->command) : NULL;
-	g_autofree char *name = task_status(options->pid ? options->pid : options->tid, "Name:");
+	g_autofree char *name = task_status(scope_task(options), "Name:");
 	GString *text = g_string_new(NULL);
 
 	switch (scope_kind(options)) {
@@ -122,7 +122,7 @@ struct watch_options scope_watch(const struct scope_options *options, struct chi
 {
 	return (struct watch_options){ .child = child,
 				       .duration = options->duration,
-				       .pid = options->pid ? options->pid : options->tid };
+				       .pid = scope_task(options) };
 }
 
 static bool process_list_threads(pid_t pid, GArray *threads, GError **error)

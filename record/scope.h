@@ -23,6 +23,12 @@ enum scope_kind {
 
 enum scope_kind scope_kind(const struct scope_options *options);
 
+/* The task of --pid or --tid, or 0. */
+static inline pid_t scope_task(const struct scope_options *options)
+{
+	return options->pid ?: options->tid;
+}
+
 /* Fails with ERROR_USAGE if the options disagree, and otherwise if their task or user does not
  * exist. */
 bool scope_check(const struct scope_options *options, GError **error);

@@ -12,6 +12,7 @@
 #include "lib/util/log.h"
 #include "lib/util/output.h"
 #include "record/host/pipeline.h"
+#include "record/host/running_kernel.h"
 #include "record/host/signals.h"
 #include "record/host/tracefs.h"
 #include "record/install_monitor.h"
@@ -29,6 +30,7 @@
 struct stream {
 	const struct stream_options *options;
 	struct run *run;
+	const struct map *map;
 	const char *instance;
 	struct probes *probes;
 	struct live *live;
@@ -100,7 +102,7 @@ static void symbols_load(const struct map *map, struct tep_handle *formats)
 
 	map_each (type, map)
 		if (type->format == FORMAT_SYMBOL && !symbols &&
-		    g_file_get_contents("/proc/kallsyms", &symbols, NULL, NULL))
+		    (symbols = running_kernel_symbols()))
 			tep_parse_kallsyms(formats, symbols);
 }
 
@@ -150,6 +152,7 @@ static bool stream_stop(struct stream *stream, GError **error)
 	if (!control_write(stream->instance, "tracing_on", "0", error))
 		return false;
 	stream_log_gaps(stream);
+	probes_monitor_warn_never_ran(stream->monitor, stream->map);
 	return probes_disable(stream->probes, stream->instance, error);
 }
 
@@ -287,11 +290,11 @@ static bool stream_pump(struct stream *stream, GError **error)
 }
 
 /* The header goes first, so that it comes before anything that COMMAND prints. */
-static bool stream_start(struct stream *stream, const struct map *map, GError **error)
+static bool stream_start(struct stream *stream, GError **error)
 {
 	const struct scope_options *scope = run_scope(stream->run);
 
-	stream->monitor = probes_monitor_new(stream->probes, map, scope, stream->instance);
+	stream->monitor = probes_monitor_new(stream->probes, stream->map, scope, stream->instance);
 	if (!output_publish(stream->output, error) || !stream_flush(stream, error))
 		return false;
 	run_prime(stream->run);
@@ -311,10 +314,11 @@ static bool stream_print(struct run *run, struct map *map, const struct stream_o
 	g_auto(Stream) stream = {
 		.options = options,
 		.run = run,
+		.map = map,
 		.pending = g_string_new(options->header ? options->format->header : NULL),
 	};
 
-	if (!stream_arm(&stream, map, error) || !stream_start(&stream, map, error) ||
+	if (!stream_arm(&stream, map, error) || !stream_start(&stream, error) ||
 	    !stream_pump(&stream, error))
 		return false;
 	if (stream.lost)

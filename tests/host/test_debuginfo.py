@@ -45,6 +45,17 @@ class Programs(TestCase):
                 self.assertEqual(traceable(name, "aliased", env=env), {"real_work"})
         self.assertIn("no program or library 'libwor'", failure("-x", "libwor", "-L", "f", env=env))
 
+    def test_a_name_that_fits_several_libraries_is_refused(self):
+        library = build("library")
+        names = ["libwork-2.40-arm64.so", "libwork-2.40-system.so", "libwork.so.1"]
+        for name in names:
+            Path(name).write_bytes(library.read_bytes())
+        Path("libwork.so").symlink_to(names[2])
+        env = {"LD_LIBRARY_PATH": str(self.dir)}
+        self.assertRegex(failure("-x", "libwork", "-L", "aliased", env=env),
+                         "(?s)matches 3 libraries.*" + ".*".join(names))
+        self.assertEqual(traceable("libwork-2.40-system", "aliased", env=env), {"real_work"})
+
     def test_a_path_under_a_process_root_stays_there(self):
         program = build("gcc")
         Path("link").symlink_to(program)
