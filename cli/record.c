@@ -77,11 +77,6 @@ static bool arguments_parse(struct record_arguments *arguments, char **words, GE
 	       arguments_agree(arguments, error) && scope_check(&arguments->scope, error);
 }
 
-static void stacks_add_to_trace(void *resolver, const char *path)
-{
-	trace_add_stack_lines(resolver, path);
-}
-
 static int record_map(const struct record_arguments *arguments, struct map *map, GError **error)
 {
 	const struct run_options launch = { .scope = &arguments->scope };
@@ -95,8 +90,8 @@ static int record_map(const struct record_arguments *arguments, struct map *map,
 		stack_resolver_new(map, &arguments->plan->options.finder);
 	const struct recording_options options = { .tracecmd = arguments->tracecmd,
 						   .max_sites = arguments->max_sites,
-						   .amend = stacks_add_to_trace,
-						   .context = resolver };
+						   .amend = trace_add_stack_lines,
+						   .resolver = resolver };
 
 	return recording_run(run, map, &options, error) ? run_finish(run, error) : STATUS_FAILED;
 }

@@ -41,6 +41,7 @@ static int stream_map(struct map *map, const struct finder_options *finder,
 
 	g_autoptr(StackResolver) resolver = stack_resolver_new(map, finder);
 
+	options->resolver = resolver;
 	options->style.line.stacks = stack_resolver_stacks(resolver);
 	options->style.line.colour = to_stdout && text_wants_colour(stdout);
 	return stream_run(run, map, options, error) ? run_finish(run, error) : STATUS_FAILED;

@@ -23,6 +23,7 @@ struct recording {
 	struct map *map;
 	struct tracecmd_options *options;
 	struct probes *probes;
+	struct stack_resolver *resolver;
 	const char *instance; /* the buffer that has the probes' events */
 };
 
@@ -161,7 +162,7 @@ static bool recording_wait(const struct recording *recording, const struct trace
 		log_notice("recording; press Ctrl-C to stop");
 	while (run_wait(recording->run, NULL, 0, TRACECMD_CHECK_MS) == RUN_ACTIVE &&
 	       !tracecmd_has_died(tracecmd))
-		;
+		stack_resolver_forget_unprobed(recording->resolver);
 	return true;
 }
 
@@ -250,6 +251,7 @@ bool recording_run(struct run *run, struct map *map, const struct recording_opti
 		.map = map,
 		.options = tracecmd,
 		.probes = probes,
+		.resolver = options->resolver,
 		.instance = tracecmd_options_probe_section(tracecmd)->instance,
 	};
 
@@ -261,7 +263,7 @@ bool recording_run(struct run *run, struct map *map, const struct recording_opti
 	g_autoptr(GError) cleanup_error = NULL;
 
 	session_restore_kernel(session, &cleanup_error);
-	options->amend(options->context, staged.path);
+	options->amend(options->resolver, staged.path);
 	if (output && !output_commit(output, error))
 		return false;
 	g_clear_pointer(&output, output_free);

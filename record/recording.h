@@ -3,6 +3,7 @@
 
 #include "lib/map/map.h"
 #include "record/run.h"
+#include "record/stack_resolver.h"
 #include "record/tracecmd_options.h"
 
 struct recording_options {
@@ -12,8 +13,8 @@ struct recording_options {
 	 * May add to the trace when it is complete and the probes are off, before it takes the
 	 * place of an earlier file. `path` is NULL if the trace was sent to another machine.
 	 */
-	void (*amend)(void *context, const char *path);
-	void *context;
+	void (*amend)(struct stack_resolver *resolver, const char *path);
+	struct stack_resolver *resolver; /* or NULL */
 };
 
 /* Fails if this machine cannot make such a recording. It changes nothing, and needs no map. */

@@ -1,6 +1,7 @@
 #include "record/stack_resolver.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "debuginfo/symboliser.h"
 #include "lib/trace/value.h"
@@ -8,6 +9,8 @@
 #include "record/host/running_kernel.h"
 
 struct stack_resolver {
+	const struct map *map;
+	uint64_t *inodes; /* of each of its objects that is a program */
 	struct finder_options options;
 	struct finder *finder; /* for programs */
 	struct symboliser *symboliser;
@@ -82,9 +85,11 @@ static void user_resolve(struct stack_resolver *resolver, const struct reading *
 						: NULL;
 
 	if (!section || !section->executable) {
-		g_autofree char *path = mappings_find(
-			resolver->mappings, reading->hit.pid,
-			(struct landmark){ site->address + bias, site->offset }, address, &offset);
+		g_autofree char *path =
+			mappings_find(resolver->mappings, reading->hit.pid,
+				      (struct known_address){ .address = site->address + bias,
+							      .offset = site->offset },
+				      address, &offset);
 
 		object = path ? finder_object(resolver->finder, path, NULL) : NULL;
 		linked = object ? symboliser_address_at(object, offset) : 0;
@@ -102,6 +107,17 @@ static void resolve(void *resolver, const struct reading *reading, uint64_t addr
 		kernel_resolve(resolver, address, frames);
 }
 
+static uint64_t *inodes_read(const struct map *map)
+{
+	uint64_t *inodes = g_new0(uint64_t, map->objects->len);
+	struct stat status;
+
+	map_each (object, map)
+		if (object->kind == OBJECT_USER && stat(object->path, &status) == 0)
+			inodes[map_object_index(map, object)] = status.st_ino;
+	return inodes;
+}
+
 struct stack_resolver *stack_resolver_new(const struct map *map,
 					  const struct finder_options *options)
 {
@@ -113,6 +129,8 @@ struct stack_resolver *stack_resolver_new(const struct map *map,
 	struct stack_resolver *resolver = g_new(struct stack_resolver, 1);
 
 	*resolver = (struct stack_resolver){
+		.map = map,
+		.inodes = inodes_read(map),
 		.options = *options,
 		.finder = finder_new(options),
 		.symboliser = symboliser_new(),
@@ -132,12 +150,39 @@ void stack_resolver_free(struct stack_resolver *resolver)
 	finder_free(resolver->kernel_finder);
 	finder_free(resolver->finder);
 	kernel_layout_free(resolver->layout);
+	g_free(resolver->inodes);
 	g_free(resolver);
 }
 
 struct stacks *stack_resolver_stacks(const struct stack_resolver *resolver)
 {
 	return resolver ? resolver->stacks : NULL;
+}
+
+void stack_resolver_forget_before(struct stack_resolver *resolver, uint64_t time)
+{
+	if (resolver && resolver->mappings)
+		mappings_prune(resolver->mappings, time, NULL, NULL);
+}
+
+/* By name, as an overlay changes inode numbers; and by inode, as a hard link has another name. */
+static bool mapping_may_be_probed(const struct mapping_change *mapping, const void *context)
+{
+	const struct stack_resolver *resolver = context;
+
+	map_each (object, resolver->map)
+		if (object->kind == OBJECT_USER &&
+		    (strstr(mapping->path, object->name) ||
+		     mapping->inode == resolver->inodes[map_object_index(resolver->map, object)]))
+			return true;
+	return false;
+}
+
+void stack_resolver_forget_unprobed(struct stack_resolver *resolver)
+{
+	if (resolver && resolver->mappings)
+		mappings_prune(resolver->mappings, (uint64_t)g_get_monotonic_time() * 1000,
+			       mapping_may_be_probed, resolver);
 }
 
 void stack_resolver_stop(struct stack_resolver *resolver)

@@ -43,6 +43,7 @@ struct stream {
 	bool stopped;	  /* tracing is off */
 	bool reader_gone; /* it has closed the output, or stalled after a signal */
 	uint64_t lost;
+	uint64_t read_until; /* all earlier records have been read */
 	gint64 monitored_at;
 	unsigned int gaps_logged;
 	bool may_feed_back;	     /* our output could cause hits, and we have not said so */
@@ -248,6 +249,7 @@ static bool stream_read_batch(struct stream *stream, bool *behind, GError **erro
 			*behind = false;
 			break;
 		}
+		stream->read_until = record->ts;
 		if (record->missed_events) {
 			stream->lost += MAX(record->missed_events, 0);
 			options->format->loss(stream->pending, record);
@@ -270,9 +272,12 @@ static bool stream_pump(struct stream *stream, GError **error)
 		bool last = stream->stopped, behind;
 		GPollFD output = { .fd = stream->fd };
 
-		live_advance(stream->live, last);
+		uint64_t horizon = live_advance(stream->live, last);
+
 		if (!stream_read_batch(stream, &behind, error))
 			return false;
+		if (!behind)
+			stream->read_until = horizon;
 		if (stream->pending->len)
 			stream_warn_of_feedback(stream);
 		if (!stream_flush(stream, error))
@@ -281,8 +286,10 @@ static bool stream_pump(struct stream *stream, GError **error)
 			break;
 		if (stream->stopped)
 			continue;
-		if (g_get_monotonic_time() - stream->monitored_at > MONITOR_PERIOD)
+		if (g_get_monotonic_time() - stream->monitored_at > MONITOR_PERIOD) {
 			stream_log_gaps(stream);
+			stack_resolver_forget_before(stream->options->resolver, stream->read_until);
+		}
 		if (!stream_wait(stream, &output, behind ? 0 : LIVE_PERIOD_MS, error))
 			return false;
 	}

@@ -2,15 +2,17 @@
 #pragma once
 
 #include "record/run.h"
+#include "record/stack_resolver.h"
 #include "record/stream_format.h"
 
 struct stream_options {
 	const struct stream_format *format;
 	struct stream_style style;
-	bool header;		/* begin with the format's header, if it has one */
-	const char *output;	/* a path, or NULL for standard output */
-	unsigned int max_sites; /* 0 for the default */
-	unsigned int buffer_kb; /* likewise */
+	struct stack_resolver *resolver; /* of the style's stacks, or NULL */
+	bool header;			 /* begin with the format's header, if it has one */
+	const char *output;		 /* a path, or NULL for standard output */
+	unsigned int max_sites;		 /* 0 for the default */
+	unsigned int buffer_kb;		 /* likewise */
 };
 
 /*
