@@ -8,7 +8,7 @@ from pathlib import Path
 from support import (TestCase, line_of, linetrace, linetrace_json, program, program_source, usually_on)
 
 LIBRARY, OTHER = program("libplugin.so.1"), program("libplugin-other.so")
-ODD = line_of(program_source("plugin"), "/* odd */")
+ODD = line_of(program_source("libplugin.so.1"), "/* odd */")
 HOST = """
 import ctypes, sys
 library = ctypes.CDLL(sys.argv[1])
