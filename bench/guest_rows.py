@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from measure import WORK, Command, Result, row, seconds, side_by_side
 from support import LINETRACE, program, run
+from support.large_program import build_large_program
 
 BARE = "bare `trace-cmd record`"
 SCENARIOS = ("uidmap_zero_count", "uidmap_overlap", "pipe2_flags", "mount_tmpfs_size",
@@ -55,6 +56,18 @@ def cover_ext4() -> Iterator[Result]:
     ours = seconds([LINETRACE, "cover", "--all", "-L", "fs/ext4/*.c", "--format", "json",
                     "-o", WORK / "ext4.json", "--", "sh", "-c", EXT4_WORKLOAD])
     yield Result("`cover --all -L 'fs/ext4/*.c'`", ours, BARE, bare, 30)
+
+
+@row("scale-uprobes", in_guest=True)
+def scale_uprobes() -> Iterator[Result]:
+    """Start to exit, from a saved map, for a command that hits few of the sites."""
+    times = []
+    for functions in 1000, 8000:
+        large = WORK / f"large{functions}"
+        build_large_program(large, functions)
+        run(LINETRACE, "probes", "-x", large, "-L", "step*", "-o", f"{large}.map")
+        times.append(seconds([LINETRACE, "cover", "--map", f"{large}.map", "-o", "/dev/null", large, 1]))
+    yield Result("`cover` of 8,000 functions of a program", times[1], "1,000 functions", times[0], 8)
 
 
 @row("cover-once", in_guest=True)

@@ -8,6 +8,17 @@
 #include "lib/util/array.h"
 #include "lib/util/inode.h"
 
+GArray *processes_list(void)
+{
+	g_autoptr(GDir) proc = g_dir_open("/proc", 0, NULL);
+	GArray *processes = array_new(pid_t);
+
+	for (const char *name; proc && (name = g_dir_read_name(proc));)
+		if (g_ascii_isdigit(*name))
+			(void)array_add(pid_t, processes, (pid_t)g_ascii_strtoll(name, NULL, 10));
+	return processes;
+}
+
 static void process_mapping_clear(void *data)
 {
 	struct process_mapping *mapping = data;

@@ -17,6 +17,9 @@ struct process_mapping {
 	char *link;   /* a path under /proc/PID that opens the mapped file itself */
 };
 
+/* The pid_t of each process in /proc. */
+GArray *processes_list(void);
+
 /* An array of struct process_mapping. It is empty if the process is gone or is not ours to read. */
 GArray *process_maps_read(pid_t pid);
 

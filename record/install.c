@@ -39,7 +39,6 @@ struct installer {
 	struct map *map;
 	struct definition_style style;
 	uint64_t text;		      /* where _stext is, or 0 */
-	int *programs;		      /* for each object, the file that was checked, or -1 */
 	bool *checked;		      /* for each object */
 	struct routine_score *scores; /* for each routine */
 	GArray *refused;	      /* of uint32_t: sites */
@@ -103,11 +102,11 @@ static bool object_check(struct installer *installer, uint32_t index, GError **e
 		installer->text = running_kernel_text();
 	if (object->kind != OBJECT_USER)
 		return preflight_kernel_object(object, error);
-	installer->programs[index] = preflight_open_program(object, error);
-	if (installer->programs[index] < 0)
+	installer->probes->programs[index] = preflight_open_program(object, error);
+	if (installer->probes->programs[index] < 0)
 		return false;
 	return session_guard_program(installer->probes->session, installer->probes->group,
-				     object->path, installer->programs[index]) ||
+				     object->path, installer->probes->programs[index]) ||
 	       fail(error, "%s was replaced during the run", object->path);
 }
 
@@ -132,7 +131,7 @@ static bool object_is_unchanged(const struct installer *installer, uint32_t inde
 	if (object->kind != OBJECT_USER)
 		return object->kind == OBJECT_KERNEL || preflight_kernel_object(object, NULL);
 	return !definition_path_is_plain(object->path) ||
-	       (fstat(installer->programs[index], &checked) == 0 &&
+	       (fstat(installer->probes->programs[index], &checked) == 0 &&
 		stat(object->path, &named) == 0 && inode_is_same(&checked, &named));
 }
 
@@ -154,8 +153,9 @@ static char *site_place(const struct installer *installer, const struct map_site
 	const struct map_object *object = map_site_object(map, site);
 
 	if (object->kind == OBJECT_USER && !definition_path_is_plain(object->path)) {
-		g_autofree char *path = g_strdup_printf(
-			"/proc/self/fd/%d", installer->programs[map_object_index(map, object)]);
+		g_autofree char *path =
+			g_strdup_printf("/proc/self/fd/%d",
+					installer->probes->programs[map_object_index(map, object)]);
 
 		return definition_place(map, site, path);
 	}
@@ -335,8 +335,9 @@ static bool events_install(struct installer *installer, GError **error)
 }
 
 /*
- * A carrier must never fire. A uprobe goes on a file that nobody can map. Failing that, a kprobe
- * waits for a module that does not exist, at the price of a line in the kernel's log.
+ * The events of an embedded map must never fire. A uprobe goes on a file that nobody can map.
+ * Failing that, a kprobe waits for a module that does not exist, at the price of a line in the
+ * kernel's log.
  */
 static char *embedded_map_place(bool user, int *file)
 {
@@ -375,17 +376,15 @@ static bool embedded_map_install(struct probes *probes, const struct map *map, G
 }
 
 static bool sites_install(struct probes *probes, struct map *map, const char *identity,
-			  GError **error)
+			  bool check_only, GError **error)
 {
-	g_autofree int *programs = g_new0(int, map->objects->len);
 	g_autofree bool *checked = g_new0(bool, map->objects->len);
 	g_autofree struct routine_score *scores = g_new0(struct routine_score, map->routines->len);
 	g_autoptr(GArray) refused = array_new(uint32_t);
 	struct installer installer = {
 		.probes = probes,
 		.map = map,
-		.style = { probes->group, identity },
-		.programs = programs,
+		.style = { .group = probes->group, .identity = identity },
 		.checked = checked,
 		.scores = scores,
 		.refused = refused,
@@ -394,6 +393,8 @@ static bool sites_install(struct probes *probes, struct map *map, const char *id
 
 	if (!objects_check(&installer, error))
 		return false;
+	if (check_only)
+		return true;
 	session_hurry(probes->session);
 
 	bool installed = events_install(&installer, error);
@@ -411,6 +412,7 @@ struct probes *probes_install(struct session *session, struct map *map,
 							   : definition_identity(map);
 
 	probes->session = session;
+	probes->programs = g_new0(int, map->objects->len);
 	probes->events = definition_events(map, &options->events, error);
 	if (!probes->events || !limit_check(sites_count(map, probes->events), options, error) ||
 	    !preflight_strings(map, error))
@@ -418,7 +420,7 @@ struct probes *probes_install(struct session *session, struct map *map,
 	probes->group = options->group ? options->group : session_add_group(session, error);
 	if (!probes->group)
 		return NULL;
-	if (sites_install(probes, map, identity, error) &&
+	if (sites_install(probes, map, identity, options->check_only, error) &&
 	    (probes->installed || options->allow_none || nothing_installed(map, error)) &&
 	    (!options->embed_map || embedded_map_install(probes, map, error)))
 		return g_steal_pointer(&probes);
@@ -436,5 +438,6 @@ void probes_free(struct probes *probes)
 	if (!probes)
 		return;
 	g_clear_pointer(&probes->events, g_ptr_array_unref);
+	g_free(probes->programs);
 	g_free(probes);
 }

@@ -12,7 +12,8 @@ struct install_options {
 	bool embed_map;			  /* put the map in the group too, for a trace file */
 	const char *group;		  /* from session_claim_group(), or NULL for a new one */
 	bool allow_none;		  /* it is no error if the kernel takes no site */
-	bool name_refusals;		  /* use definition_identity_with_refusals() */
+	bool check_only;    /* check and guard the objects, but leave the probes to the caller */
+	bool name_refusals; /* use definition_identity_with_refusals() */
 };
 
 /* One installed map. A session can hold several, together or in turn. */
@@ -25,6 +26,8 @@ struct probes {
 	 */
 	GPtrArray *events;
 	unsigned int installed, refused;
+	int *programs; /* for each object that is a probed program, the open file; the session owns
+			  them */
 };
 
 /*

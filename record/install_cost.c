@@ -7,6 +7,8 @@
 #define SITE_OVERHEAD 4000
 /* With this many kprobes, searching the table takes as long as decoding. */
 #define CROWDED_TABLE 1200
+/* With this many uprobes, comparing a new one with each takes as long as the rest of its work. */
+#define CROWDED_LIST 1000
 
 static bool site_is_x86_kprobe(const struct map *map, const struct map_site *site)
 {
@@ -44,6 +46,8 @@ uint64_t cost_of_site(const struct map *map, const struct map_site *site, unsign
 {
 	uint64_t size = 0;
 
+	if (map_site_object(map, site)->kind == OBJECT_USER)
+		return SITE_OVERHEAD + (uint64_t)SITE_OVERHEAD * present / CROWDED_LIST;
 	if (site_is_x86_kprobe(map, site))
 		span_each (block, map_routine(map, map_block(map, site->block)->routine)->blocks)
 			size += map_block(map, block)->size;

@@ -150,24 +150,6 @@ static bool object_stat(const struct map_object *object, struct stat *status)
 	return object->kind != OBJECT_KERNEL && stat(path, status) == 0;
 }
 
-/* The processes that are running as the run starts, and are in its scope. */
-static GArray *scope_list_processes(const struct scope_options *scope)
-{
-	GArray *processes = array_new(pid_t);
-	g_autoptr(GDir) proc =
-		scope_kind(scope) == SCOPE_SYSTEM ? g_dir_open("/proc", 0, NULL) : NULL;
-
-	if (scope_task(scope))
-		(void)array_add(pid_t, processes, scope_task(scope));
-	for (const char *name; proc && (name = g_dir_read_name(proc));) {
-		pid_t process = (pid_t)strtol(name, NULL, 10);
-
-		if (process && process != getpid())
-			g_array_append_val(processes, process);
-	}
-	return processes;
-}
-
 /*
  * A file of the same name counts as a copy in a process that the user chose. Across the system,
  * such files are other programs, or other containers' own, unless they were at the same path.
@@ -233,13 +215,16 @@ static void monitor_add_objects(struct probe_monitor *monitor, const struct scop
 			monitored_object_new(monitor->inotify, object);
 		any_program |= object->kind == OBJECT_USER;
 	}
-	if (!any_program)
+	if (any_program && scope_task(scope))
+		monitor_inspect_process(monitor, scope_task(scope), true);
+	if (!any_program || scope_kind(scope) != SCOPE_SYSTEM)
 		return;
 
-	g_autoptr(GArray) processes = scope_list_processes(scope);
+	g_autoptr(GArray) processes = processes_list();
 
 	array_each (pid_t, process, processes)
-		monitor_inspect_process(monitor, *process, *process == scope_task(scope));
+		if (*process != getpid())
+			monitor_inspect_process(monitor, *process, false);
 }
 
 struct probe_monitor *probe_monitor_new(const struct map *map, const struct scope_options *scope)

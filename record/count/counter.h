@@ -1,15 +1,18 @@
 /*
- * A counter counts the hits of each site of one kprobe or uprobe event. There are three kinds,
+ * A counter counts the hits of each site of one kprobe or uprobe event. There are four kinds,
  * because none serves everywhere:
  *
  * - kprobe_profile needs nothing more of the kernel, but cannot filter by task or by value.
  * - A histogram trigger can, but a uprobe that tracefs enables traps in every process.
  * - perf enables a uprobe in chosen tasks only. It keeps one count for a whole event, so each hit
  *   is read from a ring buffer and counted here.
+ * - A BPF program needs no tracefs event, so thousands of uprobes are quick to set. It needs Linux
+ *   6.6, and its uprobes trap in every process.
  */
 #pragma once
 
-#include "lib/map/probe_definition.h"
+#include "record/install.h"
+#include "record/scope.h"
 
 struct counter_set;
 
@@ -23,10 +26,11 @@ struct site_counts {
 struct counter {
 	const struct counter_ops *ops;
 	const struct definition_event *event;
-	const char *group;
+	const struct probes *probes; /* which have that event */
 	bool armed;
 	bool by_caller;		       /* its sites fetch their return address: see callers.h */
 	struct sampled_event *sampled; /* perf's state, while it is armed */
+	struct bpf_counter *bpf;       /* likewise for BPF */
 	uint64_t dropped;	       /* hits whose site is not known */
 	/* These have an element for each of the event's sites. */
 	struct site_counts *counts;  /* the latest reading */
@@ -42,7 +46,8 @@ struct counter_ops {
 	void (*monitor)(struct counter_set *set, const struct counter *counter);
 };
 
-extern const struct counter_ops profile_counter_ops, histogram_counter_ops, perf_counter_ops;
+extern const struct counter_ops profile_counter_ops, histogram_counter_ops, perf_counter_ops,
+	bpf_counter_ops;
 
 /* The sum of the hits in its latest reading. */
 static inline uint64_t counter_total(const struct counter *counter)
@@ -57,7 +62,8 @@ static inline uint64_t counter_total(const struct counter *counter)
 /* The tracefs name of one of its event's files, such as "enable". Free it. */
 static inline char *counter_file(const struct counter *counter, const char *name)
 {
-	return g_strdup_printf("events/%s/%s/%s", counter->group, counter->event->name.text, name);
+	return g_strdup_printf("events/%s/%s/%s", counter->probes->group, counter->event->name.text,
+			       name);
 }
 
 /* Fills in `profile` for those of the counters that are uprobes, or for those that are kprobes. */
@@ -79,3 +85,16 @@ void perf_sampler_count_last_hits(struct perf_sampler *sampler, uint32_t *last_h
 
 /* Why any number of hits may have gone unseen, as a clause; or NULL. */
 const char *perf_sampler_loss_reason(struct perf_sampler *sampler);
+
+/* Whether the `chosen` uprobes are many, and BPF can count them without slowing a bystander. */
+bool bpf_counter_suits(const struct map *map, const bool *chosen,
+		       const struct scope_options *scope);
+void bpf_counter_free(struct bpf_counter *counter);
+
+/* What a set's BPF counters share: a table of the tasks in scope, with the latest hit of each. */
+struct bpf_tasks *bpf_tasks_new(struct counter_set *set, GError **error);
+void bpf_tasks_free(struct bpf_tasks *tasks);
+
+/* As the functions of perf_sampler. */
+void bpf_tasks_count_last_hits(const struct bpf_tasks *tasks, uint32_t *last_hits);
+const char *bpf_tasks_loss_reason(const struct bpf_tasks *tasks);

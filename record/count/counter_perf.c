@@ -175,29 +175,18 @@ void perf_sampler_free(struct perf_sampler *sampler)
 
 static struct sampled_event *sampled_event_new(struct counter *counter, GError **error)
 {
-	static const char id_label[] = "\nID: ",
-			  site_label[] = " " DEFINITION_SITE_FIELD ";\toffset:";
-	g_autofree char *file =
-		g_strdup_printf("events/%s/%s/format", counter->group, counter->event->name.text);
-	g_autofree char *format = control_read(NULL, file, error);
+	struct event_field site;
 
-	if (!format)
+	if (!control_find_field(counter->probes->group, counter->event->name.text,
+				DEFINITION_SITE_FIELD, &site, error))
 		return NULL;
-
-	const char *id = strstr(format, id_label), *site = strstr(format, site_label);
-
-	if (!id || !site) {
-		(void)fail(error, "cannot understand the kernel's %s", file);
-		return NULL;
-	}
 
 	const GArray *sites = counter->event->sites;
 	struct sampled_event *sampled = g_new(struct sampled_event, 1);
 
 	*sampled = (struct sampled_event){ .counter = counter,
-					   .id = g_ascii_strtoull(id + strlen(id_label), NULL, 10),
-					   .offset = g_ascii_strtoull(site + strlen(site_label),
-								      NULL, 10),
+					   .id = site.event_id,
+					   .offset = site.offset,
 					   .position = g_hash_table_new(NULL, NULL),
 					   .fds = descriptors_new(),
 					   .hits = g_new0(uint64_t, sites->len) };

@@ -105,7 +105,7 @@ static bool profile_counter_read(struct counter_set *set G_GNUC_UNUSED, struct c
 static void profile_counter_monitor(struct counter_set *set, const struct counter *counter)
 {
 	g_autofree char *own = counter_file(counter, "enable");
-	g_autofree char *of_group = g_strdup_printf("events/%s/enable", counter->group);
+	g_autofree char *of_group = g_strdup_printf("events/%s/enable", counter->probes->group);
 	const char *files[] = { own, of_group, "events/enable", "set_event" };
 	struct monitored_file file = { .instance = set->instance, .sites = counter->event->sites };
 

@@ -1,10 +1,10 @@
 #include "record/count/counter_set.h"
 
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "lib/util/progress.h"
 #include "record/count/callers.h"
+#include "record/host/running_kernel.h"
 #include "record/host/signals.h"
 #include "record/host/tracefs.h"
 #include "record/install.h"
@@ -14,12 +14,14 @@
 #define SMALL_EVENT_SITES 32
 /* Under --once, a program's sites are split into this many events, so that cold ones can stay. */
 #define ONCE_UPROBE_EVENTS 8
-#define MAX_EVENT_SITES 4096 /* a histogram has room for only so many */
+/* The kernel compares a new uprobe with each one in its event, a second time. */
+#define MAX_EVENT_SITES 1024
 
 static void counter_free(void *data)
 {
 	struct counter *counter = data;
 
+	bpf_counter_free(counter->bpf);
 	g_free(counter->counts);
 	g_free(counter->profile);
 	g_free(counter);
@@ -40,27 +42,26 @@ struct counter_set counter_set_new(struct run *run, struct session *session, str
 void counter_set_clear(struct counter_set *set)
 {
 	g_clear_pointer(&set->monitor, probe_monitor_free);
-	if (set->sampler) {
-		session_hurry(set->session);
-		g_clear_pointer(&set->sampler, perf_sampler_free);
-		session_relax(set->session);
-	}
+	session_hurry(set->session);
+	g_clear_pointer(&set->sampler, perf_sampler_free);
+	g_clear_pointer(&set->counters, g_ptr_array_unref);
+	g_clear_pointer(&set->bpf_tasks, bpf_tasks_free);
+	session_relax(set->session);
 	g_clear_pointer(&set->callers, callers_free);
 	g_clear_pointer(&set->caller_hits, g_array_unref);
-	g_clear_pointer(&set->counters, g_ptr_array_unref);
 	g_clear_pointer(&set->probes, g_ptr_array_unref);
 }
 
-static unsigned int counter_set_count_kprobes(const struct counter_set *set)
+static unsigned int counter_set_count_sites(const struct counter_set *set, bool user)
 {
-	unsigned int kprobes = 0;
+	unsigned int sites = 0;
 
 	for (unsigned int i = 0; i < set->counters->len; i++) {
 		const struct counter *counter = set->counters->pdata[i];
 
-		kprobes += counter->event->user ? 0 : counter->event->sites->len;
+		sites += counter->event->user == user ? counter->event->sites->len : 0;
 	}
-	return kprobes;
+	return sites;
 }
 
 static bool event_is_by_caller(const struct counter_set *set, const struct definition_event *event)
@@ -74,6 +75,8 @@ static const struct counter_ops *counter_ops_for(const struct counter_set *set,
 {
 	bool system_wide = scope_kind(run_scope(set->run)) == SCOPE_SYSTEM;
 
+	if (event->user && set->bpf_tasks)
+		return &bpf_counter_ops;
 	if (event->user)
 		return system_wide ? &histogram_counter_ops : &perf_counter_ops;
 	if (!system_wide || event->filter || set->callers)
@@ -102,7 +105,7 @@ static void counter_set_add(struct counter_set *set, struct probes *probes)
 		*counter = (struct counter){
 			.ops = counter_ops_for(set, event),
 			.event = event,
-			.group = probes->group,
+			.probes = probes,
 			.by_caller = event_is_by_caller(set, event),
 			.counts = g_new0(struct site_counts, event->sites->len),
 			.profile = g_new0(struct site_counts, event->sites->len),
@@ -117,7 +120,6 @@ static bool counter_set_install_kind(struct counter_set *set, const bool *sites,
 	const struct map *map = set->map;
 	g_autofree bool *chosen = g_new(bool, map->sites->len);
 	unsigned int count = 0;
-	struct utsname system;
 
 	for (uint32_t i = 0; i < map->sites->len; i++) {
 		chosen[i] = sites[i] &&
@@ -126,8 +128,15 @@ static bool counter_set_install_kind(struct counter_set *set, const bool *sites,
 	}
 	if (!count)
 		return true;
-	if (!user && count > MOST_OPTIMISED_KPROBES && uname(&system) == 0)
-		cost_place_sites(set->map, chosen, system.release);
+	if (!user && count > MOST_OPTIMISED_KPROBES) {
+		g_autofree char *release = running_kernel_release();
+
+		cost_place_sites(set->map, chosen, release);
+	}
+	if (user && !counter_set_count_sites(set, true) &&
+	    bpf_counter_suits(map, chosen, run_scope(set->run)) &&
+	    !(set->bpf_tasks = bpf_tasks_new(set, error)))
+		return false;
 
 	/* The profile files name events without their group. */
 	g_autofree char *prefix = g_strdup_printf("c%08x_", g_random_int());
@@ -137,6 +146,7 @@ static bool counter_set_install_kind(struct counter_set *set, const bool *sites,
 			    .prefix = prefix },
 		.max_sites = G_MAXINT,
 		.allow_none = true,
+		.check_only = user && set->bpf_tasks,
 	};
 	struct probes *probes = probes_install(set->session, set->map, &install, error);
 
@@ -196,7 +206,7 @@ bool counter_set_arm(struct counter_set *set, unsigned int first, GError **error
 	g_auto(Progress) progress = progress_begin("arming probes", set->counters->len - first);
 	bool armed = true;
 
-	if (counter_set_count_kprobes(set) > MOST_OPTIMISED_KPROBES)
+	if (counter_set_count_sites(set, false) > MOST_OPTIMISED_KPROBES)
 		session_forgo_optimiser(set->session);
 	session_hurry(set->session);
 	for (unsigned int i = first; armed && i < set->counters->len; i++) {
@@ -260,7 +270,7 @@ struct site_counts *counter_set_read(struct counter_set *set, GError **error)
 	g_autofree struct site_counts *sums = g_new0(struct site_counts, set->map->sites->len);
 
 	g_array_set_size(set->caller_hits, 0);
-	if (counter_set_count_kprobes(set) && !profile_read(set->counters, false, error))
+	if (counter_set_count_sites(set, false) && !profile_read(set->counters, false, error))
 		return NULL;
 	for (unsigned int i = 0; i < set->counters->len; i++) {
 		struct counter *counter = set->counters->pdata[i];

@@ -12,6 +12,7 @@ struct counter_set {
 	GPtrArray *probes, *counters;
 	const char *instance;	       /* made by counter_set_need_instance() */
 	struct perf_sampler *sampler;  /* made when the first perf counter is armed */
+	struct bpf_tasks *bpf_tasks;   /* NULL unless BPF counts all the uprobes */
 	struct probe_monitor *monitor; /* made by counter_set_start_monitor() */
 	struct callers *callers;       /* NULL unless calls are counted at their callees */
 	GArray *caller_hits; /* of struct caller_hits: what the latest reading gave for those */

@@ -1,5 +1,4 @@
-/* The back end that counts with kprobes and uprobes: it chooses sites, counts, and infers the rest.
- */
+/* The back end that uses kprobes and uprobes: it chooses sites, counts, and infers the rest. */
 #include "lib/util/error.h"
 #include "lib/util/log.h"
 #include "record/count/backend.h"
@@ -149,6 +148,8 @@ static struct count_snapshot *counts_take_snapshot(struct counter_set *set, GErr
 		return NULL;
 	if (set->sampler)
 		perf_sampler_count_last_hits(set->sampler, snapshot->last_hits);
+	if (set->bpf_tasks && !start)
+		bpf_tasks_count_last_hits(set->bpf_tasks, snapshot->last_hits);
 	for (uint32_t i = 0; i < map->sites->len; i++) {
 		struct site_counts before = start ? middle[i] : first[i],
 				   after = start ? last[i] : middle[i];
@@ -275,7 +276,9 @@ static void counts_allow_for_gaps(struct count *sites, const struct counter_set 
 {
 	const struct map *map = set->map;
 	GArray *gaps = probe_monitor_check(set->monitor);
-	const char *loss = set->sampler ? perf_sampler_loss_reason(set->sampler) : NULL;
+	const char *loss = set->sampler	    ? perf_sampler_loss_reason(set->sampler)
+			   : set->bpf_tasks ? bpf_tasks_loss_reason(set->bpf_tasks)
+					    : NULL;
 
 	result_note_idle_programs(result, set, sites);
 	if (loss) {

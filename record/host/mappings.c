@@ -117,11 +117,10 @@ struct mappings *mappings_watch(void)
 	if (!mappings->rings || !rings_attach(mappings->rings, attr, -1, NULL, mappings->fds, NULL))
 		return mappings;
 
-	g_autoptr(GDir) processes = g_dir_open("/proc", 0, NULL);
+	g_autoptr(GArray) processes = processes_list();
 
-	for (const char *name; processes && (name = g_dir_read_name(processes));)
-		if (g_ascii_isdigit(*name))
-			process_read(mappings, atoi(name));
+	array_each (pid_t, process, processes)
+		process_read(mappings, *process);
 	return mappings;
 }
 

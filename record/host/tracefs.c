@@ -95,6 +95,25 @@ char **control_instances(void)
 	return control_subdirectories("instances");
 }
 
+bool control_find_field(const char *group, const char *event, const char *name,
+			struct event_field *field, GError **error)
+{
+	int size = 0;
+	g_autofree char *format = tracefs_event_file_read(NULL, group, event, "format", &size);
+	struct tep_handle *tep = tep_alloc();
+	struct tep_event *parsed = NULL;
+
+	if (format)
+		tep_parse_format(tep, &parsed, format, size, group);
+
+	const struct tep_format_field *found = parsed ? tep_find_field(parsed, name) : NULL;
+
+	if (found)
+		*field = (struct event_field){ .event_id = parsed->id, .offset = found->offset };
+	tep_free(tep);
+	return found || fail(error, "cannot read the format of the event %s/%s", group, event);
+}
+
 /*
  * An entry of error_log is three lines:
  *

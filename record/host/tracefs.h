@@ -31,3 +31,11 @@ bool control_write_path(const char *path, int flags, const char *text, GError **
 
 /* What the kernel logged about a definition that it refused, and where it pointed; or NULL. */
 char *control_complaint(const char *command, size_t *column);
+
+/* Where a field is in the records of an event. */
+struct event_field {
+	unsigned int event_id, offset;
+};
+
+bool control_find_field(const char *group, const char *event, const char *name,
+			struct event_field *field, GError **error);

@@ -110,8 +110,13 @@ static void G_GNUC_NORETURN watchdog_main(int socket, pid_t run, const char *tok
 
 	struct write_guard *guard = write_guard_new(run);
 
-	if (!watchdog_serve(guard, run))
+	if (!watchdog_serve(guard, run)) {
 		clean_killed_run(token);
+		/* The uprobes of BPF links go as its files are closed, which ends before we are
+		 * orphaned. */
+		while (getppid() == run)
+			g_usleep(G_TIME_SPAN_MILLISECOND);
+	}
 	write_guard_free(guard);
 	_exit(EXIT_SUCCESS);
 }
