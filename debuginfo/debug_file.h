@@ -1,4 +1,11 @@
-/* Finds the separate file that holds an object's DWARF. */
+/*
+ * Finds the separate file that holds an object's DWARF.
+ *
+ * libdwfl's dwfl_standard_find_debuginfo() searches the same places, but opens them itself, with
+ * our rights and in our mount namespace. Another user's program must be followed with that user's
+ * rights, and a container's inside its root (file_access.h). Nor does it say why it rejected a
+ * file.
+ */
 #pragma once
 
 #include "debuginfo/object_private.h"

@@ -1,4 +1,9 @@
-/* A module is an unlinked file. This does as much of the linking as is needed to read it. */
+/*
+ * A module is an unlinked file. This lays out its sections and applies its DWARF's relocations.
+ *
+ * libdwfl's offline mode does both, but relocates the code too, and has no call that lists the
+ * relocations. Decoding needs that list, to name the target of a call to an undefined symbol.
+ */
 #pragma once
 
 #include "debuginfo/elf_file.h"

@@ -1,4 +1,5 @@
-/* Removes what runs have made: a live run's own, a dead run's, and what `probes --install` left. */
+/* Undoes a run's journal, be it our own or a dead run's, and removes what `probes --install` left.
+ */
 #pragma once
 
 #include "record/host/journal.h"

@@ -18,14 +18,14 @@
 #include "record/install_cost.h"
 
 /* Each try in a notrace function puts a line in the kernel's log, so such a one is given up. */
-#define HOPELESS_SITES 4
-#define HOPELESS_TRIES 16
+#define GIVE_UP_SITES 4
+#define GIVE_UP_TRIES 16
 
 #define NO_PROBES_HERE \
 	"the kernel allows no probes in this function (notrace, noinstr or blacklisted)"
 #define NO_PROBE_AT_SITE "the kernel refused a probe at each instruction that could stand for it"
 
-struct routine_score {
+struct function_tally {
 	unsigned int taken, refused, tries;
 };
 
@@ -38,10 +38,10 @@ struct installer {
 	struct probes *probes;
 	struct map *map;
 	struct definition_style style;
-	uint64_t text;		      /* where _stext is, or 0 */
-	bool *checked;		      /* for each object */
-	struct routine_score *scores; /* for each routine */
-	GArray *refused;	      /* of uint32_t: sites */
+	uint64_t text;			/* where _stext is, or 0 */
+	bool *checked;			/* for each object */
+	struct function_tally *tallies; /* for each routine */
+	GArray *refused;		/* of uint32_t: sites */
 	struct progress progress;
 	uint64_t spent; /* by cost_of_site() */
 };
@@ -51,9 +51,9 @@ static const struct map_routine *site_routine(const struct map *map, const struc
 	return map_routine(map, map_block(map, site->block)->routine);
 }
 
-static struct routine_score *site_score(struct installer *installer, const struct map_site *site)
+static struct function_tally *site_tally(struct installer *installer, const struct map_site *site)
 {
-	return &installer->scores[map_block(installer->map, site->block)->routine];
+	return &installer->tallies[map_block(installer->map, site->block)->routine];
 }
 
 static unsigned int sites_count(const struct map *map, const GPtrArray *events)
@@ -166,43 +166,45 @@ static char *site_place(const struct installer *installer, const struct map_site
 	return definition_place(map, site, NULL);
 }
 
-enum verdict {
-	VERDICT_TAKEN,
-	VERDICT_REFUSED, /* at this address; another might do */
-	VERDICT_FAILED,
+enum site_outcome {
+	SITE_ACCEPTED,
+	SITE_REFUSED, /* at this address; another might do */
+	SITE_FAILED,
 };
 
-static enum verdict refusal_judge(const char *line, int cause, const char *symbol, GError **error)
+static enum site_outcome refusal_classify(const char *line, int cause, const char *symbol,
+					  GError **error)
 {
 	size_t column = 0;
-	g_autofree char *complaint = control_complaint(line, &column);
+	g_autofree char *logged = control_logged_error(line, &column);
 	size_t arguments = strstr(line, " " DEFINITION_SITE_FIELD "=") - line;
 
-	if (complaint && column > arguments && column < strlen(line)) {
+	if (logged && column > arguments && column < strlen(line)) {
 		const char *argument = g_strrstr_len(line, (gssize)column, " ") + 1;
 
 		(void)fail(error, "the kernel cannot fetch %.*s in %s: %s",
-			   (int)strcspn(argument, " "), argument, symbol, complaint);
-		return VERDICT_FAILED;
+			   (int)strcspn(argument, " "), argument, symbol, logged);
+		return SITE_FAILED;
 	}
 	if (cause == EINVAL || cause == EILSEQ || cause == ENOENT || cause == EBUSY ||
 	    cause == ERANGE)
-		return VERDICT_REFUSED;
+		return SITE_REFUSED;
 	if (cause == ENOMEM) {
 		(void)fail(error,
 			   "the kernel has no room for a probe in %s\n"
 			   "  trace less code at once; on s390x it may hold only some hundreds",
 			   symbol);
-		return VERDICT_FAILED;
+		return SITE_FAILED;
 	}
 	(void)fail(error, "cannot set a probe in %s: %s", symbol,
-		   complaint ? complaint : g_strerror(cause));
-	return VERDICT_FAILED;
+		   logged ? logged : g_strerror(cause));
+	return SITE_FAILED;
 }
 
-/* Offers the kernel `site`, which is site `index` or a moved copy of it. */
-static enum verdict site_offer(struct installer *installer, const struct definition_event *event,
-			       uint32_t index, const struct map_site *site, GError **error)
+/* Defines a probe at `site`, which is site `index` or a moved copy of it. */
+static enum site_outcome site_define(struct installer *installer,
+				     const struct definition_event *event, uint32_t index,
+				     const struct map_site *site, GError **error)
 {
 	const char *symbol = site_routine(installer->map, site)->symbol;
 	g_autofree char *place = site_place(installer, site);
@@ -215,24 +217,25 @@ static enum verdict site_offer(struct installer *installer, const struct definit
 			"the values in %s make a probe longer than the kernel's limit of %d bytes\n"
 			"  fetch fewer of them",
 			symbol, DEFINITION_MAX_LENGTH);
-		return VERDICT_FAILED;
+		return SITE_FAILED;
 	}
 
 	int cause = session_define(installer->probes->session, event->user, line);
 
-	return cause ? refusal_judge(line, cause, symbol, error) : VERDICT_TAKEN;
+	return cause ? refusal_classify(line, cause, symbol, error) : SITE_ACCEPTED;
 }
 
-static enum verdict site_install(struct installer *installer, const struct definition_event *event,
-				 uint32_t index, GError **error)
+static enum site_outcome site_install(struct installer *installer,
+				      const struct definition_event *event, uint32_t index,
+				      GError **error)
 {
 	struct map_site *site = map_site(installer->map, index);
 	const struct map_block *block = map_block(installer->map, site->block);
-	struct routine_score *score = site_score(installer, site);
+	struct function_tally *tally = site_tally(installer, site);
 	uint64_t room = block->address + block->size - site->address;
 
-	if (!score->taken && score->refused >= HOPELESS_SITES && score->tries >= HOPELESS_TRIES)
-		return VERDICT_REFUSED;
+	if (!tally->taken && tally->refused >= GIVE_UP_SITES && tally->tries >= GIVE_UP_TRIES)
+		return SITE_REFUSED;
 	for (unsigned int step = 0; step < MIN(room, 64); step++) {
 		struct map_site moved = *site;
 
@@ -241,16 +244,16 @@ static enum verdict site_install(struct installer *installer, const struct defin
 		moved.address += step;
 		moved.offset += step;
 		moved.moves >>= step;
-		score->tries++;
+		tally->tries++;
 
-		enum verdict verdict = site_offer(installer, event, index, &moved, error);
+		enum site_outcome outcome = site_define(installer, event, index, &moved, error);
 
-		if (verdict == VERDICT_TAKEN)
+		if (outcome == SITE_ACCEPTED)
 			*site = moved;
-		if (verdict != VERDICT_REFUSED)
-			return verdict;
+		if (outcome != SITE_REFUSED)
+			return outcome;
 	}
-	return VERDICT_REFUSED;
+	return SITE_REFUSED;
 }
 
 /* Goes on with the event's sites until the kernel has taken `enough`, or none is left. */
@@ -261,24 +264,25 @@ static bool event_install(struct installer *installer, struct definition_event *
 
 	while (cursor->tried < event->sites->len && cursor->taken < enough) {
 		uint32_t site = g_array_index(event->sites, uint32_t, cursor->tried++);
-		struct routine_score *score = site_score(installer, map_site(installer->map, site));
+		struct function_tally *tally =
+			site_tally(installer, map_site(installer->map, site));
 
 		if (!signals_check("installing probes", error))
 			return false;
 		if (*map_site(installer->map, site)->refusal)
 			continue;
 
-		enum verdict verdict = site_install(installer, event, site, error);
+		enum site_outcome outcome = site_install(installer, event, site, error);
 
-		if (verdict == VERDICT_FAILED)
+		if (outcome == SITE_FAILED)
 			return false;
-		if (verdict == VERDICT_TAKEN) {
+		if (outcome == SITE_ACCEPTED) {
 			g_array_index(event->sites, uint32_t, cursor->taken++) = site;
-			score->taken++;
+			tally->taken++;
 			probes->installed++;
 		} else {
 			g_array_append_val(installer->refused, site);
-			score->refused++;
+			tally->refused++;
 			probes->refused++;
 		}
 		installer->spent += cost_of_site(installer->map, map_site(installer->map, site),
@@ -291,11 +295,11 @@ static bool event_install(struct installer *installer, struct definition_event *
 static void refusals_note(struct installer *installer)
 {
 	array_each (uint32_t, site, installer->refused) {
-		const struct routine_score *score =
-			site_score(installer, map_site(installer->map, *site));
+		const struct function_tally *tally =
+			site_tally(installer, map_site(installer->map, *site));
 
 		definition_refuse(installer->map, *site,
-				  !score->taken && score->tries > 1 ? NO_PROBES_HERE
+				  !tally->taken && tally->tries > 1 ? NO_PROBES_HERE
 								    : NO_PROBE_AT_SITE);
 	}
 }
@@ -379,14 +383,15 @@ static bool sites_install(struct probes *probes, struct map *map, const char *id
 			  bool check_only, GError **error)
 {
 	g_autofree bool *checked = g_new0(bool, map->objects->len);
-	g_autofree struct routine_score *scores = g_new0(struct routine_score, map->routines->len);
+	g_autofree struct function_tally *tallies =
+		g_new0(struct function_tally, map->routines->len);
 	g_autoptr(GArray) refused = array_new(uint32_t);
 	struct installer installer = {
 		.probes = probes,
 		.map = map,
 		.style = { .group = probes->group, .identity = identity },
 		.checked = checked,
-		.scores = scores,
+		.tallies = tallies,
 		.refused = refused,
 		.progress = progress_begin("installing probes", sites_cost(map, probes->events)),
 	};
@@ -395,11 +400,11 @@ static bool sites_install(struct probes *probes, struct map *map, const char *id
 		return false;
 	if (check_only)
 		return true;
-	session_hurry(probes->session);
+	session_expedite_rcu_begin(probes->session);
 
 	bool installed = events_install(&installer, error);
 
-	session_relax(probes->session);
+	session_expedite_rcu_end(probes->session);
 	progress_end(&installer.progress);
 	return installed && objects_recheck(&installer, error);
 }

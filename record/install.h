@@ -1,4 +1,4 @@
-/* Puts a map's sites into the kernel, turns them on and off, and takes them out. */
+/* Creates the kprobes and uprobes of a map's sites, enables and disables them, and deletes them. */
 #pragma once
 
 #include "lib/map/probe_definition.h"
@@ -7,7 +7,7 @@
 #define INSTALL_DEFAULT_MAX_SITES 50000
 
 struct install_options {
-	struct definition_options events; /* leave it zero for a map that is carried */
+	struct definition_options events; /* leave it zero for a map that is embedded */
 	unsigned int max_sites;		  /* 0 for the default */
 	bool embed_map;			  /* put the map in the group too, for a trace file */
 	const char *group;		  /* from session_claim_group(), or NULL for a new one */

@@ -1,5 +1,5 @@
 /*
- * What it costs the kernel to make thousands of kprobes, and how to make that less.
+ * Estimates how long the kernel takes to create a probe, and moves kprobes to where that is less.
  *
  * For each one, x86 decodes the function up to the site, and then all of it to see whether a jump
  * could stand for the breakpoint. For each instruction it searches the table of kprobes six times,

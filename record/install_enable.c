@@ -70,7 +70,7 @@ static bool probes_switch(struct probes *probes, const char *instance, bool on, 
 	unsigned int done = 0;
 	bool switched = true;
 
-	session_hurry(probes->session);
+	session_expedite_rcu_begin(probes->session);
 	for (unsigned int i = 0; switched && i < probes->events->len; i++) {
 		const struct definition_event *event = probes->events->pdata[i];
 
@@ -78,7 +78,7 @@ static bool probes_switch(struct probes *probes, const char *instance, bool on, 
 		done += event->sites->len;
 		progress_update(&progress, done);
 	}
-	session_relax(probes->session);
+	session_expedite_rcu_end(probes->session);
 	return switched;
 }
 
@@ -92,7 +92,7 @@ bool probes_enable(struct probes *probes, const char *instance, GError **error)
 		kprobes += event->user ? 0 : event->sites->len;
 	}
 	if (kprobes > MOST_OPTIMISED_KPROBES)
-		session_forgo_optimiser(probes->session);
+		session_disable_kprobe_optimiser(probes->session);
 	return probes_set_filters(probes, instance, error) &&
 	       probes_switch(probes, instance, true, error);
 }

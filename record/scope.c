@@ -202,7 +202,7 @@ pid_t scope_kernel_pid(struct session *session, pid_t pid, GError **error)
 	return outer && session_remove_instance(session, instance, error) ? outer : 0;
 }
 
-bool scope_spare(struct session *session, const char *instance, pid_t task, GError **error)
+bool scope_exclude_task(struct session *session, const char *instance, pid_t task, GError **error)
 {
 	pid_t pid = scope_kernel_pid(session, task, error);
 	g_autofree char *text = g_strdup_printf("%d", pid);

@@ -1,4 +1,4 @@
-/* Whose hits a run takes, and for how long. */
+/* Which tasks a run traces, and for how long; and the PID filters of tracefs that select them. */
 #pragma once
 
 #include "record/host/child.h"
@@ -61,7 +61,7 @@ bool scope_apply(const struct scope_options *options, struct child *child, struc
 		 const char *instance, enum scope_filter filter, GError **error);
 
 /* Leaves a task out of an instance that watches the whole system. Use it as scope_kernel_pid(). */
-bool scope_spare(struct session *session, const char *instance, pid_t task, GError **error);
+bool scope_exclude_task(struct session *session, const char *instance, pid_t task, GError **error);
 
 /* Fails now if scope_apply() would refuse, so that nothing is installed in vain. */
 bool scope_check_namespace(const struct scope_options *options, GError **error);

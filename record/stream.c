@@ -91,7 +91,7 @@ static bool stream_exclude_pipeline(struct stream *stream, GError **error)
 
 	g_array_append_vals(excluded, &(pid_t){ getpid() }, 1);
 	array_each (pid_t, process, excluded)
-		if (!scope_spare(stream->probes->session, stream->instance, *process, error))
+		if (!scope_exclude_task(stream->probes->session, stream->instance, *process, error))
 			return false;
 	return true;
 }

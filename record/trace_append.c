@@ -105,7 +105,7 @@ static GString *section_make(struct section_header header, const char *event, co
 	return section;
 }
 
-bool postscript_add(const char *path, const char *event, const char *text, GError **error)
+bool trace_append_event(const char *path, const char *event, const char *text, GError **error)
 {
 	g_auto(Descriptor) fd = open(path, O_RDWR | O_CLOEXEC);
 	struct section_header header;

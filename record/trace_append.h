@@ -1,4 +1,4 @@
-/* Adds to a finished trace what could not be known until it was recorded. */
+/* Appends an event format to a finished trace.dat, to store what was known only afterwards. */
 #pragma once
 
 #include <glib.h>
@@ -9,4 +9,4 @@
  * `text` is its print format, and must need no escaping. Only file version 7 has room for that. On
  * failure the trace is as it was.
  */
-bool postscript_add(const char *path, const char *event, const char *text, GError **error);
+bool trace_append_event(const char *path, const char *event, const char *text, GError **error);

@@ -287,13 +287,13 @@ struct tracecmd *tracecmd_start(struct probes *probes, const struct tracecmd_opt
 	/* A listener or a host gets these files before the events, and a local trace after them. */
 	if (options->remote)
 		tracecmd_files_update(tracecmd->files);
-	session_hurry(session);
+	session_expedite_rcu_begin(session);
 
 	bool started = tracecmd_spawn(tracecmd, command, error);
 
 	tracecmd_files_unlink(tracecmd->files);
 	started = started && tracecmd_await_start(tracecmd, error);
-	session_relax(session);
+	session_expedite_rcu_end(session);
 	return started ? g_steal_pointer(&tracecmd) : NULL;
 }
 
@@ -337,11 +337,11 @@ bool tracecmd_finish(struct tracecmd *tracecmd, GError **error)
 
 	g_auto(Descriptor) lock G_GNUC_UNUSED = state_lock_events(false);
 
-	session_hurry(tracecmd->session);
+	session_expedite_rcu_begin(tracecmd->session);
 
 	bool finished = tracecmd_wait(tracecmd, error);
 
-	session_relax(tracecmd->session);
+	session_expedite_rcu_end(tracecmd->session);
 	return finished && (!tracecmd->output.path || trace_validate(&tracecmd->output, error));
 }
 

@@ -252,8 +252,8 @@ void tracecmd_options_filter_pids(struct tracecmd_options *options, const char *
 
 /*
  * trace-cmd stores the format of an event that is named after -v, but leaves it off. So we turn the
- * probes on ourselves, for just as long as COMMAND runs, and the carriers stay off. That -v has to
- * follow the last -B, which it would otherwise delete.
+ * probes on ourselves, for just as long as COMMAND runs, and the embedded map's stay off. That -v
+ * has to follow the last -B, which it would otherwise delete.
  */
 void tracecmd_options_append(const struct tracecmd_options *options, const char *group,
 			     GStrvBuilder *command)

@@ -213,7 +213,7 @@ char **embedded_map_groups(struct tep_handle *tep)
 	return (char **)g_ptr_array_free(groups, FALSE);
 }
 
-/* The group's carrier events by number, with NULL for those that are missing. */
+/* The events of the group's embedded map by number, with NULL for those that are missing. */
 static GPtrArray *embedded_map_events(struct tep_handle *tep, const char *group)
 {
 	GPtrArray *events = g_ptr_array_new();

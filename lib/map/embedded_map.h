@@ -1,6 +1,6 @@
 /*
  * Carries a map in a trace, in the field names of events that never fire, and gets it out again.
- * docs/carrier.md describes the form.
+ * docs/embedded-map.md describes the form.
  */
 #pragma once
 

@@ -1,5 +1,5 @@
 /*
- * Sorts a map's sites into events, and spells them in the kernel's syntax. docs/carrier.md
+ * Sorts a map's sites into events, and spells them in the kernel's syntax. docs/embedded-map.md
  * describes the result.
  *
  * Every event has these fields, after those that the kernel adds: `site` (u32, the site's index),

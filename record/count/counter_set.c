@@ -42,11 +42,11 @@ struct counter_set counter_set_new(struct run *run, struct session *session, str
 void counter_set_clear(struct counter_set *set)
 {
 	g_clear_pointer(&set->monitor, probe_monitor_free);
-	session_hurry(set->session);
+	session_expedite_rcu_begin(set->session);
 	g_clear_pointer(&set->sampler, perf_sampler_free);
 	g_clear_pointer(&set->counters, g_ptr_array_unref);
 	g_clear_pointer(&set->bpf_tasks, bpf_tasks_free);
-	session_relax(set->session);
+	session_expedite_rcu_end(set->session);
 	g_clear_pointer(&set->callers, callers_free);
 	g_clear_pointer(&set->caller_hits, g_array_unref);
 	g_clear_pointer(&set->probes, g_ptr_array_unref);
@@ -167,7 +167,7 @@ static bool counter_set_scope_instance(struct counter_set *set, GError **error)
 	if (scope_kind(run_scope(set->run)) != SCOPE_SYSTEM)
 		return scope_apply(run_scope(set->run), run_child(set->run), set->session,
 				   set->instance, SCOPE_EVENTS, error);
-	return scope_spare(set->session, set->instance, getpid(), error);
+	return scope_exclude_task(set->session, set->instance, getpid(), error);
 }
 
 /* Its buffer stays off: the probes count, and nothing is recorded. */
@@ -207,8 +207,8 @@ bool counter_set_arm(struct counter_set *set, unsigned int first, GError **error
 	bool armed = true;
 
 	if (counter_set_count_sites(set, false) > MOST_OPTIMISED_KPROBES)
-		session_forgo_optimiser(set->session);
-	session_hurry(set->session);
+		session_disable_kprobe_optimiser(set->session);
+	session_expedite_rcu_begin(set->session);
 	for (unsigned int i = first; armed && i < set->counters->len; i++) {
 		struct counter *counter = set->counters->pdata[i];
 
@@ -219,7 +219,7 @@ bool counter_set_arm(struct counter_set *set, unsigned int first, GError **error
 			counter_set_monitor(set, counter);
 		progress_update(&progress, i + 1 - first);
 	}
-	session_relax(set->session);
+	session_expedite_rcu_end(set->session);
 	return armed;
 }
 
@@ -257,11 +257,11 @@ bool counter_set_disarm(struct counter_set *set, struct counter *counter, GError
 {
 	counter->armed = false;
 	probe_monitor_unwatch(set->monitor, counter->event->sites);
-	session_hurry(set->session);
+	session_expedite_rcu_begin(set->session);
 
 	bool disarmed = counter->ops->disarm(set, counter, error);
 
-	session_relax(set->session);
+	session_expedite_rcu_end(set->session);
 	return disarmed;
 }
 

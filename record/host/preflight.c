@@ -76,10 +76,10 @@ bool preflight_probes(bool user, GError **error)
 		    path, g_strerror(errno));
 }
 
-/* The build id among the notes at `offset` in a file, or NULL. */
 static bool site_fetches_whole_string(const struct map *map, const struct map_site *site)
 {
-	/* Fields whose names begin with "_" are witnesses, which fault and take no room. */
+	/* Fields whose names begin with "_" only test whether memory can be read, and take no room.
+	 */
 	span_each (i, site->fields)
 		if (g_str_has_suffix(map_field(map, i)->type, "string") &&
 		    *map_field(map, i)->name != '_' && strchr("+-@", *map_field(map, i)->fetch))

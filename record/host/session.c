@@ -34,8 +34,8 @@ struct session {
 	unsigned int groups, instances;
 	GArray *held;
 	int definitions[2]; /* kprobe_events and uprobe_events */
-	unsigned int hurry_depth;
-	int hurry, plain_kprobes;
+	unsigned int expedite_depth;
+	int expedited_rcu, plain_kprobes;
 };
 
 /* What cannot be removed has names of its own, so it is not in our way. */
@@ -140,8 +140,8 @@ bool session_end(struct session *session, GError **error)
 
 	bool undone = clean_own_journal(session->journal, error);
 
-	while (session->hurry_depth)
-		session_relax(session);
+	while (session->expedite_depth)
+		session_expedite_rcu_end(session);
 	setting_release(SETTING_PLAIN_KPROBES, session->plain_kprobes);
 	g_clear_pointer(&session->watchdog, watchdog_stop);
 	held_close(session, NULL);
@@ -245,11 +245,11 @@ int session_define(struct session *session, bool user, const char *definition)
 
 bool session_remove_group(struct session *session, const char *group, GError **error)
 {
-	session_hurry(session);
+	session_expedite_rcu_begin(session);
 
 	bool removed = clean_group(group, error);
 
-	session_relax(session);
+	session_expedite_rcu_end(session);
 	if (removed)
 		held_close(session, group);
 	return removed;
@@ -273,27 +273,27 @@ const char *session_add_instance(struct session *session, GError **error)
 
 bool session_remove_instance(struct session *session, const char *name, GError **error)
 {
-	session_hurry(session);
+	session_expedite_rcu_begin(session);
 
 	bool removed = clean_instance(name, error);
 
-	session_relax(session);
+	session_expedite_rcu_end(session);
 	return removed;
 }
 
-void session_hurry(struct session *session)
+void session_expedite_rcu_begin(struct session *session)
 {
-	if (session->hurry_depth++ == 0)
-		session->hurry = setting_hold(SETTING_EXPEDITED_RCU);
+	if (session->expedite_depth++ == 0)
+		session->expedited_rcu = setting_hold(SETTING_EXPEDITED_RCU);
 }
 
-void session_relax(struct session *session)
+void session_expedite_rcu_end(struct session *session)
 {
-	if (session->hurry_depth && --session->hurry_depth == 0)
-		setting_release(SETTING_EXPEDITED_RCU, session->hurry);
+	if (session->expedite_depth && --session->expedite_depth == 0)
+		setting_release(SETTING_EXPEDITED_RCU, session->expedited_rcu);
 }
 
-void session_forgo_optimiser(struct session *session)
+void session_disable_kprobe_optimiser(struct session *session)
 {
 	if (session->plain_kprobes < 0)
 		session->plain_kprobes = setting_hold(SETTING_PLAIN_KPROBES);

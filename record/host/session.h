@@ -1,6 +1,6 @@
 /*
- * A run's own share of the kernel's tracing state. All that is made through it is written to a
- * journal first, and is undone by session_end() or, after kill -9, by the next run.
+ * The events, buffer instances and settings that a run adds to the kernel. Each is written to a
+ * journal first, and is undone by session_end() or, after kill -9, by the watchdog.
  */
 #pragma once
 
@@ -68,14 +68,14 @@ bool session_remove_instance(struct session *session, const char *name, GError *
  * Between these, RCU grace periods are expedited, which makes turning off and deleting events a
  * hundred times as fast. They nest. The functions here and in install.h call them as needed.
  */
-void session_hurry(struct session *session);
-void session_relax(struct session *session);
+void session_expedite_rcu_begin(struct session *session);
+void session_expedite_rcu_end(struct session *session);
 
 /*
  * Until the session ends, kprobes stay breakpoints. A hit costs more, but thousands are armed ten
  * times as fast: the kernel's optimiser holds their lock while it waits for every task.
  */
-void session_forgo_optimiser(struct session *session);
+void session_disable_kprobe_optimiser(struct session *session);
 
 /* Up to this many, arming is quick enough without slowing everyone's kprobes. */
 #define MOST_OPTIMISED_KPROBES 2000

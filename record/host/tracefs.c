@@ -121,7 +121,7 @@ bool control_find_field(const char *group, const char *event, const char *name,
  *	  Command: p:group/line _text+16 x=%foo
  *	                                   ^
  */
-char *control_complaint(const char *command, size_t *column)
+char *control_logged_error(const char *command, size_t *column)
 {
 	static const char lead[] = "  Command: ", verdict[] = "error: ";
 	g_autofree char *log = control_read(NULL, "error_log", NULL);

@@ -30,7 +30,7 @@ bool control_exists(const char *instance, const char *file);
 bool control_write_path(const char *path, int flags, const char *text, GError **error);
 
 /* What the kernel logged about a definition that it refused, and where it pointed; or NULL. */
-char *control_complaint(const char *command, size_t *column);
+char *control_logged_error(const char *command, size_t *column);
 
 /* Where a field is in the records of an event. */
 struct event_field {

@@ -118,7 +118,7 @@ static GByteArray *record_make(const struct map *map, uint32_t index, uint16_t t
 	return record;
 }
 
-/* The stack carrier of a trace may hold any frames at all. */
+/* The frames event of a trace may hold any frames at all. */
 static void frames_invent(void *bytes, const struct reading *reading G_GNUC_UNUSED,
 			  uint64_t address G_GNUC_UNUSED, struct map *frames)
 {

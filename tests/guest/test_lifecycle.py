@@ -106,6 +106,7 @@ class Writes(Lifecycle):
 class Signalled(Lifecycle):
     def test_a_signal_before_the_command_starts_gives_128_and_its_number(self):
         for words, number in ((["cover", "--fail-under", "99", "-o", "out"], signal.SIGTERM),
+                              (["record", "-o", "out"], signal.SIGTERM),
                               (["stream", "-o", "out"], signal.SIGHUP), (["why", "-o", "out"], signal.SIGINT)):
             with self.subTest(words[0]):
                 Path("out").write_text("earlier")

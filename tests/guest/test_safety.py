@@ -186,6 +186,23 @@ class Company(Safety):
         results = [first.dir / "trace.dat", second.dir / "trace.dat", cover.dir / "out.json"]
         self.assertEqual([ticks(linetrace_json("annotate", r)) for r in results], [[2], [3], [4]])
 
+    def test_seven_runs_that_start_together_each_get_their_result(self):
+        ppid = "--map", prepared("safety-ppid")
+        runs = [self.start(LINETRACE, *words, *ppid, "sh", "-c", "sh -c :; cd /missing")
+                for name in "ab" for words in (["record", "-F", "-c", "-o", f"{name}.dat"],
+                                               ["cover", "--format", "json", "-o", f"{name}.json"],
+                                               ["stream", "-o", f"{name}.txt"])]
+        why = self.start(LINETRACE, "why", *ppid, "sh", "-c", "cd /missing")
+        for process in runs:
+            errors = process.communicate()[1]
+            self.assertEqual(process.returncode, 2, errors)
+        self.assertIn("ENOENT", "".join(why.communicate()))
+        for name in "a.dat", "b.dat", "a.json", "b.json":
+            self.assertEqual({line["count"] for file in linetrace_json("annotate", name)["files"]
+                              for line in file["lines"] if line["state"] == "hit"}, {2}, name)
+        for name in "a.txt", "b.txt":
+            self.assertIn("getppid", Path(name).read_text())
+
     def test_runs_on_one_kernel_function_count_apart_beside_perf_probe(self):
         # Given no debuginfo, perf goes by kallsyms.
         run(*without("/usr/lib/debug"), "perf", "probe", "--add", "theirs=__x64_sys_getppid")

@@ -1,4 +1,4 @@
-/* Small maps for the tests of definitions and carriers. */
+/* Small maps for the tests of definitions and embedded maps. */
 #pragma once
 
 #include "lib/map/map.h"

@@ -1,4 +1,4 @@
-/* The input is a carrier's text, then a NUL and the hits to walk its map with. */
+/* The input is an embedded map's text, then a NUL and the hits to walk its map with. */
 #include "lib/map/embedded_map.h"
 #include "tests/fuzz/fuzz.h"
 

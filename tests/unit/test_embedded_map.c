@@ -66,8 +66,8 @@ static void line_add(struct tep_handle *tep, const char *group, const char *name
 	event_add(tep, group, name, arguments);
 }
 
-static void carriers_add(struct tep_handle *tep, const char *group, const struct map *map,
-			 int left_out)
+static void embedded_map_add(struct tep_handle *tep, const char *group, const struct map *map,
+			     int left_out)
 {
 	g_autoptr(GPtrArray) parts = embedded_map_encode(map, NULL);
 
@@ -91,7 +91,7 @@ static void test_maps_of_every_length_come_back_whole(void)
 	}
 }
 
-static void test_a_changed_or_cut_carrier_never_gives_another_map(void)
+static void test_a_changed_or_cut_embedded_map_never_gives_another_map(void)
 {
 	g_autoptr(Map) map = map_of_size(3, 100);
 	g_autofree char *text = text_of(map);
@@ -121,9 +121,9 @@ static void test_each_group_has_its_own_map(void)
 	g_autoptr(Map) small = map_of_size(4, 10);
 
 	line_add(tep, "b", "line", big);
-	carriers_add(tep, "b", big, -1);
+	embedded_map_add(tep, "b", big, -1);
 	line_add(tep, "a", "line", small);
-	carriers_add(tep, "a", small, -1);
+	embedded_map_add(tep, "a", small, -1);
 	event_add(tep, "theirs", "line", "site other");
 
 	g_auto(GStrv) groups = embedded_map_groups(tep);
@@ -146,7 +146,7 @@ static void test_a_missing_part_is_named(void)
 	g_assert_false(embedded_map_is_present(tep, "g"));
 	g_assert_null(embedded_map_recover(tep, "g", &absent));
 	g_assert_nonnull(strstr(absent->message, "holds no map"));
-	carriers_add(tep, "g", map, 2);
+	embedded_map_add(tep, "g", map, 2);
 	g_assert_null(embedded_map_recover(tep, "g", &cut));
 	g_assert_nonnull(strstr(cut->message, "cut short"));
 }
@@ -178,9 +178,9 @@ static void test_a_map_that_lacks_a_refusal_does_not_fit(void)
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
-#define ADD(name) g_test_add_func("/carrier/" #name, test_##name)
+#define ADD(name) g_test_add_func("/embedded-map/" #name, test_##name)
 	ADD(maps_of_every_length_come_back_whole);
-	ADD(a_changed_or_cut_carrier_never_gives_another_map);
+	ADD(a_changed_or_cut_embedded_map_never_gives_another_map);
 	ADD(each_group_has_its_own_map);
 	ADD(a_missing_part_is_named);
 	ADD(sites_of_an_unrecorded_event_are_not_taken_for_missed);
