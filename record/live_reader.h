@@ -1,7 +1,8 @@
 /*
  * Reads a buffer instance while it is being written, in time order across CPUs. It holds one page
  * for each CPU, however far behind it falls. libtracefs reads the pages. Its own merging loop,
- * tracefs_iterate_raw_events(), reports no lost events and cannot wait for a CPU that is late.
+ * tracefs_iterate_raw_events(), drops the pages that it holds whenever it returns, so it cannot
+ *keep a record back until the other CPUs have committed their earlier ones.
  *
  *	live = live_open(instance, probes->group, ...);
  *	reader = reader_new(live_formats(live));

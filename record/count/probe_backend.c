@@ -165,8 +165,9 @@ static struct count_snapshot *counts_take_snapshot(struct counter_set *set, GErr
 }
 
 /*
- * A hit costs about half as much in kprobe_profile as in a histogram, but the profile cannot leave
- * linetrace out. So it stays in use only if a trial snapshot runs none of the probed code.
+ * A hit costs 0.6 times as much in kprobe_profile as in a histogram (docs/figures.md), but the
+ * profile cannot leave linetrace out. So it stays in use only if a trial snapshot runs none of the
+ * probed code.
  */
 static bool counters_exclude_self(struct counter_set *set, GError **error)
 {
