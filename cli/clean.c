@@ -1,4 +1,4 @@
-#include "record/clean.h"
+#include "record/host/clean.h"
 
 #include "cli/command.h"
 #include "cli/options.h"

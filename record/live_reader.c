@@ -286,7 +286,7 @@ static char *name_look_up(int pid)
 
 	if (!pid)
 		return g_strdup("<idle>");
-	if (scope_in_pid_namespace() || !g_file_get_contents(path, &name, NULL, NULL))
+	if (in_pid_namespace() || !g_file_get_contents(path, &name, NULL, NULL))
 		return name_from_kernel(pid);
 	return g_strchomp(name);
 }

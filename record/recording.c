@@ -33,7 +33,7 @@ bool recording_check(const struct tracecmd_options *tracecmd, const struct scope
 	if (!preflight_tracefs(error) || !tracecmd_check_installed(error) ||
 	    !scope_check_namespace(scope, error))
 		return false;
-	if (tracecmd->pids->len && scope_in_pid_namespace())
+	if (tracecmd->pids->len && in_pid_namespace())
 		return fail(error, "-P would match nothing from inside a PID namespace\n"
 				   "  run linetrace outside it, or use -F with a command");
 	return tracecmd->remote || output_check(tracecmd->output ?: DEFAULT_OUTPUT, error);

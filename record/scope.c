@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -11,7 +10,6 @@
 #include "lib/util/error.h"
 #include "record/host/tracefs.h"
 
-#define INITIAL_PID_NAMESPACE 0xEFFFFFFCU /* PROC_PID_INIT_INO */
 /* Threads that start while we list the others are found by listing again. */
 #define MAX_LISTINGS 8
 
@@ -156,13 +154,6 @@ GArray *scope_threads(const struct scope_options *options, struct child *child, 
 	return g_steal_pointer(&threads);
 }
 
-bool scope_in_pid_namespace(void)
-{
-	struct stat status;
-
-	return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino != INITIAL_PID_NAMESPACE;
-}
-
 /* The kernel traces even a signal that is ignored, and names its target by the outermost PID. */
 static pid_t signal_reveal_pid(const char *instance, pid_t pid, GError **error)
 {
@@ -193,7 +184,7 @@ static pid_t signal_reveal_pid(const char *instance, pid_t pid, GError **error)
 
 pid_t scope_kernel_pid(struct session *session, pid_t pid, GError **error)
 {
-	if (!scope_in_pid_namespace())
+	if (!in_pid_namespace())
 		return pid;
 
 	const char *instance = session_add_instance(session, error);
@@ -213,7 +204,7 @@ bool scope_exclude_task(struct session *session, const char *instance, pid_t tas
 
 bool scope_check_namespace(const struct scope_options *options, GError **error)
 {
-	if ((!options->pid && !options->tid) || !scope_in_pid_namespace())
+	if ((!options->pid && !options->tid) || !in_pid_namespace())
 		return true;
 	return fail(
 		error,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/host/child.h"
+#include "record/host/pid_namespace.h"
 #include "record/host/session.h"
 
 struct scope_options {
@@ -41,9 +42,6 @@ struct watch_options scope_watch(const struct scope_options *options, struct chi
 
 /* The pid_t of each thread that is in scope now, as we see them. None for SCOPE_SYSTEM. */
 GArray *scope_threads(const struct scope_options *options, struct child *child, GError **error);
-
-/* If so, the PIDs that we see are not those that tracefs takes and reports. */
-bool scope_in_pid_namespace(void);
 
 /* The PID by which tracefs knows a task that ignores SIGWINCH, as our held child does; or 0. */
 pid_t scope_kernel_pid(struct session *session, pid_t pid, GError **error);

@@ -56,7 +56,7 @@ static bool bystanders_may_trap(const struct map *map, const struct scope_option
 {
 	if (scope_kind(scope) == SCOPE_SYSTEM)
 		return false;
-	if (scope_kind(scope) == SCOPE_THREAD || scope_in_pid_namespace())
+	if (scope_kind(scope) == SCOPE_THREAD || in_pid_namespace())
 		return true;
 
 	g_autoptr(GArray) processes = processes_list();

@@ -7,7 +7,7 @@
 #include "debuginfo/process_maps.h"
 #include "lib/util/array.h"
 #include "record/host/perf_rings.h"
-#include "record/scope.h"
+#include "record/host/pid_namespace.h"
 
 #define RING_SIZE (256 << 10)
 /* A history this small is not worth pruning: some 200 KB. */
@@ -178,7 +178,7 @@ char *mappings_find(struct mappings *mappings, int task, struct known_address kn
 	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&mappings->lock);
 	/* In a PID namespace, a trace has other numbers for tasks than we have. */
 	const struct mapping_change *map =
-		scope_in_pid_namespace()
+		in_pid_namespace()
 			? mapping_history_find_any(mappings->history, &task, known, address)
 			: mapping_history_find(mappings->history, task, known, address);
 

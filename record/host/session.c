@@ -10,7 +10,7 @@
 #include "lib/util/inode.h"
 #include "lib/util/log.h"
 #include "lib/util/output.h"
-#include "record/clean.h"
+#include "record/host/clean.h"
 #include "record/host/preflight.h"
 #include "record/host/run_directory.h"
 #include "record/host/setting.h"

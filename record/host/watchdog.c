@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "lib/util/error.h"
-#include "record/clean.h"
+#include "record/host/clean.h"
 #include "record/host/tracefs.h"
 #include "record/host/write_guard.h"
 

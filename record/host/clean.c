@@ -1,4 +1,4 @@
-#include "record/clean.h"
+#include "record/host/clean.h"
 
 #include <errno.h>
 #include <fcntl.h>
