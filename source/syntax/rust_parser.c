@@ -642,7 +642,7 @@ static const struct source_token *function_body(const struct source_token *at,
 						const struct source_token *end)
 {
 	for (int i = 0; i < MAX_HEADING_TOKENS && at < end; i++) {
-		if (token_equals(at, "{") && !token_equals(at - 1, "!"))
+		if (token_equals(at, "{") && !macro_arguments(at - 2, end))
 			return at;
 		if (at->kind == TOKEN_CLOSE || token_equals(at, ";"))
 			break;

@@ -49,7 +49,8 @@ static const struct source_token *swallowed_keyword(const struct statement_graph
 		const struct syntax_node *node = statement_graph_node(graph, index);
 
 		if (node->tokens.first != i && node->kind != SYNTAX_LOOP &&
-		    node->kind != SYNTAX_ENTRY && !is_argument(graph, node, i))
+		    node->kind != SYNTAX_ENTRY && node->kind != SYNTAX_DECLARATION &&
+		    !is_argument(graph, node, i))
 			return token;
 	}
 	return NULL;
@@ -60,6 +61,9 @@ static void definition_note(const struct function_query *query, const struct sta
 {
 	struct survey *survey = context;
 
+	/* Without debuginfo, nothing tells the closures of one line apart. */
+	if (g_error_matches(error, SYNTAX_ERROR, SYNTAX_ERROR_AMBIGUOUS))
+		return;
 	survey->functions++;
 	if (error) {
 		survey->failed++;

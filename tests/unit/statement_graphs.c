@@ -144,12 +144,14 @@ static char *name_guess(const struct source_token *at, enum source_language lang
 		if (!token_equals(at, "func"))
 			return NULL;
 		name = token_equals(name, "(") ? token_skip(name) : name;
-		return in_function ? g_strdup("f.func1") : g_strndup(name->text, name->length);
+		return token_equals(at - 1, ";") && !in_function
+			       ? g_strndup(name->text, name->length)
+			       : g_strdup("f.func1");
 	default:
 		if (language == LANGUAGE_CXX && token_equals(at, "[") &&
 		    token_is_one_of(at - 1, "( , = return"))
 			return g_strdup("operator()");
-		if (in_function)
+		if (in_function || token_equals(at - 2, "namespace"))
 			return NULL;
 		if (token_equals(at, "operator") && at->kind == TOKEN_KEYWORD)
 			return g_strdup("operator+");

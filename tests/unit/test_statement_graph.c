@@ -143,6 +143,12 @@ static void test_rust(void)
 			 "statement `2` value -> `}`"));
 }
 
+static void test_a_rust_function_may_never_return(void)
+{
+	assert_rows(LANGUAGE_RUST, "fn f() -> ! { g(); } fn h() {}",
+		    ROWS("statement `g();` -> `}`"));
+}
+
 static void test_go(void)
 {
 	assert_rows(LANGUAGE_GO,
@@ -286,6 +292,8 @@ int main(int argc, char **argv)
 	g_test_add_func("/statement-graph/a-class-is-not-its-implicit-destructor",
 			test_a_class_is_not_its_implicit_destructor);
 	g_test_add_func("/statement-graph/rust", test_rust);
+	g_test_add_func("/statement-graph/a-rust-function-may-never-return",
+			test_a_rust_function_may_never_return);
 	g_test_add_func("/statement-graph/go", test_go);
 	g_test_add_func("/statement-graph/broken-text-gives-a-reason",
 			test_broken_text_gives_a_reason);
