@@ -67,6 +67,9 @@ struct arch {
 	 * bytes and does not decode, so the caller must check each result.
 	 */
 	void (*scan_addresses)(const uint8_t *bytes, size_t size, uint64_t address, GArray *found);
+	/* The same for the addresses of what seem to be direct calls of `callee`. */
+	void (*scan_calls)(const uint8_t *bytes, size_t size, uint64_t address, uint64_t callee,
+			   GArray *found);
 	/*
 	 * If set, it gives an event filter that matches when the conditional branch is taken, on a
 	 * field that holds abi.flags. NULL if the flags do not decide the branch. Free it.

@@ -322,6 +322,18 @@ static void arm64_scan_addresses(const uint8_t *bytes, size_t size, uint64_t add
 	}
 }
 
+static void arm64_scan_calls(const uint8_t *bytes, size_t size, uint64_t address, uint64_t callee,
+			     GArray *found)
+{
+	for (size_t at = 0; at + ARM64_SIZE <= size; at += ARM64_SIZE) {
+		uint32_t word = word_read(bytes + at);
+
+		if (word_is(word, 0xfc000000, 0x94000000) /* bl */ &&
+		    address + at + word_signed(word, 0, 26) * ARM64_SIZE == callee)
+			array_add(uint64_t, found, address + at);
+	}
+}
+
 /* clang-format off */
 const struct arch arch_arm64 = {
 	.machine = EM_AARCH64,
@@ -353,6 +365,7 @@ const struct arch arch_arm64 = {
 	.review = arm64_review,
 	.jump_targets = arm64_jump_targets,
 	.scan_addresses = arm64_scan_addresses,
+	.scan_calls = arm64_scan_calls,
 	.alternatives = { { 12, 10, 11 } },
 };
 /* clang-format on */

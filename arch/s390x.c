@@ -21,6 +21,7 @@ enum {
 	BRAS = 0xa705,
 	TEND = 0xb2f8,
 	LARL = 0xc000,
+	BRASL = 0xc005,
 	EXRL = 0xc600,
 	LG = 0xe304,
 	TBEGIN = 0xe560,
@@ -411,6 +412,16 @@ static void s390x_scan_addresses(const uint8_t *bytes, size_t size, uint64_t add
 					   bytes + at, 4));
 }
 
+static void s390x_scan_calls(const uint8_t *bytes, size_t size, uint64_t address, uint64_t callee,
+			     GArray *found)
+{
+	for (size_t at = 0; at + 6 <= size; at += 2)
+		if (s390x_opcode(bytes + at) == BRASL &&
+		    relative(&(struct instruction){ .address = address + at }, bytes + at, 4) ==
+			    callee)
+			array_add(uint64_t, found, address + at);
+}
+
 /* clang-format off */
 const struct arch arch_s390x = {
 	.machine = EM_S390,
@@ -431,6 +442,7 @@ const struct arch arch_s390x = {
 	.refine = s390x_refine,
 	.review = s390x_review,
 	.scan_addresses = s390x_scan_addresses,
+	.scan_calls = s390x_scan_calls,
 	.alternatives = { { 11, 10, 10 }, { 13, 12, 12 }, { 12, 10, 11 } },
 };
 /* clang-format on */

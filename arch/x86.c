@@ -486,6 +486,18 @@ static void x86_scan_addresses(const uint8_t *bytes, size_t size, uint64_t addre
 	}
 }
 
+static void x86_scan_calls(const uint8_t *bytes, size_t size, uint64_t address, uint64_t callee,
+			   GArray *found)
+{
+	for (const uint8_t *at = bytes; (at = memchr(at, 0xe8, bytes + size - at)); at++) {
+		uint64_t call = address + (at - bytes);
+
+		if (bytes + size - at >= JUMP_SIZE &&
+		    call + JUMP_SIZE + read_signed(at + 1, 4) == callee)
+			g_array_append_val(found, call);
+	}
+}
+
 /* clang-format off */
 const struct arch arch_x86 = {
 	.machine = EM_X86_64,
@@ -513,6 +525,7 @@ const struct arch arch_x86 = {
 	.refine = x86_refine,
 	.review = x86_review,
 	.scan_addresses = x86_scan_addresses,
+	.scan_calls = x86_scan_calls,
 	.semantics = &x86_semantics,
 	.compat = {
 		.entries = { "do_int80_emulation", "__do_fast_syscall_32", "do_int80_syscall_32",

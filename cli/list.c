@@ -312,6 +312,7 @@ static void map_tell_lineless(const struct map *map)
 {
 	map_each (site, map) {
 		if (site->kind == SITE_BLOCK ||
+		    (site->kind == SITE_RETURN && !map_site_counts_calls(site)) ||
 		    map_statement(map, site->statements.first)->place.file != MAP_NONE)
 			continue;
 		log_notice("%s has no lines; it can be traced at %s0x%" G_GINT64_MODIFIER "x",

@@ -15,7 +15,7 @@ struct capture {
 
 	/* The site in the making. */
 	uint64_t address;
-	enum site_kind kind;
+	bool result_pending; /* it is at a tail call */
 	GPtrArray *pool;
 	struct fields fields;
 	struct map_span stack;
@@ -108,31 +108,28 @@ static void stack_add_part(struct capture *capture, const struct term *term, uns
 		.type = MAP_NONE);
 }
 
-/* The caller's registers and the memory above its stack pointer, as enum stack_part has them. */
-static void stack_add(struct capture *capture)
+/*
+ * The caller's registers and, if `whole`, the memory above its stack pointer, as enum stack_part
+ * has them. `returned_to` is the address at which the caller goes on, if the call is over.
+ */
+static void stack_add(struct capture *capture, struct cfi_rule rule, uint64_t returned_to,
+		      bool whole)
 {
-	const struct frame_facts *frame = capture_frame(capture);
-	const struct abi *abi = frame->abi;
-	struct cfi_rule rule = cfi_entry_rule(abi);
-
-	if (capture->kind == SITE_RETURN)
-		rule.offset = abi->caller_cfa;
-	else if (!frame_rule_at(frame, capture->address, &rule))
-		return;
-
-	const struct term *cfa =
-		term_add(term_source(capture->pool, abi->names[rule.base]), rule.offset);
+	const struct abi *abi = capture_frame(capture)->abi;
+	const struct term *cfa = term_add(term_source(capture->pool, abi->names[rule.base]),
+					  returned_to ? abi->caller_cfa : rule.offset);
 	const struct term *bottom = term_add(cfa, -abi->caller_cfa);
 	const struct term *link = saved_term(capture, &rule.frame_pointer, cfa);
 
-	capture->stack = (struct map_span){ capture->requests->map->values->len, STACK_PARTS };
-	/* A return probe's event has the address that it returned to. */
+	capture->stack = (struct map_span){ capture->requests->map->values->len,
+					    whole ? STACK_PARTS : STACK_POINTER + 1 };
 	stack_add_part(capture,
-		       capture->kind == SITE_RETURN
-			       ? term_absent(capture->pool, ABSENT_UNREACHABLE)
-			       : saved_term(capture, &rule.return_address, cfa),
+		       returned_to ? term_address(capture->pool, returned_to, NULL)
+				   : saved_term(capture, &rule.return_address, cfa),
 		       0);
 	stack_add_part(capture, bottom, 0);
+	if (!whole)
+		return;
 	stack_add_part(capture, link, 0);
 	for (int i = 0; i < STACK_WINDOWS; i++)
 		stack_add_part(capture, term_add(bottom, 8 * STACK_WINDOW_WORDS * i),
@@ -141,18 +138,37 @@ static void stack_add(struct capture *capture)
 		stack_add_part(capture, link, 2);
 }
 
-void capture_begin(struct capture *capture, uint64_t address, enum site_kind kind)
+static void capture_reset(struct capture *capture, uint64_t address)
 {
-	struct object *object = capture->graph->debuginfo->object;
-
 	fields_reset(&capture->fields);
 	g_ptr_array_set_size(capture->pool, 0);
 	capture->address = address;
-	capture->kind = kind;
+	capture->result_pending = false;
 	capture->stack = (struct map_span){ 0 };
 	capture->placement = NULL;
-	if (capture->requests->stacks && object->kind == OBJECT_USER && address)
-		stack_add(capture);
+}
+
+void capture_begin(struct capture *capture, uint64_t address)
+{
+	struct object *object = capture->graph->debuginfo->object;
+	struct cfi_rule rule;
+
+	capture_reset(capture, address);
+	if (capture->requests->stacks && object->kind == OBJECT_USER && address &&
+	    frame_rule_at(capture_frame(capture), address, &rule))
+		stack_add(capture, rule, 0, true);
+}
+
+void capture_begin_return(struct capture *capture, const struct return_point *point, bool paired)
+{
+	bool whole = capture->requests->stacks && point->flags & (SITE_EXITS | SITE_AFTER_CALL);
+
+	/* A return's values are all described as from the entry. */
+	capture_reset(capture, capture->graph->disassembly->entry);
+	capture->result_pending = point->flags & SITE_TAIL_CALL;
+	if (whole || paired)
+		stack_add(capture, point->frame,
+			  point->flags & SITE_AFTER_CALL ? point->address : 0, whole);
 }
 
 static bool row_is_of(const struct row *row, const struct place *place)
@@ -291,6 +307,7 @@ static struct surroundings surroundings_of(struct capture *capture,
 		.globals = capture->notes->globals,
 		.types = capture->notes->types,
 		.at_return = selection->kind == SELECT_RETURN,
+		.result_pending = capture->result_pending,
 	};
 }
 

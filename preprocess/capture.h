@@ -1,6 +1,7 @@
 /* Decides what each site of one routine fetches: its statements' values, and the user's stack. */
 #pragma once
 
+#include "preprocess/code/return_points.h"
 #include "preprocess/lines/attribution.h"
 #include "preprocess/selection.h"
 #include "preprocess/values/fetch_requests.h"
@@ -18,7 +19,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Capture, capture_free)
 uint64_t capture_entry(struct capture *capture, const struct selection *selection);
 
 /* Starts on the fields of a site that sees the machine as it is before `address`; 0 if none. */
-void capture_begin(struct capture *capture, uint64_t address, enum site_kind kind);
+void capture_begin(struct capture *capture, uint64_t address);
+
+/* The same for a point of a return. If `paired`, it fetches what tells one call from another. */
+void capture_begin_return(struct capture *capture, const struct return_point *point, bool paired);
 
 /*
  * Adds what the selection asks of a statement to `values`, which is empty or the latest span.

@@ -8,6 +8,8 @@
 /* How many blocks without a site are looked past for a neighbour that can have one. */
 #define NEIGHBOUR_REACH 3
 
+#define FILTER_OUT_OF_REACH "its filter needs a value that is optimised out, or out of its reach"
+
 struct planning {
 	const struct function_job *job;
 	struct map *map;
@@ -194,8 +196,7 @@ static void blocks_capture(const struct planning *planning)
 		const struct map_block *block = map_block(map, index);
 		bool probed = block->site != MAP_NONE;
 
-		capture_begin(planning->capture, probed ? map_site(map, block->site)->address : 0,
-			      SITE_BLOCK);
+		capture_begin(planning->capture, probed ? map_site(map, block->site)->address : 0);
 		span_each (i, block->statements)
 			statement_capture(planning, map_statement(map, i),
 					  planning->block_placements->pdata[next++]);
@@ -222,8 +223,7 @@ static uint32_t point_site_add(const struct planning *planning, const struct sel
 	bool exact = *selection->spec->values || selection->kind == SELECT_ADDRESS ||
 		     planning->job->requests->stacks;
 	const char *reason =
-		filter ? "the compiler left it no instruction of its own"
-		       : "its filter needs a value that is optimised out, or out of its reach";
+		filter ? "the compiler left it no instruction of its own" : FILTER_OUT_OF_REACH;
 	uint32_t index = MAP_NONE;
 
 	if (filter && placement->edge == MAP_NONE && !(placement->flags & STATEMENT_DOUBTFUL))
@@ -250,7 +250,7 @@ static void point_add(const struct planning *planning, const struct selection *s
 	struct map *map = planning->map;
 	uint32_t first = map->sites->len, site = MAP_NONE;
 
-	capture_begin(planning->capture, placements->address, site_kind_of(selection));
+	capture_begin(planning->capture, placements->address);
 	for (size_t i = 0; i < count; i++) {
 		struct map_span values = { 0 };
 		const char *filter =
@@ -289,6 +289,74 @@ static void filtered_lines_add(const struct planning *planning, const struct sel
 	}
 }
 
+static bool request_needs_result(const struct planning *planning, uint32_t index)
+{
+	array_each (struct fetch_request, request,
+		    fetch_list_of(planning->job->requests, index)->items)
+		if (request->expression->root == ROOT_RESULT)
+			return true;
+	return false;
+}
+
+static void return_point_add(const struct planning *planning, const struct selection *selection,
+			     struct placement entry, struct return_point point, bool paired)
+{
+	struct outcome *outcome = &planning->job->outcomes[selection->request];
+	struct map_span values = { 0 };
+	const char *filter = "", *reason = FILTER_OUT_OF_REACH;
+
+	if (point.flags & SITE_TAIL_CALL && point.flags & SITE_EXITS && selection->spec->filter &&
+	    request_needs_result(planning, selection->request)) {
+		point.flags &= ~SITE_EXITS;
+		outcome_obstruct(
+			outcome,
+			"the result is computed after the last place that can be probed, as in a "
+			"tail call to another file, so the filter sees it only in callers that are "
+			"in the same file and call it directly");
+	}
+	capture_begin_return(planning->capture, &point, paired);
+
+	bool ends = map_site_can_end_call(&(struct map_site){ .flags = point.flags });
+
+	if (ends)
+		filter = capture_statement(planning->capture, selection, &entry, &values);
+
+	uint32_t index =
+		filter ? sites_add_return_point(planning->graph, &point, &reason) : MAP_NONE;
+
+	if (index == MAP_NONE) {
+		outcome_obstruct(outcome, reason);
+		return;
+	}
+
+	struct map_site *site = map_site(planning->map, index);
+
+	entry.block = site->block;
+	site->request = selection->request;
+	site->filter = filter;
+	site->statements = (struct map_span){ statement_add(planning, &entry, 0), 1 };
+	map_statement(planning->map, site->statements.first)->values = values;
+	capture_finish(planning->capture, index);
+	outcome->found |= ends;
+}
+
+static void return_points_add(const struct planning *planning, const struct selection *selection,
+			      const struct placement *entry)
+{
+	struct outcome *outcome = &planning->job->outcomes[selection->request];
+	struct cfi *cfi =
+		fetch_requests_notes(planning->job->requests, planning->job->debuginfo->object)
+			->cfi;
+	g_auto(ReturnPoints) found = return_points_find(planning->graph, cfi);
+
+	for (guint i = 0; i < found.obstacles->len; i++)
+		outcome_obstruct(outcome, found.obstacles->pdata[i]);
+	array_each (struct return_point, point, found.points)
+		return_point_add(planning, selection, *entry, *point, found.paired);
+	if (!found.points->len && !found.obstacles->len)
+		outcome_obstruct(outcome, "it never returns");
+}
+
 static void entries_add(const struct planning *planning, const struct selection *selection)
 {
 	const struct function_info *debuginfo = planning->job->debuginfo;
@@ -306,7 +374,11 @@ static void entries_add(const struct planning *planning, const struct selection 
 		if (!entry.place.file)
 			entry.place = function_info_place_at(debuginfo, debuginfo->entry);
 		entry.address = capture_entry(planning->capture, selection);
-		point_add(planning, selection, &entry, 1);
+		if (selection->kind == SELECT_RETURN && debuginfo->object->kind == OBJECT_USER &&
+		    !planning->job->return_probes)
+			return_points_add(planning, selection, &entry);
+		else
+			point_add(planning, selection, &entry, 1);
 		return;
 	}
 	if (selection->kind == SELECT_RETURN) {

@@ -24,6 +24,7 @@ struct function_job {
 	const struct function_info *debuginfo;
 	GArray *selections;
 	struct outcome *outcomes; /* by request */
+	bool return_probes;	  /* as in struct plan_options */
 };
 
 /* Fails for a machine that is not supported. */

@@ -74,18 +74,6 @@ static const char *why_no_lines(struct object *object)
 	return finder_why_no_dwarf(object) ?: "its debuginfo does not describe it";
 }
 
-/* No unwinder knows the trampoline that a return probe puts in place of the return address. */
-static bool function_may_unwind(const struct function_info *debuginfo)
-{
-	Dwarf_Die unit = debuginfo->unit;
-	int language = debuginfo->described ? dwarf_srclang(&unit) : -1;
-
-	return debuginfo->object->kind == OBJECT_USER &&
-	       (language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_11 ||
-		language == DW_LANG_C_plus_plus_14 || language == DW_LANG_Rust ||
-		g_str_has_prefix(debuginfo->symbol, "_Z"));
-}
-
 static bool match_is_excluded(const struct planner *planner, struct match *match)
 {
 	const struct source_filter *filter = &planner->options->filter;
@@ -119,7 +107,6 @@ static bool spec_select(struct planner *planner, const struct spec *spec, GError
 	struct file_selections *files =
 		file_selections_new(&planner->options->filter, planner->options->patch_margin);
 	const struct function_info *lineless = NULL;
-	bool unwinds = false;
 
 	g_ptr_array_add(planner->file_selections, files);
 	if (!matches)
@@ -132,14 +119,8 @@ static bool spec_select(struct planner *planner, const struct spec *spec, GError
 			continue;
 		if (!target->debuginfo->rows->len)
 			lineless = target->debuginfo;
-		unwinds |= spec->returns && function_may_unwind(target->debuginfo);
 		target_select(target, match, spec, request, files);
 	}
-	if (unwinds)
-		log_notice(
-			"an exception that leaves %s while its return is probed will abort the program\n"
-			"  if it can throw, trace its last lines instead",
-			spec->place);
 	if (!lineless || spec->kind != SPEC_FUNCTION || spec->returns)
 		return true;
 	if (!spec->has_lines)
@@ -212,6 +193,7 @@ static bool targets_plan(struct planner *planner, struct map_builder *builder, G
 			.debuginfo = target->debuginfo,
 			.selections = target->selections,
 			.outcomes = planner->outcomes,
+			.return_probes = planner->options->return_probes,
 		};
 
 		if (!function_plan(&job, error))

@@ -14,6 +14,8 @@ struct plan_options {
 	bool no_source;	       /* keep source text out of the map */
 	bool stacks;
 	bool list_values; /* say which values are in reach, in a map that is not to be installed */
+	bool return_probes; /* place returns as other tools do, in a map that is not to be installed
+			     */
 };
 
 /*

@@ -1,7 +1,5 @@
 #include "preprocess/sites.h"
 
-#include "preprocess/code/returns.h"
-
 static bool is_usable(const struct instruction *instruction)
 {
 	return !instruction->hazard && !instruction->costly;
@@ -56,6 +54,19 @@ static uint64_t moves_from(const struct flowgraph *graph, uint32_t first)
 	return moves;
 }
 
+static uint32_t site_place(const struct flowgraph *graph, struct map_site site, const char **reason)
+{
+	if (!object_probe_place(graph->debuginfo->object, site.address, &site.anchor,
+				&site.offset)) {
+		*reason = "the kernel cannot be told where it is";
+		return MAP_NONE;
+	}
+	site.anchor = map_intern(graph->map, site.anchor);
+	site.request = MAP_NONE;
+	site.filter = site.refusal = "";
+	return array_append(graph->map->sites, &site);
+}
+
 static uint32_t site_add(const struct flowgraph *graph, enum site_kind kind, uint32_t instruction,
 			 bool movable, const char **reason)
 {
@@ -64,20 +75,11 @@ static uint32_t site_add(const struct flowgraph *graph, enum site_kind kind, uin
 
 	struct map_site site = { .kind = kind,
 				 .block = graph->block_of[instruction],
-				 .request = MAP_NONE,
 				 .address =
 					 disassembly_at(graph->disassembly, instruction)->address,
-				 .moves = movable ? moves_from(graph, instruction) : 0,
-				 .filter = "",
-				 .refusal = "" };
+				 .moves = movable ? moves_from(graph, instruction) : 0 };
 
-	if (!object_probe_place(graph->debuginfo->object, site.address, &site.anchor,
-				&site.offset)) {
-		*reason = "the kernel cannot be told where it is";
-		return MAP_NONE;
-	}
-	site.anchor = map_intern(graph->map, site.anchor);
-	return array_append(graph->map->sites, &site);
+	return site_place(graph, site, reason);
 }
 
 void sites_add_for_blocks(const struct flowgraph *graph)
@@ -98,7 +100,8 @@ void sites_add_for_blocks(const struct flowgraph *graph)
 /* A return probe must be at the very entry, however costly. */
 static uint32_t entry_if_safe(const struct flowgraph *graph, uint32_t entry, const char **reason)
 {
-	*reason = graph->disassembly->unprobeable ?: disassembly_at(graph->disassembly, entry)->hazard ?: return_hazard(graph->disassembly);
+	*reason = graph->disassembly->unprobeable
+			  ?: disassembly_at(graph->disassembly, entry)->hazard;
 	return *reason ? MAP_NONE : entry;
 }
 
@@ -129,6 +132,17 @@ uint32_t sites_add_one(const struct flowgraph *graph, enum site_kind kind, uint6
 	return site_add(graph, kind,
 			first_usable(graph, rest_of_block(graph, first), exact, reason), !exact,
 			reason);
+}
+
+uint32_t sites_add_return_point(const struct flowgraph *graph, const struct return_point *point,
+				const char **reason)
+{
+	return site_place(graph,
+			  (struct map_site){ .kind = SITE_RETURN,
+					     .flags = point->flags,
+					     .block = graph->blocks.first,
+					     .address = point->address },
+			  reason);
 }
 
 uint32_t sites_add_probe(const struct flowgraph *graph, uint64_t address, bool exact,

@@ -1,7 +1,7 @@
 /* Chooses the instructions to probe. Every site is one that was decoded and has no hazard. */
 #pragma once
 
-#include "preprocess/code/flowgraph.h"
+#include "preprocess/code/return_points.h"
 
 /* Gives a site to each wanted block, and the reason to each block that can have none. */
 void sites_add_for_blocks(const struct flowgraph *graph);
@@ -13,6 +13,10 @@ void sites_add_for_blocks(const struct flowgraph *graph);
  */
 uint32_t sites_add_one(const struct flowgraph *graph, enum site_kind kind, uint64_t address,
 		       bool exact, const char **reason);
+
+/* The same for one of the points at which a program's function is seen to return. */
+uint32_t sites_add_return_point(const struct flowgraph *graph, const struct return_point *point,
+				const char **reason);
 
 /* A value that a probe fetches, in the syntax of probe events. `name` and `type` must be static. */
 struct probe_field {

@@ -8,7 +8,7 @@
 #include "lib/map/probe_definition.h"
 #include "lib/util/error.h"
 #include "lib/util/log.h"
-#include "preprocess/code/returns.h"
+#include "preprocess/code/disassembler.h"
 #include "preprocess/verify_live.h"
 
 struct verifier {
@@ -159,11 +159,11 @@ static const char *site_fault(struct verifier *verifier, const struct map_site *
 	if (!verifier->disassembly ||
 	    disassembly_find(verifier->disassembly, site->address) == MAP_NONE)
 		routine_decode(verifier, section, site);
-	if (site->kind == SITE_RETURN &&
+	if (map_site_is_return_probe(site) && verifier->object->kind == OBJECT_USER)
+		return HAZARD_TRAMPOLINE;
+	if (map_site_is_return_probe(site) &&
 	    (!verifier->has_entry || site->address != verifier->disassembly->entry || site->moves))
 		return VERIFY_NOT_AN_ENTRY;
-	if (site->kind == SITE_RETURN && (fault = return_hazard(verifier->disassembly)))
-		return fault;
 	for (*move = 0; *move < 64; ++*move)
 		if ((site->moves | 1) >> *move & 1 &&
 		    (fault = fault_at(verifier->disassembly, site->address + *move)))
@@ -174,12 +174,14 @@ static const char *site_fault(struct verifier *verifier, const struct map_site *
 /* A map that was sound when it was made loses only what is now known to do harm. */
 static const char *site_mend(struct verifier *verifier, struct map_site *site, unsigned int *move)
 {
+	static const char *const known_since[] = { HAZARD_LONG_NOP, HAZARD_SHADOW_STACK,
+						   HAZARD_TRAMPOLINE, NULL };
 	const char *fault;
 
-	while ((fault = site_fault(verifier, site, move)) &&
-	       (g_str_equal(fault, HAZARD_LONG_NOP) || g_str_equal(fault, HAZARD_SHADOW_STACK))) {
+	while ((fault = site_fault(verifier, site, move)) && g_strv_contains(known_since, fault)) {
 		if (*move == 0) {
-			log_notice("the map's probe at %#" PRIx64 " in %s is left out: %s",
+			log_notice("the map's probe at %#" PRIx64 " in %s is left out: %s\n"
+				   "  make the map again, with `linetrace probes -L SPEC -o MAP`",
 				   site->address, map_site_object(verifier->map, site)->name,
 				   fault);
 			definition_refuse(verifier->map, map_site_index(verifier->map, site),

@@ -9,7 +9,7 @@
 /*
  * Each object must be the build that the map names. Each site, and each place that it may move to,
  * must be the start of an instruction without a hazard, at the stated anchor and offset; a return
- * site must be a function's entry. Kernel code that no file holds is read from /proc/kcore, and a
+ * probe must be a function's entry. Kernel code that no file holds is read from /proc/kcore, and a
  * notice says so if it cannot be read at all.
  *
  * Sites that an earlier release planned, and that are now known to do harm, get a refusal and a

@@ -232,7 +232,7 @@ static enum site_outcome site_install(struct installer *installer,
 	struct map_site *site = map_site(installer->map, index);
 	const struct map_block *block = map_block(installer->map, site->block);
 	struct function_tally *tally = site_tally(installer, site);
-	uint64_t room = block->address + block->size - site->address;
+	uint64_t room = site->moves ? block->address + block->size - site->address : 1;
 
 	if (!tally->taken && tally->refused >= GIVE_UP_SITES && tally->tries >= GIVE_UP_TRIES)
 		return SITE_REFUSED;

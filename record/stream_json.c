@@ -87,14 +87,15 @@ static json_t *json_place(const struct reading *reading, struct live *live,
 			: map_routine(map, map_block(map, site->block)->routine)->symbol;
 	const char *text = map_line_text(map, place->file, place->line);
 
-	return json_pack("{sf si si so so si si so so* so*}", "time", seconds_of(reading->hit.time),
-			 "cpu", reading->hit.cpu, "pid", reading->hit.pid, "comm",
-			 json_text(live_comm(live, reading->hit.pid)), "path",
-			 place->file == MAP_NONE ? json_null()
-						 : json_text(map_file(map, place->file)->path),
-			 "line", place->line, "column", place->column, "function",
-			 json_text(function), "source", text ? json_text(text) : NULL, "return",
-			 site->kind == SITE_RETURN ? json_true() : NULL);
+	return json_pack(
+		"{sf si si so so si si so so* so* so*}", "time", seconds_of(reading->hit.time),
+		"cpu", reading->hit.cpu, "pid", reading->hit.pid, "comm",
+		json_text(live_comm(live, reading->hit.pid)), "path",
+		place->file == MAP_NONE ? json_null() : json_text(map_file(map, place->file)->path),
+		"line", place->line, "column", place->column, "function", json_text(function),
+		"source", text ? json_text(text) : NULL, "return",
+		site->kind == SITE_RETURN ? json_true() : NULL, "tail_call",
+		map_site_is_tail_call(site) ? json_true() : NULL);
 }
 
 static void json_print_hit(GString *out, const struct stream_style *style,

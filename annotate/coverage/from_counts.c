@@ -241,6 +241,12 @@ static void builder_add_return(struct coverage_builder *builder, const struct ma
 
 	if (builder_find_line(builder, &statement.place))
 		return;
+	for (const struct map_site *other = site + 1;
+	     map_site_index(builder->map, other) < builder->map->sites->len &&
+	     other->block == site->block && other->request == site->request;
+	     other++)
+		if (map_site_counts_calls(other))
+			observation.count.low += site_observation(builder, other).count.low;
 	statement.flags = STATEMENT_SELECTED;
 	observation.flags = STATEMENT_CONTINUES;
 	observation.count.high = COUNT_UNBOUNDED;
@@ -477,7 +483,8 @@ static void builder_gather(struct coverage_builder *builder)
 		builder_add_block(builder, block);
 	builder_add_points(builder);
 	map_each (site, map) {
-		if (site->kind == SITE_BLOCK || *site->refusal)
+		if (site->kind == SITE_BLOCK || *site->refusal ||
+		    (site->kind == SITE_RETURN && !map_site_counts_calls(site)))
 			continue;
 		if (map_statement(map, site->statements.first)->place.file == MAP_NONE)
 			builder_note_lineless(builder, site);

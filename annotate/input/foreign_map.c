@@ -158,6 +158,7 @@ static struct map *specs_plan(GPtrArray *probes, bool with_addresses, struct fin
 	g_autoptr(GPtrArray) specs = probes_specs(probes, with_addresses);
 
 	options.specs = specs;
+	options.return_probes = true;
 	return plan_make_with(finder, &options, error);
 }
 

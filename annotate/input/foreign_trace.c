@@ -288,6 +288,7 @@ const struct reading *foreign_read(struct foreign_trace *foreign, const struct r
 	*reading = (struct reading){ .map = foreign->map,
 				     .tracker = foreign->tracker,
 				     .hit.site = probe->site,
+				     .hit.returns = probe->returns,
 				     .event = probe->event,
 				     .record = record };
 	reader_describe(reader, record, probe->user, &reading->hit);

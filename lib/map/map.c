@@ -70,3 +70,26 @@ bool map_block_is_probed(const struct map *map, const struct map_block *block)
 {
 	return block->site != MAP_NONE && !*map_site(map, block->site)->refusal;
 }
+
+bool map_site_is_return_probe(const struct map_site *site)
+{
+	return site->kind == SITE_RETURN && !(site->flags & SITE_AT_INSTRUCTION);
+}
+
+bool map_site_is_tail_call(const struct map_site *site)
+{
+	return site->flags & SITE_TAIL_CALL && !(site->flags & SITE_BEFORE_RETURN);
+}
+
+bool map_site_can_end_call(const struct map_site *site)
+{
+	return map_site_is_return_probe(site) ||
+	       (site->flags & (SITE_EXITS | SITE_AFTER_CALL) && !(site->flags & SITE_CONDITIONAL));
+}
+
+bool map_site_counts_calls(const struct map_site *site)
+{
+	return map_site_is_return_probe(site) ||
+	       (site->flags & (SITE_EXITS | SITE_TAIL_CALL) &&
+		!(site->flags & (SITE_CONDITIONAL | SITE_IN_CALLEE)));
+}

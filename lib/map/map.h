@@ -200,12 +200,26 @@ enum site_kind {
 	SITE_BLOCK,  /* stands for its block, and takes part in paths */
 	SITE_POINT,  /* stands for its own statements alone: FUNC:0, an address, any filtered place
 		      */
-	SITE_RETURN, /* a return probe; its one statement names the function and is not counted */
+	SITE_RETURN, /* shows returns; its one statement names the function and is not counted */
 	SITE_KINDS
 };
 
 enum site_flag {
 	SITE_STACK = 1 << 0, /* its hits are to be shown with their callers */
+	/*
+	 * A SITE_RETURN that is a plain probe, and not the kernel's return probe on the entry. Its
+	 * block is the function's first, wherever its address is. Those of programs are such, but
+	 * for those of release 0.1.0. The flags below say what is there: see tail_calls.h.
+	 */
+	SITE_AT_INSTRUCTION = 1 << 1,
+	SITE_EXITS = 1 << 2, /* a return, or a tail call whose callee has no sites */
+	SITE_TAIL_CALL = 1 << 3,
+	SITE_CONDITIONAL = 1 << 4, /* that tail call may not be made */
+	SITE_IN_CALLEE = 1 << 5,   /* it is in code that a tail call leads to */
+	SITE_ENTRY = 1 << 6,	   /* the entry of such code */
+	SITE_AFTER_CALL = 1 << 7,  /* a caller goes on here */
+	/* It is treated as a tail call, but comes just before a return that cannot be probed. */
+	SITE_BEFORE_RETURN = 1 << 8,
 };
 
 /* A probe. Its index is the `site` field of its event. */
@@ -365,6 +379,17 @@ const char *map_line_text(const struct map *map, uint32_t file, uint32_t line);
 
 const struct map_function *map_scope_function(const struct map *map, uint32_t scope);
 const struct map_object *map_site_object(const struct map *map, const struct map_site *site);
+
+/* Whether it is the kernel's return probe, which swaps the return address for a trampoline. */
+bool map_site_is_return_probe(const struct map_site *site);
+
+bool map_site_is_tail_call(const struct map_site *site);
+
+/* Whether a hit of this SITE_RETURN can be shown as a return. The others only serve to pair. */
+bool map_site_can_end_call(const struct map_site *site);
+
+/* Whether each hit of this SITE_RETURN is a call leaving the function's own code. */
+bool map_site_counts_calls(const struct map_site *site);
 
 /* Whether the block has a site that the kernel has not refused. */
 bool map_block_is_probed(const struct map *map, const struct map_block *block);

@@ -131,13 +131,34 @@ static void append_fields(GString *out, const struct map *map, const struct map_
 	}
 }
 
+/*
+ * Of the uprobes at one address, the one that was turned on last fires first. So events are
+ * numbered for this order of hits: the end of a call just made, the lines there, the function's own
+ * return, and the return of those that made a tail call of it.
+ */
+static int site_rank(const struct map_site *site)
+{
+	if (!(site->flags & SITE_AT_INSTRUCTION))
+		return 2;
+	return site->flags & SITE_AFTER_CALL ? 3 : site->flags & SITE_IN_CALLEE ? 0 : 1;
+}
+
+static int compare_ranks(const void *a, const void *b, void *map)
+{
+	const struct definition_event *const *x = a, *const *y = b;
+
+	return COMPARE(site_rank(map_site(map, g_array_index((*x)->sites, uint32_t, 0))),
+		       site_rank(map_site(map, g_array_index((*y)->sites, uint32_t, 0))));
+}
+
 /* Sites can share an event if this is the same for them. */
 static char *site_signature(const struct map *map, const struct map_site *site)
 {
 	GString *signature =
 		g_string_new(map_site_object(map, site)->kind == OBJECT_USER ? "u" : "k");
 
-	g_string_append_c(signature, site->kind == SITE_RETURN ? 'r' : 'p');
+	g_string_append_c(signature, map_site_is_return_probe(site) ? 'r' : 'p');
+	g_string_append_printf(signature, "%d", site_rank(site));
 	append_fields(signature, map, site, false);
 	g_string_append_printf(signature, "\n%s", site->filter);
 	return g_string_free(signature, FALSE);
@@ -182,13 +203,14 @@ static GPtrArray *sites_classify(const struct map *map, const bool *chosen, GErr
 
 		if (!class) {
 			class = event_new(map_site_object(map, site)->kind == OBJECT_USER,
-					  site->kind == SITE_RETURN,
+					  map_site_is_return_probe(site),
 					  *site->filter ? site->filter : NULL);
 			g_ptr_array_add(classes, class);
 			g_hash_table_insert(known, g_steal_pointer(&signature), class);
 		}
 		g_array_append_val(class->sites, i);
 	}
+	g_ptr_array_sort_with_data(classes, compare_ranks, (void *)map);
 	return g_steal_pointer(&classes);
 }
 

@@ -5,7 +5,13 @@
 #define STACK_WINDOWS 2
 #define STACK_LINKS 6
 
-/* The values in the `stack` of a site in user space. Registers are as the caller has them. */
+/* arm64 may sign a return address in the bits above these. */
+#define STACK_ARM64_ADDRESS_BITS ((1ULL << 48) - 1)
+
+/*
+ * The values in the `stack` of a site in user space. Registers are as the caller has them. A site
+ * that is only paired with others by its frame has just the first two.
+ */
 enum stack_part {
 	STACK_RETURN_ADDRESS,
 	STACK_POINTER,

@@ -139,7 +139,8 @@ unsigned int line_format(GString *out, const struct line_style *style,
 		}
 		append_heading(out, style, map, statement, site->address);
 		if (site->kind == SITE_RETURN)
-			g_string_append(out, ": returned");
+			g_string_append(out, map_site_is_tail_call(site) ? ": ended in a tail call"
+									 : ": returned");
 		else
 			append_source(out, style, map, &statement->place);
 		line_format_values(out, style, reading, statement);

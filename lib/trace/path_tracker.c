@@ -43,6 +43,7 @@ struct path_tracker {
 
 	/* The latest hit. */
 	const struct map_site *site;
+	uint32_t repeats; /* how many times a point or a return is shown */
 	struct task *task;
 	struct path_extension stride;
 	GPtrArray *lines;
@@ -413,6 +414,7 @@ const struct path_extension *path_tracker_hit(struct path_tracker *tracker, cons
 	tracker->site = map_site(tracker->map, hit->site);
 	if (tracker->site->kind != SITE_BLOCK) {
 		tracker->site_hits[hit->site]++;
+		tracker->repeats = tracker->site->flags & SITE_AT_INSTRUCTION ? hit->returns : 1;
 		tracker->stride = (struct path_extension){
 			.depth = task->count ? task->frames[task->count - 1].depth : 0
 		};
@@ -472,8 +474,9 @@ const GPtrArray *path_tracker_lines(struct path_tracker *tracker, int depth)
 		struct map_place shown = tracker->task->shown;
 
 		tracker->task->shown = (struct map_place){ .file = MAP_NONE, .line = MAP_NONE };
-		span_each (i, tracker->site->statements)
-			tracker_show(tracker, map_statement(map, i), depth);
+		for (uint32_t repeat = 0; repeat < tracker->repeats; repeat++)
+			span_each (i, tracker->site->statements)
+				tracker_show(tracker, map_statement(map, i), depth);
 		tracker->task->shown = shown;
 	}
 	for (uint32_t i = 0; i < tracker->stride.count; i++) {

@@ -25,6 +25,8 @@ struct hit {
 	enum context context;
 	bool vague; /* it may have been in a hard interrupt or an NMI on top of that context */
 	uint64_t time;
+	/* At a SITE_RETURN, the calls that end here: 1 as a rule, but see tail_calls.h. */
+	uint32_t returns;
 };
 
 /* A block that ran, and the edge that led into it or MAP_NONE if that is not known. */

@@ -4,6 +4,7 @@
 
 #include "lib/map/embedded_map.h"
 #include "lib/map/probe_definition.h"
+#include "lib/trace/tail_calls.h"
 #include "lib/util/error.h"
 
 /* Every record begins with its type (2 bytes), flags, preempt count and pid (4 bytes). */
@@ -31,7 +32,8 @@ struct group {
 	struct reader_group public;
 	struct map *own_map;
 	struct known_site *sites;
-	GError *error; /* why it has no map */
+	struct tail_calls *tail_calls; /* made at the first return */
+	GError *error;		       /* why it has no map */
 };
 
 struct known_event {
@@ -58,6 +60,7 @@ static void group_free(void *data)
 	for (guint i = 0; group->sites && i < group->public.map->sites->len; i++)
 		g_free(group->sites[i].fields);
 	g_free(group->sites);
+	tail_calls_free(group->tail_calls);
 	path_tracker_free(group->public.tracker);
 	map_free(group->own_map);
 	g_clear_error(&group->error);
@@ -233,6 +236,8 @@ static bool site_learn(struct known_site *known, const struct known_event *event
 	const struct map *map = event->group->public.map;
 	const struct map_site *site = map_site(map, index);
 	const struct map_block *block = map_block(map, site->block);
+	bool fixed = site->flags & SITE_AT_INSTRUCTION;
+	uint64_t start = fixed ? site->address : block->address;
 
 	if (*site->refusal)
 		return false;
@@ -240,7 +245,7 @@ static bool site_learn(struct known_site *known, const struct known_event *event
 	 * A module's sections are laid out anew when it is loaded. A probe on endbr64 moves by 4.
 	 */
 	if (event->address_offset && map_site_object(map, site)->kind != OBJECT_MODULE &&
-	    ((address_bits - block->address) & PAGE_BITS) > (uint64_t)block->size + 4)
+	    ((address_bits - start) & PAGE_BITS) > (fixed ? 0 : (uint64_t)block->size + 4))
 		return false;
 	known->event = event;
 	known->user = map_site_object(map, site)->kind == OBJECT_USER;
@@ -273,6 +278,15 @@ static const struct known_site *record_site(struct reader *reader, const struct 
 		return NULL;
 	reader->reading.hit.site = index;
 	return site->event == event && site->address_bits == bits ? site : NULL;
+}
+
+static uint32_t group_count_returns(struct group *group, const struct reading *reading)
+{
+	if (map_site(reading->map, reading->hit.site)->kind != SITE_RETURN)
+		return 0;
+	if (!group->tail_calls)
+		group->tail_calls = tail_calls_new(reading->map);
+	return tail_calls_hit(group->tail_calls, reading);
 }
 
 const struct reading *reader_read(struct reader *reader, struct tep_record *record, GError **error)
@@ -309,6 +323,7 @@ const struct reading *reader_read(struct reader *reader, struct tep_record *reco
 	reading->tracker = event->group->public.tracker;
 	reading->record = record;
 	reading->fields = site->fields;
+	reading->hit.returns = group_count_returns(event->group, reading);
 	reading->stride = path_tracker_hit(reading->tracker, &reading->hit);
 	return reading;
 }

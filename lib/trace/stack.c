@@ -219,9 +219,8 @@ static const char *stacks_unwind(struct stacks *stacks, const struct reading *re
 {
 	struct unwinding unwinding = { reading, map_value(reading->map, site->stack.first),
 				       .address = field_number(reading, "__probe_ret_ip") };
-	/* arm64 may sign a return address in its top bits. */
 	uint64_t mask = map_site_object(reading->map, site)->machine == EM_AARCH64
-				? (1ULL << 48) - 1
+				? STACK_ARM64_ADDRESS_BITS
 				: UINT64_MAX;
 	const char *cut = NULL;
 

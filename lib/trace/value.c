@@ -148,7 +148,7 @@ uint64_t value_load_bias(const struct reading *reading)
 {
 	const struct tep_format_field *field = tep_find_field(
 		reading->event,
-		site_of(reading)->kind == SITE_RETURN ? "__probe_func" : "__probe_ip");
+		map_site_is_return_probe(site_of(reading)) ? "__probe_func" : "__probe_ip");
 	uint64_t address = field ? element_read(reading, field, 0, field->size) : 0;
 
 	/* Loading moves code by whole pages, and the kernel may move a probe by a few bytes. */

@@ -204,8 +204,10 @@ static bool root_result(const struct resolver *resolver, struct lvalue *lvalue)
 			function_info_scope_name(debuginfo, resolver->around->moment.place.scope));
 		return false;
 	}
-	*lvalue = raw_value(
-		term_source(resolver->pool, resolver->abi->names[resolver->abi->results[0]]));
+	*lvalue = raw_value(resolver->around->result_pending
+				    ? term_absent(resolver->pool, ABSENT_PENDING)
+				    : term_source(resolver->pool,
+						  resolver->abi->names[resolver->abi->results[0]]));
 	/* An assembler describes its functions too, but knows nothing of their types. */
 	if (!debuginfo->described || !resolver->around->moment.frame->is_compiled)
 		return true;
@@ -221,6 +223,8 @@ static bool root_result(const struct resolver *resolver, struct lvalue *lvalue)
 	/* A clone may have been made to return nothing, since no caller looks. */
 	if (strstr(debuginfo->symbol, ".isra"))
 		lvalue->storage = storage_absent(resolver->around, ABSENT_UNREACHABLE);
+	if (resolver->around->result_pending)
+		lvalue->storage = storage_absent(resolver->around, ABSENT_PENDING);
 	*lvalue = lvalue_settle(*lvalue, resolver->around);
 	return true;
 }

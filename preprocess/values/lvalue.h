@@ -20,6 +20,7 @@ struct surroundings {
 	enum reach reach;
 	GHashTable *globals, *types; /* caches */
 	bool at_return;
+	bool result_pending; /* that return is a tail call, whose callee has yet to run */
 };
 
 /*

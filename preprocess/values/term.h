@@ -11,6 +11,7 @@
 /* Why a value is absent. */
 #define ABSENT_OPTIMISED "optimised out"
 #define ABSENT_UNREACHABLE "not fetched" /* it exists, but a probe cannot get at it there */
+#define ABSENT_PENDING "not yet computed"
 #define ABSENT_REGISTER "in a floating-point register"
 #define ABSENT_THREAD "thread-local"
 #define ABSENT_CPU "per-CPU"

@@ -1,6 +1,7 @@
 /*
  * Changes the first site of a map, as a careless or hostile sender might.
- * usage: tamper_map IN OUT [address=N] [shift=N] [offset=N] [moves=N] [anchor=NAME] [path=FILE]
+ * usage: tamper_map IN OUT [address=N] [shift=N] [offset=N] [moves=N] [flags=N] [anchor=NAME]
+ *                   [path=FILE]
  * `address` and `shift` take the site's offset along; `offset` adds to that alone.
  */
 #include <string.h>
@@ -32,6 +33,8 @@ static void change(struct map *map, const char *setting)
 		site->offset += number;
 	else if (g_str_has_prefix(setting, "moves="))
 		site->moves = number;
+	else if (g_str_has_prefix(setting, "flags="))
+		site->flags = number;
 	else if (g_str_has_prefix(setting, "anchor="))
 		site->anchor = map_intern(map, text);
 	else

@@ -261,11 +261,12 @@ class Company(Safety):
 
 
 class Hazards(Safety):
-    def test_return_probes_leave_a_shell_its_setjmp_and_vfork(self):
+    def test_probed_returns_leave_a_shell_its_setjmp_and_vfork(self):
         done = linetrace("stream", "-x", "libc", "-L", "*setjmp*%return", "-L", "*fork%return", "-L", "wait3%return",
                          "dash", "-c", "command eval '${missing?}'; /bin/true; echo survived >out")
         self.assertEqual(Path("out").read_text(), "survived\n")
-        self.assertIn("returns twice", done.stderr)
+        self.assertRegex(done.stdout, r"setjmp\w*: returned")
+        self.assertEqual(done.stdout.count("vfork: returned"), 2)
         self.assertIn("wait3: returned", done.stdout)
 
     def test_probes_leave_the_results_of_harmful_instructions_alone(self):

@@ -28,7 +28,7 @@ class Stacks(TestCase):
                          + called_from("compute", "scale(shade", "inlined in")
                          + called_from("main", "compute(") + r"(\n\t.*)+ _start\+.*\n(?!\t)")
         self.assertRegex(text, "spin: returned" + called_from("main", "spin("))
-        self.assertRegex(text, called_from("spin", "note(") + r"\n\t\(.*a return probe has replaced")
+        self.assertRegex(text, called_from("spin", "note(") + called_from("main", "spin("))
         self.assertRegex(text, called_from("roomy", "many(") + r"\n\t\(the stack is cut short")
 
     def test_every_line_of_a_function_has_its_caller(self):

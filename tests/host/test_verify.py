@@ -44,25 +44,18 @@ class Verify(TestCase):
                 run("objcopy", *removal, self.program)
                 self.assert_sites_are_judged()
 
-    def test_a_return_site_must_be_an_entry(self):
+    def test_return_sites_pass_with_less_and_less_to_go_by(self):
         self.plan("f%return")
         for removal in ([], ["--strip-debug"], ["--strip-all"]):
             with self.subTest(removal):
                 run("objcopy", *removal, self.program)
-                run(tool("verify_map"), "good.map")
-                self.assert_refused("not at the entry", f"address={self.at['plain']}")
+                self.assertEqual(run(tool("verify_map"), "good.map").stdout, "")
+                self.assert_refused("prefix that probes mishandle", f"address={self.at['locked']}")
 
-    def test_a_return_probe_is_kept_from_functions_that_it_would_break(self):
-        for name, reason in {"_setjmp": "returns twice", "vfork": "returns twice", "dlsym": "return address"}.items():
-            self.assertIn(reason, linetrace("probes", "-x", "libc", "-L", f"{name}%return", status=125).stderr)
+    def test_the_return_probe_of_an_older_map_is_left_out(self):
         self.plan("f%return")
-        self.assert_refused("has no return address", f"address={address_of(self.program, '_start')}")
-        run("objcopy", "--rename-section", ".rodata=.go.buildinfo", self.program)
-        self.assertIn("Go moves its stacks", run(tool("verify_map"), "good.map", status=125).stderr)
-
-    def test_a_return_probe_in_cxx_comes_with_a_warning(self):
-        program = compile_program(SOURCE, "-x", "c++", "-fno-inline", compiler="g++")
-        self.assertIn("will abort the program", linetrace("probes", "-x", program, "-L", "f%return").stderr)
+        run(tool("tamper_map"), "good.map", "old.map", f"address={self.at['f']}", "flags=0")
+        self.assertIn("breaks fibers", run(tool("verify_map"), "old.map").stdout)
 
     def test_another_build_is_refused(self):
         self.plan()
