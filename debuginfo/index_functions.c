@@ -1,5 +1,6 @@
 /* The one pass over an object's DWARF that finds every copy of every function. */
 #include <dwarf.h>
+#include <elfutils/version.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -277,6 +278,17 @@ static void scan_missing_split_unit(struct scan *scan)
 		dwarf_attr(&scan->unit, DW_AT_dwo_name, &attribute)
 			?: dwarf_attr(&scan->unit, DW_AT_GNU_dwo_name, &attribute));
 
+#if !_ELFUTILS_PREREQ(0, 191)
+	g_autofree char *package = g_strconcat(scan->object->path, ".dwp", NULL);
+
+	if (g_file_test(package, G_FILE_TEST_EXISTS)) {
+		scan_problem(scan,
+			     g_strdup_printf("%s cannot be read without elfutils 0.191 or later\n"
+					     "  keep the .dwo files beside the program",
+					     package));
+		return;
+	}
+#endif
 	scan_problem(scan, g_strdup_printf("%s, with part of the DWARF of %s, is missing or stale\n"
 					   "  put it where it was compiled, or beside the program",
 					   name ?: "a .dwo file", scan->object->name));
