@@ -66,6 +66,7 @@ def scale_uprobes() -> Iterator[Result]:
         large = WORK / f"large{functions}"
         build_large_program(large, functions)
         run(LINETRACE, "probes", "-x", large, "-L", "step*", "-o", f"{large}.map")
+        run("strip", "--strip-debug", large)
         times.append(seconds([LINETRACE, "cover", "--map", f"{large}.map", "-o", "/dev/null", large, 1]))
     yield Result("`cover` of 8,000 functions of a program", times[1], "1,000 functions", times[0], 8)
 

@@ -168,31 +168,41 @@ static bool mapping_is_copy(const struct process_mapping *mapping, const struct 
 	       program_names_agree(mapping->path, object->path);
 }
 
+/* A process that has loaded both the probed file and another version of it is no gap. */
+static void monitored_object_inspect(struct monitored_object *monitored,
+				     const struct map_object *object, pid_t process,
+				     const GArray *mappings, bool chosen)
+{
+	const struct process_mapping *copy = NULL;
+	bool maps_probed_file = false;
+
+	array_each (struct process_mapping, mapping, mappings) {
+		/* Comparing files takes two stat() calls, too many for a whole system. */
+		if (!chosen && !program_names_agree(mapping->path, object->name) &&
+		    mapping->inode != monitored->identity.st_ino)
+			continue;
+		if (process_mapping_is_of(mapping, object->path))
+			maps_probed_file = true;
+		else if (mapping_is_copy(mapping, object, chosen))
+			copy = mapping;
+	}
+	if (maps_probed_file)
+		monitored->open_wd = -1;
+	else if (copy && !monitored->unprobed_copy)
+		monitored->unprobed_copy = g_strdup_printf(
+			"process %d runs %s copy of %s, which has no probes (-x %s names it)",
+			process, copy->deleted ? "an older" : "another", object->name, copy->link);
+}
+
 static void monitor_inspect_process(struct probe_monitor *monitor, pid_t process, bool chosen)
 {
 	g_autoptr(GArray) mappings = process_maps_read(process);
 
-	map_each (object, monitor->map) {
-		struct monitored_object *monitored =
-			&monitor->objects[map_object_index(monitor->map, object)];
-
-		if (object->kind != OBJECT_USER)
-			continue;
-		array_each (struct process_mapping, mapping, mappings) {
-			/* Comparing files takes two stat() calls, too many for a whole system. */
-			if (!chosen && !program_names_agree(mapping->path, object->name) &&
-			    mapping->inode != monitored->identity.st_ino)
-				continue;
-			if (process_mapping_is_of(mapping, object->path))
-				monitored->open_wd = -1;
-			else if (!monitored->unprobed_copy &&
-				 mapping_is_copy(mapping, object, chosen))
-				monitored->unprobed_copy = g_strdup_printf(
-					"process %d runs %s copy of %s, which has no probes; -x %s names it",
-					process, mapping->deleted ? "an older" : "another",
-					object->name, mapping->link);
-		}
-	}
+	map_each (object, monitor->map)
+		if (object->kind == OBJECT_USER)
+			monitored_object_inspect(
+				&monitor->objects[map_object_index(monitor->map, object)], object,
+				process, mappings, chosen);
 }
 
 /* execve() and the dynamic linker both open the file. */

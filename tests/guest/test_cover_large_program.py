@@ -1,6 +1,7 @@
 """`linetrace cover` on so many sites of a program that a BPF program counts them."""
 
 import json
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -8,12 +9,15 @@ from pathlib import Path
 from support import LINETRACE, TRACEFS, TestCase, linetrace, linetrace_json, prepared, run, usually_on
 from support.large_program import build_large_program
 
-FUNCTIONS = 500
+FUNCTIONS = 350  # three sites each
 
 
 def prepare():
     build_large_program(prepared("large"), FUNCTIONS)
-    linetrace("probes", "-x", prepared("large"), "-L", "step*", "-o", prepared("large.map"))
+    shutil.copy(prepared("large"), prepared("large-doomed"))
+    for name in "large", "large-doomed":
+        linetrace("probes", "-x", prepared(name), "-L", "step*", "-o", prepared(f"{name}.map"))
+        run("strip", "--strip-debug", prepared(name))  # The map is then checked much sooner.
 
 
 def counts(result, text):
@@ -71,6 +75,17 @@ class Large(TestCase):
         result = linetrace_json("cover", *self.map, self.program, status=128 + signal.SIGSEGV)
         for text in "others--", "thirds--", "survived":
             self.assertIn(counts(result, text), ([0], ["unsure"]))
+
+    def test_a_new_build_copied_just_after_kill_9_runs_unharmed(self):
+        doomed = prepared("large-doomed")
+        self.addCleanup(shutil.copyfile, self.program, doomed)
+        cover = self.start(LINETRACE, "cover", "--map", prepared("large-doomed.map"))
+        self.assertTrue(any("counting at" in notice for notice in cover.stderr))
+        self.assert_uses_bpf()
+        cover.kill()
+        shutil.copyfile("/bin/bash", doomed)
+        self.assertEqual(run(doomed, "-c", "echo $((6 * 7))").stdout, "42\n")
+        linetrace("clean")  # It waits for the watchdog.
 
     def test_running_process_and_whole_system(self):
         process = self.start_waiting(3)
