@@ -151,12 +151,19 @@ function directoriesAbove(path) {
   return ["", ...[...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index + 1))];
 }
 
+// The names of two runs, without the directories that they share.
+function runNames({ name, base }) {
+  const shared = base === null ? "" : directoriesAbove(name).findLast((directory) => base.startsWith(directory));
+  return { name: name.slice(shared.length), base: base && base.slice(shared.length) };
+}
+
 function readReport(data) {
   const files = data.files.map(readFile);
   const lines = files.flatMap((file) => [...file.lines.values()]);
   files.forEach((file, index) => (file.index = index));
   return {
     ...data,
+    ...runNames(data),
     files: new Map(files.map((file) => [file.path, file])),
     directories: makeDirectories(files),
     paths: data.paths.map(readPath).filter((path) => path.steps.length),

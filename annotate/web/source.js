@@ -71,12 +71,12 @@ function sourceRow(file, number, code) {
 function sourceRows(file) {
   const shown = new Set(numbersToShow(file));
   const rows = [];
-  let highlight = highlighter(), previous = 0;
+  let highlight = highlighter(file.path), previous = 0;
 
   view.rows.clear();
   for (const number of shown) {
     if (number !== previous + 1) {
-      highlight = highlighter();
+      highlight = highlighter(file.path);
       if (previous) rows.push(el("div", "row gap", "⋯"));
     }
     const text = file.texts.get(number) ?? "";

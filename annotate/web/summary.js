@@ -72,7 +72,8 @@ function lineColumns(...columns) {
 }
 
 function runColumn(title, tallyOf) {
-  return { title, width: "14ch", key: (line) => tallyOf(line).count, cell: (line) => badge(tallyOf(line)) };
+  const width = `${Math.max(12, Math.min(title.length, 20) + 4)}ch`;
+  return { title, width, key: (line) => tallyOf(line).count, cell: (line) => badge(tallyOf(line)) };
 }
 
 // The lines that the report was asked about, which come before everything else.
