@@ -3,13 +3,16 @@ VERSION := 0.1.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
 
-PACKAGES := glib-2.0 zlib libtraceevent libtracefs libtracecmd libdw libelf capstone libarchive jansson
+PACKAGES := $(shell awk '/^[a-z]/ { print $$1 }' mk/libraries.txt)
 PLUGIN_PACKAGES := glib-2.0 zlib libtraceevent
+
+# The compiler warns of anything that GLib gained after the version in mk/libraries.txt.
+OLDEST_GLIB := -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_68 -DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_68
 
 # Other projects' headers are system headers, so that the warnings are about our code.
 package_flags = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
 OUR_CPPFLAGS := -I. -D_GNU_SOURCE -DLINETRACE_VERSION='"$(VERSION)"' \
-	-DG_LOG_DOMAIN='"linetrace"' $(package_flags)
+	-DG_LOG_DOMAIN='"linetrace"' $(OLDEST_GLIB) $(package_flags)
 OUR_CFLAGS := -std=gnu11 -Wall -Wextra $(WERROR) -fPIC -fvisibility=hidden
 LIBS = $(shell pkg-config --libs $(PACKAGES)) -liberty -lm
 
@@ -23,7 +26,11 @@ PLUGIN_OBJECTS := $(call objects_of,plugin)
 .PHONY: all clean
 all: $(BUILD)/linetrace $(BUILD)/linetrace-cmd-record $(BUILD)/plugin_linetrace.so
 
-$(BUILD)/%.o: %.c
+$(BUILD)/libraries-found: mk/libraries.txt
+	@mk/check-libraries $(CC) $(CPPFLAGS) $(LDFLAGS)
+	@mkdir -p $(@D) && touch $@
+
+$(BUILD)/%.o: %.c | $(BUILD)/libraries-found
 	@mkdir -p $(@D)
 	$(CC) $(OUR_CPPFLAGS) $(CPPFLAGS) $(OUR_CFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 

@@ -350,7 +350,8 @@ void index_add_functions(struct index_builder *builder)
 	struct object_private *private = builder->object->private;
 	GHashTable *in_use = private->file_tables;
 
-	private->file_tables = g_hash_table_new_similar(in_use);
+	private->file_tables = 
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)file_table_free);
 	scan_units(&scan);
 	g_hash_table_unref(private->file_tables);
 	private->file_tables = in_use;

@@ -2,10 +2,10 @@
 
 #include <dwarf.h>
 #include <fnmatch.h>
-#include <libiberty/demangle.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "debuginfo/demangle.h"
 #include "debuginfo/finder.h"
 #include "debuginfo/object_private.h"
 

@@ -8,6 +8,7 @@
 
 #include "lib/util/array.h"
 #include "lib/util/error.h"
+#include "lib/util/string_list.h"
 #include "record/host/cpus.h"
 #include "record/host/tracefs.h"
 #include "record/scope.h"
@@ -69,8 +70,8 @@ static bool live_load_formats(struct live *live, const char *const *groups, GErr
 {
 	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 
-	g_strv_builder_add_many(builder, "ftrace", "task", NULL);
-	g_strv_builder_addv(builder, (const char **)groups);
+	string_list_add(builder, "ftrace", "task");
+	string_list_extend(builder, groups);
 
 	g_auto(GStrv) systems = g_strv_builder_end(builder);
 

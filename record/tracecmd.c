@@ -11,6 +11,7 @@
 
 #include "lib/util/error.h"
 #include "lib/util/log.h"
+#include "lib/util/string_list.h"
 #include "record/host/journal.h"
 #include "record/host/run_directory.h"
 #include "record/host/signals.h"
@@ -263,11 +264,11 @@ static char **command_build(const struct tracecmd_options *options, const char *
 {
 	g_autoptr(GStrvBuilder) command = g_strv_builder_new();
 
-	g_strv_builder_add_many(command, PROGRAM, "record", NULL);
+	string_list_add(command, PROGRAM, "record");
 	if (path)
-		g_strv_builder_add_many(command, "-o", path, NULL);
+		string_list_add(command, "-o", path);
 	tracecmd_options_append(options, group, command);
-	g_strv_builder_add_many(command, PLACEHOLDER_COMMAND, NULL);
+	string_list_add(command, PLACEHOLDER_COMMAND);
 	return g_strv_builder_end(command);
 }
 

@@ -4,6 +4,7 @@
 
 #include "lib/util/array.h"
 #include "lib/util/error.h"
+#include "lib/util/string_list.h"
 
 /* From parse_record_options() in trace-cmd 3.1.6 to 3.4. */
 static const char short_flags[] = "aFcdDGvtkKSiTq";
@@ -269,8 +270,8 @@ void tracecmd_options_append(const struct tracecmd_options *options, const char 
 			g_strv_builder_add(command, section->words->pdata[word]);
 		/* The graph would draw each probe as an interrupt. */
 		if (section->graphs && !section->sets_irqs)
-			g_strv_builder_add_many(command, "-O", "nofuncgraph-irqs", NULL);
+			string_list_add(command, "-O", "nofuncgraph-irqs");
 		if (i == last)
-			g_strv_builder_add_many(command, "-v", "-e", group, NULL);
+			string_list_add(command, "-v", "-e", group);
 	}
 }

@@ -151,7 +151,7 @@ static void test_paths_match_by_whole_components(void)
 
 	for (const struct pair *pair = cases; pair < cases + G_N_ELEMENTS(cases); pair++)
 		if (spec_path_matches(pair->pattern, pair->subject) != pair->matches)
-			g_test_fail_printf("%s against %s", pair->pattern, pair->subject);
+			g_error("%s against %s", pair->pattern, pair->subject);
 }
 
 static void test_names_match_as_users_write_them(void)
@@ -174,7 +174,7 @@ static void test_names_match_as_users_write_them(void)
 
 	for (const struct pair *pair = cases; pair < cases + G_N_ELEMENTS(cases); pair++)
 		if (name_matches(pair->pattern, pair->subject, "") != pair->matches)
-			g_test_fail_printf("%s against %s", pair->pattern, pair->subject);
+			g_error("%s against %s", pair->pattern, pair->subject);
 }
 
 static void test_paths_are_normalised_as_text(void)

@@ -159,10 +159,11 @@ static bool observer_aim(struct observer *observer, GError **error)
 
 static struct live *observer_listen(struct observer *observer, GError **error)
 {
-	g_autoptr(GPtrArray) groups = g_ptr_array_new_null_terminated(2, NULL, TRUE);
+	g_autoptr(GPtrArray) groups = g_ptr_array_new();
 
 	g_ptr_array_extend(groups, observer->sensors->groups, NULL, NULL);
 	g_ptr_array_add(groups, "raw_syscalls");
+	g_ptr_array_add(groups, NULL);
 
 	struct live_options options = { observer->instance, (const char *const *)groups->pdata,
 					observer->buffer_kb };

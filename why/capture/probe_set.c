@@ -50,8 +50,8 @@ struct sensors *sensors_new(struct kernel_code *code, unsigned int max_sites)
 		g_strdup_printf("+0(%s)", code->arch->abi.names[code->arch->abi.arguments[1]]);
 	uint32_t site;
 
-	*sensors = (struct sensors){ code, array_new(struct sensor),
-				     g_ptr_array_new_null_terminated(1, NULL, TRUE), 0, max_sites };
+	*sensors =
+		(struct sensors){ code, array_new(struct sensor), g_ptr_array_new(), 0, max_sites };
 	if ((site = entry_sensor_add(sensors, SENSOR_REPLY, "netlink_ack")) != MAP_NONE)
 		field_add(code->map, site, SENSOR_RESULT,
 			  code->arch->abi.names[code->arch->abi.arguments[2]], "u64");
