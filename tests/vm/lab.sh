@@ -31,3 +31,25 @@ esac
 kernel_dir() {
 	echo "$LAB/$1$suffix"
 }
+
+# Points apt at the Debian suites $@, on this machine's mirror, with lists under ./apt.
+use_suites() {
+	local mirror suite keyring=/usr/share/keyrings/debian-archive-keyring.gpg
+	# shellcheck disable=SC2016
+	mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sort -u | sed -n 1p)
+	[ -n "$mirror" ] || die "apt knows no mirror of Debian; run apt-get update"
+	mkdir -p apt/{lists/partial,cache,none}
+	for suite; do
+		printf "%s [signed-by=$keyring] %s $suite main\n" deb "$mirror" deb-src "$mirror"
+	done >apt/list
+	printf '%s "%s";\n' Dir::Etc::sourcelist "$PWD/apt/list" Dir::Etc::sourceparts "$PWD/apt/none" \
+		Dir::State::lists "$PWD/apt/lists" Dir::Cache "$PWD/apt/cache" \
+		APT::Sandbox::User root Acquire::Retries 3 >apt/conf
+	export APT_CONFIG=$PWD/apt/conf
+	apt-get -qq update
+}
+
+# Prints "6.1" for the release $1, such as 6.1.0-37-cloud-amd64.
+series_of() {
+	grep -oE '^[0-9]+\.[0-9]+' <<<"$1"
+}
