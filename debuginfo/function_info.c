@@ -3,7 +3,7 @@
 #include <dwarf.h>
 #include <string.h>
 
-#include "debuginfo/file_table.h"
+#include "debuginfo/declaration.h"
 #include "debuginfo/index.h"
 #include "debuginfo/line_rows.h"
 
@@ -33,29 +33,32 @@ struct source_file *function_info_file(struct function_info *debuginfo, struct f
 	return file;
 }
 
-static struct source_file *file_read(struct function_info *debuginfo, Dwarf_Die *die,
-				     unsigned int attribute)
+static struct place declaration_read(struct function_info *debuginfo, Dwarf_Die *die,
+				     uint32_t scope)
+{
+	struct declaration declared = declaration_of(debuginfo->object, die);
+	Dwarf_Attribute column;
+
+	return (struct place){
+		.file = function_info_file(debuginfo, declared.table, declared.file),
+		.line = declared.line,
+		.column = attribute_number(dwarf_attr_integrate(die, DW_AT_decl_column, &column)),
+		.scope = scope,
+	};
+}
+
+static struct place call_read(struct function_info *debuginfo, Dwarf_Die *die, uint32_t scope)
 {
 	struct file_table *table = NULL;
 	const struct file_entry *entry =
-		file_table_entry_of(debuginfo->object, die, attribute, &table);
-
-	return function_info_file(debuginfo, table, entry);
-}
-
-static struct place place_read(struct function_info *debuginfo, Dwarf_Die *die, bool of_call,
-			       uint32_t scope)
-{
-	Dwarf_Attribute *(*find)(Dwarf_Die *, unsigned int, Dwarf_Attribute *) =
-		of_call ? dwarf_attr : dwarf_attr_integrate;
+		file_table_entry_of(debuginfo->object, die, DW_AT_call_file, &table);
 	Dwarf_Attribute line, column;
 
 	return (struct place){
-		file_read(debuginfo, die, of_call ? DW_AT_call_file : DW_AT_decl_file),
-		attribute_number(find(die, of_call ? DW_AT_call_line : DW_AT_decl_line, &line)),
-		attribute_number(
-			find(die, of_call ? DW_AT_call_column : DW_AT_decl_column, &column)),
-		scope,
+		.file = function_info_file(debuginfo, table, entry),
+		.line = attribute_number(dwarf_attr(die, DW_AT_call_line, &line)),
+		.column = attribute_number(dwarf_attr(die, DW_AT_call_column, &column)),
+		.scope = scope,
 	};
 }
 
@@ -100,13 +103,13 @@ static uint32_t scope_add(struct function_info *debuginfo, Dwarf_Die *die, uint3
 	uint32_t index = debuginfo->scopes->len;
 	struct scope scope = { .die = *die,
 			       .origin = origin_of(die),
-			       .declared = place_read(debuginfo, die, false, index),
+			       .declared = declaration_read(debuginfo, die, index),
 			       .call = { .scope = MAP_NONE } };
 	Dwarf_Attribute view;
 	Dwarf_Addr base, start, end;
 
 	if (parent != MAP_NONE) {
-		scope.call = place_read(debuginfo, die, true, parent);
+		scope.call = call_read(debuginfo, die, parent);
 		if (scope_is_tail_of(debuginfo, die, scope.call, parent)) {
 			function_info_scope(debuginfo, parent)->rejoined = true;
 			return parent;

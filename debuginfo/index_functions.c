@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "debuginfo/declaration.h"
 #include "debuginfo/die_scanner.h"
-#include "debuginfo/file_table.h"
 #include "debuginfo/index_build.h"
 #include "debuginfo/names.h"
 #include "debuginfo/object_private.h"
@@ -53,10 +53,9 @@ static uint32_t scan_file(struct scan *scan, struct file_table *table, const cha
 	return files->len - 1;
 }
 
-static uint32_t scan_declaring_file(struct scan *scan, Dwarf_Die *die)
+static uint32_t scan_declaring_file(struct scan *scan, Dwarf_Die *die, struct declaration declared)
 {
-	struct file_table *table;
-	struct file_entry *entry = file_table_entry_of(scan->object, die, DW_AT_decl_file, &table);
+	struct file_entry *entry = declared.file;
 
 	/* The assembler names functions, and gives them no file. */
 	if (!entry)
@@ -65,7 +64,7 @@ static uint32_t scan_declaring_file(struct scan *scan, Dwarf_Die *die)
 	if (entry->row == MAP_NONE) {
 		g_autofree char *name = file_entry_name(entry);
 
-		entry->row = scan_file(scan, table, name);
+		entry->row = scan_file(scan, declared.table, name);
 	}
 	return entry->row;
 }
@@ -82,21 +81,19 @@ static gboolean function_equal(const void *a, const void *b)
 	return !memcmp(a, b, sizeof(struct index_function));
 }
 
-static uint32_t scan_new_origin(struct scan *scan, Dwarf_Die *die)
+static uint32_t scan_new_origin(struct scan *scan, Dwarf_Die *die, Dwarf_Die *copy)
 {
 	GArray *functions = scan->builder->tables[INDEX_FUNCTIONS];
 	g_autofree char *name = name_of_function(scan->object, die);
 	g_autofree char *key = name_key(name);
-	int line = 0;
-
-	dwarf_decl_line(die, &line);
-
-	struct index_function function = { .line = line };
+	struct declaration declared = declaration_of(
+		scan->object, !scan->plain_c && declaration_is_go(copy) ? copy : die);
+	struct index_function function = { .line = declared.line };
 
 	function.name = scan_string(scan, name);
 	function.key = g_str_equal(key, name) ? function.name : scan_string(scan, key);
 	function.linkage = scan_string(scan, name_linkage(die) ?: "");
-	function.file = scan_declaring_file(scan, die);
+	function.file = scan_declaring_file(scan, die, declared);
 
 	uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(scan->functions, &function));
 
@@ -116,12 +113,12 @@ static uint32_t scan_function(struct scan *scan, struct skim_entry *entry)
 
 	if (!origin.addr &&
 	    !dwarf_formref_die(dwarf_attr(&entry->die, DW_AT_abstract_origin, &attribute), &origin))
-		return scan_new_origin(scan, &entry->die);
+		return scan_new_origin(scan, &entry->die, &entry->die);
 
 	uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(scan->origins, origin.addr));
 
 	if (!known) {
-		known = scan_new_origin(scan, &origin) + 1;
+		known = scan_new_origin(scan, &origin, &entry->die) + 1;
 		g_hash_table_insert(scan->origins, origin.addr, GUINT_TO_POINTER(known));
 	}
 	return known - 1;
@@ -159,7 +156,9 @@ static uint32_t scan_subprogram(struct scan *scan, struct skim_entry *entry)
 
 	uint32_t function = scan_function(scan, entry);
 
-	array_add(struct found_copy, scan->copies, function, { routines->len, 0 });
+	/* Go marks the wrappers that it generates. They are in no source, but inline what is. */
+	if (scan->plain_c || !dwarf_hasattr(&entry->die, DW_AT_trampoline))
+		array_add(struct found_copy, scan->copies, function, { routines->len, 0 });
 	return array_add(struct index_routine, routines, dwarf_dieoffset(&scan->unit),
 			 dwarf_dieoffset(&entry->die), function, 0);
 }
@@ -350,7 +349,7 @@ void index_add_functions(struct index_builder *builder)
 	struct object_private *private = builder->object->private;
 	GHashTable *in_use = private->file_tables;
 
-	private->file_tables = 
+	private->file_tables =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)file_table_free);
 	scan_units(&scan);
 	g_hash_table_unref(private->file_tables);

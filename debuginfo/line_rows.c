@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "debuginfo/file_table.h"
+#include "debuginfo/declaration.h"
 
 /*
  * A statement's marker need not lie in the address ranges of its scope, which cover instructions.
@@ -17,7 +17,8 @@ struct candidate {
 struct assigner {
 	struct function_info *debuginfo;
 	struct file_table *table;
-	GArray *candidates; /* by file and line */
+	GArray *candidates;    /* by file and line */
+	bool ranges_are_exact; /* Go's are, and it may not say where a function is declared */
 };
 
 static int candidate_compare(const void *left, const void *right)
@@ -134,10 +135,11 @@ static void range_read(const struct assigner *assigner, const struct range *rang
 		if (file) {
 			row.place = (struct place){ file, line->line, line->column, 0 };
 			row.begins = line->begins;
-			row_assign(assigner, &row, view);
-		} else {
-			row.place.scope = innermost_scope(assigner->debuginfo, row.address);
 		}
+		if (file && !assigner->ranges_are_exact)
+			row_assign(assigner, &row, view);
+		else
+			row.place.scope = innermost_scope(assigner->debuginfo, row.address);
 		g_array_append_val(assigner->debuginfo->rows, row);
 	}
 }
@@ -205,8 +207,10 @@ static void find_unmarked_scopes(struct function_info *debuginfo)
 void rows_read(struct function_info *debuginfo)
 {
 	g_autoptr(GArray) candidates = array_new(struct candidate);
-	struct assigner assigner = { debuginfo, file_table_of(debuginfo->object, &debuginfo->unit),
-				     candidates };
+	struct assigner assigner = { .debuginfo = debuginfo,
+				     .table = file_table_of(debuginfo->object, &debuginfo->unit),
+				     .candidates = candidates,
+				     .ranges_are_exact = declaration_is_go(&debuginfo->unit) };
 
 	line_program_index(&assigner.table->program, debuginfo->object);
 	debuginfo->has_markers = unit_has_markers(&assigner);

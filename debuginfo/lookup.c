@@ -5,6 +5,8 @@
 #include "debuginfo/file_table.h"
 #include "debuginfo/ifunc.h"
 #include "debuginfo/index.h"
+#include "debuginfo/names_go.h"
+#include "debuginfo/names_rust.h"
 #include "debuginfo/object_private.h"
 
 struct lookup {
@@ -67,6 +69,8 @@ static void lookup_add_symbol(struct lookup *lookup, const struct symbol *symbol
 
 	const struct index_function *function = index_routine_function(lookup->index, routine);
 
+	if (!function->copies.count)
+		return;
 	if (!strchr(symbol->name, '.'))
 		lookup_add_function(lookup, function);
 	else if (lookup_wants_file(lookup, function->file))
@@ -102,7 +106,7 @@ static void lookup_symbols_from(struct lookup *lookup, const char *prefix, bool 
 
 		if (symbol->flags & SYMBOL_FUNCTION &&
 		    (covered_too || index_routine_at(lookup->index, symbol->address) == MAP_NONE) &&
-		    name_matches_symbol(lookup->spec->place,
+		    name_matches_symbol(lookup->object, lookup->spec->place,
 					index_string(lookup->index, symbol->name)))
 			lookup_add_symbol_row(lookup, row);
 	}
@@ -121,8 +125,13 @@ static void lookup_symbols(struct lookup *lookup)
 		lookup_symbols_from(lookup, start, true);
 	else
 		lookup_symbols_from(lookup, clones, false);
-	if (!lookup->matches->len || spec_is_glob(pattern))
-		lookup_symbols_from(lookup, "_Z", false);
+	if (lookup->matches->len && !spec_is_glob(pattern))
+		return;
+	/* These symbols do not start with the name that the source has. */
+	lookup_symbols_from(lookup, "_Z", false);
+	lookup_symbols_from(lookup, "_R", false);
+	if (go_object(lookup->object))
+		lookup_symbols_from(lookup, "", false);
 }
 
 /* Some compilers name an IFUNC's chooser after the function, though it is never what is meant. */
@@ -151,13 +160,15 @@ bool lookup_function_matches(struct index *index, const struct index_function *f
 			    index_string(index, function->linkage));
 }
 
-struct map_span lookup_candidates(struct index *index, const char *pattern)
+struct map_span lookup_candidates(struct object *object, const char *pattern)
 {
+	struct index *index = object->index;
+
 	if (spec_is_glob(pattern))
 		return (struct map_span){ 0, index_count(index, INDEX_FUNCTIONS) };
 
 	g_autofree char *name =
-		g_str_has_prefix(pattern, "_Z") ? name_of_symbol(pattern) : g_strdup(pattern);
+		name_is_mangled(pattern) ? name_of_symbol(object, pattern) : g_strdup(pattern);
 	g_autofree char *key = name_key(name);
 
 	return index_functions_keyed(index, key);
@@ -165,16 +176,21 @@ struct map_span lookup_candidates(struct index *index, const char *pattern)
 
 static void lookup_function(struct lookup *lookup)
 {
-	struct map_span span = lookup_candidates(lookup->index, lookup->spec->place);
+	struct map_span span = lookup_candidates(lookup->object, lookup->spec->place);
+	bool has_rust = false;
 
 	span_each (row, span) {
 		const struct index_function *function = index_function(lookup->index, row);
 
-		if (lookup_function_matches(lookup->index, function, lookup->spec->place) &&
-		    !function_is_chooser(lookup, row))
-			lookup_add_function(lookup, function);
+		if (!lookup_function_matches(lookup->index, function, lookup->spec->place) ||
+		    function_is_chooser(lookup, row))
+			continue;
+		lookup_add_function(lookup, function);
+		has_rust |= rust_is_mangled(index_string(lookup->index, function->linkage));
 	}
-	lookup_symbols(lookup);
+	/* The symbol `main` of a Rust program is a stub that rustc makes, and is in no source. */
+	if (!has_rust || !g_str_equal(lookup->spec->place, "main"))
+		lookup_symbols(lookup);
 }
 
 /* The functions that the path's files define. */
@@ -322,4 +338,33 @@ void lookup_confine_directory(struct object *object, struct spec *spec, const ch
 	if (!lookup_finds_path_within(index, spec, project) &&
 	    !lookup_finds_path_within(index, spec, own_top))
 		g_clear_pointer(&spec->within, g_free);
+}
+
+static bool lookup_finds_as(struct object *object, const struct spec *spec, enum spec_kind kind)
+{
+	g_autoptr(GArray) matches = array_new(struct match);
+	struct spec reading = *spec;
+
+	reading.kind = kind;
+	if (kind == SPEC_FUNCTION)
+		return lookup_matches(object, &reading, matches);
+
+	g_autoptr(GPtrArray) functions = functions_in_path(object->index, &reading);
+
+	return functions->len;
+}
+
+void lookup_settle_kind(struct object *object, struct spec *spec)
+{
+	if (!spec_place_is_ambiguous(spec->place) || spec->returns || spec->file)
+		return;
+	if (spec->kind == SPEC_FUNCTION && (!spec->has_lines || spec->first_line) &&
+	    !lookup_finds_as(object, spec, SPEC_FUNCTION) &&
+	    lookup_finds_as(object, spec, SPEC_PATH))
+		spec->kind = SPEC_PATH;
+	else if (spec->kind == SPEC_PATH && go_object(object) &&
+		 !lookup_finds_as(object, spec, SPEC_PATH) &&
+		 (!spec_has_source_suffix(spec->place) ||
+		  lookup_finds_as(object, spec, SPEC_FUNCTION)))
+		spec->kind = SPEC_FUNCTION;
 }

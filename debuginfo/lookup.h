@@ -9,7 +9,7 @@
 bool lookup_matches(struct object *object, const struct spec *spec, GArray *matches);
 
 /* The rows of the functions that `pattern` might name, and whether it does name one. */
-struct map_span lookup_candidates(struct index *index, const char *pattern);
+struct map_span lookup_candidates(struct object *object, const char *pattern);
 bool lookup_function_matches(struct index *index, const struct index_function *function,
 			     const char *pattern);
 
@@ -28,3 +28,9 @@ void lookup_near_names(struct object *object, const struct spec *spec, struct ne
  * directory is found there.
  */
 void lookup_confine_directory(struct object *object, struct spec *spec, const char *project);
+
+/*
+ * Spelling cannot tell the file `solver.f` from the Go function `main.f`, or the file `src/a.zig`
+ * from `net/http.Get`. This changes the SPEC's kind if the program has only the other.
+ */
+void lookup_settle_kind(struct object *object, struct spec *spec);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "debuginfo/lookup.h"
+#include "debuginfo/names_go.h"
 #include "debuginfo/object_private.h"
 
 #define MAX_FILES_NAMED 6
@@ -31,11 +32,12 @@ static void symbol_add_name(struct object *object, const struct index_symbol *sy
 	struct index *index = object->index;
 	uint32_t routine = index_routine_at(index, symbol->address);
 	const char *raw = index_string(index, symbol->name);
-	g_autofree char *name = name_of_symbol(raw);
+	g_autofree char *name = name_of_symbol(object, raw);
 	struct function_name row = { .file = "", .object = object };
 
 	if (routine != MAP_NONE) {
-		if (!(symbol->flags & SYMBOL_GLOBAL) || g_str_has_prefix(raw, "_Z"))
+		if (!(symbol->flags & SYMBOL_GLOBAL) || name_is_mangled(raw) ||
+		    go_name_is_dotted(name))
 			return;
 		row = function_describe(object, index_routine_function(index, routine));
 	}
@@ -46,12 +48,12 @@ static void symbol_add_name(struct object *object, const struct index_symbol *sy
 void lookup_functions(struct object *object, const char *glob, GArray *names)
 {
 	struct index *index = object->index;
-	struct map_span span = lookup_candidates(index, glob);
+	struct map_span span = lookup_candidates(object, glob);
 
 	span_each (row, span) {
 		const struct index_function *function = index_function(index, row);
 
-		if (lookup_function_matches(index, function, glob))
+		if (function->copies.count && lookup_function_matches(index, function, glob))
 			g_array_append_vals(
 				names,
 				(struct function_name[]){ function_describe(object, function) }, 1);
@@ -59,7 +61,7 @@ void lookup_functions(struct object *object, const char *glob, GArray *names)
 	for (uint32_t row = 0; row < index_header(index)->function_symbols; row++) {
 		const struct index_symbol *symbol = index_symbol(index, row);
 
-		if (name_matches_symbol(glob, index_string(index, symbol->name)))
+		if (name_matches_symbol(object, glob, index_string(index, symbol->name)))
 			symbol_add_name(object, symbol, names);
 	}
 }
@@ -146,7 +148,7 @@ void lookup_near_names(struct object *object, const struct spec *spec, struct ne
 	for (uint32_t row = 0; row < index_header(index)->function_symbols; row++) {
 		const char *name = index_string(index, index_symbol(index, row)->name);
 
-		if (!strchr(name, '.') && !g_str_has_prefix(name, "_Z"))
+		if (!strchr(name, '.') && !name_is_mangled(name))
 			near_names_add(near, name, name);
 	}
 }

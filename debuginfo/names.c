@@ -5,8 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "debuginfo/declaration.h"
 #include "debuginfo/demangle.h"
 #include "debuginfo/finder.h"
+#include "debuginfo/names_go.h"
+#include "debuginfo/names_rust.h"
 #include "debuginfo/object_private.h"
 
 #define MAX_ORIGINS 8
@@ -46,10 +49,20 @@ static char *demangle(const char *symbol, int options)
 	return name;
 }
 
-char *name_of_symbol(const char *symbol)
+bool name_is_mangled(const char *symbol)
 {
-	return demangle(symbol, 0)
-		       ?: g_utf8_make_valid(symbol, (gssize)strcspn(symbol + 1, ".") + 1);
+	return g_str_has_prefix(symbol, "_Z") || rust_is_mangled(symbol);
+}
+
+char *name_of_symbol(struct object *object, const char *symbol)
+{
+	g_autofree char *name = rust_name_of_symbol(symbol, NULL) ?: demangle(symbol, 0);
+
+	if (!name && strchr(symbol, '.') && go_object(object))
+		name = go_name_normalise(symbol);
+	if (!name)
+		name = g_strndup(symbol, strcspn(symbol + !!*symbol, ".") + 1);
+	return g_utf8_make_valid(name, -1);
 }
 
 static void note_qualifiers(struct object *object, Dwarf_Die *parent, const char *qualifier,
@@ -105,16 +118,25 @@ static void drop_anonymous_namespaces(char *name)
 		memmove(at, at + strlen(anonymous), strlen(at + strlen(anonymous)) + 1);
 }
 
+static char *function_spell(struct object *object, Dwarf_Die *function)
+{
+	const char *linkage = name_linkage(function), *bare = dwarf_diename(function);
+	char *name = linkage ? rust_name_of_symbol(linkage, bare) ?: demangle(linkage, 0) : NULL;
+
+	if (name) {
+		drop_anonymous_namespaces(name);
+		return name;
+	}
+	if (bare && strchr(bare, '.') && declaration_is_go(function))
+		return go_name_normalise(bare);
+	return g_strconcat(function_qualifier(object, function), bare ?: linkage ?: "<unnamed>",
+			   NULL);
+}
+
 char *name_of_function(struct object *object, Dwarf_Die *function)
 {
-	const char *linkage = name_linkage(function);
-	g_autofree char *name = linkage ? demangle(linkage, 0) : NULL;
+	g_autofree char *name = function_spell(object, function);
 
-	if (name)
-		drop_anonymous_namespaces(name);
-	else
-		name = g_strconcat(function_qualifier(object, function),
-				   dwarf_diename(function) ?: linkage ?: "<unnamed>", NULL);
 	return g_utf8_validate(name, -1, NULL) ? g_steal_pointer(&name)
 					       : g_utf8_make_valid(name, -1);
 }
@@ -195,10 +217,15 @@ static bool name_is_plain(const char *name)
 
 char *name_key(const char *name)
 {
+	if (go_name_is_dotted(name))
+		return g_strdup((strrchr(name, '.') ?: name) + 1);
 	if (name_is_plain(name))
 		return g_strdup(name);
 
-	g_autofree char *bare = name_reduce(name, OMIT_ARGUMENTS | OMIT_PARAMETERS);
+	/* Rust's `f::<T>` reduces to "f::". */
+	g_autofree char *path =
+		strstr(name, "::<") ? rust_name_normalise(name) : rust_name_of_async_function(name);
+	g_autofree char *bare = name_reduce(path ?: name, OMIT_ARGUMENTS | OMIT_PARAMETERS);
 	const char *last = g_strrstr(bare, "::");
 
 	return g_strdup(last ? last + 2 : bare);
@@ -228,37 +255,89 @@ static bool tail_matches(const char *pattern, const char *name, enum omit omit)
 	return false;
 }
 
-bool name_matches(const char *pattern, const char *name, const char *linkage)
+static bool qualified_name_matches(const char *pattern, const char *name)
 {
-	if (word_matches(pattern, linkage) &&
-	    (!spec_is_glob(pattern) || g_str_has_prefix(pattern, "_Z")))
-		return true;
-	if (name_is_plain(pattern) && name_is_plain(name))
-		return word_matches(pattern, name);
-
 	g_autofree char *wanted = name_reduce(pattern, 0);
-	g_autofree char *bare = name_reduce(pattern, OMIT_PARAMETERS);
-	g_autofree char *whole = g_str_equal(wanted, bare) ? NULL : demangle(linkage, DMGL_PARAMS);
 
-	if (whole) {
-		drop_anonymous_namespaces(whole);
-		name = whole;
-	}
 	if (tail_matches(wanted, name, OMIT_ARGUMENTS))
 		return true;
 	return strchr(pattern, '<') &&
 	       (tail_matches(wanted, name, 0) || tail_matches(wanted, name, OMIT_LAST_ARGUMENTS));
 }
 
-bool name_matches_symbol(const char *pattern, const char *symbol)
+static bool cxx_name_matches(const char *pattern, const char *name, const char *linkage)
 {
-	if (strstr(symbol, ".cold"))
-		return false;
-	if (!g_str_has_prefix(symbol, "_Z") && !strchr(symbol, '.'))
+	g_autofree char *wanted = name_reduce(pattern, 0);
+	g_autofree char *bare = name_reduce(pattern, OMIT_PARAMETERS);
+	g_autofree char *whole = g_str_equal(wanted, bare) ? NULL : demangle(linkage, DMGL_PARAMS);
+
+	if (whole)
+		drop_anonymous_namespaces(whole);
+	return qualified_name_matches(pattern, whole ?: name);
+}
+
+/* A trait's method goes by its type's name or the trait's, and `<Type as Trait>::f` needs both. */
+static bool rust_path_matches(const char *pattern, const char *name)
+{
+	g_autofree char *by_type = NULL, *by_trait = NULL, *type = NULL, *trait = NULL;
+
+	if (!rust_name_split(name, &by_type, &by_trait))
+		return qualified_name_matches(pattern, name);
+	if (rust_name_split(pattern, &type, &trait))
+		return g_str_equal(pattern, name) || (qualified_name_matches(type, by_type) &&
+						      qualified_name_matches(trait, by_trait));
+	return qualified_name_matches(pattern, by_type) ||
+	       qualified_name_matches(pattern, by_trait);
+}
+
+static bool rust_name_matches(const char *pattern, const char *name)
+{
+	g_autofree char *wanted = rust_name_normalise(pattern);
+	g_autofree char *async = rust_name_of_async_function(name);
+
+	return rust_path_matches(wanted, name) || (async && rust_path_matches(wanted, async));
+}
+
+/* Tries the name with each number of its leading directories, package and receiver left out. */
+static bool go_name_matches(const char *pattern, const char *name)
+{
+	g_autofree char *wanted = go_name_without_pointer(pattern);
+	g_autofree char *plain = go_name_without_pointer(name);
+
+	/* `main.*` is the package, and not the closures of runtime.main. */
+	const char *separators = g_str_has_prefix(wanted, "main.") ? "/" : "./";
+
+	for (const char *at = plain; *at; at++)
+		if ((at == plain || strchr(separators, at[-1])) && word_matches(wanted, at))
+			return true;
+	return false;
+}
+
+bool name_matches(const char *pattern, const char *name, const char *linkage)
+{
+	if (word_matches(pattern, linkage) &&
+	    (!spec_is_glob(pattern) || g_str_has_prefix(pattern, "_Z") ||
+	     g_str_has_prefix(pattern, "_R")))
+		return true;
+	if (go_name_is_dotted(name))
+		return go_name_matches(pattern, name);
+	if (name_is_plain(pattern) && name_is_plain(name))
+		return word_matches(pattern, name);
+	return rust_is_mangled(linkage) ? rust_name_matches(pattern, name)
+					: cxx_name_matches(pattern, name, linkage);
+}
+
+bool name_matches_symbol(struct object *object, const char *pattern, const char *symbol)
+{
+	if (!name_is_mangled(symbol) && !strchr(symbol, '.'))
 		return name_matches(pattern, symbol, "");
 
-	g_autofree char *name = name_of_symbol(symbol);
+	g_autofree char *name = name_of_symbol(object, symbol);
 
+	if (go_name_is_dotted(name))
+		return name_matches(pattern, name, symbol);
+	if (strstr(symbol, ".cold"))
+		return false;
 	return name_matches(pattern, name, symbol) ||
-	       (strchr(pattern, '.') && name_matches(pattern, symbol, ""));
+	       (strchr(pattern, '.') && word_matches(pattern, symbol));
 }

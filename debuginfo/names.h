@@ -8,7 +8,10 @@
 char *name_of_function(struct object *object, Dwarf_Die *function);
 
 /* The same for a symbol, less any suffix of a clone such as ".isra.0". */
-char *name_of_symbol(const char *symbol);
+char *name_of_symbol(struct object *object, const char *symbol);
+
+/* Whether it is a symbol of C++ or Rust. */
+bool name_is_mangled(const char *symbol);
 
 /* The name that the linker knows, if the entry gives one. */
 const char *name_linkage(Dwarf_Die *function);
@@ -25,4 +28,4 @@ char *name_key(const char *name);
 bool name_matches(const char *pattern, const char *name, const char *linkage);
 
 /* The same for a symbol, which may be mangled or a clone's. A cold part never matches. */
-bool name_matches_symbol(const char *pattern, const char *symbol);
+bool name_matches_symbol(struct object *object, const char *pattern, const char *symbol);

@@ -49,7 +49,23 @@ static const char *parser_closing_quote(const struct parser *parser)
 	return close;
 }
 
-/* A name ends at "@", "%", ";" or a lone ":", unless that is quoted or in a glob's brackets. */
+/* How many bytes the bracket at `at` and its partner span, or 1 if it has none. */
+static size_t bracketed_length(const char *at, char close)
+{
+	int depth = 0;
+
+	for (const char *end = at; *end; end++) {
+		depth += (*end == *at) - (*end == close && !(close == '>' && end[-1] == '-'));
+		if (!depth)
+			return end + 1 - at;
+	}
+	return 1;
+}
+
+/*
+ * A name ends at a space, "@", "%", ";" or a lone ":", unless that is quoted, in a glob's brackets,
+ * or in Rust's `<Type as Trait>`.
+ */
 static char *parse_name(struct parser *parser, const char *what)
 {
 	g_autoptr(GString) name = g_string_new(NULL);
@@ -70,6 +86,8 @@ static char *parse_name(struct parser *parser, const char *what)
 		}
 		if (g_str_has_prefix(at, "[:") && strstr(at, ":]"))
 			length = strstr(at, ":]") + 2 - at;
+		if (at == start && *at == '<')
+			length = bracketed_length(at, '>');
 		if (length == 1 && strchr("@%:;", *at))
 			break;
 		g_string_append_len(name, at, (gssize)length);
@@ -168,14 +186,22 @@ static bool parse_suffix(struct parser *parser, struct spec *spec)
 
 bool spec_has_source_suffix(const char *path)
 {
-	static const char *const suffixes[] = { ".c",	".h",	".S",	".s",	 ".cc",
-						".cpp", ".cxx", ".c++", ".C",	 ".hh",
-						".hpp", ".hxx", ".h++", ".H",	 ".tcc",
-						".ipp", ".inl", ".inc", ".def",	 ".rs",
-						".y",	".l",	".asm", ".[ch]", NULL };
+	static const char *const suffixes[] = { ".c",	".h",	".S",	".s",	".cc",	".cpp",
+						".cxx", ".c++", ".C",	".hh",	".hpp", ".hxx",
+						".h++", ".H",	".tcc", ".ipp", ".inl", ".inc",
+						".def", ".rs",	".go",	".f90", ".F90", ".f95",
+						".f03", ".f08", ".y",	".l",	".asm", ".[ch]",
+						NULL };
 	const char *dot = strrchr(path, '.');
 
 	return dot && g_strv_contains(suffixes, dot);
+}
+
+bool spec_place_is_ambiguous(const char *place)
+{
+	const char *dot = strrchr(place, '.');
+
+	return dot && dot[1] && !strchr(dot, '/') && !strstr(place, "::");
 }
 
 static bool place_is_path(const char *place)
@@ -185,6 +211,14 @@ static bool place_is_path(const char *place)
 	if (slash && g_str_has_suffix(place, "operator/"))
 		return false;
 	return (slash && !strstr(place, "operator/=")) || spec_has_source_suffix(place);
+}
+
+/* `net/http.Get` may be a path until what follows it rules that out. */
+static bool suffix_needs_function(const char *suffix, const char *place)
+{
+	return spec_place_is_ambiguous(place) && !spec_has_source_suffix(place) &&
+	       (*suffix == '%' || g_str_has_prefix(suffix, ":0") ||
+		suffix[strcspn(suffix, "@ \t")] == '@');
 }
 
 static bool parse_address(struct parser *parser, const char *start, struct spec *spec)
@@ -207,7 +241,7 @@ static bool parse_place(struct parser *parser, struct spec *spec)
 	spec->place = parse_name(parser, "a function, a path or an address");
 	if (!spec->place)
 		return false;
-	if (place_is_path(spec->place)) {
+	if (place_is_path(spec->place) && !suffix_needs_function(parser->at, spec->place)) {
 		spec->kind = SPEC_PATH;
 		return true;
 	}
@@ -226,7 +260,10 @@ static bool parse_place(struct parser *parser, struct spec *spec)
 	return true;
 }
 
-/* Quotes keep spaces in a word, and stay in it: the kernel's immediate strings need them. */
+/*
+ * Quotes and the parentheses of a cast keep spaces in a word. Quotes stay in it: the kernel's
+ * immediate strings need them.
+ */
 static bool parse_values(struct parser *parser, struct spec *spec)
 {
 	g_autoptr(GStrvBuilder) words = g_strv_builder_new();
@@ -235,7 +272,9 @@ static bool parse_values(struct parser *parser, struct spec *spec)
 		const char *start = parser->at;
 
 		for (; !ends_word(*parser->at); parser->at++)
-			if (*parser->at == '"' && !(parser->at = parser_closing_quote(parser)))
+			if (*parser->at == '(')
+				parser->at += bracketed_length(parser->at, ')') - 1;
+			else if (*parser->at == '"' && !(parser->at = parser_closing_quote(parser)))
 				return false;
 
 		g_autofree char *word = g_strndup(start, parser->at - start);

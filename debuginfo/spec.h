@@ -43,3 +43,6 @@ bool spec_names_file(const struct spec *spec, const char *path);
 
 bool spec_is_glob(const char *place);
 bool spec_has_source_suffix(const char *path);
+
+/* Whether the place could be a file with a suffix as well as a function with a package. */
+bool spec_place_is_ambiguous(const char *place);

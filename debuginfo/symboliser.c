@@ -78,7 +78,7 @@ void symboliser_describe(struct symboliser *symboliser, struct object *object, u
 	uint64_t call = address - 1;
 	const struct function_info *debuginfo = body_at(symboliser, object, call);
 	const struct symbol *symbol = object_symbol_at(object, call);
-	g_autofree char *name = symbol ? name_of_symbol(symbol->name) : NULL;
+	g_autofree char *name = symbol ? name_of_symbol(object, symbol->name) : NULL;
 	struct map_frame frame = { .function = map_intern_text(map, name),
 				   .path = "",
 				   .object = map_intern_text(map, object->name),

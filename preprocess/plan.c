@@ -87,11 +87,13 @@ static bool match_is_excluded(const struct planner *planner, struct match *match
 /* `./` starts from the current directory, and any other from the top of the project. */
 static void spec_confine(struct planner *planner, struct spec *spec)
 {
-	struct object *program = spec->program && spec->kind == SPEC_PATH
+	struct object *program = spec->program && spec->kind != SPEC_ADDRESS
 					 ? finder_object(planner->finder, spec->program, NULL)
 					 : NULL;
 
-	if (!program)
+	if (program)
+		lookup_settle_kind(program, spec);
+	if (!program || spec->kind != SPEC_PATH)
 		return;
 
 	g_autofree char *project = g_str_has_prefix(spec->place, "./") ? getcwd(NULL, 0) : g_strdup(planner->options->filter.root) ?: source_default_root();

@@ -11,7 +11,9 @@ from .paths import BUILD, IN_GUEST, ROOT
 
 SOURCES = ROOT / "tests/programs"
 OUTPUT = BUILD / "tests/programs"
-COMPILERS = {".c": "gcc", ".S": "gcc", ".cc": "g++", ".cpp": "g++"}
+COMPILERS = {".c": "gcc", ".S": "gcc", ".cc": "g++", ".cpp": "g++", ".rs": "rustc",
+             ".go": "go"}
+BUILD_SECONDS = 600  # Go compiles its runtime the first time
 BUILD_LINE = re.compile(r"^[ /*]*build ([\w.+-]+): (\S+)(.*?)(?:\*/)?$", re.MULTILINE)
 
 
@@ -33,7 +35,10 @@ def build(name):
     inputs = [source, *SOURCES.glob("*.h"), *(build(n) for n in libraries if n in recipes())]
     output = OUTPUT / name
     if not output.exists() or any(i.stat().st_mtime > output.stat().st_mtime for i in inputs):
-        run("sh", "-c", f"{compiler} -o {name} {shlex.quote(str(source))} {flags}", cwd=OUTPUT)
+        files = f"-o {name} {shlex.quote(str(source))}"
+        # Go takes no flag after a file, and a linker no library before one.
+        words = f"{flags} {files}" if compiler == "go" else f"{files} {flags}"
+        run("sh", "-c", f"{compiler} {words}", cwd=OUTPUT, timeout=BUILD_SECONDS)
     return output
 
 
