@@ -37,7 +37,7 @@ static void assert_rows_for(struct function_query query, enum source_language la
 
 	for (; *rows; rows++)
 		if (!g_strv_contains((const char *const *)actual, *rows))
-			g_test_fail_printf("no row \"%s\" in:\n%s", *rows, outcome);
+			g_error("no row \"%s\" in:\n%s", *rows, outcome);
 }
 
 static const struct function_query f_on_line_1 = { .name = "f", .declared.line = 1 };
