@@ -10,6 +10,7 @@
 #include "arch/abi.h"
 #include "arch/instruction.h"
 
+struct breakpoint_support;
 struct decoder;
 struct disassembly;
 struct semantics;
@@ -79,6 +80,8 @@ struct arch {
 	bool (*preserves_result)(const uint8_t *bytes);
 	/* What instructions do to values, or NULL if that is not known for this machine. */
 	const struct semantics *semantics;
+	/* What a ptrace tracer needs, or NULL if there is none for this machine. */
+	const struct breakpoint_support *breakpoints;
 };
 
 extern const struct arch arch_x86, arch_arm64, arch_s390x;

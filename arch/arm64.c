@@ -6,6 +6,8 @@
 
 #include <elf.h>
 
+#include "arch/breakpoints.h"
+
 #define NOP 0xd503201f
 #define FEATURE_GUARDED_CONTROL_STACK (1U << 2)
 #define KPROBE_BREAKPOINT 0xd4200080
@@ -366,6 +368,7 @@ const struct arch arch_arm64 = {
 	.jump_targets = arm64_jump_targets,
 	.scan_addresses = arm64_scan_addresses,
 	.scan_calls = arm64_scan_calls,
+	.breakpoints = &arm64_breakpoints,
 	.alternatives = { { 12, 10, 11 } },
 };
 /* clang-format on */

@@ -5,6 +5,7 @@
 #include <elf.h>
 #include <string.h>
 
+#include "arch/breakpoints.h"
 #include "arch/disassembly.h"
 #include "arch/hazards.h"
 #include "arch/semantics.h"
@@ -527,6 +528,7 @@ const struct arch arch_x86 = {
 	.scan_addresses = x86_scan_addresses,
 	.scan_calls = x86_scan_calls,
 	.semantics = &x86_semantics,
+	.breakpoints = &x86_breakpoints,
 	.compat = {
 		.entries = { "do_int80_emulation", "__do_fast_syscall_32", "do_int80_syscall_32",
 			     "fred_int80_emulation" },

@@ -91,17 +91,42 @@ static int cover_report(const struct count_backend *backend, const struct count_
 	return status;
 }
 
+static bool option_set_backend(void *target, const char *argument, GError **error)
+{
+	return count_backend_find(argument, target, error);
+}
+
+/* With no -L, the code is whatever COMMAND runs from the project. */
+static bool project_prepare(struct plan_arguments *plan, const struct count_backend *backend,
+			    GError **error)
+{
+	struct source_filter *filter = &plan->options.filter;
+
+	if (plan->program)
+		return fail_usage(error,
+				  "-x %s applies to the -L options after it, and there is none\n"
+				  "  leave it out to measure every program of the project",
+				  plan->program);
+	if (backend == &probe_backend)
+		return fail_usage(error, "probes must be told which code to count\n"
+					 "  give -L SPEC or --map MAP, or use --backend ptrace");
+	filter->root = filter->root ?: source_default_root();
+	return true;
+}
+
 static int cover_run(char **words, GError **error)
 {
 	g_auto(PlanArguments) plan = plan_arguments_new();
 	g_auto(ReportArguments) report = { .filter = &plan.options.filter };
 	struct scope_options scope = { 0 };
 	struct count_request request = { .scope = &scope };
+	const struct count_backend *backend = NULL;
 	const struct option options[] = {
 		PLAN_OPTIONS(&plan),
 		PATCH_OPTION(&plan),
 		SCOPE_OPTIONS(&scope),
 		REPORT_OPTIONS(&report),
+		OPTION_WITH("backend", 0, option_set_backend, &backend),
 		OPTION_FLAG("once", 0, &request.placement.once),
 		OPTION_FLAG("every-block", 0, &request.placement.every_block),
 		OPTION_WITH("max-sites", 0, option_set_count, &request.max_sites),
@@ -118,30 +143,39 @@ static int cover_run(char **words, GError **error)
 				  "cover only counts, so it has no stacks\n"
 				  "  use `linetrace record` or `linetrace stream` for --stacks");
 	plan.options.patch_margin = STATEMENT_LINES;
-	if (!plan_load_patch(&plan, error) || !plan_check(&plan, error) ||
+	if (!plan_load_patch(&plan, error))
+		return STATUS_FAILED;
+
+	bool whole_project = !plan_is_given(&plan) && scope_kind(&scope) == SCOPE_COMMAND;
+
+	if (!(whole_project ? project_prepare(&plan, backend, error) : plan_check(&plan, error)) ||
 	    !scope_check(&scope, error) || !report_prepare(&report, error))
 		return STATUS_FAILED;
 
-	g_autoptr(Map) map = plan_get_map_to_install(&plan, error);
+	g_autoptr(Map) map = whole_project ? NULL : plan_get_map_to_install(&plan, error);
 
-	if (!map)
+	if (*error)
 		return STATUS_FAILED;
 	request.map = map;
+	request.project = &plan.options;
 	request.launch.stdout_to_stderr = report_owns_stdout(&report);
-	return cover_report(count_backend_find(NULL, NULL), &request, &report, error);
+	return cover_report(backend ?: count_backend_choose(&request), &request, &report, error);
 }
 
 const struct command cover_command = {
 	.name = "cover",
 	.summary = "count which lines run, with no trace",
-	.help = "  linetrace cover -L fs/pipe.c -- sh -c 'ls | wc'\n"
+	.help = "  linetrace cover --exclude 'tests/*' --format lcov -o coverage.info -- make check\n"
+		"  linetrace cover -L fs/pipe.c -- sh -c 'ls | wc'\n"
 		"  linetrace cover --all -L 'fs/ext4/*.c' --format html -o ext4.html -- ./workload\n"
 		"  linetrace cover -x ./server -L server.c --once --pid 4242 --duration 60\n\n"
-		"usage: linetrace cover -L SPEC... [OPTION...] [-- COMMAND...]\n\n"
-		"Counts for COMMAND and its children, or else for the whole system until Ctrl-C.\n\n" PLAN_HELP
+		"usage: linetrace cover [-L SPEC...] [OPTION...] [-- COMMAND...]\n\n"
+		"Counts for COMMAND and its children, or else for the whole system until Ctrl-C.\n"
+		"With no -L, it measures every program of this project that COMMAND runs, without root.\n\n" PLAN_HELP
 			PATCH_HELP
 		"  --filter EXPR       count only hits whose values, in the -L before it, match\n" SCOPE_HELP
 			REPORT_HELP
+		"  --backend NAME      auto (default), probes (exact counts; root) or ptrace (at least once)\n"
 		"  --once              ask only whether lines ran, and retire sites that have fired\n"
 		"  --every-block       probe each block, rather than infer some from the others\n"
 		"  --max-sites N       raise the limit on sites\n",

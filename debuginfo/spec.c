@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "debuginfo/source_file.h"
 #include "lib/map/map.h"
 #include "lib/util/error.h"
 #include "lib/util/path.h"
@@ -377,8 +378,20 @@ bool spec_path_matches(const char *pattern, const char *path)
 	return !wanted;
 }
 
+/* The compiler may have seen the project through a link, or have been told to leave its top out. */
+static bool project_has_file(const char *root, const char *path)
+{
+	g_autofree char *absolute = g_canonicalize_filename(path, root);
+	g_autofree char *location = source_locate(absolute);
+
+	return (location && path_below(location, root)) ||
+	       (*path == '/' && path_below(absolute, root));
+}
+
 bool spec_names_file(const struct spec *spec, const char *path)
 {
+	if (spec->whole_project)
+		return project_has_file(spec->within, path);
 	if (spec->within && *path == '/' && !(path = path_below(path, spec->within)))
 		return false;
 	return spec_path_matches(spec->place, path);

@@ -18,9 +18,10 @@ struct spec {
 	char *program; /* of the -x before it; NULL for the kernel */
 	char *filter;  /* of the --filter after it, or NULL */
 	enum spec_kind kind;
-	char *place;  /* the function or path, which may be a glob */
-	char *file;   /* after "@", or NULL */
-	char *within; /* a relative directory is looked for only below this one; or NULL */
+	char *place;	    /* the function or path, which may be a glob */
+	char *file;	    /* after "@", or NULL */
+	char *within;	    /* a relative directory is looked for only below this one; or NULL */
+	bool whole_project; /* it names every file below `within`, and `place` does not matter */
 	uint64_t address;
 	bool returns;
 	bool has_lines; /* first_line to last_line: absolute for a path, from 0 for a function */

@@ -212,7 +212,7 @@ static bool outcome_report(const struct planner *planner, const struct outcome *
 	const struct map *map = planner->map;
 
 	if (!outcome->found && !outcome->obstacle &&
-	    source_filter_narrows(&planner->options->filter))
+	    (spec->whole_project || source_filter_narrows(&planner->options->filter)))
 		return true;
 	/* A glob takes what it can get, so it does not spoil the work of other SPECs. */
 	if (!outcome->found && outcome->obstacle && spec_is_glob(spec->place) && map->sites->len) {

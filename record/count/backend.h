@@ -6,12 +6,15 @@
 
 #include "lib/flow/solver.h"
 #include "preprocess/counter_placement.h"
+#include "preprocess/plan.h"
 #include "record/scope.h"
 
 struct count_request {
 	const struct scope_options *scope;
 	struct child_options launch;
-	struct map *map;		  /* a back end marks in it the sites that it cannot use */
+	struct map *map; /* a back end marks in it the sites that it cannot use */
+	/* With no map, how to plan the programs that COMMAND runs: see preprocess/project.h. */
+	const struct plan_options *project;
 	struct counter_options placement; /* `once` and `every_block`, as the user gave them */
 	unsigned int max_sites;		  /* 0 for the default */
 };
@@ -25,6 +28,7 @@ struct counted_map {
 struct count_result {
 	const struct count_backend *backend;
 	GArray *maps;	       /* of struct counted_map */
+	GPtrArray *own_maps;   /* those that the back end has planned itself */
 	GPtrArray *notes;      /* sentences on what limits the result */
 	uint64_t lost;	       /* hits that were skipped or dropped */
 	bool incomplete;       /* some code may have run unseen, any number of times */
@@ -47,8 +51,14 @@ struct count_backend {
 /* Counts with kprobes and uprobes. It needs root and tracefs. */
 extern const struct count_backend probe_backend;
 
-/* The back end of this name. NULL stands for the default one. */
-const struct count_backend *count_backend_find(const char *name, GError **error);
+/* Finds out whether the code of COMMAND's programs ran at least once. Any user can use it. */
+extern const struct count_backend ptrace_backend;
+
+/* Sets *backend to the back end of this name, or to NULL for "auto". */
+bool count_backend_find(const char *name, const struct count_backend **backend, GError **error);
+
+/* What "auto" stands for: probes, unless ptrace can do the job and they cannot. */
+const struct count_backend *count_backend_choose(const struct count_request *request);
 
 /* Calls the back end's count(). Clear the result afterwards, even if this fails. */
 bool count_run(const struct count_backend *backend, const struct count_request *request,
@@ -56,6 +66,10 @@ bool count_run(const struct count_backend *backend, const struct count_request *
 
 /* Calls the back end's finish(). That can take long, so a report should not wait for it. */
 int count_finish(struct count_result *result, GError **error);
+
+/* The finish() and abandon() of a back end whose `state` is its struct run. */
+int count_finish_run(struct count_result *result, GError **error);
+void count_abandon_run(struct count_result *result);
 
 void count_result_add_note(struct count_result *result, const char *format, ...)
 	G_GNUC_PRINTF(2, 3);

@@ -381,21 +381,9 @@ static bool probe_backend_count(const struct count_request *request, struct coun
 	return true;
 }
 
-static int probe_backend_finish(struct count_result *result, GError **error)
-{
-	g_autoptr(Run) run = result->state;
-
-	return run_finish(run, error);
-}
-
-static void probe_backend_abandon(struct count_result *result)
-{
-	run_free(result->state);
-}
-
 const struct count_backend probe_backend = {
 	.name = "probes",
 	.count = probe_backend_count,
-	.finish = probe_backend_finish,
-	.abandon = probe_backend_abandon,
+	.finish = count_finish_run,
+	.abandon = count_abandon_run,
 };

@@ -109,7 +109,7 @@ struct launch {
 	const char *path;
 	char *const *command;
 	const struct passwd *user;
-	bool stdout_to_stderr;
+	bool stdout_to_stderr, allow_ptrace;
 	pid_t parent;
 	sigset_t mask;
 	int ready; /* closed when all that is left is to wait */
@@ -132,10 +132,14 @@ static void child_main(const struct launch *launch, struct gate *gate)
 		return;
 	sigemptyset(&release);
 	sigaddset(&release, PRIME_SIGNAL);
+	if (launch->allow_ptrace)
+		prctl(PR_SET_PTRACER, launch->parent);
 	close(launch->ready);
 	while (sigwaitinfo(&release, &info) < 0 || info.si_pid != launch->parent)
 		;
 	prctl(PR_SET_PDEATHSIG, 0);
+	if (launch->allow_ptrace)
+		prctl(PR_SET_PTRACER, 0);
 	sigprocmask(SIG_SETMASK, &launch->mask, NULL);
 	g_atomic_int_set(&gate->primed, true);
 	for (unsigned int spins = 1; !g_atomic_int_get(&gate->open); spins++)
@@ -183,6 +187,7 @@ struct child *child_hold(char *const *command, const struct child_options *optio
 	struct launch launch = { .path = strchr(command[0], '/') ? command[0] : path,
 				 .command = command,
 				 .stdout_to_stderr = options->stdout_to_stderr,
+				 .allow_ptrace = options->allow_ptrace,
 				 .parent = getpid() };
 
 	if (!path) {

@@ -11,7 +11,8 @@
 
 struct child_options {
 	bool stdout_to_stderr;
-	const char *user; /* run it as this user, or NULL */
+	bool allow_ptrace; /* while it is held, let our other children attach to it despite Yama */
+	const char *user;  /* run it as this user, or NULL */
 };
 
 /* As getpwnam(), but it also fails if we have no right to become that user. */
