@@ -1,5 +1,3 @@
-#include "why/analysis.h"
-
 #include <string.h>
 #include <termios.h>
 #include <unistd.h>
@@ -8,26 +6,29 @@
 #include "cli/plan_options.h"
 #include "cli/scope_options.h"
 #include "lib/util/error.h"
-#include "lib/util/log.h"
 #include "lib/util/output.h"
 #include "lib/util/text.h"
 #include "record/host/preflight.h"
 #include "record/host/signals.h"
+#include "why/analysis.h"
+#include "why/capture/capture.h"
+#include "why/recording_file.h"
 #include "why/report.h"
 #include "why/syscall_names.h"
 
 struct why_arguments {
 	struct plan_arguments plan;
-	struct why_options options;
-	const char *output;
+	struct capture_options capture;
+	struct analysis_options options;
+	const char *output, *save, *input;
 	bool json;
 };
 
 static void why_arguments_clear(struct why_arguments *arguments)
 {
 	plan_arguments_clear(&arguments->plan);
-	g_clear_pointer(&arguments->options.observer.filter.errors, g_array_unref);
-	g_clear_pointer(&arguments->options.observer.filter.syscalls, g_ptr_array_unref);
+	g_clear_pointer(&arguments->options.errors, g_array_unref);
+	g_clear_pointer(&arguments->options.syscalls, g_ptr_array_unref);
 }
 
 typedef struct why_arguments WhyArguments;
@@ -100,42 +101,61 @@ static bool specs_check(const struct plan_arguments *plan, GError **error)
 	return !plan_is_given(plan) || plan_check(plan, error);
 }
 
+static bool replay_check(const struct why_arguments *arguments, GError **error)
+{
+	const struct scope_options *scope = &arguments->capture.scope;
+
+	if (scope->command || scope->pid || scope->tid || scope->all || scope->duration ||
+	    scope->user || arguments->save || plan_is_given(&arguments->plan))
+		return fail_usage(error,
+				  "-i analyses a recording, so it takes no COMMAND, scope, -L, "
+				  "--map, --user or --save");
+	return output_spares(arguments->output, arguments->input, error);
+}
+
 static bool arguments_parse(struct why_arguments *arguments, char **words, GError **error)
 {
 	struct plan_arguments *plan = &arguments->plan;
-	struct observer_options *observer = &arguments->options.observer;
+	struct capture_options *capture = &arguments->capture;
 	const struct option table[] = {
 		OPTION_WITH(NULL, 'L', plan_add_spec, plan),
 		OPTION_STRING("map", 0, &plan->map_path),
 		FINDER_OPTIONS(plan),
-		SCOPE_OPTIONS(&observer->scope),
+		SCOPE_OPTIONS(&capture->scope),
 		OPTION_FLAG("rerun", 0, &arguments->options.rerun),
 		OPTION_FLAG("branches", 0, &arguments->options.branches),
-		OPTION_WITH("errno", 0, add_errors, &observer->filter.errors),
-		OPTION_WITH("syscall", 0, add_syscalls, &observer->filter.syscalls),
-		OPTION_WITH("max-sites", 0, option_set_count, &observer->max_sites),
+		OPTION_WITH("errno", 0, add_errors, &arguments->options.errors),
+		OPTION_WITH("syscall", 0, add_syscalls, &arguments->options.syscalls),
+		OPTION_WITH("max-sites", 0, option_set_count, &capture->max_sites),
 		OPTION_WITH("format", 0, set_format, &arguments->json),
 		OPTION_STRING("output", 'o', &arguments->output),
+		OPTION_STRING("save", 0, &arguments->save),
+		OPTION_STRING("input", 'i', &arguments->input),
 		OPTIONS_END,
 	};
 	char **command = options_parse(&(struct option_syntax){ .options = table }, words, error);
 
 	if (!command)
 		return false;
-	observer->filter.command = observer->scope.command = *command ? command : NULL;
-	observer->filter.prefer_probed = plan_is_given(plan);
-	observer->child.stdout_to_stderr = arguments->json && output_is_stdout(arguments->output);
+	capture->scope.command = *command ? command : NULL;
+	capture->child.stdout_to_stderr = arguments->json && output_is_stdout(arguments->output);
 	arguments->options.no_source = plan->options.no_source;
 	if (isatty(STDIN_FILENO) && isatty(STDERR_FILENO))
 		arguments->options.ask = ask_on_terminal;
 	if (plan->program)
 		return fail_usage(error, "-x does not apply: why explains the kernel's refusals");
-	if (!*command && !observer->scope.pid && !observer->scope.tid && !observer->scope.all &&
-	    !plan_is_given(plan) && !observer->filter.errors && !observer->filter.syscalls)
+	if (arguments->input)
+		return replay_check(arguments, error);
+	if (arguments->save && output_is_stdout(arguments->save))
+		return fail_usage(error, "--save needs the name of a file");
+	if (arguments->save && !g_strcmp0(arguments->save, arguments->output))
+		return fail_usage(error, "--save and -o name the same file");
+	if (!*command && !capture->scope.pid && !capture->scope.tid && !capture->scope.all &&
+	    !plan_is_given(plan) && !arguments->options.errors && !arguments->options.syscalls)
 		return fail_usage(error,
 				  "nothing to watch\n  give a COMMAND, --pid PID or -L SPEC");
-	return specs_check(plan, error) && scope_check(&observer->scope, error) &&
-	       scope_check_namespace(&observer->scope, error);
+	return specs_check(plan, error) && scope_check(&capture->scope, error) &&
+	       scope_check_namespace(&capture->scope, error);
 }
 
 /* A name that is mistyped would select nothing, without a word. */
@@ -161,32 +181,61 @@ static bool answer_deliver(const struct why_arguments *arguments, const struct a
 	return output_write(arguments->output, out->str, out->len, error);
 }
 
+static int why_explain(const struct why_arguments *arguments, struct recording_source *source,
+		       struct kernel_code *code, GError **error)
+{
+	if (!syscalls_check(code, arguments->options.syscalls, error))
+		return STATUS_FAILED;
+
+	g_autoptr(Answer) answer = analyse_recording(source, code, &arguments->options, error);
+
+	if (!answer || !answer_deliver(arguments, answer, error))
+		return STATUS_FAILED;
+	return answer_has_origin(answer) ? 0 : 1;
+}
+
+static int why_capture(struct why_arguments *arguments, GError **error)
+{
+	const struct plan_arguments *plan = &arguments->plan;
+
+	if (!preflight_tracefs(error) || (arguments->save && !output_check(arguments->save, error)))
+		return STATUS_FAILED;
+
+	g_autoptr(Map) named = plan_is_given(plan) ? plan_get_map_to_install(plan, error) : NULL;
+	g_autoptr(KernelCode) code = *error ? NULL : code_open(&plan->options, error);
+
+	arguments->capture.functions = named;
+
+	g_autoptr(RecordingSource) source =
+		code ? capture_new(code, &arguments->capture, error) : NULL;
+
+	if (source && arguments->save)
+		source = recording_file_tee(source, arguments->save);
+	return source ? why_explain(arguments, source, code, error) : STATUS_FAILED;
+}
+
+static int why_replay(struct why_arguments *arguments, GError **error)
+{
+	g_autoptr(RecordingSource) source = recording_file_open(arguments->input, error);
+	struct plan_options options = arguments->plan.options;
+
+	if (!source)
+		return STATUS_FAILED;
+	options.finder.running = source->header->layout;
+	arguments->options.rerun = true; /* to read the runs that it holds */
+
+	g_autoptr(KernelCode) code = code_open(&options, error);
+
+	return code ? why_explain(arguments, source, code, error) : STATUS_FAILED;
+}
+
 static int why_run(char **words, GError **error)
 {
 	g_auto(WhyArguments) arguments = { .plan = plan_arguments_new() };
 
-	if (!arguments_parse(&arguments, words, error) || !output_check(arguments.output, error) ||
-	    !preflight_tracefs(error))
+	if (!arguments_parse(&arguments, words, error) || !output_check(arguments.output, error))
 		return STATUS_FAILED;
-
-	const struct plan_arguments *plan = &arguments.plan;
-	g_autoptr(Map) traced = plan_is_given(plan) ? plan_get_map_to_install(plan, error) : NULL;
-	g_autoptr(KernelCode) code = *error ? NULL : code_open(&plan->options, error);
-
-	if (!code || !syscalls_check(code, arguments.options.observer.filter.syscalls, error))
-		return STATUS_FAILED;
-	arguments.options.traced = traced;
-
-	g_autoptr(Answer) answer = why_ask(code, &arguments.options, error);
-
-	if (g_error_matches(*error, LINETRACE_ERROR, ERROR_INTERRUPTED)) {
-		log_notice("%s", (*error)->message);
-		g_clear_error(error);
-		return 1; /* it found no origin */
-	}
-	if (!answer || !answer_deliver(&arguments, answer, error))
-		return STATUS_FAILED;
-	return answer_has_origin(answer) ? 0 : 1;
+	return arguments.input ? why_replay(&arguments, error) : why_capture(&arguments, error);
 }
 
 const struct command why_command = {
@@ -203,6 +252,8 @@ const struct command why_command = {
 		"  --errno E[,E...], --syscall NAME[,NAME...]\n"
 		"                      explain these failures, not the last that seems to matter\n"
 		"  --branches          list the branches that the traced functions took\n" SCOPE_HELP
+		"  --save FILE         keep the recording, reruns included\n"
+		"  -i FILE             analyse a kept recording, on any machine, with no root\n"
 		"  --format F, -o OUT  text (default) or json\n"
 		"  --max-sites N       raise the limit on probe sites\n"
 		"  --vmlinux FILE, --kmod NAME|FILE   debuginfo, if it is not found by itself\n"

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "arch/semantics.h"
+#include "why/syscall_names.h"
 
-#define MAX_ERRNO 4095
 #define MAX_SLOTS 40
 
 enum provenance_kind {

@@ -1,48 +1,49 @@
 #include "why/analysis.h"
 
 #include "lib/util/error.h"
-#include "record/host/signals.h"
 #include "why/failure_selection.h"
 #include "why/probe_selection.h"
+#include "why/run_reader.h"
 #include "why/syscall_names.h"
 
+/* Each run can follow the error a few calls deeper, and repeats the command's effects. */
 #define MAX_RUNS 6
 #define MAX_SUGGESTIONS 4
 
-/* One failure, as it is followed from run to run. */
-struct inquiry {
+/* The search for the origin of one failure, which goes on from run to run. */
+struct origin_search {
 	const struct failure *first, *latest;
 	const struct failures *latest_run;
 	struct call_frame *root;
-	struct finding *finding; /* NULL if there is no trail, and then `obstacle` says why */
-	const char *obstacle;
-	GPtrArray *to_probe; /* routines that want probes */
-	GPtrArray *traced;   /* routines whose branches are to be listed */
-	char *surprise;	     /* how a rerun differed, which ended the inquiry */
+	struct finding *finding; /* NULL if there is none, and then `no_finding` says why */
+	const char *no_finding;
+	GPtrArray *to_probe; /* functions that want probes */
+	GPtrArray *traced;   /* functions whose branches are to be listed */
+	char *rerun_note;    /* how a rerun differed, which ended the search */
 };
 
-struct investigation {
+struct analysis {
 	struct kernel_code *code;
-	const struct why_options *options;
-	struct observer *observer;
+	const struct analysis_options *options;
+	struct recording_source *source;
 	struct answer *answer;
-	GArray *inquiries;
-	GPtrArray *named; /* the routines of -L */
+	GArray *searches;
+	GPtrArray *named; /* the functions of -L */
 };
 
-static void inquiry_forget_trail(struct inquiry *inquiry)
+static void search_reset(struct origin_search *search)
 {
-	g_clear_pointer(&inquiry->finding, finding_free);
-	g_clear_pointer(&inquiry->root, frame_free);
-	g_ptr_array_set_size(inquiry->to_probe, 0);
+	g_clear_pointer(&search->finding, finding_free);
+	g_clear_pointer(&search->root, frame_free);
+	g_ptr_array_set_size(search->to_probe, 0);
 }
 
-static void inquiry_clear(struct inquiry *inquiry)
+static void search_clear(struct origin_search *search)
 {
-	inquiry_forget_trail(inquiry);
-	g_ptr_array_unref(inquiry->to_probe);
-	g_ptr_array_unref(inquiry->traced);
-	g_free(inquiry->surprise);
+	search_reset(search);
+	g_ptr_array_unref(search->to_probe);
+	g_ptr_array_unref(search->traced);
+	g_free(search->rerun_note);
 }
 
 static void functions_add(GPtrArray *functions, struct kernel_function *function)
@@ -52,19 +53,19 @@ static void functions_add(GPtrArray *functions, struct kernel_function *function
 }
 
 static struct call_frame *failure_open_root(struct kernel_code *code, const struct failure *failure,
-					    const char **obstacle)
+					    const char **no_finding)
 {
 	uint32_t entry = failure->handler;
 
-	*obstacle = "events of this call were lost: the trace buffer overflowed";
+	*no_finding = "events of this call were lost: the trace buffer overflowed";
 	if (failure->lossy)
 		return NULL;
-	*obstacle = failure->entered
-			    ? "the kernel has no such system call, or ran no code for it"
-			    : "it was rejected before it began, for example by a seccomp filter";
+	*no_finding = failure->entered
+			      ? "the kernel has no such system call, or ran no code for it"
+			      : "it was rejected before it began, for example by a seccomp filter";
 	if (entry == MAP_NONE)
 		return NULL;
-	*obstacle = "no debuginfo describes the function that gave the error";
+	*no_finding = "no debuginfo describes the function that gave the error";
 	if (failure->reply == MAP_NONE)
 		return frame_open(code, failure->events, entry, failure->events->len,
 				  FRAME_RETURNS);
@@ -75,38 +76,38 @@ static struct call_frame *failure_open_root(struct kernel_code *code, const stru
 }
 
 /* With --branches, every function from the system call down to the origin is traced in full. */
-static void inquiry_trace_all(struct inquiry *inquiry)
+static void search_trace_all(struct origin_search *search)
 {
-	const struct finding *finding = inquiry->finding;
+	const struct finding *finding = search->finding;
 
 	while (finding->inner && finding_tests_errno(finding))
 		finding = finding->inner;
-	g_ptr_array_set_size(inquiry->traced, 0);
+	g_ptr_array_set_size(search->traced, 0);
 	for (const struct call_frame *frame = finding->frame; frame; frame = frame->caller)
 		if (!frame->function->disassembly->unprobeable)
-			functions_add(inquiry->traced, frame->function);
-	for (guint i = 0; i < inquiry->traced->len; i++)
-		if (probes_select_all_blocks(inquiry->traced->pdata[i]))
-			functions_add(inquiry->to_probe, inquiry->traced->pdata[i]);
+			functions_add(search->traced, frame->function);
+	for (guint i = 0; i < search->traced->len; i++)
+		if (probes_select_all_blocks(search->traced->pdata[i]))
+			functions_add(search->to_probe, search->traced->pdata[i]);
 }
 
-static void inquiry_follow(const struct investigation *investigation, struct inquiry *inquiry)
+static void search_slice(const struct analysis *analysis, struct origin_search *search)
 {
-	inquiry_forget_trail(inquiry);
-	inquiry->root = failure_open_root(investigation->code, inquiry->latest, &inquiry->obstacle);
-	if (!inquiry->root)
+	search_reset(search);
+	search->root = failure_open_root(analysis->code, search->latest, &search->no_finding);
+	if (!search->root)
 		return;
-	inquiry->finding = backward_slice(
-		inquiry->root, -inquiry->latest->error,
-		inquiry->latest->reply == MAP_NONE ? inquiry->latest->arguments : NULL);
-	if (inquiry->finding->needs_probes)
-		probes_select(inquiry->finding->needs_probes, inquiry->to_probe);
-	if (!investigation->options->branches || investigation->options->traced)
+	search->finding = backward_slice(
+		search->root, -search->latest->error,
+		search->latest->reply == MAP_NONE ? search->latest->arguments : NULL);
+	if (search->finding->needs_probes)
+		probes_select(search->finding->needs_probes, search->to_probe);
+	if (!analysis->options->branches || analysis->source->header->functions)
 		return;
 	/* Whichever of the to_probe it is, that saves a run. */
-	for (guint i = 0; i < inquiry->to_probe->len; i++)
-		probes_select_all_blocks(inquiry->to_probe->pdata[i]);
-	inquiry_trace_all(inquiry);
+	for (guint i = 0; i < search->to_probe->len; i++)
+		probes_select_all_blocks(search->to_probe->pdata[i]);
+	search_trace_all(search);
 }
 
 static bool failure_made_call(const struct failure *failure, const struct trace_event *call)
@@ -119,20 +120,20 @@ static bool failure_made_call(const struct failure *failure, const struct trace_
 }
 
 /* Whether the first run made each call that leads to the finding. */
-static bool inquiry_is_on_first_trail(const struct inquiry *inquiry)
+static bool search_matches_first_run(const struct origin_search *search)
 {
-	for (const struct call_frame *frame = inquiry->finding->frame; frame->caller;
+	for (const struct call_frame *frame = search->finding->frame; frame->caller;
 	     frame = frame->caller) {
 		uint32_t call = frame_step(frame->caller, frame->caller_step)->call;
 
 		if (call != MAP_NONE &&
-		    !failure_made_call(inquiry->first, event_at(frame->events, call)))
+		    !failure_made_call(search->first, event_at(frame->events, call)))
 			return false;
 	}
 	return true;
 }
 
-/* The place of the last call that the routine made, other than to clean up, or 0. */
+/* The place of the last call that the function made, other than to clean up, or 0. */
 static uint64_t failure_last_call(const struct failure *failure,
 				  const struct kernel_function *function)
 {
@@ -148,61 +149,60 @@ static uint64_t failure_last_call(const struct failure *failure,
 	return 0;
 }
 
-static bool inquiry_strayed(const struct inquiry *inquiry)
+static bool search_path_differs(const struct origin_search *search)
 {
-	const struct kernel_function *function = inquiry->finding->frame->function;
+	const struct kernel_function *function = search->finding->frame->function;
 
-	return inquiry->first != inquiry->latest &&
-	       (!inquiry_is_on_first_trail(inquiry) ||
-		failure_last_call(inquiry->first, function) !=
-			failure_last_call(inquiry->latest, function));
+	return search->first != search->latest &&
+	       (!search_matches_first_run(search) ||
+		failure_last_call(search->first, function) !=
+			failure_last_call(search->latest, function));
 }
 
-static void inquiry_take_run(const struct investigation *investigation, struct inquiry *inquiry,
-			     const struct observation *run)
+static void search_take_run(const struct analysis *analysis, struct origin_search *search,
+			    const struct recorded_run *run)
 {
 	const struct failure *again =
-		failures_match(inquiry->latest_run, inquiry->latest, run->failures);
-	bool reruns = observer_reruns(&investigation->options->observer);
+		failures_match(search->latest_run, search->latest, run->failures);
+	bool reruns = analysis->source->header->reruns;
 
 	if (again && !again->lossy) {
-		inquiry->latest = again;
-		inquiry->latest_run = run->failures;
-		inquiry_follow(investigation, inquiry);
+		search->latest = again;
+		search->latest_run = run->failures;
+		search_slice(analysis, search);
 	} else if (again || run->lossy) {
-		inquiry->surprise = g_strdup("events were lost when it was traced again");
+		search->rerun_note = g_strdup("events were lost when it was traced again");
 	} else if (!reruns || run->final) {
-		inquiry->surprise = g_strdup("it was not seen to fail this way again");
+		search->rerun_note = g_strdup("it was not seen to fail this way again");
 	} else {
-		inquiry->surprise = g_strdup_printf(
+		search->rerun_note = g_strdup_printf(
 			"the rerun behaved differently: %s did not fail with %s, and the command exited with %d",
-			inquiry->first->syscall, errno_name(inquiry->first->error).text,
-			run->status);
+			search->first->syscall, errno_name(search->first->error).text, run->status);
 	}
 }
 
-static bool inquiry_is_open(const struct inquiry *inquiry)
+static bool search_needs_run(const struct origin_search *search)
 {
-	return inquiry->to_probe->len && !inquiry->surprise;
+	return search->to_probe->len && !search->rerun_note;
 }
 
-static bool investigation_look(struct investigation *investigation, GPtrArray *functions,
-			       const struct failure *awaited, struct observation *run,
-			       GError **error)
+static bool analysis_read_run(struct analysis *analysis, GPtrArray *functions,
+			      const struct failure *awaited, struct recorded_run *run,
+			      GError **error)
 {
-	if (!observer_look(investigation->observer, functions, awaited, run, error))
+	if (!run_read(analysis->source, analysis->code, &analysis->answer->filter, functions,
+		      awaited, run, error))
 		return false;
-	g_ptr_array_add(investigation->answer->observed, run->failures);
-	investigation->answer->runs++;
+	g_ptr_array_add(analysis->answer->run_failures, run->failures);
+	analysis->answer->runs++;
 	return true;
 }
 
-static bool investigation_begin(struct investigation *investigation, struct observation *run,
-				GError **error)
+static bool analysis_first_run(struct analysis *analysis, struct recorded_run *run, GError **error)
 {
-	struct answer *answer = investigation->answer;
+	struct answer *answer = analysis->answer;
 
-	if (!investigation_look(investigation, investigation->named, NULL, run, error))
+	if (!analysis_read_run(analysis, analysis->named, NULL, run, error))
 		return false;
 
 	g_autoptr(GPtrArray) chosen = failures_select(run->failures, run->status);
@@ -211,170 +211,178 @@ static bool investigation_begin(struct investigation *investigation, struct obse
 	answer->status = run->status;
 	answer->lossy = run->lossy;
 	for (guint i = 0; i < chosen->len; i++) {
-		struct inquiry inquiry = { .first = chosen->pdata[i],
-					   .latest = chosen->pdata[i],
-					   .latest_run = run->failures,
-					   .to_probe = g_ptr_array_new(),
-					   .traced = g_ptr_array_copy(investigation->named, NULL,
-								      NULL) };
+		struct origin_search search = { .first = chosen->pdata[i],
+						.latest = chosen->pdata[i],
+						.latest_run = run->failures,
+						.to_probe = g_ptr_array_new(),
+						.traced = g_ptr_array_copy(analysis->named, NULL,
+									   NULL) };
 
-		failures_discount(run->failures, inquiry.first);
-		inquiry_follow(investigation, &inquiry);
-		g_array_append_val(investigation->inquiries, inquiry);
+		failures_discount(run->failures, search.first);
+		search_slice(analysis, &search);
+		g_array_append_val(analysis->searches, search);
 	}
 	return true;
 }
 
-static bool investigation_may_go_on(struct investigation *investigation, const GPtrArray *open)
+static bool analysis_may_rerun(struct analysis *analysis, const GPtrArray *open)
 {
-	const struct why_options *options = investigation->options;
+	const struct analysis_options *options = analysis->options;
 
-	if (!observer_reruns(&options->observer))
+	if (!analysis->source->header->reruns)
 		return true;
-	if (options->traced)
+	if (analysis->source->header->functions)
 		return false;
-	if (investigation->answer->runs > 1)
+	if (analysis->answer->runs > 1)
 		return true;
 	if (!options->rerun && options->ask) {
-		observer_rest(investigation->observer);
+		if (analysis->source->pause)
+			analysis->source->pause(analysis->source);
 		return options->ask(open);
 	}
-	investigation->answer->wanted_rerun = !options->rerun;
+	analysis->answer->wanted_rerun = !options->rerun;
 	return options->rerun;
 }
 
 /* Makes one more run, if that is needed and allowed. `run` is final if it was not. */
-static bool investigation_deepen(struct investigation *investigation, struct observation *run,
-				 GError **error)
+static bool analysis_rerun(struct analysis *analysis, struct recorded_run *run, GError **error)
 {
 	g_autoptr(GPtrArray) open = g_ptr_array_new();
 	g_autoptr(GPtrArray) functions = g_ptr_array_new();
 
-	array_each (struct inquiry, inquiry, investigation->inquiries) {
-		if (!inquiry_is_open(inquiry))
+	array_each (struct origin_search, search, analysis->searches) {
+		if (!search_needs_run(search))
 			continue;
-		g_ptr_array_add(open, (void *)inquiry->latest);
-		for (guint i = 0; i < inquiry->to_probe->len; i++)
-			functions_add(functions, inquiry->to_probe->pdata[i]);
+		g_ptr_array_add(open, (void *)search->latest);
+		for (guint i = 0; i < search->to_probe->len; i++)
+			functions_add(functions, search->to_probe->pdata[i]);
 	}
-	run->final = !open->len || !investigation_may_go_on(investigation, open);
+	run->final = !open->len || !analysis_may_rerun(analysis, open);
 	if (run->final)
 		return true;
-	if (!investigation_look(investigation, functions, open->pdata[open->len - 1], run, error)) {
+	if (!analysis_read_run(analysis, functions, open->pdata[open->len - 1], run, error)) {
 		if (!g_error_matches(*error, LINETRACE_ERROR, ERROR_INTERRUPTED))
 			return false;
 		g_clear_error(error);
 		run->final = true;
 		return true;
 	}
-	array_each (struct inquiry, inquiry, investigation->inquiries)
-		if (inquiry_is_open(inquiry))
-			inquiry_take_run(investigation, inquiry, run);
+	array_each (struct origin_search, search, analysis->searches)
+		if (search_needs_run(search))
+			search_take_run(analysis, search, run);
 	return true;
 }
 
-static void explanation_suggest(struct explanation *explanation, const struct inquiry *inquiry)
+static void explanation_suggest(struct explanation *explanation, const struct origin_search *search)
 {
-	for (guint i = 0; i < MIN(inquiry->to_probe->len, MAX_SUGGESTIONS); i++) {
-		const struct kernel_function *function = inquiry->to_probe->pdata[i];
+	for (guint i = 0; i < MIN(search->to_probe->len, MAX_SUGGESTIONS); i++) {
+		const struct kernel_function *function = search->to_probe->pdata[i];
 
 		g_ptr_array_add(explanation->next,
 				g_strdup(function_info_scope_name(function->debuginfo, 0)));
 	}
 }
 
-static struct explanation *inquiry_conclude(const struct investigation *investigation,
-					    const struct inquiry *inquiry)
+static struct explanation *search_conclude(const struct analysis *analysis,
+					   const struct origin_search *search)
 {
-	struct explanation *explanation = explanation_new(inquiry->first);
-	const struct finding *finding = inquiry->finding;
+	struct explanation *explanation = explanation_new(search->first);
+	const struct finding *finding = search->finding;
 
-	explanation->failure = inquiry->latest;
+	explanation->failure = search->latest;
 	if (finding)
 		explanation_take_finding(explanation, finding);
 	else
-		explanation->reason = g_strdup(inquiry->obstacle);
-	if (investigation->options->branches)
-		explanation_add_branches(explanation, inquiry->traced);
-	explanation->failure = inquiry->first;
+		explanation->reason = g_strdup(search->no_finding);
+	if (analysis->options->branches)
+		explanation_add_branches(explanation, search->traced);
+	explanation->failure = search->first;
 	if (finding && finding->needs_probes)
-		explanation_suggest(explanation, inquiry);
-	if (inquiry->surprise)
-		g_ptr_array_add(explanation->notes, g_strdup(inquiry->surprise));
-	if (finding && explanation->exact && inquiry_strayed(inquiry)) {
+		explanation_suggest(explanation, search);
+	if (search->rerun_note)
+		g_ptr_array_add(explanation->notes, g_strdup(search->rerun_note));
+	if (finding && explanation->exact && search_path_differs(search)) {
 		explanation->exact = false;
 		explanation->reason = g_strdup(
-			observer_reruns(&investigation->options->observer)
+			analysis->source->header->reruns
 				? "the rerun behaved differently: this is its origin, but the first run took another path"
 				: "this is the origin of a later failure, and the first one took another path");
 	}
 	return explanation;
 }
 
-static void investigation_conclude(struct investigation *investigation)
+static void analysis_conclude(struct analysis *analysis)
 {
 	g_autoptr(GPtrArray) files = g_ptr_array_new();
 
-	array_each (struct inquiry, inquiry, investigation->inquiries)
-		refine_list_files(inquiry->finding, files);
-	sources_load(investigation->code->sources, files, investigation->options->no_source);
-	array_each (struct inquiry, inquiry, investigation->inquiries)
-		g_ptr_array_add(investigation->answer->explanations,
-				inquiry_conclude(investigation, inquiry));
+	array_each (struct origin_search, search, analysis->searches)
+		refine_list_files(search->finding, files);
+	sources_load(analysis->code->sources, files, analysis->options->no_source);
+	array_each (struct origin_search, search, analysis->searches)
+		g_ptr_array_add(analysis->answer->explanations, search_conclude(analysis, search));
 }
 
-static bool investigation_name_functions(struct investigation *investigation, GError **error)
+static bool analysis_mark_named_functions(struct analysis *analysis, GError **error)
 {
-	const struct map *map = investigation->options->traced;
+	GArray *named = analysis->source->header->functions;
 
-	if (!map)
+	if (!named)
 		return true;
-	array_each (struct map_routine, planned, map->routines) {
+	array_each (struct recorded_function, recorded, named) {
 		struct kernel_function *function =
-			code_function_of(investigation->code, map, planned);
+			recorded->address
+				? code_function_in_file(analysis->code, recorded->module,
+							recorded->build_id, recorded->address)
+				: NULL;
 
 		if (!function)
 			return fail(error, "%s is not in the running kernel or a loaded module",
-				    planned->symbol);
+				    recorded->symbol);
 		if (probes_select_all_blocks(function))
-			functions_add(investigation->named, function);
+			functions_add(analysis->named, function);
 	}
 	return true;
 }
 
-static bool investigation_run(struct investigation *investigation, GError **error)
+static bool analysis_run(struct analysis *analysis, GError **error)
 {
-	struct observation run;
+	struct recording_source *source = analysis->source;
+	struct recorded_run run;
 
-	if (!investigation_name_functions(investigation, error))
+	if (!code_set_layout(analysis->code, source->header->layout, error) ||
+	    !analysis_mark_named_functions(analysis, error) ||
+	    !analysis_first_run(analysis, &run, error))
 		return false;
-
-	g_autoptr(Observer) observer =
-		observer_new(investigation->code, &investigation->options->observer, error);
-
-	investigation->observer = observer;
-	if (!observer || !investigation_begin(investigation, &run, error))
-		return false;
-	while (!run.final && investigation->answer->runs < MAX_RUNS)
-		if (!investigation_deepen(investigation, &run, error))
+	while (!run.final && analysis->answer->runs < MAX_RUNS)
+		if (!analysis_rerun(analysis, &run, error))
 			return false;
-	if (!observer_end(observer, error))
+	if (source->finish && !source->finish(source, error))
 		return false;
-	investigation_conclude(investigation);
+	analysis_conclude(analysis);
 	return true;
 }
 
-struct answer *why_ask(struct kernel_code *code, const struct why_options *options, GError **error)
+struct answer *analyse_recording(struct recording_source *source, struct kernel_code *code,
+				 const struct analysis_options *options, GError **error)
 {
 	g_autoptr(Answer) answer = g_new0(struct answer, 1);
-	g_autoptr(GArray) inquiries = array_new(struct inquiry);
+	g_autoptr(GArray) searches = array_new(struct origin_search);
 	g_autoptr(GPtrArray) named = g_ptr_array_new();
-	struct investigation investigation = { code, options, NULL, answer, inquiries, named };
+	struct analysis analysis = { .code = code,
+				     .options = options,
+				     .source = source,
+				     .answer = answer,
+				     .searches = searches,
+				     .named = named };
 
-	g_array_set_clear_func(inquiries, (GDestroyNotify)inquiry_clear);
+	g_array_set_clear_func(searches, (GDestroyNotify)search_clear);
+	answer->filter = (struct failure_filter){ .errors = options->errors,
+						  .syscalls = options->syscalls,
+						  .prefer_probed = source->header->functions,
+						  .command = source->header->command };
 	answer->explanations = g_ptr_array_new_with_free_func((GDestroyNotify)explanation_free);
-	answer->observed = g_ptr_array_new_with_free_func((GDestroyNotify)failures_free);
-	return investigation_run(&investigation, error) ? g_steal_pointer(&answer) : NULL;
+	answer->run_failures = g_ptr_array_new_with_free_func((GDestroyNotify)failures_free);
+	return analysis_run(&analysis, error) ? g_steal_pointer(&answer) : NULL;
 }
 
 void answer_free(struct answer *answer)
@@ -382,7 +390,7 @@ void answer_free(struct answer *answer)
 	if (!answer)
 		return;
 	g_ptr_array_unref(answer->explanations);
-	g_ptr_array_unref(answer->observed);
+	g_ptr_array_unref(answer->run_failures);
 	g_free(answer);
 }
 

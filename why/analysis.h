@@ -1,43 +1,46 @@
 /*
- * Finds the lines of the kernel that made a command's system calls fail. The method is in
- * docs/why.md.
+ * Finds the lines of the kernel that made system calls fail, from a recording and debuginfo alone.
+ * docs/why.md has the method. The steps, and their files:
  *
- *	observer  runs the command under the function tracer and the probes so far
- *	choice    says which of its failed calls matter, by their weighing
- *	frame     reads each function's path out of the trace
- *	trail     follows the error along those paths, and decision finds the test
- *	suspects  picks the next probes, if a path has a gap where it matters
- *	verdict   puts the test in terms of the source
+ *	run_reader		reads a run's failures, and failure_ranking ranks them
+ *	failure_selection	picks those to explain
+ *	call_frame		reconstructs the path of each call from its trace events
+ *	backward_slice		follows the error back along those paths to the deciding_test
+ *	probe_selection		picks the next run's probes, if a path has a gap that matters
+ *	explanation		puts the result in terms of the source, with line_refinement
  */
 #pragma once
 
-#include "why/capture/capture.h"
 #include "why/explanation.h"
+#include "why/recording.h"
 
-struct why_options {
-	struct observer_options observer;
-	const struct map *traced; /* what -L names, or NULL. The command is then run just once */
+struct analysis_options {
+	GArray *errors;	     /* of int, from --errno; or NULL */
+	GPtrArray *syscalls; /* from --syscall, or NULL */
 	bool branches;
 	bool no_source;
 	bool rerun;
-	/*
-	 * Without `rerun`, it is asked once whether to run again for these failures. May be NULL.
-	 */
+	/* Without `rerun`, it is asked once whether to rerun for these failures. It may be NULL. */
 	bool (*ask)(const GPtrArray *failures);
 };
 
 struct answer {
 	GPtrArray *explanations; /* in time order */
 	struct failures *others; /* its counts are those of the first run's other failures */
-	unsigned int runs;	 /* or looks at a process */
+	unsigned int runs;	 /* or, for a process, the failures that were waited for */
 	int status;		 /* of the command's first run */
 	bool lossy;
-	bool wanted_rerun;   /* and could not ask for leave */
-	GPtrArray *observed; /* each run's failures */
+	bool wanted_rerun; /* a rerun was needed, but there was no --rerun and no terminal */
+	struct failure_filter filter;
+	GPtrArray *run_failures; /* the struct failures of each run, which the rest points into */
 };
 
-/* The code and the options must outlive the answer. */
-struct answer *why_ask(struct kernel_code *code, const struct why_options *options, GError **error);
+/*
+ * Reads as many runs as it needs, and finishes the source. The arguments must outlive the answer.
+ * Fails with ERROR_INTERRUPTED if a signal comes before the first run starts.
+ */
+struct answer *analyse_recording(struct recording_source *source, struct kernel_code *code,
+				 const struct analysis_options *options, GError **error);
 void answer_free(struct answer *answer);
 
 typedef struct answer Answer;

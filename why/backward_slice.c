@@ -100,7 +100,7 @@ static bool frame_can_be_probed(const struct call_frame *frame)
  * Whether the events of a call are surely its own. The trace has no return events, so an untraced
  * callee may appear to make the calls that the callee before it made.
  */
-static bool call_is_delimited(const struct call_frame *frame, const struct path_step *step)
+static bool call_is_delimited(const struct call_frame *frame, const struct frame_step *step)
 {
 	if (step->call != MAP_NONE || step->after < frame->span.first ||
 	    event_at(frame->events, step->after)->function)
@@ -122,7 +122,7 @@ static struct finding *slice_descend(const struct slice *slice)
 {
 	const struct provenance *provenance = &slice->tracked.provenance;
 	struct call_frame *frame = provenance->frame;
-	struct path_step *step = frame_step(frame, provenance->step);
+	struct frame_step *step = frame_step(frame, provenance->step);
 	uint64_t address = frame_callee_address(frame, provenance->step);
 
 	if (step->gap && (step->call == MAP_NONE || provenance->instruction != step->instruction))
@@ -146,7 +146,7 @@ static struct finding *slice_descend(const struct slice *slice)
 
 static bool call_ran_probed_code(const struct call_frame *frame, uint32_t index)
 {
-	const struct path_step *step = frame_step(frame, index);
+	const struct frame_step *step = frame_step(frame, index);
 	uint32_t end = frame->span.first + frame->span.count;
 
 	if (index + 1 < frame->steps->len)
@@ -168,7 +168,7 @@ static bool frame_follow_probed_callees(struct call_frame *frame)
 
 	for (uint32_t i = frame->steps->len - frame->unfinished;
 	     count < MAX_PROBED_CALLEES && i-- > 0;) {
-		struct path_step *step = frame_step(frame, i);
+		struct frame_step *step = frame_step(frame, i);
 
 		if (!call_ran_probed_code(frame, i) || !frame_descend(frame, i) ||
 		    frame_defect(step->callee))
@@ -266,7 +266,7 @@ static struct finding *finding_of_test(const struct slice *slice, struct call_fr
 static struct call_frame *frame_find_error_filter(const struct call_frame *frame,
 						  const struct tracked_value *tracked)
 {
-	array_each (struct path_step, step, frame->steps) {
+	array_each (struct frame_step, step, frame->steps) {
 		struct call_frame *callee = step->followed ? step->callee : NULL;
 
 		if (callee && frame_argument_register(callee, tracked) != NO_REGISTER &&
@@ -288,7 +288,7 @@ static bool frame_was_called_by_name(const struct slice *slice, const struct cal
 	if (frame == slice->root)
 		return false;
 
-	const struct path_step *call = frame_step(frame->caller, frame->caller_step);
+	const struct frame_step *call = frame_step(frame->caller, frame->caller_step);
 
 	return !call->gap && function_call_info(frame->caller->function, call->instruction)->callee;
 }

@@ -53,7 +53,7 @@ uint32_t branchless_test_find(const struct call_frame *frame, uint32_t made)
 	uint8_t wanted = result->kind == OPERAND_REGISTER ? result->base : NO_REGISTER;
 
 	for (uint32_t i = made + 1; wanted != NO_REGISTER && i-- > 0;) {
-		const struct path_step *step = frame_step(frame, i);
+		const struct frame_step *step = frame_step(frame, i);
 		const struct operation *operation = &function->operations[step->instruction];
 
 		if (step->gap)

@@ -27,7 +27,7 @@ static struct call_frame *frame_new(struct kernel_function *function, const GArr
 				      .function = function,
 				      .return_address = return_address,
 				      .span = { first, end - first },
-				      .steps = array_new(struct path_step) };
+				      .steps = array_new(struct frame_step) };
 	return frame;
 }
 
@@ -35,7 +35,7 @@ void frame_free(struct call_frame *frame)
 {
 	if (!frame)
 		return;
-	array_each (struct path_step, step, frame->steps) {
+	array_each (struct frame_step, step, frame->steps) {
 		g_free(step->gap);
 		frame_free(step->callee);
 	}
@@ -205,7 +205,7 @@ uint32_t frame_next(const struct call_frame *frame, uint32_t step)
 
 void frame_narrow_gap(struct call_frame *frame, uint32_t index, uint32_t next)
 {
-	struct path_step *step = frame_step(frame, index), rest = *step;
+	struct frame_step *step = frame_step(frame, index), rest = *step;
 
 	step->gap = NULL;
 	if (next == rest.gap_end && (next >= frame->function->count || !rest.gap[next])) {
@@ -221,7 +221,7 @@ void frame_narrow_gap(struct call_frame *frame, uint32_t index, uint32_t next)
 
 uint64_t frame_callee_address(const struct call_frame *frame, uint32_t index)
 {
-	const struct path_step *step = frame_step(frame, index);
+	const struct frame_step *step = frame_step(frame, index);
 	uint64_t direct = !step->gap && function_calls_at(frame->function, step->instruction)
 				  ? function_call_info(frame->function, step->instruction)->callee
 				  : 0;
@@ -232,7 +232,7 @@ uint64_t frame_callee_address(const struct call_frame *frame, uint32_t index)
 
 static struct map_span callee_span(const struct call_frame *frame, uint32_t index)
 {
-	const struct path_step *step = frame_step(frame, index);
+	const struct frame_step *step = frame_step(frame, index);
 	uint32_t end = frame->span.first + frame->span.count;
 
 	if (step->call == MAP_NONE)
@@ -245,7 +245,7 @@ static struct map_span callee_span(const struct call_frame *frame, uint32_t inde
 
 struct call_frame *frame_descend(struct call_frame *frame, uint32_t index)
 {
-	struct path_step *step = frame_step(frame, index);
+	struct frame_step *step = frame_step(frame, index);
 	uint64_t address = frame_callee_address(frame, index);
 	struct kernel_function *function =
 		address && !step->callee ? code_function_at(frame->function->code, address) : NULL;

@@ -9,7 +9,7 @@
 
 #include "why/trace_event.h"
 
-struct path_step {
+struct frame_step {
 	uint32_t instruction;	   /* the one that ran, or the branch where a gap starts */
 	uint32_t hit;		   /* the event of a probe on it, or MAP_NONE */
 	uint32_t call;		   /* the event of the call that it made, or MAP_NONE */
@@ -51,9 +51,9 @@ void frame_free(struct call_frame *frame);
 typedef struct call_frame CallFrame;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallFrame, frame_free)
 
-static inline struct path_step *frame_step(const struct call_frame *frame, uint32_t index)
+static inline struct frame_step *frame_step(const struct call_frame *frame, uint32_t index)
 {
-	return &g_array_index(frame->steps, struct path_step, index);
+	return &g_array_index(frame->steps, struct frame_step, index);
 }
 
 /* The instruction that ran after a step. */

@@ -66,7 +66,7 @@ static const struct stack_slot *slot_find(const struct call_frame *frame,
 
 static void summaries_find(struct test_search *search)
 {
-	array_each (struct path_step, step, search->frame->steps) {
+	array_each (struct frame_step, step, search->frame->steps) {
 		const struct call_frame *callee = step->followed ? step->callee : NULL;
 
 		if (callee &&
@@ -207,7 +207,7 @@ static const GList *forks_find_open(const struct test_search *search, const GLis
 
 static bool fork_is_unresolved(const struct test_search *search, const struct branch_point *fork)
 {
-	const struct path_step *step = frame_step(search->frame, fork->step);
+	const struct frame_step *step = frame_step(search->frame, fork->step);
 
 	return step->gap ||
 	       (operation_selects(&search->frame->function->operations[step->instruction]) &&

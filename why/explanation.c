@@ -15,6 +15,10 @@ struct explanation *explanation_new(const struct failure *failure)
 					     .causes = array_new(struct failure_cause),
 					     .next = g_ptr_array_new_with_free_func(g_free),
 					     .notes = g_ptr_array_new_with_free_func(g_free) };
+	if (failure->compat)
+		g_ptr_array_add(explanation->notes,
+				g_strdup_printf("this is a 32-bit system call, number %" PRId64,
+						failure->number));
 	return explanation;
 }
 
@@ -176,7 +180,7 @@ static bool frame_list_branches(const struct call_frame *frame, GArray *timed)
 	bool complete = !frame->broken;
 
 	for (uint32_t i = 0; i < frame->steps->len; i++) {
-		const struct path_step *step = frame_step(frame, i);
+		const struct frame_step *step = frame_step(frame, i);
 		uint32_t next = frame_next(frame, i);
 		bool is_last = step->before == frame->span.first + frame->span.count;
 

@@ -16,7 +16,9 @@ enum weight {
 struct failure {
 	int pid;
 	char *comm, *syscall;
-	char *path; /* the first that the call was given, or NULL */
+	int64_t number; /* of the system call */
+	bool compat;	/* it was made through the 32-bit ABI */
+	char *path;	/* the first that the call was given, or NULL */
 	uint64_t arguments[ARGUMENTS];
 	int error;
 	uint64_t time;

@@ -4,17 +4,17 @@
 #include <string.h>
 
 #include "lib/util/error.h"
-#include "preprocess/machine_function.h"
-#include "record/host/preflight.h"
-#include "record/host/running_kernel.h"
 
 /* ftrace's stub follows at most a landing mark and, on arm64, one other instruction. */
 #define STUB_REACH 3
 
 struct kernel_code_private {
 	struct function_loader *loader;
-	uint64_t slide;
-	GHashTable *functions; /* by the struct symbol or DWARF entry */
+	const struct kernel_layout *layout;
+	uint64_t slide;		/* of vmlinux, from KASLR */
+	GHashTable *by_address; /* the functions that code_instruction_at() has found */
+	struct kernel_function *latest;
+	GHashTable *functions; /* by DWARF entry */
 };
 
 struct link_address {
@@ -30,28 +30,17 @@ static void function_free(struct kernel_function *function)
 	g_free(function);
 }
 
-static bool kernel_locate(struct kernel_code *code, GError **error)
+static bool kernel_check(struct kernel_code *code, GError **error)
 {
 	const struct object *kernel = code->kernel;
-	const struct symbol *text = object_symbol_named(code->kernel, "_stext");
-	struct map_object described = { kernel->kind, kernel->machine, kernel->name, kernel->path,
-					kernel->build_id };
 
-	if (!kernel->dwarf || !text)
+	if (!kernel->dwarf || !object_symbol_named(code->kernel, "_stext"))
 		return fail(error, "%s", kernel->no_dwarf ?: "the kernel's file has no symbols");
 	if (!(code->arch = arch_find(kernel->machine)))
 		return fail(error, "why does not know this machine (ELF machine %u)",
 			    kernel->machine);
 	code->semantics = code->arch->semantics;
-	if (!preflight_kernel_object(&described, error))
-		return false;
-
-	uint64_t address = running_kernel_text();
-
-	code->private->slide = address - text->address;
-	return address ||
-	       fail(error, "the kernel hides its addresses, so its trace cannot be read\n"
-			   "  show them to root with: sysctl kernel.kptr_restrict=1");
+	return true;
 }
 
 struct kernel_code *code_open(const struct plan_options *options, GError **error)
@@ -62,6 +51,7 @@ struct kernel_code *code_open(const struct plan_options *options, GError **error
 	code->map = map_new();
 	code->private = g_new(struct kernel_code_private, 1);
 	*code->private = (struct kernel_code_private){
+		.by_address = g_hash_table_new(NULL, NULL),
 		.functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)function_free),
 	};
 	if (!(code->sources = sources_new(options->source_roots, error)) ||
@@ -71,13 +61,14 @@ struct kernel_code *code_open(const struct plan_options *options, GError **error
 	for (guint i = 0; options->finder.kmods && i < options->finder.kmods->len; i++)
 		if (!finder_module(code->finder, options->finder.kmods->pdata[i], error))
 			return NULL;
-	return kernel_locate(code, error) ? g_steal_pointer(&code) : NULL;
+	return kernel_check(code, error) ? g_steal_pointer(&code) : NULL;
 }
 
 void code_free(struct kernel_code *code)
 {
 	if (!code)
 		return;
+	g_hash_table_unref(code->private->by_address);
 	g_hash_table_unref(code->private->functions);
 	function_loader_free(code->private->loader);
 	g_free(code->private);
@@ -87,81 +78,63 @@ void code_free(struct kernel_code *code)
 	g_free(code);
 }
 
-/* Where the kernel has put a section of a module, or 0. */
-static uint64_t section_address(const char *module, const char *section)
+static bool build_id_check(const struct object *object, const char *traced, GError **error)
 {
-	g_autofree char *path = g_strdup_printf("/sys/module/%s/sections/%s", module, section);
-	g_autofree char *text = NULL;
-
-	return g_file_get_contents(path, &text, NULL, NULL) ? g_ascii_strtoull(text, NULL, 16) : 0;
+	return g_str_equal(object->build_id, traced) ||
+	       fail(error,
+		    "the traced %s has build id %s, but %s has %s\n"
+		    "  pass the debuginfo that matches it",
+		    object->kind == OBJECT_MODULE ? "module" : "kernel", *traced ? traced : "none",
+		    object->path, *object->build_id ? object->build_id : "none");
 }
 
+bool code_set_layout(struct kernel_code *code, const struct kernel_layout *layout, GError **error)
+{
+	code->private->layout = layout;
+	code->private->slide = layout->text - object_symbol_named(code->kernel, "_stext")->address;
+	return build_id_check(code->kernel, layout->build_id, error);
+}
+
+void code_update_layout(struct kernel_code *code, const struct kernel_layout *layout)
+{
+	code->private->layout = layout;
+}
+
+/* The run-time address of a link-time address, less that address. */
 static uint64_t slide_of(struct kernel_code *code, struct object *object, uint64_t address)
 {
-	const struct section *section = object_section_at(object, address);
-
 	if (object == code->kernel)
 		return code->private->slide;
-	return section ? section_address(object->name, section->name) - section->address : 0;
+
+	const struct section *section = object_section_at(object, address);
+	const struct loaded_module *loaded =
+		kernel_layout_module(code->private->layout, object->name);
+
+	return section && loaded ? loaded_module_section(loaded, section->name) - section->address
+				 : 0;
 }
 
-/* The name of the module whose code holds `address`, or NULL. The command may have loaded it. */
-static char *module_at(uint64_t address)
+static struct object *module_open(struct kernel_code *code, const struct loaded_module *loaded,
+				  GError **error)
 {
-	g_autofree char *text = NULL;
-	char *best = NULL;
-	uint64_t nearest = UINT64_MAX;
+	struct object *module = loaded ? finder_module(code->finder, loaded->name, error) : NULL;
 
-	if (!g_file_get_contents("/proc/modules", &text, NULL, NULL))
-		return NULL;
-
-	g_auto(GStrv) rows = g_strsplit(text, "\n", 0);
-
-	for (char **row = rows; *row; row++) {
-		const char *base = strstr(*row, " 0x");
-		char *size = strchr(*row, ' ');
-		uint64_t distance = base ? address - g_ascii_strtoull(base, NULL, 16) : UINT64_MAX;
-
-		/* From 6.4 the size counts data that lies elsewhere, so modules seem to overlap. */
-		if (base && distance < nearest && distance < g_ascii_strtoull(size, NULL, 10)) {
-			nearest = distance;
-			*size = '\0';
-			best = *row;
-		}
-	}
-	return g_strdup(best);
+	return module && build_id_check(module, loaded->build_id, error) ? module : NULL;
 }
 
-static struct link_address module_resolve(struct object *module, uint64_t address)
+static struct link_address module_resolve(struct object *module, const struct loaded_module *loaded,
+					  uint64_t address)
 {
-	g_autofree char *path = g_strdup_printf("/sys/module/%s/sections", module->name);
-	g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
+	array_each (struct loaded_section, placed, loaded->sections) {
+		const struct section *section = object_section_named(module, placed->name);
 
-	for (const char *name; directory && (name = g_dir_read_name(directory));) {
-		const struct section *section = object_section_named(module, name);
-
-		if (!section || !section->executable || g_str_has_prefix(name, ".init"))
-			continue;
-
-		uint64_t offset = address - section_address(module->name, name);
-
-		if (offset < section->size)
-			return (struct link_address){ module, section->address + offset };
+		/* The kernel frees the init sections, and reuses their addresses. */
+		if (section && section->executable && !g_str_has_prefix(placed->name, ".init") &&
+		    address - placed->address < section->size)
+			return (struct link_address){ module, section->address + address -
+								      placed->address };
 	}
 	return (struct link_address){ 0 };
-}
-
-static struct object *module_open(struct kernel_code *code, const char *name, GError **error)
-{
-	struct object *module = finder_module(code->finder, name, error);
-
-	if (!module)
-		return NULL;
-
-	struct map_object described = { module->kind, module->machine, module->name, module->path,
-					module->build_id };
-
-	return preflight_kernel_object(&described, error) ? module : NULL;
 }
 
 static struct link_address address_resolve(struct kernel_code *code, uint64_t address)
@@ -172,20 +145,22 @@ static struct link_address address_resolve(struct kernel_code *code, uint64_t ad
 	if (section && section->executable)
 		return (struct link_address){ code->kernel, address - code->private->slide };
 
-	g_autofree char *name = module_at(address);
-	struct object *module = name ? module_open(code, name, NULL) : NULL;
+	const struct loaded_module *loaded =
+		kernel_layout_module_at(code->private->layout, address);
+	struct object *module = module_open(code, loaded, NULL);
 
-	return module ? module_resolve(module, address) : (struct link_address){ 0 };
+	return module ? module_resolve(module, loaded, address) : (struct link_address){ 0 };
 }
 
 char *code_explain_missing_function(struct kernel_code *code, uint64_t address)
 {
-	g_autofree char *name = module_at(address);
+	const struct loaded_module *loaded =
+		kernel_layout_module_at(code->private->layout, address);
 	g_autoptr(GError) error = NULL;
-	struct object *module = name ? module_open(code, name, &error) : NULL;
+	struct object *module = module_open(code, loaded, &error);
 
 	if (error || (module && module->no_dwarf))
-		return g_strdup_printf("it came out of module %s: %s", name,
+		return g_strdup_printf("it came out of module %s: %s", loaded->name,
 				       error ? error->message : module->no_dwarf);
 	return g_strdup_printf("it came out of %s, which no debuginfo describes",
 			       code_symbol_at(code, address) ?: "code");
@@ -253,20 +228,36 @@ struct kernel_function *code_function_named(struct kernel_code *code, const char
 		     : NULL;
 }
 
-struct kernel_function *code_function_of(struct kernel_code *code, const struct map *map,
-					 const struct map_routine *function)
+struct kernel_function *code_instruction_at(struct kernel_code *code, uint64_t address,
+					    uint32_t *index)
 {
-	const struct map_object *described = map_object(map, function->object);
-	struct object *object = described->kind == OBJECT_MODULE
-					? module_open(code, described->name, NULL)
-					: code->kernel;
+	struct kernel_code_private *private = code->private;
+	struct kernel_function *function =
+		g_hash_table_lookup(private->by_address, GSIZE_TO_POINTER(address));
 
-	if (!object || !function->blocks.count ||
-	    strcmp(object->build_id, described->build_id) != 0)
+	/* A lookup in DWARF is slow. Hits repeat, and probes come function by function. */
+	if (!function) {
+		if (!private->latest ||
+		    function_instruction_at(private->latest, address) == MAP_NONE)
+		private->latest = code_function_at(code, address);
+		function = private->latest;
+		g_hash_table_insert(private->by_address, GSIZE_TO_POINTER(address), function);
+	}
+	*index = function ? function_instruction_at(function, address) : MAP_NONE;
+	return *index == MAP_NONE ? NULL : function;
+}
+
+struct kernel_function *code_function_in_file(struct kernel_code *code, const char *module,
+					      const char *build_id, uint64_t address)
+{
+	struct object *object =
+		*module ? module_open(code, kernel_layout_module(code->private->layout, module),
+				      NULL)
+			: code->kernel;
+
+	if (!object || !g_str_equal(object->build_id, build_id))
 		return NULL;
-	return function_read(
-		code,
-		(struct link_address){ object, map_block(map, function->blocks.first)->address });
+	return function_read(code, (struct link_address){ object, address });
 }
 
 const char *code_symbol_at(struct kernel_code *code, uint64_t address)
@@ -275,6 +266,11 @@ const char *code_symbol_at(struct kernel_code *code, uint64_t address)
 		object_symbol_at(code->kernel, address - code->private->slide);
 
 	return symbol ? symbol->name : NULL;
+}
+
+uint64_t code_symbol_address(const struct kernel_code *code, const struct symbol *symbol)
+{
+	return symbol->address + code->private->slide;
 }
 
 static struct result_type function_result(Dwarf_Die function)
@@ -326,6 +322,20 @@ uint32_t function_instruction_at(const struct kernel_function *function, uint64_
 			return disassembly_find(function->disassembly, linked);
 	}
 	return MAP_NONE;
+}
+
+uint64_t function_address(const struct kernel_function *function, uint32_t index)
+{
+	uint64_t linked = disassembly_at(function->disassembly, index)->address;
+
+	for (guint i = 0; i < function->slides->len; i++) {
+		const struct range *range =
+			&g_array_index(function->debuginfo->ranges, struct range, i);
+
+		if (linked >= range->start && linked < range->end)
+			return linked + g_array_index(function->slides, uint64_t, i);
+	}
+	g_assert_not_reached();
 }
 
 static const struct map_block *block_ended_by(const struct kernel_function *function,

@@ -6,7 +6,8 @@
 #pragma once
 
 #include "arch/semantics.h"
-#include "preprocess/code/flowgraph.h"
+#include "debuginfo/kernel_layout.h"
+#include "preprocess/machine_function.h"
 #include "preprocess/plan.h"
 #include "source/source.h"
 
@@ -62,37 +63,55 @@ struct kernel_code {
 	struct finder *finder;
 	struct object *kernel;
 	struct sources *sources;
-	struct map *map; /* of the routines that have been read, and their sites */
+	struct map *map; /* of the functions that have been read, and their sites */
 	struct kernel_code_private *private;
 };
 
-/* Fails unless the running kernel's debuginfo is found and its addresses can be learnt. */
+/* Finds the kernel's debuginfo. Call code_set_layout() before using any run-time address. */
 struct kernel_code *code_open(const struct plan_options *options, GError **error);
 void code_free(struct kernel_code *code);
 
 typedef struct kernel_code KernelCode;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(KernelCode, code_free)
 
-/* These give NULL where there is no code that can be read. The routine is the code's. */
+/* Says where the kernel was loaded. Fails if the layout is that of another build. */
+bool code_set_layout(struct kernel_code *code, const struct kernel_layout *layout, GError **error);
+
+/* Replaces the layout by a later one of the same boot. The layout must last while it is in use. */
+void code_update_layout(struct kernel_code *code, const struct kernel_layout *layout);
+
+/* These return NULL where there is no code that can be read. `code` owns the function. */
 struct kernel_function *code_function_at(struct kernel_code *code, uint64_t address);
 struct kernel_function *code_function_named(struct kernel_code *code, const char *symbol);
-struct kernel_function *code_function_of(struct kernel_code *code, const struct map *map,
-					 const struct map_routine *function);
 
-/* Says why code_routine_at() gave NULL. Free it. */
+/* The same, which also finds the index of the instruction. */
+struct kernel_function *code_instruction_at(struct kernel_code *code, uint64_t address,
+					    uint32_t *index);
+
+/* The same by an address in a file with this build id. `module` is "" for vmlinux. */
+struct kernel_function *code_function_in_file(struct kernel_code *code, const char *module,
+					      const char *build_id, uint64_t address);
+
+/* Says why code_function_at() returned NULL. Free it. */
 char *code_explain_missing_function(struct kernel_code *code, uint64_t address);
 
 /* The function of vmlinux that holds a run-time address, or NULL. */
 const char *code_symbol_at(struct kernel_code *code, uint64_t address);
 
-/* What the function at a run-time address returns. It costs much less than reading the routine. */
+/* The run-time address of a symbol of vmlinux. */
+uint64_t code_symbol_address(const struct kernel_code *code, const struct symbol *symbol);
+
+/* What the function at a run-time address returns. It does not decode the function. */
 struct result_type code_result_at(struct kernel_code *code, uint64_t address);
 struct result_type scope_result(const struct function_info *debuginfo, uint32_t scope);
 
 /* The instruction that holds a run-time address, or MAP_NONE. */
 uint32_t function_instruction_at(const struct kernel_function *function, uint64_t address);
 
-/* Whether it is a call, or a jump that can leave the routine. */
+/* The run-time address of an instruction. */
+uint64_t function_address(const struct kernel_function *function, uint32_t index);
+
+/* Whether it is a call, or a jump that can leave the function. */
 bool function_calls_at(const struct kernel_function *function, uint32_t index);
 
 /* Resolves the `callee` and `traced` of a call instruction. */

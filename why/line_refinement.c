@@ -194,7 +194,7 @@ static const struct row *statement_before(const struct finding *finding, enum li
 	bool reached = false;
 
 	for (uint32_t i = finding->step + 1; !row && i-- > 0;) {
-		const struct path_step *step = frame_step(finding->frame, i);
+		const struct frame_step *step = frame_step(finding->frame, i);
 
 		if (step->gap ||
 		    (reached && disassembly_at(function->disassembly, step->instruction)->kind ==

@@ -1,23 +1,27 @@
 #include "why/path_exploration.h"
 
+#include "lib/util/worklist.h"
+
 /*
  * States that meet at an instruction are joined unless they hold different errnos. That preserves
  * the one distinction that callers need, and keeps the number of states small.
  */
 #define MAX_STATES_PER_INSTRUCTION 24
+/* Past that limit, there is one more state for marked paths and one for the others. */
+#define NODES_PER_INSTRUCTION (MAX_STATES_PER_INSTRUCTION + 2)
 #define MAX_VISITS 100000
 
 struct path_state {
 	struct abstract_state state;
 	uint32_t at;
 	uint64_t errnos;
-	bool marked, queued;
+	bool marked;
 };
 
 struct explorer {
 	const struct exploration *options;
-	GPtrArray **paths; /* for each instruction */
-	GQueue queue;
+	GPtrArray **paths;    /* for each instruction */
+	struct worklist work; /* a node is an instruction and an index into its `paths` */
 };
 
 uint32_t explore_successors(const struct kernel_function *function,
@@ -96,28 +100,25 @@ static void path_merge(struct explorer *explorer, const struct path_state *new)
 	GPtrArray **paths = &explorer->paths[new->at];
 	uint64_t errnos = errnos_digest(&new->state);
 	struct path_state *path = NULL;
+	guint index;
 
 	if (!*paths)
 		*paths = g_ptr_array_new_with_free_func(g_free);
-	for (guint i = 0; !path && i < (*paths)->len; i++) {
-		struct path_state *old = (*paths)->pdata[i];
-
-		if (old->marked == new->marked &&
-		    (old->errnos == errnos || i >= MAX_STATES_PER_INSTRUCTION))
-			path = old;
+	for (index = 0; index < (*paths)->len; index++) {
+		path = (*paths)->pdata[index];
+		if (path->marked == new->marked &&
+		    (path->errnos == errnos || index >= MAX_STATES_PER_INSTRUCTION))
+			break;
 	}
-	if (!path) {
+	if (index == (*paths)->len) {
 		path = g_memdup2(new, sizeof(*new));
 		path->errnos = errnos;
-		path->queued = false;
 		g_ptr_array_add(*paths, path);
 	} else if (!state_join(&path->state, &new->state, explorer->options->wanted,
 			       explorer->options->here)) {
 		return;
 	}
-	if (!path->queued)
-		g_queue_push_tail(&explorer->queue, path);
-	path->queued = true;
+	worklist_revisit(&explorer->work, new->at *NODES_PER_INSTRUCTION + index);
 }
 
 static bool successor_is_open(const struct exploration *options, uint32_t index, uint32_t successor)
@@ -180,20 +181,23 @@ static void path_run(struct explorer *explorer, struct path_state path)
 bool explore(const struct exploration *exploration, uint32_t start,
 	     const struct abstract_state *state)
 {
-	struct explorer explorer = { exploration, g_new0(GPtrArray *, exploration->function->count),
-				     G_QUEUE_INIT };
+	uint32_t count = exploration->function->count, node;
+	struct explorer explorer = { .options = exploration,
+				     .paths = g_new0(GPtrArray *, count),
+				     .work = worklist_new(count * NODES_PER_INSTRUCTION) };
 
 	path_run(&explorer, (struct path_state){ .state = *state, .at = start });
-	for (int visits = 0; visits < MAX_VISITS && explorer.queue.length; visits++) {
-		struct path_state *path = g_queue_pop_head(&explorer.queue);
+	for (int visits = 0; visits < MAX_VISITS && worklist_next(&explorer.work, &node);
+	     visits++) {
+		const GPtrArray *paths = explorer.paths[node / NODES_PER_INSTRUCTION];
 
-		path->queued = false;
-		path_run(&explorer, *path);
+		path_run(&explorer,
+			 *(struct path_state *)paths->pdata[node % NODES_PER_INSTRUCTION]);
 	}
 
-	bool complete = !explorer.queue.length;
+	bool complete = !explorer.work.length;
 
-	g_queue_clear(&explorer.queue);
+	worklist_clear(&explorer.work);
 	for (uint32_t i = 0; i < exploration->function->count; i++)
 		g_clear_pointer(&explorer.paths[i], g_ptr_array_unref);
 	g_free(explorer.paths);

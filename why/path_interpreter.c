@@ -33,7 +33,7 @@ static void state_forget_all(struct abstract_state *state, struct provenance her
 	state->tested = here;
 }
 
-static void gap_cross(struct exploration exploration, const struct path_step *step,
+static void gap_cross(struct exploration exploration, const struct frame_step *step,
 		      struct abstract_state *state)
 {
 	struct gap_join join = { &exploration, *state, step->gap_end == step->instruction };
@@ -63,7 +63,7 @@ static void sample_take(struct abstract_state *state, uint64_t sample, struct pr
 static uint32_t successor_taken(const struct call_frame *frame, uint32_t index,
 				const struct abstract_state *state)
 {
-	const struct path_step *step = frame_step(frame, index);
+	const struct frame_step *step = frame_step(frame, index);
 	const struct operation *operation = &frame->function->operations[step->instruction];
 
 	if (!operation_selects(operation))
@@ -87,7 +87,7 @@ static void select_join_both(const struct exploration *exploration, struct abstr
 }
 
 static void call_follow(const struct interpreter *interpreter, const struct call_frame *frame,
-			const struct path_step *step, struct abstract_state *state)
+			const struct frame_step *step, struct abstract_state *state)
 {
 	const struct kernel_function *function = frame->function;
 	struct operation tail_call = { .clobbers = 1U << state->semantics->result };
@@ -103,7 +103,7 @@ static void call_follow(const struct interpreter *interpreter, const struct call
 static void step_run(const struct interpreter *interpreter, struct call_frame *frame,
 		     uint32_t index, struct abstract_state *state)
 {
-	const struct path_step *step = frame_step(frame, index);
+	const struct frame_step *step = frame_step(frame, index);
 	struct exploration exploration = { .function = frame->function,
 					   .here = { frame, index, step->instruction,
 						     FROM_NOWHERE },
@@ -137,7 +137,8 @@ static void step_run(const struct interpreter *interpreter, struct call_frame *f
 
 /* The only successor of a gap's first instruction that is feasible in `state`, or MAP_NONE. */
 static uint32_t gap_only_successor(const struct kernel_function *function,
-				   const struct path_step *step, const struct abstract_state *state)
+				   const struct frame_step *step,
+				   const struct abstract_state *state)
 {
 	uint32_t successors[MAX_SUCCESSORS], only = MAP_NONE;
 
@@ -159,7 +160,7 @@ static uint32_t gap_only_successor(const struct kernel_function *function,
 static void step_settle(struct call_frame *frame, uint32_t index,
 			const struct abstract_state *state)
 {
-	struct path_step *step = frame_step(frame, index);
+	struct frame_step *step = frame_step(frame, index);
 	const struct operation *operation = &frame->function->operations[step->instruction];
 	enum truth truth = condition_holds(operation->condition, state->flags, state->flags_known);
 

@@ -1,11 +1,12 @@
 #include "why/path_reconstruction.h"
 
+#include "lib/util/worklist.h"
+
 /* The nodes are the instructions, then the target, then the start. */
 struct search_node {
 	uint32_t first_out, out_count; /* in `edges` */
 	uint32_t last_in;	       /* an edge's index plus 1, chained by `previous_in` */
-	bool seen;
-	uint8_t leads; /* how many of the backward searches have got to it */
+	uint8_t leads;		       /* how many of the backward searches have got to it */
 };
 
 struct search_edge {
@@ -15,7 +16,9 @@ struct search_edge {
 struct path_search {
 	const struct kernel_function *function;
 	struct search_node *nodes;
-	GArray *seen, *edges;
+	struct worklist work; /* of the forward search */
+	GArray *seen;	      /* the nodes that it reached */
+	GArray *edges;
 	uint32_t goal, start;
 	struct path_position from;
 	struct path_target target;
@@ -39,6 +42,7 @@ struct path_search *path_search_new(const struct kernel_function *function)
 void path_search_free(struct path_search *search)
 {
 	g_free(search->nodes);
+	worklist_clear(&search->work);
 	g_array_unref(search->seen);
 	g_array_unref(search->edges);
 	g_free(search);
@@ -49,13 +53,6 @@ static const struct search_edge *edge_at(const struct path_search *search, uint3
 	return &g_array_index(search->edges, struct search_edge, index);
 }
 
-static void node_see(struct path_search *search, uint32_t index)
-{
-	if (!search->nodes[index].seen)
-		g_array_append_val(search->seen, index);
-	search->nodes[index].seen = true;
-}
-
 static void edge_add(struct path_search *search, uint32_t from, uint32_t to)
 {
 	uint32_t index =
@@ -64,7 +61,7 @@ static void edge_add(struct path_search *search, uint32_t from, uint32_t to)
 	search->nodes[to].last_in = index + 1;
 	if (search->nodes[from].out_count++ == 0)
 		search->nodes[from].first_out = index;
-	node_see(search, to);
+	worklist_add(&search->work, to);
 }
 
 /* A path cannot pass a probe without an event, so it ends there or is dropped. */
@@ -125,32 +122,35 @@ static void search_forward(struct path_search *search, struct path_position from
 	g_array_set_size(search->edges, 0);
 	search->from = from;
 	search->may_report = false;
-	node_see(search, search->start);
+	worklist_clear(&search->work);
+	search->work = worklist_new(search->start + 1);
+	worklist_add(&search->work, search->start);
 	if (from.after == TARGET_ENTRY)
 		edge_offer(search, search->start, search->function->first);
 	else if (from.after == TARGET_HIT)
 		edge_add(search, search->start, from.instruction);
 	else if (from.after == TARGET_CALL)
 		successors_offer(search, search->start, from.instruction);
-	for (guint i = 0; i < search->seen->len; i++)
-		if (g_array_index(search->seen, uint32_t, i) < search->goal)
-			node_expand(search, g_array_index(search->seen, uint32_t, i));
+	for (uint32_t node; worklist_next(&search->work, &node);) {
+		g_array_append_val(search->seen, node);
+		if (node < search->goal)
+			node_expand(search, node);
+	}
 }
 
 /* Sets `leads` to `mark` in each node from which one or more edges lead to `end`. */
 static void search_backward(struct path_search *search, uint32_t end, uint8_t mark)
 {
-	g_autoptr(GArray) pending = array_new(uint32_t);
+	g_auto(Worklist) work = worklist_new(search->start + 1);
 
-	g_array_append_val(pending, end);
-	for (guint i = 0; i < pending->len; i++)
-		for (uint32_t in = search->nodes[g_array_index(pending, uint32_t, i)].last_in; in;
+	worklist_add(&work, end);
+	for (uint32_t node; worklist_next(&work, &node);)
+		for (uint32_t in = search->nodes[node].last_in; in;
 		     in = edge_at(search, in - 1)->previous_in) {
 			uint32_t from = edge_at(search, in - 1)->from;
 
-			if (search->nodes[from].leads != mark)
-				g_array_append_val(pending, from);
 			search->nodes[from].leads = mark;
+			worklist_add(&work, from);
 		}
 }
 
@@ -179,19 +179,19 @@ static uint32_t only_predecessor(const struct path_search *search, uint32_t inde
 	return edge->previous_in ? MAP_NONE : edge->from;
 }
 
-static struct path_step step_at(uint32_t instruction)
+static struct frame_step step_at(uint32_t instruction)
 {
-	return (struct path_step){ .instruction = instruction, .hit = MAP_NONE, .call = MAP_NONE };
+	return (struct frame_step){ .instruction = instruction, .hit = MAP_NONE, .call = MAP_NONE };
 }
 
 static void gap_add(struct path_search *search, uint32_t fork, GArray *steps)
 {
-	struct path_step gap = step_at(fork);
+	struct frame_step gap = step_at(fork);
 	uint32_t position = steps->len, head = search->goal, earlier;
 
 	while (head != fork && (earlier = only_predecessor(search, head)) != MAP_NONE) {
 		head = earlier;
-		g_array_insert_vals(steps, position, (struct path_step[]){ step_at(head) }, 1);
+		g_array_insert_vals(steps, position, (struct frame_step[]){ step_at(head) }, 1);
 	}
 	search_backward(search, head, 2);
 	gap.gap = g_new0(bool, search->function->count);
@@ -210,7 +210,7 @@ bool path_reconstruct(struct path_search *search, struct path_position from, str
 	search->target = to;
 	search->lenient = lenient;
 	search_forward(search, from);
-	if (!search->nodes[search->goal].seen)
+	if (!worklist_has_seen(&search->work, search->goal))
 		return false;
 	search_backward(search, search->goal, 1);
 
@@ -227,7 +227,7 @@ bool path_reconstruct(struct path_search *search, struct path_position from, str
 			gap_add(search, at, steps);
 			break;
 		}
-		g_array_append_vals(steps, (struct path_step[]){ step_at(at) }, 1);
+		g_array_append_vals(steps, (struct frame_step[]){ step_at(at) }, 1);
 	}
 	return true;
 }

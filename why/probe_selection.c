@@ -74,7 +74,7 @@ static unsigned int frame_mark(const struct call_frame *frame)
 	if (frame->broken || frame->recursive)
 		return function_mark(function, NULL);
 	for (uint32_t i = frame->steps->len; i-- > 0;) {
-		const struct path_step *step = frame_step(frame, i);
+		const struct frame_step *step = frame_step(frame, i);
 
 		if (step->gap)
 			count += function_mark(function, step->gap);
@@ -89,7 +89,7 @@ static unsigned int frame_mark(const struct call_frame *frame)
 
 static bool call_may_matter(const struct call_frame *frame, uint32_t index, uint64_t address)
 {
-	const struct path_step *step = frame_step(frame, index);
+	const struct frame_step *step = frame_step(frame, index);
 
 	/* A function that the tracer does not see is of use only as a way to those that it does. */
 	if (!address || (step->call == MAP_NONE && step->before == step->after + 1))

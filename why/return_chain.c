@@ -2,6 +2,7 @@
  * The fallback for a machine without instruction semantics: follows return values down to the
  * innermost function that returned the error. Its findings are never exact.
  */
+#include "lib/util/worklist.h"
 #include "why/abstract_state.h"
 #include "why/backward_slice.h"
 
@@ -10,7 +11,7 @@
 
 static bool call_returned(const struct call_frame *frame, uint32_t index, int64_t number)
 {
-	const struct path_step *step = frame_step(frame, index);
+	const struct frame_step *step = frame_step(frame, index);
 	uint64_t address = frame_callee_address(frame, index), result;
 
 	if (!address)
@@ -28,22 +29,18 @@ static bool call_returned(const struct call_frame *frame, uint32_t index, int64_
 
 static bool function_can_avoid(const struct kernel_function *function, uint32_t avoided)
 {
-	g_autofree bool *seen = g_new0(bool, function->count + 1);
-	g_autoptr(GArray) pending = array_new(uint32_t);
+	g_auto(Worklist) work = worklist_new(function->count + 1);
 	uint32_t successors[MAX_SUCCESSORS];
 
-	g_array_append_val(pending, function->first);
-	for (guint i = 0; i < pending->len && !seen[function->count]; i++) {
-		uint32_t at = g_array_index(pending, uint32_t, i);
-		uint32_t count = at == avoided ? 0 : function_successors(function, at, successors);
-
-		while (count-- > 0) {
-			if (!seen[successors[count]])
-				g_array_append_val(pending, successors[count]);
-			seen[successors[count]] = true;
-		}
+	worklist_add(&work, function->first);
+	for (uint32_t at; worklist_next(&work, &at);) {
+		if (at == function->count)
+			return true;
+		for (uint32_t i = at == avoided ? 0 : function_successors(function, at, successors);
+		     i-- > 0;)
+			worklist_add(&work, successors[i]);
 	}
-	return seen[function->count];
+	return false;
 }
 
 static uint32_t frame_last_test(const struct call_frame *frame)

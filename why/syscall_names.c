@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "lib/trace/value.h"
-#include "why/abstract_state.h"
 
 struct errno_name errno_name(int error)
 {
@@ -46,19 +45,22 @@ static const char *const prefixes[] = { "__x64_",  "__ia32_", "__arm64_", "__s39
 
 /* Handlers that are not named as their system calls are. */
 static const char *const renamed[][2] = {
-	{ "newstat", "stat" },	 { "newlstat", "lstat" }, { "newfstat", "fstat" },
-	{ "newuname", "uname" }, { "umount", "umount2" }, { "sendfile64", "sendfile" },
+	{ "newstat", "stat" },	   { "newlstat", "lstat" }, { "newfstat", "fstat" },
+	{ "newuname", "uname" },   { "umount", "umount2" }, { "sendfile64", "sendfile" },
+	{ "mmap_pgoff", "mmap2" }, { "llseek", "_llseek" },
 };
+
+/* What may follow the prefix. A machine has its own handlers for some 32-bit calls. */
+static const char *const infixes[] = { "compat_sys_ia32_", "compat_sys_aarch32_", "compat_sys_",
+				       "sys_ia32_", "sys_" };
 
 static const char *prefix_skip(const char *symbol)
 {
-	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
-		if (!g_str_has_prefix(symbol, prefixes[i]))
-			continue;
-		symbol += strlen(prefixes[i]);
-		symbol += g_str_has_prefix(symbol, "compat_") ? strlen("compat_") : 0;
-		return g_str_has_prefix(symbol, "sys_") ? symbol + strlen("sys_") : NULL;
-	}
+	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
+		for (size_t j = 0;
+		     j < G_N_ELEMENTS(infixes) && g_str_has_prefix(symbol, prefixes[i]); j++)
+			if (g_str_has_prefix(symbol + strlen(prefixes[i]), infixes[j]))
+				return symbol + strlen(prefixes[i]) + strlen(infixes[j]);
 	return NULL;
 }
 
@@ -74,16 +76,17 @@ const char *syscall_of_handler(const char *symbol)
 
 bool syscall_exists(struct object *kernel, const char *name)
 {
-	bool exists = g_regex_match_simple("^syscall_[0-9]+$", name, G_REGEX_RAW, 0);
+	bool exists = g_regex_match_simple("^(compat_)?syscall_[0-9]+$", name, G_REGEX_RAW, 0);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(renamed); i++)
 		if (g_str_equal(name, renamed[i][0]) || g_str_equal(name, renamed[i][1]))
 			return g_str_equal(name, renamed[i][1]);
-	for (size_t i = 0; !exists && i < G_N_ELEMENTS(prefixes); i++) {
-		g_autofree char *symbol = g_strconcat(prefixes[i], "sys_", name, NULL);
+	for (size_t i = 0; !exists && i < G_N_ELEMENTS(prefixes); i++)
+		for (size_t j = 0; !exists && j < G_N_ELEMENTS(infixes); j++) {
+			g_autofree char *symbol = g_strconcat(prefixes[i], infixes[j], name, NULL);
 
-		exists = object_symbol_named(kernel, symbol);
-	}
+			exists = object_symbol_named(kernel, symbol);
+		}
 	return exists;
 }
 

@@ -3,6 +3,8 @@
 
 #include "debuginfo/object.h"
 
+#define MAX_ERRNO 4095
+
 struct errno_name {
 	char text[32];
 };

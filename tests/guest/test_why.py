@@ -9,13 +9,19 @@ import select
 import signal
 from pathlib import Path
 
-from support import LINETRACE, TestCase, kernel, linetrace, linetrace_json, program, usually_on, wait_until
-from support.scenarios import explain_together, scenarios
+from support import LINETRACE, TRACEFS, TestCase, kernel, linetrace, program, run, usually_on, wait_until
+from support.scenarios import (TOGETHER_ENVIRONMENT, load_modules, noted_pids, scenarios, together_arguments,
+                               together_failures)
+from support.why_recordings import forget_test_recordings, record_for_test, replayed_on_host
 
 FAILING = program("failing")
 SCENARIOS = scenarios()
 # build_open_flags is notrace, and a refused connection's error is stored by a softirq.
 MAY_BE_INEXACT = {"openat2_mode": "build_open_flags.*notrace", "connect_closed": "read from memory"}
+
+
+def prepare():
+    forget_test_recordings()
 
 
 def counted(script):
@@ -28,18 +34,25 @@ def runs():
 
 
 class WhyCase(TestCase):
+    def recorded_json(self, *arguments, **options):
+        return json.loads(record_for_test(self, "--format", "json", *arguments, **options))
+
     def assert_right(self, name, failure):
         self.assertEqual(SCENARIOS[name].judge(failure), "right", failure)
 
 
 class Origins(WhyCase):
+    @replayed_on_host
     def test_the_deciding_test_is_named_or_the_answer_says_why_not(self):
         names = [name for name, each in SCENARIOS.items() if each.command == "failing"]
         names += ["listen_udp", "tun_type", "pipe_ioctl", "inotify_none", "uidmap_other",
                   "connect_closed", "send_nowhere", "epoll_twice", "pidfd_flags", "msync_both",
                   "ip_veth_mtu", "ionice_as_user"]
         seccomp = dataclasses.replace(SCENARIOS["uidmap_other"], scenario="seccomp_denial", syscall="chdir")
-        found, answer = explain_together([*(SCENARIOS[name] for name in names), seccomp], "--rerun")
+        chosen = [*(SCENARIOS[name] for name in names), seccomp]
+        load_modules()
+        answer = self.recorded_json(*together_arguments(chosen), env=TOGETHER_ENVIRONMENT, timeout=1500)
+        found = together_failures(chosen, answer, noted_pids())
         denied = found.pop("seccomp_denial")
         self.assertIsNone(denied["origin"])
         self.assertIn("seccomp", denied["reason"])
@@ -56,9 +69,10 @@ class Origins(WhyCase):
         self.assertTrue(found["ip_veth_mtu"]["netlink"])
         self.assertIn("netlink_sendmsg", [call["function"] for call in found["ip_veth_mtu"]["calls"]])
 
+    @replayed_on_host
     def test_text_shows_the_test_while_another_task_fails_the_same_call_for_another_reason(self):
         self.start("sh", "-c", f"while sleep 0.3; do {FAILING} uidmap_zero_count; done >/dev/null")
-        text = linetrace("why", "--rerun", "--", *counted(f"exec {FAILING} uidmap_overlap")).stdout
+        text = record_for_test(self, "--rerun", "--", *counted(f"exec {FAILING} uidmap_overlap"))
         line = SCENARIOS["uidmap_overlap"].right_lines()[0]
         self.assertIn("write(3, …) failed with EINVAL\n"
                       f"  kernel/user_namespace.c:{line} in map_write\n"
@@ -69,26 +83,57 @@ class Origins(WhyCase):
         self.assertRegex(text, r"\d+ other failed calls?: .*ENOENT")
         self.assertEqual(runs(), 2)
 
+    @replayed_on_host
     def test_the_failure_that_the_command_reports_is_chosen_and_not_those_after_it(self):
         # mv goes on to try its target as a directory, to look at its source, and to look for a locale.
-        failure, = linetrace_json("why", "--rerun", "mv", "/run/missing", "/run/target",
-                                  env={"LANG": "C.UTF-8"})["failures"]
+        failure, = self.recorded_json("--rerun", "mv", "/run/missing", "/run/target",
+                                      env={"LANG": "C.UTF-8"})["failures"]
         self.assertEqual((failure["syscall"], failure["path"]), ("renameat2", "/run/missing"))
         self.assertEqual((failure["origin"]["line"], failure["origin"]["exact"]),
                          (kernel().line_of("fs/namei.c", "if (d_is_negative(old_dentry))",
                                            "int do_renameat2("), True))
 
 
+class CompatCalls(WhyCase):
+    """The kernels enter a 32-bit system call in different ways, so this runs on both."""
+
+    @replayed_on_host
+    def test_32_bit_calls_are_named_and_ranked_by_their_own_numbers(self):
+        # See compat_calls.c for what each of these numbers would be mistaken for.
+        answer = self.recorded_json("--rerun", program("compat_calls"), status=None)
+        self.assertEqual(answer["other_failures"], {"fgetxattr EBADF": 1, "compat_syscall_12 EPERM": 1,
+                                                    "chdir EPERM": 1, "compat_syscall_17 ENOSYS": 1,
+                                                    "fstat64 EBADF": 1, "close EBADF": 1})
+        failure, = answer["failures"]
+        self.assertEqual((failure["syscall"], failure["errno"]), ("dup3", "EINVAL"))
+        self.assert_right("dup3_same", failure)
+        self.assertEqual(failure["notes"], ["this is a 32-bit system call, number 330"])
+
+
+@usually_on("6.1")
+class Recordings(WhyCase):
+    def test_a_saved_recording_is_a_trace_that_gives_the_same_answer_unless_it_is_damaged(self):
+        live = linetrace("why", "--rerun", "--user", "nobody", "--save", "why.dat", "chroot", "/run", "true").stdout
+        self.assertIn("chroot(…) failed with EPERM", live.replace('"/run", ', ""))
+        self.assertRegex(run("trace-cmd", "report", "why.dat").stdout, r"failure: .* error=1 .* comm=chroot")
+        whole = Path("why.dat").read_bytes()
+        self.assertEqual(run(LINETRACE, "why", "-i", "why.dat").stdout, live)
+        for damaged in (whole[:-4096], whole[:-1], whole[:9000] + bytes([whole[9000] ^ 1]) + whole[9001:]):
+            Path("why.dat").write_bytes(damaged)
+            self.assertIn("cut short or damaged", linetrace("why", "-i", "why.dat", status=2).stderr)
+
+
 @usually_on("6.12")
 class Reruns(WhyCase):
-    def test_without_leave_one_run_suggests_the_specs_that_find_the_line_in_one_more(self):
+    @replayed_on_host
+    def test_without_rerun_one_run_suggests_the_specs_that_find_the_line_in_one_more(self):
         command = counted(f"exec {FAILING} uidmap_zero_count")
         text = linetrace("why", *command, status=1).stdout
         self.assertEqual(runs(), 1)
         self.assertIn("in map_write (inexact)", text)
         advice = re.search(r"add --rerun, or for a single run (-L map_write.*)", text)[1]
 
-        failure, = linetrace_json("why", "--rerun", "--branches", *advice.split(), *command)["failures"]
+        failure, = self.recorded_json("--rerun", "--branches", *advice.split(), *command)["failures"]
         self.assertEqual(runs(), 2)
         self.assert_right("uidmap_zero_count", failure)
         lines = [branch["from"]["line"] for branch in failure["branches"]
@@ -117,9 +162,10 @@ class Reruns(WhyCase):
         self.assertFalse(failure["origin"]["exact"])
         self.assertRegex(failure["notes"][0], "rerun behaved differently.*exited with 0")
 
+    @replayed_on_host
     def test_a_process_that_keeps_failing_is_watched_and_left_running(self):
         loop = self.start("sh", "-c", f"while sleep 0.3; do {FAILING} uidmap_overlap; done >/dev/null")
-        failure, = linetrace_json("why", "--pid", loop.pid, "--errno", "EINVAL")["failures"]
+        failure, = self.recorded_json("--pid", loop.pid, "--errno", "EINVAL")["failures"]
         self.assert_right("uidmap_overlap", failure)
         self.assertIsNone(loop.poll())
 
@@ -139,3 +185,18 @@ class Endings(WhyCase):
         linetrace("why", "no-such-command", status=127)
         self.assertIn("no system call named 'wirte'",
                       linetrace("why", "--syscall", "wirte", "true", status=2).stderr)
+
+    def test_func_stack_trace_is_refused_and_left_on_and_the_command_never_runs(self):
+        # The option's file is there while the function tracer is, and a filter keeps that cheap.
+        instance = TRACEFS / "instances/stranger"
+        instance.mkdir()
+        self.addCleanup(instance.rmdir)
+        (instance / "set_ftrace_filter").write_text("proc_uid_map_write")
+        (instance / "current_tracer").write_text("function")
+        option = instance / "options/func_stack_trace"
+        option.write_text("1")
+        self.addCleanup(option.write_text, "0")
+        error = linetrace("why", *counted("true"), status=2).stderr
+        self.assertIn("func_stack_trace is on", error)
+        self.assertEqual(option.read_text(), "1\n")
+        self.assertFalse(Path("runs").exists())

@@ -1,5 +1,7 @@
 """What `linetrace why` refuses before it needs root."""
 
+from pathlib import Path
+
 from support import TestCase, linetrace
 
 
@@ -17,3 +19,14 @@ class Options(TestCase):
         ]:
             with self.subTest(words):
                 self.assertIn(complaint, linetrace("why", *words, status=2).stderr)
+
+    def test_a_recording_is_not_mixed_with_a_capture(self):
+        for words in (["true"], ["--pid", "1"], ["-L", "map_write"], ["--save", "other"], ["--user", "nobody"]):
+            with self.subTest(words):
+                self.assertIn("-i analyses a recording", linetrace("why", "-i", "a.dat", *words, status=2).stderr)
+
+    def test_a_file_that_is_no_recording_is_refused(self):
+        for content in (b"", b"\x17\x08Dtracing6\0", b"\x17\x08Dtracing7\0" + bytes(8192), bytes(range(256))):
+            with self.subTest(content[:12]):
+                Path("recording").write_bytes(content)
+                self.assertIn("is not a recording", linetrace("why", "-i", "recording", status=2).stderr)

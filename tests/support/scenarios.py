@@ -7,7 +7,7 @@ import re
 import shlex
 from pathlib import Path
 
-from .commands import linetrace_json, run
+from .commands import run
 from .kernels import SERIES, kernel
 from .paths import ROOT
 from .programs import program
@@ -72,19 +72,26 @@ def load_modules():
     run("modprobe", "-a", "tun", "veth", "loop")
 
 
-def explain_together(chosen, *options):
-    """Runs the scenarios under one `why`, which is much faster, and gives the failure of each."""
-    load_modules()
-    # Each one's PIDs run from that which is noted for it to the next's.
+TOGETHER_ENVIRONMENT = {"LANG": "C", "PATH": "/usr/bin:/usr/sbin"}
+
+
+def together_arguments(chosen):
+    """Arguments for one `why` that runs all the scenarios, which is much faster than one each.
+
+    The script writes the first PID of each scenario to ./pids.
+    """
     script = "".join(f"{shlex.join(map(str, each.argv()))} & echo $! >>pids; wait\n" for each in chosen)
-    Path("pids").write_text("")
-    answer = linetrace_json("why", "--errno", ",".join({each.errno for each in chosen}),
-                            "--syscall", ",".join({each.syscall for each in chosen}), *options,
-                            "sh", "-c", f"exec >/dev/null 2>&1\n{script}", timeout=1500,
-                            env={"LANG": "C", "PATH": "/usr/bin:/usr/sbin"})
-    pids = [int(word) for word in Path("pids").read_text().split()]
-    found = {}
-    for each, first, end in zip(chosen, pids, [*pids[1:], math.inf]):
-        found[each.scenario] = next((failure for failure in reversed(answer["failures"])
-                                     if first <= failure["pid"] < end and each.is_like(failure)), None)
-    return found, answer
+    return ["--errno", ",".join(sorted({each.errno for each in chosen})),
+            "--syscall", ",".join(sorted({each.syscall for each in chosen})), "--rerun",
+            "sh", "-c", f"exec >/dev/null 2>&1\n{script}"]
+
+
+def noted_pids():
+    return [int(word) for word in Path("pids").read_text().split()]
+
+
+def together_failures(chosen, answer, pids):
+    """Maps each scenario's name to its failure in the answer, or to None."""
+    return {each.scenario: next((failure for failure in reversed(answer["failures"])
+                                 if first <= failure["pid"] < end and each.is_like(failure)), None)
+            for each, first, end in zip(chosen, pids, [*pids[1:], math.inf])}

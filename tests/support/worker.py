@@ -1,6 +1,7 @@
 """Runs Python test files for tests/run, on the host or in a guest, and reports in JSON Lines."""
 
 import argparse
+import functools
 import importlib.util
 import json
 import os
@@ -76,6 +77,15 @@ def is_due(test):
     return getattr(test, "usual_series", None) in (None, os.environ.get("SERIES"))
 
 
+def host_checks(tests):
+    """A guest test's `afterwards` attribute is a function of its id, to be run on the host."""
+    for test in tests:
+        if check := getattr(getattr(test, test._testMethodName), "afterwards", None):
+            case = unittest.FunctionTestCase(functools.partial(check, test.id()))
+            case.id = lambda name=test.id(): f"{name} (on the host)"
+            yield case
+
+
 def run_file(path, options, reporter):
     module = load(path)
     loader = unittest.TestLoader()
@@ -86,6 +96,8 @@ def run_file(path, options, reporter):
         if tests.countTestCases() and hasattr(module, "prepare"):
             module.prepare()
         return
+    if options.afterwards:
+        tests = unittest.TestSuite(host_checks(tests))
     before = observe()
     reporter.left_behind = False
     reporter._previousTestClass = None  # Or unittest tears the last file's class down again.
@@ -99,6 +111,7 @@ def main():
     parser.add_argument("-k", action="append", default=[])
     parser.add_argument("--everywhere", action="store_true")
     parser.add_argument("--prepare", action="store_true")
+    parser.add_argument("--afterwards", action="store_true")
     parser.add_argument("files", nargs="+", type=Path)
     options = parser.parse_args()
 

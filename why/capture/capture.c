@@ -5,10 +5,11 @@
 
 #include "lib/util/error.h"
 #include "lib/util/log.h"
+#include "record/host/running_kernel.h"
 #include "record/host/signals.h"
 #include "record/host/tracefs.h"
+#include "record/run.h"
 #include "why/capture/syscall_tracker.h"
-#include "why/failure_selection.h"
 
 /* The function tracer can fill buffers faster than they are read: starting a program takes MBs. */
 #define ALL_BUFFERS_KB (512 * 1024)
@@ -19,34 +20,31 @@
 /* How long a process is given to fail again, unless --duration says. */
 #define PATIENCE_SECONDS 30
 
-struct observer {
-	const struct observer_options *options;
+struct capture {
+	struct recording_source source;
+	struct recording_header header;
+	const struct capture_options *options;
+	struct kernel_layout *layout; /* at the end of the latest run */
+	struct probe_set *probes;
+	struct run *run; /* NULL until the first run */
 	struct session *session;
-	struct sensors *sensors;
 	const char *instance;
-	struct child *child;
-	struct watch watch;
-	bool watching; /* the scope is set, and the watch has begun */
+	unsigned int runs;
 	bool tracing_functions;
 	unsigned int buffer_kb; /* for each CPU */
 	off_t input_offset;
 };
 
-bool observer_reruns(const struct observer_options *options)
+/* When every task is traced, our own reading of the trace would be traced too. */
+static bool capture_exclude_self(struct capture *capture, GError **error)
 {
-	return options->scope.command && !options->scope.pid && !options->scope.tid;
-}
-
-/* Watching every task, we would trace our own reading of the trace. */
-static bool observer_exclude_self(struct observer *observer, GError **error)
-{
-	pid_t self = scope_kernel_pid(observer->session, getpid(), error);
+	pid_t self = scope_kernel_pid(capture->session, getpid(), error);
 	g_autofree char *text = g_strdup_printf("%d", self);
 
-	return self && control_write(observer->instance, "options/event-fork", "0", error) &&
-	       control_write(observer->instance, "options/function-fork", "0", error) &&
-	       control_write(observer->instance, "set_event_notrace_pid", text, error) &&
-	       control_write(observer->instance, "set_ftrace_notrace_pid", text, error);
+	return self && control_write(capture->instance, "options/event-fork", "0", error) &&
+	       control_write(capture->instance, "options/function-fork", "0", error) &&
+	       control_write(capture->instance, "set_event_notrace_pid", text, error) &&
+	       control_write(capture->instance, "set_ftrace_notrace_pid", text, error);
 }
 
 static bool function_tracer_check(const char *instance, GError **error)
@@ -86,194 +84,229 @@ static unsigned int buffer_choose_kb(void)
 	return CLAMP(all / sysconf(_SC_NPROCESSORS_CONF), MIN_BUFFER_KB, MAX_BUFFER_KB);
 }
 
-struct observer *observer_new(struct kernel_code *code, const struct observer_options *options,
-			      GError **error)
+static bool capture_begin_session(struct capture *capture, GError **error)
 {
-	g_autoptr(Observer) observer = g_new0(struct observer, 1);
+	const struct capture_options *options = capture->options;
+	struct run_options run = { .scope = &options->scope, .child = options->child };
 
-	observer->options = options;
-	observer->buffer_kb = buffer_choose_kb();
-	observer->input_offset = lseek(STDIN_FILENO, 0, SEEK_CUR);
-	observer->sensors = sensors_new(code, options->max_sites);
-	if (!(observer->session = session_begin(error)) ||
-	    !(observer->instance = session_add_instance(observer->session, error)) ||
-	    !function_tracer_check(observer->instance, error) ||
-	    !control_write(observer->instance, "tracing_on", "0", error) ||
-	    (scope_kind(&options->scope) == SCOPE_SYSTEM &&
-	     !observer_exclude_self(observer, error)))
-		return NULL;
-	return g_steal_pointer(&observer);
+	return (capture->run = run_new(&run, error)) &&
+	       (capture->session = run_session(capture->run, error)) &&
+	       (capture->instance = session_add_instance(capture->session, error)) &&
+	       function_tracer_check(capture->instance, error) &&
+	       control_write(capture->instance, "tracing_on", "0", error) &&
+	       (scope_kind(&options->scope) != SCOPE_SYSTEM ||
+		capture_exclude_self(capture, error));
 }
 
-bool observer_end(struct observer *observer, GError **error)
+static bool capture_fork_again(struct capture *capture, GError **error)
 {
-	if (!session_end(observer->session, error))
+	/* A rerun reads the same input, if that is a file. */
+	if (capture->input_offset >= 0)
+		lseek(STDIN_FILENO, capture->input_offset, SEEK_SET);
+	return run_restart(capture->run, error);
+}
+
+/* Forks the command if it is to run, and confines tracing to the scope. */
+static bool capture_prepare_scope(struct capture *capture, GError **error)
+{
+	const struct scope_options *scope = &capture->options->scope;
+
+	if (capture->runs && !capture->header.reruns)
+		return true;
+	if (!(capture->runs ? capture_fork_again : capture_begin_session)(capture, error))
 		return false;
 
-	g_autoptr(GError) failure = NULL;
+	struct child *child = run_child(capture->run);
 
-	child_finish(observer->child, &failure);
-	if (failure)
-		g_propagate_error(error, g_error_copy(failure));
-	return !failure;
-}
-
-void observer_free(struct observer *observer)
-{
-	if (!observer)
-		return;
-	session_free(observer->session);
-	child_free(observer->child);
-	sensors_free(observer->sensors);
-	g_free(observer);
-}
-
-void observer_rest(struct observer *observer)
-{
-	observer->tracing_functions =
-		!control_write(observer->instance, "current_tracer", "nop", NULL);
-}
-
-static bool observer_aim(struct observer *observer, GError **error)
-{
-	const struct scope_options *scope = &observer->options->scope;
-	const char *instance = observer->instance;
-
-	if (observer->watching)
-		return true;
-	if (scope->command) {
-		/* A rerun reads the same input, if that is a file. */
-		if (observer->input_offset >= 0)
-			lseek(STDIN_FILENO, observer->input_offset, SEEK_SET);
-		if (!(observer->child =
-			      child_hold(scope->command, &observer->options->child, error)))
-			return false;
-	}
-	/* This forgets what an earlier run has left running. */
-	return control_write(instance, "set_event_pid", "", error) &&
-	       scope_apply(scope, observer->child, observer->session, instance, SCOPE_EVENTS,
+	/* Clearing the list drops the processes that an earlier run has left running. */
+	return control_write(capture->instance, "set_event_pid", "", error) &&
+	       scope_apply(scope, child, capture->session, capture->instance, SCOPE_EVENTS,
 			   error) &&
-	       scope_apply(scope, observer->child, observer->session, instance, SCOPE_FUNCTIONS,
+	       scope_apply(scope, child, capture->session, capture->instance, SCOPE_FUNCTIONS,
 			   error);
 }
 
-static struct live *observer_listen(struct observer *observer, GError **error)
+static struct live *capture_open_buffer(struct capture *capture, GError **error)
 {
 	g_autoptr(GPtrArray) groups = g_ptr_array_new();
 
-	g_ptr_array_extend(groups, observer->sensors->groups, NULL, NULL);
+	g_ptr_array_extend(groups, capture->probes->groups, NULL, NULL);
 	g_ptr_array_add(groups, "raw_syscalls");
 	g_ptr_array_add(groups, NULL);
 
-	struct live_options options = { observer->instance, (const char *const *)groups->pdata,
-					observer->buffer_kb };
+	struct live_options options = { .instance = capture->instance,
+					.groups = (const char *const *)groups->pdata,
+					.buffer_kb = capture->buffer_kb };
 
-	/* The kernel changes no tracer while the buffer is open for reading. */
-	if (!observer->tracing_functions &&
-	    (!control_write(observer->instance, "events/raw_syscalls/enable", "1", error) ||
-	     !control_write(observer->instance, "current_tracer", "function", error)))
+	/* The kernel refuses to change the tracer while the buffer is open for reading. */
+	if (!capture->tracing_functions &&
+	    (!control_write(capture->instance, "events/raw_syscalls/enable", "1", error) ||
+	     !control_write(capture->instance, "current_tracer", "function", error)))
 		return NULL;
-	observer->tracing_functions = true;
+	capture->tracing_functions = true;
 	return live_open(&options, error);
 }
 
-struct look {
-	struct observer *observer;
-	struct live *live;
-	struct collector *collector;
-	const struct failure *awaited;
-};
-
-/* Reads what there is. True if it has stopped at the failure that a process was watched for. */
-static bool look_read(const struct look *look, bool stopped)
+static bool capture_start(struct capture *capture, GError **error)
 {
-	const struct observer_options *options = look->observer->options;
+	if (!signals_check("setting up the trace", error) ||
+	    !control_write(capture->instance, "tracing_on", "1", error))
+		return false;
+	if (capture->header.reruns && capture->runs)
+		log_notice("running %s again, with %u probes", capture->header.command[0],
+			   capture->probes->installed);
+	if (!run_has_started(capture->run) && !run_start(capture->run, error))
+		return false;
+	if (!capture->header.reruns)
+		log_notice("waiting for %s",
+			   capture->runs ? "it to fail again" : "a system call to fail");
+	return true;
+}
 
-	live_advance(look->live, stopped);
-	for (struct tep_record *record; (record = live_next(look->live));) {
-		const struct failure *failure = collector_take(look->collector, record);
-
-		if (failure && !observer_reruns(options) && !failure->lossy &&
-		    (look->awaited ? failure_resembles(failure, look->awaited)
-				   : failure_is_wanted(failure, &options->filter)))
+/* Reads the records that are ready. Returns true if the sink has asked to end the run. */
+static bool buffer_drain(struct live *live, struct syscall_tracker *tracker, bool stopped)
+{
+	live_advance(live, stopped);
+	for (struct tep_record *record; (record = live_next(live));)
+		if (syscall_tracker_take(tracker, record))
 			return true;
-	}
 	return false;
 }
 
-/* Tells whether there can be another. */
-static bool look_run(const struct look *look)
+/* Traces one run, and sets *final if there can be no other. */
+static bool capture_trace(struct capture *capture, const struct recording_sink *sink, bool *final,
+			  GError **error)
 {
-	struct observer *observer = look->observer;
-	const struct observer_options *options = observer->options;
-	gint64 limit = look->awaited && !options->scope.duration && !options->scope.command
+	const struct scope_options *scope = &capture->options->scope;
+	g_autoptr(Live) live = capture_open_buffer(capture, error);
+	g_autoptr(SyscallTracker) tracker =
+		live ? syscall_tracker_new(live, capture->probes, sink, error) : NULL;
+
+	if (!tracker || !capture_start(capture, error))
+		return false;
+
+	gint64 limit = capture->runs && !scope->duration && !scope->command
 			       ? g_get_monotonic_time() + PATIENCE_SECONDS * G_TIME_SPAN_SECOND
 			       : G_MAXINT64;
-	enum watch_result result = WATCH_GOES_ON;
 	bool found = false;
 
-	if (!observer->watching) {
-		struct watch_options watch = scope_watch(&options->scope, observer->child);
-
-		observer->watch = watch_begin(&watch);
-		observer->watching = true;
-	}
-	if (!observer_reruns(options))
-		log_notice("waiting for %s",
-			   look->awaited ? "it to fail again" : "a system call to fail");
-	while (result == WATCH_GOES_ON && !found && g_get_monotonic_time() < limit) {
-		result = watch_wait(&observer->watch, NULL, 0, LIVE_PERIOD_MS);
-		found = result == WATCH_GOES_ON && look_read(look, false);
-	}
-	control_write(observer->instance, "tracing_on", "0", NULL);
+	while (!found && g_get_monotonic_time() < limit &&
+	       run_wait(capture->run, NULL, 0, LIVE_PERIOD_MS) == RUN_ACTIVE)
+		found = buffer_drain(live, tracker, false);
+	control_write(capture->instance, "tracing_on", "0", NULL);
 	if (!found)
-		look_read(look, true);
-	return observer_reruns(options) ? result != WATCH_SIGNALLED : found;
+		buffer_drain(live, tracker, true);
+	*final = capture->header.reruns ? run_state(capture->run) == RUN_SIGNALLED : !found;
+	return true;
 }
 
-static bool observer_finish_command(struct observer *observer, int *status, GError **error)
+static bool capture_await_command(struct capture *capture, int *status, GError **error)
 {
-	g_autoptr(Child) child = g_steal_pointer(&observer->child);
 	GError *failure = NULL;
 
-	observer->watching = false;
-	*status = child_finish(child, &failure);
+	*status = run_finish(capture->run, &failure);
 	if (failure)
 		g_propagate_error(error, failure);
 	return !failure;
 }
 
-bool observer_look(struct observer *observer, GPtrArray *functions, const struct failure *awaited,
-		   struct observation *observation, GError **error)
+static bool capture_next_run(struct recording_source *source, const GArray *probes,
+			     const struct recording_sink *sink, GError **error)
 {
-	if (!observer_aim(observer, error) ||
-	    !sensors_arm(observer->sensors, functions, observer->session, observer->instance,
-			 error))
-		return false;
+	struct capture *capture = (struct capture *)source;
+	struct recording_entry entry = { .kind = ENTRY_RUN_END };
 
-	g_autoptr(Failures) failures = failures_new(&observer->options->filter);
-	g_autoptr(Live) live = observer_listen(observer, error);
-	g_autoptr(Collector) collector =
-		live ? collector_new(live, observer->sensors, failures, error) : NULL;
-
-	if (!collector || !signals_check("setting up the trace", error) ||
-	    !control_write(observer->instance, "tracing_on", "1", error))
+	if (!capture_prepare_scope(capture, error) ||
+	    !probe_set_arm(capture->probes, probes, capture->session, capture->instance, sink,
+			   error) ||
+	    !capture_trace(capture, sink, &entry.end.final, error))
 		return false;
-	if (awaited && observer_reruns(observer->options))
-		log_notice("running %s again, with %u probes", observer->options->scope.command[0],
-			   observer->sensors->installed);
-	*observation = (struct observation){
-		.final = !look_run(&(struct look){ observer, live, collector, awaited }),
-	};
-	observation->lossy = collector_saw_loss(collector);
-	g_clear_pointer(&collector, collector_free);
-	g_clear_pointer(&live, live_free);
-	/* After a signal the command may take its time to exit, and the kernel must not wait. */
-	if (observation->final && signals_count() && !session_end(observer->session, error))
+	capture->runs++;
+	/* After a signal the command may take its time to exit, so restore the kernel first. */
+	if (entry.end.final && signals_count() && !run_end_session(capture->run, error))
 		return false;
-	if (observer_reruns(observer->options) &&
-	    !observer_finish_command(observer, &observation->status, error))
+	if (capture->header.reruns && !capture_await_command(capture, &entry.end.status, error))
 		return false;
-	observation->failures = g_steal_pointer(&failures);
+	g_clear_pointer(&capture->layout, kernel_layout_free);
+	entry.end.layout = capture->layout = running_kernel_read(RUNNING_KERNEL_ADDRESSES);
+	recording_emit(sink, entry);
 	return true;
+}
+
+/* The function tracer slows the whole kernel a little, so it is off while the user is asked. */
+static void capture_pause(struct recording_source *source)
+{
+	struct capture *capture = (struct capture *)source;
+
+	capture->tracing_functions =
+		!control_write(capture->instance, "current_tracer", "nop", NULL);
+}
+
+static bool capture_finish(struct recording_source *source, GError **error)
+{
+	struct capture *capture = (struct capture *)source;
+	int status;
+
+	return run_end_session(capture->run, error) &&
+	       (capture->header.reruns || capture_await_command(capture, &status, error));
+}
+
+static void capture_free(struct recording_source *source)
+{
+	struct capture *capture = (struct capture *)source;
+
+	run_free(capture->run);
+	probe_set_free(capture->probes);
+	g_clear_pointer(&capture->layout, kernel_layout_free);
+	recording_header_clear(&capture->header);
+	g_free(capture);
+}
+
+static GArray *functions_of_map(const struct map *map)
+{
+	GArray *functions = recorded_functions_new();
+
+	array_each (struct map_routine, routine, map->routines) {
+		const struct map_object *object = map_object(map, routine->object);
+
+		array_add(struct recorded_function, functions, .symbol = g_strdup(routine->symbol),
+			  .module = g_strdelimit(
+				  g_strdup(object->kind == OBJECT_MODULE ? object->name : ""), "-",
+				  '_'),
+			  .build_id = g_strdup(object->build_id),
+			  .address = routine->blocks.count
+					     ? map_block(map, routine->blocks.first)->address
+					     : 0);
+	}
+	return functions;
+}
+
+struct recording_source *capture_new(struct kernel_code *code,
+				     const struct capture_options *options, GError **error)
+{
+	const struct scope_options *scope = &options->scope;
+	struct capture *capture = g_new(struct capture, 1);
+
+	*capture = (struct capture){
+		.source = { .header = &capture->header,
+			    .next_run = capture_next_run,
+			    .pause = capture_pause,
+			    .finish = capture_finish,
+			    .free = capture_free },
+		.header = { .layout = running_kernel_read(RUNNING_KERNEL_ADDRESSES),
+			    .command = g_strdupv((char **)scope->command),
+			    .reruns = scope->command && !scope->pid && !scope->tid,
+			    .functions = options->functions ? functions_of_map(options->functions)
+							    : NULL },
+		.options = options,
+		.probes = probe_set_new(code, options->max_sites),
+		.buffer_kb = buffer_choose_kb(),
+		.input_offset = lseek(STDIN_FILENO, 0, SEEK_CUR),
+	};
+	if (capture->header.layout->text)
+		return &capture->source;
+	capture_free(&capture->source);
+	(void)fail(error, "the kernel hides its addresses, so its trace cannot be read\n"
+			  "  show them to root with: sysctl kernel.kptr_restrict=1");
+	return NULL;
 }

@@ -1,45 +1,25 @@
 /*
- * Watches the command or the process, any number of times, in a buffer instance of its own: system
- * calls, the function tracer, and the probes that have been asked for so far.
+ * Produces a recording from the running kernel. In a buffer instance of its own, it traces the
+ * system calls of a command or a process, the functions that they enter, and the probes that the
+ * analysis has asked for so far. Nothing else in why/ touches the running system.
  */
 #pragma once
 
 #include "record/scope.h"
-#include "why/failure.h"
+#include "why/kernel_code.h"
+#include "why/recording.h"
 
-struct observer_options {
+struct capture_options {
 	struct scope_options scope;
 	struct child_options child;
-	struct failure_filter filter;
+	const struct map *functions; /* what -L names, or NULL */
 	unsigned int max_sites;
 };
 
-struct observation {
-	struct failures *failures; /* the caller's to free */
-	int status;		   /* the command's, if it ran to its end */
-	bool lossy;
-	bool final; /* there can be no further look: a signal came, or what was watched is over */
-};
-
-/* The arguments must outlive it. */
-struct observer *observer_new(struct kernel_code *code, const struct observer_options *options,
-			      GError **error);
-
-/* Puts the kernel back as it was. */
-bool observer_end(struct observer *observer, GError **error);
-void observer_free(struct observer *observer);
-
-typedef struct observer Observer;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Observer, observer_free)
-
-/* Whether each look runs the command anew. If not, it waits for the next failure. */
-bool observer_reruns(const struct observer_options *options);
-
 /*
- * Adds the wanted probes of `routines`, and looks. `awaited` is the failure to wait for, or NULL.
+ * Fails if the kernel hides its addresses. Give `code` the header's layout before the first run.
+ * The arguments must outlive the source. The kernel is first changed by a run, and restored by
+ * finish() or free().
  */
-bool observer_look(struct observer *observer, GPtrArray *functions, const struct failure *awaited,
-		   struct observation *observation, GError **error);
-
-/* Stops the function tracer, which slows the whole kernel a little, until the next look. */
-void observer_rest(struct observer *observer);
+struct recording_source *capture_new(struct kernel_code *code,
+				     const struct capture_options *options, GError **error);

@@ -2,146 +2,155 @@
 
 #include "preprocess/sites.h"
 
-static void field_add(struct map *map, uint32_t site, const char *name, const char *fetch,
-		      const char *type)
+struct probe_set *probe_set_new(struct kernel_code *code, unsigned int max_sites)
 {
-	uint32_t index = map_add(field, map, .name = name, .fetch = map_intern(map, fetch),
-				 .type = type, .pointer = MAP_NONE, .witness = MAP_NONE);
+	struct probe_set *set = g_new(struct probe_set, 1);
 
-	if (map_site(map, site)->fields.count++ == 0)
-		map_site(map, site)->fields.first = index;
+	*set = (struct probe_set){
+		.code = code,
+		.probes = array_new(struct capture_probe),
+		.armed = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+		.groups = g_ptr_array_new(),
+		.max_sites = max_sites,
+	};
+	return set;
 }
 
-/* Gives the site, or MAP_NONE. It stays where it is put, since values are followed up to it. */
-static uint32_t sensor_add(struct sensors *sensors, enum sensor_kind kind,
-			   struct kernel_function *function, uint32_t instruction, bool exact)
+void probe_set_free(struct probe_set *set)
 {
-	const char *reason;
-	uint32_t index = sites_add_one(function->graph, SITE_POINT,
-				       disassembly_at(function->disassembly, instruction)->address,
-				       exact, &reason);
-
-	if (index == MAP_NONE)
-		return MAP_NONE;
-
-	struct map_site *site = map_site(sensors->code->map, index);
-
-	site->moves = 0;
-	array_add(struct sensor, sensors->all, kind, function,
-		  disassembly_find(function->disassembly, site->address));
-	return index;
+	if (!set)
+		return;
+	g_array_unref(set->probes);
+	g_hash_table_unref(set->armed);
+	g_ptr_array_unref(set->groups);
+	g_free(set);
 }
 
-static uint32_t entry_sensor_add(struct sensors *sensors, enum sensor_kind kind, const char *symbol)
+/* Returns NULL if there is no safe place for it. */
+static struct capture_probe *probe_plan(struct probe_set *set, enum probe_purpose purpose,
+					const struct kernel_function *function,
+					uint32_t instruction, const struct probe_field *fields)
 {
-	struct kernel_function *function = code_function_named(sensors->code, symbol);
+	/* To show that a block ran, any instruction of it will do. */
+	bool exact =
+		purpose != PURPOSE_CONTROL_FLOW || !function_starts_block(function, instruction);
+	uint32_t site = sites_add_probe(function->graph,
+					disassembly_at(function->disassembly, instruction)->address,
+					exact, fields);
 
-	return function ? sensor_add(sensors, kind, function, function->first, true) : MAP_NONE;
+	if (site == MAP_NONE)
+		return NULL;
+
+	uint32_t placed =
+		disassembly_find(function->disassembly, map_site(set->code->map, site)->address);
+
+	array_add(struct capture_probe, set->probes, .purpose = purpose,
+		  .address = function_address(function, placed), .function_entry = function->entry);
+	return &g_array_index(set->probes, struct capture_probe, site);
 }
 
-struct sensors *sensors_new(struct kernel_code *code, unsigned int max_sites)
+static void probe_plan_at_entry(struct probe_set *set, enum probe_purpose purpose,
+				const char *symbol, const struct probe_field *fields)
+{
+	const struct kernel_function *function = code_function_named(set->code, symbol);
+
+	if (function)
+		probe_plan(set, purpose, function, function->first, fields);
+}
+
+static void probes_plan_fixed(struct probe_set *set)
 {
 	static const char *const name_readers[] = { "getname", "getname_flags",
 						    "getname_flags.part.0", "getname_uflags" };
-	struct sensors *sensors = g_new(struct sensors, 1);
-	g_autofree char *path =
-		g_strdup_printf("+0(%s)", code->arch->abi.names[code->arch->abi.arguments[0]]);
-	g_autofree char *message =
-		g_strdup_printf("+0(%s)", code->arch->abi.names[code->arch->abi.arguments[1]]);
-	uint32_t site;
+	const struct abi *abi = &set->code->arch->abi;
+	const char *arguments[] = { abi->names[abi->arguments[0]], abi->names[abi->arguments[1]],
+				    abi->names[abi->arguments[2]] };
+	g_autofree char *path = g_strdup_printf("+0(%s)", arguments[0]);
+	g_autofree char *buffer = g_strdup_printf("+0(%s)", arguments[1]);
+	const struct probe_field reply[] = { { PROBE_FIELD_VALUE, arguments[2], "u64" }, { 0 } };
+	const struct probe_field name[] = { { PROBE_FIELD_VALUE, arguments[0], "u64" },
+					    { PROBE_FIELD_TEXT, path, "ustring" },
+					    { 0 } };
+	const struct probe_field text[] = { { PROBE_FIELD_TEXT, buffer, "ustring" }, { 0 } };
 
-	*sensors =
-		(struct sensors){ code, array_new(struct sensor), g_ptr_array_new(), 0, max_sites };
-	if ((site = entry_sensor_add(sensors, SENSOR_REPLY, "netlink_ack")) != MAP_NONE)
-		field_add(code->map, site, SENSOR_RESULT,
-			  code->arch->abi.names[code->arch->abi.arguments[2]], "u64");
+	probe_plan_at_entry(set, PURPOSE_NETLINK_ERROR, "netlink_ack", reply);
 	for (size_t i = 0; i < G_N_ELEMENTS(name_readers); i++)
-		if ((site = entry_sensor_add(sensors, SENSOR_NAME, name_readers[i])) != MAP_NONE) {
-			field_add(code->map, site, SENSOR_RESULT,
-				  code->arch->abi.names[code->arch->abi.arguments[0]], "u64");
-			field_add(code->map, site, SENSOR_TEXT, path, "ustring");
-		}
-	if ((site = entry_sensor_add(sensors, SENSOR_MESSAGE, "vfs_write")) != MAP_NONE)
-		field_add(code->map, site, SENSOR_TEXT, message, "ustring");
-	return sensors;
+		probe_plan_at_entry(set, PURPOSE_FILE_NAME, name_readers[i], name);
+	probe_plan_at_entry(set, PURPOSE_WRITTEN_TEXT, "vfs_write", text);
 }
 
-void sensors_free(struct sensors *sensors)
+static void probe_emit(const struct recording_sink *sink, uint64_t address, bool armed)
 {
-	if (!sensors)
-		return;
-	g_array_unref(sensors->all);
-	g_ptr_array_unref(sensors->groups);
-	g_free(sensors);
+	recording_emit(sink, (struct recording_entry){
+				     .kind = ENTRY_PROBE,
+				     .probe = { .address = address, .armed = armed },
+			     });
 }
 
-static void step_sensor_add(struct sensors *sensors, struct kernel_function *function,
-			    uint32_t instruction)
+static void probe_plan_requested(struct probe_set *set, uint64_t address,
+				 const struct recording_sink *sink)
 {
-	const struct abi *abi = &sensors->code->arch->abi;
-	struct map *map = sensors->code->map;
-	uint32_t site = sensor_add(sensors, SENSOR_STEP, function, instruction,
-				   !function_starts_block(function, instruction));
+	const struct abi *abi = &set->code->arch->abi;
+	const struct probe_field fields[] = {
+		{ PROBE_FIELD_VALUE, abi->names[abi->results[0]], "u64" },
+		{ set->code->semantics ? PROBE_FIELD_FLAGS : NULL, abi->flags, "u32" },
+		{ 0 },
+	};
 
-	function->info[instruction].probe = PROBE_REFUSED;
-	if (site == MAP_NONE)
+	/* The probe for the start of its block may have been placed here. */
+	if (g_hash_table_contains(set->armed, &address))
 		return;
 
-	struct instruction_info *info =
-		&function->info[g_array_index(sensors->all, struct sensor, site).instruction];
+	uint32_t index;
+	const struct kernel_function *function = code_instruction_at(set->code, address, &index);
+	struct capture_probe *probe =
+		function ? probe_plan(set, PURPOSE_CONTROL_FLOW, function, index, fields) : NULL;
 
-	/* A block's first safe instruction may have a probe for another reason. */
-	if (info->probe == PROBE_ARMED) {
-		g_array_set_size(map->sites, site);
-		g_array_set_size(sensors->all, site);
-		return;
-	}
-	info->probe = PROBE_ARMED;
-	field_add(map, site, SENSOR_RESULT, abi->names[abi->results[0]], "u64");
-	if (sensors->code->semantics)
-		field_add(map, site, SENSOR_FLAGS, abi->flags, "u32");
+	if (!probe || probe->address != address)
+		probe_emit(sink, address, false);
+	if (probe)
+		probe->duplicate =
+			!g_hash_table_add(set->armed, g_memdup2(&probe->address, sizeof(uint64_t)));
 }
 
-static void function_add_sensors(struct sensors *sensors, struct kernel_function *function)
+bool probe_set_arm(struct probe_set *set, const GArray *addresses, struct session *session,
+		   const char *instance, const struct recording_sink *sink, GError **error)
 {
-	function->fully_probed = true;
-	for (uint32_t i = 0; i < function->count; i++) {
-		if (function->info[i].probe == PROBE_WANTED)
-			step_sensor_add(sensors, function, i);
-		if (function->info[i].probe == PROBE_NONE && function_starts_block(function, i))
-			function->fully_probed = false;
-	}
-}
+	struct map *map = set->code->map;
+	unsigned int first = set->probes->len, installed = set->installed;
 
-bool sensors_arm(struct sensors *sensors, GPtrArray *functions, struct session *session,
-		 const char *instance, GError **error)
-{
-	struct map *map = sensors->code->map;
-	unsigned int first = sensors->installed;
+	if (!first)
+		probes_plan_fixed(set);
+	array_each (uint64_t, address, addresses)
+		probe_plan_requested(set, *address, sink);
 
-	for (guint i = 0; i < functions->len; i++)
-		function_add_sensors(sensors, functions->pdata[i]);
-	if (first == sensors->all->len)
-		return true;
-
-	g_autofree bool *chosen = g_new0(bool, map->sites->len);
+	g_autofree bool *chosen = g_new0(bool, set->probes->len);
 	struct install_options options = { .events = { .chosen = chosen, .prefix = "why" },
-					   .max_sites = sensors->max_sites,
+					   .max_sites = set->max_sites,
 					   .allow_none = true };
 
-	while (sensors->installed < sensors->all->len)
-		chosen[sensors->installed++] = true;
+	for (unsigned int i = first; i < set->probes->len; i++) {
+		chosen[i] = !g_array_index(set->probes, struct capture_probe, i).duplicate;
+		set->installed += chosen[i];
+	}
+	if (set->installed == installed)
+		return true;
 
 	g_autoptr(Probes) probes = probes_install(session, map, &options, error);
 
 	if (!probes)
 		return false;
-	for (unsigned int i = first; i < sensors->installed; i++) {
-		const struct sensor *sensor = &g_array_index(sensors->all, struct sensor, i);
+	for (unsigned int i = first; i < set->probes->len; i++) {
+		const struct capture_probe *probe =
+			&g_array_index(set->probes, struct capture_probe, i);
+		bool refused = *map_site(map, i)->refusal;
 
-		if (sensor->kind == SENSOR_STEP && *map_site(map, i)->refusal)
-			sensor->function->info[sensor->instruction].probe = PROBE_REFUSED;
+		if (!chosen[i] || probe->purpose != PURPOSE_CONTROL_FLOW)
+			continue;
+		if (refused)
+			g_hash_table_remove(set->armed, &probe->address);
+		probe_emit(sink, probe->address, !refused);
 	}
-	g_ptr_array_add(sensors->groups, (char *)probes->group);
+	g_ptr_array_add(set->groups, (char *)probes->group);
 	return probes_enable(probes, instance, error);
 }

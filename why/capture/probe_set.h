@@ -1,41 +1,44 @@
-/* The probes of a search: it sets those that are wanted, and says what a hit of each means. */
+/* The kprobes of a capture: plans and installs them, and says what each one's hits mean. */
 #pragma once
 
 #include "record/install.h"
 #include "why/kernel_code.h"
+#include "why/recording.h"
 
-#define SENSOR_RESULT "result"
-#define SENSOR_FLAGS "cpu_flags"
-#define SENSOR_TEXT "text"
+/* The fields that the probes fetch. */
+#define PROBE_FIELD_VALUE "result"
+#define PROBE_FIELD_FLAGS "cpu_flags"
+#define PROBE_FIELD_TEXT "text"
 
-enum sensor_kind {
-	SENSOR_STEP,	/* part of a path */
-	SENSOR_REPLY,	/* its result is the error that netlink is about to send back */
-	SENSOR_NAME,	/* it has a path that a system call was given, and its address as result */
-	SENSOR_MESSAGE, /* it has the start of what is being written, and what follows in memory */
+enum probe_purpose {
+	PURPOSE_CONTROL_FLOW,  /* the result register and the flags, at an instruction */
+	PURPOSE_NETLINK_ERROR, /* the error that netlink is about to send back */
+	PURPOSE_FILE_NAME,     /* the address and text of a path that a system call reads */
+	PURPOSE_WRITTEN_TEXT,  /* the buffer of a write, up to the next NUL */
 };
 
-/* One for each site of the code's map. */
-struct sensor {
-	enum sensor_kind kind;
-	struct kernel_function *function;
-	uint32_t instruction;
+struct capture_probe {
+	enum probe_purpose purpose;
+	uint64_t address;	 /* at run time */
+	uint64_t function_entry; /* likewise */
+	bool duplicate;		 /* the instruction already has a probe, so it is not installed */
 };
 
-struct sensors {
+struct probe_set {
 	struct kernel_code *code;
-	GArray *all;
-	GPtrArray *groups; /* the names of their groups, then NULL */
+	GArray *probes;	   /* indexed by site number */
+	GHashTable *armed; /* the addresses of the control-flow probes */
+	GPtrArray *groups; /* the names of their event groups */
 	unsigned int installed;
 	unsigned int max_sites;
 };
 
-/*
- * It starts with those for replies, names and messages, which are set by the first sensors_arm().
- */
-struct sensors *sensors_new(struct kernel_code *code, unsigned int max_sites);
-void sensors_free(struct sensors *sensors);
+struct probe_set *probe_set_new(struct kernel_code *code, unsigned int max_sites);
+void probe_set_free(struct probe_set *set);
 
-/* Sets and turns on a probe for each spot of these routines that is PROBE_WANTED. */
-bool sensors_arm(struct sensors *sensors, GPtrArray *functions, struct session *session,
-		 const char *instance, GError **error);
+/*
+ * Installs and enables a control-flow probe at or just after each of the run-time `addresses`, and
+ * sends an ENTRY_PROBE for each outcome. The first call also installs the probes of other purposes.
+ */
+bool probe_set_arm(struct probe_set *set, const GArray *addresses, struct session *session,
+		   const char *instance, const struct recording_sink *sink, GError **error);

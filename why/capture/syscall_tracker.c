@@ -5,42 +5,56 @@
 #include <unistd.h>
 
 #include "lib/util/error.h"
-#include "why/abstract_state.h"
-#include "why/failure_ranking.h"
 #include "why/syscall_names.h"
 
-#define MAX_EVENTS (4 << 20) /* in one system call */
-/* The handler is called within so many events of the start, unless interrupts come between. */
-#define HANDLER_REACH 20000
-#define MAX_MESSAGE 1024 /* what is longer is data */
+#define MAX_EVENTS (4 << 20) /* in one system call; it bounds a task's memory to 100 MB */
+#define MAX_MESSAGE 1024     /* a longer write is taken for data */
 #define TRACE_FLAG_NMI 0x40
 
+/* The calls that say something of what a task made of its failures. */
+enum syscall_role {
+	ROLE_OTHER,
+	ROLE_WRITE,
+	ROLE_WRITEV,
+	ROLE_EXEC,
+	ROLE_EXIT_THREAD,
+	ROLE_EXIT_PROCESS,
+};
+
 struct traced_task {
-	GArray *events;
+	int pid;
+	GArray *events;	  /* of struct recorded_event, in its current call */
 	GString *message; /* the line that it is writing */
-	bool prints;
-	bool inside;  /* a system call whose start was seen */
+	enum syscall_role role;
+	bool prints;  /* the call writes to standard output or standard error */
+	bool inside;  /* it is in a system call whose start was seen */
 	bool outside; /* the end of one was seen last */
-	bool lossy, ran_probes;
-	uint64_t arguments[ARGUMENTS];
+	bool lossy;
+	bool compat, was_compat; /* this call, and the one before, came through the 32-bit entry */
+	uint64_t arguments[SYSCALL_ARGUMENTS];
 	char *path;
 	int path_argument;
 	uint32_t reply;
 	int reply_error;
 };
 
-struct collector {
+/* The run-time addresses of a function that takes system calls from user space. */
+struct syscall_entry {
+	uint64_t start, size;
+	bool compat;
+};
+
+struct syscall_tracker {
 	struct live *live;
 	struct tep_handle *formats;
-	const struct sensors *sensors;
-	struct failures *failures;
+	const struct probe_set *probes;
+	const struct recording_sink *sink;
+	GArray *entries;
 	GHashTable *tasks;	    /* by PID */
 	struct traced_task *latest; /* the one that was looked up last, or NULL */
-	int latest_pid;
-	GArray *cpu_times; /* of each CPU's latest record */
+	GArray *cpu_times;	    /* of each CPU's latest record */
 	struct tep_event *function, *enter, *exit;
 	struct tep_format_field *type, *flags, *pid, *callee, *caller;
-	bool saw_loss;
 };
 
 static void task_free(struct traced_task *task)
@@ -51,8 +65,27 @@ static void task_free(struct traced_task *task)
 	g_free(task);
 }
 
-struct collector *collector_new(struct live *live, const struct sensors *sensors,
-				struct failures *failures, GError **error)
+static void entries_add(GArray *entries, struct kernel_code *code, const char *name, bool compat)
+{
+	const struct symbol *symbol = name ? object_symbol_named(code->kernel, name) : NULL;
+
+	if (symbol)
+		array_add(struct syscall_entry, entries, .start = code_symbol_address(code, symbol),
+			  .size = symbol->size, .compat = compat);
+}
+
+static GArray *entries_find(struct kernel_code *code)
+{
+	GArray *entries = array_new(struct syscall_entry);
+
+	entries_add(entries, code, code->arch->compat.native_entry, false);
+	for (int i = 0; i < MAX_COMPAT_ENTRIES; i++)
+		entries_add(entries, code, code->arch->compat.entries[i], true);
+	return entries;
+}
+
+struct syscall_tracker *syscall_tracker_new(struct live *live, const struct probe_set *probes,
+					    const struct recording_sink *sink, GError **error)
 {
 	struct tep_handle *formats = live_formats(live);
 	struct tep_event *function = tep_find_event_by_name(formats, "ftrace", "function");
@@ -64,13 +97,14 @@ struct collector *collector_new(struct live *live, const struct sensors *sensors
 		return NULL;
 	}
 
-	struct collector *collector = g_new(struct collector, 1);
+	struct syscall_tracker *tracker = g_new(struct syscall_tracker, 1);
 
-	*collector = (struct collector){
+	*tracker = (struct syscall_tracker){
 		.live = live,
 		.formats = formats,
-		.sensors = sensors,
-		.failures = failures,
+		.probes = probes,
+		.sink = sink,
+		.entries = entries_find(probes->code),
 		.tasks = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)task_free),
 		.cpu_times = array_new(uint64_t),
 		.function = function,
@@ -82,19 +116,15 @@ struct collector *collector_new(struct live *live, const struct sensors *sensors
 		.callee = tep_find_field(function, "ip"),
 		.caller = tep_find_field(function, "parent_ip"),
 	};
-	return collector;
+	return tracker;
 }
 
-void collector_free(struct collector *collector)
+void syscall_tracker_free(struct syscall_tracker *tracker)
 {
-	g_hash_table_unref(collector->tasks);
-	g_array_unref(collector->cpu_times);
-	g_free(collector);
-}
-
-bool collector_saw_loss(const struct collector *collector)
-{
-	return collector->saw_loss;
+	g_array_unref(tracker->entries);
+	g_hash_table_unref(tracker->tasks);
+	g_array_unref(tracker->cpu_times);
+	g_free(tracker);
 }
 
 /* 0 for a field that the event lacks. */
@@ -129,7 +159,7 @@ static inline uint64_t number_at(const struct tep_format_field *field,
 	return field->size == 4 ? at->u32 : at->u64;
 }
 
-static void task_add_event(struct traced_task *task, struct trace_event event)
+static void task_add_event(struct traced_task *task, struct recorded_event event)
 {
 	if (task->events->len < MAX_EVENTS)
 		g_array_append_val(task->events, event);
@@ -137,143 +167,168 @@ static void task_add_event(struct traced_task *task, struct trace_event event)
 		task->lossy = true;
 }
 
-static void task_reset(struct traced_task *task)
+static void task_forget_call(struct traced_task *task)
 {
 	g_array_set_size(task->events, 0);
 	g_free(task->path);
-	*task = (struct traced_task){ .events = task->events,
+	*task = (struct traced_task){ .pid = task->pid,
+				      .events = task->events,
 				      .message = task->message,
+				      .compat = task->compat,
+				      .was_compat = task->was_compat,
 				      .reply = MAP_NONE };
 }
 
-static struct traced_task *task_of(struct collector *collector, int pid)
+static struct traced_task *task_of(struct syscall_tracker *tracker, int pid)
 {
-	if (collector->latest && collector->latest_pid == pid)
-		return collector->latest;
+	if (tracker->latest && tracker->latest->pid == pid)
+		return tracker->latest;
 
-	struct traced_task *task = g_hash_table_lookup(collector->tasks, GINT_TO_POINTER(pid));
+	struct traced_task *task = g_hash_table_lookup(tracker->tasks, GINT_TO_POINTER(pid));
 
 	if (!task) {
 		task = g_new(struct traced_task, 1);
-		*task = (struct traced_task){ .events = array_new(struct trace_event),
+		*task = (struct traced_task){ .pid = pid,
+					      .events = array_new(struct recorded_event),
 					      .message = g_string_new(NULL),
 					      .reply = MAP_NONE };
-		g_hash_table_insert(collector->tasks, GINT_TO_POINTER(pid), task);
+		g_hash_table_insert(tracker->tasks, GINT_TO_POINTER(pid), task);
 	}
-	collector->latest = task;
-	collector->latest_pid = pid;
-	return task;
+	return tracker->latest = task;
 }
 
-static void call_begin(struct collector *collector, int pid, const struct tep_record *record)
+/*
+ * The system call events do not say which ABI their number belongs to, and one task may use both.
+ * The kernel's entry function does. It is not traced itself, but it is the caller of the traced
+ * function that runs seccomp and emits those events.
+ */
+static void task_note_caller(const struct syscall_tracker *tracker, struct traced_task *task,
+			     uint64_t return_address)
 {
-	const struct tep_format_field *arguments = tep_find_field(collector->enter, "args");
-	uint64_t number = number_named(collector->enter, "id", record);
-	struct traced_task *task = task_of(collector, pid);
+	array_each (struct syscall_entry, entry, tracker->entries)
+		if (return_address - entry->start < entry->size)
+			task->compat = entry->compat;
+}
 
-	task_reset(task);
+/* If the entry may be among the lost events, the task is taken to use the ABI that it used last. */
+static bool task_is_compat(const struct traced_task *task)
+{
+	return task->compat || (task->lossy && task->was_compat);
+}
+
+static enum syscall_role syscall_role(const struct syscall_tracker *tracker, bool is_compat,
+				      int64_t number)
+{
+	const struct compat_syscalls *compat = &tracker->probes->code->arch->compat;
+	const struct {
+		int native, compat;
+		enum syscall_role role;
+	} roles[] = {
+		{ SYS_write, compat->write, ROLE_WRITE },
+		{ SYS_writev, compat->writev, ROLE_WRITEV },
+		{ SYS_execve, compat->execve, ROLE_EXEC },
+		{ SYS_execveat, compat->execveat, ROLE_EXEC },
+		{ SYS_exit, compat->exit, ROLE_EXIT_THREAD },
+		{ SYS_exit_group, compat->exit_group, ROLE_EXIT_PROCESS },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(roles); i++)
+		if (number == (is_compat ? roles[i].compat : roles[i].native))
+			return roles[i].role;
+	return ROLE_OTHER;
+}
+
+static bool task_emit(const struct syscall_tracker *tracker, const struct traced_task *task,
+		      struct recording_entry entry)
+{
+	entry.pid = task->pid;
+	return recording_emit(tracker->sink, entry);
+}
+
+static void call_begin(struct syscall_tracker *tracker, struct traced_task *task,
+		       const struct tep_record *record)
+{
+	const struct tep_format_field *arguments = tep_find_field(tracker->enter, "args");
+	int64_t number = (int64_t)number_named(tracker->enter, "id", record);
+
+	task->compat = task_is_compat(task);
+	task_forget_call(task);
 	task->inside = true;
+	task->role = syscall_role(tracker, task->compat, number);
 	memcpy(task->arguments, (char *)record->data + arguments->offset, sizeof(task->arguments));
-	task->prints = number == SYS_write && task->arguments[0] - STDOUT_FILENO <= 1;
-	if ((number == SYS_write || number == SYS_writev) && task->arguments[0] == STDERR_FILENO)
-		failures_note_stderr_write(collector->failures, pid);
-	if (number == SYS_exit_group)
-		failures_note_exit(collector->failures, pid, (uint8_t)task->arguments[0]);
-	if (number == SYS_exit_group || number == SYS_exit) {
-		/* The tracer reports it for a while yet, and nothing marks its end. */
-		task->inside = false;
+	for (int i = 0; task->compat && i < SYSCALL_ARGUMENTS; i++)
+		task->arguments[i] = (uint32_t)task->arguments[i];
+	task->prints = task->role == ROLE_WRITE && task->arguments[0] - STDOUT_FILENO <= 1;
+	if ((task->role == ROLE_WRITE || task->role == ROLE_WRITEV) &&
+	    task->arguments[0] == STDERR_FILENO)
+		task_emit(tracker, task, (struct recording_entry){ .kind = ENTRY_STDERR_WRITE });
+	if (task->role == ROLE_EXIT_PROCESS)
+		task_emit(tracker, task,
+			  (struct recording_entry){ .kind = ENTRY_EXIT,
+						    .exit_status = (uint8_t)task->arguments[0] });
+	if (task->role == ROLE_EXIT_PROCESS || task->role == ROLE_EXIT_THREAD) {
+		/* Its function events go on for a while, and no event marks the end of the call. */
+		task->inside = task->compat = task->was_compat = false;
 		g_array_unref(task->events);
-		task->events = array_new(struct trace_event);
+		task->events = array_new(struct recorded_event);
 	}
 }
 
-/* For a call whose handler was not seen. */
-static char *syscall_from_table(struct kernel_code *code, uint64_t number)
+/* `error` is 0 if the call succeeded, and sent its error as a netlink reply. */
+static bool call_emit_failure(struct syscall_tracker *tracker, struct traced_task *task, int error,
+			      const struct tep_record *record)
 {
-	const struct symbol *table = object_symbol_named(code->kernel, "sys_call_table");
-	const struct symbol *handler = NULL;
-	int64_t address;
-
-	if (table && number < table->size / 8 &&
-	    object_read_number(code->kernel, table->address + 8 * number, 8, &address))
-		handler = object_symbol_at(code->kernel, address);
-
-	const char *name = handler ? syscall_of_handler(handler->name) : NULL;
-
-	return name && !g_str_equal(name, "ni_syscall")
-		       ? g_strdup(name)
-		       : g_strdup_printf("syscall_%" G_GINT64_FORMAT, (gint64)number);
-}
-
-static void failure_name(struct failure *failure, struct kernel_code *code, uint64_t number)
-{
-	const char *name = NULL;
-	/* After a loss, the events may be those of an earlier call. */
-	uint32_t reach = failure->lossy ? 0 : MIN(failure->events->len, HANDLER_REACH);
-
-	for (uint32_t i = 0; !name && i < reach; i++)
-		if (!event_at(failure->events, i)->function &&
-		    (name = syscall_of_handler(
-			     code_symbol_at(code, event_at(failure->events, i)->callee))))
-			failure->handler = i;
-	failure->syscall = name && !g_str_equal(name, "ni_syscall")
-				   ? g_strdup(name)
-				   : syscall_from_table(code, number);
-}
-
-static struct failure *call_fail(struct collector *collector, int pid, int error,
-				 const struct tep_record *record)
-{
-	struct traced_task *task = task_of(collector, pid);
-	struct failure *failure = g_new(struct failure, 1);
-
-	*failure = (struct failure){
-		.pid = pid,
-		.comm = g_strdup(live_comm(collector->live, pid)),
-		.path = task->lossy ? NULL : g_steal_pointer(&task->path),
-		.error = error ?: task->reply_error,
+	struct recorded_failure failure = {
+		.comm = live_comm(tracker->live, task->pid),
+		.path = task->lossy ? NULL : task->path,
 		.time = record->ts,
-		.events = g_array_copy(task->events),
-		.handler = MAP_NONE,
+		.number = (int64_t)number_named(tracker->exit, "id", record),
+		.error = error ?: task->reply_error,
 		.reply = error ? MAP_NONE : task->reply,
+		.compat = task_is_compat(task),
 		.entered = task->inside && !task->lossy,
 		.lossy = task->lossy,
-		.ran_probes = task->ran_probes,
+		.events = (const struct recorded_event *)task->events->data,
+		.event_count = task->events->len,
 	};
-	memcpy(failure->arguments, task->arguments, sizeof(failure->arguments));
-	failure_name(failure, collector->sensors->code,
-		     number_named(collector->exit, "id", record));
-	return failures_add(collector->failures, failure) ? failure : NULL;
+
+	memcpy(failure.arguments, task->arguments, sizeof(failure.arguments));
+	return task_emit(tracker, task,
+			 (struct recording_entry){ .kind = ENTRY_FAILURE, .failure = failure });
 }
 
-static struct failure *call_end(struct collector *collector, int pid,
-				const struct tep_record *record)
+static bool call_end(struct syscall_tracker *tracker, struct traced_task *task,
+		     const struct tep_record *record)
 {
-	int64_t result = (int64_t)number_named(collector->exit, "ret", record);
-	struct traced_task *task = task_of(collector, pid);
-	int number = (int)number_named(collector->exit, "id", record);
-	struct failure *failure = NULL;
+	int64_t result = (int64_t)number_named(tracker->exit, "ret", record);
+	int number = (int)number_named(tracker->exit, "id", record);
 	/* sigreturn() has no number by now, and its result is that of the interrupted call. */
 	bool failed = result < 0 && result >= -MAX_ERRNO && number != -1;
+	bool stop = false;
 
-	if (!result && (number == SYS_execve || number == SYS_execveat))
-		failures_note_exec(collector->failures, pid);
+	/* An exec may change the task's ABI, and so the number; or its PID, and so the task. */
+	if (!result && (task->role == ROLE_EXEC ||
+			syscall_role(tracker, task_is_compat(task), number) == ROLE_EXEC))
+		task_emit(tracker, task, (struct recording_entry){ .kind = ENTRY_EXEC });
 	if ((task->inside || task->outside || task->lossy) &&
 	    (failed || (task->reply_error && !task->lossy)))
-		failure = call_fail(collector, pid, failed ? (int)-result : 0, record);
-	task_reset(task);
+		stop = call_emit_failure(tracker, task, failed ? (int)-result : 0, record);
+	task->was_compat = task_is_compat(task);
+	task->compat = false;
+	task_forget_call(task);
 	task->outside = true;
-	return failure;
+	return stop;
 }
 
-static void reply_note(struct traced_task *task, const struct sensor *sensor, int error)
+static void reply_note(struct traced_task *task, const struct capture_probe *probe, int error)
 {
 	if (task->reply_error || error >= 0 || error < -MAX_ERRNO)
 		return;
 	for (uint32_t i = task->events->len; !task->reply_error && i-- > 0;) {
-		const struct trace_event *event = event_at(task->events, i);
+		const struct recorded_event *event =
+			&g_array_index(task->events, struct recorded_event, i);
 
-		if (!event->function && entry_matches(sensor->function->entry, event->callee)) {
+		if (!event->is_hit && entry_matches(probe->function_entry, event->address)) {
 			task->reply = i;
 			task->reply_error = -error;
 		}
@@ -285,9 +340,9 @@ static void path_note(struct traced_task *task, struct tep_event *format, struct
 		      uint64_t address)
 {
 	int size = 0, argument = 0;
-	const char *path = tep_get_field_raw(NULL, format, SENSOR_TEXT, record, &size, 0);
+	const char *path = tep_get_field_raw(NULL, format, PROBE_FIELD_TEXT, record, &size, 0);
 
-	while (argument < ARGUMENTS && task->arguments[argument] != address)
+	while (argument < SYSCALL_ARGUMENTS && task->arguments[argument] != address)
 		argument++;
 	if (!path || size <= 1 || (task->path && task->path_argument <= argument))
 		return;
@@ -296,11 +351,11 @@ static void path_note(struct traced_task *task, struct tep_event *format, struct
 	task->path_argument = argument;
 }
 
-static void message_note(struct collector *collector, struct traced_task *task,
+static void message_note(struct syscall_tracker *tracker, struct traced_task *task,
 			 struct tep_event *format, struct tep_record *record)
 {
 	int size = 0;
-	const char *text = tep_get_field_raw(NULL, format, SENSOR_TEXT, record, &size, 0);
+	const char *text = tep_get_field_raw(NULL, format, PROBE_FIELD_TEXT, record, &size, 0);
 	size_t length =
 		text && task->prints ? strnlen(text, MIN((uint64_t)size, task->arguments[2])) : 0;
 
@@ -310,87 +365,88 @@ static void message_note(struct collector *collector, struct traced_task *task,
 	g_string_append_len(task->message, text, (gssize)length);
 	if (!memchr(text, '\n', length) && task->message->len < MAX_MESSAGE)
 		return;
-	failures_note_message(collector->failures, (int)number_at(collector->pid, record),
-			      task->message->str);
+	task_emit(
+		tracker, task,
+		(struct recording_entry){ .kind = ENTRY_OUTPUT_LINE, .line = task->message->str });
 	g_string_truncate(task->message, 0);
 }
 
-static void hit_take(struct collector *collector, struct traced_task *task,
+static void hit_take(struct syscall_tracker *tracker, struct traced_task *task,
 		     struct tep_record *record)
 {
-	const struct sensors *sensors = collector->sensors;
-	struct tep_event *format = tep_find_event_by_record(collector->formats, record);
+	const GArray *probes = tracker->probes->probes;
+	struct tep_event *format = tep_find_event_by_record(tracker->formats, record);
 	struct tep_format_field *site =
 		format ? tep_find_field(format, DEFINITION_SITE_FIELD) : NULL;
 
-	if (!site || number_of(site, record) >= sensors->all->len)
+	if (!site || number_of(site, record) >= probes->len)
 		return;
 
-	const struct sensor *sensor =
-		&g_array_index(sensors->all, struct sensor, number_of(site, record));
-	struct trace_event event = { .function = sensor->function,
-				     .result = number_named(format, SENSOR_RESULT, record),
-				     .instruction = sensor->instruction };
+	const struct capture_probe *probe =
+		&g_array_index(probes, struct capture_probe, number_of(site, record));
+	uint64_t value = number_named(format, PROBE_FIELD_VALUE, record);
 
-	if (sensor->kind == SENSOR_REPLY) {
-		reply_note(task, sensor, (int)event.result);
-	} else if (sensor->kind == SENSOR_MESSAGE) {
-		message_note(collector, task, format, record);
-	} else if (sensor->kind == SENSOR_NAME) {
-		path_note(task, format, record, event.result);
-	} else {
-		if (sensors->code->semantics)
-			event.flags = sensors->code->semantics->flags_read(
-				number_named(format, SENSOR_FLAGS, record));
-		task->ran_probes = true;
-		task_add_event(task, event);
+	switch (probe->purpose) {
+	case PURPOSE_NETLINK_ERROR:
+		reply_note(task, probe, (int)value);
+		break;
+	case PURPOSE_WRITTEN_TEXT:
+		message_note(tracker, task, format, record);
+		break;
+	case PURPOSE_FILE_NAME:
+		path_note(task, format, record, value);
+		break;
+	case PURPOSE_CONTROL_FLOW:
+		task_add_event(task,
+			       (struct recorded_event){
+				       .address = probe->address,
+				       .value = value,
+				       .cpu_flags = number_named(format, PROBE_FIELD_FLAGS, record),
+				       .is_hit = true,
+			       });
+		break;
 	}
 }
 
-/* A loss shows only at its end, when tasks may have gone on and failed on another CPU. */
-static void loss_note(struct collector *collector, uint64_t since)
+static void loss_note(struct syscall_tracker *tracker, uint64_t since)
 {
-	GPtrArray *kept = collector->failures->kept;
 	GHashTableIter iterator;
 	struct traced_task *task;
 
-	collector->saw_loss = true;
-	for (g_hash_table_iter_init(&iterator, collector->tasks);
+	for (g_hash_table_iter_init(&iterator, tracker->tasks);
 	     g_hash_table_iter_next(&iterator, NULL, (void **)&task);)
 		task->lossy = true;
-	for (guint i = 0; i < kept->len; i++)
-		((struct failure *)kept->pdata[i])->lossy |=
-			((struct failure *)kept->pdata[i])->time >= since;
+	recording_emit(tracker->sink,
+		       (struct recording_entry){ .kind = ENTRY_LOSS, .lost_since = since });
 }
 
-struct failure *collector_take(struct collector *collector, struct tep_record *record)
+bool syscall_tracker_take(struct syscall_tracker *tracker, struct tep_record *record)
 {
-	int type = (int)number_at(collector->type, record);
-	int pid = (int)number_at(collector->pid, record);
+	int type = (int)number_at(tracker->type, record);
 
-	if (record->cpu >= (int)collector->cpu_times->len)
-		g_array_set_size(collector->cpu_times, record->cpu + 1);
+	if (record->cpu >= (int)tracker->cpu_times->len)
+		g_array_set_size(tracker->cpu_times, record->cpu + 1);
 	if (record->missed_events)
-		loss_note(collector, g_array_index(collector->cpu_times, uint64_t, record->cpu));
-	g_array_index(collector->cpu_times, uint64_t, record->cpu) = record->ts;
-	if (type == collector->exit->id)
-		return call_end(collector, pid, record);
-	if (type == collector->enter->id) {
-		call_begin(collector, pid, record);
-		return NULL;
-	}
+		loss_note(tracker, g_array_index(tracker->cpu_times, uint64_t, record->cpu));
+	g_array_index(tracker->cpu_times, uint64_t, record->cpu) = record->ts;
 
-	struct traced_task *task = task_of(collector, pid);
+	struct traced_task *task = task_of(tracker, (int)number_at(tracker->pid, record));
 
-	if (!task->inside)
-		return NULL;
-	/* x86 handles a breakpoint as an NMI, so this drops what the probes themselves call. */
-	if (type != collector->function->id)
-		hit_take(collector, task, record);
-	else if (!(number_at(collector->flags, record) & TRACE_FLAG_NMI))
-		task_add_event(task, (struct trace_event){
-					     .callee = number_at(collector->callee, record),
-					     .return_address = number_at(collector->caller, record),
+	if (type == tracker->exit->id)
+		return call_end(tracker, task, record);
+	if (type == tracker->enter->id) {
+		call_begin(tracker, task, record);
+	} else if (type != tracker->function->id) {
+		if (task->inside)
+			hit_take(tracker, task, record);
+	} else if (!task->inside) {
+		task_note_caller(tracker, task, number_at(tracker->caller, record));
+	} else if (!(number_at(tracker->flags, record) & TRACE_FLAG_NMI)) {
+		/* x86 handles a breakpoint as an NMI, so that test drops what the probes call. */
+		task_add_event(task, (struct recorded_event){
+					     .address = number_at(tracker->callee, record),
+					     .value = number_at(tracker->caller, record),
 				     });
-	return NULL;
+	}
+	return false;
 }

@@ -1,19 +1,19 @@
-/* Sorts a run's records into system calls, task by task, and keeps those that fail. */
+/*
+ * Follows each task through its system calls, and turns the trace's records into the entries of a
+ * recording. The events of a call that succeeds are dropped.
+ */
 #pragma once
 
 #include "record/live_reader.h"
 #include "why/capture/probe_set.h"
-#include "why/failure.h"
 
-/* Its arguments must outlive it. */
-struct collector *collector_new(struct live *live, const struct sensors *sensors,
-				struct failures *failures, GError **error);
-void collector_free(struct collector *collector);
+/* It serves one run. Its arguments must outlive it. */
+struct syscall_tracker *syscall_tracker_new(struct live *live, const struct probe_set *probes,
+					    const struct recording_sink *sink, GError **error);
+void syscall_tracker_free(struct syscall_tracker *tracker);
 
-typedef struct collector Collector;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Collector, collector_free)
+typedef struct syscall_tracker SyscallTracker;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SyscallTracker, syscall_tracker_free)
 
-/* Takes records in time order. Gives the failure that this one completes and is kept, or NULL. */
-struct failure *collector_take(struct collector *collector, struct tep_record *record);
-
-bool collector_saw_loss(const struct collector *collector);
+/* Takes records in time order. Returns true if the sink asks to end the run at this one. */
+bool syscall_tracker_take(struct syscall_tracker *tracker, struct tep_record *record);
