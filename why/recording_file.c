@@ -253,7 +253,7 @@ static struct kernel_layout *layout_read(struct recording_reader *reader)
 
 static char **command_read(struct recording_reader *reader)
 {
-	GPtrArray *words = g_ptr_array_new_null_terminated(0, NULL, TRUE);
+	GPtrArray *words = g_ptr_array_new();
 	struct trace_dat_record record;
 
 	while (reader_take(reader, FILE_ARGUMENT, &record)) {
@@ -264,7 +264,8 @@ static char **command_read(struct recording_reader *reader)
 		g_ptr_array_add(words,
 				g_strconcat(start ?: "", trace_dat_text(&record, "text"), NULL));
 	}
-	return (char **)g_ptr_array_free(words, !words->len);
+	g_ptr_array_add(words, NULL);
+	return (char **)g_ptr_array_free(words, words->len == 1);
 }
 
 static bool reader_damaged(const struct recording_reader *reader, GError **error)
