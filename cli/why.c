@@ -207,7 +207,7 @@ static int why_capture(struct why_arguments *arguments, GError **error)
 	arguments->capture.functions = named;
 
 	g_autoptr(RecordingSource) source =
-		code ? capture_new(code, &arguments->capture, error) : NULL;
+		code ? capture_source_new(code, &arguments->capture, error) : NULL;
 
 	if (source && arguments->save)
 		source = recording_file_tee(source, arguments->save);

@@ -281,8 +281,8 @@ static GArray *functions_of_map(const struct map *map)
 	return functions;
 }
 
-struct recording_source *capture_new(struct kernel_code *code,
-				     const struct capture_options *options, GError **error)
+struct recording_source *capture_source_new(struct kernel_code *code,
+					    const struct capture_options *options, GError **error)
 {
 	const struct scope_options *scope = &options->scope;
 	struct capture *capture = g_new(struct capture, 1);

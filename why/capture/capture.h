@@ -21,5 +21,5 @@ struct capture_options {
  * The arguments must outlive the source. The kernel is first changed by a run, and restored by
  * finish() or free().
  */
-struct recording_source *capture_new(struct kernel_code *code,
-				     const struct capture_options *options, GError **error);
+struct recording_source *capture_source_new(struct kernel_code *code,
+					    const struct capture_options *options, GError **error);
