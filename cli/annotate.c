@@ -1,63 +1,12 @@
-#include <errno.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "annotate/coverage/filter.h"
 #include "annotate/input/input.h"
+#include "cli/annotate_views.h"
+#include "cli/call_options.h"
 #include "cli/command.h"
 #include "cli/plan_options.h"
 #include "cli/report_options.h"
 #include "lib/util/error.h"
 #include "lib/util/output.h"
-#include "lib/util/text.h"
-
-static bool set_depth(void *target, const char *argument, GError **error)
-{
-	return line_parse_depth(argument, target, error);
-}
-
-static bool timelines_print(char **paths, const struct input_options *input,
-			    const struct timeline_options *timeline, int fd, GError **error)
-{
-	for (char **path = paths; *path; path++)
-		if (!input_print_timeline(*path, input, timeline, fd, error))
-			return false;
-	return true;
-}
-
-/* It is gathered first, so that a trace that turns out to be damaged leaves the old file. */
-static bool timelines_save(char **paths, const struct input_options *input,
-			   const struct timeline_options *timeline, const char *output,
-			   GError **error)
-{
-	int fd = memfd_create("timeline", MFD_CLOEXEC);
-	g_autoptr(GMappedFile) text = NULL;
-
-	if (fd < 0)
-		return fail(error, "cannot make a temporary file: %s", g_strerror(errno));
-	if (timelines_print(paths, input, timeline, fd, error))
-		text = g_mapped_file_new_from_fd(fd, FALSE, error);
-	close(fd);
-	return text && output_write(output, g_mapped_file_get_contents(text) ?: "",
-				    g_mapped_file_get_length(text), error);
-}
-
-static bool annotate_timeline(char **paths, const struct input_options *input,
-			      struct timeline_options *timeline,
-			      const struct report_arguments *report, GError **error)
-{
-	if (report->format != REPORT_TEXT || report->base_path || report->fail_under > 0 ||
-	    report->fail_under_branches > 0 || source_filter_narrows(report->filter))
-		return fail_usage(
-			error, "--timeline and --branches print text in time order, and do not go "
-			       "with --format, --diff, --fail-under, --exclude or --patch");
-	timeline->style.no_source = input->plan.no_source;
-	if (!output_is_stdout(report->output))
-		return output_check(report->output, error) &&
-		       timelines_save(paths, input, timeline, report->output, error);
-	timeline->style.colour = text_wants_colour(stdout);
-	return timelines_print(paths, input, timeline, STDOUT_FILENO, error);
-}
 
 static struct coverage *inputs_merge(char **paths, const struct input_options *input,
 				     const struct source_filter *filter, GError **error)
@@ -83,7 +32,12 @@ static struct coverage *inputs_merge(char **paths, const struct input_options *i
 static int annotate_report(char **paths, struct input_options *input,
 			   struct report_arguments *report, GError **error)
 {
-	if (report->base_path && !(report->base = input_read(report->base_path, input, error)))
+	struct input_options base_input = *input;
+
+	base_input.add_times = base_input.add_divergence = NULL;
+	base_input.calls = (struct call_filter){ 0 };
+	if (report->base_path &&
+	    !(report->base = input_read(report->base_path, &base_input, error)))
 		return STATUS_FAILED;
 	if (!report_prepare(report, error))
 		return STATUS_FAILED;
@@ -119,16 +73,17 @@ static int annotate_run(char **words, GError **error)
 	g_auto(PlanArguments) plan = plan_arguments_new();
 	g_auto(ReportArguments) report = { 0 };
 	g_autoptr(GPtrArray) programs = NULL;
-	struct timeline_options timeline = { .depth = DEPTH_SAME_FILE };
+	g_auto(CallArguments) calls = { 0 };
+	struct input_options input = { .view.depth = DEPTH_SAME_FILE };
+	struct view_arguments view = { .options = &input.view, .report = &report };
 	const struct option options[] = { OPTION_WITH(NULL, 'x', option_add_string, &programs),
 					  FINDER_OPTIONS(&plan),
 					  FILTER_OPTIONS(&plan),
 					  PATCH_OPTION(&plan),
+					  VIEW_OPTIONS(&view),
 					  REPORT_OPTIONS(&report),
+					  CALL_OPTIONS(&calls),
 					  OPTION_STRING("map", 0, &plan.map_path),
-					  OPTION_FLAG("timeline", 0, &timeline.lines),
-					  OPTION_FLAG("branches", 0, &timeline.branches),
-					  OPTION_WITH("depth", 0, set_depth, &timeline.depth),
 					  OPTIONS_END };
 	char *default_paths[] = { "trace.dat", NULL };
 	char **paths = options_parse(
@@ -140,40 +95,46 @@ static int annotate_run(char **words, GError **error)
 	if (!*paths)
 		paths = default_paths;
 	if (!output_spares_traces(paths, &report, error) ||
-	    !output_spares(report.output, plan.map_path, error))
+	    !output_spares(report.output, plan.map_path, error) ||
+	    !output_spares(report.output, input.view.base, error))
 		return STATUS_USAGE;
 
 	if (!filter_load_patch(&plan.options.filter, plan.patch_path, error))
 		return STATUS_FAILED;
-	report.filter = &plan.options.filter;
-
-	struct input_options input = { .map_path = plan.map_path,
-				       .plan = plan.options,
-				       .programs = programs };
-
+	report.filter = input.view.filter = &plan.options.filter;
+	input.view.style.no_source = plan.options.no_source;
+	input.map_path = plan.map_path;
+	input.programs = programs;
+	input.calls = calls.filter;
+	input.plan = plan.options;
 	/* The filter applies to the result, and not to the planning of another tool's probes. */
 	input.plan.filter = (struct source_filter){ 0 };
-	if (timeline.lines || timeline.branches)
-		return annotate_timeline(paths, &input, &timeline, &report, error) ? 0
-										   : STATUS_FAILED;
+
+	trace_view *print;
+
+	if (!view_choose(&view, paths, &input, &print, error))
+		return STATUS_USAGE;
+	if (print)
+		return view_deliver(print, paths, &input, report.output, error) ? 0 : STATUS_FAILED;
 	return annotate_report(paths, &input, &report, error);
 }
 
 const struct command annotate_command = {
 	.name = "annotate",
-	.summary = "show the source with the counts of a trace, or its lines in time order",
+	.summary = "show a trace as source with counts, as calls, or as lines in time order",
 	.help = "  linetrace annotate                            trace.dat as a listing with counts\n"
 		"  linetrace annotate --format html -o out.html a.dat b.dat saved.json\n"
-		"  linetrace annotate bad.dat --diff good.dat    the lines that only one run took\n"
-		"  linetrace annotate --timeline perf-probes.dat\n\n"
+		"  linetrace annotate --tree --when '$retval < 0'    the path of each call that failed\n"
+		"  linetrace annotate bad.dat --diverge good.dat     the test that went the other way\n\n"
 		"usage: linetrace annotate [OPTION...] [TRACE|JSON...]\n\n"
 		"Several inputs are merged. JSON is what cover or annotate wrote with --format json.\n\n" REPORT_HELP
 			PATCH_HELP FILTER_HELP
-		"  --timeline          print each line that ran, in time order\n"
-		"  --branches          print each conditional branch, and whether it was taken\n"
-		"  --depth file|all|N  inlined helpers in a timeline; by default those of the same file\n"
-		"  --map MAP           for a trace that was recorded without its map\n"
-		"  --no-source         leave the source text out\n\n"
+		"  --tree, --time      lines nested in their calls; the slowest lines, and their sleep\n"
+		"  --diverge BASE      the first condition that went the other way in the trace BASE\n" CALL_HELP
+		"  --timeline, --branches   each line, or each conditional branch, in time order\n"
+		"  --format perfetto|folded|quickfix   for Perfetto, a flame graph or an editor\n"
+		"  --depth file|all|N  inlined helpers to show; by default those of the same file\n"
+		"  --map MAP, --no-source   for a trace that lacks its map; leave the source text out\n\n"
 		"For probes that another tool set:\n"
 		"  --vmlinux FILE, --kmod NAME|FILE, -x PROGRAM, --source DIR|TARBALL\n",
 	.run = annotate_run,

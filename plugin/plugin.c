@@ -52,7 +52,7 @@ struct plugin {
 	struct line_style style;
 	int depth;
 	GString *text, *separator;
-	GHashTable *complaints;
+	GHashTable *complaints, *conditions;
 };
 
 static GSList *plugins;
@@ -112,6 +112,8 @@ static void plugin_start(struct plugin *plugin)
 	if (plugin->map)
 		reader_offer_map(plugin->reader, plugin->map);
 	plugin->style.stacks = stacks_new(NULL, NULL);
+	plugin->style.implicit = true;
+	plugin->conditions = g_hash_table_new(NULL, NULL);
 	plugin->text = g_string_new(NULL);
 	plugin->separator = g_string_new(NULL);
 	plugin->complaints = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -157,7 +159,7 @@ static int print_line(struct trace_seq *out, struct tep_record *record, struct t
 	/* The caller prints a row for every event, even one that adds no line to the path. */
 	if (!line_format(plugin->text, &plugin->style, reading, plugin->depth,
 			 plugin->separator->str))
-		g_string_append(plugin->text, "...");
+		line_format_continuation(plugin->text, &plugin->style, reading, plugin->conditions);
 	trace_seq_puts(out, plugin->text->str);
 	return 0;
 }
@@ -204,6 +206,7 @@ static void plugin_free(struct plugin *plugin)
 		g_string_free(plugin->text, TRUE);
 		g_string_free(plugin->separator, TRUE);
 		g_hash_table_unref(plugin->complaints);
+		g_hash_table_unref(plugin->conditions);
 	}
 	g_free(plugin);
 }

@@ -104,8 +104,8 @@ static void stack_add_part(struct capture *capture, const struct term *term, uns
 		g_string_printf(formula, "$%u", field);
 	else if (words || !fields_add_formula(&capture->fields, term, formula))
 		g_string_truncate(formula, 0);
-	map_add(value, map, .name = "", .formula = map_intern(map, formula->str), .absence = "",
-		.type = MAP_NONE);
+	map_add(value, map, .name = "", .expression = "", .formula = map_intern(map, formula->str),
+		.absence = "", .type = MAP_NONE);
 }
 
 /*

@@ -15,6 +15,14 @@ struct stream_format {
 	/* Appends whole lines for the latest record of `live`. */
 	void (*hit)(GString *out, const struct stream_style *style, const struct reading *reading,
 		    struct live *live);
+	/* Appends one line of a call that was kept. `stack` may be NULL. */
+	void (*line)(GString *out, const struct stream_style *style, const struct reading *reading,
+		     const char *comm, const struct map_statement *statement,
+		     const struct stack *stack);
+	/* Says that the middle of a long call is left out. */
+	void (*omission)(GString *out, int pid, uint64_t count);
+	/* Adds to the last line of a call how long that took. */
+	void (*duration)(GString *out, uint64_t nanoseconds);
 	/* `record` is the first after the loss; see live_next() for its `missed_events`. */
 	void (*loss)(GString *out, const struct tep_record *record);
 	const char *header; /* names the columns, or is NULL */

@@ -1,4 +1,7 @@
 /* The text format of stream_format.h. */
+#include <inttypes.h>
+
+#include "lib/trace/probe_cost.h"
 #include "record/stream_format.h"
 
 #define HEADER \
@@ -31,6 +34,29 @@ static void text_print_hit(GString *out, const struct stream_style *style,
 	g_string_append_c(out, '\n');
 }
 
+static void text_print_line(GString *out, const struct stream_style *style,
+			    const struct reading *reading, const char *comm,
+			    const struct map_statement *statement, const struct stack *stack)
+{
+	line_format_task(out, comm, &reading->hit);
+	line_format_statement(out, &style->line, reading, statement);
+	stack_format(out, stack);
+	g_string_append_c(out, '\n');
+}
+
+static void text_print_omission(GString *out, int pid, uint64_t count)
+{
+	g_string_append_printf(out, "# %" PRIu64 " lines and calls of task %d are left out here\n",
+			       count, pid);
+}
+
+static void text_print_duration(GString *out, uint64_t nanoseconds)
+{
+	g_string_append(g_string_truncate(out, out->len - 1), "  [the call took ");
+	duration_format(out, nanoseconds);
+	g_string_append(out, "]\n");
+}
+
 static void text_print_loss(GString *out, const struct tep_record *record)
 {
 	if (record->missed_events > 0)
@@ -43,6 +69,9 @@ static void text_print_loss(GString *out, const struct tep_record *record)
 
 const struct stream_format stream_format_text = {
 	.hit = text_print_hit,
+	.line = text_print_line,
 	.loss = text_print_loss,
+	.omission = text_print_omission,
+	.duration = text_print_duration,
 	.header = HEADER,
 };

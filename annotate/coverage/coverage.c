@@ -195,6 +195,16 @@ static void hit_count_add(struct hit_count *sum, const struct hit_count *more)
 		sum->state = STATE_UNSURE;
 }
 
+void line_time_add(struct line_time *sum, const struct line_time *more)
+{
+	if (!more->total)
+		return;
+	sum->sleep_is_known = more->sleep_is_known && (sum->sleep_is_known || !sum->total);
+	sum->total = coverage_count_sum(sum->total, more->total);
+	sum->asleep = coverage_count_sum(sum->asleep, more->asleep);
+	sum->max = MAX(sum->max, MIN(more->max, COVERAGE_MAX_COUNT));
+}
+
 static void line_absorb(struct coverage *coverage, void *into, const void *from)
 {
 	struct coverage_line *line = into;
@@ -209,6 +219,7 @@ static void line_absorb(struct coverage *coverage, void *into, const void *from)
 	for (int i = 0; i < COVERAGE_MAX_SAMPLES && other->samples[i]; i++)
 		coverage_add_sample(coverage, line, other->samples[i]);
 	line->more_samples |= other->more_samples;
+	line_time_add(&line->time, &other->time);
 }
 
 static int function_compare(const void *first, const void *second)

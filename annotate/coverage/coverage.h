@@ -42,6 +42,15 @@ enum diff_mark {
 
 #define COVERAGE_MAX_SAMPLES 4
 
+/* In nanoseconds, with its callees and without the probes' overhead. */
+struct line_time {
+	uint64_t total; /* 0 if it was not measured, or is below the noise */
+	uint64_t asleep, max;
+	bool sleep_is_known;
+};
+
+void line_time_add(struct line_time *sum, const struct line_time *more);
+
 struct coverage_line {
 	uint32_t line;	    /* from 1 */
 	uint32_t last_line; /* where the longest statement that starts on it ends, or 0 */
@@ -52,6 +61,7 @@ struct coverage_line {
 	/* The first different sets of values, each like `ret=-22 name="x"`. NULL after the last. */
 	const char *samples[COVERAGE_MAX_SAMPLES];
 	bool more_samples; /* there were others */
+	struct line_time time;
 };
 
 struct coverage_function {
@@ -120,6 +130,24 @@ struct coverage_path {
 	bool cut;	     /* the task went on past the limit */
 };
 
+/* What one of the two traces of --diverge did where their paths part. */
+struct divergence_side {
+	const char *trace;
+	const char *call;      /* like "may_open(flag=2) = -13 (EACCES)" */
+	const char *way;       /* the condition was "true" or "false"; "" if that is not known */
+	const char *values;    /* like a sample, or "" */
+	const char *next_path; /* "" with next_line 0 if no line followed */
+	uint32_t next_line;
+};
+
+/* The last line that both paths ran. */
+struct coverage_divergence {
+	bool sought;
+	const char *path, *function; /* NULL, as is all that follows, if the paths do not part */
+	uint32_t line, column;	     /* that of the condition, or 0 */
+	struct divergence_side here, base;
+};
+
 struct coverage {
 	GArray *files;	   /* struct coverage_file, in order of path */
 	GArray *objects;   /* struct coverage_object */
@@ -132,6 +160,7 @@ struct coverage {
 	const char *name;  /* of the files that it was read from, or NULL for a run just made */
 	const char *base;  /* the name of what it is compared with, or NULL if it is no diff */
 	bool is_patch;	   /* it holds only the lines that a diff changes */
+	struct coverage_divergence divergence;
 	GStringChunk *strings;
 };
 

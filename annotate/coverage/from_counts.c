@@ -483,7 +483,7 @@ static void builder_gather(struct coverage_builder *builder)
 		builder_add_block(builder, block);
 	builder_add_points(builder);
 	map_each (site, map) {
-		if (site->kind == SITE_BLOCK || *site->refusal ||
+		if (site->kind == SITE_BLOCK || site->flags & SITE_IMPLICIT || *site->refusal ||
 		    (site->kind == SITE_RETURN && !map_site_counts_calls(site)))
 			continue;
 		if (map_statement(map, site->statements.first)->place.file == MAP_NONE)

@@ -196,7 +196,8 @@ static void file_append(struct coverage *coverage, const struct coverage_file *o
 					      .last_line = line->last_line,
 					      .hits = line->hits,
 					      .reason = coverage_intern(coverage, line->reason),
-					      .more_samples = line->more_samples };
+					      .more_samples = line->more_samples,
+					      .time = line->time };
 
 		for (int i = 0; i < COVERAGE_MAX_SAMPLES && line->samples[i]; i++)
 			copy.samples[i] = coverage_intern(coverage, line->samples[i]);

@@ -60,6 +60,22 @@ static bool condition_read(struct json_reader *reader, uint32_t line, json_t *js
 	return true;
 }
 
+static bool time_read(struct line_time *time, json_t *json)
+{
+	json_t *asleep = json_object_get(json, "asleep_ns");
+	json_int_t total, max;
+
+	if (!json)
+		return true;
+	if (json_unpack(json, "{sI sI}", "total_ns", &total, "max_ns", &max))
+		return false;
+	*time = (struct line_time){ .total = total,
+				    .asleep = json_integer_value(asleep),
+				    .max = max,
+				    .sleep_is_known = json_is_integer(asleep) };
+	return total >= 0 && max >= 0 && json_integer_value(asleep) >= 0;
+}
+
 static bool line_read(struct json_reader *reader, json_t *json)
 {
 	struct coverage_line line = { .reason = "" };
@@ -69,7 +85,8 @@ static bool line_read(struct json_reader *reader, json_t *json)
 
 	if (json_unpack(json, "{sI s?s s?o s?b}", "line", &number, "reason", &line.reason, "values",
 			&values, "more_values", &more) ||
-	    !is_line(number) || !hit_count_read(&line.hits, json))
+	    !is_line(number) || !hit_count_read(&line.hits, json) ||
+	    !time_read(&line.time, json_object_get(json, "time")))
 		return false;
 	line.line = number;
 	line.last_line = is_line(last_line) ? last_line : 0;
@@ -257,6 +274,43 @@ static bool files_read(struct json_reader *reader, json_t *files, GError **error
 	return true;
 }
 
+static const char *member_text(struct coverage *coverage, const json_t *json, const char *key)
+{
+	return coverage_intern(coverage, json_string_value(json_object_get(json, key)));
+}
+
+static uint32_t member_line(const json_t *json, const char *key)
+{
+	json_int_t number = json_integer_value(json_object_get(json, key));
+
+	return is_line(number) ? number : 0;
+}
+
+static struct divergence_side side_read(struct coverage *coverage, const json_t *json)
+{
+	return (struct divergence_side){ .trace = member_text(coverage, json, "trace"),
+					 .call = member_text(coverage, json, "call"),
+					 .way = member_text(coverage, json, "way"),
+					 .values = member_text(coverage, json, "values"),
+					 .next_path = member_text(coverage, json, "next_path"),
+					 .next_line = member_line(json, "next_line") };
+}
+
+static struct coverage_divergence divergence_read(struct coverage *coverage, const json_t *json)
+{
+	if (!json_is_object(json))
+		return (struct coverage_divergence){ .sought = json != NULL };
+	return (struct coverage_divergence){
+		.sought = true,
+		.path = member_text(coverage, json, "path"),
+		.function = member_text(coverage, json, "function"),
+		.line = member_line(json, "line"),
+		.column = member_line(json, "column"),
+		.here = side_read(coverage, json_object_get(json, "here")),
+		.base = side_read(coverage, json_object_get(json, "base")),
+	};
+}
+
 static bool coverage_read(struct coverage *coverage, json_t *json, GError **error)
 {
 	struct json_reader reader = { .coverage = coverage };
@@ -281,6 +335,7 @@ static bool coverage_read(struct coverage *coverage, json_t *json, GError **erro
 				   "lost_events are missing or not valid");
 	coverage->scope = coverage_intern(coverage, scope);
 	coverage->lost = lost;
+	coverage->divergence = divergence_read(coverage, json_object_get(json, "divergence"));
 	coverage->incomplete = json_is_true(json_object_get(json, "incomplete"));
 	coverage->paths_cut = json_is_true(json_object_get(json, "paths_cut"));
 	return array_read(&reader, json, "notes", note_read, error) &&

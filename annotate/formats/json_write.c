@@ -33,6 +33,13 @@ static json_t *conditions_json(const GArray *conditions, uint32_t line)
 	return json;
 }
 
+static json_t *time_json(const struct line_time *time)
+{
+	return json_pack("{sI so? sI}", "total_ns", (json_int_t)time->total, "asleep_ns",
+			 time->sleep_is_known ? json_integer((json_int_t)time->asleep) : NULL,
+			 "max_ns", (json_int_t)time->max);
+}
+
 static json_t *line_json(const struct coverage_file *file, const struct coverage_line *line,
 			 bool is_diff)
 {
@@ -52,6 +59,8 @@ static json_t *line_json(const struct coverage_file *file, const struct coverage
 				      json_string(line->samples[i]));
 	if (line->more_samples)
 		json_object_set_new(json, "more_values", json_true());
+	if (line->time.total)
+		json_object_set_new(json, "time", time_json(&line->time));
 	if (is_diff)
 		json_object_set_new(json, "base", hit_count_extend(json_object(), &line->base));
 	if (line->diff != DIFF_NONE)
@@ -110,6 +119,24 @@ static json_t *states_json(const uint64_t states[STATES])
 	return json;
 }
 
+static json_t *side_json(const struct divergence_side *side)
+{
+	return json_pack("{ss ss ss ss ss si}", "trace", side->trace, "call", side->call, "way",
+			 side->way, "values", side->values, "next_path", side->next_path,
+			 "next_line", side->next_line);
+}
+
+/* NULL if none was sought. */
+static json_t *divergence_json(const struct coverage_divergence *divergence)
+{
+	if (!divergence->path)
+		return divergence->sought ? json_null() : NULL;
+	return json_pack("{ss si ss sI so so}", "path", divergence->path, "line", divergence->line,
+			 "function", divergence->function, "column", (json_int_t)divergence->column,
+			 "here", side_json(&divergence->here), "base",
+			 side_json(&divergence->base));
+}
+
 static json_t *coverage_json(const struct coverage *coverage)
 {
 	json_t *notes = json_array(), *objects = json_array(), *files = json_array();
@@ -124,13 +151,14 @@ static json_t *coverage_json(const struct coverage *coverage)
 							 "build_id", object->build_id));
 	array_each (struct coverage_file, file, coverage->files)
 		json_array_append_new(files, file_json(file, coverage->base));
-	return json_pack("{si ss sI sb so ss* so s{so so so so} so}", "version", SAVED_VERSION,
+	return json_pack("{si ss sI sb so ss* so s{so so so so} so* so}", "version", SAVED_VERSION,
 			 "scope", coverage->scope, "lost_events",
 			 (json_int_t)MIN(coverage->lost, COVERAGE_MAX_COUNT), "incomplete",
 			 coverage->incomplete, "notes", notes, "base", coverage->base, "objects",
 			 objects, "totals", "lines", states_json(totals.lines), "functions",
 			 states_json(totals.functions), "branches", states_json(totals.branches),
-			 "conditions", states_json(totals.conditions), "files", files);
+			 "conditions", states_json(totals.conditions), "divergence",
+			 divergence_json(&coverage->divergence), "files", files);
 }
 
 static json_t *path_json(const struct coverage_path *path)

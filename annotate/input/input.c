@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "annotate/formats/json.h"
+#include "annotate/input/call_replay.h"
 #include "annotate/input/subprocess.h"
-#include "annotate/input/timeline.h"
 #include "annotate/input/trace_coverage.h"
 #include "lib/util/error.h"
 
@@ -17,13 +17,14 @@
 #define HEAD_SIZE 64
 #define MAX_SECTIONS 4096
 #define MAX_SECTION_ID 31
+#define NO_ORDER "a saved result has counts but no order\n  give the trace itself"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
 struct read_job {
 	const char *path;
 	const struct input_options *options;
-	const struct timeline_options *timeline;
+	trace_view *view;
 	FILE *stream;
 };
 
@@ -150,16 +151,27 @@ static struct coverage *saved_load(FILE *stream, GString *data, GError **error)
 	return json_read_coverage(data->str, data->len, error);
 }
 
+static struct coverage *trace_count(const char *path, const struct input_options *options,
+				    GError **error)
+{
+	g_autoptr(Replay) replay = call_replay_open(path, options, error);
+
+	return replay ? trace_coverage(replay, options->with_paths, error) : NULL;
+}
+
 static bool job_count(void *context, GString *result, GError **error)
 {
 	const struct read_job *job = context;
-	g_autoptr(Replay) replay = replay_open(job->path, job->options, error);
-	g_autoptr(Coverage) coverage =
-		replay ? trace_coverage(replay, job->options->with_paths, error) : NULL;
+	g_autoptr(Coverage) coverage = trace_count(job->path, job->options, error);
+	struct input_options again = *job->options;
 
-	if (coverage)
-		json_write_with_paths(result, coverage);
-	return coverage != NULL;
+	again.quiet = true;
+	if (!coverage ||
+	    (again.add_times && !again.add_times(job->path, &again, coverage, error)) ||
+	    (again.add_divergence && !again.add_divergence(job->path, &again, coverage, error)))
+		return false;
+	json_write_with_paths(result, coverage);
+	return true;
 }
 
 static struct coverage *trace_load(const char *path, const struct input_options *options,
@@ -186,7 +198,10 @@ struct coverage *input_read(const char *path, const struct input_options *option
 	g_autoptr(FILE) stream = input_open(path, head, error);
 	struct coverage *coverage = NULL;
 
-	if (stream && head_is_json(head))
+	if (stream && head_is_json(head) &&
+	    (options->add_times || options->add_divergence || call_filter_narrows(&options->calls)))
+		(void)fail(error, NO_ORDER);
+	else if (stream && head_is_json(head))
 		coverage = saved_load(stream, head, error);
 	else if (stream && head_check_trace(head, stream, error))
 		coverage = trace_load(path, options, error);
@@ -198,37 +213,41 @@ struct coverage *input_read(const char *path, const struct input_options *option
 static bool job_print(void *context, GString *result G_GNUC_UNUSED, GError **error)
 {
 	const struct read_job *job = context;
-	g_autoptr(Replay) replay = replay_open(job->path, job->options, error);
+	bool done = job->view(job->path, job->options, job->stream, error);
 
-	return replay && timeline_print(replay, job->timeline, job->stream, error);
+	/* A failed write leaves nothing to flush, so another is needed to learn why it failed. */
+	if (fflush(job->stream) == 0 && !ferror(job->stream))
+		return done;
+	g_clear_error(error);
+	return write(fileno(job->stream), "\n", 1) < 0 && errno == EPIPE
+		       ? true
+		       : fail(error, "cannot write the output: %s", g_strerror(errno));
 }
 
-static bool timeline_from_file(struct read_job *job, GError **error)
+bool input_check_trace(const char *path, GError **error)
 {
 	g_autoptr(GString) head = g_string_new(NULL);
-	g_autoptr(FILE) stream = input_open(job->path, head, error);
+	g_autoptr(FILE) stream = input_open(path, head, error);
 
 	if (stream && head_is_json(head))
-		return fail(error,
-			    "a saved result has counts but no order\n  give the trace itself");
-	if (!stream || !head_check_trace(head, stream, error))
-		return false;
-
-	g_autoptr(GBytes) result = subprocess_run(job_print, job, error);
-
-	return result != NULL;
+		return fail(error, NO_ORDER);
+	return stream && head_check_trace(head, stream, error);
 }
 
-bool input_print_timeline(const char *path, const struct input_options *options,
-			  const struct timeline_options *timeline, int fd, GError **error)
+bool input_print(const char *path, const struct input_options *options, trace_view *view, int fd,
+		 GError **error)
 {
 	/* A copy, since the child's standard output leads nowhere. */
 	g_autoptr(FILE) stream = fdopen(fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "w");
+	struct read_job job = { .path = path, .options = options, .view = view, .stream = stream };
 
 	if (!stream)
-		return fail(error, "cannot write the timeline: %s", g_strerror(errno));
-	if (timeline_from_file(&(struct read_job){ path, options, timeline, stream }, error))
-		return true;
-	g_prefix_error(error, "%s: ", path);
-	return false;
+		return fail(error, "cannot write the output: %s", g_strerror(errno));
+
+	g_autoptr(GBytes) result =
+		input_check_trace(path, error) ? subprocess_run(job_print, &job, error) : NULL;
+
+	if (!result)
+		g_prefix_error(error, "%s: ", path);
+	return result != NULL;
 }

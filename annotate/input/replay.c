@@ -18,7 +18,9 @@ struct replay {
 	GPtrArray *streams;
 	struct hit_stream *latest;
 	const struct replay_listener *listener;
-	bool repeated;		/* one group has hits in several buffers */
+	bool repeated;	     /* one group has hits in several buffers */
+	GByteArray *skipped; /* or NULL */
+	uint64_t serial;
 	GHashTable *groups_hit; /* the groups that have hits */
 };
 
@@ -60,6 +62,7 @@ void replay_free(struct replay *replay)
 	g_ptr_array_unref(replay->streams);
 	g_ptr_array_unref(replay->readers);
 	g_hash_table_unref(replay->groups_hit);
+	g_clear_pointer(&replay->skipped, g_byte_array_unref);
 	foreign_free(replay->foreign);
 	g_strfreev(replay->groups);
 	map_free(replay->given_map);
@@ -86,16 +89,40 @@ static struct hit_stream *replay_find_stream(struct replay *replay, const struct
 	return replay_add_stream(replay, reading->map, reading->tracker);
 }
 
+void replay_skip(struct replay *replay, GByteArray *skipped)
+{
+	replay->skipped = g_byte_array_ref(skipped);
+}
+
+uint64_t replay_serial(const struct replay *replay)
+{
+	return replay->serial;
+}
+
+static bool replay_skips_next(struct replay *replay)
+{
+	replay->serial++;
+	return replay->skipped && replay->serial < replay->skipped->len &&
+	       replay->skipped->data[replay->serial];
+}
+
 static bool replay_record(void *context, unsigned int buffer, struct tep_record *record,
 			  GError **error)
 {
 	struct replay *replay = context;
 	const struct replay_listener *listener = replay->listener;
 	struct reader *reader = replay->readers->pdata[buffer];
+
+	if (record->missed_events && listener->gap)
+		listener->gap(listener->context, record);
+	if (replay_skips_next(replay)) {
+		if (record->missed_events)
+			reader_lose(reader, record->ts);
+		return true;
+	}
+
 	const struct reading *reading = reader_read(reader, record, error);
 
-	if (record->missed_events)
-		listener->gap(listener->context, record->cpu, record->missed_events);
 	if (!reading && *error)
 		return false;
 	if (!reading && !reader_event(reader))

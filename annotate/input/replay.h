@@ -22,12 +22,18 @@ struct replay_listener {
 	/* Failing stops the replay. */
 	bool (*hit)(void *context, struct hit_stream *stream, const struct reading *reading,
 		    GError **error);
-	/* Events were lost on that CPU just before now; `count` is negative if it is unknown. */
-	void (*gap)(void *context, int cpu, long long count);
+	/* `next` follows a loss; its `missed_events` is negative if unknown. It may be NULL. */
+	void (*gap)(void *context, const struct tep_record *next);
 	void *context;
 	/* Gets the records that are no hits. It may be NULL. */
 	void (*other)(void *context, struct tep_event *event, struct tep_record *record);
 };
+
+/* Before the run: leaves out each record whose byte in `skipped`, by its serial, is not 0. */
+void replay_skip(struct replay *replay, GByteArray *skipped);
+
+/* The number of the latest record, from 1. It is the same each time that a trace is replayed. */
+uint64_t replay_serial(const struct replay *replay);
 
 bool replay_run(struct replay *replay, const struct replay_listener *listener, GError **error);
 

@@ -1,25 +1,26 @@
 #include "annotate/input/timeline.h"
 
-#include <errno.h>
-
+#include "annotate/input/call_replay.h"
 #include "annotate/input/foreign_trace.h"
+#include "lib/trace/line_json.h"
 #include "lib/util/error.h"
-#include "lib/util/log.h"
 
 struct timeline_printer {
 	struct replay *replay;
-	const struct timeline_options *options;
+	const struct view_options *options;
 	FILE *stream;
 	GString *rows, *separator;
 	struct line_style style;
-	bool reader_left;
-	int cpu; /* of the latest hit */
+	int cpu;	  /* of the latest hit */
+	GHashTable *held; /* by CPU: a struct held_line */
 };
 
-static bool printer_fail(struct timeline_printer *printer, GError **error)
+/* The caller of the view says why a write failed. */
+static bool printer_write(struct timeline_printer *printer, GError **error)
 {
-	printer->reader_left = errno == EPIPE;
-	return fail(error, "cannot write the timeline: %s", g_strerror(errno));
+	fwrite(printer->rows->str, 1, printer->rows->len, printer->stream);
+	g_string_truncate(printer->rows, 0);
+	return !ferror(printer->stream) || fail(error, "cannot write the timeline");
 }
 
 /* The separator is a newline and the start of a row. */
@@ -43,7 +44,7 @@ static bool printer_hit(void *context, struct hit_stream *hits, const struct rea
 			GError **error)
 {
 	struct timeline_printer *printer = context;
-	const struct timeline_options *options = printer->options;
+	const struct view_options *options = printer->options;
 	GString *rows = printer->rows;
 
 	printer->cpu = reading->hit.cpu;
@@ -66,15 +67,14 @@ static bool printer_hit(void *context, struct hit_stream *hits, const struct rea
 		printer_end_row(printer, start, is_used);
 	}
 
-	bool written = fwrite(rows->str, 1, rows->len, printer->stream) == rows->len;
-
-	g_string_truncate(rows, 0);
-	return written || printer_fail(printer, error);
+	return printer_write(printer, error);
 }
 
-static void printer_gap(void *context, int cpu, long long count)
+static void printer_gap(void *context, const struct tep_record *next)
 {
 	struct timeline_printer *printer = context;
+	long long count = next->missed_events;
+	int cpu = next->cpu;
 
 	if (count > 0)
 		fprintf(printer->stream, "CPU %d: %lld events were lost here\n", cpu, count);
@@ -98,47 +98,128 @@ static void printer_other(void *context, struct tep_event *event, struct tep_rec
 	g_string_truncate(printer->rows, 0);
 }
 
-static void printer_warn(struct timeline_printer *printer)
+/* The last line of a hit, whose object must have the kernel's stack that comes in a later record.
+ */
+struct held_line {
+	struct saved_reading *saved;
+	const struct map_statement *statement;
+};
+
+static void held_line_free(void *data)
 {
-	const GPtrArray *streams = replay_streams(printer->replay);
-	g_autoptr(Coverage) coverage = coverage_new();
+	struct held_line *held = data;
 
-	for (guint i = 0; i < streams->len; i++)
-		flow_free(path_tracker_finish(((struct hit_stream *)streams->pdata[i])->tracker));
-	replay_describe(printer->replay, coverage);
-
-	g_auto(GStrv) warnings = coverage_warnings(coverage);
-
-	if (coverage->lost)
-		fprintf(printer->stream, "warning: %s\n", warnings[0]);
-	fflush(printer->stream);
-	for (char **warning = warnings; *warning; warning++)
-		log_notice("%s", *warning);
+	saved_reading_unref(held->saved);
+	g_free(held);
 }
 
-bool timeline_print(struct replay *replay, const struct timeline_options *options, FILE *stream,
+static void json_release_line(struct timeline_printer *printer, int cpu, const struct stack *rest)
+{
+	struct held_line *held = g_hash_table_lookup(printer->held, GINT_TO_POINTER(cpu));
+
+	if (!held)
+		return;
+
+	struct stack *stack = &held->saved->stack;
+	const struct reading *reading = &held->saved->reading;
+
+	if (rest) {
+		g_array_append_vals(stack->callers, rest->callers->data, rest->callers->len);
+		stack->cut = rest->cut;
+	}
+	line_json_append(printer->rows, reading, replay_comm(printer->replay, reading->hit.pid),
+			 held->statement, stack, &printer->style);
+	g_hash_table_remove(printer->held, GINT_TO_POINTER(cpu));
+}
+
+static bool json_hit(void *context, struct hit_stream *hits, const struct reading *reading,
+		     GError **error)
+{
+	struct timeline_printer *printer = context;
+	const GPtrArray *lines =
+		line_format_select(&printer->style, reading, printer->options->depth);
+	const struct stack *stack = stacks_of_hit(printer->style.stacks, reading, lines);
+	const struct map_site *site = map_site(reading->map, reading->hit.site);
+	bool waits = stack && map_site_object(reading->map, site)->kind != OBJECT_USER;
+
+	json_release_line(printer, reading->hit.cpu, NULL);
+	for (guint i = 0; i < lines->len; i++) {
+		bool is_last = i == lines->len - 1;
+
+		if (is_last && waits)
+			g_hash_table_insert(
+				printer->held, GINT_TO_POINTER(reading->hit.cpu),
+				g_memdup2(&(struct held_line){ .saved = saved_reading_new(reading,
+											  stack),
+							       .statement = lines->pdata[i] },
+					  sizeof(struct held_line)));
+		else
+			line_json_append(printer->rows, reading,
+					 replay_comm(printer->replay, reading->hit.pid),
+					 lines->pdata[i], is_last ? stack : NULL, &printer->style);
+	}
+	if (hits->foreign && lines->len) {
+		g_autoptr(GString) values = g_string_new(NULL);
+
+		foreign_append_values(values, reading);
+		if (values->len)
+			line_json_add_string(printer->rows, "fields", values->str + 1);
+	}
+	return printer_write(printer, error);
+}
+
+static void json_gap(void *context, const struct tep_record *next)
+{
+	struct timeline_printer *printer = context;
+
+	line_json_append_loss(printer->rows, next);
+	printer_write(printer, NULL);
+}
+
+static void json_other(void *context, struct tep_event *event, struct tep_record *record)
+{
+	struct timeline_printer *printer = context;
+	const struct stack *stack = stacks_of_record(printer->style.stacks, event, record, false);
+
+	if (stack)
+		json_release_line(printer, record->cpu, stack);
+}
+
+static void json_release_all(struct timeline_printer *printer)
+{
+	g_autoptr(GList) cpus = g_hash_table_get_keys(printer->held);
+
+	for (const GList *cpu = cpus; cpu; cpu = cpu->next)
+		json_release_line(printer, GPOINTER_TO_INT(cpu->data), NULL);
+	printer_write(printer, NULL);
+}
+
+bool timeline_print(const char *path, const struct input_options *input, FILE *stream,
 		    GError **error)
 {
+	g_autoptr(Replay) replay = call_replay_open(path, input, error);
 	g_autoptr(GString) rows = g_string_new(NULL);
 	g_autoptr(GString) separator = g_string_new(NULL);
 	g_autoptr(Stacks) stacks = stacks_new(NULL, NULL);
-	struct timeline_printer printer = { replay,    options,	       stream, rows,
-					    separator, options->style, false,  0 };
+	g_autoptr(GHashTable) held = g_hash_table_new_full(NULL, NULL, NULL, held_line_free);
+	struct timeline_printer printer = { .replay = replay,
+					    .options = &input->view,
+					    .stream = stream,
+					    .rows = rows,
+					    .separator = separator,
+					    .style = input->view.style,
+					    .held = held };
+	bool is_json = input->view.format == VIEW_JSON;
+	const struct replay_listener listener = { .hit = is_json ? json_hit : printer_hit,
+						  .gap = is_json ? json_gap : printer_gap,
+						  .other = is_json ? json_other : printer_other,
+						  .context = &printer };
 
 	printer.style.stacks = stacks;
-
-	bool done = replay_run(
-		replay,
-		&(struct replay_listener){ printer_hit, printer_gap, &printer, printer_other },
-		error);
-
-	if (done && fflush(stream) != 0)
-		done = printer_fail(&printer, error);
-	if (done)
-		printer_warn(&printer);
-	else
-		fflush(stream);
-	if (printer.reader_left)
-		g_clear_error(error);
-	return done || printer.reader_left;
+	printer.style.implicit = call_filter_narrows(&input->calls);
+	if (!replay || !replay_run(replay, &listener, error))
+		return false;
+	json_release_all(&printer);
+	replay_log_warnings(replay, is_json ? NULL : stream);
+	return true;
 }

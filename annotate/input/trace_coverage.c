@@ -189,7 +189,7 @@ static bool collector_hit(void *context, struct hit_stream *stream, const struct
 }
 
 /* Any task may have run on that CPU. */
-static void collector_gap(void *context, int cpu G_GNUC_UNUSED, long long count G_GNUC_UNUSED)
+static void collector_gap(void *context, const struct tep_record *next G_GNUC_UNUSED)
 {
 	struct coverage_collector *collector = context;
 

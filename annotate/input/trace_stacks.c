@@ -22,11 +22,6 @@ static bool resolve_hit(void *stacks, struct hit_stream *track G_GNUC_UNUSED,
 	return true;
 }
 
-static void resolve_gap(void *stacks G_GNUC_UNUSED, int cpu G_GNUC_UNUSED,
-			long long count G_GNUC_UNUSED)
-{
-}
-
 static void resolve_other(void *stacks, struct tep_event *event, struct tep_record *record)
 {
 	subprocess_pause();
@@ -40,8 +35,9 @@ static bool frames_gather(void *context, GString *result, GError **error)
 	g_autoptr(Replay) replay = replay_open(job->path, &options, error);
 
 	if (!replay || !replay_run(replay,
-				   &(struct replay_listener){ resolve_hit, resolve_gap, job->stacks,
-							      resolve_other },
+				   &(struct replay_listener){ .hit = resolve_hit,
+							      .other = resolve_other,
+							      .context = job->stacks },
 				   error))
 		return false;
 

@@ -93,3 +93,22 @@ bool map_site_counts_calls(const struct map_site *site)
 	       (site->flags & (SITE_EXITS | SITE_TAIL_CALL) &&
 		!(site->flags & (SITE_CONDITIONAL | SITE_IN_CALLEE)));
 }
+
+const struct map_condition *map_edge_condition(const struct map *map, uint32_t edge)
+{
+	const struct map_edge *taken = map_edge(map, edge);
+	const struct map_place *exit = &map_block(map, taken->from)->exit;
+	const struct map_condition *found = NULL;
+
+	/* One branch may settle several conditions. The one that the branch is from is the best. */
+	map_each (condition, map) {
+		if (condition->block != taken->to ||
+		    condition->flags & (STATEMENT_DOUBTFUL | STATEMENT_IMPLIED) ||
+		    (condition->edge != edge && condition->edge != MAP_NONE))
+			continue;
+		if (!found ||
+		    (found->place.line != exit->line && condition->place.line == exit->line))
+			found = condition;
+	}
+	return found;
+}

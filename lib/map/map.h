@@ -91,6 +91,8 @@ struct map_scope {
 enum routine_flag {
 	/* Start-up code that the kernel has freed. It has no sites and can no longer run. */
 	ROUTINE_FREED = 1 << 0,
+	/* It is here only for --follow. Its hits count only under a function that a SPEC names. */
+	ROUTINE_FOLLOWED = 1 << 1,
 };
 
 /* A function as the machine has it, cold parts included, with its whole flow graph. */
@@ -209,7 +211,8 @@ enum site_flag {
 	/*
 	 * A SITE_RETURN that is a plain probe, and not the kernel's return probe on the entry. Its
 	 * block is the function's first, wherever its address is. Those of programs are such, but
-	 * for those of release 0.1.0. The flags below say what is there: see tail_calls.h.
+	 * for those of release 0.1.0, and so are most implicit ones. The flags below say what is
+	 * there: see tail_calls.h.
 	 */
 	SITE_AT_INSTRUCTION = 1 << 1,
 	SITE_EXITS = 1 << 2, /* a return, or a tail call whose callee has no sites */
@@ -220,6 +223,9 @@ enum site_flag {
 	SITE_AFTER_CALL = 1 << 7,  /* a caller goes on here */
 	/* It is treated as a tail call, but comes just before a return that cannot be probed. */
 	SITE_BEFORE_RETURN = 1 << 8,
+	/* No SPEC asked for it. It gives calls their arguments or result, and is no line of a path.
+	 */
+	SITE_IMPLICIT = 1 << 9,
 };
 
 /* A probe. Its index is the `site` field of its event. */
@@ -262,9 +268,10 @@ struct map_field {
 /* Something that is shown beside a line. */
 struct map_value {
 	const char *name;
-	const char *formula; /* see formula.h; that of a string or array is its one field */
-	const char *absence; /* why it has none, such as "optimised out", or "" */
-	uint32_t type;	     /* MAP_NONE for a part of a stack */
+	const char *expression; /* as the SPEC has it; "" for a part of one, and in old maps */
+	const char *formula;	/* see formula.h; that of a string or array is its one field */
+	const char *absence;	/* why it has none, such as "optimised out", or "" */
+	uint32_t type;		/* MAP_NONE for a part of a stack */
 };
 
 enum type_format {
@@ -390,6 +397,10 @@ bool map_site_can_end_call(const struct map_site *site);
 
 /* Whether each hit of this SITE_RETURN is a call leaving the function's own code. */
 bool map_site_counts_calls(const struct map_site *site);
+
+/* The outcome of a source condition that certainly comes with the edge, or NULL. It searches all.
+ */
+const struct map_condition *map_edge_condition(const struct map *map, uint32_t edge);
 
 /* Whether the block has a site that the kernel has not refused. */
 bool map_block_is_probed(const struct map *map, const struct map_block *block);

@@ -163,8 +163,7 @@ static bool site_is_sound(const struct map *map, uint32_t index)
 
 	if (site->kind == SITE_BLOCK ? block->site != index : site->statements.count == 0)
 		return false;
-	if (site->flags & SITE_AT_INSTRUCTION &&
-	    (site->kind != SITE_RETURN || map_site_object(map, site)->kind != OBJECT_USER))
+	if (site->flags & SITE_AT_INSTRUCTION && site->kind != SITE_RETURN)
 		return false;
 	return (site->flags & SITE_AT_INSTRUCTION ||
 		site->address - block->address < block->size) &&

@@ -51,38 +51,37 @@ static const char *place_function(const struct map *map, const struct map_place 
 	return map_routine(map, map_block(map, block)->routine)->symbol;
 }
 
-/* `address` stands in for a line where there is none. */
+/*
+ * `address` stands in for a line where there is none. Only a line that ran has a column, so that
+ * a search for "PATH:LINE:" finds its runs and nothing else.
+ */
 static void append_heading(GString *out, const struct line_style *style, const struct map *map,
-			   const struct map_statement *statement, uint64_t address)
+			   const struct map_place *place, uint32_t block, uint64_t address,
+			   bool with_column)
 {
-	const struct map_routine *routine =
-		map_routine(map, map_block(map, statement->block)->routine);
+	const struct map_routine *routine = map_routine(map, map_block(map, block)->routine);
 
 	append_colour(out, style, COLOUR_PLACE);
-	if (statement->place.file == MAP_NONE) {
+	if (place->file == MAP_NONE) {
 		text_append_printable(out, map_object(map, routine->object)->name);
 		g_string_append_printf(out, ":0x%" PRIx64, address);
 	} else {
-		append_line(out, map, &statement->place);
-		append_number(out, statement->place.column);
+		append_line(out, map, place);
+		if (with_column)
+			append_number(out, place->column);
 	}
 	g_string_append_c(out, ' ');
 	append_colour(out, style, COLOUR_FUNCTION);
-	text_append_printable(out, place_function(map, &statement->place, statement->block));
+	text_append_printable(out, place_function(map, place, block));
 	append_colour(out, style, COLOUR_END);
 }
 
-static void append_source(GString *out, const struct line_style *style, const struct map *map,
-			  const struct map_place *place)
+static void append_inlining(GString *out, const struct line_style *style, const struct map *map,
+			    const struct map_place *place)
 {
-	const char *text = style->no_source ? NULL : map_line_text(map, place->file, place->line);
 	const struct map_place *call =
 		place->scope == MAP_NONE ? NULL : &map_scope(map, place->scope)->call;
 
-	if (text) {
-		g_string_append(out, ": ");
-		text_append_printable(out, text + strspn(text, " \t\f"));
-	}
 	if (!call || call->scope == MAP_NONE)
 		return;
 	append_colour(out, style, COLOUR_ASIDE);
@@ -96,36 +95,160 @@ static void append_source(GString *out, const struct line_style *style, const st
 	append_colour(out, style, COLOUR_END);
 }
 
+static void append_source(GString *out, const struct line_style *style, const struct map *map,
+			  const struct map_place *place)
+{
+	const char *text = style->no_source ? NULL : map_line_text(map, place->file, place->line);
+
+	if (text) {
+		g_string_append(out, ": ");
+		text_append_printable(out, text + strspn(text, " \t\f"));
+	}
+	append_inlining(out, style, map, place);
+}
+
 void line_format_place(GString *out, const struct line_style *style, const struct map *map,
 		       const struct map_statement *statement)
 {
-	append_heading(out, style, map, statement, map_block(map, statement->block)->address);
+	append_heading(out, style, map, &statement->place, statement->block,
+		       map_block(map, statement->block)->address, true);
 	append_source(out, style, map, &statement->place);
+}
+
+static void append_value(GString *out, const struct reading *reading,
+			 const struct map_statement *statement, const struct map_value *value)
+{
+	text_append_printable(out, value->name);
+	g_string_append_c(out, '=');
+	value_append_text(out, reading, statement, value);
+}
+
+void line_format_other_values(GString *out, const struct line_style *style,
+			      const struct reading *reading, const struct map_statement *statement,
+			      const struct map_value *shown)
+{
+	if (statement->values.count <= (shown != NULL))
+		return;
+	append_colour(out, style, COLOUR_VALUE);
+	span_each (i, statement->values)
+		if (map_value(reading->map, i) != shown)
+			append_value(g_string_append_c(out, ' '), reading, statement,
+				     map_value(reading->map, i));
+	append_colour(out, style, COLOUR_END);
 }
 
 void line_format_values(GString *out, const struct line_style *style, const struct reading *reading,
 			const struct map_statement *statement)
 {
-	if (!statement->values.count)
-		return;
-	append_colour(out, style, COLOUR_VALUE);
-	span_each (i, statement->values) {
-		const struct map_value *value = map_value(reading->map, i);
+	line_format_other_values(out, style, reading, statement, NULL);
+}
 
-		g_string_append_c(out, ' ');
-		text_append_printable(out, value->name);
-		g_string_append_c(out, '=');
-		value_append_text(out, reading, statement, value);
+void line_format_arguments(GString *out, const struct line_style *style,
+			   const struct reading *reading, const struct map_statement *statement)
+{
+	g_string_append_c(out, '(');
+	span_each (i, statement->values) {
+		g_string_append(out, i > statement->values.first ? ", " : "");
+		append_colour(out, style, COLOUR_VALUE);
+		append_value(out, reading, statement, map_value(reading->map, i));
+		append_colour(out, style, COLOUR_END);
 	}
-	append_colour(out, style, COLOUR_END);
+	g_string_append_c(out, ')');
+}
+
+bool statement_is_heading(const struct map *map, const struct map_statement *statement)
+{
+	const struct map_place *place = &statement->place;
+
+	if (!(statement->flags & STATEMENT_ENTERS) || place->file == MAP_NONE)
+		return false;
+
+	const char *text = map_line_text(map, place->file, place->line);
+
+	if (!text || strchr(text, ';'))
+		return false;
+	return place->line == map_scope_function(map, place->scope)->first_line ||
+	       g_str_equal(text + strspn(text, " \t"), "{");
+}
+
+/* What a return shows as the result: a value of $retval that has no name of its own. */
+static const struct map_value *unnamed_result(const struct map *map, const struct map_site *site,
+					      const struct map_statement *statement)
+{
+	span_each (i, statement->values) {
+		const struct map_value *value = map_value(map, i);
+
+		if (g_str_has_prefix(value->name, "arg") && g_ascii_isdigit(value->name[3]) &&
+		    (strstr(value->expression, VALUE_RESULT_NAME) ||
+		     value_is_result(map, site, value)))
+			return value;
+	}
+	return NULL;
+}
+
+static void append_return(GString *out, const struct line_style *style,
+			  const struct reading *reading, const struct map_statement *statement)
+{
+	const struct map_site *site = map_site(reading->map, reading->hit.site);
+	const struct map_value *result = unnamed_result(reading->map, site, statement);
+
+	g_string_append(out, map_site_is_tail_call(site) ? ": ended in a tail call" : ": returned");
+	if (result && !map_site_is_tail_call(site)) {
+		append_colour(g_string_append_c(out, ' '), style, COLOUR_VALUE);
+		value_append_text(out, reading, statement, result);
+		append_colour(out, style, COLOUR_END);
+	}
+	line_format_other_values(out, style, reading, statement, result);
+}
+
+/* Without text, an entry is its function and its values already. */
+static bool shows_as_call(const struct line_style *style, const struct map *map,
+			  const struct map_site *site, const struct map_statement *statement)
+{
+	const struct map_place *place = &statement->place;
+
+	if (!(statement->flags & STATEMENT_ENTERS) || style->no_source ||
+	    !map_line_text(map, place->file, place->line))
+		return false;
+
+	bool is_prototype = place->line == map_scope_function(map, place->scope)->first_line;
+
+	return (site->kind == SITE_POINT && is_prototype) ||
+	       (statement_is_heading(map, statement) && (statement->values.count || is_prototype));
+}
+
+void line_format_statement(GString *out, const struct line_style *style,
+			   const struct reading *reading, const struct map_statement *statement)
+{
+	const struct map *map = reading->map;
+	const struct map_site *site = map_site(map, reading->hit.site);
+
+	append_heading(out, style, map, &statement->place, statement->block, site->address,
+		       !(site->flags & SITE_IMPLICIT));
+	if (site->kind == SITE_RETURN) {
+		append_return(out, style, reading, statement);
+	} else if (shows_as_call(style, map, site, statement)) {
+		text_append_printable(g_string_append(out, ": "),
+				      map_scope_function(map, statement->place.scope)->name);
+		line_format_arguments(out, style, reading, statement);
+		append_inlining(out, style, map, &statement->place);
+	} else {
+		append_source(out, style, map, &statement->place);
+		line_format_values(out, style, reading, statement);
+	}
+}
+
+const GPtrArray *line_format_select(const struct line_style *style, const struct reading *reading,
+				    int depth)
+{
+	return (style->implicit ? path_tracker_all_lines : path_tracker_lines)(reading->tracker,
+									       depth);
 }
 
 unsigned int line_format(GString *out, const struct line_style *style,
 			 const struct reading *reading, int depth, const char *separator)
 {
-	const struct map *map = reading->map;
-	const struct map_site *site = map_site(map, reading->hit.site);
-	const GPtrArray *lines = path_tracker_lines(reading->tracker, depth);
+	const GPtrArray *lines = line_format_select(style, reading, depth);
 	size_t start = out->len;
 
 	for (guint i = 0; i < lines->len; i++) {
@@ -137,13 +260,7 @@ unsigned int line_format(GString *out, const struct line_style *style,
 			g_string_append_printf(out, "(and %u more lines)", lines->len - i);
 			break;
 		}
-		append_heading(out, style, map, statement, site->address);
-		if (site->kind == SITE_RETURN)
-			g_string_append(out, map_site_is_tail_call(site) ? ": ended in a tail call"
-									 : ": returned");
-		else
-			append_source(out, style, map, &statement->place);
-		line_format_values(out, style, reading, statement);
+		line_format_statement(out, style, reading, statement);
 	}
 	if (style->stacks)
 		stack_format(out, stacks_of_hit(style->stacks, reading, lines));
@@ -205,6 +322,77 @@ bool line_format_branch(GString *out, const struct map *map, const struct step *
 	append_line(out, map, &target);
 	g_string_append(out, edge->kind == EDGE_JUMP ? " taken" : " not taken");
 	return true;
+}
+
+/* The last outcome of a condition among the hit's steps, or NULL. */
+static const struct map_condition *path_condition(const struct reading *reading, GHashTable *cache)
+{
+	const struct map *map = reading->map;
+
+	for (uint32_t i = reading->stride->count; i-- > 0;) {
+		uint32_t edge = reading->stride->steps[i].edge;
+		void *condition;
+
+		if (edge == MAP_NONE || map_block(map, map_edge(map, edge)->from)->edges.count < 2)
+			continue;
+		if (!g_hash_table_lookup_extended(cache, map_edge(map, edge), NULL, &condition)) {
+			condition = (void *)map_edge_condition(map, edge);
+			g_hash_table_insert(cache, map_edge(map, edge), condition);
+		}
+		if (condition)
+			return condition;
+	}
+	return NULL;
+}
+
+static void append_activity(GString *out, const struct map *map, const struct map_site *site,
+			    const struct path_extension *path)
+{
+	const struct map_block *block = map_block(map, site->block);
+	uint32_t edge = path->count ? path->steps->edge : MAP_NONE;
+	const struct map_block *from =
+		edge == MAP_NONE ? NULL : map_block(map, map_edge(map, edge)->from);
+	bool calls = block->end == END_CALLS || block->end == END_TAIL_CALLS;
+
+	if (site->kind != SITE_BLOCK) {
+		g_string_append(out, site->kind == SITE_RETURN
+					     ? "(a probe that watches for its return)"
+					     : "(goes on)");
+	} else if (calls && *block->callee) {
+		text_append_printable(g_string_append(out, "(goes on, and calls "), block->callee);
+		g_string_append_c(out, ')');
+	} else if (from && from->end == END_CALLS && *from->callee) {
+		text_append_printable(g_string_append(out, "(goes on after "), from->callee);
+		g_string_append_c(out, ')');
+	} else {
+		g_string_append(out, block->end == END_RETURNS ? "(returns)" : "(goes on)");
+	}
+}
+
+void line_format_continuation(GString *out, const struct line_style *style,
+			      const struct reading *reading, GHashTable *conditions)
+{
+	const struct map *map = reading->map;
+	const struct map_site *site = map_site(map, reading->hit.site);
+	const struct map_block *block = map_block(map, site->block);
+	const struct map_condition *condition = path_condition(reading, conditions);
+	struct map_place place = condition ? condition->place : path_tracker_line(reading->tracker);
+
+	if (reading->stride->outside) {
+		g_string_append(out, "(not under a named function)");
+		return;
+	}
+	if (place.file == MAP_NONE || !place.line)
+		place = place_lift(map, block->exit);
+	append_heading(out, style, map, &place, site->block, site->address, false);
+	g_string_append(out, ": ");
+	append_colour(out, style, COLOUR_ASIDE);
+	if (condition)
+		g_string_append_printf(out, "(the condition at column %u was %s)", place.column,
+				       condition->value ? "true" : "false");
+	else
+		append_activity(out, map, site, reading->stride);
+	append_colour(out, style, COLOUR_END);
 }
 
 bool line_parse_depth(const char *text, int *depth, GError **error)

@@ -1,5 +1,7 @@
 #include "lib/trace/path_tracker.h"
 
+#include <string.h>
+
 #include "lib/trace/unprobed_paths.h"
 
 /* Past these, frames are forgotten or not found, which shows as doubt. */
@@ -7,9 +9,13 @@
 #define MAX_UNWOUND 1024
 
 #define RECENT_TASKS 64
+/* Past this many, tasks are forgotten: first those that are in no traced function, then all. */
+#define MAX_TASKS 65536
 
 struct frame {
-	uint32_t block; /* where it was last known to be */
+	uint64_t id;
+	const struct map_statement *line; /* the latest that it showed, or NULL */
+	uint32_t block;			  /* where it was last known to be */
 	uint32_t depth;
 	uint8_t context;
 	bool vague;
@@ -28,6 +34,8 @@ struct task {
 	struct frame *frames;
 	uint32_t count, room;
 	struct map_place shown; /* its latest line */
+	uint32_t block;		/* the latest that was not outside, or MAP_NONE */
+	bool outside;		/* its latest block was */
 };
 
 struct path_tracker {
@@ -38,13 +46,14 @@ struct path_tracker {
 	uint8_t *doubts;     /* of each block */
 	uint64_t *site_hits; /* of points and returns */
 	uint64_t era;	     /* each loss begins a new one */
-	uint64_t lost_until, breaks;
+	uint64_t lost_until, breaks, frames_made;
 	bool partial;
 
 	/* The latest hit. */
 	const struct map_site *site;
 	uint32_t repeats; /* how many times a point or a return is shown */
 	struct task *task;
+	struct frame *frame; /* NULL unless it is on a block. It may have ended */
 	struct path_extension stride;
 	GPtrArray *lines;
 };
@@ -98,16 +107,36 @@ bool path_tracker_is_partial(const struct path_tracker *tracker)
 	return tracker->partial;
 }
 
+static gboolean task_is_idle(void *key G_GNUC_UNUSED, void *value, void *tracker)
+{
+	const struct task *task = value;
+
+	return !task->count || task->era != ((struct path_tracker *)tracker)->era;
+}
+
+/* A stream may run for months, among tasks that come and go. */
+static void tracker_forget_tasks(struct path_tracker *tracker)
+{
+	memset(tracker->recent, 0, sizeof(tracker->recent));
+	g_hash_table_foreach_remove(tracker->tasks, task_is_idle, tracker);
+	if (g_hash_table_size(tracker->tasks) < MAX_TASKS / 2)
+		return;
+	g_hash_table_remove_all(tracker->tasks);
+	tracker->era++;
+}
+
 static struct task *tracker_task(struct path_tracker *tracker, const struct hit *hit)
 {
-	/* Every CPU has an idle task, and all of them are number 0. */
-	gint64 key = hit->pid ? (gint64)(uint32_t)hit->pid : -1 - (gint64)(uint32_t)hit->cpu;
+	gint64 key = hit_task_key(hit);
 	struct task **slot = &tracker->recent[(uint64_t)key % RECENT_TASKS];
 
 	if (!*slot || (*slot)->key != key)
 		*slot = g_hash_table_lookup(tracker->tasks, &key);
 	if (!*slot) {
+		if (g_hash_table_size(tracker->tasks) >= MAX_TASKS)
+			tracker_forget_tasks(tracker);
 		*slot = g_new0(struct task, 1);
+		(*slot)->block = MAP_NONE;
 		(*slot)->key = key;
 		g_hash_table_insert(tracker->tasks, &(*slot)->key, *slot);
 	}
@@ -118,6 +147,7 @@ static struct task *tracker_task(struct path_tracker *tracker, const struct hit 
 		task->era = tracker->era;
 		task->count = 0;
 		task->seen = false;
+		task->block = MAP_NONE;
 		task->shown.line = 0;
 	}
 	return task;
@@ -234,7 +264,9 @@ static void task_push(struct path_tracker *tracker, struct task *task, const str
 
 	struct frame *frame = &task->frames[task->count];
 
-	*frame = (struct frame){ .context = hit->context, .vague = hit->vague };
+	*frame = (struct frame){ .id = ++tracker->frames_made,
+				 .context = hit->context,
+				 .vague = hit->vague };
 	if (task->count++)
 		frame->depth = frame[-1].depth + !frame[-1].loose;
 }
@@ -259,9 +291,16 @@ static void task_resume(struct path_tracker *tracker, struct task *task, uint32_
 		if (!frame->loose)
 			return;
 	}
+
+	const struct frame old = *frame;
+
 	if (!frame->many)
 		*frame = task->frames[--task->count];
 	task_push(tracker, task, hit);
+	if (old.many)
+		return;
+	task->frames[task->count - 1].id = old.id;
+	task->frames[task->count - 1].line = old.line;
 }
 
 /* Several frames may have made the hit. It gets a new one, and any of them may be gone. */
@@ -403,6 +442,48 @@ static struct unprobed_path *task_step(struct path_tracker *tracker, struct task
 	return task_arrive(tracker, task, hit);
 }
 
+/* Whether the task's latest block may have ended in a tail call of the hit's routine. */
+static bool task_tail_calls(const struct path_tracker *tracker, const struct task *task)
+{
+	if (task->block == MAP_NONE)
+		return false;
+
+	const struct map_block *block = map_block(tracker->map, task->block);
+
+	if (task->outside || (block->end != END_TAIL_CALLS && !(block->flags & BLOCK_OPEN_OUT)))
+		return false;
+	return !*block->callee ||
+	       g_str_equal(block->callee, block_routine(tracker, tracker->site->block)->symbol);
+}
+
+/* A followed routine is inside if it has a frame already, or if a frame is calling it. */
+static bool hit_is_outside(struct path_tracker *tracker, const struct task *task,
+			   const struct hit *hit)
+{
+	uint32_t block = tracker->site->block;
+
+	if (!(block_routine(tracker, block)->flags & ROUTINE_FOLLOWED))
+		return false;
+	if (tracker->site->kind != SITE_BLOCK)
+		return task->outside || task->block == MAP_NONE;
+
+	uint32_t firm = task_loose_start(task);
+
+	if (block_has(tracker, block, TRAIT_ENTERABLE) &&
+	    (task_tail_calls(tracker, task) ||
+	     (firm && task->frames[firm - 1].context == hit->context &&
+	      block_has(tracker, task->frames[firm - 1].block, TRAIT_CALLS))))
+		return false;
+	for (uint32_t i = task->count; !task->outside && i-- > 0 && task->count - i <= MAX_UNWOUND;)
+		if (frame_fits(tracker, &task->frames[i], hit) &&
+		    !block_has(tracker, block, TRAIT_ENTERABLE))
+			return false;
+	for (uint32_t i = task->count; i-- > 0 && task->count - i <= MAX_UNWOUND;)
+		if (frame_route(tracker, &task->frames[i], hit))
+			return false;
+	return true;
+}
+
 const struct path_extension *path_tracker_hit(struct path_tracker *tracker, const struct hit *hit)
 {
 	if (tracker->era && hit->time <= tracker->lost_until)
@@ -411,12 +492,20 @@ const struct path_extension *path_tracker_hit(struct path_tracker *tracker, cons
 	struct task *task = tracker_task(tracker, hit);
 
 	tracker->task = task;
+	tracker->frame = NULL;
 	tracker->site = map_site(tracker->map, hit->site);
+	if (hit_is_outside(tracker, task, hit)) {
+		task->outside |= tracker->site->kind == SITE_BLOCK;
+		tracker->repeats = 0;
+		tracker->stride = (struct path_extension){ .era = tracker->era, .outside = true };
+		return &tracker->stride;
+	}
 	if (tracker->site->kind != SITE_BLOCK) {
 		tracker->site_hits[hit->site]++;
 		tracker->repeats = tracker->site->flags & SITE_AT_INSTRUCTION ? hit->returns : 1;
 		tracker->stride = (struct path_extension){
-			.depth = task->count ? task->frames[task->count - 1].depth : 0
+			.depth = task->count ? task->frames[task->count - 1].depth : 0,
+			.era = tracker->era
 		};
 		return &tracker->stride;
 	}
@@ -424,15 +513,24 @@ const struct path_extension *path_tracker_hit(struct path_tracker *tracker, cons
 	struct unprobed_path *path = task_step(tracker, task, hit);
 	struct frame *frame = &task->frames[task->count - 1];
 
+	tracker->frame = frame;
 	path->uses++;
 	task->seen = true;
-	frame->block = path->last;
+	task->outside = false;
+	frame->block = task->block = path->last;
 	frame->loose = block_has(tracker, path->last, TRAIT_LEAVES);
 	if (frame->vague && !hit->vague) {
 		frame->context = hit->context;
 		frame->vague = false;
 	}
-	tracker->stride = (struct path_extension){ path->steps, path->count, frame->depth };
+	tracker->stride =
+		(struct path_extension){ .steps = path->steps,
+					 .count = path->count,
+					 .depth = frame->depth,
+					 .frame = frame->id,
+					 .era = tracker->era,
+					 .may_call = block_has(tracker, path->last, TRAIT_CALLS),
+					 .may_leave = frame->loose };
 	if (frame->loose && !block_has(tracker, path->last, TRAIT_HEARD))
 		task_unwind(tracker, task, task->count - 1);
 	return &tracker->stride;
@@ -461,10 +559,12 @@ static void tracker_show(struct path_tracker *tracker, struct map_statement *sta
 	    !statement_is_within(tracker->map, statement, depth))
 		return;
 	*shown = statement->place;
+	if (tracker->frame)
+		tracker->frame->line = statement;
 	g_ptr_array_add(tracker->lines, statement);
 }
 
-const GPtrArray *path_tracker_lines(struct path_tracker *tracker, int depth)
+const GPtrArray *path_tracker_all_lines(struct path_tracker *tracker, int depth)
 {
 	const struct map *map = tracker->map;
 
@@ -490,6 +590,19 @@ const GPtrArray *path_tracker_lines(struct path_tracker *tracker, int depth)
 		}
 	}
 	return tracker->lines;
+}
+
+const GPtrArray *path_tracker_lines(struct path_tracker *tracker, int depth)
+{
+	if (tracker->site->flags & SITE_IMPLICIT)
+		tracker->repeats = 0;
+	return path_tracker_all_lines(tracker, depth);
+}
+
+struct map_place path_tracker_line(const struct path_tracker *tracker)
+{
+	return tracker->frame && tracker->frame->line ? tracker->frame->line->place
+						      : (struct map_place){ .file = MAP_NONE };
 }
 
 static void task_finish(struct path_tracker *tracker, struct task *task)

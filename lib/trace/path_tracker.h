@@ -29,6 +29,12 @@ struct hit {
 	uint32_t returns;
 };
 
+/* Tells tasks apart. Every CPU has an idle task, and all of them are number 0. */
+static inline gint64 hit_task_key(const struct hit *hit)
+{
+	return hit->pid ? (gint64)(uint32_t)hit->pid : -1 - (gint64)(uint32_t)hit->cpu;
+}
+
 /* A block that ran, and the edge that led into it or MAP_NONE if that is not known. */
 struct step {
 	uint32_t edge, block;
@@ -39,6 +45,11 @@ struct path_extension {
 	const struct step *steps; /* in the order they ran; the hit's own block is among them */
 	uint32_t count;
 	uint32_t depth; /* traced calls that enclose it */
+	uint64_t frame; /* the same for all hits of one call, and higher for a later call */
+	uint64_t era;	/* hits of two eras have lost events between them */
+	bool may_call, may_leave; /* what the frame can do before its next hit */
+	bool outside; /* it is in a ROUTINE_FOLLOWED that no named function called, and is ignored
+		       */
 };
 
 /* The map must outlive the walk. */
@@ -67,6 +78,12 @@ bool statement_is_within(const struct map *map, const struct map_statement *stat
  * levels below a selected line are left out. Call it at most once a hit.
  */
 const GPtrArray *path_tracker_lines(struct path_tracker *tracker, int depth);
+
+/* The same, but a SITE_IMPLICIT has its line too. */
+const GPtrArray *path_tracker_all_lines(struct path_tracker *tracker, int depth);
+
+/* After those: the line that the hit's frame showed last. Its file is MAP_NONE if there is none. */
+struct map_place path_tracker_line(const struct path_tracker *tracker);
 
 /* Hits that did not continue their task's path, though no loss was reported. */
 uint64_t path_tracker_breaks(const struct path_tracker *tracker);

@@ -41,6 +41,20 @@ const char *value_errno_name(uint64_t number)
 	return number > 0 && number < first ? strerrorname_np((int)number) : NULL;
 }
 
+bool value_is_result(const struct map *map, const struct map_site *site,
+		     const struct map_value *value)
+{
+	if (site->kind != SITE_RETURN)
+		return false;
+	if (*value->expression || site->request == MAP_NONE || !g_str_equal(value->name, "arg1"))
+		return g_str_equal(value->expression, VALUE_RESULT_NAME);
+
+	/* An old map has no expressions, but its SPEC shows what the first value is. */
+	const char *first = strchr(map_request(map, site->request)->spec, ' ');
+
+	return first && g_str_has_prefix(first + strspn(first, " "), VALUE_RESULT_NAME);
+}
+
 static const struct map_site *site_of(const struct reading *reading)
 {
 	return map_site(reading->map, reading->hit.site);

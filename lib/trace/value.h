@@ -4,6 +4,7 @@
 #include "lib/trace/reader.h"
 
 #define VALUE_MAX_ERRNO 4095
+#define VALUE_RESULT_NAME "$retval"
 #define VALUE_LEAST_POINTER 4096 /* nothing is mapped below this */
 
 /* Appends one of the statement's values, with nothing that could act on a terminal. */
@@ -13,6 +14,10 @@ void value_append_text(GString *out, const struct reading *reading,
 /* The same in JSON, where a missing value is null. False if it is only the start of the value. */
 bool value_append_json(GString *out, const struct reading *reading,
 		       const struct map_statement *statement, const struct map_value *value);
+
+/* Whether it is $retval itself, under any name, and `site` a return. */
+bool value_is_result(const struct map *map, const struct map_site *site,
+		     const struct map_value *value);
 
 /* False if its formula is empty or rests on memory that could not be read. */
 bool value_read_number(const struct reading *reading, const struct map_value *value,

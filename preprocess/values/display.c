@@ -74,6 +74,7 @@ static void draft_enter(struct draft *draft)
 		display->list->crowded = true;
 	else if (!display_has(display, subject->name))
 		map_add(value, map, .name = subject->name, .type = subject->type,
+			.expression = map_intern_text(map, subject->other_name),
 			.formula = map_intern(map, draft->absence ? "" : draft->formula->str),
 			.absence = map_intern(map, draft->absence));
 }
@@ -453,8 +454,9 @@ void display_add_absent(struct display *display, const char *name)
 	array_add(struct subject, display->subjects, name, expression_of(display)->body, MAP_NONE,
 		  MAP_NONE, 0);
 	if (!display_has(display, name) && map->values->len < display->first + MAP_MAX_VALUES)
-		map_add(value, map, .name = map_intern_text(map, name), .formula = "",
-			.absence = ABSENT_OPTIMISED,
+		map_add(value, map, .name = map_intern_text(map, name),
+			.expression = map_intern_text(map, expression_of(display)->body),
+			.formula = "", .absence = ABSENT_OPTIMISED,
 			.type = type_enter(display->requests, &(struct type){ .class = CLASS_NONE },
 					   (struct map_type){ 0 }));
 }

@@ -1,10 +1,11 @@
+#include "preprocess/values/filter.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "lib/trace/value.h"
 #include "lib/util/caret.h"
-#include "preprocess/values/filter_tree.h"
 
 /* A comparison at one statement. Those that spell one give NULL for "never" and "" for "always". */
 struct comparison {

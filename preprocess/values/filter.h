@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "lib/map/filter_syntax.h"
 #include "preprocess/values/fields.h"
 
 /* A value of one statement, as a filter sees it. */
@@ -13,10 +14,6 @@ struct subject {
 	uint32_t field;		       /* MAP_NONE unless the value is this field plus `addend` */
 	uint64_t addend;
 };
-
-/* `text` must outlive it. Fails with ERROR_USAGE. */
-struct filter *filter_parse(const char *text, GError **error);
-void filter_free(struct filter *filter);
 
 bool filter_mentions(const struct filter *filter, const char *name);
 

@@ -25,7 +25,7 @@ class OneLiners(TestCase):
     def test_what_is_typed_into_any_bash(self):
         stream = self.attach("-x", "bash", "-L", "readline%return +0($retval):string")
         run("bash", "--norc", "-i", input='echo "one"\n\n', env={"HISTFILE": "/dev/null"})
-        self.assertEqual(re.findall(r"bash:0x\w+ readline: returned arg1=(.*)", self.interrupt(stream)),
+        self.assertEqual(re.findall(r"bash:0x\w+ readline: returned (.*)", self.interrupt(stream)),
                          [r'"echo \"one\""', '""', "NULL"])
 
     def test_the_argument_of_sleep(self):
@@ -45,7 +45,7 @@ class OneLiners(TestCase):
         server, _ = self.start("./server"), self.start("./server")
         stream = self.attach("-x", "./server", "-L", "dispatch:0 s->description:string",
                              "--filter", 'description ~ "SELECT*"', "--pid", server.pid)
-        hits = {re.search(r"server-(\d+) .* description=(.*)", stream.stdout.readline()).groups()
+        hits = {re.search(r"server-(\d+) .*\(description=(.*)\)", stream.stdout.readline()).groups()
                 for _ in range(10)}
         self.assertEqual({pid for pid, _ in hits}, set(os.listdir(f"/proc/{server.pid}/task")))
         self.assertEqual({text for _, text in hits},
@@ -86,4 +86,4 @@ class NoDebuginfo(TestCase):
         self.assertIn("has no lines, so only its entry is traced", done.stderr)
         caller = r"\n\tcalled from vfs_write\+0x\w+ "
         self.assertRegex(done.stdout, r'proc_uid_map_write text="0 0 0\\n" size=6' + caller)
-        self.assertRegex(done.stdout, r"proc_uid_map_write: returned arg1=-22 \(EINVAL\)" + caller)
+        self.assertRegex(done.stdout, r"proc_uid_map_write: returned -22 \(EINVAL\)" + caller)

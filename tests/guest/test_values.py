@@ -122,12 +122,12 @@ class Program(TestCase):
         text = linetrace("stream", "-x", name, "-L", "inspect:0 text item->letter item->grid[1] $comm item->name",
                          "-L", "inspect%return $retval", "-L", "many:0 $params %di:s8 $arg2:u",
                          "-x", "libc", "-L", "printf:0 @optind:s32", name).stdout
-        for expected in (r'''text="say \"\x1b[2J\"\n" letter='q' grid=[4,5,-6] arg4="values-gcc-O2"''',
-                         "text=NULL letter=<fault> grid=<fault>", "text=<fault> letter=<fault>",
-                         "arg1=-22 (EINVAL)", "real=<in a floating-point register>",
-                         'd="xxx" e=8 f=-9 arg2=1 arg3=3', " arg1=1\n"):
+        for expected in (r'''text="say \"\x1b[2J\"\n", letter='q', grid=[4,5,-6], arg4="values-gcc-O2"''',
+                         "text=NULL, letter=<fault>, grid=<fault>", "text=<fault>, letter=<fault>",
+                         "returned -22 (EINVAL)", "real=<in a floating-point register>",
+                         'd="xxx", e=8, f=-9, arg2=1, arg3=3', " arg1=1\n"):
             self.assertIn(expected, text)
-        self.assertEqual(re.findall(r" name=(.*)", text), ['"first"', "<fault>", "<fault>", '"last"'])
+        self.assertEqual(re.findall(r" name=(.*)\)", text), ['"first"', "<fault>", "<fault>", '"last"'])
         self.assertNotIn("\x1b", text)
 
     def test_a_filter_matches_only_values_that_are_there(self):
@@ -158,16 +158,16 @@ class Kernel(TestCase):
             "--filter", 'comm == "cat" && !(filename ~ "*.so*")', "-L", "do_filp_open%return $retval $retval->f_flags",
             "--filter", "$retval == -ENOENT", "sh", "-c", script).stdout
         pid_max = int(Path("/proc/sys/kernel/pid_max").read_text())
-        self.assertRegex(text, rf'''fd=1 buf="hello.*count=5 first='h' pid_max={pid_max} '''
+        self.assertRegex(text, rf'''fd=1, buf="hello.*count=5, first='h', pid_max={pid_max}, '''
                                r'comm="swapper/0"')
-        self.assertRegex(text, 'filename="/nowhere" flags=0x(0|8000) arg3="/nowhere"')
-        self.assertIn('filename="" ', text)
+        self.assertRegex(text, 'filename="/nowhere", flags=0x(0|8000), arg3="/nowhere"')
+        self.assertIn('filename="", ', text)
         self.assertNotIn("libc.so", text)
-        self.assertIn("arg1=0xfffffffffffffffe (ENOENT) f_flags=<fault>", text)
+        self.assertIn("returned 0xfffffffffffffffe (ENOENT) f_flags=<fault>", text)
 
     def test_a_string_is_shown_no_further_than_it_could_be_read(self):
         text = linetrace("stream", "-L", "do_faccessat:0 filename", program("values-gcc-O2")).stdout
-        self.assertEqual(re.findall(r'filename=("y.*)', text),
+        self.assertEqual(re.findall(r'filename=("y.*)\)', text),
                          [f'"{"y" * 512}"...', f'"{"y" * 103}"', f'"{"y" * 15}z"...'])
 
     def test_a_module_has_values_and_callers(self):
@@ -176,6 +176,6 @@ class Kernel(TestCase):
         text = linetrace("stream", "--stacks", "-L", "tun_setup:0 tun_miscdev.fops->open:symbol tun_miscdev.nodename",
                          "sh", "-c", "ip tuntap add t0 mode tun && ip tuntap del t0 mode tun").stdout
         line = kernel().line_of("drivers/net/tun.c", "alloc_netdev_mqs(", "static int tun_set_iff")
-        self.assertIn(' open=tun_chr_open nodename="net/tun"\n\tcalled from alloc_netdev_mqs at ', text)
+        self.assertIn('(open=tun_chr_open, nodename="net/tun")\n\tcalled from alloc_netdev_mqs at ', text)
         self.assertRegex(text, rf"called from tun_set_iff at drivers/net/tun.c:{line}\n"
                                r"\tinlined in +__tun_chr_ioctl")

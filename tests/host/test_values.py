@@ -162,13 +162,13 @@ class Mistakes(TestCase):
 class StoredTrace(TestCase):
     def test_values_and_stacks_are_read_with_nothing_but_the_trace(self):
         for text in (report(TRACE), linetrace("annotate", "--timeline", TRACE).stdout):
-            self.assertEqual(re.findall(r" (text=.*)", text), [
-                r'text="say \"\x1b[2J\"\n" small=-100 colour=NONE name="first" delta=-9 weight=0.1 '
+            self.assertEqual(re.findall(r" inspect\((text=.*)\)", text), [
+                r'text="say \"\x1b[2J\"\n", small=-100, colour=NONE, name="first", delta=-9, weight=0.1, '
                 "grid=[4,5,-6]",
-                "text=NULL small=1 colour=3 name=<fault> delta=<fault> weight=<fault> grid=<fault>",
-                "text=<fault> small=2 colour=RED name=<fault> delta=<fault> weight=<fault> grid=<fault>"])
-            self.assertIn("inspect: returned arg1=-22 (EINVAL)\n\tcalled from main at values.c:", text)
-            self.assertRegex(text, r'filename="y{15}z"\.\.\.\n(.*\n)?\tcalled from do_syscall_x64 at arch/')
+                "text=NULL, small=1, colour=3, name=<fault>, delta=<fault>, weight=<fault>, grid=<fault>",
+                "text=<fault>, small=2, colour=RED, name=<fault>, delta=<fault>, weight=<fault>, grid=<fault>"])
+            self.assertIn("inspect: returned -22 (EINVAL)\n\tcalled from main at values.c:", text)
+            self.assertRegex(text, r'filename="y{15}z"\.\.\.\)\n(.*\n)?\tcalled from do_syscall_x64 at arch/')
 
     def test_annotate_shows_them_beside_the_line(self):
         self.assertRegex(linetrace("annotate", TRACE).stdout, r"int inspect\(.* // .*small=-100")

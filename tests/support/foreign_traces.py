@@ -21,8 +21,8 @@ class ForeignTraces:
 
     def test_values_have_their_sign_width_and_byte_order(self):
         text = report(self.traces / "user.dat")
-        self.assertIn('item="teapot" amount=-3 low=5 high=19 price=1234567890123 discount=-7', text)
-        self.assertIn("=-3703703670376", text)
+        self.assertIn('total(item="teapot", amount=-3, low=5, high=19, price=1234567890123, discount=-7)', text)
+        self.assertIn("total: returned -3703703670376", text)
 
     def test_annotate_counts_each_case_of_a_switch(self):
         lines = linetrace_json("annotate", self.traces / "user.dat")["files"][0]["lines"]

@@ -1,7 +1,8 @@
+#include "lib/map/filter_syntax.h"
+
 #include <string.h>
 
 #include "lib/util/caret.h"
-#include "preprocess/values/filter_tree.h"
 
 #define MAX_LENGTH 2000
 #define MAX_STRING 255 /* the kernel's limit */

@@ -1,7 +1,8 @@
-/* A parsed filter, for filter.c and filter_parse.c. */
+/* Parses the expressions of --filter and --when, which have the syntax of the kernel's filters. */
 #pragma once
 
-#include "preprocess/values/filter.h"
+#include <glib.h>
+#include <stdbool.h>
 
 /* Each is next to its opposite. */
 enum relation {
@@ -41,3 +42,7 @@ struct filter {
 	struct node *root;
 	GPtrArray *nodes;
 };
+
+/* `text` must outlive it. Fails with ERROR_USAGE. */
+struct filter *filter_parse(const char *text, GError **error);
+void filter_free(struct filter *filter);
