@@ -124,6 +124,7 @@ static int cover_run(char **words, GError **error)
 	const struct option options[] = {
 		PLAN_OPTIONS(&plan),
 		PATCH_OPTION(&plan),
+		FOLLOW_OPTION(&plan),
 		SCOPE_OPTIONS(&scope),
 		REPORT_OPTIONS(&report),
 		OPTION_WITH("backend", 0, option_set_backend, &backend),
@@ -172,7 +173,7 @@ const struct command cover_command = {
 		"usage: linetrace cover [-L SPEC...] [OPTION...] [-- COMMAND...]\n\n"
 		"Counts for COMMAND and its children, or else for the whole system until Ctrl-C.\n"
 		"With no -L, it measures every program of this project that COMMAND runs, without root.\n\n" PLAN_HELP
-			PATCH_HELP
+			PATCH_HELP FOLLOW_HELP
 		"  --filter EXPR       count only hits whose values, in the -L before it, match\n" SCOPE_HELP
 			REPORT_HELP
 		"  --backend NAME      auto (default), probes (exact counts; root) or ptrace (at least once)\n"

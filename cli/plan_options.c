@@ -76,6 +76,28 @@ bool plan_load_patch(struct plan_arguments *plan, GError **error)
 	       patch_check_on_disk(plan->options.filter.patch, error);
 }
 
+bool plan_set_follow(void *target, const char *argument, GError **error)
+{
+	GPtrArray *specs = ((struct plan_arguments *)target)->options.specs;
+	guint64 levels = G_MAXINT;
+
+	if (!specs)
+		return fail_usage(error, "it applies to the -L before it, and there is none");
+	if (!g_str_equal(argument, "all") &&
+	    !g_ascii_string_to_unsigned(argument, 10, 0, G_MAXINT, &levels, NULL))
+		return fail_usage(error, "'%s' is not all or a number of levels", argument);
+	((struct spec *)specs->pdata[specs->len - 1])->follow = levels;
+	return true;
+}
+
+bool plan_follows(const struct plan_arguments *plan)
+{
+	for (guint i = 0; plan->options.specs && i < plan->options.specs->len; i++)
+		if (((struct spec *)plan->options.specs->pdata[i])->follow)
+			return true;
+	return false;
+}
+
 bool plan_is_given(const struct plan_arguments *plan)
 {
 	return plan->options.specs || plan->map_path;

@@ -20,7 +20,7 @@ void plan_arguments_clear(struct plan_arguments *plan);
 typedef struct plan_arguments PlanArguments;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PlanArguments, plan_arguments_clear)
 
-option_setter plan_add_spec, plan_set_program, plan_set_filter;
+option_setter plan_add_spec, plan_set_program, plan_set_filter, plan_set_follow;
 
 /* Where code and source are, for a subcommand that takes no -L. */
 #define FINDER_OPTIONS(plan)                                                                \
@@ -36,6 +36,9 @@ option_setter plan_add_spec, plan_set_program, plan_set_filter;
 		OPTION_FLAG("stacks", 0, &(plan)->options.stacks),                               \
 		OPTION_STRING("map", 0, &(plan)->map_path)
 
+#define FOLLOW_OPTION(plan) OPTION_WITH("follow", 0, plan_set_follow, plan)
+#define FOLLOW_HELP "  --follow N|all      also what the -L before it calls, N levels down\n"
+
 /* For a subcommand's help. */
 #define PLAN_HELP                                                                                    \
 	"  -L SPEC             FUNC, FUNC:10-20, FILE.c:966, DIR/, FUNC%return; values may follow\n" \
@@ -46,6 +49,8 @@ option_setter plan_add_spec, plan_set_program, plan_set_filter;
 
 /* Reads --patch. If nothing else names code and its files are the kernel's, it names those. */
 bool plan_load_patch(struct plan_arguments *plan, GError **error);
+
+bool plan_follows(const struct plan_arguments *plan);
 
 /* Whether there was a -L or a --map. */
 bool plan_is_given(const struct plan_arguments *plan);

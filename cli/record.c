@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "cli/plan_options.h"
 #include "cli/scope_options.h"
+#include "lib/trace/call_filter.h"
 #include "lib/util/error.h"
 #include "lib/util/output.h"
 #include "record/recording.h"
@@ -11,7 +12,8 @@ static const char help[] =
 	"  linetrace record -L map_write -p function_graph -g proc_uid_map_write unshare -r true\n"
 	"  linetrace record -x ./server -L 'dispatch s->name' -B mine --pid 1234 --duration 5\n\n"
 	"usage: linetrace record -L SPEC... [trace-cmd record options] [[--] COMMAND...]\n\n" PLAN_HELP
-		PATCH_HELP
+		PATCH_HELP FOLLOW_HELP
+	"  --lines-only        do not record results, nor the context switches that show sleep\n"
 	"  --filter EXPR, --stacks  a filter on the values of the -L before it; call stacks\n"
 	"  --pid PID, --tid TID     record all threads of a process, or one thread\n"
 	"  --duration SECS     stop this long after the probes are armed\n"
@@ -26,6 +28,7 @@ struct record_arguments {
 	struct tracecmd_options *tracecmd;
 	struct scope_options scope;
 	unsigned int max_sites;
+	bool lines_only;
 };
 
 static int foreign_take(void *options, char **words, GError **error)
@@ -55,6 +58,8 @@ static bool arguments_parse(struct record_arguments *arguments, char **words, GE
 	const struct option options[] = {
 		PLAN_OPTIONS(arguments->plan),
 		PATCH_OPTION(arguments->plan),
+		FOLLOW_OPTION(arguments->plan),
+		OPTION_FLAG("lines-only", 0, &arguments->lines_only),
 		SCOPE_OPTIONS_BUT_USER(&arguments->scope),
 		OPTION_WITH("max-sites", 0, option_set_count, &arguments->max_sites),
 		OPTIONS_END,
@@ -90,6 +95,8 @@ static int record_map(const struct record_arguments *arguments, struct map *map,
 		stack_resolver_new(map, &arguments->plan->options.finder);
 	const struct recording_options options = { .tracecmd = arguments->tracecmd,
 						   .max_sites = arguments->max_sites,
+						   .switches = !arguments->lines_only &&
+							       map_shows_durations(map),
 						   .amend = trace_add_stack_lines,
 						   .resolver = resolver };
 
@@ -105,6 +112,10 @@ static int record_main(char **words, GError **error)
 	if (!arguments_parse(&arguments, words, error) ||
 	    !recording_check(&tracecmd, &arguments.scope, error))
 		return STATUS_FAILED;
+
+	/* A kernel's return probe would hide the caller from a stack. */
+	if (!arguments.lines_only && !plan.options.stacks)
+		plan.options.results = RESULTS_OF_WHOLE_FUNCTIONS;
 
 	g_autoptr(Map) map = plan_get_map_to_install(&plan, error);
 

@@ -1,5 +1,6 @@
 #include "record/stream.h"
 
+#include "cli/call_options.h"
 #include "cli/command.h"
 #include "cli/plan_options.h"
 #include "cli/scope_options.h"
@@ -50,12 +51,16 @@ static int stream_map(struct map *map, const struct finder_options *finder,
 static int stream_main(char **words, GError **error)
 {
 	g_auto(PlanArguments) plan = plan_arguments_new();
+	g_auto(CallArguments) calls = { 0 };
 	struct scope_options scope = { 0 };
 	struct stream_options stream = { .format = &stream_format_text,
 					 .style.depth = DEPTH_SAME_FILE };
 	const struct option options[] = {
 		PLAN_OPTIONS(&plan),
+		FOLLOW_OPTION(&plan),
 		SCOPE_OPTIONS(&scope),
+		CALL_OPTIONS(&calls),
+		OPTION_WITH("count", 0, option_set_count, &stream.count),
 		OPTION_WITH("format", 0, set_format, &stream),
 		OPTION_STRING("output", 'o', &stream.output),
 		OPTION_FLAG("header", 0, &stream.header),
@@ -74,9 +79,21 @@ static int stream_main(char **words, GError **error)
 	    !output_check(stream.output, error))
 		return STATUS_FAILED;
 
-	g_autoptr(Map) map = plan_get_map_to_install(&plan, error);
+	stream.filter = calls.filter;
+	stream.style.line.implicit = true;
+	plan.options.when = calls.filter.when;
+	if (call_filter_narrows(&calls.filter))
+		plan.options.results = RESULTS_ALL;
+	else if (plan_follows(&plan) && !plan.options.stacks)
+		plan.options.results = RESULTS_OF_WHOLE_FUNCTIONS;
 
-	return map ? stream_map(map, &plan.options.finder, &scope, &stream, error) : STATUS_FAILED;
+	g_autoptr(Map) map = plan_get_map_to_install(&plan, error);
+	g_autoptr(GPtrArray) maps = g_ptr_array_new();
+
+	g_ptr_array_add(maps, map);
+	if (!map || !call_filter_check(&calls.filter, maps, error))
+		return STATUS_FAILED;
+	return stream_map(map, &plan.options.finder, &scope, &stream, error);
 }
 
 const struct command stream_command = {
@@ -84,11 +101,11 @@ const struct command stream_command = {
 	.summary = "print lines as they run",
 	.help = "  linetrace stream -L pipe_write -- sh -c 'echo hello | cat'\n"
 		"  linetrace stream -x bash -L 'readline%return +0($retval):string'\n"
-		"  linetrace stream -x libc -L 'fopen%return file=$retval' --filter 'file == 0'\n\n"
+		"  linetrace stream -L may_open --when '$retval < 0' --count 5\n\n"
 		"usage: linetrace stream -L SPEC... [OPTION...] [-- COMMAND...]\n\n"
 		"Watches COMMAND and its children, or else the whole system until Ctrl-C.\n\n" PLAN_HELP
-		"  --filter EXPR       print only hits whose values, in the -L before it, match\n"
-		"  --stacks            print the call stack of each hit\n" SCOPE_HELP
+			FOLLOW_HELP CALL_HELP "  --count N           stop after N calls\n"
+		"  --filter EXPR, --stacks  only hits whose values, in the -L before it, match; call stacks\n" SCOPE_HELP
 		"  --format F, -o OUT  text (default), or json: an object a line\n"
 		"  --header            name the columns of text\n"
 		"  --depth N|file|all  inlined helpers to show (default: those of the same file)\n"

@@ -26,7 +26,9 @@ struct spec {
 	bool returns;
 	bool has_lines; /* first_line to last_line: absolute for a path, from 0 for a function */
 	uint32_t first_line, last_line;
-	GStrv values; /* the words after the place; never NULL */
+	unsigned int follow; /* the levels of callees that --follow adds */
+	bool derived;	     /* the planner added it: see preprocess/derived_specs.h */
+	GStrv values;	     /* the words after the place; never NULL */
 };
 
 /* Fails with ERROR_USAGE, pointing at what does not parse. */

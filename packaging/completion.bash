@@ -55,9 +55,12 @@ _linetrace() {
 		;;
 	--format)
 		_linetrace_offer < <(printf '%s\n' text json
-			[[ $subcommand != @(annotate|cover) ]] || printf '%s\n' html lcov lcov2 gcov cobertura)
+			[[ $subcommand != @(annotate|cover) ]] || printf '%s\n' html lcov lcov2 gcov cobertura
+			[[ $subcommand != annotate ]] || printf '%s\n' perfetto folded quickfix)
 		;;
 	--depth) _linetrace_offer < <(printf '%s\n' file all) ;;
+	--follow) _linetrace_offer < <(printf '%s\n' 1 2 3 all) ;;
+	--when | --slower-than | --count) ;;
 	--pid | --tid) _pids ;;
 	--user) _linetrace_offer < <(compgen -u) ;;
 	--buffer-size | --duration | --max-sites | --fail-under | --filter | --group | --errno | --syscall) ;;

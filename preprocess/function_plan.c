@@ -374,8 +374,16 @@ static void entries_add(const struct planning *planning, const struct selection 
 		if (!entry.place.file)
 			entry.place = function_info_place_at(debuginfo, debuginfo->entry);
 		entry.address = capture_entry(planning->capture, selection);
-		if (selection->kind == SELECT_RETURN && debuginfo->object->kind == OBJECT_USER &&
-		    !planning->job->return_probes)
+
+		/* A kretprobe is slow to set up, so one that nobody asked for is avoided. */
+		bool is_plain = selection->kind == SELECT_RETURN && selection->spec->derived &&
+				graph_returns_plainly(planning->graph);
+
+		if (is_plain && !*selection->spec->values && graph_probes_returns(planning->graph))
+			return;
+		if (is_plain ||
+		    (selection->kind == SELECT_RETURN && debuginfo->object->kind == OBJECT_USER &&
+		     !planning->job->return_probes))
 			return_points_add(planning, selection, &entry);
 		else
 			point_add(planning, selection, &entry, 1);

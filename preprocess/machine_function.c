@@ -89,6 +89,17 @@ bool function_loader_decode(struct function_loader *loader, struct machine_funct
 	return true;
 }
 
+struct disassembly *function_loader_disassemble(struct function_loader *loader,
+						const struct function_info *debuginfo,
+						GError **error)
+{
+	struct disassembler *disassembler = disassembler_of(loader, debuginfo->object, error);
+
+	return disassembler ? disassembly_new(disassembler, debuginfo->ranges, debuginfo->entry,
+					      debuginfo->rows)
+			    : NULL;
+}
+
 struct decoder *function_loader_decoder(struct function_loader *loader, struct object *object,
 					GError **error)
 {

@@ -35,6 +35,11 @@ bool function_loader_decode(struct function_loader *loader, struct machine_funct
 /* Frees the graph, which takes most of the memory. The function must not be decoded again. */
 void machine_function_drop_graph(struct machine_function *function);
 
+/* Only its instructions, with nothing added to the map. The caller frees them. */
+struct disassembly *function_loader_disassemble(struct function_loader *loader,
+						const struct function_info *debuginfo,
+						GError **error);
+
 /* For single instructions. NULL, with an error, for an unsupported machine. */
 struct decoder *function_loader_decoder(struct function_loader *loader, struct object *object,
 					GError **error);

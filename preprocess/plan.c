@@ -7,14 +7,8 @@
 #include "lib/util/error.h"
 #include "lib/util/log.h"
 #include "lib/util/progress.h"
+#include "preprocess/derived_specs.h"
 #include "preprocess/function_plan.h"
-
-/* A machine function that some SPEC names. */
-struct target {
-	struct machine_function *function;
-	const struct function_info *debuginfo;
-	GArray *selections;
-};
 
 struct planner {
 	const struct plan_options *options;
@@ -28,6 +22,7 @@ struct planner {
 	struct outcome *outcomes;
 	struct cfg_cache *cfgs;
 	struct fetch_requests *requests;
+	struct derived_specs *derived;
 };
 
 static void target_free(struct target *target)
@@ -45,7 +40,8 @@ static struct target *target_of(struct planner *planner, const struct match *mat
 	if (target || !function)
 		return target;
 	target = g_new(struct target, 1);
-	*target = (struct target){ .function = function,
+	*target = (struct target){ .match = *match,
+				   .function = function,
 				   .debuginfo = function->debuginfo,
 				   .selections = array_new(struct selection) };
 	g_hash_table_insert(planner->targets_by_function, function, target);
@@ -101,11 +97,22 @@ static void spec_confine(struct planner *planner, struct spec *spec)
 	lookup_confine_directory(program, spec, project ?: "");
 }
 
+static struct plan_progress planner_progress(const struct planner *planner)
+{
+	return (struct plan_progress){ .options = planner->options,
+				       .finder = planner->finder,
+				       .loader = planner->loader,
+				       .targets = planner->targets };
+}
+
 static bool spec_select(struct planner *planner, const struct spec *spec, GError **error)
 {
 	uint32_t request = map_add(request, planner->map, map_intern(planner->map, spec->text),
 				   map_intern(planner->map, spec->filter));
-	g_autoptr(GArray) matches = finder_match(planner->finder, spec, error);
+	struct plan_progress progress = planner_progress(planner);
+	g_autoptr(GArray) matches =
+		spec->derived ? derived_specs_match(planner->derived, request, &progress, error)
+			      : finder_match(planner->finder, spec, error);
 	struct file_selections *files =
 		file_selections_new(&planner->options->filter, planner->options->patch_margin);
 	const struct function_info *lineless = NULL;
@@ -123,7 +130,7 @@ static bool spec_select(struct planner *planner, const struct spec *spec, GError
 			lineless = target->debuginfo;
 		target_select(target, match, spec, request, files);
 	}
-	if (!lineless || spec->kind != SPEC_FUNCTION || spec->returns)
+	if (!lineless || spec->kind != SPEC_FUNCTION || spec->returns || spec->derived)
 		return true;
 	if (!spec->has_lines)
 		log_notice("%s has no lines, so only its entry is traced: %s", lineless->symbol,
@@ -236,12 +243,13 @@ static bool outcome_report(const struct planner *planner, const struct outcome *
 
 static bool planner_run(struct planner *planner, GError **error)
 {
-	GPtrArray *specs = planner->options->specs;
+	GPtrArray *specs = planner->options->specs, *all = derived_specs_all(planner->derived);
+	struct plan_progress progress = planner_progress(planner);
 	struct map_builder *builder = function_loader_builder(planner->loader);
 
-	for (guint i = 0; i < specs->len; i++) {
-		spec_confine(planner, specs->pdata[i]);
-		if (!spec_select(planner, specs->pdata[i], error))
+	for (guint i = 0; i < all->len; i++) {
+		spec_confine(planner, all->pdata[i]);
+		if (!spec_select(planner, all->pdata[i], error))
 			return false;
 	}
 	if (!sources_read(planner, error) || !targets_plan(planner, builder, error))
@@ -250,6 +258,8 @@ static bool planner_run(struct planner *planner, GError **error)
 		if (!fetch_list_report(fetch_list_of(planner->requests, i), error) ||
 		    !outcome_report(planner, &planner->outcomes[i], specs->pdata[i], error))
 			return false;
+	if (!derived_specs_finish(planner->derived, &progress, planner->requests, error))
+		return false;
 	if (!planner->options->no_source)
 		map_builder_add_texts(builder, specs);
 	map_builder_describe_files(builder, &planner->options->filter);
@@ -259,15 +269,21 @@ static bool planner_run(struct planner *planner, GError **error)
 struct map *plan_make_with(struct finder *finder, const struct plan_options *options,
 			   GError **error)
 {
+	g_autoptr(DerivedSpecs) derived = derived_specs_new(options, error);
+
+	if (!derived)
+		return NULL;
+
+	GPtrArray *specs = derived_specs_all(derived);
 	g_autoptr(Map) map = map_new();
-	g_autoptr(FetchRequests) requests = fetch_requests_new(map, options->specs, error);
+	g_autoptr(FetchRequests) requests = fetch_requests_new(map, specs, error);
 	g_autoptr(Sources) sources = requests ? sources_new(options->source_roots, error) : NULL;
 	g_autoptr(GPtrArray) targets = g_ptr_array_new_with_free_func((GDestroyNotify)target_free);
 	g_autoptr(GHashTable) targets_by_function = g_hash_table_new(NULL, NULL);
 	g_autoptr(FunctionLoader) loader = function_loader_new(map, sources);
 	g_autoptr(GPtrArray) file_selections =
 		g_ptr_array_new_with_free_func((GDestroyNotify)file_selections_free);
-	g_autofree struct outcome *outcomes = g_new0(struct outcome, options->specs->len);
+	g_autofree struct outcome *outcomes = g_new0(struct outcome, specs->len);
 	g_autoptr(CfgCache) cfgs = cfg_cache_new();
 	struct planner planner = {
 		.options = options,
@@ -281,6 +297,7 @@ struct map *plan_make_with(struct finder *finder, const struct plan_options *opt
 		.outcomes = outcomes,
 		.cfgs = cfgs,
 		.requests = requests,
+		.derived = derived,
 	};
 
 	if (!sources)

@@ -5,6 +5,22 @@
 #include "lib/map/map.h"
 #include "source/source_filter.h"
 
+/* Which functions get a probe on their return, with $retval, without a SPEC that asks for one. */
+enum result_scope {
+	RESULTS_NONE,
+	RESULTS_OF_WHOLE_FUNCTIONS, /* those whose lines are all traced */
+	RESULTS_ALL,		    /* also those of which only some lines or the entry are */
+};
+
+/* A call that a first run made. Its addresses are link-time ones, and its objects the finder's. */
+struct observed_call {
+	struct object *caller_object, *callee_object;
+	uint64_t return_address;
+	uint64_t callee; /* at or just after its entry */
+};
+
+struct call_condition;
+
 struct plan_options {
 	GPtrArray *specs; /* of struct spec */
 	struct finder_options finder;
@@ -13,6 +29,10 @@ struct plan_options {
 	uint32_t patch_margin; /* also select this many lines before each that the patch changes */
 	bool no_source;	       /* keep source text out of the map */
 	bool stacks;
+	enum result_scope results;
+	const struct call_condition *when; /* the values that it names are fetched. May be NULL */
+	/* In the order they were first made, for --follow to go by; NULL follows direct calls. */
+	const GArray *observed_calls;
 	bool list_values; /* say which values are in reach, in a map that is not to be installed */
 	bool return_probes; /* place returns as other tools do, in a map that is not to be installed
 			     */

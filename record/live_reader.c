@@ -18,6 +18,8 @@
 #define MAX_BUFFER_KB 8192
 #define MIN_BUFFER_KB 1024
 #define ALL_BUFFERS_KB (128 * 1024)
+/* Past this many, the names of tasks are forgotten, and looked up again if they are needed. */
+#define MAX_NAMES 65536
 
 struct live_cpu {
 	struct tracefs_cpu *pipe;
@@ -229,6 +231,8 @@ static void live_note_name(struct live *live, struct tep_record *record)
 
 	if (!event)
 		return;
+	if (g_hash_table_size(live->names) >= MAX_NAMES)
+		g_hash_table_remove_all(live->names);
 	if (tep_get_field_val(NULL, event, "pid", record, &pid, 0) != 0)
 		pid = tep_data_pid(live->formats, record);
 	g_hash_table_insert(

@@ -4,6 +4,7 @@
 
 #include "lib/map/embedded_map.h"
 #include "lib/trace/stack.h"
+#include "lib/trace/task_switch.h"
 #include "lib/util/descriptor.h"
 #include "lib/util/error.h"
 #include "lib/util/log.h"
@@ -243,6 +244,8 @@ bool recording_run(struct run *run, struct map *map, const struct recording_opti
 
 	g_autoptr(Probes) probes = recording_install(session, map, options->max_sites, error);
 
+	if (options->switches)
+		tracecmd_options_add_event(tracecmd, TASK_SWITCH_SYSTEM ":" TASK_SWITCH_EVENT);
 	if (!probes || !tracecmd_prepare(session, tracecmd, error))
 		return false;
 

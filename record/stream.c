@@ -16,6 +16,7 @@
 #include "record/host/signals.h"
 #include "record/host/tracefs.h"
 #include "record/install_monitor.h"
+#include "record/stream_calls.h"
 
 /* Output is written, and the end of the run looked for, at least this often. */
 #define BATCH_BYTES (64 << 10)
@@ -35,6 +36,7 @@ struct stream {
 	struct probes *probes;
 	struct live *live;
 	struct reader *reader;
+	struct stream_calls *calls; /* NULL unless calls are selected */
 	struct probe_monitor *monitor;
 	struct output *output;
 	int fd;
@@ -53,6 +55,7 @@ struct stream {
 static void stream_clear(struct stream *stream)
 {
 	probe_monitor_free(stream->monitor);
+	stream_calls_free(stream->calls);
 	reader_free(stream->reader);
 	live_free(stream->live);
 	probes_free(stream->probes);
@@ -130,6 +133,8 @@ static bool stream_arm(struct stream *stream, struct map *map, GError **error)
 	symbols_load(map, live_formats(stream->live));
 	stream->reader = reader_new(live_formats(stream->live));
 	reader_offer_map(stream->reader, map);
+	if (stream_selects_calls(options))
+		stream->calls = stream_calls_new(map, options, stream->live, stream->pending);
 	if (stacks_are_wanted(map, false) &&
 	    !control_write(stream->instance, "options/stacktrace", "1", error))
 		return false;
@@ -259,7 +264,9 @@ static bool stream_read_batch(struct stream *stream, bool *behind, GError **erro
 
 		if (*error)
 			return false;
-		if (reading)
+		if (reading && stream->calls)
+			stream_calls_add(stream->calls, reading);
+		else if (reading)
 			options->format->hit(stream->pending, &options->style, reading,
 					     stream->live);
 	}
@@ -271,18 +278,25 @@ static bool stream_pump(struct stream *stream, GError **error)
 	while (!stream->reader_gone) {
 		bool last = stream->stopped, behind;
 		GPollFD output = { .fd = stream->fd };
-
 		uint64_t horizon = live_advance(stream->live, last);
 
 		if (!stream_read_batch(stream, &behind, error))
 			return false;
 		if (!behind)
 			stream->read_until = horizon;
+		if (stream->calls)
+			stream_calls_advance(stream->calls, stream->read_until);
+
+		bool done = (last && !behind) ||
+			    (stream->calls && stream_calls_are_done(stream->calls));
+
+		if (done && stream->calls)
+			stream_calls_finish(stream->calls);
 		if (stream->pending->len)
 			stream_warn_of_feedback(stream);
 		if (!stream_flush(stream, error))
 			return false;
-		if (last && !behind)
+		if (done)
 			break;
 		if (stream->stopped)
 			continue;

@@ -233,6 +233,14 @@ static void section_prepend(struct tracecmd_section *section, const char *word)
 	g_ptr_array_insert(section->words, section->instance ? 2 : 0, g_strdup(word));
 }
 
+void tracecmd_options_add_event(struct tracecmd_options *options, const char *event)
+{
+	struct tracecmd_section *section = tracecmd_options_probe_section(options);
+
+	section_prepend(section, event);
+	section_prepend(section, "-e");
+}
+
 void tracecmd_options_filter_pids(struct tracecmd_options *options, const char *pids, bool children)
 {
 	const struct tracecmd_section *top = options->sections->pdata[0];

@@ -43,6 +43,9 @@ bool tracecmd_section_is_used(const struct tracecmd_options *options,
 /* Makes the options of the top level those of an instance. */
 void tracecmd_options_move_top(struct tracecmd_options *options, const char *instance);
 
+/* Records this event too, in the same buffer as ours. */
+void tracecmd_options_add_event(struct tracecmd_options *options, const char *event);
+
 /* Confines every buffer to these tasks, "PID,PID...", and with `children` to what they start. */
 void tracecmd_options_filter_pids(struct tracecmd_options *options, const char *pids,
 				  bool children);

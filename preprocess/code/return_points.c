@@ -367,6 +367,31 @@ static void own_loops_add(struct search *search)
 	}
 }
 
+bool graph_returns_plainly(const struct flowgraph *graph)
+{
+	span_each (i, graph->blocks) {
+		const struct map_block *block = map_block(graph->map, i);
+		const struct instruction *last = flowgraph_last(graph, i);
+
+		if (block->flags & BLOCK_OPEN_OUT || block->end == END_TAIL_CALLS ||
+		    (is_jump(last) && !graph_holds(graph, last->target) &&
+		     block->end != END_SWITCHES) ||
+		    (block->end == END_RETURNS &&
+		     (last->kind != INSTRUCTION_RETURN || last->hazard)))
+			return false;
+	}
+	return !graph->disassembly->unprobeable;
+}
+
+bool graph_probes_returns(const struct flowgraph *graph)
+{
+	span_each (i, graph->blocks)
+		if (map_block(graph->map, i)->end == END_RETURNS &&
+		    map_block(graph->map, i)->site == MAP_NONE)
+			return false;
+	return true;
+}
+
 struct return_points return_points_find(const struct flowgraph *graph, struct cfi *cfi)
 {
 	g_autoptr(Map) scratch = map_new();

@@ -23,6 +23,12 @@ struct return_points {
 	GPtrArray *obstacles; /* for each way out that may go unseen, a static string with why */
 };
 
+/* Whether it is left only by return instructions that can be probed, and by no tail call. */
+bool graph_returns_plainly(const struct flowgraph *graph);
+
+/* Whether each block that returns has a site, which then shows when the call ends. */
+bool graph_probes_returns(const struct flowgraph *graph);
+
 struct return_points return_points_find(const struct flowgraph *graph, struct cfi *cfi);
 void return_points_clear(struct return_points *found);
 
