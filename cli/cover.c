@@ -147,7 +147,8 @@ static int cover_run(char **words, GError **error)
 	if (!plan_load_patch(&plan, error))
 		return STATUS_FAILED;
 
-	bool whole_project = !plan_is_given(&plan) && scope_kind(&scope) == SCOPE_COMMAND;
+	bool whole_project = !plan_is_given(&plan) && !plan_is_of_modules(&plan) &&
+			     scope_kind(&scope) == SCOPE_COMMAND;
 
 	if (!(whole_project ? project_prepare(&plan, backend, error) : plan_check(&plan, error)) ||
 	    !scope_check(&scope, error) || !report_prepare(&report, error))

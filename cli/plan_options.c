@@ -3,6 +3,7 @@
 #include "lib/map/map_file.h"
 #include "lib/trace/stack.h"
 #include "lib/util/error.h"
+#include "preprocess/module_specs.h"
 #include "preprocess/patch_specs.h"
 #include "preprocess/verify.h"
 #include "record/host/running_kernel.h"
@@ -103,9 +104,23 @@ bool plan_is_given(const struct plan_arguments *plan)
 	return plan->options.specs || plan->map_path;
 }
 
+bool plan_is_of_modules(const struct plan_arguments *plan)
+{
+	return !plan_is_given(plan) && !plan->patch_path && plan->options.finder.kmods;
+}
+
+static struct map *plan_make_of_modules(const struct plan_arguments *plan, GError **error)
+{
+	g_autoptr(GPtrArray) specs = module_specs(&plan->options.finder, error);
+	struct plan_options options = plan->options;
+
+	options.specs = specs;
+	return specs ? plan_make(&options, error) : NULL;
+}
+
 bool plan_check(const struct plan_arguments *plan, GError **error)
 {
-	if (!plan_is_given(plan))
+	if (!plan_is_given(plan) && !plan_is_of_modules(plan))
 		return fail_usage(error, "nothing to trace\n  give -L SPEC or --map MAP");
 	if (plan->options.specs && plan->map_path)
 		return fail_usage(error, "--map stands for -L: give one or the other");
@@ -120,6 +135,8 @@ struct map *plan_get_map(const struct plan_arguments *plan, GError **error)
 {
 	if (!plan_check(plan, error))
 		return NULL;
+	if (plan_is_of_modules(plan))
+		return plan_make_of_modules(plan, error);
 	if (!plan->map_path)
 		return plan_make(&plan->options, error);
 

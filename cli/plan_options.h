@@ -44,7 +44,7 @@ option_setter plan_add_spec, plan_set_program, plan_set_filter, plan_set_follow;
 	"  -L SPEC             FUNC, FUNC:10-20, FILE.c:966, DIR/, FUNC%return; values may follow\n" \
 	"  -x PROGRAM          the -L options after it are in this program or library\n"             \
 	"  --map MAP           a map saved by `linetrace probes -o`, in place of -L\n"               \
-	"  --vmlinux FILE, --kmod NAME|FILE   debuginfo, if it is not found by itself\n"             \
+	"  --vmlinux FILE, --kmod NAME|FILE   debuginfo; --kmod with no -L names all of a module\n"  \
 	"  --source DIR|TARBALL, --no-source  where the source is; leave its text out\n" FILTER_HELP
 
 /* Reads --patch. If nothing else names code and its files are the kernel's, it names those. */
@@ -54,6 +54,9 @@ bool plan_follows(const struct plan_arguments *plan);
 
 /* Whether there was a -L or a --map. */
 bool plan_is_given(const struct plan_arguments *plan);
+
+/* Whether --kmod alone names the code, and so all of those modules. */
+bool plan_is_of_modules(const struct plan_arguments *plan);
 
 /* Fails with ERROR_USAGE unless the options name something to trace, and agree. */
 bool plan_check(const struct plan_arguments *plan, GError **error);

@@ -190,7 +190,7 @@ static void finder_add_loaded(struct finder *finder, const struct spec *spec, GP
 /* An exact name that the kernel has is not looked for in every module: that would be slow. */
 static bool spec_reaches_modules(const struct spec *spec, const GArray *matches)
 {
-	if (spec->program || spec->kind == SPEC_ADDRESS)
+	if (spec->program || spec->module || spec->kind == SPEC_ADDRESS)
 		return false;
 	return !matches->len || spec_is_glob(spec->place) ||
 	       (spec->kind == SPEC_PATH && !spec_has_source_suffix(spec->place));
@@ -324,8 +324,12 @@ GArray *finder_match(struct finder *finder, const struct spec *spec, GError **er
 
 	guint named = searched->len;
 
-	for (guint i = 0; i < named; i++)
-		lookup_matches(searched->pdata[i], spec, matches);
+	for (guint i = 0; i < named; i++) {
+		struct object *object = searched->pdata[i];
+
+		if (!spec->module || g_str_equal(spec->module, object->name))
+			lookup_matches(object, spec, matches);
+	}
 	if (spec_reaches_modules(spec, matches))
 		finder_add_loaded(finder, spec, searched);
 	for (guint i = named; i < searched->len; i++)

@@ -281,6 +281,7 @@ static struct object *modules_load(struct modules *modules, struct elf_file *fil
 
 	struct elf_file *other = whole ? file : g_steal_pointer(&search.found);
 
+	module->loaded = modules->running && kernel_layout_module(modules->running, name);
 	module->release = module_info(file, "vermagic=") ?: g_strdup(modules->release);
 	if (!object_load(module, has_code ? file : other, has_code ? other : file, error))
 		return NULL;

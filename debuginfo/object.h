@@ -33,6 +33,7 @@ struct object {
 	enum object_kind kind;
 	uint32_t machine;
 	bool big_endian;
+	bool loaded;		      /* it is a module that the running kernel has */
 	char *name, *path, *build_id; /* as in struct map_object */
 	Dwarf *dwarf;		      /* or NULL */
 	char *no_dwarf;	  /* why, and what to install; for a program, see finder_why_no_dwarf() */

@@ -312,6 +312,7 @@ void spec_free(struct spec *spec)
 	g_free(spec->text);
 	g_free(spec->program);
 	g_free(spec->filter);
+	g_free(spec->module);
 	g_free(spec->place);
 	g_free(spec->file);
 	g_free(spec->within);
@@ -384,8 +385,8 @@ static bool project_has_file(const char *root, const char *path)
 	g_autofree char *absolute = g_canonicalize_filename(path, root);
 	g_autofree char *location = source_locate(absolute);
 
-	return (location && path_below(location, root)) ||
-	       (*path == '/' && path_below(absolute, root));
+	return (location && path_is_within(location, root)) ||
+	       (*path == '/' && path_is_within(absolute, root));
 }
 
 bool spec_names_file(const struct spec *spec, const char *path)

@@ -17,6 +17,7 @@ struct spec {
 	char *text;    /* as the user wrote it */
 	char *program; /* of the -x before it; NULL for the kernel */
 	char *filter;  /* of the --filter after it, or NULL */
+	char *module;  /* the one --kmod module to look in, or NULL */
 	enum spec_kind kind;
 	char *place;	    /* the function or path, which may be a glob */
 	char *file;	    /* after "@", or NULL */

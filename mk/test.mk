@@ -21,7 +21,7 @@ samples: all
 
 # These install what the build needs, so they build in a make of their own, afterwards.
 test:
-	@mk/prepare 'build guest lint test deb' '6.1 6.12'
+	@mk/prepare 'build guest lint test deb' '6.1 newest'
 	@BUILD=$(BUILD) MAKEFLAGS= tests/all
 
 demo:

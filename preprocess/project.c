@@ -53,7 +53,7 @@ static bool map_has_selected_lines(const struct map *map)
 bool project_plan_program(const struct plan_options *options, const char *path,
 			  struct project_plan *planned, GError **error)
 {
-	bool under_root = path_below(path, options->filter.root);
+	bool under_root = path_is_within(path, options->filter.root);
 
 	*planned = (struct project_plan){ 0 };
 	if (!under_root && !file_has_dwarf(path))

@@ -38,6 +38,7 @@ struct installer {
 	struct probes *probes;
 	struct map *map;
 	struct definition_style style;
+	bool persistent;
 	uint64_t text;			/* where _stext is, or 0 */
 	bool *checked;			/* for each object */
 	struct function_tally *tallies; /* for each routine */
@@ -100,6 +101,8 @@ static bool object_check(struct installer *installer, uint32_t index, GError **e
 		return false;
 	if (object->kind == OBJECT_KERNEL)
 		installer->text = running_kernel_text();
+	if (!installer->persistent && module_needs_gate(object))
+		return session_gate_module(installer->probes->session, object, error);
 	if (object->kind != OBJECT_USER)
 		return preflight_kernel_object(object, error);
 	installer->probes->programs[index] = preflight_open_program(object, error);
@@ -128,6 +131,8 @@ static bool object_is_unchanged(const struct installer *installer, uint32_t inde
 	const struct map_object *object = map_object(installer->map, index);
 	struct stat checked, named;
 
+	if (module_gate_has(session_module_gate(installer->probes->session), object))
+		return true;
 	if (object->kind != OBJECT_USER)
 		return object->kind == OBJECT_KERNEL || preflight_kernel_object(object, NULL);
 	return !definition_path_is_plain(object->path) ||
@@ -380,7 +385,7 @@ static bool embedded_map_install(struct probes *probes, const struct map *map, G
 }
 
 static bool sites_install(struct probes *probes, struct map *map, const char *identity,
-			  bool check_only, GError **error)
+			  const struct install_options *options, GError **error)
 {
 	g_autofree bool *checked = g_new0(bool, map->objects->len);
 	g_autofree struct function_tally *tallies =
@@ -390,6 +395,7 @@ static bool sites_install(struct probes *probes, struct map *map, const char *id
 		.probes = probes,
 		.map = map,
 		.style = { .group = probes->group, .identity = identity },
+		.persistent = options->persistent,
 		.checked = checked,
 		.tallies = tallies,
 		.refused = refused,
@@ -398,7 +404,7 @@ static bool sites_install(struct probes *probes, struct map *map, const char *id
 
 	if (!objects_check(&installer, error))
 		return false;
-	if (check_only)
+	if (options->check_only)
 		return true;
 	session_expedite_rcu_begin(probes->session);
 
@@ -417,6 +423,7 @@ struct probes *probes_install(struct session *session, struct map *map,
 							   : definition_identity(map);
 
 	probes->session = session;
+	probes->map = map;
 	probes->programs = g_new0(int, map->objects->len);
 	probes->events = definition_events(map, &options->events, error);
 	if (!probes->events || !limit_check(sites_count(map, probes->events), options, error) ||
@@ -425,7 +432,7 @@ struct probes *probes_install(struct session *session, struct map *map,
 	probes->group = options->group ? options->group : session_add_group(session, error);
 	if (!probes->group)
 		return NULL;
-	if (sites_install(probes, map, identity, options->check_only, error) &&
+	if (sites_install(probes, map, identity, options, error) &&
 	    (probes->installed || options->allow_none || nothing_installed(map, error)) &&
 	    (!options->embed_map || embedded_map_install(probes, map, error)))
 		return g_steal_pointer(&probes);
@@ -435,6 +442,7 @@ struct probes *probes_install(struct session *session, struct map *map,
 
 bool probes_remove(struct probes *probes, GError **error)
 {
+	module_gate_listen(session_module_gate(probes->session), probes, NULL);
 	return session_remove_group(probes->session, probes->group, error);
 }
 
@@ -442,6 +450,7 @@ void probes_free(struct probes *probes)
 {
 	if (!probes)
 		return;
+	module_gate_listen(session_module_gate(probes->session), probes, NULL);
 	g_clear_pointer(&probes->events, g_ptr_array_unref);
 	g_free(probes->programs);
 	g_free(probes);

@@ -12,6 +12,7 @@ struct install_options {
 	bool embed_map;			  /* put the map in the group too, for a trace file */
 	const char *group;		  /* from session_claim_group(), or NULL for a new one */
 	bool allow_none;		  /* it is no error if the kernel takes no site */
+	bool persistent;    /* the probes outlive the run, so their modules must be loaded */
 	bool check_only;    /* check and guard the objects, but leave the probes to the caller */
 	bool name_refusals; /* use definition_identity_with_refusals() */
 };
@@ -19,7 +20,9 @@ struct install_options {
 /* One installed map. A session can hold several, together or in turn. */
 struct probes {
 	struct session *session;
+	const struct map *map;
 	const char *group;
+	const char *instance; /* where they were last enabled */
 	/*
 	 * Of struct definition_event: those that exist, each with the sites that the kernel took.
 	 * Their order is that of the event's rows in the profile files.
@@ -42,7 +45,10 @@ struct probes *probes_install(struct session *session, struct map *map,
 /* Sets the events' filters in an instance, NULL being the top level. */
 bool probes_set_filters(struct probes *probes, const char *instance, GError **error);
 
-/* Sets the filters and turns the events on. Arming takes time: keep tracing_on 0 meanwhile. */
+/*
+ * Sets the filters and turns the events on. Arming takes time: keep tracing_on 0 meanwhile. Those
+ * of a module follow the session's module gate until probes_disable().
+ */
 bool probes_enable(struct probes *probes, const char *instance, GError **error);
 bool probes_disable(struct probes *probes, const char *instance, GError **error);
 

@@ -63,6 +63,30 @@ static bool event_switch(const struct probes *probes, const struct definition_ev
 		    event->name.text, g_strerror(errno));
 }
 
+static bool event_is_allowed(const struct probes *probes, const struct definition_event *event)
+{
+	return module_gate_allows(session_module_gate(probes->session),
+				  definition_event_object(probes->map, event));
+}
+
+static bool probes_follow_gate(void *owner, GError **error)
+{
+	const struct probes *probes = owner;
+	const struct module_gate *gate = session_module_gate(probes->session);
+	bool switched = true;
+
+	session_expedite_rcu_begin(probes->session);
+	for (unsigned int i = 0; switched && i < probes->events->len; i++) {
+		const struct definition_event *event = probes->events->pdata[i];
+
+		if (module_gate_has(gate, definition_event_object(probes->map, event)))
+			switched = event_switch(probes, event, probes->instance,
+						event_is_allowed(probes, event), error);
+	}
+	session_expedite_rcu_end(probes->session);
+	return switched;
+}
+
 static bool probes_switch(struct probes *probes, const char *instance, bool on, GError **error)
 {
 	g_auto(Progress) progress =
@@ -74,7 +98,8 @@ static bool probes_switch(struct probes *probes, const char *instance, bool on, 
 	for (unsigned int i = 0; switched && i < probes->events->len; i++) {
 		const struct definition_event *event = probes->events->pdata[i];
 
-		switched = event_switch(probes, event, instance, on, error);
+		switched = event_switch(probes, event, instance,
+					on && event_is_allowed(probes, event), error);
 		done += event->sites->len;
 		progress_update(&progress, done);
 	}
@@ -93,12 +118,15 @@ bool probes_enable(struct probes *probes, const char *instance, GError **error)
 	}
 	if (kprobes > MOST_OPTIMISED_KPROBES)
 		session_disable_kprobe_optimiser(probes->session);
+	probes->instance = instance;
+	module_gate_listen(session_module_gate(probes->session), probes, probes_follow_gate);
 	return probes_set_filters(probes, instance, error) &&
 	       probes_switch(probes, instance, true, error);
 }
 
 bool probes_disable(struct probes *probes, const char *instance, GError **error)
 {
+	module_gate_listen(session_module_gate(probes->session), probes, NULL);
 	return probes_switch(probes, instance, false, error);
 }
 

@@ -5,7 +5,8 @@
 struct probe_monitor *probes_monitor_new(const struct probes *probes, const struct map *map,
 					 const struct scope_options *scope, const char *instance)
 {
-	struct probe_monitor *monitor = probe_monitor_new(map, scope);
+	struct module_gate *gate = session_module_gate(probes->session);
+	struct probe_monitor *monitor = probe_monitor_new(map, scope, gate);
 	g_autofree char *group = g_strdup_printf("events/%s/enable", probes->group);
 	const char *files[] = { "events/enable", group };
 
@@ -17,6 +18,9 @@ struct probe_monitor *probes_monitor_new(const struct probes *probes, const stru
 		g_autofree char *file =
 			g_strdup_printf("events/%s/%s/enable", probes->group, event->name.text);
 
+		/* The gate writes to this one. */
+		if (module_gate_has(gate, definition_event_object(map, event)))
+			continue;
 		probe_monitor_watch_file(monitor,
 					 &(struct monitored_file){ .instance = instance,
 								   .file = file,

@@ -49,7 +49,11 @@ struct probes *probes_install_persistent(struct session *session, struct map *ma
 					 const char *group, unsigned int max_sites, GError **error)
 {
 	const struct install_options options = {
-		.max_sites = max_sites, .embed_map = true, .group = group, .name_refusals = true
+		.max_sites = max_sites,
+		.embed_map = true,
+		.group = group,
+		.name_refusals = true,
+		.persistent = true,
 	};
 
 	if (!session_claim_group(session, group, error))

@@ -47,6 +47,7 @@ struct kernel_switch {
 
 struct probe_monitor {
 	const struct map *map;
+	struct module_gate *gate;
 	int inotify, kmsg;
 	GArray *files; /* of struct watched_file */
 	struct kernel_switch kprobes, ftrace;
@@ -237,7 +238,8 @@ static void monitor_add_objects(struct probe_monitor *monitor, const struct scop
 			monitor_inspect_process(monitor, *process, false);
 }
 
-struct probe_monitor *probe_monitor_new(const struct map *map, const struct scope_options *scope)
+struct probe_monitor *probe_monitor_new(const struct map *map, const struct scope_options *scope,
+					struct module_gate *gate)
 {
 	struct probe_monitor *monitor = g_new(struct probe_monitor, 1);
 	int inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
@@ -248,6 +250,7 @@ struct probe_monitor *probe_monitor_new(const struct map *map, const struct scop
 			g_strerror(errno));
 	*monitor = (struct probe_monitor){
 		.map = map,
+		.gate = gate,
 		.inotify = inotify,
 		.files = array_new(struct watched_file),
 		.kprobes = kernel_switch_new(inotify, KPROBES_SWITCH),
@@ -435,8 +438,13 @@ static void monitor_check_object(struct probe_monitor *monitor, const struct map
 	const struct monitored_object *monitored =
 		&monitor->objects[map_object_index(monitor->map, object)];
 	bool user = object->kind == OBJECT_USER;
+	const char *ungated = module_gate_gap(monitor->gate, object);
 	struct stat now;
 
+	if (ungated)
+		monitor_add_gap(monitor, ungated, site_is_in_object, object);
+	if (module_gate_has(monitor->gate, object))
+		return;
 	if (monitored->unprobed_copy)
 		monitor_add_gap(monitor, monitored->unprobed_copy, site_is_in_object, object);
 	if (!monitored->existed ||
@@ -463,5 +471,6 @@ GArray *probe_monitor_check(struct probe_monitor *monitor)
 
 bool probe_monitor_never_ran(const struct probe_monitor *monitor, uint32_t object)
 {
-	return monitor->objects[object].open_wd >= 0;
+	return monitor->objects[object].open_wd >= 0 ||
+	       module_gate_saw_no_load(monitor->gate, map_object(monitor->map, object));
 }

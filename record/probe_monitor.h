@@ -7,6 +7,7 @@
 #pragma once
 
 #include "lib/map/map.h"
+#include "record/host/module_gate.h"
 #include "record/scope.h"
 
 /* Sites that may have been hit unseen, any number of times. */
@@ -19,8 +20,9 @@ struct probe_gap {
 /* Adds a gap that affects no site yet, or gives the one that has this reason already. */
 struct probe_gap *probe_gaps_add(GArray *gaps, const struct map *map, const char *reason);
 
-/* The map must outlive it. */
-struct probe_monitor *probe_monitor_new(const struct map *map, const struct scope_options *scope);
+/* The map must outlive it. So must the gate, which may be NULL, if it is to be checked. */
+struct probe_monitor *probe_monitor_new(const struct map *map, const struct scope_options *scope,
+					struct module_gate *gate);
 void probe_monitor_free(struct probe_monitor *monitor);
 
 typedef struct probe_monitor ProbeMonitor;
@@ -45,6 +47,6 @@ GArray *probe_monitor_check(struct probe_monitor *monitor);
 
 /*
  * Whether the map's object is a program or library that no task in scope had mapped at the start,
- * and that nothing had opened by the latest check.
+ * and that nothing had opened by the latest check; or a module that was never loaded.
  */
 bool probe_monitor_never_ran(const struct probe_monitor *monitor, uint32_t object);

@@ -173,6 +173,12 @@ static bool recording_record(const struct recording *recording,
 {
 	struct probes *probes = recording->probes;
 	g_autoptr(GArray) late_cpus = cpus_offline();
+
+	/* trace-cmd turns on every event of the group, so no module may load until that is undone.
+	 */
+	if (!module_gate_start(session_module_gate(probes->session), error))
+		return false;
+
 	g_autoptr(Tracecmd) tracecmd = tracecmd_start(probes, recording->options, output, error);
 
 	if (!tracecmd || !recording_arm(recording, error))

@@ -74,11 +74,25 @@ void run_prime(struct run *run)
 	child_prime(run->child);
 }
 
+/* child_start() waits for the exec, which the gate would hold if COMMAND is insmod. */
+static bool run_start_child(struct run *run, GError **error)
+{
+	struct module_gate *gate = session_module_gate(run->session);
+
+	module_gate_exempt(gate, child_pid(run->child));
+
+	bool started = child_start(run->child, error);
+
+	module_gate_exempt(gate, 0);
+	return started;
+}
+
 bool run_start(struct run *run, GError **error)
 {
 	double duration = run->options.scope->duration;
 
-	if (run->child ? !child_start(run->child, error) : !signals_check("setting up", error))
+	if (!module_gate_start(session_module_gate(run->session), error) ||
+	    !(run->child ? run_start_child(run, error) : signals_check("setting up", error)))
 		return false;
 	if (duration > 0)
 		run->deadline = g_get_monotonic_time() + (gint64)(duration * G_USEC_PER_SEC);
@@ -134,6 +148,29 @@ static enum run_state run_check(struct run *run)
 	return RUN_ACTIVE;
 }
 
+/* Serves the module gate meanwhile. Returns whether one of `fds` is ready. */
+static bool run_poll(struct run *run, GPollFD *fds, unsigned int count, int timeout_ms)
+{
+	struct module_gate *gate = session_module_gate(run->session);
+	g_autofree GPollFD *all = g_new(GPollFD, count + MODULE_GATE_FDS);
+	int ready;
+
+	for (unsigned int i = 0; i < count; i++)
+		all[i] = fds[i];
+	module_gate_fds(gate, all + count);
+	ready = signals_poll(all, count + MODULE_GATE_FDS, timeout_ms);
+
+	int ready_for_caller = 0;
+
+	for (unsigned int i = 0; i < count; i++) {
+		fds[i].revents = all[i].revents;
+		ready_for_caller += fds[i].revents != 0;
+	}
+	if (ready > ready_for_caller)
+		module_gate_serve(gate);
+	return ready_for_caller;
+}
+
 enum run_state run_wait(struct run *run, GPollFD *fds, unsigned int count, int timeout_ms)
 {
 	int longest_ms =
@@ -150,7 +187,7 @@ enum run_state run_wait(struct run *run, GPollFD *fds, unsigned int count, int t
 		gint64 left = MIN(until, run->deadline) - g_get_monotonic_time();
 		int wait_ms = left <= 0 ? 0 : (int)MIN(left / 1000 + 1, longest_ms);
 
-		done = signals_poll(fds, count, wait_ms) || g_get_monotonic_time() >= until;
+		done = run_poll(run, fds, count, wait_ms) || g_get_monotonic_time() >= until;
 	}
 	return run->state;
 }

@@ -72,7 +72,7 @@ function lineColumns(...columns) {
 }
 
 function runColumn(title, tallyOf) {
-  const width = `${Math.max(12, Math.min(title.length, 20) + 4)}ch`;
+  const width = `${Math.max(12, Math.min(title?.length ?? 0, 20) + 4)}ch`;
   return { title, width, key: (line) => tallyOf(line).count, cell: (line) => badge(tallyOf(line)) };
 }
 

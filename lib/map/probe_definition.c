@@ -61,6 +61,12 @@ static struct event_name name_make(const char *prefix, unsigned int number)
 	return name;
 }
 
+const struct map_object *definition_event_object(const struct map *map,
+						 const struct definition_event *event)
+{
+	return map_site_object(map, map_site(map, g_array_index(event->sites, uint32_t, 0)));
+}
+
 struct event_name definition_event_name(unsigned int number)
 {
 	return name_make(NULL, number);
@@ -159,6 +165,9 @@ static char *site_signature(const struct map *map, const struct map_site *site)
 
 	g_string_append_c(signature, map_site_is_return_probe(site) ? 'r' : 'p');
 	g_string_append_printf(signature, "%d", site_rank(site));
+	/* A module's probes are armed and disarmed as it comes and goes. */
+	if (map_site_object(map, site)->kind == OBJECT_MODULE)
+		g_string_append_printf(signature, " %s", map_site_object(map, site)->name);
 	append_fields(signature, map, site, false);
 	g_string_append_printf(signature, "\n%s", site->filter);
 	return g_string_free(signature, FALSE);

@@ -38,6 +38,10 @@ struct definition_event {
 	GArray *sites; /* of uint32_t, in the order to create them */
 };
 
+/* The object of its first site. If that is a module, it has them all. */
+const struct map_object *definition_event_object(const struct map *map,
+						 const struct definition_event *event);
+
 struct definition_options {
 	const bool *chosen;	      /* for each site, whether to take it; NULL takes all */
 	unsigned int sites_per_event; /* 0 for what installs and removes fastest */

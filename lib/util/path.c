@@ -38,6 +38,11 @@ const char *path_below(const char *path, const char *directory)
 		       : NULL;
 }
 
+bool path_is_within(const char *path, const char *directory)
+{
+	return path_below(path, directory) || g_str_equal(directory, "/");
+}
+
 size_t path_common_length(const char *a, const char *b)
 {
 	size_t common = 0;

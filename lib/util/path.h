@@ -10,6 +10,9 @@ char *path_normalise(const char *path);
 /* The part of `path` that is below `directory`, or NULL. Nothing is below "". */
 const char *path_below(const char *path, const char *directory);
 
+/* Whether an absolute path is below a directory, which may be "/". */
+bool path_is_within(const char *path, const char *directory);
+
 /* The length of the whole leading components that two paths share, without the last slash. */
 size_t path_common_length(const char *a, const char *b);
 

@@ -230,7 +230,7 @@ bool code_is_freed(struct object *object, uint64_t address)
 {
 	const struct section *section = object_section_at(object, address);
 
-	if (object->kind == OBJECT_USER || !section)
+	if (!section || (object->kind != OBJECT_KERNEL && !object->loaded))
 		return false;
 	return g_str_has_prefix(section->name, ".init") ||
 	       (object->kind == OBJECT_KERNEL && g_str_has_prefix(section->name, ".exit"));

@@ -28,16 +28,21 @@ struct counter {
 	const struct definition_event *event;
 	const struct probes *probes; /* which have that event */
 	bool armed;
+	bool waiting;		       /* it is to be armed when the module gate allows */
 	bool by_caller;		       /* its sites fetch their return address: see callers.h */
 	struct sampled_event *sampled; /* perf's state, while it is armed */
 	struct bpf_counter *bpf;       /* likewise for BPF */
 	uint64_t dropped;	       /* hits whose site is not known */
 	/* These have an element for each of the event's sites. */
 	struct site_counts *counts;  /* the latest reading */
+	struct site_counts *earlier; /* the sum of those before it was last armed */
 	struct site_counts *profile; /* its row of kprobe_profile or uprobe_profile */
 };
 
 struct counter_ops {
+	bool keeps_counts; /* they do not start from 0 when it is armed again */
+	/* Starts to follow the tasks in scope, for a counter that will be armed in mid-run. */
+	bool (*prepare)(struct counter_set *set, GError **error);
 	bool (*arm)(struct counter_set *set, struct counter *counter, GError **error);
 	bool (*disarm)(struct counter_set *set, struct counter *counter, GError **error);
 	/* Sets `counts` and `dropped`. A kprobe's `profile` has just been read. */

@@ -38,7 +38,8 @@ static bool histogram_arm(struct counter_set *set, struct counter *counter, GErr
 		return fail(
 			error,
 			"this kernel has no histogram triggers (CONFIG_HIST_TRIGGERS)\n"
-			"  without them only kernel code can be counted, for --all; or use `linetrace record`");
+			"  without them, counting for the whole system takes only kernel code and no --filter\n"
+			"  give a COMMAND or --pid, or use `linetrace record`");
 	return counter_set_need_instance(set, error) &&
 	       histogram_write(counter, set->instance, "hist", error);
 }
@@ -124,6 +125,7 @@ static void histogram_monitor(struct counter_set *set, const struct counter *cou
 }
 
 const struct counter_ops histogram_counter_ops = {
+	.prepare = counter_set_need_instance,
 	.arm = histogram_arm,
 	.disarm = histogram_disarm,
 	.read = histogram_read,

@@ -1,4 +1,7 @@
-/* Counts uprobes with perf events, which put breakpoints only in the tasks in scope. */
+/*
+ * Counts with perf events, which put a uprobe's breakpoint only in the tasks in scope. They also
+ * count kprobes by task where the kernel has no histogram triggers.
+ */
 #include <string.h>
 #include <unistd.h>
 
@@ -234,13 +237,20 @@ static bool sampled_event_attach_all(struct perf_sampler *sampler, struct sample
 	return true;
 }
 
+static bool perf_counter_prepare(struct counter_set *set, GError **error)
+{
+	if (!set->sampler)
+		set->sampler = perf_sampler_new(run_scope(set->run), run_child(set->run), error);
+	return set->sampler != NULL;
+}
+
 static bool perf_counter_arm(struct counter_set *set, struct counter *counter, GError **error)
 {
 	const struct scope_options *scope = run_scope(set->run);
 	/* What the held command does before its execve() is not counted. */
 	bool at_exec = scope_kind(scope) == SCOPE_COMMAND && !run_has_started(set->run);
 
-	if (!set->sampler && !(set->sampler = perf_sampler_new(scope, run_child(set->run), error)))
+	if (!perf_counter_prepare(set, error))
 		return false;
 
 	struct perf_sampler *sampler = set->sampler;
@@ -300,7 +310,7 @@ static bool counter_place_lost_hits(struct counter *counter, uint64_t lost, uint
 	uint64_t profiled = 0;
 
 	g_ptr_array_add(alone, counter);
-	if (!profile_read(alone, true, error))
+	if (!profile_read(alone, counter->event->user, error))
 		return false;
 	for (unsigned int i = 0; i < sites; i++)
 		profiled += counter->profile[i].hits;
@@ -329,7 +339,8 @@ static bool perf_counter_read(struct counter_set *set, struct counter *counter, 
 	for (unsigned int i = 0; i < counter->event->sites->len; i++)
 		counter->counts[i] =
 			(struct site_counts){ .hits = __atomic_load_n(&sampled->hits[i],
-								      __ATOMIC_RELAXED) };
+								      __ATOMIC_RELAXED),
+					      .missed = counter->profile[i].missed };
 	counter->dropped = 0;
 	if (!rings_overflowed(sampler->rings))
 		return true;
@@ -341,6 +352,7 @@ static bool perf_counter_read(struct counter_set *set, struct counter *counter, 
 }
 
 const struct counter_ops perf_counter_ops = {
+	.prepare = perf_counter_prepare,
 	.arm = perf_counter_arm,
 	.disarm = perf_counter_disarm,
 	.read = perf_counter_read,

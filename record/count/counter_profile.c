@@ -116,6 +116,8 @@ static void profile_counter_monitor(struct counter_set *set, const struct counte
 }
 
 const struct counter_ops profile_counter_ops = {
+	.keeps_counts = true,
+	.prepare = counter_set_need_instance,
 	.arm = profile_counter_arm,
 	.disarm = profile_counter_disarm,
 	.read = profile_counter_read,

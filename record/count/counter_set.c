@@ -23,6 +23,7 @@ static void counter_free(void *data)
 
 	bpf_counter_free(counter->bpf);
 	g_free(counter->counts);
+	g_free(counter->earlier);
 	g_free(counter->profile);
 	g_free(counter);
 }
@@ -41,6 +42,7 @@ struct counter_set counter_set_new(struct run *run, struct session *session, str
 
 void counter_set_clear(struct counter_set *set)
 {
+	module_gate_listen(session_module_gate(set->session), set, NULL);
 	g_clear_pointer(&set->monitor, probe_monitor_free);
 	session_expedite_rcu_begin(set->session);
 	g_clear_pointer(&set->sampler, perf_sampler_free);
@@ -79,6 +81,8 @@ static const struct counter_ops *counter_ops_for(const struct counter_set *set,
 		return &bpf_counter_ops;
 	if (event->user)
 		return system_wide ? &histogram_counter_ops : &perf_counter_ops;
+	if (!system_wide && !histogram_is_available())
+		return &perf_counter_ops;
 	if (!system_wide || event->filter || set->callers)
 		return &histogram_counter_ops;
 	/* The profile would count our own work of replacing counters. */
@@ -108,6 +112,7 @@ static void counter_set_add(struct counter_set *set, struct probes *probes)
 			.probes = probes,
 			.by_caller = event_is_by_caller(set, event),
 			.counts = g_new0(struct site_counts, event->sites->len),
+			.earlier = g_new0(struct site_counts, event->sites->len),
 			.profile = g_new0(struct site_counts, event->sites->len),
 		};
 		g_ptr_array_add(set->counters, counter);
@@ -182,7 +187,7 @@ bool counter_set_need_instance(struct counter_set *set, GError **error)
 
 static void counter_set_monitor(struct counter_set *set, const struct counter *counter)
 {
-	if (set->monitor && counter->ops->monitor)
+	if (set->monitor && counter->armed && counter->ops->monitor)
 		counter->ops->monitor(set, counter);
 }
 
@@ -191,7 +196,8 @@ void counter_set_start_monitor(struct counter_set *set)
 	static const char *const filters[] = { "set_event_pid", "set_event_notrace_pid",
 					       "options/event-fork" };
 
-	set->monitor = probe_monitor_new(set->map, run_scope(set->run));
+	set->monitor =
+		probe_monitor_new(set->map, run_scope(set->run), session_module_gate(set->session));
 	for (unsigned int i = 0; i < set->counters->len; i++)
 		counter_set_monitor(set, set->counters->pdata[i]);
 	for (size_t i = 0; set->instance && i < G_N_ELEMENTS(filters); i++)
@@ -201,22 +207,72 @@ void counter_set_start_monitor(struct counter_set *set)
 								   .limits_scope = true });
 }
 
+static bool counter_is_allowed(const struct counter_set *set, const struct counter *counter)
+{
+	return module_gate_allows(session_module_gate(set->session),
+				  definition_event_object(set->map, counter->event));
+}
+
+static bool counter_arm(struct counter_set *set, struct counter *counter, GError **error)
+{
+	counter->waiting = !counter_is_allowed(set, counter);
+	if (counter->waiting)
+		return counter->ops->prepare(set, error);
+	counter->armed = counter->ops->arm(set, counter, error);
+	counter_set_monitor(set, counter);
+	return counter->armed;
+}
+
+static void site_counts_add(struct site_counts *sum, struct site_counts more)
+{
+	sum->hits += more.hits;
+	sum->unattributed += more.unattributed;
+	sum->missed += more.missed;
+}
+
+/* It is disarmed even if it cannot be read. */
+static bool counter_suspend(struct counter_set *set, struct counter *counter, GError **error)
+{
+	bool read = profile_read(set->counters, false, error) &&
+		    counter->ops->read(set, counter, error);
+
+	for (unsigned int i = 0; !counter->ops->keeps_counts && i < counter->event->sites->len;
+	     i++) {
+		site_counts_add(&counter->earlier[i], counter->counts[i]);
+		counter->counts[i] = (struct site_counts){ 0 };
+	}
+	counter->waiting = true;
+	return counter_set_disarm(set, counter, read ? error : NULL) && read;
+}
+
+static bool counter_set_follow_gate(void *owner, GError **error)
+{
+	struct counter_set *set = owner;
+	bool followed = true;
+
+	for (unsigned int i = 0; i < set->counters->len; i++) {
+		struct counter *counter = set->counters->pdata[i];
+
+		if (counter->waiting)
+			followed &= counter_arm(set, counter, followed ? error : NULL);
+		else if (counter->armed && !counter_is_allowed(set, counter))
+			followed &= counter_suspend(set, counter, followed ? error : NULL);
+	}
+	return followed;
+}
+
 bool counter_set_arm(struct counter_set *set, unsigned int first, GError **error)
 {
 	g_auto(Progress) progress = progress_begin("arming probes", set->counters->len - first);
 	bool armed = true;
 
+	module_gate_listen(session_module_gate(set->session), set, counter_set_follow_gate);
 	if (counter_set_count_sites(set, false) > MOST_OPTIMISED_KPROBES)
 		session_disable_kprobe_optimiser(set->session);
 	session_expedite_rcu_begin(set->session);
 	for (unsigned int i = first; armed && i < set->counters->len; i++) {
-		struct counter *counter = set->counters->pdata[i];
-
 		armed = signals_check("arming probes", error) &&
-			counter->ops->arm(set, counter, error);
-		counter->armed = armed;
-		if (armed)
-			counter_set_monitor(set, counter);
+			counter_arm(set, set->counters->pdata[i], error);
 		progress_update(&progress, i + 1 - first);
 	}
 	session_expedite_rcu_end(set->session);
@@ -247,7 +303,7 @@ bool counter_set_leave_profile(struct counter_set *set, GError **error)
 		if (counter->ops != &profile_counter_ops)
 			continue;
 		counter->ops = &histogram_counter_ops;
-		if (!counter->ops->arm(set, counter, error))
+		if (counter->armed && !counter->ops->arm(set, counter, error))
 			return false;
 	}
 	return true;
@@ -274,14 +330,14 @@ struct site_counts *counter_set_read(struct counter_set *set, GError **error)
 		return NULL;
 	for (unsigned int i = 0; i < set->counters->len; i++) {
 		struct counter *counter = set->counters->pdata[i];
-		const struct site_counts *counts = counter->counts;
 
 		if (counter->armed && !counter->ops->read(set, counter, error))
 			return NULL;
-		array_each (uint32_t, site, counter->event->sites) {
-			sums[*site].hits += counts->hits;
-			sums[*site].unattributed += counts->unattributed;
-			sums[*site].missed += counts++->missed;
+		for (unsigned int j = 0; j < counter->event->sites->len; j++) {
+			uint32_t site = g_array_index(counter->event->sites, uint32_t, j);
+
+			site_counts_add(&sums[site], counter->earlier[j]);
+			site_counts_add(&sums[site], counter->counts[j]);
 		}
 	}
 	if (set->callers)

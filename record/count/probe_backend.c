@@ -286,6 +286,8 @@ static void counts_allow_for_gaps(struct count *sites, const struct counter_set 
 		g_autofree char *reason = g_strconcat(loss, "; --all avoids this", NULL);
 
 		gaps_add_for_kind(gaps, map, true, reason);
+		if (!histogram_is_available())
+			gaps_add_for_kind(gaps, map, false, reason);
 	}
 	if (set->once && !counts_reduce_to_once(map, sites, result->lost, gaps))
 		result->lost = 0;

@@ -30,6 +30,7 @@ struct held_file {
 struct session {
 	struct journal *journal; /* NULL once it has ended */
 	struct watchdog *watchdog;
+	struct module_gate *module_gate;
 	GStringChunk *names;
 	unsigned int groups, instances;
 	GArray *held;
@@ -114,10 +115,27 @@ static void held_add(struct session *session, const char *group, int fd, const c
 			path ? g_string_chunk_insert_const(session->names, path) : NULL);
 }
 
+bool session_gate_module(struct session *session, const struct map_object *module, GError **error)
+{
+	if (!session->module_gate) {
+		const char *instance = session_add_instance(session, error);
+
+		session->module_gate = instance ? module_gate_new(instance, error) : NULL;
+	}
+	return session->module_gate && module_gate_add(session->module_gate, module, error);
+}
+
+struct module_gate *session_module_gate(const struct session *session)
+{
+	return session ? session->module_gate : NULL;
+}
+
 bool session_restore_kernel(struct session *session, GError **error)
 {
+	module_gate_leave_instance(session->module_gate);
 	if (!clean_kernel_state(session->journal, error))
 		return false;
+	g_clear_pointer(&session->module_gate, module_gate_free);
 	g_clear_pointer(&session->watchdog, watchdog_stop);
 	return true;
 }
@@ -138,8 +156,11 @@ bool session_end(struct session *session, GError **error)
 	if (!session->journal)
 		return true;
 
+	module_gate_leave_instance(session->module_gate);
+
 	bool undone = clean_own_journal(session->journal, error);
 
+	g_clear_pointer(&session->module_gate, module_gate_free);
 	while (session->expedite_depth)
 		session_expedite_rcu_end(session);
 	setting_release(SETTING_PLAIN_KPROBES, session->plain_kprobes);

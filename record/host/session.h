@@ -7,6 +7,8 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "record/host/module_gate.h"
+
 /* Checks for root and tracefs, catches signals, and removes what dead runs left. */
 struct session *session_begin(GError **error);
 
@@ -46,6 +48,10 @@ bool session_end_keeping(struct session *session, const char *group, GError **er
  * earlier group probed it.
  */
 bool session_guard_program(struct session *session, const char *group, const char *path, int fd);
+
+/* Adds a module to the session's gate, which is NULL until then. See module_gate_add(). */
+bool session_gate_module(struct session *session, const struct map_object *module, GError **error);
+struct module_gate *session_module_gate(const struct session *session);
 
 /* Writes one definition, of a kprobe or a uprobe in one of its groups. Gives 0 or an errno. */
 int session_define(struct session *session, bool user, const char *definition);

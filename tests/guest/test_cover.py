@@ -178,7 +178,7 @@ class Program(CoverCase):
         self.assertEqual(os.listdir(), [])
 
 
-@usually_on("6.12")
+@usually_on("newest")
 class Scope(CoverCase):
     def test_pid_tid_and_all_take_their_own_threads(self):
         process = self.start_waiting(COUNTED, "threads")

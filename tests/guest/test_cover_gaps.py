@@ -172,7 +172,7 @@ class MissedHits(GapCase):
         self.assertEqual(linetrace_json("annotate")["lost_events"], 7)
 
 
-@usually_on("6.12")
+@usually_on("newest")
 class Programs(GapCase):
     def test_program_that_never_ran_is_named(self):
         shutil.copy(COUNTED, "other")

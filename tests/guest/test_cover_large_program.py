@@ -1,6 +1,8 @@
 """`linetrace cover` on so many sites of a program that a BPF program counts them."""
 
 import json
+import os
+import re
 import shutil
 import signal
 import subprocess
@@ -31,14 +33,14 @@ def every_hundredth(count):
     return [0 if i % 100 else count for i in range(FUNCTIONS)]
 
 
-@usually_on("6.12")
+@usually_on("newest")
 class Large(TestCase):
     def setUp(self):
         super().setUp()
         self.program, self.map = prepared("large"), ("--map", prepared("large.map"))
 
     def assert_uses_bpf(self):
-        if Path("/proc/sys/kernel/osrelease").read_text().startswith("6.12"):
+        if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 6):
             self.assertEqual((TRACEFS / "uprobe_events").read_text(), "")
 
     def attach(self, *options):

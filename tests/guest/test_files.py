@@ -18,7 +18,7 @@ def prepare():
         input=f'#line 1 "{SECRET}"\nint main(void)\n{{\n\treturn 0;\n}}\n')
 
 
-@usually_on("6.12")
+@usually_on("newest")
 class Outputs(TestCase):
     def test_a_link_that_another_user_planted_is_not_followed(self):
         os.mkdir("sticky")

@@ -107,7 +107,7 @@ class Modules(TestCase):
                       lines)
 
 
-@usually_on("6.12")
+@usually_on("newest")
 class Debuginfo(TestCase):
     def test_the_paths_of_other_distributions(self):
         expected = linetrace("probes", "-L", "map_write").stdout

@@ -125,7 +125,7 @@ class User(Lifecycle):
         self.assertEqual(linetrace("stream", *words).stdout.count("total += number"), 3)
 
 
-@usually_on("6.12")
+@usually_on("newest")
 class Settings(Lifecycle):
     def test_a_failed_recording_leaves_no_pid_filter_and_others_their_filters_and_triggers(self):
         os.mkdir("full")
@@ -154,7 +154,7 @@ class Settings(Lifecycle):
         self.assertRegex(linetrace("stream", *TICK, "true").stderr, "slow.*rcu_normal")
 
 
-@usually_on("6.12")
+@usually_on("newest")
 class Changes(Lifecycle):
     def test_a_recording_survives_modules_that_come_and_go(self):
         restrict = Path("/proc/sys/kernel/kptr_restrict")

@@ -8,4 +8,4 @@ class Examples(TestCase):
     pass
 
 
-manual.add_tests(Examples, manual.pages(as_root=True)[SERIES.index(kernel().series)::len(SERIES)])
+manual.add_tests(Examples, manual.pages(as_root=True)[int(kernel().series != SERIES[0])::2])

@@ -65,7 +65,7 @@ class OneLiners(TestCase):
         self.assertRegex(linetrace("annotate").stdout, rf" {line} .* // ret=-22 \(EINVAL\) count=0\n")
 
 
-@usually_on("6.12")
+@usually_on("newest")
 class NoDebuginfo(TestCase):
     def test_a_stripped_library_has_entries_addresses_and_callers(self):
         symbols = run("nm", "-D", "/lib/x86_64-linux-gnu/libc.so.6").stdout

@@ -26,7 +26,7 @@ def odd_line(result):
                 if line["line"] == ODD)
 
 
-@usually_on("6.12")
+@usually_on("newest")
 class Copies(TestCase):
     def load(self, path):
         """Starts a process that loads a copy of the library, and calls it for each CALL."""

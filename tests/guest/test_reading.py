@@ -92,7 +92,7 @@ class Installed(TestCase):
                          [1, 1, 0])
 
 
-@usually_on("6.12")
+@usually_on("newest")
 class OtherTools(TestCase):
     def define(self, kind, definition):
         def write(text):

@@ -112,7 +112,7 @@ class Record(TestCase):
                 self.assertEqual(Path("small/t.dat").read_text(), "earlier")
 
 
-@usually_on("6.12")
+@usually_on("newest")
 class Install(TestCase):
     def test_installed_probes_serve_plain_trace_cmd_until_clean(self):
         self.addCleanup(linetrace, "clean")

@@ -38,7 +38,7 @@ class Returns(TestCase):
                     found[hit["function"]].append(hit["values"]["r"])
                 self.assertEqual(found, RESULTS)
 
-    @usually_on("6.12")
+    @usually_on("newest")
     def test_a_filter_sees_the_results_of_tail_calls_and_of_no_other_call(self):
         done = self.trace("returns", "-L", "chain%return r=$retval", "--filter", "r >= 200",
                           "-L", "parse%return r=$retval", "--filter", "r > 0",
@@ -47,7 +47,7 @@ class Returns(TestCase):
         self.assertEqual(re.findall(r"(\w+): (?:returned|ended in a tail call) r=(.*)", report()),
                          [("chain", "200"), ("chain", "300"), ("parse", "41"), ("chain", "900")])
 
-    @usually_on("6.12")
+    @usually_on("newest")
     def test_a_return_comes_after_the_entry_and_lines_at_its_address(self):
         for first in ("nothing", "nothing:0 zero"):
             for specs in (("-L", first, "-L", "nothing%return"), ("-L", "nothing%return %ax", "-L", first)):
@@ -63,7 +63,7 @@ class Returns(TestCase):
         self.assertEqual([(line["line"], line["count"]) for line in result["files"][0]["lines"]], [(number, 4)])
 
 
-@usually_on("6.12")
+@usually_on("newest")
 class Threads(TestCase):
     def test_the_varying_flags_of_uprobes_break_no_path(self):
         linetrace("record", "-x", program("returns"), "-L", "busy", "-F", "-c", program("returns"), "threads")

@@ -169,7 +169,7 @@ class NothingLeftBehind(Safety):
         self.assertIn("other than root", linetrace("clean", status=125).stderr)
 
 
-@usually_on("6.12")
+@usually_on("newest")
 class Company(Safety):
     def test_runs_at_once_each_get_their_own_result_and_clean_spares_them(self):
         first = self.hold("record", *TICK, "-F", count=2)
@@ -246,7 +246,7 @@ class Company(Safety):
 
     def test_a_module_can_unload_in_mid_run(self):
         tun = ("cover", "--map", prepared("safety-tun"))
-        self.assertIn("not loaded", linetrace(*tun, "true", status=125).stderr)
+        self.assertIn("not loaded", linetrace("probes", "--install", *tun[1:], status=125).stderr)
         run("modprobe", "tun")
         result = linetrace_json(*tun, "sh", "-c", ": </dev/net/tun && rmmod tun")
         self.assertIn("hit", {line["state"] for file in result["files"] for line in file["lines"]})

@@ -18,7 +18,7 @@ def called_from(function, text, verb="called from"):
     return rf"\n\t{verb} +{function} at \S*values.c:{line}"
 
 
-@usually_on("6.12")
+@usually_on("newest")
 class Stacks(TestCase):
     def test_a_program_unwinds_through_libraries_without_frame_pointers(self):
         name = program("values-gcc-O2")

@@ -123,7 +123,7 @@ class Recordings(WhyCase):
             self.assertIn("cut short or damaged", linetrace("why", "-i", "why.dat", status=2).stderr)
 
 
-@usually_on("6.12")
+@usually_on("newest")
 class Reruns(WhyCase):
     @replayed_on_host
     def test_without_rerun_one_run_suggests_the_specs_that_find_the_line_in_one_more(self):
@@ -170,7 +170,7 @@ class Reruns(WhyCase):
         self.assertIsNone(loop.poll())
 
 
-@usually_on("6.12")
+@usually_on("newest")
 class Endings(WhyCase):
     def test_a_signal_ends_the_command_and_leaves_nothing_to_explain(self):
         why = self.start(LINETRACE, "why", "--rerun", *counted("echo $$ >pid; exec /bin/sleep 1000"),

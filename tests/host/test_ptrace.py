@@ -2,7 +2,7 @@
 
 import json
 import os
-import shutil
+import re
 import signal
 from pathlib import Path
 
@@ -31,7 +31,8 @@ int main(int argc, char **argv)
 	return execv(argv[1], argv + 1);
 }
 """
-COVER = "cover", "--root", "/", "--exclude", "/usr/*", "--format", "json", "-o", "report.json", "--"
+ADDRESS = re.compile("0x[0-9a-f]{12}")
+COVER = "cover", "--root", program_source("processes").parent, "--format", "json", "-o", "report.json", "--"
 
 
 def saved_report():
@@ -44,19 +45,19 @@ def functions(state, prefix="in_"):
             if function["state"] == state and function["name"].startswith(prefix)}
 
 
-def cover_beside_native(*command):
+def cover_beside_native(*command, options=()):
     """Runs a command with and without linetrace, which must make no difference."""
     native = run(*command, status=None)
     status = native.returncode if native.returncode >= 0 else 128 - native.returncode
-    covered = linetrace(*COVER, *command, status=status)
-    assert covered.stdout == native.stdout, (covered.stdout, native.stdout)
+    covered = linetrace("cover", *(options or COVER[1:3]), *COVER[3:], *command, status=status)
+    assert ADDRESS.sub("", covered.stdout) == ADDRESS.sub("", native.stdout), (covered.stdout, native.stdout)
     assert covered.stderr.startswith(native.stderr), (covered.stderr, native.stderr)
     return covered
 
 
 class Following(TestCase):
-    def check(self, mode, *places):
-        cover_beside_native(program("processes"), mode)
+    def check(self, mode, *places, options=()):
+        cover_beside_native(program("processes"), mode, options=options)
         self.assertEqual(functions("hit"), set(places))
         self.assertIn("nowhere", functions("missed"))
 
@@ -77,7 +78,7 @@ class Following(TestCase):
 
     def test_a_library_that_is_loaded_twice(self):
         compile_program(PLUGIN, "-O2", "-shared", "-fPIC", name="plugin.so")
-        self.check("dlopen", "first_load", "second_load")
+        self.check("dlopen", "first_load", "second_load", options=("--root", "/", "--exclude", "/usr/*"))
 
     def test_a_fatal_signal_gives_its_status_and_a_report(self):
         self.check("abort")
@@ -88,12 +89,9 @@ class Following(TestCase):
         self.assertEqual(functions("hit"), {"thread", "handler", "blocked", "ignored"})
 
     def test_other_languages(self):
-        for name, *arguments in ("shelf-v0",), ("shelf-go",), ("returns", "unwinding", "fibers"):
+        for name, *arguments in ("shelf-v0", "words"), ("shelf-go", "words"), ("returns", "unwinding", "fibers"):
             with self.subTest(name):
-                root = "--root", program_source(name).parent
-                native = run(program(name), *arguments)
-                covered = linetrace("cover", *root, *COVER[5:], program(name), *arguments)
-                self.assertEqual(covered.stdout, native.stdout)
+                cover_beside_native(program(name), *arguments)
                 self.assertEqual([file["path"] for file in saved_report()["files"]],
                                  [program_source(name).name])
                 self.assertIn("main", {name[-4:] for name in functions("hit", "")})
@@ -125,7 +123,7 @@ class LettingGo(TestCase):
     def test_leak_sanitizer_still_works(self):
         leaky = compile_program("#include <stdlib.h>\nint main(int n, char **v) { return !malloc(n); }\n",
                                 "-O0", "-fsanitize=leak")
-        done = run("sh", "-c", '"$@" 2>&1 | tr -d :', "sh", LINETRACE, *COVER, leaky)
+        done = run("sh", "-c", '"$@" 2>&1 | tr -d :', "sh", LINETRACE, "cover", *COVER[3:], leaky)
         self.assertIn("detected memory leaks", done.stdout)
         self.assertIn("for LeakSanitizer", done.stdout)
         self.assertEqual(functions("hit", ""), {"main"})

@@ -147,7 +147,7 @@ class Source(TestCase):
     def test_the_right_tree_fits_and_another_version_does_not(self):
         spec = "-L", "fs/*.c"
         self.assertNotIn("source", linetrace("probes", *kernel().options, *spec).stderr)
-        other = kernel("6.12" if kernel().series == "6.1" else "6.1").source
+        other = kernel("newest" if kernel().series == "6.1" else "6.1").source
         wrong = linetrace("probes", "--vmlinux", kernel().vmlinux, "--source", other, "-L", "map_write")
         self.assertIn("does not match the binary", wrong.stderr)
 
@@ -157,7 +157,7 @@ class Source(TestCase):
         self.assertEqual(json.loads(done.stdout)["files"], list(listed("-L", "map_write").values()))
 
     def test_missing_source_names_the_package(self):
-        if Path(f"/usr/src/linux-source-{kernel().series}.tar.xz").exists():
+        if Path("/usr/src", kernel().tarball.name).exists():
             self.skipTest("the package is installed")
         done = linetrace("list", "--vmlinux", kernel().vmlinux, "-L", "map_write")
-        self.assertIn(f"apt install linux-source-{kernel().series},", done.stderr)
+        self.assertIn(f"apt install {kernel().source.name},", done.stderr)

@@ -6,7 +6,8 @@ from pathlib import Path
 from .paths import BUILD
 from .programs import line_of
 
-SERIES = ("6.1", "6.12")
+SERIES = ("6.1", "newest")  # what `make test` runs on
+ALL_SERIES = (*SERIES, "5.10", "6.12", "rt")
 LAB = Path(os.environ.get("LINETRACE_LAB")
            or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "linetrace-lab"))
 
@@ -18,7 +19,7 @@ class Kernel:
         self.root = LAB / series / "root"
         self.vmlinux = (LAB / series / "vmlinux").resolve()
         self.source = (LAB / series / "src").resolve()
-        self.tarball = self.root / f"usr/src/linux-source-{series}.tar.xz"
+        self.tarball = self.root / f"usr/src/{self.source.name}.tar.xz"
         self.module_debuginfo = self.root / "usr/lib/debug/lib/modules" / self.release
         self.options = ("--vmlinux", self.vmlinux, "--source", self.source)
 

@@ -8,7 +8,7 @@ import shlex
 from pathlib import Path
 
 from .commands import run
-from .kernels import SERIES, kernel
+from .kernels import kernel
 from .paths import ROOT
 from .programs import program
 
@@ -57,9 +57,9 @@ class Scenario:
 
 
 def for_this_kernel(cell):
-    """A cell "A ¦ B" is A on the first kernel series and B on the second."""
+    """A cell "A ¦ B" is A up to kernel 6.1, and B on later ones."""
     choices = cell.split(" ¦ ")
-    return choices[SERIES.index(kernel().series) % len(choices)]
+    return choices[min(kernel().series not in ("5.10", "6.1"), len(choices) - 1)]
 
 
 def scenarios():
