@@ -38,7 +38,7 @@ def record() -> Iterator[Result]:
 def hit() -> Iterator[Result]:
     """One site that fires once a turn: the cost of a hit is what it adds to the turn."""
     workload = program("workload")
-    probes = {"kernel": ("pipe", ["-L", "pipe_write:0"]), "user": ("call", ["-x", workload, "-L", "called:0"])}
+    probes = {"kernel": ("pipe", ["-L", "vfs_write:0"]), "user": ("call", ["-x", workload, "-L", "called:0"])}
     for place, (mode, spec) in probes.items():
         loop = [workload, mode, 20_000, 7]
         alone = statistics.median(turn_seconds(*loop))

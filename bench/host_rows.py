@@ -61,7 +61,7 @@ def scale_sites() -> Iterator[Result]:
 def traces() -> dict[str, Path]:
     """Records uncompressed traces: ours, a tenth of it, and one with none of our events."""
     paths = {name: WORK / f"{name}.dat" for name in ("large", "tenth", "foreign")}
-    ours: Command = [LINETRACE, "record", "-L", "pipe_write"]
+    ours: Command = [LINETRACE, "record", "-L", "*pipe_write@fs/pipe.c"]
     theirs: Command = ["trace-cmd", "record", "-e", "raw_syscalls"]
     commands = [[*recorder, "--compression", "none", "-b", "100000", "-o", paths[name],
                  "-F", program("workload"), "pipe", writes]

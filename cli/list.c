@@ -19,7 +19,7 @@ static const char help[] =
 	"Shows which lines can be traced, or the names of functions. It needs no root.\n\n"
 	"  linetrace list -L map_write\n"
 	"  linetrace list -x libc -L 'getenv:0-20' --format json\n"
-	"  linetrace list --vars -L pipe_write\n"
+	"  linetrace list --vars -L vfs_write\n"
 	"  linetrace list --functions 'tcp_v4_*'\n\n"
 	"usage: linetrace list [--vars] -L SPEC...\n"
 	"       linetrace list [-x PROGRAM | --kmod NAME] --functions [GLOB]\n\n" PLAN_HELP

@@ -25,7 +25,7 @@ static int print_help(GError **error)
 	g_autoptr(GString) help = g_string_new(
 		"linetrace shows which source lines a running kernel or program executed.\n\n"
 		"  linetrace why --rerun -- mount -t tmpfs -o size=1x none /mnt\n"
-		"  linetrace record -L pipe_write -F ls | cat; trace-cmd report; linetrace annotate\n"
+		"  linetrace record -L vfs_write -F ls; trace-cmd report; linetrace annotate\n"
 		"  linetrace cover -x ./server -L server.c --format html -o out.html -- ./server\n"
 		"  linetrace stream -x libc -L 'fopen%return file=$retval' --filter 'file == 0'\n\n"
 		"usage: linetrace SUBCOMMAND [OPTION...]\n\n");

@@ -99,7 +99,7 @@ static int stream_main(char **words, GError **error)
 const struct command stream_command = {
 	.name = "stream",
 	.summary = "print lines as they run",
-	.help = "  linetrace stream -L pipe_write -- sh -c 'echo hello | cat'\n"
+	.help = "  linetrace stream -L do_pipe2 -- sh -c 'echo hello | cat'\n"
 		"  linetrace stream -x bash -L 'readline%return +0($retval):string'\n"
 		"  linetrace stream -L may_open --when '$retval < 0' --count 5\n\n"
 		"usage: linetrace stream -L SPEC... [OPTION...] [-- COMMAND...]\n\n"

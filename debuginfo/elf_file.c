@@ -170,6 +170,30 @@ struct elf_file *elf_file_open_fd(int fd, const char *path, GError **error)
 	return g_steal_pointer(&file);
 }
 
+struct elf_file *elf_file_open_mini_debuginfo(const struct elf_file *outer)
+{
+	const Elf_Data *packed = elf_file_data(outer, ".gnu_debugdata");
+
+	if (!packed)
+		return NULL;
+
+	g_autoptr(ElfFile) file = g_new(struct elf_file, 1);
+	struct archive *stream = archive_read_new();
+	struct archive_entry *entry;
+
+	*file = (struct elf_file){ .path = g_strdup(outer->path), .fd = -1 };
+	archive_read_support_filter_xz(stream);
+	archive_read_support_format_raw(stream);
+
+	bool unpacked =
+		archive_read_open_memory(stream, packed->d_buf, packed->d_size) == ARCHIVE_OK &&
+		archive_read_next_header(stream, &entry) == ARCHIVE_OK &&
+		unpack_stream(file, stream, NULL);
+
+	archive_read_free(stream);
+	return unpacked && elf_file_check(file, NULL) ? g_steal_pointer(&file) : NULL;
+}
+
 static bool path_check_regular(const char *path, GError **error)
 {
 	struct stat status;

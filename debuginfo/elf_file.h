@@ -23,6 +23,9 @@ struct elf_file *elf_file_open(const char *path, GError **error);
 
 /* The same for a regular file that is open already. It takes over `fd`. */
 struct elf_file *elf_file_open_fd(int fd, const char *path, GError **error);
+
+/* The file of symbols that is packed in the .gnu_debugdata section (MiniDebugInfo), or NULL. */
+struct elf_file *elf_file_open_mini_debuginfo(const struct elf_file *outer);
 void elf_file_free(struct elf_file *file);
 
 typedef struct elf_file ElfFile;

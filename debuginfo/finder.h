@@ -16,10 +16,14 @@ struct finder_options {
 /* One copy of a function. */
 struct match {
 	struct object *object; /* the finder's */
-	/* Set when no DWARF describes the code; the entries below are then not. */
+	/*
+	 * Set when no subprogram describes the code. The entries below are then not, unless it is
+	 * assembly with lines: then they are its unit, and the code ends at `end`.
+	 */
 	const struct symbol *symbol;
 	Dwarf_Die subprogram; /* the subprogram that has the code, and is not inlined */
 	Dwarf_Die scope;      /* the same, or an inlined subroutine somewhere in it */
+	uint64_t end;
 };
 
 struct finder *finder_new(const struct finder_options *options);

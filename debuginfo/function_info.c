@@ -218,6 +218,20 @@ static void function_info_describe(struct function_info *debuginfo, Dwarf_Die ro
 	rows_read(debuginfo);
 }
 
+static void function_info_describe_label(struct function_info *debuginfo, const struct match *match)
+{
+	debuginfo->described = debuginfo->is_label = true;
+	debuginfo->unit = match->subprogram;
+	debuginfo->symbol = match->symbol->name;
+	debuginfo->entry = match->symbol->address;
+	array_add(struct range, debuginfo->ranges, debuginfo->entry, match->end);
+	array_add(struct scope_range, debuginfo->scope_ranges,
+		  .range = { debuginfo->entry, match->end });
+	array_add(struct scope, debuginfo->scopes, .die = match->subprogram,
+		  .entry = debuginfo->entry, .call.scope = MAP_NONE);
+	rows_read(debuginfo);
+}
+
 struct function_info *function_info_read(const struct match *match, struct source_files *sources)
 {
 	g_autoptr(FunctionInfo) debuginfo = g_new(struct function_info, 1);
@@ -230,7 +244,9 @@ struct function_info *function_info_read(const struct match *match, struct sourc
 					     .scope_ranges = array_new(struct scope_range),
 					     .rows = array_new(struct row),
 					     .calls = array_new(struct call_site) };
-	if (match->symbol) {
+	if (match->end) {
+		function_info_describe_label(debuginfo, match);
+	} else if (match->symbol) {
 		debuginfo->symbol = match->symbol->name;
 		debuginfo->entry = match->symbol->address;
 		/*
@@ -243,6 +259,10 @@ struct function_info *function_info_read(const struct match *match, struct sourc
 	} else {
 		function_info_describe(debuginfo, match->subprogram);
 	}
+	/* The assembler does not say where a function is declared. */
+	if (debuginfo->rows->len && dwarf_srclang(&debuginfo->unit) == DW_LANG_Mips_Assembler)
+		function_info_scope(debuginfo, 0)->declared =
+			function_info_row(debuginfo, 0)->place;
 	array_each (struct range, range, debuginfo->ranges)
 		if (debuginfo->entry >= range->start && debuginfo->entry < range->end)
 			return g_steal_pointer(&debuginfo);
@@ -264,7 +284,7 @@ void function_info_free(struct function_info *debuginfo)
 
 const char *function_info_scope_name(const struct function_info *debuginfo, uint32_t scope)
 {
-	if (!debuginfo->described)
+	if (!debuginfo->described || debuginfo->is_label)
 		return debuginfo->symbol;
 	return finder_function_name(debuginfo->object, &function_info_scope(debuginfo, scope)->die)
 		       ?: "?";

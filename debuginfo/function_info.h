@@ -58,6 +58,8 @@ struct function_info {
 	GHashTable *files; /* from a struct file_entry to its struct source_file */
 	const char *symbol;
 	uint64_t entry;
+	bool is_label;	/* it is assembly with lines but no entry of its own, and its scope is the
+			   unit */
 	bool described; /* by DWARF. If not, it has one scope without entry or place, and no rows */
 	/*
 	 * GCC, when it optimises, marks where each statement begins apart from its instructions,

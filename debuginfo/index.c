@@ -8,7 +8,7 @@
 #include "lib/util/path.h"
 
 /* Raise it with any change to what the tables hold. */
-#define INDEX_VERSION 6
+#define INDEX_VERSION 7
 /* A smaller file is indexed in about the time that it takes to read a cache. */
 #define MIN_CACHED_SIZE (512L * 1024)
 #define STRING_STEP 64
@@ -288,21 +288,29 @@ uint64_t index_past_head(struct index *index, uint64_t address)
 		       : address;
 }
 
-static uint32_t index_routine_covering(struct index *index, uint64_t address)
+static const struct index_range *index_range_covering(struct index *index, uint64_t address)
 {
 	uint32_t count =
 		index_rows_up_to(index, INDEX_RANGES, index_count(index, INDEX_RANGES), address);
 	const struct index_range *range = index_rows(index, INDEX_RANGES, count - 1, 1);
 
-	return address - range->address < range->size ? range->routine : MAP_NONE;
+	return address - range->address < range->size ? range : NULL;
+}
+
+uint64_t index_range_end(struct index *index, uint64_t address)
+{
+	const struct index_range *range = index_range_covering(index, address);
+
+	return range ? range->address + range->size : 0;
 }
 
 uint32_t index_routine_at(struct index *index, uint64_t address)
 {
-	uint32_t routine = index_routine_covering(index, address);
+	const struct index_range *range =
+		index_range_covering(index, address)
+			?: index_range_covering(index, index_past_head(index, address));
 
-	return routine != MAP_NONE ? routine
-				   : index_routine_covering(index, index_past_head(index, address));
+	return range ? range->routine : MAP_NONE;
 }
 
 static const char *index_row_name(struct index *index, enum index_table table, uint32_t row)

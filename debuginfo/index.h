@@ -50,7 +50,8 @@ struct index_copy {
 
 struct index_routine {
 	uint64_t unit, die; /* of a split unit: the skeleton, and the entry in the .dwo file */
-	uint32_t function, reserved;
+	uint32_t function;
+	uint32_t label; /* 1 + the row of its symbol if `die` is a whole unit of assembly, else 0 */
 };
 
 struct index_range {
@@ -97,6 +98,9 @@ uint64_t index_past_head(struct index *index, uint64_t address);
 
 /* The row of the routine that covers `address`, or MAP_NONE. */
 uint32_t index_routine_at(struct index *index, uint64_t address);
+
+/* Where the range of a routine that covers `address` ends, or 0. */
+uint64_t index_range_end(struct index *index, uint64_t address);
 
 /* How many function symbols start at or before `address`. */
 uint32_t index_symbols_up_to(struct index *index, uint64_t address);

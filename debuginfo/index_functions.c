@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "debuginfo/assembly_labels.h"
 #include "debuginfo/declaration.h"
 #include "debuginfo/die_scanner.h"
 #include "debuginfo/index_build.h"
@@ -163,6 +164,38 @@ static uint32_t scan_subprogram(struct scan *scan, struct skim_entry *entry)
 			 dwarf_dieoffset(&entry->die), function, 0);
 }
 
+static void scan_label(struct scan *scan, Dwarf_Die *unit, const struct assembly_label *label)
+{
+	GArray **tables = scan->builder->tables;
+	g_autofree char *name = g_strdup(index_built_string(
+		scan->builder,
+		g_array_index(tables[INDEX_SYMBOLS], struct index_symbol, label->symbol).name));
+	uint32_t function = array_add(
+		struct index_function, tables[INDEX_FUNCTIONS], .key = scan_string(scan, name),
+		.name = scan_string(scan, name), .linkage = scan_string(scan, ""),
+		.file = scan_declaring_file(scan, unit, (struct declaration){ 0 }));
+	uint32_t routine = array_add(struct index_routine, tables[INDEX_ROUTINES],
+				     .unit = dwarf_dieoffset(unit), .die = dwarf_dieoffset(unit),
+				     .function = function, .label = label->symbol + 1);
+
+	array_add(struct index_range, tables[INDEX_RANGES], label->address,
+		  label->end - label->address, routine);
+	array_add(struct found_copy, scan->copies, function, { routine, 0 });
+}
+
+/* The assembler describes only the functions that have a .type and a .size. */
+static void scan_labels(struct scan *scan, Dwarf_Die *unit)
+{
+	if (scan->object->kind != OBJECT_USER || dwarf_srclang(unit) != DW_LANG_Mips_Assembler)
+		return;
+
+	g_autoptr(GArray) labels = assembly_labels(unit, scan->builder->tables[INDEX_SYMBOLS]);
+
+	array_each (struct assembly_label, label, labels)
+		if (g_hash_table_add(scan->entries, GSIZE_TO_POINTER(label->address)))
+			scan_label(scan, unit, label);
+}
+
 static void scan_inlined(struct scan *scan, struct skim_entry *entry, uint32_t routine)
 {
 	GArray *routines = scan->builder->tables[INDEX_ROUTINES];
@@ -319,6 +352,7 @@ static void scan_units(struct scan *scan)
 		scan_entries(scan, MAP_NONE, 0);
 		if (skim_failed(scan->skim))
 			scan_damage(scan);
+		scan_labels(scan, &full);
 		progress_update(&progress, dwarf_dieoffset(&scan->unit));
 		elf_file_advise(object->private->debug, done, scan->unit.addr, MADV_DONTNEED);
 		done = scan->unit.addr;

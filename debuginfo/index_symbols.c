@@ -68,6 +68,18 @@ static void add_elf_symbols(struct index_builder *builder, const struct elf_file
 	}
 }
 
+/* MiniDebugInfo has the functions that a stripped file's dynamic symbols leave out. */
+static void add_file_symbols(struct index_builder *builder, const struct elf_file *file)
+{
+	g_autoptr(ElfFile) mini = elf_file_section_of_type(file, SHT_SYMTAB)
+					  ? NULL
+					  : elf_file_open_mini_debuginfo(file);
+
+	add_elf_symbols(builder, file);
+	if (mini)
+		add_elf_symbols(builder, mini);
+}
+
 /* Lines are "ADDRESS TYPE NAME", and "\t[MODULE]" after those that are not the kernel's own. */
 static void add_kallsyms(struct index_builder *builder, const char *text)
 {
@@ -172,7 +184,7 @@ void index_add_symbols(struct index_builder *builder)
 	if (object->private->kallsyms)
 		add_kallsyms(builder, object->private->kallsyms);
 	else
-		add_elf_symbols(builder, object_symbol_file(object));
+		add_file_symbols(builder, object_symbol_file(object));
 	g_array_sort_with_data(symbols, symbol_compare, builder);
 	for (uint32_t row = 0; row < symbols->len; row++) {
 		g_array_append_val(names, row);

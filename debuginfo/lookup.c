@@ -26,10 +26,15 @@ static bool lookup_wants_file(const struct lookup *lookup, uint32_t file)
 static void lookup_add_copy(struct lookup *lookup, uint32_t routine, uint32_t distance)
 {
 	struct match match = { .object = lookup->object };
+	uint32_t label = index_routine(lookup->index, routine)->label;
 
+	if (label && label <= index_count(lookup->index, INDEX_SYMBOLS)) {
+		match.symbol = object_symbol(lookup->object, label - 1);
+		match.end = index_range_end(lookup->index, match.symbol->address);
+	}
 	if (object_routine_die(lookup->object, routine, 0, &match.subprogram) &&
 	    object_routine_die(lookup->object, routine, distance, &match.scope) &&
-	    g_hash_table_add(lookup->seen, match.scope.addr))
+	    g_hash_table_add(lookup->seen, label ? (void *)match.symbol : match.scope.addr))
 		g_array_append_val(lookup->matches, match);
 }
 
@@ -53,8 +58,8 @@ static void lookup_add_bare_symbol(struct lookup *lookup, const struct symbol *s
 	if (!best || best->address != symbol->address)
 		best = symbol;
 	if (!lookup->spec->file && g_hash_table_add(lookup->seen, (void *)best))
-		(void)array_add(struct match, lookup->matches, lookup->object,
-				symbol->size ? symbol : best, { 0 }, { 0 });
+		array_add(struct match, lookup->matches, .object = lookup->object,
+			  .symbol = symbol->size ? symbol : best);
 }
 
 /* An alias stands for its function in all its copies. A clone's name stands for that clone. */

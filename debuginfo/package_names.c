@@ -47,7 +47,7 @@ char *package_advice_for_kernel_source(const char *release)
 }
 
 /* dpkg prints "libc6:amd64: /lib/x86_64-linux-gnu/libc.so.6". */
-static char *debian_package_of(const char *path)
+static char *dpkg_search(const char *path)
 {
 	const char *argv[] = { "dpkg-query", "--search", path, NULL };
 	g_autofree char *out = NULL;
@@ -61,31 +61,62 @@ static char *debian_package_of(const char *path)
 	return g_strndup(out, strcspn(out, ":,"));
 }
 
-char *package_advice_for_program(const char *path)
+static bool path_is_packaged(const char *path)
 {
 	const char *in_usr = path_below(path, "/usr");
-	bool packaged = (in_usr && !path_below(in_usr, "local")) ||
-			g_str_has_prefix(path, "/lib") || path_below(path, "/bin") ||
-			path_below(path, "/sbin");
+
+	return (in_usr && !path_below(in_usr, "local")) || g_str_has_prefix(path, "/lib") ||
+	       path_below(path, "/bin") || path_below(path, "/sbin");
+}
+
+/* dpkg knows some files by where they were before /lib moved into /usr. */
+static char *debian_package_of(const char *path)
+{
+	const char *in_usr = path_below(path, "/usr");
+
+	if (!path_is_packaged(path))
+		return NULL;
+	return dpkg_search(path) ?: in_usr ? dpkg_search(in_usr - 1) : NULL;
+}
+
+/* The advice on systems with rpm, whose debug packages end in `suffix`; or NULL. */
+static char *rpm_advice(const char *path, const char *suffix)
+{
 	g_autofree char *quoted = g_shell_quote(path);
 
-	if (packaged && (distribution_is("fedora") || distribution_is("rhel")))
+	if (!path_is_packaged(path))
+		return NULL;
+	if (distribution_is("fedora") || distribution_is("rhel"))
 		return g_strdup_printf(ADVICE "dnf debuginfo-install $(rpm -qf %s)", quoted);
-	if (packaged && distribution_is("suse"))
-		return g_strdup_printf(
-			ADVICE "zypper install $(rpm -qf --qf '%%{NAME}-debuginfo' %s)", quoted);
+	if (distribution_is("suse"))
+		return g_strdup_printf(ADVICE "zypper install $(rpm -qf --qf '%%{NAME}-%s' %s)",
+				       suffix, quoted);
+	return NULL;
+}
 
-	/* dpkg knows some files by where they were before /lib moved into /usr. */
-	g_autofree char *package = packaged ? debian_package_of(path) : NULL;
+char *package_advice_for_program(const char *path)
+{
+	char *advice = rpm_advice(path, "debuginfo");
+	g_autofree char *package = advice ? NULL : debian_package_of(path);
 
-	if (packaged && !package && in_usr)
-		package = debian_package_of(in_usr - 1);
 	if (!package)
-		return g_strdup("build it with -g and do not strip it");
+		return advice ?: g_strdup("build it with -g and do not strip it");
 
 	bool plain = g_str_equal(package, "libc6") || g_str_has_prefix(package, "python3.");
 
 	if (g_str_has_suffix(package, "-minimal") && plain)
 		*strrchr(package, '-') = '\0';
 	return g_strdup_printf(ADVICE "apt install %s-%s", package, plain ? "dbg" : "dbgsym");
+}
+
+char *package_advice_for_program_source(const char *path)
+{
+	char *advice = rpm_advice(path, "debugsource");
+	g_autofree char *package = advice ? NULL : debian_package_of(path);
+
+	if (!package)
+		return advice;
+	if (g_str_equal(package, "libc6"))
+		return g_strdup("get it with: apt install glibc-source");
+	return g_strdup_printf("get it with: apt source %s", package);
 }

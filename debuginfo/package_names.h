@@ -5,3 +5,6 @@
 char *package_advice_for_kernel(const char *release);
 char *package_advice_for_kernel_source(const char *release);
 char *package_advice_for_program(const char *path);
+
+/* NULL if the program is from no package. */
+char *package_advice_for_program_source(const char *path);

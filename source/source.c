@@ -92,14 +92,21 @@ static void sources_tell_missing(struct sources *sources, const GPtrArray *files
 		return;
 	sources->told_missing = true;
 
-	const char *release = have_kernel ? NULL : first->provenance.object->release;
-	g_autofree char *advice = release ? package_advice_for_kernel_source(release) : NULL;
+	const struct object *object = first->provenance.object;
+	g_autofree char *advice = object->kind == OBJECT_USER
+					  ? package_advice_for_program_source(object->path)
+				  : !have_kernel && object->release
+					  ? package_advice_for_kernel_source(object->release)
+					  : NULL;
 	g_autofree char *others = g_strdup_printf(" and %u more", count - 1);
 
 	log_notice(
 		"no source for %s%s: lines are shown without their text, and judged less exactly\n  %s%s%s%spass --source DIR",
 		first->path, count > 1 ? others : "", refusal ?: "", refusal ? "\n  " : "",
-		advice ?: "", advice ? ", or " : "");
+		advice ?: "",
+		!advice						       ? ""
+		: object->kind == OBJECT_USER && strstr(advice, "apt") ? ", and "
+								       : ", or ");
 }
 
 static void files_tell_suspect(const GPtrArray *files)

@@ -36,12 +36,18 @@ void near_names_add(struct near_names *near, const char *key, const char *name)
 	unsigned int limit = CLAMP(length / 4, 1, 3);
 	unsigned int distance = edit_distance(near->wanted, key, limit);
 
-	/* After the misspellings come the names that hold it, as __x64_sys_read holds sys_read. */
-	if (distance > limit) {
-		if (length < 4 || !strstr(key, near->wanted))
-			return;
-		distance = limit + strlen(key) - length;
-	}
+	const char *inside = length < 4 ? NULL : strstr(key, near->wanted);
+
+	if (distance > limit && !inside)
+		return;
+	/* A name that holds it as whole words, as __x64_sys_read holds sys_read, is one slip away.
+	 */
+	if (inside && (inside == key || inside[-1] == '_') && strchr("_", inside[length]))
+		distance = MAX_COMPARED + MIN(strlen(key) - length, MAX_COMPARED - 1);
+	else if (distance > limit)
+		distance = MAX_COMPARED * (limit + 1) + strlen(key) - length;
+	else
+		distance *= MAX_COMPARED;
 	for (size_t i = count; i--;) {
 		if (!g_strcmp0(near->best[i].name, name))
 			return;

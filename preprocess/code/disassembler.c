@@ -192,6 +192,9 @@ static void apply_patch(struct object *object, struct disassembly *disassembly,
 		link_add(disassembly, instruction, instruction->address + instruction->size,
 			 EDGE_FALL);
 		break;
+	case PATCH_WARNING_CALL:
+		instruction->hazard = "it is in the kernel's table of warnings";
+		break;
 	case PATCH_RESTARTABLE:
 		apply_restartable(disassembly, patch, index);
 		break;
@@ -233,7 +236,7 @@ static const char *why_unprobeable(const struct disassembler *disassembler,
 		return NULL;
 	}
 	/* A kernel that takes such a probe can recurse in it until it crashes. */
-	return "the kernel marks its function notrace, and a probe there could crash it";
+	return "the kernel allows no probes in a function that has no ftrace entry (notrace, Rust or assembly)";
 }
 
 /* On arm64, a kernel function's DWARF starts after the nops that ftrace will use. */

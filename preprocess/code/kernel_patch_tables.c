@@ -5,7 +5,9 @@
 #include "arch/arch.h"
 #include "lib/util/address_array.h"
 
-#define BUGFLAG_WARNING 1
+#define BUGFLAG_WARNING 0x01
+/* The entry is of a call that traps elsewhere, and points at an ordinary instruction. */
+#define BUGFLAG_ARGS 0x10
 
 struct region {
 	uint64_t start, end;
@@ -86,10 +88,14 @@ static void read_warnings(struct patches *patches, struct object *object)
 			: table_has_stride(object, table, 16) ? 16
 							      : 8;
 
-	for (uint64_t at = table.start; at < table.end && pointer_at(object, at); at += stride)
-		if (byte_at(object, at + (stride == 8 ? 4 : stride - 2), 2) & BUGFLAG_WARNING)
-			array_add(struct kernel_patch, patches->all, .kind = PATCH_WARNING,
+	for (uint64_t at = table.start; at < table.end && pointer_at(object, at); at += stride) {
+		uint8_t flags = byte_at(object, at + (stride == 8 ? 4 : stride - 2), 2);
+
+		if (flags & BUGFLAG_WARNING)
+			array_add(struct kernel_patch, patches->all,
+				  .kind = flags & BUGFLAG_ARGS ? PATCH_WARNING_CALL : PATCH_WARNING,
 				  .address = pointer_at(object, at));
+	}
 }
 
 static void read_alternatives(struct patches *patches, struct object *object)

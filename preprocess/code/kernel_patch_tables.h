@@ -8,11 +8,12 @@
 #include "preprocess/code/object_image.h"
 
 enum patch_kind {
-	PATCH_JUMP_LABEL,  /* a nop or a jump to `target`, by turns */
-	PATCH_FIXUP,	   /* a fault here goes on at `target` */
-	PATCH_WARNING,	   /* a trap that goes on at the next instruction */
-	PATCH_ALTERNATIVE, /* `size` bytes that the `target_size` at `target` may replace */
-	PATCH_RESTARTABLE, /* `size` bytes that go on at `target` if they are interrupted */
+	PATCH_JUMP_LABEL,   /* a nop or a jump to `target`, by turns */
+	PATCH_FIXUP,	    /* a fault here goes on at `target` */
+	PATCH_WARNING_CALL, /* an ordinary instruction that the table of warnings points at */
+	PATCH_WARNING,	    /* a trap that goes on at the next instruction */
+	PATCH_ALTERNATIVE,  /* `size` bytes that the `target_size` at `target` may replace */
+	PATCH_RESTARTABLE,  /* `size` bytes that go on at `target` if they are interrupted */
 };
 
 struct kernel_patch {

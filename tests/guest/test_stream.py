@@ -14,7 +14,7 @@ from support import (LINETRACE, TRACEFS, TestCase, kernel, line_of, linetrace, p
 
 COUNTED = program("counted")
 ENTRY = ("-x", COUNTED, "-L", "classify:0")
-KERNEL_MAPS = {"stream-getppid.map": "__do_sys_getppid:0", "stream-pipe.map": "pipe_write:0",
+KERNEL_MAPS = {"stream-getppid.map": "__do_sys_getppid:0", "stream-pipe.map": "*pipe_write@fs/pipe.c:0",
                "stream-tty.map": "flush_to_ldisc:0"}
 
 

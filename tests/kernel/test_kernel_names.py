@@ -29,6 +29,9 @@ def symbols(path):
 
 
 class Functions(TestCase):
+    def test_a_name_that_has_gained_a_prefix_is_suggested_first(self):
+        self.assertRegex(failure(*kernel().options, "-L", "sys_getppid"), r"did you mean: \w+_sys_getppid")
+
     def test_those_that_exist_only_inlined(self):
         for name, path in (("new_idmap_permitted", "kernel/user_namespace.c"),
                            ("do_check", "kernel/bpf/verifier.c")):
