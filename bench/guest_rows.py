@@ -49,13 +49,23 @@ def hit() -> Iterator[Result]:
                          "a one-byte `read` or `write` on a pipe", system_call)
 
 
+def ext4_coverage(*options: str, target: int) -> Result:
+    run("sh", "-ec", "rm -f disk; truncate -s 64M disk; mkfs.ext4 -q disk; modprobe loop; mount -o loop disk /mnt")
+    bare = bare_seconds()
+    ours = seconds([LINETRACE, "cover", *options, "--all", "-L", "fs/ext4/*.c", "--format", "json",
+                    "-o", WORK / "ext4.json", "--", "sh", "-c", EXT4_WORKLOAD])
+    run("umount", "/mnt")
+    return Result(f"`cover {' '.join((*options, '--all'))} -L 'fs/ext4/*.c'`", ours, BARE, bare, target)
+
+
 @row("cover-ext4", in_guest=True)
 def cover_ext4() -> Iterator[Result]:
-    run("sh", "-ec", "truncate -s 64M disk; mkfs.ext4 -q disk; modprobe loop; mount -o loop disk /mnt")
-    bare = bare_seconds()
-    ours = seconds([LINETRACE, "cover", "--all", "-L", "fs/ext4/*.c", "--format", "json",
-                    "-o", WORK / "ext4.json", "--", "sh", "-c", EXT4_WORKLOAD])
-    yield Result("`cover --all -L 'fs/ext4/*.c'`", ours, BARE, bare, 30)
+    yield ext4_coverage(target=30)
+
+
+@row("cover-ext4-rerun", in_guest=True)
+def cover_ext4_rerun() -> Iterator[Result]:
+    yield ext4_coverage("--rerun", target=8)
 
 
 @row("scale-uprobes", in_guest=True)

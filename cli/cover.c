@@ -42,12 +42,13 @@ static bool status_is_fault(int status)
 }
 
 static int report_after_exit(struct coverage *coverage, const struct report_arguments *report,
-			     struct count_result *result, GError **error)
+			     struct count_result *result, const struct rerun *rerun, GError **error)
 {
 	int status = count_finish(result, error);
 
 	if (*error)
 		return STATUS_FAILED;
+	rerun_compare_status(rerun, status);
 	if (status_is_fault(status))
 		coverage_note(
 			coverage,
@@ -83,8 +84,9 @@ static int cover_report(const struct count_backend *backend, const struct count_
 	if (!coverage)
 		return STATUS_FAILED;
 
-	int status = result.exited ? report_after_exit(coverage, report, &result, error)
-				   : report_before_exit(coverage, report, &result, error);
+	int status = result.exited
+			     ? report_after_exit(coverage, report, &result, request->rerun, error)
+			     : report_before_exit(coverage, report, &result, error);
 
 	if (result.removal_error && !*error)
 		g_propagate_error(error, g_steal_pointer(&result.removal_error));
@@ -124,7 +126,7 @@ static int cover_run(char **words, GError **error)
 	const struct option options[] = {
 		PLAN_OPTIONS(&plan),
 		PATCH_OPTION(&plan),
-		FOLLOW_OPTION(&plan),
+		FOLLOW_OPTIONS(&plan),
 		SCOPE_OPTIONS(&scope),
 		REPORT_OPTIONS(&report),
 		OPTION_WITH("backend", 0, option_set_backend, &backend),
@@ -151,16 +153,20 @@ static int cover_run(char **words, GError **error)
 			     scope_kind(&scope) == SCOPE_COMMAND;
 
 	if (!(whole_project ? project_prepare(&plan, backend, error) : plan_check(&plan, error)) ||
-	    !scope_check(&scope, error) || !report_prepare(&report, error))
+	    !plan_check_rerun(&plan, &scope, error) || !scope_check(&scope, error) ||
+	    !report_prepare(&report, error))
 		return STATUS_FAILED;
 
-	g_autoptr(Map) map = whole_project ? NULL : plan_get_map_to_install(&plan, error);
+	request.launch.stdout_to_stderr = report_owns_stdout(&report);
+
+	const struct run_options launch = { .scope = &scope, .child = request.launch };
+	g_autoptr(Map) map = whole_project ? NULL : plan_get_map_for_run(&plan, &launch, error);
 
 	if (*error)
 		return STATUS_FAILED;
 	request.map = map;
 	request.project = &plan.options;
-	request.launch.stdout_to_stderr = report_owns_stdout(&report);
+	request.rerun = &plan.rerun;
 	return cover_report(backend ?: count_backend_choose(&request), &request, &report, error);
 }
 

@@ -7,6 +7,7 @@
 #include "preprocess/patch_specs.h"
 #include "preprocess/verify.h"
 #include "record/host/running_kernel.h"
+#include "record/observed_calls.h"
 
 struct plan_arguments plan_arguments_new(void)
 {
@@ -177,4 +178,23 @@ struct map *plan_get_map_to_install(const struct plan_arguments *plan, GError **
 	    (plan->map_path && !verify_map(map, &plan->options.finder, error)))
 		return NULL;
 	return g_steal_pointer(&map);
+}
+
+struct map *plan_get_map_for_run(struct plan_arguments *plan, const struct run_options *launch,
+				 GError **error)
+{
+	if (!plan->rerun.allowed || !plan_follows(plan))
+		return plan_get_map_to_install(plan, error);
+
+	g_autoptr(Map) map = plan_make_after_first_run(&plan->options, launch, &plan->rerun, error);
+
+	return map && (plan->patch_path || map_has_sites(map, error)) ? g_steal_pointer(&map)
+								      : NULL;
+}
+
+bool plan_check_rerun(const struct plan_arguments *plan, const struct scope_options *scope,
+		      GError **error)
+{
+	return !plan->rerun.allowed || scope->command ||
+	       fail_usage(error, "--rerun acts on COMMAND, and there is none");
 }

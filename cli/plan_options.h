@@ -4,6 +4,7 @@
 #include "cli/filter_options.h"
 #include "cli/options.h"
 #include "preprocess/plan.h"
+#include "record/first_run.h"
 
 /* Start it as `g_auto(PlanArguments) plan = plan_arguments_new()`. */
 struct plan_arguments {
@@ -11,6 +12,7 @@ struct plan_arguments {
 	const char *program; /* of the latest -x */
 	bool program_unused;
 	const char *map_path, *patch_path;
+	struct rerun rerun;
 	struct kernel_layout *running; /* what options.finder.running points to */
 };
 
@@ -36,8 +38,12 @@ option_setter plan_add_spec, plan_set_program, plan_set_filter, plan_set_follow;
 		OPTION_FLAG("stacks", 0, &(plan)->options.stacks),                               \
 		OPTION_STRING("map", 0, &(plan)->map_path)
 
-#define FOLLOW_OPTION(plan) OPTION_WITH("follow", 0, plan_set_follow, plan)
-#define FOLLOW_HELP "  --follow N|all      also what the -L before it calls, N levels down\n"
+#define FOLLOW_OPTIONS(plan)                             \
+	OPTION_WITH("follow", 0, plan_set_follow, plan), \
+		OPTION_FLAG("rerun", 0, &(plan)->rerun.allowed)
+#define FOLLOW_HELP                                                               \
+	"  --follow N|all      also what the -L before it calls, N levels down\n" \
+	"  --rerun             COMMAND may run twice: first to learn which functions it enters\n"
 
 /* For a subcommand's help. */
 #define PLAN_HELP                                                                                    \
@@ -61,6 +67,10 @@ bool plan_is_of_modules(const struct plan_arguments *plan);
 /* Fails with ERROR_USAGE unless the options name something to trace, and agree. */
 bool plan_check(const struct plan_arguments *plan, GError **error);
 
+/* Fails with ERROR_USAGE if there is a --rerun and nothing to run. */
+bool plan_check_rerun(const struct plan_arguments *plan, const struct scope_options *scope,
+		      GError **error);
+
 /* Checks the options, then plans the SPECs or loads the map. */
 struct map *plan_get_map(const struct plan_arguments *plan, GError **error);
 
@@ -69,3 +79,7 @@ struct map *plan_get_map(const struct plan_arguments *plan, GError **error);
  * are checked against the code, where that can be read.
  */
 struct map *plan_get_map_to_install(const struct plan_arguments *plan, GError **error);
+
+/* The same for a run. Under --follow and --rerun, it first runs COMMAND once. */
+struct map *plan_get_map_for_run(struct plan_arguments *plan, const struct run_options *launch,
+				 GError **error);

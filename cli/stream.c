@@ -25,27 +25,23 @@ static bool set_depth(void *depth, const char *argument, GError **error)
 	return line_parse_depth(argument, depth, error);
 }
 
-static int stream_map(struct map *map, const struct finder_options *finder,
-		      const struct scope_options *scope, struct stream_options *options,
+static int stream_map(struct map *map, const struct plan_arguments *plan,
+		      const struct run_options *launch, struct stream_options *options,
 		      GError **error)
 {
-	bool to_stdout = output_is_stdout(options->output);
-	const struct run_options launch = {
-		.scope = scope,
-		.child.stdout_to_stderr = options->format == &stream_format_json && to_stdout,
-	};
-	g_autoptr(Run) run = run_new(&launch, error);
+	g_autoptr(Run) run = run_new(launch, error);
 
 	/* The session comes first, since the resolver may start a thread. */
 	if (!run || !run_session(run, error))
 		return STATUS_FAILED;
 
-	g_autoptr(StackResolver) resolver = stack_resolver_new(map, finder);
+	g_autoptr(StackResolver) resolver = stack_resolver_new(map, &plan->options.finder);
 
 	options->resolver = resolver;
 	options->style.line.stacks = stack_resolver_stacks(resolver);
-	options->style.line.colour = to_stdout && text_wants_colour(stdout);
-	return stream_run(run, map, options, error) ? run_finish(run, error) : STATUS_FAILED;
+	options->style.line.colour = output_is_stdout(options->output) && text_wants_colour(stdout);
+	return stream_run(run, map, options, error) ? rerun_finish(&plan->rerun, run, error)
+						    : STATUS_FAILED;
 }
 
 static int stream_main(char **words, GError **error)
@@ -57,7 +53,7 @@ static int stream_main(char **words, GError **error)
 					 .style.depth = DEPTH_SAME_FILE };
 	const struct option options[] = {
 		PLAN_OPTIONS(&plan),
-		FOLLOW_OPTION(&plan),
+		FOLLOW_OPTIONS(&plan),
 		SCOPE_OPTIONS(&scope),
 		CALL_OPTIONS(&calls),
 		OPTION_WITH("count", 0, option_set_count, &stream.count),
@@ -75,8 +71,8 @@ static int stream_main(char **words, GError **error)
 		return STATUS_USAGE;
 	scope.command = *command ? command : NULL;
 	plan.options.finder.process = scope_task(&scope);
-	if (!plan_check(&plan, error) || !scope_check(&scope, error) ||
-	    !output_check(stream.output, error))
+	if (!plan_check(&plan, error) || !plan_check_rerun(&plan, &scope, error) ||
+	    !scope_check(&scope, error) || !output_check(stream.output, error))
 		return STATUS_FAILED;
 
 	stream.filter = calls.filter;
@@ -87,13 +83,18 @@ static int stream_main(char **words, GError **error)
 	else if (plan_follows(&plan) && !plan.options.stacks)
 		plan.options.results = RESULTS_OF_WHOLE_FUNCTIONS;
 
-	g_autoptr(Map) map = plan_get_map_to_install(&plan, error);
+	const struct run_options launch = {
+		.scope = &scope,
+		.child.stdout_to_stderr =
+			stream.format == &stream_format_json && output_is_stdout(stream.output),
+	};
+	g_autoptr(Map) map = plan_get_map_for_run(&plan, &launch, error);
 	g_autoptr(GPtrArray) maps = g_ptr_array_new();
 
 	g_ptr_array_add(maps, map);
 	if (!map || !call_filter_check(&calls.filter, maps, error))
 		return STATUS_FAILED;
-	return stream_map(map, &plan.options.finder, &scope, &stream, error);
+	return stream_map(map, &plan, &launch, &stream, error);
 }
 
 const struct command stream_command = {

@@ -150,7 +150,7 @@ static bool arguments_parse(struct why_arguments *arguments, char **words, GErro
 		return fail_usage(error, "--save needs the name of a file");
 	if (arguments->save && !g_strcmp0(arguments->save, arguments->output))
 		return fail_usage(error, "--save and -o name the same file");
-	if (!*command && !capture->scope.pid && !capture->scope.tid && !capture->scope.all &&
+	if (!*command && !scope_names_tasks(&capture->scope) && !capture->scope.all &&
 	    !plan_is_given(plan) && !arguments->options.errors && !arguments->options.syscalls)
 		return fail_usage(error,
 				  "nothing to watch\n  give a COMMAND, --pid PID or -L SPEC");

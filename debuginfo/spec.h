@@ -28,6 +28,7 @@ struct spec {
 	bool has_lines; /* first_line to last_line: absolute for a path, from 0 for a function */
 	uint32_t first_line, last_line;
 	unsigned int follow; /* the levels of callees that --follow adds */
+	bool stops;	     /* it was given to --stop-at */
 	bool derived;	     /* the planner added it: see preprocess/derived_specs.h */
 	GStrv values;	     /* the words after the place; never NULL */
 };

@@ -48,7 +48,7 @@ _linetrace() {
 	done
 
 	case $prev in
-	-L | --functions) _linetrace_functions ;;
+	-L | --functions | --stop-at) _linetrace_functions ;;
 	-x)
 		_filedir
 		_linetrace_offer < <(compgen -c -- "$cur"; echo libc)
@@ -62,6 +62,8 @@ _linetrace() {
 	--follow) _linetrace_offer < <(printf '%s\n' 1 2 3 all) ;;
 	--when | --slower-than | --count) ;;
 	--pid | --tid) _pids ;;
+	--comm) _pnames ;;
+	--cgroup) _filedir -d ;;
 	--user) _linetrace_offer < <(compgen -u) ;;
 	--buffer-size | --duration | --max-sites | --fail-under | --filter | --group | --errno | --syscall) ;;
 	*)

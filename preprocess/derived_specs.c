@@ -26,6 +26,7 @@ struct derived_specs {
 	const struct plan_options *options;
 	GPtrArray *all, *own;
 	GArray *derivations;
+	GHashTable *pointed_to;
 	GPtrArray *arguments, *results; /* the names in --when that need fetching */
 };
 
@@ -156,6 +157,7 @@ struct derived_specs *derived_specs_new(const struct plan_options *options, GErr
 		.all = g_ptr_array_new(),
 		.own = g_ptr_array_new_with_free_func((GDestroyNotify)spec_free),
 		.derivations = array_new(struct derivation),
+		.pointed_to = g_hash_table_new(NULL, NULL),
 		.arguments = g_ptr_array_new(),
 		.results = g_ptr_array_new(),
 	};
@@ -184,6 +186,7 @@ void derived_specs_free(struct derived_specs *derived)
 	g_ptr_array_unref(derived->all);
 	g_ptr_array_unref(derived->own);
 	g_array_unref(derived->derivations);
+	g_hash_table_unref(derived->pointed_to);
 	g_ptr_array_unref(derived->arguments);
 	g_ptr_array_unref(derived->results);
 	g_free(derived);
@@ -286,7 +289,7 @@ GArray *derived_specs_match(const struct derived_specs *derived, uint32_t reques
 	if (derivation->purpose == FOR_CALLEES)
 		return follow_calls(plan, derivation->base,
 				    ((struct spec *)derived->all->pdata[derivation->base])->follow,
-				    error);
+				    derived->pointed_to, error);
 
 	GArray *matches = array_new(struct match);
 
@@ -318,7 +321,11 @@ bool derived_specs_finish(const struct derived_specs *derived, const struct plan
 		const struct target *target = plan->targets->pdata[i];
 
 		if (target_is_followed(target))
-			map_routine(map, target->function->index)->flags |= ROUTINE_FOLLOWED;
+			map_routine(map, target->function->index)->flags |=
+				ROUTINE_FOLLOWED |
+				(g_hash_table_contains(derived->pointed_to, target->debuginfo)
+					 ? ROUTINE_POINTED_TO
+					 : 0);
 	}
 	map_each (site, map)
 		if (site->request != MAP_NONE && site->request >= given)

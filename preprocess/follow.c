@@ -17,6 +17,7 @@ struct follower {
 	const struct plan_progress *plan;
 	GArray *found;	  /* struct followed, by level but for split tails */
 	GHashTable *seen; /* of struct function_info */
+	GHashTable *pointed_to;
 	unsigned int levels;
 };
 
@@ -30,15 +31,15 @@ static bool function_is_excluded(const struct source_filter *filter, struct matc
 	       (file && source_filter_excludes_file(filter, file->path, file->location ?: ""));
 }
 
-/* `level` is that of the caller. */
-static void follower_add(struct follower *follower, struct object *object, uint64_t address,
-			 unsigned int level)
+/* `level` is that of the caller. Gives NULL if the function has no lines. */
+static const struct function_info *follower_add(struct follower *follower, struct object *object,
+						uint64_t address, unsigned int level)
 {
 	g_autoptr(GArray) matches = array_new(struct match);
 
 	if (!lookup_matches(object, &(struct spec){ .kind = SPEC_ADDRESS, .address = address },
 			    matches))
-		return;
+		return NULL;
 
 	struct match *match = &g_array_index(matches, struct match, 0);
 	const struct machine_function *function =
@@ -47,32 +48,37 @@ static void follower_add(struct follower *follower, struct object *object, uint6
 
 	if (!debuginfo || !debuginfo->rows->len ||
 	    !function_info_scope(debuginfo, 0)->declared.file)
-		return;
+		return NULL;
 	/* The tail that GCC splits off a function is more of that function. */
 	level += !function_info_scope_is_split_tail(debuginfo, 0);
 	if (level <= follower->levels && g_hash_table_add(follower->seen, (void *)debuginfo) &&
 	    !function_is_excluded(&follower->plan->options->filter, match, debuginfo))
 		array_add(struct followed, follower->found, .match = *match, .debuginfo = debuginfo,
 			  .level = level);
+	return debuginfo;
+}
+
+static void follower_add_pointed_to(struct follower *follower, const struct observed_call *call,
+				    unsigned int level)
+{
+	g_hash_table_add(follower->pointed_to,
+			 (void *)follower_add(follower, call->callee_object, call->callee, level));
 }
 
 /* A call through the PLT or a relocation has only a name. Other programs are not searched. */
-static void follower_add_direct(struct follower *follower, const struct function_info *caller,
+static bool follower_add_direct(struct follower *follower, const struct function_info *caller,
 				const struct instruction *call, unsigned int level)
 {
 	struct object *object = caller->object;
 	const struct symbol *symbol = call->target ? object_symbol_at(object, call->target) : NULL;
 	const char *name = callee_name(caller, call);
 
-	if (symbol && symbol->address == call->target) {
-		follower_add(follower, object, call->target, level);
-		return;
-	}
+	if (symbol && symbol->address == call->target)
+		return follower_add(follower, object, call->target, level);
 	if (name && object->kind == OBJECT_MODULE)
 		object = finder_object(follower->plan->finder, NULL, NULL);
 	symbol = name && object ? object_symbol_named(object, name) : NULL;
-	if (symbol && symbol->address)
-		follower_add(follower, object, symbol->address, level);
+	return symbol && symbol->address && follower_add(follower, object, symbol->address, level);
 }
 
 /*
@@ -91,8 +97,7 @@ static void follower_add_tail_callees(struct follower *follower, const struct fu
 			array_each (struct observed_call, other, observed)
 				if (other->caller_object == own->caller_object &&
 				    other->return_address == own->return_address && other > own)
-					follower_add(follower, other->callee_object, other->callee,
-						     level);
+					follower_add_pointed_to(follower, other, level);
 }
 
 static bool function_was_entered(const GArray *observed, const struct object *object,
@@ -128,11 +133,13 @@ static void follower_add_observed(struct follower *follower, const struct functi
 		if (call->caller_object != caller->object ||
 		    call->return_address != instruction->address + instruction->size)
 			continue;
-		/* The others that return here are the tail callees of a direct callee. */
-		if (instruction->indirect || !(instruction->target || instruction->callee))
-			follower_add(follower, call->callee_object, call->callee, level);
-		else
-			follower_add_direct(follower, caller, instruction, level);
+		/*
+		 * The others that return here are the tail callees of a direct callee. If that has
+		 * no lines it is a trampoline, as for a static call, which is patched at run time.
+		 */
+		if (instruction->indirect ||
+		    !follower_add_direct(follower, caller, instruction, level))
+			follower_add_pointed_to(follower, call, level);
 	}
 }
 
@@ -166,7 +173,7 @@ static bool follower_scan(struct follower *follower, const struct function_info 
 			continue;
 		if (is_observed || (options->observed_calls && instruction->indirect))
 			follower_add_observed(follower, debuginfo, instruction, level);
-		else if (!instruction->indirect || callee_name(debuginfo, instruction))
+		if (!is_observed && (!instruction->indirect || callee_name(debuginfo, instruction)))
 			follower_add_direct(follower, debuginfo, instruction, level);
 	}
 	return follower->found->len <= MAX_FUNCTIONS ||
@@ -178,12 +185,16 @@ static bool follower_scan(struct follower *follower, const struct function_info 
 }
 
 GArray *follow_calls(const struct plan_progress *plan, uint32_t request, unsigned int levels,
-		     GError **error)
+		     GHashTable *pointed_to, GError **error)
 {
 	g_autoptr(GArray) found = array_new(struct followed);
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
 	g_autoptr(GArray) matches = array_new(struct match);
-	struct follower follower = { .plan = plan, .found = found, .seen = seen, .levels = levels };
+	struct follower follower = { .plan = plan,
+				     .found = found,
+				     .seen = seen,
+				     .pointed_to = pointed_to,
+				     .levels = levels };
 
 	for (guint i = 0; i < plan->targets->len; i++) {
 		const struct target *target = plan->targets->pdata[i];

@@ -15,7 +15,8 @@ struct plan_progress {
 /*
  * An array of struct match, for the callees of the lines that `request` selects, down to `levels`.
  * It leaves out functions without lines, and those that --exclude names, with all that only they
- * call. Fails if there are too many.
+ * call. Fails if there are too many. To the set `pointed_to` it adds the struct function_info of
+ * those that are called through a pointer.
  */
 GArray *follow_calls(const struct plan_progress *plan, uint32_t request, unsigned int levels,
-		     GError **error);
+		     GHashTable *pointed_to, GError **error);

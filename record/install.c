@@ -415,6 +415,16 @@ static bool sites_install(struct probes *probes, struct map *map, const char *id
 	return installed && objects_recheck(&installer, error);
 }
 
+static void events_add_filter(GPtrArray *events, const char *filter)
+{
+	for (unsigned int i = 0; i < events->len; i++) {
+		struct definition_event *event = events->pdata[i];
+		g_autofree char *own = event->filter;
+
+		event->filter = own ? g_strdup_printf("(%s) && %s", own, filter) : g_strdup(filter);
+	}
+}
+
 struct probes *probes_install(struct session *session, struct map *map,
 			      const struct install_options *options, GError **error)
 {
@@ -429,6 +439,8 @@ struct probes *probes_install(struct session *session, struct map *map,
 	if (!probes->events || !limit_check(sites_count(map, probes->events), options, error) ||
 	    !preflight_strings(map, error))
 		return NULL;
+	if (options->filter)
+		events_add_filter(probes->events, options->filter);
 	probes->group = options->group ? options->group : session_add_group(session, error);
 	if (!probes->group)
 		return NULL;

@@ -8,6 +8,7 @@
 
 struct install_options {
 	struct definition_options events; /* leave it zero for a map that is embedded */
+	const char *filter;		  /* for all its events, besides their own; or NULL */
 	unsigned int max_sites;		  /* 0 for the default */
 	bool embed_map;			  /* put the map in the group too, for a trace file */
 	const char *group;		  /* from session_claim_group(), or NULL for a new one */

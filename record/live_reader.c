@@ -43,15 +43,17 @@ struct live {
 	struct tep_event *newtask, *rename;
 };
 
+/* Only online CPUs get memory, and a small virtual machine may have 240 possible ones. */
+unsigned int live_default_buffer_kb(void)
+{
+	return CLAMP(ALL_BUFFERS_KB / sysconf(_SC_NPROCESSORS_ONLN), MIN_BUFFER_KB, MAX_BUFFER_KB);
+}
+
 static bool instance_prepare(const struct live_options *options, GError **error)
 {
-	/* Only online CPUs get memory, and a small virtual machine may have 240 possible ones. */
-	long cpus = sysconf(_SC_NPROCESSORS_ONLN);
 	const char *instance = options->instance;
 	g_autofree char *size =
-		g_strdup_printf("%u", options->buffer_kb
-					      ?: (unsigned int)CLAMP(ALL_BUFFERS_KB / cpus,
-								     MIN_BUFFER_KB, MAX_BUFFER_KB));
+		g_strdup_printf("%u", options->buffer_kb ?: live_default_buffer_kb());
 
 	/*
 	 * Without overwriting, the kernel would not mark the place of a loss. The size comes last:

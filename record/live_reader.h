@@ -28,6 +28,9 @@ struct live_options {
 	unsigned int buffer_kb;	   /* for each CPU; 0 for a default that suits their number */
 };
 
+/* For each CPU. */
+unsigned int live_default_buffer_kb(void);
+
 /*
  * Call it once the events exist, and before they are turned on: it sets the instance's clock to
  * CLOCK_MONOTONIC, and sizes its buffers. Free it before the instance is removed.

@@ -14,6 +14,8 @@
 #include "record/host/run_directory.h"
 #include "record/host/tracefs.h"
 #include "record/install_monitor.h"
+#include "record/live_reader.h"
+#include "record/stop_trigger.h"
 #include "record/tracecmd.h"
 
 #define DEFAULT_OUTPUT "trace.dat"
@@ -25,6 +27,7 @@ struct recording {
 	struct tracecmd_options *options;
 	struct probes *probes;
 	struct stack_resolver *resolver;
+	const bool *stops;
 	const char *instance; /* the buffer that has the probes' events */
 };
 
@@ -95,6 +98,7 @@ static bool recording_add_threads(const struct recording *recording, GError **er
 static bool recording_arm(const struct recording *recording, GError **error)
 {
 	if (!recording_add_threads(recording, error) ||
+	    !run_confine_to_cgroup(recording->run, recording->instance, error) ||
 	    (stacks_are_wanted(recording->map, false) &&
 	     !control_write(recording->instance, "options/stacktrace", "1", error)))
 		return false;
@@ -150,7 +154,7 @@ static void late_cpus_check(const struct recording *recording, const GArray *lat
 }
 
 static bool recording_wait(const struct recording *recording, const struct tracecmd *tracecmd,
-			   GError **error)
+			   struct stop_trigger *trigger, GError **error)
 {
 	const struct scope_options *scope = run_scope(recording->run);
 
@@ -161,9 +165,14 @@ static bool recording_wait(const struct recording *recording, const struct trace
 		return false;
 	if (!scope->command && !scope->duration)
 		log_notice("recording; press Ctrl-C to stop");
-	while (run_wait(recording->run, NULL, 0, TRACECMD_CHECK_MS) == RUN_ACTIVE &&
-	       !tracecmd_has_died(tracecmd))
+	while (run_wait(recording->run, NULL, 0, trigger ? LIVE_PERIOD_MS : TRACECMD_CHECK_MS) ==
+		       RUN_ACTIVE &&
+	       !tracecmd_has_died(tracecmd) && !(trigger && stop_trigger_has_fired(trigger, false)))
 		stack_resolver_forget_unprobed(recording->resolver);
+	if (trigger)
+		log_notice(stop_trigger_has_fired(trigger, true)
+				   ? "the code of --stop-at has run; saving what led up to it"
+				   : "the code of --stop-at has not run; saving the latest events");
 	return true;
 }
 
@@ -184,6 +193,14 @@ static bool recording_record(const struct recording *recording,
 	if (!tracecmd || !recording_arm(recording, error))
 		return false;
 
+	g_autoptr(StopTrigger) trigger = NULL;
+
+	if (recording->stops &&
+	    (!tracecmd_keep_latest(tracecmd, recording->options, error) ||
+	     !(trigger = stop_trigger_new(recording->run, probes, recording->map, recording->stops,
+					  recording->instance, error))))
+		return false;
+
 	const struct scope_options traced =
 		recording_traced_scope(recording->options, run_scope(recording->run));
 	g_autoptr(ProbeMonitor) monitor =
@@ -191,13 +208,17 @@ static bool recording_record(const struct recording *recording,
 
 	run_prime(recording->run);
 	tracecmd_set_tracing(recording->options, true);
-	if (!recording_wait(recording, tracecmd, error))
+	if (trigger)
+		stop_trigger_start(trigger);
+	if (!recording_wait(recording, tracecmd, trigger, error))
 		return false;
 	tracecmd_set_tracing(recording->options, false);
 
 	GArray *gaps = probe_monitor_check(monitor);
 	uint64_t missed = missed_hits_count(probes);
 
+	g_clear_pointer(&trigger, stop_trigger_free);
+	run_add_scope_gaps(recording->run, gaps, recording->map);
 	/* If this fails, trace-cmd turns them off. */
 	probes_disable(probes, recording->instance, NULL);
 	late_cpus_check(recording, late_cpus, gaps);
@@ -211,9 +232,13 @@ static bool recording_record(const struct recording *recording,
 }
 
 static struct probes *recording_install(struct session *session, struct map *map,
-					unsigned int max_sites, GError **error)
+					const struct scope_options *scope, unsigned int max_sites,
+					GError **error)
 {
-	const struct install_options options = { .max_sites = max_sites, .embed_map = true };
+	g_autofree char *by_name = scope_event_filter(scope);
+	const struct install_options options = { .filter = by_name,
+						 .max_sites = max_sites,
+						 .embed_map = true };
 	g_autoptr(Probes) probes = probes_install(session, map, &options, error);
 
 	/* Setting the filters here finds a bad one before trace-cmd has reset anything. */
@@ -235,6 +260,14 @@ static struct output *trace_output_open(struct session *session, struct tracecmd
 	return staged->path ? g_steal_pointer(&output) : NULL;
 }
 
+static bool map_follows_calls(const struct map *map)
+{
+	map_each (routine, map)
+		if (routine->flags & ROUTINE_FOLLOWED)
+			return true;
+	return false;
+}
+
 bool recording_run(struct run *run, struct map *map, const struct recording_options *options,
 		   GError **error)
 {
@@ -248,8 +281,12 @@ bool recording_run(struct run *run, struct map *map, const struct recording_opti
 	    (!tracecmd->remote && !(output = trace_output_open(session, &staged, error))))
 		return false;
 
-	g_autoptr(Probes) probes = recording_install(session, map, options->max_sites, error);
+	g_autoptr(Probes) probes =
+		recording_install(session, map, run_scope(run), options->max_sites, error);
 
+	/* A callee such as a lock function is hit by everything that runs. */
+	if (map_follows_calls(map))
+		tracecmd_options_default_size(tracecmd, live_default_buffer_kb());
 	if (options->switches)
 		tracecmd_options_add_event(tracecmd, TASK_SWITCH_SYSTEM ":" TASK_SWITCH_EVENT);
 	if (!probes || !tracecmd_prepare(session, tracecmd, error))
@@ -261,6 +298,7 @@ bool recording_run(struct run *run, struct map *map, const struct recording_opti
 		.options = tracecmd,
 		.probes = probes,
 		.resolver = options->resolver,
+		.stops = options->stops,
 		.instance = tracecmd_options_probe_section(tracecmd)->instance,
 	};
 

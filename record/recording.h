@@ -10,6 +10,7 @@ struct recording_options {
 	struct tracecmd_options *tracecmd; /* the run's own options are added to it */
 	unsigned int max_sites;		   /* 0 for the default */
 	bool switches;			   /* record sched_switch too */
+	const bool *stops;		   /* from stop_statements_find(), or NULL */
 	/*
 	 * May add to the trace when it is complete and the probes are off, before it takes the
 	 * place of an earlier file. `path` is NULL if the trace was sent to another machine.

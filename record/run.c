@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lib/util/array.h"
+#include "record/cgroup_filter.h"
 #include "record/host/signals.h"
 
 /* How long COMMAND is still traced after a signal, so that its handler and exit are seen. */
@@ -14,6 +15,7 @@ struct run {
 	struct run_options options;
 	struct child *child;
 	struct session *session;
+	struct cgroup_filter *cgroup;
 	const GArray *awaited_tasks;
 	enum run_state state;
 	gint64 deadline;
@@ -47,6 +49,7 @@ void run_free(struct run *run)
 {
 	if (!run)
 		return;
+	cgroup_filter_free(run->cgroup);
 	session_free(run->session);
 	child_free(run->child);
 	g_free(run);
@@ -69,8 +72,30 @@ struct session *run_session(struct run *run, GError **error)
 	return run->session;
 }
 
+bool run_confine_to_cgroup(struct run *run, const char *instance, GError **error)
+{
+	const char *path = run->options.scope->cgroup;
+
+	if (!path)
+		return true;
+	if (!scope_check_namespace(run->options.scope, error) ||
+	    (!run->cgroup && !(run->cgroup = cgroup_filter_new(run->session, path, error))) ||
+	    !cgroup_filter_add_instance(run->cgroup, instance, error))
+		return false;
+	cgroup_filter_start(run->cgroup);
+	return true;
+}
+
+void run_add_scope_gaps(const struct run *run, GArray *gaps, const struct map *map)
+{
+	if (run->cgroup)
+		cgroup_filter_add_gaps(run->cgroup, gaps, map);
+}
+
 void run_prime(struct run *run)
 {
+	if (run->cgroup)
+		cgroup_filter_start(run->cgroup);
 	child_prime(run->child);
 }
 
@@ -148,17 +173,23 @@ static enum run_state run_check(struct run *run)
 	return RUN_ACTIVE;
 }
 
-/* Serves the module gate meanwhile. Returns whether one of `fds` is ready. */
+/* Serves the module gate and follows the cgroup meanwhile. Returns whether one of `fds` is ready.
+ */
 static bool run_poll(struct run *run, GPollFD *fds, unsigned int count, int timeout_ms)
 {
 	struct module_gate *gate = session_module_gate(run->session);
-	g_autofree GPollFD *all = g_new(GPollFD, count + MODULE_GATE_FDS);
+	g_autofree GPollFD *all = g_new(GPollFD, count + MODULE_GATE_FDS + 1);
 	int ready;
 
 	for (unsigned int i = 0; i < count; i++)
 		all[i] = fds[i];
 	module_gate_fds(gate, all + count);
-	ready = signals_poll(all, count + MODULE_GATE_FDS, timeout_ms);
+	all[count + MODULE_GATE_FDS] =
+		(GPollFD){ .fd = run->cgroup ? cgroup_filter_descriptor(run->cgroup) : -1,
+			   .events = G_IO_IN };
+	ready = signals_poll(all, count + MODULE_GATE_FDS + 1, timeout_ms);
+	if (run->cgroup)
+		cgroup_filter_update(run->cgroup);
 
 	int ready_for_caller = 0;
 
@@ -173,8 +204,9 @@ static bool run_poll(struct run *run, GPollFD *fds, unsigned int count, int time
 
 enum run_state run_wait(struct run *run, GPollFD *fds, unsigned int count, int timeout_ms)
 {
-	int longest_ms =
-		scope_task(run->options.scope) || run->awaited_tasks ? TASK_POLL_MS : G_MAXINT;
+	int longest_ms = scope_task(run->options.scope) || run->awaited_tasks || run->cgroup
+				 ? TASK_POLL_MS
+				 : G_MAXINT;
 	gint64 until = timeout_ms < 0
 			       ? G_MAXINT64
 			       : g_get_monotonic_time() + timeout_ms * G_TIME_SPAN_MILLISECOND;

@@ -18,6 +18,7 @@
  */
 #pragma once
 
+#include "lib/map/map.h"
 #include "record/scope.h"
 
 struct run_options {
@@ -48,6 +49,12 @@ struct child *run_child(const struct run *run);
 
 /* The run's session, which the first call begins. Make that call before starting any thread. */
 struct session *run_session(struct run *run, GError **error);
+
+/* Applies --cgroup, if it was given, to an instance. run_wait() then keeps that up to date. */
+bool run_confine_to_cgroup(struct run *run, const char *instance, GError **error);
+
+/* Adds to an array of struct probe_gap where that fell behind. */
+void run_add_scope_gaps(const struct run *run, GArray *gaps, const struct map *map);
 
 /* Calls child_prime() on COMMAND, if there is one. */
 void run_prime(struct run *run);

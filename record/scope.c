@@ -1,5 +1,6 @@
 #include "record/scope.h"
 
+#include <fnmatch.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,10 +9,13 @@
 
 #include "lib/util/array.h"
 #include "lib/util/error.h"
+#include "record/host/cgroup.h"
 #include "record/host/tracefs.h"
 
 /* Threads that start while we list the others are found by listing again. */
 #define MAX_LISTINGS 8
+/* The kernel keeps no more of a task's name. */
+#define COMM_LENGTH 15
 
 enum scope_kind scope_kind(const struct scope_options *options)
 {
@@ -19,7 +23,8 @@ enum scope_kind scope_kind(const struct scope_options *options)
 		return SCOPE_PROCESS;
 	if (options->tid)
 		return SCOPE_THREAD;
-	return options->command && !options->all ? SCOPE_COMMAND : SCOPE_SYSTEM;
+	return options->command && !options->all && !scope_names_tasks(options) ? SCOPE_COMMAND
+										: SCOPE_SYSTEM;
 }
 
 /* A row of /proc/TID/status, or NULL if there is no such task. */
@@ -69,13 +74,57 @@ static bool task_check(const struct scope_options *options, GError **error)
 
 bool scope_check(const struct scope_options *options, GError **error)
 {
-	if (!!options->pid + !!options->tid + options->all > 1)
-		return fail_usage(error, "give only one of --pid, --tid and --all");
+	g_autofree char *cgroup = NULL;
+
+	if (!!options->pid + !!options->tid + !!options->cgroup + options->all > 1)
+		return fail_usage(error, "give only one of --pid, --tid, --cgroup and --all");
+	/* The kernel's filters have no way to escape these. */
+	if (options->comm && strpbrk(options->comm, "\"\\\n"))
+		return fail_usage(error, "--comm cannot have a quote, a backslash or a newline\n"
+					 "  write * in its place");
+	if (options->cgroup && !(cgroup = cgroup_directory(options->cgroup, error)))
+		return false;
 	if (options->user && !options->command)
 		return fail_usage(error, "--user acts on COMMAND, and there is none");
 	if (options->user && !child_find_user(options->user, error))
 		return false;
 	return (!options->pid && !options->tid) || task_check(options, error);
+}
+
+static bool comm_is_glob(const char *comm)
+{
+	return strchr(comm, '*');
+}
+
+char *scope_event_filter(const struct scope_options *options)
+{
+	if (!options->comm)
+		return NULL;
+	return comm_is_glob(options->comm)
+		       ? g_strdup_printf("COMM ~ \"%s\"", options->comm)
+		       : g_strdup_printf("COMM == \"%.*s\"", COMM_LENGTH, options->comm);
+}
+
+static bool task_has_comm(pid_t thread, const char *comm)
+{
+	g_autofree char *name = task_status(thread, "Name:");
+
+	return name && (comm_is_glob(comm) ? fnmatch(comm, name, 0)
+					   : strncmp(comm, name, COMM_LENGTH)) == 0;
+}
+
+void scope_narrow_threads(const struct scope_options *options, GArray *threads)
+{
+	g_autofree char *directory =
+		options->cgroup ? cgroup_directory(options->cgroup, NULL) : NULL;
+	g_autoptr(GHashTable) members = directory ? cgroup_threads(directory, -1) : NULL;
+	guint kept = 0;
+
+	array_each (pid_t, thread, threads)
+		if ((!members || g_hash_table_contains(members, GINT_TO_POINTER(*thread))) &&
+		    (!options->comm || task_has_comm(*thread, options->comm)))
+			g_array_index(threads, pid_t, kept++) = *thread;
+	g_array_set_size(threads, kept);
 }
 
 static char *command_describe(char *const *command)
@@ -108,8 +157,14 @@ char *scope_describe(const struct scope_options *options)
 		g_string_printf(text, "thread %d (%s)", options->tid, name ? name : "gone");
 		break;
 	case SCOPE_SYSTEM:
-		g_string_assign(text, "the whole system");
+		g_string_printf(text, "%s%s", options->cgroup ? "cgroup " : "the whole system",
+				options->cgroup ?: "");
 		break;
+	}
+	if (options->comm) {
+		g_autofree char *named = g_strdup_printf("the tasks named %s in ", options->comm);
+
+		g_string_prepend(text, named);
 	}
 	if (command)
 		g_string_append_printf(text, ", while `%s` ran", command);
@@ -204,13 +259,15 @@ bool scope_exclude_task(struct session *session, const char *instance, pid_t tas
 
 bool scope_check_namespace(const struct scope_options *options, GError **error)
 {
-	if ((!options->pid && !options->tid) || !in_pid_namespace())
+	if ((!scope_task(options) && !options->cgroup) || !in_pid_namespace())
 		return true;
 	return fail(
 		error,
 		"--%s cannot be used inside a PID namespace: tracefs knows tasks by other numbers\n"
 		"  run linetrace outside it, with the PID that the task has there, or give a COMMAND",
-		options->pid ? "pid" : "tid");
+		options->cgroup ? "cgroup"
+		: options->pid	? "pid"
+				: "tid");
 }
 
 /* Gives the number of threads that the file lacked, or -1. */

@@ -8,7 +8,9 @@
 struct scope_options {
 	pid_t pid; /* its threads, with the threads and processes that they start from now on */
 	pid_t tid; /* this thread alone */
+	const char *cgroup; /* its tasks, and those of the groups below it */
 	bool all;
+	const char *comm; /* of those tasks, or of all, the ones with this name; it may have a * */
 	double duration;
 	/* Ends the run, and is what is watched unless one of the above is. It may be NULL. */
 	char *const *command;
@@ -16,7 +18,7 @@ struct scope_options {
 };
 
 enum scope_kind {
-	SCOPE_SYSTEM,
+	SCOPE_SYSTEM, /* which a `cgroup` or a `comm` may narrow */
 	SCOPE_COMMAND,
 	SCOPE_PROCESS,
 	SCOPE_THREAD,
@@ -29,6 +31,18 @@ static inline pid_t scope_task(const struct scope_options *options)
 {
 	return options->pid ?: options->tid;
 }
+
+/* Whether something other than COMMAND says which tasks to watch. */
+static inline bool scope_names_tasks(const struct scope_options *options)
+{
+	return scope_task(options) || options->cgroup || options->comm;
+}
+
+/* The kernel's event filter for `comm`, or NULL. Free it. */
+char *scope_event_filter(const struct scope_options *options);
+
+/* Drops the threads (pid_t) that `comm` or `cgroup` leaves out. */
+void scope_narrow_threads(const struct scope_options *options, GArray *threads);
 
 /* Fails with ERROR_USAGE if the options disagree, and otherwise if their task or user does not
  * exist. */
@@ -53,7 +67,8 @@ enum scope_filter {
 
 /*
  * Confines one of the session's instances to the scope. Inside a PID namespace that works for a
- * command, and is refused for --pid and --tid.
+ * command, and is refused for --pid, --tid and --cgroup. For a `cgroup`, see
+ * run_confine_to_cgroup().
  */
 bool scope_apply(const struct scope_options *options, struct child *child, struct session *session,
 		 const char *instance, enum scope_filter filter, GError **error);

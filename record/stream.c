@@ -79,8 +79,9 @@ static bool stream_open_output(struct stream *stream, GError **error)
 		return fail(error, "cannot write %s: %s", path ?: "standard output",
 			    g_strerror(errno));
 	stream->to_file = S_ISREG(status.st_mode);
-	stream->may_feed_back =
-		!stream->to_file && scope_kind(run_scope(stream->run)) == SCOPE_SYSTEM;
+	stream->may_feed_back = !stream->to_file &&
+				scope_kind(run_scope(stream->run)) == SCOPE_SYSTEM &&
+				!scope_names_tasks(run_scope(stream->run));
 	return true;
 }
 
@@ -115,7 +116,8 @@ static bool stream_arm(struct stream *stream, struct map *map, GError **error)
 	const struct scope_options *scope = run_scope(stream->run);
 	struct session *session = run_session(stream->run, error);
 	const struct stream_options *options = stream->options;
-	struct install_options install = { .max_sites = options->max_sites };
+	g_autofree char *by_name = scope_event_filter(scope);
+	struct install_options install = { .filter = by_name, .max_sites = options->max_sites };
 
 	if (!session || !scope_check_namespace(scope, error) ||
 	    !(stream->probes = probes_install(session, map, &install, error)) ||
@@ -141,13 +143,16 @@ static bool stream_arm(struct stream *stream, struct map *map, GError **error)
 	return scope_apply(scope, run_child(stream->run), session, stream->instance, SCOPE_EVENTS,
 			   error) &&
 	       stream_exclude_pipeline(stream, error) &&
+	       run_confine_to_cgroup(stream->run, stream->instance, error) &&
 	       probes_enable(stream->probes, stream->instance, error);
 }
 
 static void stream_log_gaps(struct stream *stream)
 {
-	stream->gaps_logged =
-		probes_monitor_warn(probe_monitor_check(stream->monitor), stream->gaps_logged);
+	GArray *gaps = probe_monitor_check(stream->monitor);
+
+	run_add_scope_gaps(stream->run, gaps, stream->map);
+	stream->gaps_logged = probes_monitor_warn(gaps, stream->gaps_logged);
 	stream->monitored_at = g_get_monotonic_time();
 }
 

@@ -189,6 +189,7 @@ static bool tracecmd_wait(struct tracecmd *tracecmd, GError **error)
 {
 	int status = 0;
 
+	kill(-tracecmd->pid, SIGCONT);
 	shutdown(tracecmd->socket, SHUT_WR);
 	waitpid(tracecmd->pid, &status, 0);
 	tracecmd->pid = 0;
@@ -296,6 +297,20 @@ struct tracecmd *tracecmd_start(struct probes *probes, const struct tracecmd_opt
 	started = started && tracecmd_await_start(tracecmd, error);
 	session_expedite_rcu_end(session);
 	return started ? g_steal_pointer(&tracecmd) : NULL;
+}
+
+bool tracecmd_keep_latest(struct tracecmd *tracecmd, const struct tracecmd_options *options,
+			  GError **error)
+{
+	for (unsigned int i = 0; i < options->sections->len; i++) {
+		const struct tracecmd_section *section = options->sections->pdata[i];
+
+		if (tracecmd_section_is_used(options, section) &&
+		    !control_write(section->instance, "options/overwrite", "1", error))
+			return false;
+	}
+	return kill(-tracecmd->pid, SIGSTOP) == 0 ||
+	       fail(error, "cannot pause " PROGRAM ": %s", g_strerror(errno));
 }
 
 void tracecmd_set_tracing(const struct tracecmd_options *options, bool on)

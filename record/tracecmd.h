@@ -27,6 +27,10 @@ bool tracecmd_prepare(struct session *session, struct tracecmd_options *options,
 struct tracecmd *tracecmd_start(struct probes *probes, const struct tracecmd_options *options,
 				const struct tracecmd_output *output, GError **error);
 
+/* Pauses it until tracecmd_finish(), so that the kernel overwrites old events with new ones. */
+bool tracecmd_keep_latest(struct tracecmd *tracecmd, const struct tracecmd_options *options,
+			  GError **error);
+
 /* Writes to tracing_on in each buffer that trace-cmd records. */
 void tracecmd_set_tracing(const struct tracecmd_options *options, bool on);
 

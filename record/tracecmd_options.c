@@ -147,6 +147,7 @@ static bool option_note(struct tracecmd_options *options, const char *name, cons
 	options->remote |= is_one_of(name, "-N", "-V");
 	section->has_work |= is_one_of(name, "-e", "-p") || is_one_of(name, "-H", "--profile") ||
 			     g_str_equal(name, "--proc-map");
+	section->sets_size |= g_str_equal(name, "-b");
 	section->has_tracer |= g_str_equal(name, "-p");
 	section->graphs |= g_str_equal(name, "-p") && strstr(argument, "function_graph");
 	section->follows_children |= g_str_equal(name, "-c");
@@ -239,6 +240,17 @@ void tracecmd_options_add_event(struct tracecmd_options *options, const char *ev
 
 	section_prepend(section, event);
 	section_prepend(section, "-e");
+}
+
+void tracecmd_options_default_size(struct tracecmd_options *options, unsigned int kb)
+{
+	struct tracecmd_section *section = tracecmd_options_probe_section(options);
+	g_autofree char *size = g_strdup_printf("%u", kb);
+
+	if (section->sets_size)
+		return;
+	section_prepend(section, size);
+	section_prepend(section, "-b");
 }
 
 void tracecmd_options_filter_pids(struct tracecmd_options *options, const char *pids, bool children)

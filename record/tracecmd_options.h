@@ -10,7 +10,7 @@ struct tracecmd_section {
 	GPtrArray *words; /* its -B or -A first */
 	bool local;	  /* a buffer of this machine's that trace-cmd is to record */
 	bool has_work;	  /* an event or a tracer */
-	bool has_tracer, graphs, sets_irqs, follows_children;
+	bool has_tracer, graphs, sets_irqs, follows_children, sets_size;
 };
 
 struct tracecmd_options {
@@ -45,6 +45,9 @@ void tracecmd_options_move_top(struct tracecmd_options *options, const char *ins
 
 /* Records this event too, in the same buffer as ours. */
 void tracecmd_options_add_event(struct tracecmd_options *options, const char *event);
+
+/* Sets the size of that buffer, for each CPU, unless the user has. */
+void tracecmd_options_default_size(struct tracecmd_options *options, unsigned int kb);
 
 /* Confines every buffer to these tasks, "PID,PID...", and with `children` to what they start. */
 void tracecmd_options_filter_pids(struct tracecmd_options *options, const char *pids,

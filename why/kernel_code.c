@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <string.h>
 
+#include "debuginfo/kernel_address.h"
 #include "lib/util/error.h"
 
 /* ftrace's stub follows at most a landing mark and, on arm64, one other instruction. */
@@ -15,11 +16,6 @@ struct kernel_code_private {
 	GHashTable *by_address; /* the functions that code_instruction_at() has found */
 	struct kernel_function *latest;
 	GHashTable *functions; /* by DWARF entry */
-};
-
-struct link_address {
-	struct object *object;
-	uint64_t address;
 };
 
 static void function_free(struct kernel_function *function)
@@ -122,34 +118,9 @@ static struct object *module_open(struct kernel_code *code, const struct loaded_
 	return module && build_id_check(module, loaded->build_id, error) ? module : NULL;
 }
 
-static struct link_address module_resolve(struct object *module, const struct loaded_module *loaded,
-					  uint64_t address)
-{
-	array_each (struct loaded_section, placed, loaded->sections) {
-		const struct section *section = object_section_named(module, placed->name);
-
-		/* The kernel frees the init sections, and reuses their addresses. */
-		if (section && section->executable && !g_str_has_prefix(placed->name, ".init") &&
-		    address - placed->address < section->size)
-			return (struct link_address){ module, section->address + address -
-								      placed->address };
-	}
-	return (struct link_address){ 0 };
-}
-
 static struct link_address address_resolve(struct kernel_code *code, uint64_t address)
 {
-	const struct section *section =
-		object_section_at(code->kernel, address - code->private->slide);
-
-	if (section && section->executable)
-		return (struct link_address){ code->kernel, address - code->private->slide };
-
-	const struct loaded_module *loaded =
-		kernel_layout_module_at(code->private->layout, address);
-	struct object *module = module_open(code, loaded, NULL);
-
-	return module ? module_resolve(module, loaded, address) : (struct link_address){ 0 };
+	return kernel_address_resolve(code->finder, code->private->layout, address);
 }
 
 char *code_explain_missing_function(struct kernel_code *code, uint64_t address)

@@ -93,6 +93,8 @@ enum routine_flag {
 	ROUTINE_FREED = 1 << 0,
 	/* It is here only for --follow. Its hits count only under a function that a SPEC names. */
 	ROUTINE_FOLLOWED = 1 << 1,
+	/* A first run saw it reached through a pointer, so its caller's call does not name it. */
+	ROUTINE_POINTED_TO = 1 << 2,
 };
 
 /* A function as the machine has it, cold parts included, with its whole flow graph. */

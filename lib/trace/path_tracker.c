@@ -24,7 +24,8 @@ struct frame {
 	 * frames that lie together are in no order, and one stands for all at its block.
 	 */
 	bool loose, many;
-	bool buried; /* another has run since, so if it is there at all it is inside a call */
+	bool has_called; /* the call that ends its block has been seen to arrive */
+	bool buried;	 /* another has run since, so if it is there at all it is inside a call */
 };
 
 struct task {
@@ -35,7 +36,8 @@ struct task {
 	uint32_t count, room;
 	struct map_place shown; /* its latest line */
 	uint32_t block;		/* the latest that was not outside, or MAP_NONE */
-	bool outside;		/* its latest block was */
+	uint32_t outside;	/* the routine of its latest block if that was, or MAP_NONE */
+	bool stays_outside;	/* that block cannot end the call */
 };
 
 struct path_tracker {
@@ -136,7 +138,7 @@ static struct task *tracker_task(struct path_tracker *tracker, const struct hit 
 		if (g_hash_table_size(tracker->tasks) >= MAX_TASKS)
 			tracker_forget_tasks(tracker);
 		*slot = g_new0(struct task, 1);
-		(*slot)->block = MAP_NONE;
+		(*slot)->block = (*slot)->outside = MAP_NONE;
 		(*slot)->key = key;
 		g_hash_table_insert(tracker->tasks, &(*slot)->key, *slot);
 	}
@@ -442,44 +444,78 @@ static struct unprobed_path *task_step(struct path_tracker *tracker, struct task
 	return task_arrive(tracker, task, hit);
 }
 
-/* Whether the task's latest block may have ended in a tail call of the hit's routine. */
-static bool task_tail_calls(const struct path_tracker *tracker, const struct task *task)
+static bool block_names_callee(const struct map *map, const struct map_block *block,
+			       const struct map_routine *routine)
 {
-	if (task->block == MAP_NONE)
-		return false;
+	return g_str_equal(block->callee, routine->symbol) ||
+	       (block->callee_address &&
+		block->callee_address == map_block(map, routine->blocks.first)->address &&
+		map_routine(map, block->routine)->object == routine->object);
+}
 
-	const struct map_block *block = map_block(tracker->map, task->block);
+/* Whether the task's latest block may have ended in a tail call of the routine. */
+static bool task_tail_calls(const struct path_tracker *tracker, const struct task *task,
+			    const struct map_routine *routine)
+{
+	const struct map_block *block =
+		task->block == MAP_NONE ? NULL : map_block(tracker->map, task->block);
 
-	if (task->outside || (block->end != END_TAIL_CALLS && !(block->flags & BLOCK_OPEN_OUT)))
+	if (!block || task->outside != MAP_NONE ||
+	    (block->end != END_TAIL_CALLS && !(block->flags & BLOCK_OPEN_OUT)))
 		return false;
-	return !*block->callee ||
-	       g_str_equal(block->callee, block_routine(tracker, tracker->site->block)->symbol);
+	return routine->flags & ROUTINE_POINTED_TO ||
+	       block_names_callee(tracker->map, block, routine);
+}
+
+/*
+ * The flags of a hit do not always show an interrupt, and untraced code may call the routine too.
+ * So the frame's own call must lead there, and does so once.
+ */
+static bool frame_takes_call(const struct path_tracker *tracker, struct frame *frame,
+			     const struct map_routine *routine)
+{
+	const struct map_block *block = map_block(tracker->map, frame->block);
+
+	if (!block_has(tracker, frame->block, TRAIT_CALLS))
+		return false;
+	/* Past a block without a probe, it may be at any call. */
+	span_each (i, block->edges)
+		if (!block_has(tracker, map_edge(tracker->map, i)->to, TRAIT_PROBED) &&
+		    block_has(tracker, map_edge(tracker->map, i)->to, TRAIT_CALLS))
+			return true;
+	if (frame->has_called)
+		return false;
+	frame->has_called = block_names_callee(tracker->map, block, routine);
+	return frame->has_called || routine->flags & ROUTINE_POINTED_TO;
 }
 
 /* A followed routine is inside if it has a frame already, or if a frame is calling it. */
-static bool hit_is_outside(struct path_tracker *tracker, const struct task *task,
-			   const struct hit *hit)
+static bool hit_is_outside(struct path_tracker *tracker, struct task *task, const struct hit *hit)
 {
 	uint32_t block = tracker->site->block;
+	const struct map_routine *routine = block_routine(tracker, block);
+	uint32_t index = map_routine_index(tracker->map, routine);
 
-	if (!(block_routine(tracker, block)->flags & ROUTINE_FOLLOWED))
+	if (!(routine->flags & ROUTINE_FOLLOWED))
 		return false;
+	/* An interrupt may have come between a function's last block and its return. */
 	if (tracker->site->kind != SITE_BLOCK)
-		return task->outside || task->block == MAP_NONE;
+		return task->block == MAP_NONE || task->outside == index ||
+		       (task->outside != MAP_NONE &&
+			block_routine(tracker, task->block) != routine);
 
 	uint32_t firm = task_loose_start(task);
+	bool enters = block_has(tracker, block, TRAIT_ENTERABLE);
 
-	if (block_has(tracker, block, TRAIT_ENTERABLE) &&
-	    (task_tail_calls(tracker, task) ||
-	     (firm && task->frames[firm - 1].context == hit->context &&
-	      block_has(tracker, task->frames[firm - 1].block, TRAIT_CALLS))))
+	if (enters && (task_tail_calls(tracker, task, routine) ||
+		       (firm && task->frames[firm - 1].context == hit->context &&
+			frame_takes_call(tracker, &task->frames[firm - 1], routine))))
 		return false;
-	for (uint32_t i = task->count; !task->outside && i-- > 0 && task->count - i <= MAX_UNWOUND;)
-		if (frame_fits(tracker, &task->frames[i], hit) &&
-		    !block_has(tracker, block, TRAIT_ENTERABLE))
-			return false;
 	for (uint32_t i = task->count; i-- > 0 && task->count - i <= MAX_UNWOUND;)
-		if (frame_route(tracker, &task->frames[i], hit))
+		if ((task->outside == MAP_NONE && !enters &&
+		     frame_fits(tracker, &task->frames[i], hit)) ||
+		    (!(task->outside == index && task->stays_outside) &&
+		     frame_route(tracker, &task->frames[i], hit)))
 			return false;
 	return true;
 }
@@ -495,7 +531,11 @@ const struct path_extension *path_tracker_hit(struct path_tracker *tracker, cons
 	tracker->frame = NULL;
 	tracker->site = map_site(tracker->map, hit->site);
 	if (hit_is_outside(tracker, task, hit)) {
-		task->outside |= tracker->site->kind == SITE_BLOCK;
+		if (tracker->site->kind == SITE_BLOCK) {
+			task->outside = map_block(tracker->map, tracker->site->block)->routine;
+			task->stays_outside =
+				!block_has(tracker, tracker->site->block, TRAIT_LEAVES);
+		}
 		tracker->repeats = 0;
 		tracker->stride = (struct path_extension){ .era = tracker->era, .outside = true };
 		return &tracker->stride;
@@ -516,7 +556,8 @@ const struct path_extension *path_tracker_hit(struct path_tracker *tracker, cons
 	tracker->frame = frame;
 	path->uses++;
 	task->seen = true;
-	task->outside = false;
+	task->outside = MAP_NONE;
+	frame->has_called = false;
 	frame->block = task->block = path->last;
 	frame->loose = block_has(tracker, path->last, TRAIT_LEAVES);
 	if (frame->vague && !hit->vague) {

@@ -6,9 +6,12 @@
 
 static log_handler *current_handler;
 
-void log_set_handler(log_handler *handler)
+log_handler *log_set_handler(log_handler *handler)
 {
+	log_handler *earlier = current_handler;
+
 	current_handler = handler;
+	return earlier;
 }
 
 void log_to_stderr(const char *message)

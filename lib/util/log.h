@@ -6,8 +6,8 @@
 /* `message` may have several lines, and any bytes. */
 typedef void log_handler(const char *message);
 
-/* Until one is set, messages are dropped. */
-void log_set_handler(log_handler *handler);
+/* Gives the one that it replaces. While there is none, messages are dropped. */
+log_handler *log_set_handler(log_handler *handler);
 
 /* The usual handler: standard error, after "linetrace: ", with control characters escaped. */
 void log_to_stderr(const char *message);

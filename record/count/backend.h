@@ -7,7 +7,7 @@
 #include "lib/flow/solver.h"
 #include "preprocess/counter_placement.h"
 #include "preprocess/plan.h"
-#include "record/scope.h"
+#include "record/first_run.h"
 
 struct count_request {
 	const struct scope_options *scope;
@@ -16,6 +16,7 @@ struct count_request {
 	/* With no map, how to plan the programs that COMMAND runs: see preprocess/project.h. */
 	const struct plan_options *project;
 	struct counter_options placement; /* `once` and `every_block`, as the user gave them */
+	struct rerun *rerun;		  /* may be NULL */
 	unsigned int max_sites;		  /* 0 for the default */
 };
 

@@ -86,7 +86,7 @@ static void entry_fetch_caller(struct map *map, struct map_site *site)
 	site->moves = 0;
 }
 
-struct callers *callers_new(struct map *map, uint64_t text)
+struct callers *callers_new(struct map *map, uint64_t text, const bool *unprobed)
 {
 	g_autoptr(GHashTable) entries = entries_find(map);
 	struct callers *callers = g_new(struct callers, 1);
@@ -99,7 +99,8 @@ struct callers *callers_new(struct map *map, uint64_t text)
 		bool is_entry = map_routine(map, block->routine)->blocks.first ==
 				map_block_index(map, block);
 
-		if (block->end == END_CALLS && site && entry && !is_entry)
+		if (block->end == END_CALLS && site && entry && !is_entry &&
+		    !(unprobed && (unprobed[block->routine] || unprobed[entry->routine])))
 			array_add(struct counted_call, callers->calls,
 				  text + site->offset + block->address + block->size -
 					  site->address,

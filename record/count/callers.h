@@ -19,8 +19,11 @@ struct caller_hits {
 	uint64_t caller, hits;
 };
 
-/* Adds CALLER_FIELD to the entries whose callers are in the map. `text` is the address of _text. */
-struct callers *callers_new(struct map *map, uint64_t text);
+/*
+ * Adds CALLER_FIELD to the entries whose callers are in the map. `text` is the address of _text.
+ * `unprobed` is NULL, or says for each routine that it is to have no probes.
+ */
+struct callers *callers_new(struct map *map, uint64_t text, const bool *unprobed);
 void callers_free(struct callers *callers);
 
 /* Whether the running kernel has histograms, and no live patch that redirects calls. */

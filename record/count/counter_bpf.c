@@ -77,7 +77,8 @@ bool bpf_counter_suits(const struct map *map, const bool *chosen, const struct s
 			return false;
 		sites += chosen[map_site_index(map, site)];
 	}
-	return sites >= MIN_SITES && bpf_can_attach_uprobes() && !bystanders_may_trap(map, scope);
+	return sites >= MIN_SITES && !scope->comm && !scope->cgroup && bpf_can_attach_uprobes() &&
+	       !bystanders_may_trap(map, scope);
 }
 
 /* Leaves in r0 the address of the current task's entry. */

@@ -83,7 +83,7 @@ static const struct counter_ops *counter_ops_for(const struct counter_set *set,
 		return system_wide ? &histogram_counter_ops : &perf_counter_ops;
 	if (!system_wide && !histogram_is_available())
 		return &perf_counter_ops;
-	if (!system_wide || event->filter || set->callers)
+	if (!system_wide || event->filter || set->callers || run_scope(set->run)->cgroup)
 		return &histogram_counter_ops;
 	/* The profile would count our own work of replacing counters. */
 	return set->once && histogram_is_available() ? &histogram_counter_ops
@@ -145,7 +145,9 @@ static bool counter_set_install_kind(struct counter_set *set, const bool *sites,
 
 	/* The profile files name events without their group. */
 	g_autofree char *prefix = g_strdup_printf("c%08x_", g_random_int());
+	g_autofree char *by_name = scope_event_filter(run_scope(set->run));
 	struct install_options install = {
+		.filter = by_name,
 		.events = { .chosen = chosen,
 			    .sites_per_event = event_size(set, user, count),
 			    .prefix = prefix },
@@ -172,7 +174,8 @@ static bool counter_set_scope_instance(struct counter_set *set, GError **error)
 	if (scope_kind(run_scope(set->run)) != SCOPE_SYSTEM)
 		return scope_apply(run_scope(set->run), run_child(set->run), set->session,
 				   set->instance, SCOPE_EVENTS, error);
-	return scope_exclude_task(set->session, set->instance, getpid(), error);
+	return scope_exclude_task(set->session, set->instance, getpid(), error) &&
+	       run_confine_to_cgroup(set->run, set->instance, error);
 }
 
 /* Its buffer stays off: the probes count, and nothing is recorded. */
@@ -200,7 +203,9 @@ void counter_set_start_monitor(struct counter_set *set)
 		probe_monitor_new(set->map, run_scope(set->run), session_module_gate(set->session));
 	for (unsigned int i = 0; i < set->counters->len; i++)
 		counter_set_monitor(set, set->counters->pdata[i]);
-	for (size_t i = 0; set->instance && i < G_N_ELEMENTS(filters); i++)
+	/* Under --cgroup we write to them ourselves. */
+	for (size_t i = 0;
+	     set->instance && !run_scope(set->run)->cgroup && i < G_N_ELEMENTS(filters); i++)
 		probe_monitor_watch_file(set->monitor,
 					 &(struct monitored_file){ .instance = set->instance,
 								   .file = filters[i],

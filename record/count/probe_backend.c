@@ -3,6 +3,7 @@
 #include "lib/util/log.h"
 #include "record/count/backend.h"
 #include "record/count/callers.h"
+#include "record/count/idle_functions.h"
 #include "record/count/once.h"
 #include "record/count/task_stacks.h"
 #include "record/host/running_kernel.h"
@@ -12,12 +13,14 @@ struct probe_count {
 	const struct count_request *request;
 	struct counter_options placement;
 	struct counter_set set;
-	bool *counted;	     /* for each site, whether it has a counter or callers.h derives it */
+	struct idle_functions *idle; /* NULL without a first run */
+	bool *counted;	     /* for each site, whether it has a counter, is derived or is idle */
 	unsigned int probes; /* the sites that have a counter */
 };
 
 static void probe_count_clear(struct probe_count *count)
 {
+	idle_functions_free(count->idle);
 	counter_set_clear(&count->set);
 	g_free(count->counted);
 }
@@ -28,21 +31,25 @@ static bool site_is_user(const struct map *map, uint32_t site)
 }
 
 static struct probe_count probe_count_new(const struct count_request *request, struct run *run,
-					  struct session *session)
+					  struct session *session, struct idle_functions *idle)
 {
 	struct map *map = request->map;
 	struct probe_count count = { .request = request,
 				     .placement = request->placement,
 				     .set = counter_set_new(run, session, map),
+				     .idle = idle,
 				     .counted = g_new0(bool, map->sites->len) };
+	const bool *unprobed = idle ? idle_functions_routines(idle) : NULL;
 	bool large = !count.placement.every_block && counters_are_costly(map);
 	uint64_t text = large && !count.placement.once ? running_kernel_text() : 0;
 
 	count.placement.every_user_block = scope_kind(request->scope) != SCOPE_COMMAND;
 	count.placement.trust_kernel_calls = large;
 	count.set.once = count.placement.once;
+	for (uint32_t i = 0; unprobed && i < map->sites->len; i++)
+		count.counted[i] = unprobed[map_block(map, map_site(map, i)->block)->routine];
 	if (text && callers_can_be_trusted()) {
-		count.set.callers = callers_new(map, text);
+		count.set.callers = callers_new(map, text, unprobed);
 		callers_mark(count.set.callers, count.counted);
 	}
 	return count;
@@ -96,7 +103,7 @@ static bool probe_count_install(struct probe_count *count, GError **error)
 		if (count->set.callers)
 			callers_mark(count->set.callers, count->counted);
 	}
-	return count->probes || nothing_to_count(map, error);
+	return count->probes || count->idle || nothing_to_count(map, error);
 }
 
 /* The scope's child processes are not listed here. A region's own check finds those. */
@@ -109,9 +116,7 @@ static void snapshot_locate_tasks(struct count_snapshot *snapshot, const struct 
 	if (scope_kind(scope) == SCOPE_COMMAND || set->once)
 		return;
 
-	g_autoptr(GArray) threads = scope_kind(scope) == SCOPE_SYSTEM
-					    ? tasks_list_all(held)
-					    : scope_threads(scope, NULL, NULL);
+	g_autoptr(GArray) threads = tasks_list(scope, held);
 
 	if (threads)
 		tasks_locate(threads, set->map, snapshot);
@@ -281,6 +286,7 @@ static void counts_allow_for_gaps(struct count *sites, const struct counter_set 
 			   : set->bpf_tasks ? bpf_tasks_loss_reason(set->bpf_tasks)
 					    : NULL;
 
+	run_add_scope_gaps(set->run, gaps, map);
 	result_note_idle_programs(result, set, sites);
 	if (loss) {
 		g_autofree char *reason = g_strconcat(loss, "; --all avoids this", NULL);
@@ -320,6 +326,8 @@ static void probe_count_infer(const struct probe_count *count, const struct coun
 
 	struct count_inference inference = count_infer(map, &evidence);
 
+	if (count->idle)
+		idle_functions_judge(count->idle, inference.flow, result);
 	array_add(struct counted_map, result->maps, .map = map, .flow = inference.flow);
 	/* After a gap, every function would seem to have had a task stop midway. */
 	if (inference.unbalanced && !result->incomplete)
@@ -334,10 +342,13 @@ static bool probe_count_run(struct probe_count *count, struct count_result *resu
 {
 	struct counter_set *set = &count->set;
 
-	if (!counter_set_arm(set, 0, error) || !counters_exclude_self(set, error))
+	if ((count->idle && !idle_functions_arm(count->idle, error)) ||
+	    !counter_set_arm(set, 0, error) || !counters_exclude_self(set, error))
 		return false;
 	counter_set_start_monitor(set);
 	run_prime(set->run);
+	if (count->idle && !idle_functions_watch(count->idle, error))
+		return false;
 
 	g_autoptr(CountSnapshot) start = counts_take_snapshot(set, error);
 	uint64_t missed_before = counter_set_missed(set);
@@ -356,6 +367,8 @@ static bool probe_count_run(struct probe_count *count, struct count_result *resu
 
 	if (!stop)
 		return false;
+	if (count->idle)
+		idle_functions_stop(count->idle);
 	result->exited = run_state(set->run) == RUN_EXITED;
 	result->lost = count_excess(counter_set_missed(set), missed_before);
 	probe_count_infer(count, start, stop, result);
@@ -368,11 +381,16 @@ static bool probe_backend_count(const struct count_request *request, struct coun
 	struct run_options options = { .scope = request->scope, .child = request->launch };
 	g_autoptr(Run) run = run_new(&options, error);
 	struct session *session = run ? run_session(run, error) : NULL;
+	struct idle_functions *idle = NULL;
 
 	if (!session)
 		return false;
+	if (request->rerun && request->rerun->allowed && !request->rerun->done &&
+	    idle_functions_are_possible(request->map) &&
+	    !(idle = idle_functions_find(run, request->map, request->rerun, error)))
+		return false;
 
-	struct probe_count count = probe_count_new(request, run, session);
+	struct probe_count count = probe_count_new(request, run, session, idle);
 	bool counted = probe_count_install(&count, error) && probe_count_run(&count, result, error);
 
 	probe_count_clear(&count);

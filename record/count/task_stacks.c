@@ -157,7 +157,7 @@ void tasks_locate(const GArray *threads, const struct map *map, struct count_sna
 	}
 }
 
-GArray *tasks_list_all(pid_t but)
+static GArray *tasks_list_all(pid_t but)
 {
 	GArray *all = array_new(pid_t);
 	g_autoptr(GDir) proc = g_dir_open("/proc", 0, NULL);
@@ -174,4 +174,14 @@ GArray *tasks_list_all(pid_t but)
 			g_array_append_vals(all, threads->data, threads->len);
 	}
 	return all;
+}
+
+GArray *tasks_list(const struct scope_options *scope, pid_t but)
+{
+	GArray *threads = scope_kind(scope) == SCOPE_SYSTEM ? tasks_list_all(but)
+							    : scope_threads(scope, NULL, NULL);
+
+	if (threads)
+		scope_narrow_threads(scope, threads);
+	return threads;
 }

@@ -61,11 +61,14 @@ static int event_delete(const char *group, const char *event)
 static void event_disable(const char *group, const char *event)
 {
 	g_autofree char *file = g_strdup_printf("events/%s/%s/enable", group, event);
+	g_autofree char *trigger = g_strdup_printf("events/%s/%s/trigger", group, event);
 	g_auto(GStrv) instances = control_instances();
 
-	control_write(NULL, file, "0", NULL);
-	for (char **instance = instances; *instance; instance++)
-		control_write(*instance, file, "0", NULL);
+	/* The NULL that ends the list is the top level. The trigger is that of --stop-at. */
+	for (guint i = 0; i <= g_strv_length(instances); i++) {
+		control_write(instances[i], file, "0", NULL);
+		control_append(instances[i], trigger, "!traceoff", NULL);
+	}
 }
 
 static bool events_delete(const char *group, char **events, GError **error)
@@ -141,17 +144,22 @@ static bool recorder_wait(const struct journal *journal, GTimeSpan timeout)
 }
 
 /* While the lock is held the process group exists, so its id cannot have been used again. */
-static bool recorder_end(const struct journal *journal, const struct journal_entry *entry,
-			 GError **error)
+static void recorder_signal(const struct journal_entry *entry, int signal)
 {
 	g_autofree char *namespace = g_file_read_link("/proc/self/ns/pid", NULL);
 	guint64 group;
 
-	if (!recorder_is_alive(journal))
-		return true;
 	if (g_strcmp0(namespace, entry->detail) == 0 &&
 	    g_ascii_string_to_unsigned(entry->name, 10, 2, G_MAXINT, &group, NULL))
-		kill(-(pid_t)group, SIGKILL);
+		kill(-(pid_t)group, signal);
+}
+
+static bool recorder_end(const struct journal *journal, const struct journal_entry *entry,
+			 GError **error)
+{
+	if (!recorder_is_alive(journal))
+		return true;
+	recorder_signal(entry, SIGKILL);
 	return recorder_wait(journal, RECORDER_PATIENCE) ||
 	       fail(error,
 		    "the trace-cmd of a dead run, process %s, is still running\n"
@@ -283,6 +291,10 @@ void clean_killed_run(const char *token)
 	/* Only trace-cmd knows all that its options changed, such as the triggers of -R. */
 	if (recorder_is_alive(journal)) {
 		journal_disarm(journal);
+		/* --stop-at keeps it paused. */
+		array_each (struct journal_entry, entry, journal->entries)
+			if (entry->kind == JOURNAL_RECORDER)
+				recorder_signal(entry, SIGCONT);
 		recorder_wait(journal, RECORDER_GRACE);
 	}
 	journal_undo(journal, false, NULL);

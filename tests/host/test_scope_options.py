@@ -19,6 +19,14 @@ class Scope(TestCase):
         self.assertIn("only once", self.refusal(2, "--pid", 1, "--pid", 2))
         self.assertIn("whole number", self.refusal(2, "--pid", 0))
 
+    def test_a_cgroup_must_exist_and_a_name_must_fit_a_filter(self):
+        self.assertIn("only one of", self.refusal(2, "--cgroup", "/", "--pid", 1))
+        self.assertIn("no cgroup /no/such", self.refusal(125, "--cgroup", "/no/such"))
+        self.assertIn("cannot have a quote", self.refusal(2, "--comm", 'a" || "b'))
+
+    def test_rerun_needs_a_command(self):
+        self.assertIn("--rerun acts on COMMAND", self.refusal(2, "--rerun"))
+
     def test_task_that_does_not_exist_is_named(self):
         self.assertIn("no process 99999999", self.refusal(125, "--pid", 99999999))
         self.assertIn("no thread 99999999", self.refusal(125, "--tid", 99999999))

@@ -59,7 +59,7 @@ static void test_sites_move_to_plain_ends_on_kernels_that_emulate_them(void)
 static void test_return_addresses_give_each_call_its_hits_and_its_doubt(void)
 {
 	g_autoptr(Map) map = two_functions();
-	struct callers *callers = callers_new(map, TEXT);
+	struct callers *callers = callers_new(map, TEXT, NULL);
 	g_autoptr(GArray) arrivals = array_new(struct caller_hits);
 	struct site_counts sites[BLOCKS] = { [CALLEE_ENTRY] = { .hits = 30, .missed = 1 } };
 
@@ -77,7 +77,7 @@ static void test_return_addresses_give_each_call_its_hits_and_its_doubt(void)
 
 static unsigned int calls_derived(struct map *map, const char *refusal)
 {
-	struct callers *callers = callers_new(map, TEXT);
+	struct callers *callers = callers_new(map, TEXT, NULL);
 	bool counted[BLOCKS] = { false };
 
 	callers_mark(callers, counted);

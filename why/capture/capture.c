@@ -5,6 +5,7 @@
 
 #include "lib/util/error.h"
 #include "lib/util/log.h"
+#include "record/function_tracer.h"
 #include "record/host/running_kernel.h"
 #include "record/host/signals.h"
 #include "record/host/tracefs.h"
@@ -45,31 +46,6 @@ static bool capture_exclude_self(struct capture *capture, GError **error)
 	       control_write(capture->instance, "options/function-fork", "0", error) &&
 	       control_write(capture->instance, "set_event_notrace_pid", text, error) &&
 	       control_write(capture->instance, "set_ftrace_notrace_pid", text, error);
-}
-
-static bool function_tracer_check(const char *instance, GError **error)
-{
-	g_autofree char *tracers = control_read(instance, "available_tracers", error);
-	g_autofree char *stacks = control_read(instance, "options/func_stack_trace", NULL);
-	g_autofree char *enabled = NULL;
-
-	if (!tracers)
-		return false;
-	/* All instances share this option, so it is not ours to clear. */
-	if (stacks && *stacks == '1')
-		return fail(
-			error,
-			"the tracing option func_stack_trace is on, and would stall the machine\n"
-			"  write 0 to options/func_stack_trace first");
-	if (!g_regex_match_simple("\\bfunction\\b", tracers, 0, 0))
-		return fail(error,
-			    "this kernel has no function tracer (CONFIG_FUNCTION_TRACER)\n"
-			    "  trace a function that you suspect with `linetrace record -L`");
-	if (g_file_get_contents("/proc/sys/kernel/ftrace_enabled", &enabled, NULL, NULL) &&
-	    *enabled == '0')
-		return fail(error, "the function tracer is turned off\n"
-				   "  turn it on with: sysctl kernel.ftrace_enabled=1");
-	return true;
 }
 
 static unsigned int buffer_choose_kb(void)
@@ -117,13 +93,17 @@ static bool capture_prepare_scope(struct capture *capture, GError **error)
 		return false;
 
 	struct child *child = run_child(capture->run);
+	g_autofree char *by_name = scope_event_filter(scope);
 
 	/* Clearing the list drops the processes that an earlier run has left running. */
 	return control_write(capture->instance, "set_event_pid", "", error) &&
 	       scope_apply(scope, child, capture->session, capture->instance, SCOPE_EVENTS,
 			   error) &&
 	       scope_apply(scope, child, capture->session, capture->instance, SCOPE_FUNCTIONS,
-			   error);
+			   error) &&
+	       run_confine_to_cgroup(capture->run, capture->instance, error) &&
+	       (!by_name ||
+		control_write(capture->instance, "events/raw_syscalls/filter", by_name, error));
 }
 
 static struct live *capture_open_buffer(struct capture *capture, GError **error)
@@ -295,7 +275,7 @@ struct recording_source *capture_source_new(struct kernel_code *code,
 			    .free = capture_free },
 		.header = { .layout = running_kernel_read(RUNNING_KERNEL_ADDRESSES),
 			    .command = g_strdupv((char **)scope->command),
-			    .reruns = scope->command && !scope->pid && !scope->tid,
+			    .reruns = scope->command && !scope_names_tasks(scope),
 			    .functions = options->functions ? functions_of_map(options->functions)
 							    : NULL },
 		.options = options,
