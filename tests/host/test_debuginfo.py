@@ -71,7 +71,7 @@ class Programs(TestCase):
         self.assertNotIn("sysdeps/x86_64/multiarch/strlen.c", paths)
 
     def test_debian_s_python(self):
-        report = linetrace_json("list", "-x", "/usr/bin/python3.11", "-L", "list_sort_impl")
+        report = linetrace_json("list", "-x", "/usr/bin/python3", "-L", "list_sort_impl")
         self.assertEqual([file["path"] for file in report["files"]], ["Objects/listobject.c"])
         self.assertGreater(len(report["files"][0]["lines"]), 80)
 
