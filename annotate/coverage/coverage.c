@@ -171,12 +171,15 @@ struct coverage_file *coverage_add_file(struct coverage *coverage, const char *p
 	return coverage_file(coverage, path);
 }
 
-void coverage_add_sample(struct coverage *coverage, struct coverage_line *line, const char *sample)
+void coverage_add_sample(struct coverage *coverage, struct coverage_line *line, const char *sample,
+			 bool at_return)
 {
 	for (int i = 0; i < COVERAGE_MAX_SAMPLES; i++) {
-		if (!line->samples[i])
+		if (!line->samples[i]) {
 			line->samples[i] = coverage_intern(coverage, sample);
-		if (g_str_equal(line->samples[i], sample))
+			line->at_return[i] = at_return;
+		}
+		if (g_str_equal(line->samples[i], sample) && line->at_return[i] == at_return)
 			return;
 	}
 	line->more_samples = true;
@@ -217,7 +220,7 @@ static void line_absorb(struct coverage *coverage, void *into, const void *from)
 	else if (!*line->reason)
 		line->reason = other->reason;
 	for (int i = 0; i < COVERAGE_MAX_SAMPLES && other->samples[i]; i++)
-		coverage_add_sample(coverage, line, other->samples[i]);
+		coverage_add_sample(coverage, line, other->samples[i], other->at_return[i]);
 	line->more_samples |= other->more_samples;
 	line_time_add(&line->time, &other->time);
 }

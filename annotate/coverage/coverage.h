@@ -60,7 +60,8 @@ struct coverage_line {
 	struct hit_count base; /* in a diff; unsure if the base does not have the line */
 	/* The first different sets of values, each like `ret=-22 name="x"`. NULL after the last. */
 	const char *samples[COVERAGE_MAX_SAMPLES];
-	bool more_samples; /* there were others */
+	bool at_return[COVERAGE_MAX_SAMPLES]; /* and not from before the line ran */
+	bool more_samples;		      /* there were others */
 	struct line_time time;
 };
 
@@ -113,9 +114,11 @@ struct coverage_object {
 struct coverage_step {
 	const char *path; /* of one of the files; NULL where events were lost */
 	uint32_t line;
-	uint32_t depth;	    /* of traced calls */
-	uint64_t time;	    /* in nanoseconds */
-	const char *values; /* like a sample, or "" */
+	uint32_t depth;	      /* of traced calls */
+	uint64_t time;	      /* in nanoseconds */
+	const char *values;   /* like a sample, or "" */
+	const char *function; /* if it is the first step of a call, or its return; else "" */
+	bool at_return;
 };
 
 #define COVERAGE_MAX_PATHS 64
@@ -216,7 +219,8 @@ void coverage_remove_empty_functions(struct coverage_file *file);
 void coverage_remove_empty_files(struct coverage *coverage);
 
 /* Keeps a set of values, if the line does not have it and has room. */
-void coverage_add_sample(struct coverage *coverage, struct coverage_line *line, const char *sample);
+void coverage_add_sample(struct coverage *coverage, struct coverage_line *line, const char *sample,
+			 bool at_return);
 
 /* Counts stop here, where JSON's integers do. */
 #define COVERAGE_MAX_COUNT ((uint64_t)INT64_MAX)

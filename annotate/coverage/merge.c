@@ -200,7 +200,7 @@ static void file_append(struct coverage *coverage, const struct coverage_file *o
 					      .time = line->time };
 
 		for (int i = 0; i < COVERAGE_MAX_SAMPLES && line->samples[i]; i++)
-			copy.samples[i] = coverage_intern(coverage, line->samples[i]);
+			coverage_add_sample(coverage, &copy, line->samples[i], line->at_return[i]);
 		g_array_append_val(file->lines, copy);
 	}
 	array_each (struct coverage_function, function, other->functions)
@@ -238,6 +238,7 @@ static void paths_append(struct coverage *coverage, const struct coverage *other
 		array_each (struct coverage_step, step, copy) {
 			step->path = step->path ? coverage_intern(coverage, step->path) : NULL;
 			step->values = coverage_intern(coverage, step->values);
+			step->function = coverage_intern(coverage, step->function);
 		}
 		array_add(struct coverage_path, coverage->paths, path->pid,
 			  coverage_intern(coverage, path->comm),

@@ -27,16 +27,28 @@ static json_t *hit_count_to_json(const struct hit_count *hits)
 			 hits->at_least);
 }
 
+static json_t *time_to_json(const struct line_time *time)
+{
+	if (!time->total)
+		return NULL;
+	return json_pack("[Io?I]", (json_int_t)time->total,
+			 time->sleep_is_known ? json_integer((json_int_t)time->asleep) : NULL,
+			 (json_int_t)time->max);
+}
+
 static json_t *line_to_json(const struct coverage_line *line, bool is_diff)
 {
 	json_t *samples = json_array();
 
 	for (int i = 0; i < COVERAGE_MAX_SAMPLES && line->samples[i]; i++)
-		json_array_append_new(samples, json_pack("[sb]", line->samples[i], false));
+		json_array_append_new(samples,
+				      json_pack("[sb]", line->samples[i], line->at_return[i]));
 	if (line->more_samples)
-		json_array_append_new(samples, json_pack("[sb]", "…", false));
-	return json_pack("[iosoio?]", line->line, hit_count_to_json(&line->hits), line->reason,
-			 samples, line->diff, is_diff ? hit_count_to_json(&line->base) : NULL);
+		json_array_append_new(
+			samples, json_pack("[sb]", "…", line->at_return[COVERAGE_MAX_SAMPLES - 1]));
+	return json_pack("[iosoio?o?]", line->line, hit_count_to_json(&line->hits), line->reason,
+			 samples, line->diff, is_diff ? hit_count_to_json(&line->base) : NULL,
+			 time_to_json(&line->time));
 }
 
 static json_t *branches_to_json(const struct coverage_file *file)
@@ -98,10 +110,27 @@ static json_t *path_to_json(const struct coverage_path *path)
 		uint64_t start = g_array_index(path->steps, struct coverage_step, 0).time;
 
 		json_array_append_new(steps,
-				      json_pack("[s?iiIs]", step->path, step->line, step->depth,
-						(json_int_t)(step->time - start), step->values));
+				      json_pack("[s?iiIsbs]", step->path, step->line, step->depth,
+						(json_int_t)(step->time - start), step->values,
+						step->at_return, step->function));
 	}
 	return json_pack("[issbo]", path->pid, path->comm, path->context, path->cut, steps);
+}
+
+static json_t *divergence_side_to_json(const struct divergence_side *side)
+{
+	return json_pack("{ss ss ss ss ss si}", "trace", side->trace, "call", side->call, "way",
+			 side->way, "values", side->values, "nextPath", side->next_path, "nextLine",
+			 side->next_line);
+}
+
+static json_t *divergence_to_json(const struct coverage_divergence *divergence)
+{
+	if (!divergence->path)
+		return NULL;
+	return json_pack("{ss si s[oo]}", "path", divergence->path, "line", divergence->line,
+			 "sides", divergence_side_to_json(&divergence->here),
+			 divergence_side_to_json(&divergence->base));
 }
 
 static json_t *coverage_to_json(const struct coverage *coverage)
@@ -118,10 +147,14 @@ static json_t *coverage_to_json(const struct coverage *coverage)
 		json_array_append_new(objects, json_pack("[ss]", object->name, object->build_id));
 	for (char **sentence = sentences; *sentence; sentence++)
 		json_array_append_new(warnings, json_string(*sentence));
-	return json_pack("{ss ss sb ss? so so so so sb}", "scope", coverage->scope, "name",
+	if (coverage->divergence.sought && !coverage->divergence.path)
+		json_array_append_new(warnings,
+				      json_string("The paths of the two runs do not diverge."));
+	return json_pack("{ss ss sb ss? so so so so sb so?}", "scope", coverage->scope, "name",
 			 coverage->name ?: "this run", "isPatch", coverage->is_patch, "base",
 			 coverage->base, "warnings", warnings, "objects", objects, "files", files,
-			 "paths", paths, "pathsCut", coverage->paths_cut);
+			 "paths", paths, "pathsCut", coverage->paths_cut, "divergence",
+			 divergence_to_json(&coverage->divergence));
 }
 
 /* With no '<' in it, the data cannot end the element that holds it. */

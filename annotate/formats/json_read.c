@@ -80,6 +80,7 @@ static bool line_read(struct json_reader *reader, json_t *json)
 {
 	struct coverage_line line = { .reason = "" };
 	json_t *values = NULL, *conditions = json_object_get(json, "conditions");
+	const json_t *at_return = json_object_get(json, "values_at_return");
 	json_int_t number, last_line = json_integer_value(json_object_get(json, "last_line"));
 	int more = false;
 
@@ -97,7 +98,8 @@ static bool line_read(struct json_reader *reader, json_t *json)
 
 		if (!sample)
 			return false;
-		coverage_add_sample(reader->coverage, &line, sample);
+		coverage_add_sample(reader->coverage, &line, sample,
+				    json_is_true(json_array_get(at_return, i)));
 	}
 	for (size_t i = 0; i < json_array_size(conditions); i++)
 		if (!condition_read(reader, line.line, json_array_get(conditions, i)))
@@ -216,18 +218,20 @@ static bool array_read(struct json_reader *reader, json_t *parent, const char *k
 static bool step_read(struct json_reader *reader, json_t *json)
 {
 	json_t *path;
-	int line, depth;
+	int line, depth, at_return;
 	json_int_t time;
-	const char *values;
+	const char *values, *function;
 
-	if (json_unpack(json, "[oiiIs]", &path, &line, &depth, &time, &values))
+	if (json_unpack(json, "[oiiIssb]", &path, &line, &depth, &time, &values, &function,
+			&at_return))
 		return false;
 
 	const struct coverage_file *file =
 		coverage_file(reader->coverage, json_string_value(path) ?: "");
 
 	array_add(struct coverage_step, reader->path->steps, file ? file->path : NULL, line, depth,
-		  time, coverage_intern(reader->coverage, values));
+		  time, coverage_intern(reader->coverage, values),
+		  coverage_intern(reader->coverage, function), at_return);
 	return file || json_is_null(path);
 }
 

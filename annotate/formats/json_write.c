@@ -40,6 +40,26 @@ static json_t *time_json(const struct line_time *time)
 			 "max_ns", (json_int_t)time->max);
 }
 
+static void line_add_samples(json_t *json, const struct coverage_line *line)
+{
+	json_t *values = json_array(), *at_return = json_array();
+	bool any_at_return = false;
+
+	for (int i = 0; i < COVERAGE_MAX_SAMPLES && line->samples[i]; i++) {
+		json_array_append_new(values, json_string(line->samples[i]));
+		json_array_append_new(at_return, json_boolean(line->at_return[i]));
+		any_at_return |= line->at_return[i];
+	}
+	if (line->samples[0])
+		json_object_set(json, "values", values);
+	if (any_at_return)
+		json_object_set(json, "values_at_return", at_return);
+	if (line->more_samples)
+		json_object_set_new(json, "more_values", json_true());
+	json_decref(values);
+	json_decref(at_return);
+}
+
 static json_t *line_json(const struct coverage_file *file, const struct coverage_line *line,
 			 bool is_diff)
 {
@@ -52,13 +72,7 @@ static json_t *line_json(const struct coverage_file *file, const struct coverage
 		json_object_set(json, "conditions", conditions);
 	if (*line->reason)
 		json_object_set_new(json, "reason", json_string(line->reason));
-	if (line->samples[0])
-		json_object_set_new(json, "values", json_array());
-	for (int i = 0; i < COVERAGE_MAX_SAMPLES && line->samples[i]; i++)
-		json_array_append_new(json_object_get(json, "values"),
-				      json_string(line->samples[i]));
-	if (line->more_samples)
-		json_object_set_new(json, "more_values", json_true());
+	line_add_samples(json, line);
 	if (line->time.total)
 		json_object_set_new(json, "time", time_json(&line->time));
 	if (is_diff)
@@ -167,8 +181,9 @@ static json_t *path_json(const struct coverage_path *path)
 
 	array_each (struct coverage_step, step, path->steps)
 		json_array_append_new(steps,
-				      json_pack("[s? i i I s]", step->path, step->line, step->depth,
-						(json_int_t)step->time, step->values));
+				      json_pack("[s? i i I s s b]", step->path, step->line,
+						step->depth, (json_int_t)step->time, step->values,
+						step->function, step->at_return));
 	return json_pack("{si ss ss sb so}", "pid", path->pid, "comm", path->comm, "context",
 			 path->context, "cut", path->cut, "steps", steps);
 }

@@ -18,6 +18,7 @@ struct site_values {
 struct value_sample {
 	struct map_place place;
 	const char *text; /* NULL to say that there may be more */
+	bool at_return;
 };
 
 /* For one stream. Steps name their file by its index until the coverage has paths. */
@@ -27,6 +28,7 @@ struct stream_details {
 	GHashTable *sampled; /* how many samples each statement has */
 	GHashTable *known;   /* "STATEMENT TEXT" of each */
 	GArray *samples;
+	GHashTable *frames; /* those of the path tracker that have a step */
 	struct coverage *paths;
 };
 
@@ -48,6 +50,7 @@ static void details_free(void *data)
 	g_hash_table_unref(details->sampled);
 	g_hash_table_unref(details->known);
 	g_array_unref(details->samples);
+	g_hash_table_unref(details->frames);
 	coverage_free(details->paths);
 	g_free(details);
 }
@@ -66,6 +69,7 @@ static struct stream_details *collector_details(struct coverage_collector *colle
 					    g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
 								  NULL),
 					    array_new(struct value_sample),
+					    g_hash_table_new(NULL, NULL),
 					    coverage_new() };
 	g_ptr_array_add(collector->all_details, details);
 	return stream->data = details;
@@ -86,18 +90,18 @@ static bool site_values_changed(struct site_values *site, const struct tep_recor
 }
 
 static void details_sample(struct stream_details *details, const struct map_statement *statement,
-			   const char *text, bool is_last)
+			   const char *text, bool at_return, bool is_last)
 {
 	guint count = GPOINTER_TO_UINT(g_hash_table_lookup(details->sampled, statement));
 
 	if (is_last)
-		array_add(struct value_sample, details->samples, statement->place, NULL);
+		array_add(struct value_sample, details->samples, statement->place, NULL, false);
 	if (count > COVERAGE_MAX_SAMPLES ||
 	    !g_hash_table_add(details->known, g_strdup_printf("%p %s", statement, text)))
 		return;
 	g_hash_table_insert(details->sampled, (void *)statement, GUINT_TO_POINTER(count + 1));
 	array_add(struct value_sample, details->samples, statement->place,
-		  coverage_intern(details->paths, text));
+		  coverage_intern(details->paths, text), at_return);
 }
 
 static struct coverage_path *collector_path(struct coverage_collector *collector,
@@ -142,6 +146,21 @@ static const char *collector_values(struct coverage_collector *collector,
 	return collector->text->str + (collector->text->len > 0);
 }
 
+/* The name of the function if this is the first step of its call or its return, or else "". */
+static const char *details_step_function(struct stream_details *details, const struct map *map,
+					 const struct reading *reading,
+					 const struct map_statement *statement)
+{
+	uint32_t kind = map_site(map, reading->hit.site)->kind;
+
+	if (kind == SITE_POINT ||
+	    (kind == SITE_BLOCK &&
+	     !g_hash_table_add(details->frames, GSIZE_TO_POINTER(reading->stride->frame))))
+		return "";
+	return coverage_intern(details->paths,
+			       map_scope_function(map, statement->place.scope)->name);
+}
+
 static bool collector_hit(void *context, struct hit_stream *stream, const struct reading *reading,
 			  GError **error G_GNUC_UNUSED)
 {
@@ -165,7 +184,11 @@ static bool collector_hit(void *context, struct hit_stream *stream, const struct
 	if (!path && !changed)
 		return true;
 
-	const GPtrArray *lines = path_tracker_lines(reading->tracker, 0);
+	const struct map_site *probe = map_site(stream->map, reading->hit.site);
+	bool at_return = probe->kind == SITE_RETURN;
+	/* The returns that --follow probes by itself give the calls of a path their results. */
+	const GPtrArray *lines = at_return ? path_tracker_all_lines(reading->tracker, 0)
+					   : path_tracker_lines(reading->tracker, 0);
 
 	for (guint i = 0; i < lines->len; i++) {
 		const struct map_statement *statement = lines->pdata[i];
@@ -174,8 +197,8 @@ static bool collector_hit(void *context, struct hit_stream *stream, const struct
 
 		if (statement->place.file == MAP_NONE)
 			continue;
-		if (changed && *values)
-			details_sample(details, statement, values,
+		if (changed && *values && !(probe->flags & SITE_IMPLICIT))
+			details_sample(details, statement, values, at_return,
 				       site->formattings == MAX_FORMATTINGS);
 		if (!path || collector->steps >= COVERAGE_MAX_STEPS)
 			continue;
@@ -183,7 +206,9 @@ static bool collector_hit(void *context, struct hit_stream *stream, const struct
 		array_add(struct coverage_step, path->steps,
 			  GUINT_TO_POINTER(statement->place.file + 1), statement->place.line,
 			  reading->stride->depth, reading->hit.time,
-			  coverage_intern(details->paths, values));
+			  coverage_intern(details->paths, values),
+			  details_step_function(details, stream->map, reading, statement),
+			  at_return);
 	}
 	return true;
 }
@@ -203,7 +228,7 @@ static void collector_gap(void *context, const struct tep_record *next G_GNUC_UN
 			    !g_array_index(steps, struct coverage_step, steps->len - 1).path)
 				continue;
 			collector->steps++;
-			array_add(struct coverage_step, steps, .values = "");
+			array_add(struct coverage_step, steps, .values = "", .function = "");
 		}
 	}
 }
@@ -217,7 +242,7 @@ static void details_add_samples(const struct stream_details *details, const char
 		struct coverage_line *line = file ? coverage_line(file, sample->place.line) : NULL;
 
 		if (line && sample->text)
-			coverage_add_sample(coverage, line, sample->text);
+			coverage_add_sample(coverage, line, sample->text, sample->at_return);
 		else if (line)
 			line->more_samples = true;
 	}

@@ -105,6 +105,13 @@ function startButtons() {
   };
 }
 
+// What one of the two runs did at the last line that both ran.
+function divergenceSide({ trace, call, way, values, nextPath, nextLine }) {
+  return el("div", "", el("b", "", trace.slice(trace.lastIndexOf("/") + 1)), `: in ${call}`,
+    way && `, the condition was ${way}`, values && `, with ${values}`,
+    nextPath && ["; next, ", link(`line ${nextLine}`, nextPath, nextLine)]);
+}
+
 function drawHeader() {
   const { scope, base, divergence, warnings } = report;
 
@@ -114,7 +121,7 @@ function drawHeader() {
   $("divergence").hidden = !divergence;
   if (divergence)
     $("divergence").append(el("span", "", "The runs diverge at ",
-      link(`${divergence.path}:${divergence.line}`, divergence.path, divergence.line), `: ${divergence.summary}`));
+      link(`${divergence.path}:${divergence.line}`, divergence.path, divergence.line)), ...divergence.sides.map(divergenceSide));
 }
 
 // The place to open at when the address names none. A report on one file has little to sum up.

@@ -112,14 +112,27 @@ function firstIndex(items, passes) {
   return low;
 }
 
-// Each step gets its `call`, and each call its `caller` and the range of its steps.
+// The innermost of the open calls that is of this function.
+function openCall(call, name) {
+  while (call && call.name !== name) call = call.caller;
+  return call;
+}
+
+// Each step gets its `call`, and each call its `caller`, its `result` and the range of its steps.
 function readPath([pid, comm, context, cut, rows]) {
   let call = null;
-  const steps = rows.map(([path, number, depth, time, values, atReturn, begun], index) => {
-    while (call && (path === null || call.depth > depth || (begun && call.depth === depth))) call = call.caller;
-    if (begun) call = { name: begun[0], result: begun[1], duration: begun[2], depth, caller: call, first: index };
+  const steps = rows.map(([path, number, depth, time, values, atReturn, name], index) => {
+    const ended = atReturn && openCall(call, name);
+    const begins = name && !atReturn;
+
+    if (ended) [call, depth, ended.result] = [ended, ended.depth, values.replace(/^arg1=/, "")];
+    while (call && (path === null || call.depth > depth || (begins && call.depth === depth))) call = call.caller;
+    if (begins) call = { name, depth, caller: call, first: index };
     for (let open = call; open; open = open.caller) open.last = index;
-    return { path, number, depth, time, values, atReturn, call };
+
+    const step = { path, number, depth, time, values, atReturn, call };
+    if (ended) call = ended.caller;
+    return step;
   });
   return { pid, comm, context, cut, steps };
 }

@@ -23,8 +23,7 @@ function callItem(call) {
   };
   return el("li", { className: "call", onclick: toggle, title: `${call.last - call.first + 1} steps; click to fold or unfold` },
     el("span", "fold-mark", call.folded ? "▸" : "▾"),
-    indented(call.depth, el("b", "", `${call.name}()`), call.result && ` = ${call.result}`,
-      call.duration && el("span", "faint", ` ${durationText(call.duration)}`)));
+    indented(call.depth, el("b", "", `${call.name}()`), call.result && ` → ${call.result}`));
 }
 
 function stepItem(step, index) {

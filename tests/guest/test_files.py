@@ -75,7 +75,7 @@ class Sources(TestCase):
         self.assertIn("hunter2", self.listing())
 
     def test_a_link_of_the_owner_leads_no_further_than_the_owner_could_go(self):
-        os.rename(SECRET, "private.c")
+        shutil.move(SECRET, "private.c")
         os.chmod("private.c", 0o600)
         os.symlink(self.dir / "private.c", SECRET)
         os.chown(SECRET, NOBODY, NOBODY, follow_symlinks=False)

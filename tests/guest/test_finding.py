@@ -55,9 +55,10 @@ class Programs(TestCase):
         done = linetrace("record", *(word for path in programs for word in ("-x", path, *names)),
                          "sh", "-c", 'for each; do "$each"; done', "sh", *programs)
         self.assertEqual(done.stdout.split().count("209"), len(programs))
-        found = counts(linetrace_json("annotate"))
-        self.assertEqual({mark: found[mark] for mark in RUNS},
-                         {mark: count * len(programs) for mark, count in RUNS.items()})
+        files = linetrace_json("annotate")["files"]
+        for name in C_SAMPLE:
+            found = counts({"files": [{**file, "path": file["path"].removeprefix(f"{name}/")} for file in files]})
+            self.assertEqual({mark: found[mark] for mark in RUNS}, RUNS, name)
 
     def test_one_trace_holds_kernel_library_and_cxx_lines(self):
         cxx = prepared("g++") / "program"

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from support import ROOT
 from support.html_report import ReportCase, queue_file, save, socket_file, source_file
 
 HOSTILE = '</script><img src=x onerror="window.owned=1"><!-- \x1b[2J \u202e'
@@ -164,3 +165,40 @@ class Report(ReportCase):
         self.open(save("run.json"), at="#%ff:x")
         self.browser.press("n", ".", "o", "f")
         self.assert_texts(".card b", "–", "–", "–")
+
+    def test_odd_file_names_have_links_that_survive_a_reload(self):
+        names = "a b#c%20?.c", "dir/x.c:12", "é/<i>&.c", "functions"
+        self.open(save("run.json", *(source_file(name, [("f();", 0)], [(f"f{i}", 1, 1, 0)])
+                                     for i, name in enumerate(names))))
+        for i, name in enumerate(names):
+            self.browser.press("s")
+            self.browser.click("#functions a", f"f{i}")
+            self.browser.reload()
+            self.assert_at(f"{Path(name).name}:1")
+
+    def test_lost_events_and_notes_show_on_every_page(self):
+        self.open(save("run.json", queue_file(), lost_events=7, incomplete=True, notes=["A <b>note</b>."]),
+                  at="#lib/queue.c:4")
+        self.assertRegex(self.browser.texts("#warnings")[0], r"(?s)7 events were lost.*A <b>note</b>\.")
+        self.assertTrue(self.is_in_view("#warnings"))
+
+
+class Calls(ReportCase):
+    GOOD, BAD, WAIT = (ROOT / f"tests/data/calls-{name}.dat" for name in ("good", "bad", "wait"))
+
+    def test_it_opens_where_two_runs_diverge(self):
+        self.open(self.BAD, "--diverge", self.GOOD, "--when", 'name == "request"')
+        self.assertIn("if (user > 999)", self.browser.texts(".row.selected")[0])
+        self.assertRegex(self.browser.texts("#divergence")[0],
+                         r"(?s)calls-bad.dat: in serve.*1000\) = -13.*calls-good.dat: in serve.*user=5\) = 45")
+
+    def test_the_slowest_line_has_its_time(self):
+        self.open(self.WAIT, "--time")
+        self.assertRegex(self.browser.texts("#summary tbody tr")[0], r"6\d\d\sms")
+
+    def test_steps_are_nested_in_calls_with_their_results(self):
+        self.open(self.BAD)
+        self.browser.press(".")
+        self.assertRegex(" ".join(self.browser.texts("#steps .call")[:3]), r"^▾serve\(\) → \S*0 ▾permit\(\) → \S*0 ▾finish")
+        self.browser.click("#steps li:not(.call)", "if (user > 999) {")
+        self.assertEqual(self.browser.texts("#call-stack button")[-2:], ["serve", "permit"])
