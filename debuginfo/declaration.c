@@ -66,16 +66,39 @@ static void declaration_complete(struct object *object, Dwarf_Die *copy, struct 
 		found->line = row.line;
 }
 
+/* GCC gives a lambda no position, but its first parameter points to a class that has one. */
+static bool closure_class_find(Dwarf_Die *copy, Dwarf_Die *class)
+{
+	Dwarf_Attribute attribute;
+
+	if (g_strcmp0(dwarf_diename(copy), "operator()") != 0 ||
+	    !dwarf_formref_die(dwarf_attr_integrate(copy, DW_AT_object_pointer, &attribute), class))
+		return false;
+	for (int i = 0;
+	     i < MAX_NESTING &&
+	     dwarf_formref_die(dwarf_attr_integrate(class, DW_AT_type, &attribute), class);
+	     i++)
+		if (dwarf_hasattr(class, DW_AT_decl_line))
+			return true;
+	return false;
+}
+
 struct declaration declaration_of(struct object *object, Dwarf_Die *copy)
 {
 	struct declaration found = { 0 };
 	Dwarf_Attribute attribute;
 	Dwarf_Word line = 0;
+	Dwarf_Die class;
 
+	if (!dwarf_hasattr_integrate(copy, DW_AT_decl_line) && closure_class_find(copy, &class))
+		copy = &class;
 	dwarf_formudata(dwarf_attr_integrate(copy, DW_AT_decl_line, &attribute), &line);
 	found.line = MIN(line, UINT32_MAX);
 	found.file = file_table_entry_of(object, copy, DW_AT_decl_file, &found.table);
-	if ((!found.file || !found.line) && declaration_is_go(copy))
+	/* The body of one of GCC's coroutines is in an artificial function with no position. */
+	if ((!found.file || !found.line) &&
+	    (declaration_is_go(copy) || (dwarf_tag(copy) == DW_TAG_subprogram &&
+					 dwarf_hasattr_integrate(copy, DW_AT_artificial))))
 		declaration_complete(object, copy, &found);
 	if (found.line > MAP_MAX_LINE)
 		found.line = 0;

@@ -18,6 +18,14 @@ static bool callee_is_one_of(const struct function_info *debuginfo, const struct
 	return name && g_strv_contains(names, name);
 }
 
+/* Go puts the calls of its failed checks one after another, and its DWARF has no DW_AT_noreturn. */
+static bool callee_is_go_panic(const struct instruction *call)
+{
+	return call->callee && (g_str_equal(call->callee, "runtime.gopanic") ||
+				(g_str_has_prefix(call->callee, "runtime.panic") &&
+				 !g_str_has_prefix(call->callee, "runtime.panicCheck")));
+}
+
 bool callee_never_returns(const struct function_info *debuginfo, const struct instruction *call)
 {
 	/* The compiler calls these by itself, and writes no declaration for them. */
@@ -26,7 +34,7 @@ bool callee_never_returns(const struct function_info *debuginfo, const struct in
 	Dwarf_Die *declaration = function_info_callee(debuginfo, call->address + call->size);
 
 	return (declaration && dwarf_hasattr_integrate(declaration, DW_AT_noreturn)) ||
-	       callee_is_one_of(debuginfo, call, built_in);
+	       callee_is_go_panic(call) || callee_is_one_of(debuginfo, call, built_in);
 }
 
 bool callee_returns_twice(const struct function_info *debuginfo, const struct instruction *call)
