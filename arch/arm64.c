@@ -159,6 +159,8 @@ static bool arm64_decode(struct decoder *decoder, const uint8_t *bytes, size_t s
 
 	instruction->size = ARM64_SIZE;
 	instruction->selects = word_selects(word);
+	/* SIMD and floating point: their operations, loads and stores. Or SVE. */
+	instruction->vector = (word >> 25 & 6) == 6 || (word >> 25 & 15) == 2;
 	instruction->breakpoint = word == KPROBE_BREAKPOINT;
 	if (word >> 16 == 0) { /* udf */
 		instruction->kind = INSTRUCTION_TRAP;

@@ -25,6 +25,7 @@ struct instruction {
 	uint8_t kind;
 	bool indirect;	 /* its target is computed */
 	bool selects;	 /* it picks a value by a condition, in place of a branch */
+	bool vector;	 /* it may work on several values at once */
 	bool padding;	 /* compilers fill gaps with it */
 	bool costly;	 /* a probe here is slow to set up, so only a kretprobe should use it */
 	bool traced;	 /* ftrace's stub: a kernel function without one is notrace */

@@ -271,6 +271,7 @@ static bool s390x_decode(struct decoder *decoder, const uint8_t *bytes, size_t s
 
 	instruction->hazard = hazard_of(opcode);
 	instruction->selects = opcode_selects(opcode);
+	instruction->vector = bytes[0] == 0xe6 || bytes[0] == 0xe7;
 	if (opcode == 0 || (bytes[0] == bug[0] && !memcmp(bytes, bug, sizeof(bug)))) {
 		instruction->kind = INSTRUCTION_TRAP;
 		instruction->hazard = "it is a trap";

@@ -291,6 +291,14 @@ static void find_target(struct decoder *decoder, const struct parts *parts,
 	decoder_relocate(decoder, instruction, next);
 }
 
+/* SSE, some of which works on one value. */
+static bool opcode_is_vector(unsigned int opcode)
+{
+	return (opcode & ~7U) == (TWO_BYTE | 0x10) || (opcode & ~7U) == (TWO_BYTE | 0x28) ||
+	       (opcode >= (TWO_BYTE | 0x50) && opcode <= (TWO_BYTE | 0x7f)) ||
+	       (opcode >= (TWO_BYTE | 0xd0) && opcode <= (TWO_BYTE | 0xfe));
+}
+
 static bool opcode_selects(unsigned int opcode)
 {
 	return (opcode & ~0xfU) == (TWO_BYTE | 0x40) /* cmov */ ||
@@ -316,6 +324,7 @@ static bool x86_decode(struct decoder *decoder, const uint8_t *bytes, size_t siz
 	instruction->hazard = hazard_of(&parts, instruction, user);
 	instruction->reference = reference_of(decoder, &parts, instruction);
 	instruction->breakpoint = parts.opcode == 0xcc;
+	instruction->vector = parts.vector || opcode_is_vector(parts.opcode);
 	instruction->selects = opcode_selects(parts.opcode) ||
 			       ((parts.opcode | 2) == 0x83 && modrm_operation(&parts) / 2 == 1);
 	if (instruction->kind >= INSTRUCTION_JUMP && instruction->kind <= INSTRUCTION_CALL)

@@ -3,8 +3,6 @@
 #include "lib/map/stack_fields.h"
 #include "preprocess/values/display.h"
 
-#define NO_VIEW UINT32_MAX
-
 struct capture {
 	struct fetch_requests *requests;
 	const struct flowgraph *graph;
@@ -19,8 +17,6 @@ struct capture {
 	GPtrArray *pool;
 	struct fields fields;
 	struct map_span stack;
-	const struct placement *placement; /* the latest */
-	uint32_t view;			   /* its view, or NO_VIEW */
 };
 
 struct capture *capture_new(struct fetch_requests *requests, const struct flowgraph *graph)
@@ -145,7 +141,6 @@ static void capture_reset(struct capture *capture, uint64_t address)
 	capture->address = address;
 	capture->result_pending = false;
 	capture->stack = (struct map_span){ 0 };
-	capture->placement = NULL;
 }
 
 void capture_begin(struct capture *capture, uint64_t address)
@@ -169,45 +164,6 @@ void capture_begin_return(struct capture *capture, const struct return_point *po
 	if (whole || paired)
 		stack_add(capture, point->frame,
 			  point->flags & SITE_AFTER_CALL ? point->address : 0, whole);
-}
-
-static bool row_is_of(const struct row *row, const struct place *place)
-{
-	return place_same_line(&row->place, place) && row->place.column == place->column;
-}
-
-/* Without markers a line needs no row of its own: it may begin with an inlined helper's code. */
-static bool instruction_is_of(const struct function_info *debuginfo,
-			      const struct placement *placement)
-{
-	struct place place = function_info_place_at(debuginfo, placement->address);
-
-	return !function_info_scope_has_markers(debuginfo, placement->place.scope) &&
-	       function_info_project(debuginfo, &place, placement->place.scope) &&
-	       place_same_line(&place, &placement->place);
-}
-
-/* The view of the placement's row, or NO_VIEW if that is at another address. */
-static uint32_t view_find(struct capture *capture, const struct placement *placement)
-{
-	const struct function_info *debuginfo = capture->graph->debuginfo;
-	uint32_t first = address_search(debuginfo->rows, placement->address);
-	uint32_t count = address_search(debuginfo->rows, placement->address + 1) - first;
-	/* An unrolled loop may leave one statement there many times. */
-	uint32_t from = capture->placement && capture->placement->address == placement->address
-				? capture->view + 1
-				: 0;
-
-	if (placement == capture->placement)
-		return capture->view;
-	capture->placement = placement;
-	for (uint32_t i = 0; i < count; i++) {
-		capture->view = (from + i) % count;
-		if (row_is_of(function_info_row(debuginfo, first + capture->view),
-			      &placement->place))
-			return capture->view;
-	}
-	return capture->view = instruction_is_of(debuginfo, placement) ? LAST_VIEW : NO_VIEW;
 }
 
 static uint32_t view_of_entry(const struct function_info *debuginfo,
@@ -300,7 +256,7 @@ static struct surroundings surroundings_of(struct capture *capture,
 			    selection->kind == SELECT_ADDRESS ? LAST_VIEW
 			    : selection->kind >= SELECT_ENTRY
 				    ? view_of_entry(capture->graph->debuginfo, placement)
-				    : view_find(capture, placement) },
+				    : placement->view },
 		.variables = variables_in(capture, placement->place.scope, selection),
 		.reach = spec->kind == SPEC_PATH || spec_is_glob(spec->place ?: "") ? REACH_EXTERNAL
 										    : REACH_ALL,

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "lib/flow/statement_counts.h"
 #include "preprocess/capture.h"
 #include "preprocess/sites.h"
 
@@ -16,45 +17,59 @@ struct planning {
 	struct flowgraph *graph;
 	GArray *placements;
 	struct capture *capture;
+	const enum scope_use *uses;
+	uint32_t *last_lines; /* by scope: function_last_line() plus 1, or 0 */
+	uint32_t first_condition;
 	GPtrArray *block_placements; /* the placement of each statement of the blocks, in order */
 };
 
-static bool selection_concerns(const struct selection *selection,
-			       const struct function_info *debuginfo, const struct row *row)
+/* A helper is parsed if it is in the file of the selected line that it is part of. */
+static enum scope_use *scopes_choose_uses(const struct function_info *debuginfo, GArray *selections)
 {
-	return selection_depth(selection, debuginfo, row->place) != MAP_NONE ||
-	       (selection->kind > SELECT_FILTERED_LINES && selection->scope == row->place.scope);
-}
+	uint32_t count = debuginfo->scopes->len;
+	enum scope_use *uses = g_new0(enum scope_use, count);
+	g_autofree bool *selected = g_new0(bool, count);
+	g_autofree const struct source_file **shown_in = g_new0(const struct source_file *, count);
 
-/* For each scope, whether it has a line that a selection takes in. */
-static bool *scopes_wanted(const struct function_info *debuginfo, GArray *selections)
-{
-	bool *wanted = g_new0(bool, debuginfo->scopes->len);
+	array_each (struct selection, selection, selections)
+		selection_mark_scopes(selection, debuginfo, selected);
+	for (uint32_t i = 0; i < count; i++) {
+		const struct scope *scope = function_info_scope(debuginfo, i);
+		bool is_helper = false;
 
-	array_each (struct row, row, debuginfo->rows)
 		array_each (struct selection, selection, selections)
-			if (!wanted[row->place.scope] &&
-			    selection_concerns(selection, debuginfo, row))
-				wanted[row->place.scope] = true;
-	for (uint32_t i = 1; i < debuginfo->scopes->len; i++)
-		array_each (struct selection, selection, selections)
-			if (!wanted[function_info_scope(debuginfo, i)->call.scope] &&
-			    selection_depth(selection, debuginfo,
-					    function_info_scope(debuginfo, i)->call) != MAP_NONE)
-				wanted[function_info_scope(debuginfo, i)->call.scope] = true;
-	return wanted;
+			is_helper = is_helper ||
+				    (i > 0 && selection_depth(selection, debuginfo, scope->call) !=
+						      MAP_NONE);
+		shown_in[i] = selected[i] ? scope->declared.file
+			      : is_helper ? shown_in[scope->call.scope]
+					  : NULL;
+		if (selected[i] || is_helper)
+			uses[i] = shown_in[i] == scope->declared.file ? SCOPE_PARSED : SCOPE_HELPER;
+	}
+	return uses;
 }
 
 void function_plan_note_lines(const struct function_info *debuginfo, GArray *selections,
-			      struct cfg_cache *cfgs)
+			      struct parsed_functions *parsed)
 {
-	g_autofree bool *wanted = scopes_wanted(debuginfo, selections);
+	g_autofree enum scope_use *uses = scopes_choose_uses(debuginfo, selections);
 
-	array_each (struct selection, selection, selections)
-		if (selection->kind == SELECT_ADDRESS)
-			wanted[function_info_place_at(debuginfo, selection->spec->address).scope] =
-				true;
-	cfg_cache_note(cfgs, debuginfo, wanted);
+	parsed_functions_note(parsed, debuginfo, uses);
+}
+
+/* Where the text of the scope's function ends, or 0 if that is not known. */
+static uint32_t function_last_line(const struct planning *planning, uint32_t scope)
+{
+	if (!planning->last_lines[scope] && planning->uses[scope] == SCOPE_PARSED &&
+	    planning->job->debuginfo->described) {
+		const struct statement_graph *graph =
+			parsed_functions_get(planning->job->parsed, planning->job->debuginfo, scope)
+				->graph;
+
+		planning->last_lines[scope] = 1 + (graph ? graph->last_line : 0);
+	}
+	return planning->last_lines[scope] ? planning->last_lines[scope] - 1 : 0;
 }
 
 static uint32_t statement_add(const struct planning *planning, const struct placement *placement,
@@ -63,19 +78,35 @@ static uint32_t statement_add(const struct planning *planning, const struct plac
 	struct map_builder *builder = planning->job->builder;
 	struct map_place place = map_builder_place(builder, placement->place);
 
-	if (depth == 0) {
-		const struct source_cfg *cfg = cfg_cache_get(
-			planning->job->cfgs,
-			&function_info_scope(planning->job->debuginfo, placement->place.scope)
-				 ->declared);
+	if (depth == 0)
+		map_builder_want_function(
+			builder, placement->place,
+			MAX(placement->place.line,
+			    function_last_line(planning, placement->place.scope)));
+	return map_add(statement, planning->map, .place = place, .block = placement->block,
+		       .edge = placement->edge,
+		       .via = placement->flags & STATEMENT_VIA ? placement->via : 0,
+		       .flags = placement->flags | (depth ? 0 : STATEMENT_SELECTED), .depth = depth,
+		       .last_line = placement->last_line, .reason = placement->reason ?: "");
+}
 
-		map_builder_want_function(builder, placement->place,
-					  MAX(placement->place.line, cfg ? cfg->last_line : 0));
-	}
-	return map_add(statement, planning->map, .reason = "", .place = place,
-		       .block = placement->block, .edge = placement->edge,
-		       .flags = placement->flags | (depth ? 0 : STATEMENT_SELECTED),
-		       .depth = depth);
+static void condition_add(const struct planning *planning, const struct placement *placement)
+{
+	map_add(condition, planning->map,
+		.place = map_builder_place(planning->job->builder, placement->place),
+		.block = placement->block, .edge = placement->edge,
+		.via = placement->flags & STATEMENT_VIA ? placement->via : 0,
+		.value = placement->kind == PLACEMENT_TRUE, .flags = placement->flags,
+		.reason = placement->reason);
+}
+
+/* A statement is selected by any of its lines. */
+static uint32_t placement_depth_in(const struct planning *planning,
+				   const struct selection *selection,
+				   const struct placement *placement)
+{
+	return selection_depth_of_lines(selection, planning->job->debuginfo, placement->place,
+					MAX(placement->place.line, placement->last_line));
 }
 
 /* The least depth of a placement below the lines that are selected as paths, or MAP_NONE. */
@@ -85,8 +116,7 @@ static uint32_t placement_depth(const struct planning *planning, const struct pl
 
 	array_each (struct selection, selection, planning->job->selections) {
 		uint32_t depth = selection->kind == SELECT_LINES
-					 ? selection_depth(selection, planning->job->debuginfo,
-							   placement->place)
+					 ? placement_depth_in(planning, selection, placement)
 					 : MAP_NONE;
 
 		planning->job->outcomes[selection->request].found |= depth == 0;
@@ -100,9 +130,11 @@ static void statements_add(const struct planning *planning)
 	array_each (struct placement, placement, planning->placements) {
 		uint32_t depth = placement_depth(planning, placement);
 
+		if (depth == 0 && placement->kind != PLACEMENT_STATEMENT)
+			condition_add(planning, placement);
 		/* Doubt matters to coverage alone, which shows only selected lines. */
-		if (depth == MAP_NONE ||
-		    (depth && placement->flags & (STATEMENT_DOUBTFUL | STATEMENT_IMPLIED)))
+		if (depth == MAP_NONE || placement->kind != PLACEMENT_STATEMENT ||
+		    (depth && placement_is_doubtful(placement)))
 			continue;
 
 		uint32_t index = statement_add(planning, placement, depth);
@@ -145,6 +177,28 @@ static void block_want_with_successors(const struct flowgraph *graph, uint32_t i
 			block_want(graph, map_edge(graph->map, i)->to, NEIGHBOUR_REACH);
 }
 
+static void arrivals_want(const struct flowgraph *graph, uint32_t block)
+{
+	block_want(graph, block, NEIGHBOUR_REACH);
+	span_each (i, flowgraph_code(graph, block)->arrivals)
+		block_want_with_successors(graph, map_edge(graph->map, graph->arrivals[i])->from);
+}
+
+static void occasion_want(const struct flowgraph *graph, struct occasion occasion)
+{
+	if (occasion.flags & STATEMENT_UNREACHABLE)
+		return;
+	block_want(graph, occasion.block, NEIGHBOUR_REACH);
+	if (occasion.edge != MAP_NONE)
+		block_want_with_successors(graph, map_edge(graph->map, occasion.edge)->from);
+	if (occasion.flags & STATEMENT_FROM_OUTSIDE)
+		arrivals_want(graph, occasion.block);
+	for (uint32_t edge = occasion.via, i = 0;
+	     occasion.flags & STATEMENT_VIA && edge != MAP_NONE && i < MAX_STRAIGHT_EDGES;
+	     edge = edge_straight_on(graph->map, edge), i++)
+		arrivals_want(graph, map_edge(graph->map, edge)->to);
+}
+
 static void blocks_want(const struct planning *planning)
 {
 	const struct flowgraph *graph = planning->graph;
@@ -164,25 +218,22 @@ static void blocks_want(const struct planning *planning)
 					   MAP_NONE);
 		if (inside)
 			block_want_with_successors(graph, index);
-		span_each (i, block->statements) {
-			uint32_t edge = map_statement(planning->map, i)->edge;
-
-			block_want(graph, index, NEIGHBOUR_REACH);
-			if (edge != MAP_NONE)
-				block_want_with_successors(graph,
-							   map_edge(planning->map, edge)->from);
-		}
+		span_each (i, block->statements)
+			occasion_want(graph, OCCASION_OF(map_statement(planning->map, i)));
 	}
+	for (uint32_t i = planning->first_condition; i < planning->map->conditions->len; i++)
+		occasion_want(graph, OCCASION_OF(map_condition(planning->map, i)));
 }
 
 static void statement_capture(const struct planning *planning, struct map_statement *statement,
 			      const struct placement *placement)
 {
-	if (statement->depth || statement->flags & (STATEMENT_DOUBTFUL | STATEMENT_IMPLIED))
+	if (statement->depth || statement->flags & STATEMENT_IMPLIED ||
+	    placement_is_doubtful(placement))
 		return;
 	array_each (struct selection, selection, planning->job->selections)
 		if (selection->kind == SELECT_LINES &&
-		    selection_depth(selection, planning->job->debuginfo, placement->place) == 0)
+		    placement_depth_in(planning, selection, placement) == 0)
 			capture_statement(planning->capture, selection, placement,
 					  &statement->values);
 }
@@ -275,9 +326,10 @@ static void filtered_lines_add(const struct planning *planning, const struct sel
 	g_autoptr(GArray) chosen = array_new(struct placement);
 
 	array_each (struct placement, placement, planning->placements)
-		if (!(placement->flags &
+		if (placement->kind == PLACEMENT_STATEMENT &&
+		    !(placement->flags &
 		      (STATEMENT_IMPLIED | STATEMENT_DOUBTFUL | STATEMENT_CONTINUES)) &&
-		    selection_depth(selection, planning->job->debuginfo, placement->place) == 0)
+		    placement_depth_in(planning, selection, placement) == 0)
 			g_array_append_val(chosen, *placement);
 
 	const struct placement *placements = (const struct placement *)(void *)chosen->data;
@@ -357,6 +409,41 @@ static void return_points_add(const struct planning *planning, const struct sele
 		outcome_obstruct(outcome, "it never returns");
 }
 
+static bool placement_enters(const struct placement *placement, uint32_t scope)
+{
+	return placement->flags & STATEMENT_ENTERS && !(placement->flags & STATEMENT_UNREACHABLE) &&
+	       placement->place.scope == scope;
+}
+
+/* Where the statement graph gives no instruction for certain, the entry that DWARF names serves. */
+static void inlined_entries_add(const struct planning *planning, const struct selection *selection,
+				struct placement entry)
+{
+	uint64_t named = function_info_scope(planning->job->debuginfo, selection->scope)->entry;
+	bool is_entered = false, has_instruction = false;
+
+	array_each (struct placement, placement, planning->placements)
+		if (placement_enters(placement, selection->scope)) {
+			is_entered = true;
+			has_instruction |= placement->edge == MAP_NONE &&
+					   !(placement->flags & STATEMENT_DOUBTFUL);
+		}
+	if (is_entered && !has_instruction &&
+	    flowgraph_block_at(planning->graph, named) != MAP_NONE) {
+		entry.address = named;
+		point_add(planning, selection, &entry, 1);
+		return;
+	}
+	array_each (struct placement, placement, planning->placements) {
+		if (!placement_enters(placement, selection->scope))
+			continue;
+		entry.address = placement->address;
+		entry.edge = placement->edge;
+		entry.flags = placement->flags;
+		point_add(planning, selection, &entry, 1);
+	}
+}
+
 static void entries_add(const struct planning *planning, const struct selection *selection)
 {
 	const struct function_info *debuginfo = planning->job->debuginfo;
@@ -394,15 +481,7 @@ static void entries_add(const struct planning *planning, const struct selection 
 				 "it is inlined, and so has no return");
 		return;
 	}
-	array_each (struct placement, placement, planning->placements) {
-		if (!(placement->flags & STATEMENT_ENTERS) ||
-		    placement->place.scope != selection->scope)
-			continue;
-		entry.address = placement->address;
-		entry.edge = placement->edge;
-		entry.flags = placement->flags;
-		point_add(planning, selection, &entry, 1);
-	}
+	inlined_entries_add(planning, selection, entry);
 }
 
 static void points_add(const struct planning *planning, const struct selection *selection)
@@ -422,9 +501,29 @@ static void points_add(const struct planning *planning, const struct selection *
 		entries_add(planning, selection);
 }
 
+/* Code that stands for two functions shows that neither ran, but not which one did. */
+static void folded_code_doubt(const struct function_job *job, GArray *placements)
+{
+	g_autofree char *twin = folding_find_twin(job->folding, job->debuginfo);
+
+	if (!twin)
+		return;
+
+	g_autofree char *text = g_strdup_printf(
+		"its function and %s were folded into one; build with -fno-ipa-icf and link without --icf to tell",
+		twin);
+	const char *reason = map_intern_text(job->map, text);
+
+	array_each (struct placement, placement, placements) {
+		placement->flags = (placement->flags | STATEMENT_DOUBTFUL) & ~STATEMENT_CERTAIN;
+		placement->reason = reason;
+	}
+}
+
 bool function_plan(const struct function_job *job, GError **error)
 {
-	g_autofree bool *wanted = scopes_wanted(job->debuginfo, job->selections);
+	g_autofree enum scope_use *uses = scopes_choose_uses(job->debuginfo, job->selections);
+	g_autofree uint32_t *last_lines = g_new0(uint32_t, job->debuginfo->scopes->len);
 	g_autoptr(GArray) cuts = array_new(uint64_t);
 	bool has_values = false;
 
@@ -437,11 +536,20 @@ bool function_plan(const struct function_job *job, GError **error)
 		return false;
 
 	struct flowgraph *graph = job->function->graph;
-	g_autoptr(GArray) placements = attribution_run(graph, job->cfgs, wanted, has_values);
+	g_autoptr(GArray) placements = attribution_run(graph, job->parsed, uses, has_values);
 	g_autoptr(Capture) capture = capture_new(job->requests, graph);
 	g_autoptr(GPtrArray) block_placements = g_ptr_array_new();
-	struct planning planning = { job, job->map, graph, placements, capture, block_placements };
+	struct planning planning = { .job = job,
+				     .map = job->map,
+				     .graph = graph,
+				     .placements = placements,
+				     .capture = capture,
+				     .uses = uses,
+				     .last_lines = last_lines,
+				     .first_condition = job->map->conditions->len,
+				     .block_placements = block_placements };
 
+	folded_code_doubt(job, placements);
 	if (code_is_freed(job->debuginfo->object, job->debuginfo->entry))
 		map_routine(job->map, job->function->index)->flags |= ROUTINE_FREED;
 	statements_add(&planning);

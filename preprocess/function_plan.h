@@ -1,7 +1,8 @@
 /* Plans one machine function: adds its blocks, statements and sites to the map. */
 #pragma once
 
-#include "preprocess/lines/cfg_cache.h"
+#include "preprocess/lines/folding.h"
+#include "preprocess/lines/parsed_functions.h"
 #include "preprocess/machine_function.h"
 #include "preprocess/map_builder.h"
 #include "preprocess/selection.h"
@@ -19,7 +20,8 @@ struct function_job {
 	struct map_builder *builder;
 	struct function_loader *loader;
 	struct machine_function *function;
-	struct cfg_cache *cfgs;
+	struct parsed_functions *parsed;
+	struct folding *folding;
 	struct fetch_requests *requests;
 	const struct function_info *debuginfo;
 	GArray *selections;
@@ -32,4 +34,4 @@ bool function_plan(const struct function_job *job, GError **error);
 
 /* Notes the lines that the plan of this function will use, and so the files to read. */
 void function_plan_note_lines(const struct function_info *debuginfo, GArray *selections,
-			      struct cfg_cache *cfgs);
+			      struct parsed_functions *parsed);

@@ -20,7 +20,8 @@ struct planner {
 	struct function_loader *loader;
 	GPtrArray *file_selections; /* for each SPEC */
 	struct outcome *outcomes;
-	struct cfg_cache *cfgs;
+	struct parsed_functions *parsed;
+	struct folding *folding;
 	struct fetch_requests *requests;
 	struct derived_specs *derived;
 };
@@ -164,10 +165,10 @@ static bool sources_read(struct planner *planner, GError **error)
 
 		if (target->selections->len)
 			function_plan_note_lines(target->debuginfo, target->selections,
-						 planner->cfgs);
+						 planner->parsed);
 	}
 
-	g_autoptr(GPtrArray) files = cfg_cache_files(planner->cfgs);
+	g_autoptr(GPtrArray) files = parsed_functions_files(planner->parsed);
 
 	/* A diff for other source may select nothing, and must be refused all the same. */
 	for (guint i = 0; patch && i < planner->targets->len; i++) {
@@ -197,7 +198,8 @@ static bool targets_plan(struct planner *planner, struct map_builder *builder, G
 			.builder = builder,
 			.loader = planner->loader,
 			.function = target->function,
-			.cfgs = planner->cfgs,
+			.parsed = planner->parsed,
+			.folding = planner->folding,
 			.requests = planner->requests,
 			.debuginfo = target->debuginfo,
 			.selections = target->selections,
@@ -284,7 +286,8 @@ struct map *plan_make_with(struct finder *finder, const struct plan_options *opt
 	g_autoptr(GPtrArray) file_selections =
 		g_ptr_array_new_with_free_func((GDestroyNotify)file_selections_free);
 	g_autofree struct outcome *outcomes = g_new0(struct outcome, specs->len);
-	g_autoptr(CfgCache) cfgs = cfg_cache_new();
+	g_autoptr(ParsedFunctions) parsed = parsed_functions_new();
+	g_autoptr(Folding) folding = folding_new();
 	struct planner planner = {
 		.options = options,
 		.finder = finder,
@@ -295,7 +298,8 @@ struct map *plan_make_with(struct finder *finder, const struct plan_options *opt
 		.loader = loader,
 		.file_selections = file_selections,
 		.outcomes = outcomes,
-		.cfgs = cfgs,
+		.parsed = parsed,
+		.folding = folding,
 		.requests = requests,
 		.derived = derived,
 	};

@@ -67,7 +67,8 @@ static const struct file_selection *file_selection_of(const struct selection *se
 	return known;
 }
 
-static bool selects_line(const struct selection *selection, const struct place *place)
+static bool selects_line(const struct selection *selection, const struct place *place,
+			 uint32_t last_line)
 {
 	if (selection->scope != MAP_NONE && !source_filter_narrows(selection->files->filter))
 		return true;
@@ -75,15 +76,16 @@ static bool selects_line(const struct selection *selection, const struct place *
 	const struct file_selection *file = file_selection_of(selection, place->file);
 
 	return file->selected &&
-	       (!file->changes || patch_file_changes(file->changes, place->line,
-						     place->line + selection->files->patch_margin));
+	       (!file->changes ||
+		patch_file_changes(file->changes, place->line,
+				   MAX(last_line, place->line + selection->files->patch_margin)));
 }
 
 static bool selects(const struct selection *selection, const struct function_info *debuginfo,
-		    const struct place *place)
+		    const struct place *place, uint32_t last_line)
 {
 	const struct spec *spec = selection->spec;
-	uint32_t line = place->line;
+	int64_t base = 0;
 
 	if (!place->file)
 		return false;
@@ -97,34 +99,80 @@ static bool selects(const struct selection *selection, const struct function_inf
 			scope = function_info_scope(debuginfo, scope)->call.scope;
 		if (scope != selection->scope || (spec->has_lines && place->file != declared->file))
 			return false;
-		line -= declared->line;
+		base = declared->line;
 	}
-	if (spec->has_lines && (line < spec->first_line || line > spec->last_line))
+	if (spec->has_lines &&
+	    (last_line - base < spec->first_line || place->line - base > spec->last_line))
 		return false;
-	return selects_line(selection, place);
+	return selects_line(selection, place, last_line);
 }
 
-uint32_t selection_depth(const struct selection *selection, const struct function_info *debuginfo,
-			 struct place place)
+uint32_t selection_depth_of_lines(const struct selection *selection,
+				  const struct function_info *debuginfo, struct place place,
+				  uint32_t last_line)
 {
 	if (selection->kind > SELECT_FILTERED_LINES ||
 	    (selection->scope != MAP_NONE &&
 	     !function_info_scope_holds(debuginfo, selection->scope, place.scope)))
 		return MAP_NONE;
 	for (uint32_t depth = 0; place.scope != MAP_NONE; depth++) {
-		if (selects(selection, debuginfo, &place))
+		if (selects(selection, debuginfo, &place, depth ? place.line : last_line))
 			return depth;
 		place = function_info_scope(debuginfo, place.scope)->call;
 	}
 	return MAP_NONE;
 }
 
+/* The last statements of an inlined function may have no rows, and its text is not known yet. */
+#define LINES_PAST_LAST_ROW 16
+
+void selection_mark_scopes(const struct selection *selection, const struct function_info *debuginfo,
+			   bool *selected)
+{
+	g_autofree uint32_t *last_rows = g_new0(uint32_t, debuginfo->scopes->len);
+
+	if (selection->kind == SELECT_ADDRESS)
+		selected[function_info_place_at(debuginfo, selection->spec->address).scope] = true;
+	if (selection->kind > SELECT_FILTERED_LINES) {
+		selected[selection->scope] |= selection->kind != SELECT_ADDRESS;
+		return;
+	}
+	array_each (struct row, row, debuginfo->rows) {
+		uint32_t scope = row->place.scope;
+
+		if (row->place.file == function_info_scope(debuginfo, scope)->declared.file)
+			last_rows[scope] = MAX(last_rows[scope], row->place.line);
+		else if (!selected[scope])
+			selected[scope] = selection_depth(selection, debuginfo, row->place) == 0;
+	}
+	for (uint32_t i = debuginfo->scopes->len; i-- > 0;) {
+		const struct scope *scope = function_info_scope(debuginfo, i);
+		struct place first = scope->declared;
+
+		if (i > 0 &&
+		    scope->call.file ==
+			    function_info_scope(debuginfo, scope->call.scope)->declared.file)
+			last_rows[scope->call.scope] =
+				MAX(last_rows[scope->call.scope], scope->call.line);
+		else if (i > 0 && !selected[scope->call.scope])
+			selected[scope->call.scope] =
+				selection_depth(selection, debuginfo, scope->call) == 0;
+		first.line = MIN(first.line ?: 1, last_rows[i]);
+		if (last_rows[i] && !selected[i])
+			selected[i] =
+				selection_depth_of_lines(selection, debuginfo, first,
+							 last_rows[i] + LINES_PAST_LAST_ROW) == 0;
+	}
+}
+
 bool selection_is_used(const struct selection *selection, const struct function_info *debuginfo)
 {
-	array_each (struct row, row, debuginfo->rows)
-		if (row->begins && selection_depth(selection, debuginfo, row->place) != MAP_NONE)
-			return true;
-	return selection->kind > SELECT_FILTERED_LINES;
+	g_autofree bool *selected = g_new0(bool, debuginfo->scopes->len);
+
+	if (selection->kind > SELECT_FILTERED_LINES)
+		return true;
+	selection_mark_scopes(selection, debuginfo, selected);
+	return memchr(selected, true, debuginfo->scopes->len);
 }
 
 void selection_add_cuts(const struct selection *selection, const struct function_info *debuginfo,

@@ -28,11 +28,24 @@ struct selection {
 struct selection selection_make(const struct function_info *debuginfo, const struct spec *spec,
 				uint32_t request, uint32_t scope, struct file_selections *files);
 
-/* How many levels of inlining `place` is below a line of the selection; MAP_NONE if it is not. */
-uint32_t selection_depth(const struct selection *selection, const struct function_info *debuginfo,
-			 struct place place);
+/* How many levels of inlining the text from `place` to `last_line` is below a line of the
+ * selection; MAP_NONE if it is not. */
+uint32_t selection_depth_of_lines(const struct selection *selection,
+				  const struct function_info *debuginfo, struct place place,
+				  uint32_t last_line);
 
-/* Whether any statement of the body is in it. */
+static inline uint32_t selection_depth(const struct selection *selection,
+				       const struct function_info *debuginfo, struct place place)
+{
+	return selection_depth_of_lines(selection, debuginfo, place, place.line);
+}
+
+/* Sets `selected` for each scope whose text may have a line of the selection, with or without a
+ * row. */
+void selection_mark_scopes(const struct selection *selection, const struct function_info *debuginfo,
+			   bool *selected);
+
+/* Whether any statement of the routine may be in it. */
 bool selection_is_used(const struct selection *selection, const struct function_info *debuginfo);
 
 /* Appends the addresses where it needs a site of its own, and so the start of a block. */

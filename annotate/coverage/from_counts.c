@@ -4,6 +4,7 @@
 #include "annotate/coverage/coverage.h"
 #include "annotate/coverage/wrappers.h"
 #include "lib/flow/needed_counts.h"
+#include "lib/flow/statement_counts.h"
 #include "lib/trace/line_format.h"
 
 #define REASON_DOUBTFUL "the compiler has merged its code with that of other lines"
@@ -30,8 +31,9 @@ struct line_evidence {
 
 struct function_evidence {
 	struct evidence entries;
-	bool selected, ran; /* it has such a line */
-	uint32_t last_line; /* of its statements */
+	bool selected, ran;   /* it has such a line */
+	uint32_t last_line;   /* of its statements */
+	const char *unparsed; /* why only the line table was used, or NULL */
 };
 
 struct coverage_builder {
@@ -41,6 +43,7 @@ struct coverage_builder {
 	const char **paths;
 	GHashTable *lines; /* of struct line_evidence */
 	struct function_evidence *functions;
+	struct arrivals arrivals;
 	const bool *wrappers; /* for each function: see wrappers.h */
 };
 
@@ -104,9 +107,10 @@ static void evidence_add(struct evidence *evidence, const struct observation *ob
 
 	evidence->present = true;
 	evidence->possible |= count.high > 0;
-	evidence->observable |= !(unknown && observation->unprobeable);
+	evidence->observable |= !(unknown && observation->unprobeable) &&
+				!(observation->flags & STATEMENT_UNREACHABLE);
 	if (observation->flags & STATEMENT_DOUBTFUL) {
-		evidence->open |= count.high > 0;
+		evidence->open |= count.high > 0 && !(observation->flags & STATEMENT_CONTINUES);
 		reason = count.low ? (observation->doubt && *observation->doubt ? observation->doubt
 										: REASON_DOUBTFUL)
 				   : reason;
@@ -116,7 +120,8 @@ static void evidence_add(struct evidence *evidence, const struct observation *ob
 		evidence->floor = MAX(evidence->floor, count.low);
 	} else {
 		*sum = coverage_count_sum(*sum, count.low);
-		evidence->open |= count.high > count.low;
+		evidence->open |= count.high > count.low ||
+				  (count.high && observation->flags & STATEMENT_AT_LEAST);
 	}
 	evidence->reason = evidence->reason ?: reason;
 }
@@ -161,20 +166,27 @@ static void builder_add_statement(struct coverage_builder *builder,
 				observation.count.low && !(observation.flags & STATEMENT_DOUBTFUL);
 		}
 	}
+	if ((statement->flags & (STATEMENT_ENTERS | STATEMENT_DOUBTFUL)) == STATEMENT_ENTERS &&
+	    function != MAP_NONE && *statement->reason)
+		builder->functions[function].unparsed = statement->reason;
 	observation.flags &= ~STATEMENT_CONTINUES;
 	if (statement->flags & STATEMENT_ENTERS && function != MAP_NONE)
 		evidence_add(&builder->functions[function].entries, &observation);
 }
 
-static struct observation block_observation(const struct coverage_builder *builder, uint32_t block,
-					    uint32_t edge, uint32_t flags, const char *doubt)
+static struct observation block_observation(const struct coverage_builder *builder,
+					    struct occasion occasion, const char *doubt)
 {
+	struct count count = occasion_count(&builder->arrivals, builder->flow, occasion);
+	bool is_certain = occasion.flags & STATEMENT_CERTAIN;
+	bool is_shared = is_certain && builder->flow->blocks[occasion.block].low;
+
 	return (struct observation){
-		.count = edge == MAP_NONE ? builder->flow->blocks[block]
-					  : builder->flow->edges[edge],
-		.flags = flags,
+		.count = count,
+		.flags = occasion.flags & ~(is_certain ? STATEMENT_DOUBTFUL : 0),
 		.doubt = doubt,
-		.unprobeable = block_unprobeable_reason(builder->map, block),
+		.unprobeable = block_unprobeable_reason(builder->map, occasion.block),
+		.unsure_reason = is_shared ? doubt : NULL,
 	};
 }
 
@@ -183,9 +195,9 @@ static void builder_add_block(struct coverage_builder *builder, uint32_t block)
 	span_each (i, map_block(builder->map, block)->statements) {
 		const struct map_statement *statement = map_statement(builder->map, i);
 
-		builder_add_statement(builder, statement,
-				      block_observation(builder, block, statement->edge,
-							statement->flags, statement->reason));
+		builder_add_statement(
+			builder, statement,
+			block_observation(builder, OCCASION_OF(statement), statement->reason));
 	}
 }
 
@@ -349,6 +361,38 @@ static void builder_emit_function(struct coverage_builder *builder, uint32_t ind
 		  function->last_line, evidence_hit_count(&known->entries));
 }
 
+/* One note for each cause, with the first function that has it. */
+static void builder_note_unparsed(struct coverage_builder *builder)
+{
+	const struct map *map = builder->map;
+	g_autoptr(GHashTable) counts = g_hash_table_new(g_str_hash, g_str_equal);
+
+	for (int note = false; note <= true; note++)
+		map_each (function, map) {
+			const struct function_evidence *known =
+				&builder->functions[map_function_index(map, function)];
+			if (!known->selected || !known->unparsed)
+				continue;
+
+			guint count =
+				GPOINTER_TO_UINT(g_hash_table_lookup(counts, known->unparsed));
+
+			if (!note) {
+				g_hash_table_insert(counts, (char *)known->unparsed,
+						    GUINT_TO_POINTER(count + 1));
+			} else if (g_hash_table_remove(counts, known->unparsed)) {
+				g_autofree char *others =
+					count > 1 ? g_strdup_printf(" and %u more", count - 1)
+						  : g_strdup("");
+
+				coverage_note(
+					builder->coverage,
+					"The lines of %s%s are judged by the line table alone, because %s.",
+					function->name, others, known->unparsed);
+			}
+		}
+}
+
 static int condition_compare(const void *first, const void *second)
 {
 	const struct map_place *a = &((const struct map_condition *)first)->place;
@@ -365,7 +409,7 @@ static void builder_emit_conditions(struct coverage_builder *builder)
 	g_array_sort(rows, condition_compare);
 	array_each (struct map_condition, row, rows) {
 		struct observation observation =
-			block_observation(builder, row->block, row->edge, row->flags, row->reason);
+			block_observation(builder, OCCASION_OF(row), row->reason);
 
 		evidence_add(&outcomes[row->value], &observation);
 		if (row + 1 != row_end && condition_compare(row, row + 1) == 0)
@@ -513,6 +557,7 @@ static void builder_emit(struct coverage_builder *builder)
 	}
 	builder_emit_lines(builder);
 	builder_emit_conditions(builder);
+	builder_note_unparsed(builder);
 	for (uint32_t function = 0; function < map->functions->len; function++)
 		builder_emit_function(builder, function);
 	map_each (block, map)
@@ -542,8 +587,10 @@ struct coverage *coverage_from_flow_naming(const struct map *map, const struct f
 
 	for (guint i = 0; i < map->files->len; i++)
 		paths[i] = NULL;
+	arrivals_init(&builder.arrivals, map);
 	builder_gather(&builder);
 	builder_emit(&builder);
+	arrivals_clear(&builder.arrivals);
 	return builder.coverage;
 }
 

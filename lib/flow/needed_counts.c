@@ -1,5 +1,7 @@
 #include "lib/flow/needed_counts.h"
 
+#include "lib/flow/statement_counts.h"
+
 static bool place_is_in(const struct map *map, const struct map_place *place, const bool *functions)
 {
 	return place->scope != MAP_NONE && functions[map_scope(map, place->scope)->function];
@@ -19,24 +21,21 @@ static bool *functions_find_selected(const struct map *map)
 static void demand_add_statements(struct demand *demand, const struct map *map,
 				  const bool *selected)
 {
+	g_auto(Arrivals) arrivals;
+
+	arrivals_init(&arrivals, map);
 	map_each (block, map)
 		span_each (i, block->statements) {
 			const struct map_statement *statement = map_statement(map, i);
 			bool counts_calls = statement->flags & STATEMENT_ENTERS &&
 					    place_is_in(map, &statement->place, selected);
 
-			if (!(statement->flags & STATEMENT_SELECTED) && !counts_calls)
-				continue;
-			if (statement->edge == MAP_NONE)
-				demand->blocks[statement->block] = true;
-			else
-				demand->edges[statement->edge] = true;
+			if (statement->flags & STATEMENT_SELECTED || counts_calls)
+				occasion_mark(&arrivals, OCCASION_OF(statement), demand->blocks,
+					      demand->edges);
 		}
 	map_each (condition, map)
-		if (condition->edge == MAP_NONE)
-			demand->blocks[condition->block] = true;
-		else
-			demand->edges[condition->edge] = true;
+		occasion_mark(&arrivals, OCCASION_OF(condition), demand->blocks, demand->edges);
 }
 
 /* The compiler may give the test of `if (helper())` to the helper. Its ways then give it away. */

@@ -145,6 +145,13 @@ struct map_block {
 	const char *unprobeable;    /* why it can have no site, or "" */
 };
 
+/* Whether control must go on to the block's one successor, with no call between. */
+static inline bool block_runs_straight_on(const struct map_block *block)
+{
+	return block->edges.count == 1 && block->end <= END_JUMPS &&
+	       !(block->flags & BLOCK_OPEN_OUT);
+}
+
 enum edge_kind {
 	EDGE_FALL,  /* to the next instruction: a branch not taken, a call returning */
 	EDGE_JUMP,  /* a jump, a branch taken, a case of a table */
@@ -169,7 +176,25 @@ enum statement_flag {
 	STATEMENT_IMPLIED = 1 << 3,
 	/* It runs once each time its function is entered. */
 	STATEMENT_ENTERS = 1 << 4,
+	/* The line may run more often than this place does, as in a loop of vector code. */
+	STATEMENT_AT_LEAST = 1 << 5,
+	/* The rest come with STATEMENT_DOUBTFUL, so a reader that ignores them does not go wrong.
+	 */
+	STATEMENT_UNREACHABLE = 1 << 6,	 /* this copy of the code has no way to it */
+	STATEMENT_FROM_OUTSIDE = 1 << 7, /* it runs only if its block is entered by no edge */
+	/*
+	 * It runs only for paths that came by the edge `via` into code that several statements
+	 * share. Each path enters that code by one such edge, and then meets no call or branch
+	 * until all have joined.
+	 */
+	STATEMENT_VIA = 1 << 8,
+	STATEMENT_CERTAIN = 1 << 9, /* within those two limits it is not doubtful */
 };
+
+static inline bool statement_flags_doubt(uint32_t flags)
+{
+	return (flags & (STATEMENT_DOUBTFUL | STATEMENT_CERTAIN)) == STATEMENT_DOUBTFUL;
+}
 
 /*
  * A line that runs when its block does or, if `edge` is set, only when that edge leads into the
@@ -184,7 +209,9 @@ struct map_statement {
 	uint32_t depth;		/* levels of inlining below the selected line that it is part of */
 	struct map_span values; /* as they are just before it runs */
 	uint32_t last_line;	/* where its text ends, or 0 if that is not known */
-	const char *reason;	/* why it is doubtful, or "" */
+	const char *reason; /* Why it is doubtful or, if it is sure and enters, why its function's
+			       text was not used; or "". */
+	uint32_t via;	    /* an edge, if it has STATEMENT_VIA */
 };
 
 /*
@@ -196,8 +223,9 @@ struct map_condition {
 	uint32_t block;
 	uint32_t edge;
 	uint32_t value; /* 1 for true */
-	uint32_t flags; /* STATEMENT_DOUBTFUL, _CONTINUES and _IMPLIED */
+	uint32_t flags; /* enum statement_flag */
 	const char *reason;
+	uint32_t via;
 };
 
 enum site_kind {

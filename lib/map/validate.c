@@ -133,11 +133,22 @@ static bool edge_is_sound(const struct map *map, uint32_t index)
 	       from->routine == map_block(map, map_edge(map, index)->to)->routine;
 }
 
+static bool via_is_sound(const struct map *map, uint32_t via, uint32_t flags)
+{
+	return !(flags & STATEMENT_VIA) || via < map->edges->len;
+}
+
+static bool condition_is_sound(const struct map *map, uint32_t index)
+{
+	return via_is_sound(map, map_condition(map, index)->via, map_condition(map, index)->flags);
+}
+
 static bool statement_is_sound(const struct map *map, uint32_t index)
 {
 	const struct map_statement *statement = map_statement(map, index);
 
 	return statement->values.count <= MAP_MAX_VALUES &&
+	       via_is_sound(map, statement->via, statement->flags) &&
 	       (statement->edge == MAP_NONE ||
 		map_edge(map, statement->edge)->to == statement->block);
 }
@@ -198,6 +209,7 @@ bool map_check(const struct map *map, GError **error)
 		{ "blocks", map->blocks, block_is_sound },
 		{ "edges", map->edges, edge_is_sound },
 		{ "statements", map->statements, statement_is_sound },
+		{ "conditions", map->conditions, condition_is_sound },
 		{ "sites", map->sites, site_is_sound },
 	};
 

@@ -1,259 +1,846 @@
 #include "preprocess/lines/alignment.h"
 
-#include "preprocess/lines/source_distance.h"
+#include "preprocess/lines/costs.h"
+#include "preprocess/lines/lookahead.h"
+#include "preprocess/lines/moves.h"
 
-/* How many markers a path may turn out to pass over by running their twins. */
-#define MAX_MERGED 16
+/* A loop's states settle in two sweeps as a rule, and each level of nesting may add one. */
+#define MAX_SWEEPS 8
 
-/* The markers in some stretch that are nearest to an origin. */
-struct nearest_markers {
-	uint32_t distance, earliest, latest;
+/* The most events of a tail that two paths share. Longer ones are rare, and each costs a search. */
+#define MAX_SHARED_EVENTS 12
+
+/* The accounts of one group, and of all, beyond which the groups are merged. */
+#define MAX_GROUP 16
+#define MAX_HYPOTHESES 256
+
+/* The states that searches may visit, for each event. Ordinary code needs under a tenth of it.
+ */
+#define MAX_VISITS_PER_EVENT 4000
+#define MIN_EVENTS_BUDGETED 1000
+
+/* With a block's number, the group of the paths that enter it by no edge. */
+#define FROM_OUTSIDE (1U << 31)
+
+/* A state that has been entered and not yet written down, since other likely moves differ. */
+struct pending {
+	uint32_t state, event;
 };
 
-struct marker_run run_make(const struct attribution_context *context, uint32_t first, uint32_t end,
-			   GPtrArray *onward)
-{
-	struct marker_run run = { context, first, end, first, onward };
-	uint64_t address = context_row(context, first)->address;
+/* One state that the source can be in, for the paths that came by one edge. */
+struct hypothesis {
+	uint32_t group; /* that edge, or MAP_NONE for all paths */
+	uint32_t state;
+	uint32_t way; /* after a branch, the position of the edge that it takes */
+	struct map_span pending;
+	bool jumped;	       /* see edge_may_skip_markers() */
+	bool is_straight;      /* no call or branch lies between its edge and here */
+	bool awaits_branch;    /* see MOVE_AWAITS_BRANCH */
+	bool picks;	       /* see struct move_request */
+	uint8_t shared_events; /* how many of another path's it has just sat out */
+};
 
-	while (run.with_code < end && context_row(context, run.with_code)->address == address)
-		run.with_code++;
-	return run;
+struct known_moves {
+	uint32_t state;
+	bool jumped, picks;
+	struct moves found;
+};
+
+struct aligner {
+	struct events *events;
+	struct automaton *automaton;
+	const struct observed_code *code;
+	struct lookahead *lookahead;
+	struct move_finder finder;
+	GArray *passages;
+	GArray *now, *next; /* struct hypothesis, with each group together */
+	GArray *pending, *known, *sure;
+	GArray *saved;		  /* struct hypothesis */
+	struct map_span *on_edge; /* in `saved`, from the routine's first edge */
+	GHashTable *looping;	  /* from an edge that closes a loop to its states so far */
+	uint32_t block, edge;	  /* where passages are written */
+	bool is_settled;	  /* no loop has gained a state in this sweep */
+};
+
+bool state_is_reported(const struct automaton *automaton, uint32_t index)
+{
+	const struct automaton_state *state = state_at(automaton, index);
+
+	return state->role == STATE_TRUE || state->role == STATE_FALSE ||
+	       (state->role == STATE_BEGUN &&
+		node_at(automaton, state->node)->facts->traits & NODE_REPORTED);
 }
 
-static const struct place *run_place(const struct marker_run *run, uint32_t index)
+static struct hypothesis *hypothesis_at(const GArray *array, uint32_t index)
 {
-	return &context_row(run->context, index)->place;
+	return &g_array_index(array, struct hypothesis, index);
 }
 
-static uint32_t run_distance(const struct marker_run *run, const struct place *origin,
-			     uint32_t index)
+static struct pending pending_at(const struct aligner *aligner, uint32_t index)
 {
-	uint32_t least = DISTANCE_FAR;
-
-	if (index < run->end)
-		return source_distance(run->context, origin, run_place(run, index), NULL, NULL);
-	for (guint i = 0; i < run->onward->len; i++)
-		least = MIN(least, source_distance(run->context, origin, run->onward->pdata[i],
-						   NULL, NULL));
-	return least;
+	return g_array_index(aligner->pending, struct pending, index);
 }
 
-bool run_is_near(const struct marker_run *run, const struct place *origin)
+/* `of` says for which paths; NULL is for all. */
+static void passage_add(struct aligner *aligner, const struct hypothesis *of, struct pending what,
+			enum certainty certainty)
 {
-	return run_distance(run, origin, run->first) < DISTANCE_FAR;
-}
+	struct passage passage = { .state = what.state,
+				   .event = what.event,
+				   .block = aligner->block,
+				   .edge = aligner->edge,
+				   .via = MAP_NONE,
+				   .certainty = certainty };
 
-static struct nearest_markers run_nearest(const struct marker_run *run, const struct place *origin,
-					  uint32_t first, uint32_t last)
-{
-	struct nearest_markers nearest = { UINT32_MAX, first, first };
-
-	for (uint32_t i = first; i <= last; i++) {
-		uint32_t distance = run_distance(run, origin, i);
-
-		if (distance < nearest.distance)
-			nearest = (struct nearest_markers){ distance, i, i };
-		else if (distance == nearest.distance)
-			nearest.latest = i;
+	if (of && of->group != MAP_NONE && of->group & FROM_OUTSIDE) {
+		if (of->is_straight && certainty == PASSAGE_SURE) {
+			passage.block = of->group & ~FROM_OUTSIDE;
+			passage.edge = MAP_NONE;
+			passage.from_outside = true;
+		} else if (certainty == PASSAGE_SURE) {
+			passage.certainty = PASSAGE_POSSIBLE;
+		}
+	} else if (of && of->group != MAP_NONE && of->is_straight) {
+		passage.block = edge_target(aligner->code, of->group);
+		passage.edge = of->group;
+	} else if (of) {
+		passage.via = of->group;
 	}
-	return nearest;
+	state_at(aligner->automaton, what.state)->is_sure |= certainty == PASSAGE_SURE;
+	aligner->finder.visits++;
+	array_append(aligner->passages, &passage);
+}
+
+static void states_doubt(struct aligner *aligner, const struct hypothesis *of,
+			 struct map_span states, uint32_t event, enum certainty certainty)
+{
+	span_each (i, states) {
+		uint32_t state = move_finder_state(&aligner->finder, i);
+
+		state_at(aligner->automaton, state)->reached = true;
+		if (state_is_reported(aligner->automaton, state))
+			passage_add(aligner, of, (struct pending){ state, event }, certainty);
+	}
+}
+
+static void pending_doubt(struct aligner *aligner, const struct hypothesis *of,
+			  enum certainty certainty)
+{
+	span_each (i, of->pending)
+		passage_add(aligner, of, pending_at(aligner, i), certainty);
+}
+
+static uint32_t pending_find(const struct aligner *aligner, struct map_span span, uint32_t state)
+{
+	span_each (i, span)
+		if (pending_at(aligner, i).state == state)
+			return i;
+	return MAP_NONE;
+}
+
+/* Spans are shared, so this makes a new one unless an end can be cut off. */
+static struct map_span pending_remove(struct aligner *aligner, struct map_span span, uint32_t index)
+{
+	struct map_span rest = { aligner->pending->len, span.count - 1 };
+
+	if (index == span.first)
+		return (struct map_span){ span.first + 1, span.count - 1 };
+	span_each (i, span) {
+		struct pending kept = pending_at(aligner, i);
+
+		if (i != index)
+			g_array_append_val(aligner->pending, kept);
+	}
+	return rest;
+}
+
+/* Two accounts lead to one state. What only one of them passed can no longer become sure. */
+static void hypothesis_merge(struct aligner *aligner, struct hypothesis *into,
+			     struct hypothesis other)
+{
+	struct map_span own = into->pending;
+
+	into->picks |= other.picks;
+	span_each (i, own) {
+		struct pending item = pending_at(aligner, i);
+		uint32_t match = pending_find(aligner, other.pending, item.state);
+
+		if (match != MAP_NONE) {
+			other.pending = pending_remove(aligner, other.pending, match);
+			continue;
+		}
+		if (!into->awaits_branch)
+			passage_add(aligner, into, item, PASSAGE_POSSIBLE);
+		into->pending = pending_remove(aligner, into->pending,
+					       pending_find(aligner, into->pending, item.state));
+	}
+	if (!into->awaits_branch)
+		pending_doubt(aligner, &other, PASSAGE_POSSIBLE);
+}
+
+static void hypothesis_add(struct aligner *aligner, GArray *set, struct hypothesis added)
+{
+	for (uint32_t i = set->len; i-- > 0 && hypothesis_at(set, i)->group == added.group;) {
+		struct hypothesis *other = hypothesis_at(set, i);
+
+		if (other->state == added.state && other->way == added.way &&
+		    other->awaits_branch == added.awaits_branch && other->jumped == added.jumped) {
+			hypothesis_merge(aligner, other, added);
+			return;
+		}
+	}
+	array_append(set, &added);
+}
+
+static uint32_t group_end(const GArray *set, uint32_t first)
+{
+	uint32_t end = first;
+
+	while (end < set->len && hypothesis_at(set, end)->group == hypothesis_at(set, first)->group)
+		end++;
+	return end;
+}
+
+/* Takes out what all hypotheses of a group have passed, and gives it as a span of `pending`. */
+static struct map_span group_take_sure(struct aligner *aligner, GArray *set, uint32_t first,
+				       uint32_t end)
+{
+	struct map_span own = hypothesis_at(set, first)->pending;
+	g_autoptr(GArray) sure = NULL;
+
+	if (end == first + 1 || !own.count) {
+		hypothesis_at(set, first)->pending.count = 0;
+		return own;
+	}
+	sure = array_new(struct pending);
+	span_each (i, own) {
+		struct pending item = pending_at(aligner, i);
+		uint32_t sharing = first;
+
+		while (sharing < end && pending_find(aligner, hypothesis_at(set, sharing)->pending,
+						     item.state) != MAP_NONE)
+			sharing++;
+		if (sharing < end)
+			continue;
+		g_array_append_val(sure, item);
+		for (struct hypothesis *each = hypothesis_at(set, first);
+		     each < hypothesis_at(set, end); each++)
+			each->pending =
+				pending_remove(aligner, each->pending,
+					       pending_find(aligner, each->pending, item.state));
+	}
+	g_array_append_vals(aligner->pending, sure->data, sure->len);
+	return (struct map_span){ aligner->pending->len - sure->len, sure->len };
+}
+
+static uint32_t common_suffix(const struct aligner *aligner, struct map_span a, struct map_span b,
+			      uint32_t most)
+{
+	uint32_t length = 0;
+
+	while (length < MIN(most, b.count) &&
+	       pending_at(aligner, a.first + a.count - 1 - length).state ==
+		       pending_at(aligner, b.first + b.count - 1 - length).state)
+		length++;
+	return length;
+}
+
+static bool groups_agree(const GArray *set, uint32_t size)
+{
+	if (set->len % size)
+		return false;
+	for (uint32_t i = 0; i < set->len; i++) {
+		const struct hypothesis *one = hypothesis_at(set, i),
+					*first = hypothesis_at(set, i % size);
+
+		if ((one->pending.count && size < set->len) || one->state != first->state ||
+		    one->way != first->way || one->jumped != first->jumped ||
+		    one->awaits_branch != first->awaits_branch || one->picks != first->picks ||
+		    one->group != hypothesis_at(set, i - i % size)->group)
+			return false;
+	}
+	return true;
+}
+
+/* Writes down what is sure by now, and forgets the groups if they no longer differ. */
+static void set_settle(struct aligner *aligner, GArray *set)
+{
+	GArray *sure = aligner->sure;
+	uint32_t shared = UINT32_MAX, group = 0;
+
+	if (!set->len)
+		return;
+	sure->len = 0;
+	for (uint32_t first = 0, end; first < set->len; first = end) {
+		struct map_span taken =
+			group_take_sure(aligner, set, first, end = group_end(set, first));
+
+		g_array_append_val(sure, taken);
+		shared = common_suffix(aligner, g_array_index(sure, struct map_span, 0), taken,
+				       shared);
+	}
+	for (uint32_t first = 0; first < set->len; first = group_end(set, first)) {
+		struct map_span taken = g_array_index(sure, struct map_span, group++);
+
+		for (uint32_t i = 0; i + shared < taken.count; i++)
+			passage_add(aligner, hypothesis_at(set, first),
+				    pending_at(aligner, taken.first + i), PASSAGE_SURE);
+	}
+
+	struct map_span taken = g_array_index(sure, struct map_span, 0);
+
+	for (uint32_t i = taken.count - shared; i < taken.count; i++)
+		passage_add(aligner, NULL, pending_at(aligner, taken.first + i), PASSAGE_SURE);
+	if (!groups_agree(set, group_end(set, 0)))
+		return;
+	set->len = group_end(set, 0);
+	array_each (struct hypothesis, each, set)
+		each->group = MAP_NONE;
+}
+
+static struct hypothesis hypothesis_moved(struct aligner *aligner, struct hypothesis from,
+					  const struct move *move, uint32_t event)
+{
+	struct map_span before = from.pending;
+
+	span_each (i, move->passed) {
+		struct pending item = { move_finder_state(&aligner->finder, i), event };
+
+		state_at(aligner->automaton, item.state)->reached |=
+			move->kind != MOVE_AWAITS_BRANCH;
+
+		if (!state_is_reported(aligner->automaton, item.state))
+			continue;
+		if (from.pending.first + from.pending.count != aligner->pending->len) {
+			from.pending.first = aligner->pending->len;
+			span_each (j, before) {
+				struct pending earlier = pending_at(aligner, j);
+
+				g_array_append_val(aligner->pending, earlier);
+			}
+		}
+		g_array_append_val(aligner->pending, item);
+		from.pending.count++;
+	}
+	from.picks &= move->kind == MOVE_IGNORES ||
+		      (event_at(aligner->events, event)->kind <= EVENT_CODE &&
+		       state_at(aligner->automaton, from.state)->node ==
+			       state_at(aligner->automaton, move->state)->node);
+	from.shared_events = 0;
+	from.state = move->state;
+	from.way = move->edge;
+	from.awaits_branch = move->kind == MOVE_AWAITS_BRANCH;
+	return from;
+}
+
+struct forward_step {
+	uint32_t index;
+	const struct event *event;
+	struct outlook *ahead; /* for a branch */
+	uint32_t count;
+};
+
+static struct moves moves_of(struct aligner *aligner, const struct forward_step *step,
+			     const struct hypothesis *hypothesis)
+{
+	array_each (struct known_moves, known, aligner->known)
+		if (known->state == hypothesis->state && known->jumped == hypothesis->jumped &&
+		    known->picks == hypothesis->picks)
+			return known->found;
+
+	struct outlook after = lookahead_after(aligner->lookahead, step->index, hypothesis->jumped);
+	struct move_request request = { .event = step->event,
+					.ignore_cost =
+						event_ignore_cost(step->event, hypothesis->jumped),
+					.ahead = step->ahead ?: &after,
+					.count = step->count,
+					.picks = hypothesis->picks };
+	struct known_moves known = { hypothesis->state, hypothesis->jumped, hypothesis->picks,
+				     moves_find(&aligner->finder, hypothesis->state, &request) };
+
+	array_append(aligner->known, &known);
+	return known.found;
+}
+
+static const struct move *move_at(const struct aligner *aligner, uint32_t index)
+{
+	return &g_array_index(aligner->finder.moves, struct move, index);
+}
+
+/* The code of a statement has run, and the likely moves do not pass that statement. */
+static void event_doubt(struct aligner *aligner, const struct forward_step *step,
+			const struct hypothesis *of)
+{
+	const struct automaton *automaton = aligner->automaton;
+	uint32_t index = step->event->nodes.first;
+
+	if (index == MAP_NONE || step->event->kind == EVENT_HANDOVER)
+		return;
+	while (!(node_at(automaton, index)->facts->traits & NODE_REPORTED) &&
+	       node_at(automaton, index)->syntax->parent != MAP_NONE)
+		index = instance_at(automaton, node_at(automaton, index)->instance)->first_node +
+			node_at(automaton, index)->syntax->parent;
+	if (state_is_reported(automaton, node_begun(node_at(automaton, index))))
+		passage_add(aligner, of,
+			    (struct pending){ node_begun(node_at(automaton, index)), step->index },
+			    PASSAGE_DISAGREES);
 }
 
 /*
- * GCC keeps markers from unreachable code, such as the end of BUG() or a `break` after exit(), and
- * they drift onto a path that skipped it. Such a ghost is a whole statement that needs
- * instructions, and has none here.
+ * Code that one path accounts for, and that another has no way to, is a tail that the two share.
+ * The second is not running that statement, and keeps its state until it must have caught up.
  */
-static bool marker_may_be_ghost(const struct marker_run *run, uint32_t index)
+static bool hypothesis_shares_tail(struct aligner *aligner, const struct moves *found,
+				   const struct hypothesis *hypothesis, bool is_named)
 {
-	const struct place *place = run_place(run, index);
-	uint32_t node = context_node(run->context, place);
+	const struct move *move = move_at(aligner, found->moves.first + found->moves.count - 1);
 
-	if (node == MAP_NONE)
-		return false;
-
-	const struct source_node *text = source_cfg_node(run->context->cfg_of[place->scope], node);
-
-	return text->kind == NODE_SIMPLE && (text->calls || text->hides_flow || text->stores) &&
-	       !context_row_has_code(run->context, context_row(run->context, index)) &&
-	       (index + 1 == run->end || run_place(run, index + 1)->scope == place->scope ||
-		context_node_in(run->context, *run_place(run, index + 1), place->scope) != node);
+	for (; move->kind == MOVE_AWAITS_BRANCH; move--)
+		;
+	return move->kind == MOVE_LEAPS && is_named &&
+	       hypothesis->shared_events < MAX_SHARED_EVENTS &&
+	       hypothesis->state != STATE_UNKNOWN && hypothesis->state != STATE_OUTSIDE &&
+	       move->passed.count &&
+	       !automaton_post_dominates(aligner->automaton,
+					 move_finder_state(&aligner->finder, move->passed.first),
+					 hypothesis->state);
 }
 
-static bool run_has_ghost(const struct marker_run *run, const struct place *origin,
-			  struct nearest_markers nearest)
+static void hypothesis_step(struct aligner *aligner, const struct forward_step *step,
+			    struct hypothesis hypothesis, bool is_named)
 {
-	const struct place *first = run_place(run, nearest.earliest);
+	struct moves found = moves_of(aligner, step, &hypothesis);
+	enum certainty certainty = PASSAGE_POSSIBLE;
 
-	/* The markers of one macro share a node, and so seem to be skippable. */
-	if (origin && context_node_in(run->context, *origin, first->scope) ==
-			      context_node(run->context, first))
-		return false;
-	for (uint32_t i = nearest.earliest; i < nearest.latest; i++)
-		if (marker_may_be_ghost(run, i))
-			return true;
-	return false;
+	if (hypothesis_shares_tail(aligner, &found, &hypothesis, is_named)) {
+		event_doubt(aligner, step, &hypothesis);
+		hypothesis.shared_events++;
+		for (hypothesis.way = 0; hypothesis.way < step->count; hypothesis.way++)
+			hypothesis_add(aligner, aligner->next, hypothesis);
+		return;
+	}
+	span_each (i, found.moves) {
+		const struct move *move = move_at(aligner, i);
+
+		if (move->kind == MOVE_LEAPS)
+			certainty = PASSAGE_DISAGREES;
+		if (move->kind == MOVE_IGNORES && found.moves.count == step->count &&
+		    event_ignore_cost(step->event, hypothesis.jumped) >=
+			    (found.is_lost ? COST_IGNORE_CODE : COST_IGNORE_MARKER))
+			event_doubt(aligner, step, &hypothesis);
+		hypothesis_add(aligner, aligner->next,
+			       hypothesis_moved(aligner, hypothesis, move, step->index));
+	}
+	states_doubt(aligner, &hypothesis, found.possible, step->index, certainty);
 }
 
-/* A ghost's statement is found, with its code, on another way out of the same branch. */
-static bool marker_is_among(const struct place *marker, GPtrArray *places)
+/* Where another account of the same paths fits the event, one that does not fit shares no tail. */
+static void group_step(struct aligner *aligner, const struct forward_step *step, uint32_t first,
+		       uint32_t end, bool is_named)
 {
-	for (guint i = 0; places && i < places->len; i++)
-		if (places->pdata[i] && places->pdata[i] != marker &&
-		    place_same_line(places->pdata[i], marker))
-			return true;
-	return false;
+	bool fits = false;
+
+	for (uint32_t i = first; i < end; i++)
+		fits |= !hypothesis_at(aligner->now, i)->awaits_branch &&
+			moves_of(aligner, step, hypothesis_at(aligner->now, i)).is_named;
+	for (uint32_t i = first; i < end; i++) {
+		struct hypothesis hypothesis = *hypothesis_at(aligner->now, i);
+
+		if (hypothesis.awaits_branch)
+			hypothesis_add(aligner, aligner->next, hypothesis);
+		else
+			hypothesis_step(aligner, step, hypothesis,
+					is_named && (!fits || hypothesis.shared_events));
+	}
 }
 
-/* Finds another statement with the marker's text that the origin leads to, within `distance`. */
-static bool twin_find(const struct marker_run *run, const struct place *origin, uint32_t index,
-		      uint32_t distance, struct place *found)
+static void sets_swap(struct aligner *aligner)
 {
-	struct place place = *run_place(run, index);
-	uint32_t node = context_node(run->context, &place), least = MIN(distance + 1, DISTANCE_FAR);
-	bool any = false;
+	GArray *old = aligner->now;
 
-	if (node == MAP_NONE)
-		return false;
+	aligner->now = aligner->next;
+	aligner->next = old;
+	old->len = 0;
+}
 
-	const struct source_cfg *cfg = run->context->cfg_of[place.scope];
+/* An outcome that awaited the branch takes each edge whose code fits it as well as any other. */
+static void awaiting_resolve(struct aligner *aligner, const struct forward_step *step)
+{
+	const struct automaton *automaton = aligner->automaton;
+	const GArray *now = aligner->now;
 
-	for (uint32_t next_identical = source_cfg_node(cfg, node)->next_identical;
-	     next_identical != node;
-	     next_identical = source_cfg_node(cfg, next_identical)->next_identical) {
-		place.line = source_cfg_node(cfg, next_identical)->line;
-		place.column = source_cfg_node(cfg, next_identical)->column;
+	for (uint32_t i = 0, first = 0; i < now->len; i++) {
+		struct hypothesis hypothesis = *hypothesis_at(now, i);
 
-		/* An identical statement with a marker of its own was probably not merged. */
-		uint32_t other = source_distance(run->context, origin, &place, NULL, NULL) +
-				 source_cfg_node(cfg, next_identical)->reported;
+		first = hypothesis.group == hypothesis_at(now, first)->group ? first : i;
+		if (!hypothesis.awaits_branch) {
+			hypothesis_add(aligner, aligner->next, hypothesis);
+			continue;
+		}
 
-		if (other < least) {
-			least = other;
-			*found = place;
-			any = true;
+		const struct automaton_node *node =
+			node_at(automaton, state_at(automaton, hypothesis.state)->node);
+		uint32_t slack = node->outcomes.count > 2 ? COST_IGNORE_MARKER : COST_MARGIN;
+
+		hypothesis.awaits_branch = false;
+		for (hypothesis.way = 0; step && hypothesis.way < step->count; hypothesis.way++) {
+			const struct outlook *ahead = &step->ahead[hypothesis.way];
+			uint32_t least = COST_DISAGREE - slack - 1;
+
+			for (uint32_t j = first; j < group_end(now, first); j++)
+				if (hypothesis_at(now, j)->way == hypothesis.way &&
+				    !hypothesis_at(now, j)->awaits_branch)
+					least = MIN(
+						least,
+						outlook_cost(ahead, hypothesis_at(now, j)->state));
+			if (outlook_cost(ahead, hypothesis.state) <= least + slack)
+				hypothesis_add(aligner, aligner->next, hypothesis);
 		}
 	}
-	return any;
+	sets_swap(aligner);
 }
 
-bool run_follow_twins(const struct marker_run *run, const struct place *origin, struct place *last)
+static void event_step(struct aligner *aligner, uint32_t index)
 {
-	bool followed = false;
+	struct forward_step step = { index, event_at(aligner->events, index), NULL, 1 };
+	struct map_span edges = observed_block(aligner->code, aligner->block)->edges;
+	g_autofree struct outlook *ahead = NULL;
+	bool is_named = false;
 
-	for (uint32_t i = run->first; i < run->end; i++) {
-		struct place from = followed ? *last
-				    : origin ? *origin
-					     : (struct place){ .scope = MAP_NONE };
-
-		followed |= twin_find(
-			run, &from, i,
-			source_distance(run->context, &from, run_place(run, i), NULL, NULL), last);
+	if (step.event->kind == EVENT_BRANCH) {
+		step.ahead = ahead = g_new(struct outlook, step.count = edges.count);
+		span_each (edge, edges)
+			ahead[edge - edges.first] = lookahead_on_edge(aligner->lookahead, edge);
 	}
-	return followed;
-}
-
-/* The first marker after `index` that does not follow from it alone, as a merged tail does. */
-static uint32_t tail_end(const struct marker_run *run, uint32_t index)
-{
-	const struct place *head = run_place(run, index);
-	uint32_t node = context_node(run->context, head);
-
-	while (++index < run->end) {
-		uint32_t own = context_node_in(run->context, *run_place(run, index), head->scope);
-
-		if (own == MAP_NONE ||
-		    !digraph_dominates(&run->context->cfg_of[head->scope]->flow, node, own))
-			break;
+	aligner->known->len = aligner->finder.moves->len = aligner->finder.states->len = 0;
+	array_each (struct hypothesis, hypothesis, aligner->now) {
+		hypothesis->jumped &= step.event->at_label;
+		if (!hypothesis->awaits_branch)
+			is_named |= moves_of(aligner, &step, hypothesis).is_named;
 	}
-	return index;
+	for (uint32_t first = 0, end; first < aligner->now->len; first = end)
+		group_step(aligner, &step, first, end = group_end(aligner->now, first), is_named);
+	sets_swap(aligner);
+	if (aligner->automaton->has_orphans && step.event->kind >= EVENT_CALL)
+		awaiting_resolve(aligner, step.ahead ? &step : NULL);
 }
 
-/* Chooses among the markers that have no instruction between them and the path. */
-static struct nearest_markers origin_enter(const struct marker_run *run, const struct place *origin,
-					   struct approach approach)
+static bool edge_closes_loop(const struct observed_code *code, uint32_t edge)
 {
-	struct nearest_markers nearest = { run_distance(run, origin, run->first), run->first,
-					   run->first };
-	bool may_skip = approach.jumps && approach.label_may_hide;
-
-	if (nearest.distance == 0 && !may_skip && run->first < run->with_code &&
-	    !marker_may_be_ghost(run, run->first))
-		return nearest;
-	nearest = run_nearest(run, origin, run->first, run->with_code);
-	if (nearest.distance == DISTANCE_FAR)
-		return (struct nearest_markers){ DISTANCE_FAR, run->first,
-						 may_skip ? run->with_code : run->first };
-	if (!may_skip && nearest.earliest < run->end && !run_has_ghost(run, origin, nearest))
-		nearest.latest = nearest.earliest;
-	for (uint32_t i = nearest.earliest; i < nearest.latest; i++)
-		if (context_row_has_code(run->context, context_row(run->context, i)))
-			nearest.latest = i;
-	/* The markers of one statement stand or fall together. */
-	while (nearest.latest > nearest.earliest && nearest.latest < run->end &&
-	       place_same_line(run_place(run, nearest.latest - 1),
-			       run_place(run, nearest.latest)) &&
-	       run_place(run, nearest.latest - 1)->column == run_place(run, nearest.latest)->column)
-		nearest.latest--;
-	if (nearest.earliest < nearest.latest && marker_may_be_ghost(run, nearest.earliest) &&
-	    marker_is_among(run_place(run, nearest.earliest), approach.other_ways))
-		return (struct nearest_markers){ nearest.distance, nearest.latest, nearest.latest };
-	/* Without a label to jump to, passing over a marker takes more proof than a shorter way. */
-	if (!approach.jumps && run_is_near(run, origin))
-		nearest.earliest = run->first;
-	return nearest;
+	return code->flow.order[edge_source(code, edge)] >=
+	       code->flow.order[edge_target(code, edge)];
 }
 
-static struct marker_alignment origin_align(const struct marker_run *run,
-					    const struct place *origin, struct approach approach)
+static struct map_span *edge_saved(const struct aligner *aligner, uint32_t edge)
 {
-	struct nearest_markers entry = origin_enter(run, origin, approach);
-	struct marker_alignment fit = { entry.earliest, entry.latest, false };
-
-	for (uint32_t i = run->first; i < entry.earliest; i++)
-		fit.merged |= context_row_has_code(run->context, context_row(run->context, i));
-	if (fit.sure < run->end &&
-	    twin_find(run, origin, fit.sure, entry.distance, &(struct place){ 0 }))
-		return (struct marker_alignment){ entry.distance == DISTANCE_FAR
-							  ? tail_end(run, fit.sure)
-							  : fit.maybe,
-						  tail_end(run, fit.sure), true };
-	/* With no way in that the source explains, there is only the compiler's word. */
-	if (entry.distance == 0 || !approach.explained || approach.may_be_false)
-		return fit;
-
-	struct nearest_markers later = run_nearest(run, origin, run->with_code + 1,
-						   MIN(run->end, run->with_code + MAX_MERGED));
-
-	if (later.distance <= entry.distance && later.distance < DISTANCE_FAR)
-		return (struct marker_alignment){ entry.distance == DISTANCE_FAR ? later.earliest
-										 : fit.maybe,
-						  later.earliest, true };
-	return entry.distance == DISTANCE_FAR
-		       ? (struct marker_alignment){ run->first, run->end, true }
-		       : fit;
+	return &aligner->on_edge[edge - observed_block(aligner->code, 0)->edges.first];
 }
 
-struct marker_alignment run_align(const struct marker_run *run, GPtrArray *origins,
-				  struct approach approach)
+/* Whether every way into the block has the same groups in the same states, as after an `if`. */
+static bool arrivals_agree(const struct aligner *aligner, struct map_span arrivals)
 {
-	struct marker_alignment all = { run->end, run->first, false };
+	const struct observed_code *code = aligner->code;
+	struct map_span first = *edge_saved(aligner, code->graph->arrivals[arrivals.first]);
 
-	const struct block_row *first = context_row(run->context, run->first);
+	span_each (i, arrivals) {
+		uint32_t edge = code->graph->arrivals[i];
+		struct map_span saved = *edge_saved(aligner, edge);
 
-	approach.jumps &= first->address == context_block(run->context, first->block)->address;
-	if (!origins->len)
-		return (struct marker_alignment){ run->first,
-						  approach.jumps && approach.label_may_hide
-							  ? run->with_code
-							  : run->first,
-						  false };
-	for (guint i = 0; i < origins->len; i++) {
-		struct marker_alignment fit = origin_align(run, origins->pdata[i], approach);
+		if (!aligner->events->covers[edge_source(code, edge)] ||
+		    edge_closes_loop(code, edge) || saved.count != first.count)
+			return false;
+		for (uint32_t j = 0; j < saved.count; j++) {
+			const struct hypothesis *a = hypothesis_at(aligner->saved, first.first + j);
+			const struct hypothesis *b = hypothesis_at(aligner->saved, saved.first + j);
 
-		all = (struct marker_alignment){ MIN(all.maybe, fit.maybe), MAX(all.sure, fit.sure),
-						 all.merged || fit.merged };
+			if (b->group == MAP_NONE || b->is_straight || b->pending.count ||
+			    a->group != b->group || a->state != b->state || a->picks != b->picks)
+				return false;
+		}
 	}
-	return all;
+	return true;
+}
+
+static void edge_arrive(struct aligner *aligner, uint32_t edge, bool is_join)
+{
+	const struct observed_code *code = aligner->code;
+	struct hypothesis fresh = { .group = is_join ? edge : MAP_NONE,
+				    .state = STATE_OUTSIDE,
+				    .jumped = edge_may_skip_markers(code, edge),
+				    .is_straight = true };
+	GArray *looping = g_hash_table_lookup(aligner->looping, GUINT_TO_POINTER(edge));
+
+	if (!aligner->events->covers[edge_source(code, edge)]) {
+		hypothesis_add(aligner, aligner->now, fresh);
+	} else if (edge_closes_loop(code, edge)) {
+		for (uint32_t i = 0; looping && i < looping->len; i++) {
+			fresh.state = g_array_index(looping, uint32_t, i);
+			hypothesis_add(aligner, aligner->now, fresh);
+		}
+	} else {
+		span_each (i, *edge_saved(aligner, edge)) {
+			struct hypothesis hypothesis = *hypothesis_at(aligner->saved, i);
+
+			if (is_join && (hypothesis.group == MAP_NONE || !hypothesis.is_straight)) {
+				hypothesis.group = edge;
+				hypothesis.is_straight = true;
+			}
+			hypothesis.jumped = fresh.jumped;
+			hypothesis.way = 0;
+			hypothesis_add(aligner, aligner->now, hypothesis);
+		}
+	}
+}
+
+static void block_arrive(struct aligner *aligner)
+{
+	const struct observed_code *code = aligner->code;
+	uint32_t block = aligner->block;
+	struct map_span arrivals = code->graph->code[block].arrivals;
+	bool is_open = block == 0 || observed_block(code, block)->flags & BLOCK_OPEN_IN;
+
+	aligner->now->len = 0;
+	if (is_open)
+		array_add(struct hypothesis, aligner->now,
+			  .group = arrivals.count ? FROM_OUTSIDE | block : MAP_NONE,
+			  .state = block ? STATE_UNKNOWN : aligner->automaton->start,
+			  .is_straight = true);
+	if (!is_open && arrivals.count > 1 && arrivals_agree(aligner, arrivals))
+		edge_arrive(aligner, code->graph->arrivals[arrivals.first], false);
+	else
+		span_each (i, arrivals)
+			edge_arrive(aligner, code->graph->arrivals[i], block_is_join(code, block));
+}
+
+static void loop_note(struct aligner *aligner, uint32_t edge, uint32_t state)
+{
+	GArray *states = g_hash_table_lookup(aligner->looping, GUINT_TO_POINTER(edge));
+
+	if (!states) {
+		states = array_new(uint32_t);
+		g_hash_table_insert(aligner->looping, GUINT_TO_POINTER(edge), states);
+	}
+	array_each (uint32_t, known, states)
+		if (*known == state)
+			return;
+	g_array_append_val(states, state);
+	aligner->is_settled = false;
+}
+
+static void edge_depart(struct aligner *aligner, uint32_t edge, uint32_t way)
+{
+	const struct observed_code *code = aligner->code;
+	uint32_t from = aligner->block, to = edge_target(code, edge);
+	bool ends = edge_closes_loop(code, edge) || !aligner->events->covers[to];
+	GArray *taking = aligner->next;
+
+	array_each (struct hypothesis, hypothesis, aligner->now)
+		if (hypothesis->way == way &&
+		    (!hypothesis->awaits_branch || block_continuation(code, from) == to))
+			array_append(taking, hypothesis);
+	aligner->block = to;
+	aligner->edge = edge;
+	if (ends || block_is_join(code, to))
+		set_settle(aligner, taking);
+	array_each (struct hypothesis, hypothesis, taking) {
+		if (ends)
+			pending_doubt(aligner, hypothesis, PASSAGE_POSSIBLE);
+		if (edge_closes_loop(code, edge))
+			loop_note(aligner, edge, hypothesis->state);
+	}
+	*edge_saved(aligner, edge) = (struct map_span){ aligner->saved->len, taking->len };
+	g_array_append_vals(aligner->saved, taking->data, taking->len);
+	taking->len = 0;
+	aligner->block = from;
+	aligner->edge = MAP_NONE;
+}
+
+/* Whether the path may end in the block at a point that no event has fixed. */
+static bool block_ends_unseen(const struct aligner *aligner, const struct event *last)
+{
+	const struct map_block *block = observed_block(aligner->code, aligner->block);
+
+	if (aligner->code->unwinds[aligner->block])
+		return false;
+	return block->flags & BLOCK_OPEN_OUT ||
+	       (!block->edges.count &&
+		(!last || (!last->is_outside && last->ignore_cost != COST_IGNORE_CALL)));
+}
+
+static bool hypotheses_are_many(const GArray *set)
+{
+	for (uint32_t first = 0, end; set->len > MAX_GROUP && first < set->len; first = end)
+		if ((end = group_end(set, first)) - first > MAX_GROUP)
+			return set->len > end - first;
+	return set->len > MAX_HYPOTHESES;
+}
+
+/* Forgets by which edge each path came, where keeping them apart would take too long. */
+static void hypotheses_limit(struct aligner *aligner)
+{
+	if (!hypotheses_are_many(aligner->now))
+		return;
+	array_each (struct hypothesis, each, aligner->now) {
+		struct hypothesis merged = *each;
+
+		pending_doubt(aligner, each, PASSAGE_POSSIBLE);
+		merged.pending.count = 0;
+		merged.group = MAP_NONE;
+		hypothesis_add(aligner, aligner->next, merged);
+	}
+	sets_swap(aligner);
+}
+
+static void block_align(struct aligner *aligner, uint32_t index)
+{
+	const struct map_block *block = observed_block(aligner->code, index);
+	struct map_span span = aligner->events->of_block[index];
+	const struct event *last = NULL;
+
+	aligner->block = index;
+	block_arrive(aligner);
+	hypotheses_limit(aligner);
+	span_each (i, span) {
+		array_each (struct hypothesis, hypothesis, aligner->now)
+			hypothesis->picks |= event_at(aligner->events, i)->picks;
+		if (event_at(aligner->events, i)->is_idle)
+			continue;
+		last = event_at(aligner->events, i);
+		event_step(aligner, i);
+		if (aligner->now->len > 1)
+			set_settle(aligner, aligner->now);
+		if (last->kind != EVENT_BRANCH)
+			hypotheses_limit(aligner);
+	}
+	set_settle(aligner, aligner->now);
+	array_each (struct hypothesis, hypothesis, aligner->now) {
+		if (block->end == END_CALLS || !block->edges.count)
+			pending_doubt(aligner, hypothesis,
+				      block->edges.count ? PASSAGE_EARLY : PASSAGE_POSSIBLE);
+		if (block_ends_unseen(aligner, last) && hypothesis->state != STATE_OUTSIDE)
+			states_doubt(aligner, hypothesis,
+				     moves_find_unseen(&aligner->finder, hypothesis->state),
+				     MAP_NONE, PASSAGE_POSSIBLE);
+		hypothesis->is_straight &= block_runs_straight_on(block);
+	}
+	span_each (edge, block->edges)
+		edge_depart(aligner, edge, edge - block->edges.first);
+}
+
+static bool aligner_is_exhausted(const struct aligner *aligner)
+{
+	return aligner->finder.visits >
+	       (uint64_t)MAX_VISITS_PER_EVENT *
+		       MAX(aligner->events->list->len, MIN_EVENTS_BUDGETED);
+}
+
+static void sweeps_run(struct aligner *aligner)
+{
+	g_hash_table_remove_all(aligner->looping);
+	aligner->is_settled = false;
+	for (int sweep = 0; sweep < MAX_SWEEPS && !aligner->is_settled; sweep++) {
+		aligner->is_settled = true;
+		aligner->passages->len = aligner->pending->len = aligner->saved->len = 0;
+		array_each (uint32_t, block, aligner->events->blocks)
+			if (!aligner_is_exhausted(aligner))
+				block_align(aligner, *block);
+	}
+}
+
+/* Whether any path is sure of the first statement that an outcome leads to. */
+static bool arm_is_sure(const struct automaton *automaton, uint32_t state)
+{
+	const struct digraph *flow = &automaton->flow;
+
+	while (!state_is_reported(automaton, state)) {
+		if (flow->next[state].count != 1 ||
+		    flow->order[flow->neighbours[flow->next[state].first]] <= flow->order[state])
+			return true;
+		state = flow->neighbours[flow->next[state].first];
+	}
+	return state_at(automaton, state)->is_sure;
+}
+
+/* An outcome that the code has no way to is dead, or its test was merged with another. */
+static bool orphans_find(struct automaton *automaton)
+{
+	array_each (struct automaton_node, node, automaton->nodes) {
+		bool any_reached = false;
+
+		span_each (outcome, node->outcomes)
+			any_reached |= state_at(automaton, outcome)->reached;
+		if (!any_reached ||
+		    node_is_constant(automaton, node_at(automaton, node->decides_for)))
+			continue;
+		span_each (outcome, node->outcomes)
+			automaton->has_orphans |= state_at(automaton, outcome)->is_orphan =
+				!state_at(automaton, outcome)->reached ||
+				(node->outcomes.count > 2 && !arm_is_sure(automaton, outcome));
+	}
+	return automaton->has_orphans;
+}
+
+/* The first run shows which tests have a branch and which statements have code. The second uses
+ * that. */
+static void aligner_run(struct aligner *aligner)
+{
+	automaton_set_costs(aligner->automaton, false);
+	aligner->lookahead = lookahead_new(aligner->events);
+	sweeps_run(aligner);
+
+	if (aligner_is_exhausted(aligner)) {
+		lookahead_free(aligner->lookahead);
+		return;
+	}
+
+	bool has_orphans = orphans_find(aligner->automaton);
+	bool costs_changed = automaton_set_costs(aligner->automaton, true);
+
+	if (costs_changed) {
+		lookahead_free(aligner->lookahead);
+		aligner->lookahead = lookahead_new(aligner->events);
+	}
+	if (has_orphans || costs_changed) {
+		array_each (struct automaton_node, node, aligner->automaton->nodes)
+			node->evidence &= ~LOOP_IS_INEXACT;
+		sweeps_run(aligner);
+	}
+	lookahead_free(aligner->lookahead);
+}
+
+GArray *alignment_run(struct events *events)
+{
+	const struct observed_code *code = events->automaton->code;
+	struct map_span last = observed_block(code, code->block_count - 1)->edges;
+	g_autoptr(GArray) now = array_new(struct hypothesis);
+	g_autoptr(GArray) next = array_new(struct hypothesis);
+	g_autoptr(GArray) saved = array_new(struct hypothesis);
+	g_autoptr(GArray) pending = array_new(struct pending);
+	g_autoptr(GArray) known = array_new(struct known_moves);
+	g_autoptr(GArray) sure = array_new(struct map_span);
+	g_autoptr(GHashTable) looping =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+	g_autofree struct map_span *on_edge =
+		g_new0(struct map_span,
+		       last.first + last.count - observed_block(code, 0)->edges.first + 1);
+	struct aligner aligner = { .events = events,
+				   .automaton = events->automaton,
+				   .code = code,
+				   .passages = array_new(struct passage),
+				   .now = now,
+				   .next = next,
+				   .pending = pending,
+				   .known = known,
+				   .sure = sure,
+				   .saved = saved,
+				   .on_edge = on_edge,
+				   .looping = looping,
+				   .edge = MAP_NONE };
+
+	move_finder_init(&aligner.finder, events->automaton);
+	aligner_run(&aligner);
+	if (aligner_is_exhausted(&aligner))
+		g_clear_pointer(&aligner.passages, g_array_unref);
+	move_finder_clear(&aligner.finder);
+	return aligner.passages;
 }

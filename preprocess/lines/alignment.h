@@ -1,45 +1,34 @@
 /*
- * Finds where a path takes up a run of markers. It may pass over some for three reasons: its label
- * lies among them, they drifted here from code that was removed, or it runs a next_identical of
- * their code.
+ * Works forward through the machine code with the set of states that the source can be in. What
+ * every likely move passes has run; what only some pass may have run. Where paths that are at
+ * different statements join, as in a tail that the compiler shared, they are kept apart by the edge
+ * that each came by.
  */
 #pragma once
 
-#include "preprocess/lines/context.h"
+#include "preprocess/lines/events.h"
 
-/* The rows from `first` to the end of their block. */
-struct marker_run {
-	const struct attribution_context *context;
-	uint32_t first, end;
-	uint32_t with_code; /* the first that has an instruction between it and `first`, or `end` */
-	GPtrArray *onward;  /* the places that can come after `end`; NULL for the routine's exit */
+enum certainty {
+	PASSAGE_SURE,
+	PASSAGE_POSSIBLE,
+	PASSAGE_EARLY,	   /* it may have run by now. If it has, a later passage counts it */
+	PASSAGE_DISAGREES, /* it may have run: the code does not follow the text here */
 };
 
-/* How a path comes to the run. */
-struct approach {
-	GPtrArray *other_ways; /* the first markers after the branch that it comes by, or NULL */
-	bool jumps;	       /* to a label that other paths reach too */
-	bool label_may_hide;   /* some of the markers may come before that label */
-	bool may_be_false; /* it is from a jump table, whose targets are overstated when in doubt */
-	bool explained; /* the source has a way here for some path, so it can be held against others
-			 */
+/* The source enters a state each time that some of the machine code runs. */
+struct passage {
+	uint32_t state;
+	uint32_t event; /* that it was on the way to */
+	uint32_t block;
+	uint32_t edge;	   /* into the block, or MAP_NONE for any */
+	uint32_t via;	   /* see struct map_statement */
+	bool from_outside; /* only when the block is entered by no edge */
+	uint8_t certainty;
 };
 
-/* The path runs the rows from `sure`, perhaps those from `maybe`, and no others. */
-struct marker_alignment {
-	uint32_t maybe, sure;
-	bool merged; /* it may be running a statement identical to one that it passes over */
-};
+/* Gives struct passage, for states that are reported. Those of one block are in order. NULL if the
+ * graphs disagree so widely that the search would take too long. */
+GArray *alignment_run(struct events *events);
 
-struct marker_run run_make(const struct attribution_context *context, uint32_t first, uint32_t end,
-			   GPtrArray *onward);
-
-/* Whether the source has a believable way from `origin` to the run's first marker. */
-bool run_is_near(const struct marker_run *run, const struct place *origin);
-
-/* If a path from `origin` can have run twins of the run's markers, gives the last of those. */
-bool run_follow_twins(const struct marker_run *run, const struct place *origin, struct place *last);
-
-/* Allows for the path having come from any of `origins`. */
-struct marker_alignment run_align(const struct marker_run *run, GPtrArray *origins,
-				  struct approach approach);
+/* Whether reports show it: a statement that begins, or a condition's outcome. */
+bool state_is_reported(const struct automaton *automaton, uint32_t state);

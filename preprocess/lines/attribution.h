@@ -1,23 +1,42 @@
 /*
- * Gives each statement to the block or edge whose running shows that it ran. docs/truth.md has the
- * rules.
+ * Gives each statement, and each outcome of a condition, to the blocks and edges whose running
+ * shows that it ran. docs/truth.md explains the method.
  */
 #pragma once
 
 #include "preprocess/code/flowgraph.h"
-#include "preprocess/lines/cfg_cache.h"
+#include "preprocess/lines/parsed_functions.h"
 
-/* A statement in the making: see struct map_statement. */
-struct placement {
-	struct place place;
-	uint64_t address; /* of the instruction that it comes before */
-	uint32_t block, edge;
-	uint32_t flags;
+/* The state that the line saw is at no point of the code. */
+#define NO_VIEW UINT32_MAX
+
+enum placement_kind {
+	PLACEMENT_STATEMENT,
+	PLACEMENT_TRUE,
+	PLACEMENT_FALSE,
 };
 
+/* A statement or a condition in the making: see struct map_statement. */
+struct placement {
+	struct place place;
+	uint32_t last_line;
+	uint32_t kind;
+	uint64_t address; /* of the instruction that it comes before */
+	uint32_t view;	  /* its row among those at that address, LAST_VIEW or NO_VIEW */
+	uint32_t block, edge, via;
+	uint32_t flags;
+	const char *reason;
+	uint32_t rank; /* orders those of a block */
+};
+
+static inline bool placement_is_doubtful(const struct placement *placement)
+{
+	return statement_flags_doubt(placement->flags);
+}
+
 /*
- * `wanted` says for each scope whether its statements matter. With `keep_edges` a statement stays
- * at its own address, where its values are. Gives struct placement, block by block.
+ * With `keep_edges` a statement stays at its own address, where its values are. Gives struct
+ * placement, block by block and in the order they run.
  */
-GArray *attribution_run(const struct flowgraph *graph, struct cfg_cache *cfgs, const bool *wanted,
-			bool keep_edges);
+GArray *attribution_run(const struct flowgraph *graph, struct parsed_functions *functions,
+			const enum scope_use *uses, bool keep_edges);

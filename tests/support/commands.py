@@ -9,6 +9,7 @@ import subprocess
 import time
 
 from .paths import BUILD, LINETRACE
+from .report_consistency import contradictions, is_report
 
 SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|: runtime error: |-CRITICAL \*\*")
 
@@ -42,8 +43,11 @@ def linetrace(*args, **options):
 
 
 def linetrace_json(subcommand, *args, **options):
-    """What `linetrace SUBCOMMAND --format json ARGS` prints, parsed."""
-    return json.loads(linetrace(subcommand, "--format", "json", *args, **options).stdout)
+    """What `linetrace SUBCOMMAND --format json ARGS` prints, parsed. A report must agree with itself."""
+    document = json.loads(linetrace(subcommand, "--format", "json", *args, **options).stdout)
+    if is_report(document) and (found := list(contradictions(document))):
+        raise AssertionError("the report contradicts itself:\n" + "\n".join(found))
+    return document
 
 
 @functools.cache

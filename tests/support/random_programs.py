@@ -21,9 +21,10 @@ __attribute__((noinline)) void insist(unsigned holds) { if (!holds) die(); }"""
 
 TWIN_PRELUDE = """\
 #include <stdio.h>
-#define RAN(line) printf("%d\\n", line)
+#define RAN printf("%d\\n", __LINE__)
 #define TESTED(line, column, value) tested(line, column, !!(value))
-static int tested(int line, int column, int holds) { printf("%d %d %d\\n", line, column, holds); return holds; }"""
+static int tested(int line, int column, int holds) { printf("%d %d %d\\n", line, column, holds); return holds; }
+#line 1"""
 
 # The bodies of macros of one parameter, by where they can be used.
 PLAIN_MACROS = ("do { if (!(c)) return 7; } while (0)", "do { if (c) { note(90); return 0; } } while (0)",
@@ -31,7 +32,7 @@ PLAIN_MACROS = ("do { if (!(c)) return 7; } while (0)", "do { if (c) { note(90);
                 "do { if (c) die(); } while (0)", "do { if (c) note(91); } while (0)",
                 "do { if (c) break; sink++; } while (0)", "note(c)")
 LOOP_MACROS = ("if (c) break; else (void)0", "({ if (c) continue; 0; })")
-HEADING_MACROS = ("for (unsigned k = (c) * 2; k; k--)",)
+HEADING_MACROS = ("for (unsigned k = (c) * 2; @k; k--)",)
 
 # In the text of a line, <<a condition>>; and @ where the twin notes that the line runs.
 CONDITION = re.compile(r"<<(.*?)>>")
@@ -123,8 +124,8 @@ class Generator:
 
     def loop(self, place):
         index, limit = f"i{place.depth}", self.pick("3", "(a & 3)", "b % 3")
-        self.emit(place, self.pick(f"for (unsigned {index} = (@0); <<{index} < {limit} >>; {index}++) {{",
-                                   f"{self.pick(*self.macros[HEADING_MACROS])}((@{self.comparison()})) {{"))
+        self.emit(place, self.pick(f"for (unsigned {index} = 0; @<<{index} < {limit} >>; {index}++) {{",
+                                   f"{self.pick(*self.macros[HEADING_MACROS])}({self.comparison()}) {{"))
         self.block(place.inside(in_loop=True), may_jump=False)
         self.emit(place, "}")
 
@@ -168,7 +169,7 @@ class RandomProgram:
     def __init__(self, seed, functions=8):
         lines = Generator(seed, functions).lines
         self.text = "".join(CONDITION.sub(r"\1", line.replace("@", "")) + "\n" for line in lines)
-        self.statements = {number for number, line in enumerate(lines, 1) if "@" in line}
+        self.statements = {number for number, line in enumerate(lines, 1) if "@" in line and line[0] != "#"}
         self.conditions = set()  # of (line, column)
         self.twin_text = "\n".join([TWIN_PRELUDE, *(self.twin_line(*row) for row in enumerate(lines, 1))])
 
@@ -179,8 +180,8 @@ class RandomProgram:
             return f"TESTED({number}, {column}, {match[1]})"
 
         if line.lstrip().startswith("@"):
-            return f"{{ {line.replace('@', f'RAN({number}); ')} }}"
-        return CONDITION.sub(tested, line).replace("@", f"RAN({number}), ")
+            return f"{{ {line.replace('@', 'RAN; ')} }}"
+        return CONDITION.sub(tested, line).replace("@", "RAN, ")
 
     @staticmethod
     def counts(twin_output):

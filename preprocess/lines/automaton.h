@@ -1,0 +1,178 @@
+/*
+ * The statement graph of one copy of a function as an automaton, with the graphs of the functions
+ * that are inlined in it spliced in at their calls. A state is a point in the source's control
+ * flow. Entering one has a cost unless the machine code shows it: see costs.h.
+ */
+#pragma once
+
+#include "preprocess/lines/observations.h"
+#include "preprocess/lines/parsed_functions.h"
+
+/* A function in the automaton. The scopes that are copies of one call share it. */
+struct instance {
+	const struct parsed_function *function;
+	const char *name;
+	uint32_t scope;	     /* the first of them */
+	uint32_t first_node; /* the nodes of its graph follow, in their order */
+	uint32_t caller;     /* a node, or MAP_NONE for the root */
+	uint32_t next_sibling;
+	const struct syntax_call *call;
+	uint32_t first_event; /* its first marker, call or branch, or MAP_NONE */
+	bool has_markers;
+	bool is_called_too; /* its caller also has a call instruction for it */
+	bool calls_tail;    /* it is the head of a function that GCC split */
+};
+
+/* What the routine's code has of a node. */
+enum node_evidence {
+	HAS_MARKER = 1 << 0,
+	HAS_CODE = 1 << 1,
+	HAS_CALL = 1 << 2,
+	HAS_BRANCH = 1 << 3,
+	HAS_OWN_BRANCH = 1 << 4, /* one that is not in an inlined helper */
+	HAS_SPECULATED = 1 << 5, /* an instruction that may run without it */
+	HAS_EVIDENCE = (1 << 6) - 1,
+	HAS_SEVERAL_CALLS = 1 << 10,
+	IS_MERGED =
+		1 << 11, /* a condition whose branch, if it has one, cannot be told from others */
+	/* The rest is found by aligning. */
+	USES_CODE = 1 << 6,   /* a path accounts for one of its instructions */
+	USES_BRANCH = 1 << 7, /* a path takes a branch to be its */
+	USES_NAMED_CALL = 1 << 8,
+	LOOP_IS_INEXACT = 1 << 9, /* the machine's rounds are not the source's */
+};
+
+struct automaton_node {
+	const struct syntax_node *syntax;
+	const struct node_facts *facts;
+	uint32_t instance, first_child;
+	/*
+	 * Its states, which are numbered in a row: before it, begun, and then one after each
+	 * inlined call and one after its own code. A node without text has just one.
+	 */
+	uint32_t before, after_code, last;
+	struct map_span outcomes; /* states, one for each way that it can decide */
+	uint32_t decides_for;	  /* the node whose outcomes follow this one, which may be itself */
+	uint32_t first_call_event;
+	uint32_t matched_calls; /* bit N: its Nth call in the text is known to be a function's */
+	const char *key_call;	/* a function that it calls exactly once each time, or NULL */
+	uint16_t evidence;
+	bool has_unseen_call; /* its text calls a name that no instruction or inlined scope has */
+	bool may_jump;	      /* a macro in it is likely enough to */
+	bool has_macro;	      /* and that may be a macro's */
+};
+
+enum state_role {
+	STATE_BETWEEN, /* no code runs in it */
+	STATE_BEGUN,   /* entering it is one run of its node */
+	STATE_INSIDE,
+	STATE_OUTCOME, /* of a switch, a loop over a range, or Rust's `?` */
+	STATE_TRUE,
+	STATE_FALSE,
+	STATE_HIDDEN_JUMP,
+};
+
+struct automaton_state {
+	uint32_t node; /* MAP_NONE outside all instances */
+	uint8_t role;
+	uint8_t cost;
+	bool reached;	/* by some path so far */
+	bool is_sure;	/* a passage says so for certain */
+	bool is_orphan; /* an outcome that no path took at first, though its test ran */
+};
+
+/* Before the root, and after it too if it is inlined. */
+#define STATE_OUTSIDE 0
+/* After an exception or another jump that has no edge. */
+#define STATE_UNKNOWN 1
+
+struct automaton {
+	const struct observed_code *code;
+	GArray *instances, *nodes, *states;
+	GHashTable *instance_of; /* from a scope to its instance plus 1 */
+	uint32_t start, end;	 /* states */
+	bool has_orphans;
+	bool is_one_block; /* all the code of an inlined root is in one, so none was moved out of it
+			    */
+	struct digraph flow;
+	struct digraph backflow; /* for post-dominators; built when first needed */
+};
+
+/* Starts with the root alone. */
+void automaton_init(struct automaton *automaton, const struct observed_code *code, uint32_t scope,
+		    const struct parsed_function *function);
+void automaton_clear(struct automaton *automaton);
+
+/* Adds a scope whose parent is in the automaton. False if the parent's text has no such call. */
+bool automaton_splice(struct automaton *automaton, uint32_t scope,
+		      const struct parsed_function *function);
+
+/* Makes the states, once the nodes have their evidence. */
+void automaton_connect(struct automaton *automaton);
+
+/* Sets the costs of states from the evidence of their nodes, and tells whether any changed. */
+bool automaton_set_costs(struct automaton *automaton, bool aligned);
+
+/* The instance of a scope, or MAP_NONE. */
+static inline uint32_t automaton_instance_of(const struct automaton *automaton, uint32_t scope)
+{
+	return GPOINTER_TO_UINT(
+		       g_hash_table_lookup(automaton->instance_of, GUINT_TO_POINTER(scope))) -
+	       1;
+}
+
+static inline struct instance *instance_at(const struct automaton *automaton, uint32_t index)
+{
+	return &g_array_index(automaton->instances, struct instance, index);
+}
+
+static inline struct automaton_node *node_at(const struct automaton *automaton, uint32_t index)
+{
+	return &g_array_index(automaton->nodes, struct automaton_node, index);
+}
+
+static inline struct automaton_state *state_at(const struct automaton *automaton, uint32_t index)
+{
+	return &g_array_index(automaton->states, struct automaton_state, index);
+}
+
+static inline bool state_is_outcome(const struct automaton_state *state)
+{
+	return state->role >= STATE_OUTCOME && state->role <= STATE_FALSE;
+}
+
+static inline uint32_t node_begun(const struct automaton_node *node)
+{
+	return MIN(node->before + 1, node->last);
+}
+
+static inline const struct statement_graph *node_graph(const struct automaton *automaton,
+						       const struct automaton_node *node)
+{
+	return instance_at(automaton, node->instance)->function->graph;
+}
+
+/* Whether other nodes lie inside its text. */
+bool node_has_inner(const struct automaton *automaton, const struct automaton_node *node);
+
+/* For a condition, the test or the statement that it is an operand in. For any other, the node
+ * itself. */
+uint32_t node_test(const struct automaton *automaton, uint32_t node);
+
+/* Whether it has several ways on, between which its code chooses. */
+bool node_is_decision(const struct automaton_node *node);
+
+/* Whether it is a test that names no variable, and so is likely to be settled at compile time. */
+bool node_is_constant(const struct automaton *automaton, const struct automaton_node *node);
+
+/* The first of the node's calls in the text that has this name, or NULL. `count` may be NULL. */
+const struct syntax_call *node_find_call(const struct automaton *automaton,
+					 const struct automaton_node *node, const char *name,
+					 uint32_t *count);
+
+/* Notes that the node's calls of this name are of a function. */
+void node_match_calls(const struct automaton *automaton, struct automaton_node *node,
+		      const char *name);
+
+/* Whether every way from `state` to the end passes `later`. */
+bool automaton_post_dominates(struct automaton *automaton, uint32_t later, uint32_t state);

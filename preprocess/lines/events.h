@@ -1,0 +1,60 @@
+/*
+ * A routine's observations in the terms of one automaton. An event names the nodes that the line
+ * table gives it to, and a path through the automaton either accounts for it or pays to ignore it.
+ */
+#pragma once
+
+#include "preprocess/lines/automaton.h"
+
+enum event_kind {
+	EVENT_MARKER,
+	EVENT_CODE,
+	EVENT_CALL,
+	EVENT_BRANCH,	/* the last of a block with several ways out */
+	EVENT_HANDOVER, /* a call of the function's own split-off tail */
+};
+
+struct event {
+	uint8_t kind;
+	uint8_t ignore_cost;
+	uint8_t stray_cost; /* of a branch: to take it for that of any decision */
+	bool is_idle;	    /* it is no evidence, and only tells where a node's code is */
+	bool is_outside;    /* it is the code of a caller, or the routine's return */
+	bool in_helper;	    /* it is from an inlined function that is not in the automaton */
+	bool at_label;	    /* a marker at the address of its block */
+	bool is_select;
+	bool picks;	 /* a select, or the code of a test that does not go on to branch */
+	bool is_check;	 /* a branch that the compiler added to a statement, as for an index out of
+			    range */
+	bool is_chained; /* one of several in a row with the same place */
+	bool has_dead_end; /* of a branch: nothing follows one of its ways */
+	struct node_range nodes;
+	struct node_range compared; /* of a branch: other decisions that it may well be */
+	uint32_t observation, scope, block;
+	const char *callee;
+};
+
+struct events {
+	struct automaton *automaton;
+	GArray *list;		   /* struct event */
+	GArray *blocks;		   /* in reverse postorder: those where the root can be running */
+	struct map_span *of_block; /* in `list` */
+	bool *covers;		   /* by block: it is one of `blocks` */
+};
+
+/*
+ * `seeds` are the blocks that have code of an inlined root. It also gives the nodes their evidence,
+ * and connects the automaton.
+ */
+void events_init(struct events *events, struct automaton *automaton, const GArray *seeds);
+void events_clear(struct events *events);
+
+static inline struct event *event_at(const struct events *events, uint32_t index)
+{
+	return &g_array_index(events->list, struct event, index);
+}
+
+static inline bool node_range_holds(struct node_range range, uint32_t node)
+{
+	return range.first != MAP_NONE && node >= range.first && node <= range.last;
+}

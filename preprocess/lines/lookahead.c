@@ -1,0 +1,298 @@
+#include "preprocess/lines/lookahead.h"
+
+#include "preprocess/lines/costs.h"
+
+/* What a loop's next round says of a state has little weight after that many. */
+#define MAX_SWEEPS 3
+/* An event in a longer range of nodes is looked for only at its ends, and where the code goes on.
+ */
+#define MAX_RANGE 16
+
+struct stored_outlook {
+	struct map_span listed;
+	uint32_t rest;
+};
+
+struct lookahead {
+	const struct events *events;
+	const struct automaton *automaton;
+	GArray *pool; /* struct state_cost */
+	/* Each has one for an edge that falls into the block, and one for a jump. */
+	struct stored_outlook (*after)[2], (*at_block)[2];
+	struct stored_outlook outside;
+	/* The outlook that is being made. */
+	uint8_t *costs;
+	uint32_t rest;
+	GArray *listed, *queue;
+};
+
+static struct outlook outlook_load(const struct lookahead *lookahead, struct stored_outlook stored)
+{
+	return (struct outlook){ &g_array_index(lookahead->pool, struct state_cost,
+						stored.listed.first),
+				 stored.listed.count, stored.rest };
+}
+
+static struct stored_outlook stored_on_edge(const struct lookahead *lookahead, uint32_t edge)
+{
+	const struct observed_code *code = lookahead->automaton->code;
+
+	if (!lookahead->events->covers[edge_target(code, edge)])
+		return lookahead->outside;
+	return lookahead->at_block[edge_target(code, edge)][edge_may_skip_markers(code, edge)];
+}
+
+struct outlook lookahead_on_edge(const struct lookahead *lookahead, uint32_t edge)
+{
+	return outlook_load(lookahead, stored_on_edge(lookahead, edge));
+}
+
+struct outlook lookahead_after(const struct lookahead *lookahead, uint32_t event, bool jumped)
+{
+	return outlook_load(lookahead, lookahead->after[event][jumped]);
+}
+
+static void offer(struct lookahead *lookahead, uint32_t state, uint32_t cost)
+{
+	if (cost >= lookahead->rest || cost >= lookahead->costs[state])
+		return;
+	if (lookahead->costs[state] == UINT8_MAX)
+		g_array_append_val(lookahead->listed, state);
+	lookahead->costs[state] = cost;
+	g_array_append_val(lookahead->queue, state);
+}
+
+static int number_compare(const void *left, const void *right)
+{
+	return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+/* Adds the states that lead to those offered, and stores the result. */
+static struct stored_outlook outlook_finish(struct lookahead *lookahead)
+{
+	const struct digraph *flow = &lookahead->automaton->flow;
+	uint32_t least = lookahead->rest;
+
+	array_each (uint32_t, state, lookahead->listed)
+		least = MIN(least, lookahead->costs[*state]);
+	lookahead->rest = MIN(lookahead->rest, least + COST_DISAGREE);
+	for (uint32_t i = 0; i < lookahead->queue->len; i++) {
+		uint32_t state = g_array_index(lookahead->queue, uint32_t, i);
+		uint32_t cost =
+			lookahead->costs[state] + state_at(lookahead->automaton, state)->cost;
+
+		span_each (j, flow->previous[state])
+			offer(lookahead, flow->neighbours[j], cost);
+	}
+
+	struct stored_outlook stored = { { lookahead->pool->len, 0 }, lookahead->rest - least };
+
+	qsort(lookahead->listed->data, lookahead->listed->len, sizeof(uint32_t), number_compare);
+	g_array_set_size(lookahead->pool, stored.listed.first + lookahead->listed->len);
+	array_each (uint32_t, state, lookahead->listed) {
+		if (lookahead->costs[*state] < lookahead->rest)
+			g_array_index(lookahead->pool, struct state_cost,
+				      stored.listed.first + stored.listed.count++) =
+				(struct state_cost){ *state, lookahead->costs[*state] - least };
+		lookahead->costs[*state] = UINT8_MAX;
+	}
+	g_array_set_size(lookahead->listed, 0);
+	g_array_set_size(lookahead->queue, 0);
+	return stored;
+}
+
+struct backward_step {
+	struct lookahead *lookahead;
+	const struct event *event;
+	const struct outlook *ahead;
+	uint32_t count;
+};
+
+static void state_try(const struct backward_step *step, uint32_t state)
+{
+	const struct automaton *automaton = step->lookahead->automaton;
+	uint32_t next, cost;
+
+	if (step->event->kind == EVENT_BRANCH)
+		cost = branch_match(automaton, step->event, state, step->ahead, step->count, NULL);
+	else if ((cost = event_match(automaton, step->event, state, &next)) < COST_IMPOSSIBLE)
+		cost += outlook_cost(step->ahead, next);
+	offer(step->lookahead, state, cost);
+}
+
+static void node_try(const struct backward_step *step, uint32_t index)
+{
+	const struct automaton_node *node = node_at(step->lookahead->automaton, index);
+
+	for (uint32_t state = node->before; state <= node->last; state++)
+		state_try(step, state);
+}
+
+static void range_try(const struct backward_step *step, struct node_range range)
+{
+	for (uint32_t i = range.first; i != MAP_NONE && i <= range.last; i++)
+		if (i - range.first < MAX_RANGE || i == range.last ||
+		    step->event->kind == EVENT_HANDOVER)
+			node_try(step, i);
+}
+
+/* Tries the nodes that the event names, and any other from which the code could go on. */
+static void candidates_try(const struct backward_step *step)
+{
+	const struct automaton *automaton = step->lookahead->automaton;
+
+	if (step->event->is_outside)
+		state_try(step, automaton->end);
+	range_try(step, step->event->nodes);
+	range_try(step, step->event->compared);
+	for (uint32_t edge = 0; edge < MIN(step->count, 2); edge++) {
+		const struct outlook *ahead = &step->ahead[edge];
+		uint32_t latest = MAP_NONE;
+
+		for (uint32_t i = 0; i < ahead->count; i++) {
+			uint32_t node = state_at(automaton, ahead->listed[i].state)->node;
+
+			if (node != latest && node != MAP_NONE &&
+			    !node_range_holds(step->event->nodes, node))
+				node_try(step, node);
+			latest = node;
+		}
+	}
+	/* After a call that never returns, every state is as good as another. */
+	if (step->event->kind == EVENT_CALL && step->ahead->rest == 0 && !step->event->is_outside)
+		for (uint32_t node = 0; node < automaton->nodes->len; node++)
+			if (node_at(automaton, node)->has_unseen_call)
+				node_try(step, node);
+}
+
+static struct stored_outlook step_back(struct lookahead *lookahead, const struct event *event,
+				       const struct outlook *ahead, uint32_t count, bool jumped)
+{
+	struct backward_step step = { lookahead, event, ahead, count };
+	uint32_t ignore = event_ignore_cost(event, jumped);
+	const struct outlook *strictest = ahead;
+
+	for (uint32_t i = 1; i < count; i++)
+		if (ahead[i].rest > strictest->rest)
+			strictest = &ahead[i];
+	lookahead->rest = MIN(strictest->rest + ignore, COST_IMPOSSIBLE);
+	for (uint32_t i = 0; i < strictest->count; i++) {
+		struct state_cost listed = strictest->listed[i];
+
+		offer(lookahead, listed.state,
+		      ignore + (count == 1 ? listed.cost
+					   : branch_stay_cost(ahead, count, listed.state)));
+	}
+	candidates_try(&step);
+	return outlook_finish(lookahead);
+}
+
+static struct stored_outlook branch_step_back(struct lookahead *lookahead,
+					      const struct event *event)
+{
+	struct map_span edges = observed_block(lookahead->automaton->code, event->block)->edges;
+	g_autofree struct outlook *ahead = g_new(struct outlook, edges.count);
+
+	span_each (edge, edges)
+		ahead[edge - edges.first] = lookahead_on_edge(lookahead, edge);
+	return step_back(lookahead, event, ahead, edges.count, false);
+}
+
+static bool stored_equal(const struct lookahead *lookahead, struct stored_outlook a,
+			 struct stored_outlook b)
+{
+	return a.rest == b.rest && a.listed.count == b.listed.count &&
+	       (!a.listed.count ||
+		memcmp(outlook_load(lookahead, a).listed, outlook_load(lookahead, b).listed,
+		       a.listed.count * sizeof(struct state_cost)) == 0);
+}
+
+/* Tells whether the outlook at the start of the block has changed. */
+static bool block_step_back(struct lookahead *lookahead, uint32_t block)
+{
+	const struct observed_code *code = lookahead->automaton->code;
+	struct map_span edges = observed_block(code, block)->edges;
+	struct map_span span = lookahead->events->of_block[block];
+	struct stored_outlook now[2] = { 0 };
+	bool differ = false, changed = false;
+
+	if (edges.count == 1)
+		now[0] = now[1] = stored_on_edge(lookahead, edges.first);
+	for (uint32_t i = span.first + span.count; i-- > span.first;) {
+		const struct event *event = event_at(lookahead->events, i);
+
+		if (event->is_idle)
+			continue;
+		differ |= event->at_label && block_is_join(code, block);
+		for (int jumped = false; jumped <= true; jumped++) {
+			struct outlook ahead = outlook_load(lookahead, now[jumped]);
+
+			lookahead->after[i][jumped] = now[jumped];
+			now[jumped] = jumped && !differ ? now[false]
+				      : event->kind == EVENT_BRANCH
+					      ? branch_step_back(lookahead, event)
+					      : step_back(lookahead, event, &ahead, 1, jumped);
+		}
+	}
+	for (int jumped = false; jumped <= true; jumped++) {
+		changed |=
+			!stored_equal(lookahead, now[jumped], lookahead->at_block[block][jumped]);
+		lookahead->at_block[block][jumped] = now[jumped];
+	}
+	return changed;
+}
+
+static void blocks_step_back(struct lookahead *lookahead)
+{
+	const struct digraph *flow = &lookahead->automaton->code->flow;
+	const GArray *blocks = lookahead->events->blocks;
+	g_autofree bool *is_current = g_new0(bool, flow->count);
+
+	for (int sweep = 0; sweep < MAX_SWEEPS; sweep++)
+		for (uint32_t i = blocks->len; i-- > 0;) {
+			uint32_t block = g_array_index(blocks, uint32_t, i);
+
+			if (is_current[block])
+				continue;
+			is_current[block] = true;
+			if (block_step_back(lookahead, block))
+				span_each (j, flow->previous[block])
+					is_current[flow->neighbours[j]] = false;
+		}
+}
+
+struct lookahead *lookahead_new(const struct events *events)
+{
+	const struct automaton *automaton = events->automaton;
+	struct lookahead *lookahead = g_new(struct lookahead, 1);
+
+	*lookahead = (struct lookahead){
+		.events = events,
+		.automaton = automaton,
+		.pool = g_array_sized_new(FALSE, FALSE, sizeof(struct state_cost), 1024),
+		.after = g_malloc0_n(events->list->len + 1, sizeof(*lookahead->after)),
+		.at_block = g_malloc0_n(automaton->code->block_count, sizeof(*lookahead->at_block)),
+		.costs = g_malloc(automaton->states->len),
+		.rest = COST_DISAGREE,
+		.listed = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), 64),
+		.queue = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+	};
+	memset(lookahead->costs, UINT8_MAX, automaton->states->len);
+	offer(lookahead, automaton->end, 0);
+	lookahead->outside = outlook_finish(lookahead);
+	blocks_step_back(lookahead);
+	return lookahead;
+}
+
+void lookahead_free(struct lookahead *lookahead)
+{
+	if (!lookahead)
+		return;
+	g_array_unref(lookahead->pool);
+	g_array_unref(lookahead->listed);
+	g_array_unref(lookahead->queue);
+	g_free(lookahead->after);
+	g_free(lookahead->at_block);
+	g_free(lookahead->costs);
+	g_free(lookahead);
+}

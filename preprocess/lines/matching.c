@@ -1,0 +1,297 @@
+#include "preprocess/lines/matching.h"
+
+#include "preprocess/lines/costs.h"
+
+uint32_t outlook_cost(const struct outlook *outlook, uint32_t state)
+{
+	uint32_t low = 0, high = outlook->count;
+
+	while (low < high) {
+		uint32_t middle = (low + high) / 2;
+
+		if (outlook->listed[middle].state == state)
+			return outlook->listed[middle].cost;
+		if (outlook->listed[middle].state < state)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return outlook->rest;
+}
+
+static bool nodes_call_same_name(const struct automaton *automaton, const struct automaton_node *a,
+				 const struct automaton_node *b)
+{
+	const struct source_token *names[2];
+
+	for (int i = 0; i < 2; i++) {
+		const struct automaton_node *node = i ? a : b;
+		const struct statement_graph *graph = node_graph(automaton, node);
+
+		if (!node->syntax->calls.count)
+			return false;
+		names[i] =
+			statement_graph_token(graph, g_array_index(graph->calls, struct syntax_call,
+								   node->syntax->calls.first)
+							     .name);
+	}
+	return names[0]->length == names[1]->length &&
+	       memcmp(names[0]->text, names[1]->text, names[0]->length) == 0;
+}
+
+/* Compilers merge statements with the same text, and keep the lines of one. */
+static uint32_t twin_cost(const struct automaton *automaton, const struct event *event,
+			  const struct automaton_node *node, uint16_t own_evidence)
+{
+	if (event->nodes.first == MAP_NONE)
+		return COST_IMPOSSIBLE;
+
+	const struct automaton_node *named = node_at(automaton, event->nodes.first);
+
+	if (node_graph(automaton, named) != node_graph(automaton, node))
+		return COST_IMPOSSIBLE;
+	/* Two uses of a macro may come to the same code, whatever their arguments. */
+	if (named->facts->twin_class != node->facts->twin_class)
+		return node->has_macro && named->has_macro && !(node->evidence & HAS_EVIDENCE) &&
+				       node->syntax->kind == named->syntax->kind &&
+				       nodes_call_same_name(automaton, node, named)
+			       ? COST_NEARBY
+			       : COST_IMPOSSIBLE;
+	return node->evidence & own_evidence ? COST_MISPLACED : 0;
+}
+
+/* They merge the calls of one function too, whatever the arguments. */
+static uint32_t merged_call_cost(const struct automaton *automaton, const struct event *event,
+				 const struct automaton_node *node)
+{
+	bool is_located = event->nodes.first != MAP_NONE;
+
+	if (event->ignore_cost == COST_IGNORE_LATE && is_located)
+		return COST_IMPOSSIBLE;
+	if (node_find_call(automaton, node, event->callee, NULL))
+		return !is_located ? 0 : node->has_unseen_call ? COST_NEARBY : COST_MISPLACED;
+	if (is_located &&
+	    nodes_call_same_name(automaton, node, node_at(automaton, event->nodes.first)))
+		return node->evidence & HAS_CALL ? COST_MISPLACED : COST_NEARBY;
+	if (!node->has_unseen_call || node->evidence & HAS_CALL)
+		return COST_IMPOSSIBLE;
+	return is_located ? COST_MISPLACED : COST_NEARBY;
+}
+
+static uint32_t marker_match(const struct automaton *automaton, const struct event *event,
+			     uint32_t state, uint32_t *next)
+{
+	uint32_t index = state_at(automaton, state)->node;
+	const struct automaton_node *node = node_at(automaton, index);
+	uint32_t cost =
+		index == event->nodes.first ? 0 : twin_cost(automaton, event, node, HAS_MARKER);
+
+	if (state_at(automaton, state)->role == STATE_BETWEEN) {
+		*next = node_begun(node);
+		return cost;
+	}
+	if (node_range_holds(event->nodes, index))
+		cost = 0;
+	/* Each statement of a macro, and each name of a declaration, has a marker. */
+	return cost + (node->has_macro ? 0 : COST_REPEATED_MARKER);
+}
+
+static uint32_t call_match(const struct automaton *automaton, const struct event *event,
+			   uint32_t state, uint32_t *next)
+{
+	uint32_t index = state_at(automaton, state)->node;
+	const struct automaton_node *node = node_at(automaton, index);
+	bool is_key = node->key_call && event->callee && g_str_equal(node->key_call, event->callee);
+	uint32_t cost = node_range_holds(event->nodes, index)
+				? 0
+				: MIN(twin_cost(automaton, event, node, HAS_CALL),
+				      merged_call_cost(automaton, event, node));
+
+	if (state + 1 == node->after_code && (is_key || !node->key_call))
+		*next = state + 1;
+	return cost + (is_key && *next == state ? COST_REPEATED : 0);
+}
+
+uint32_t event_match(const struct automaton *automaton, const struct event *event, uint32_t state,
+		     uint32_t *next)
+{
+	const struct automaton_state *at = state_at(automaton, state);
+
+	*next = state;
+	if (event->is_outside)
+		return state == automaton->end ? 0 : COST_IMPOSSIBLE;
+	if (at->node == MAP_NONE || at->role > STATE_INSIDE)
+		return COST_IMPOSSIBLE;
+
+	const struct automaton_node *node = node_at(automaton, at->node);
+
+	if (event->kind == EVENT_MARKER)
+		return marker_match(automaton, event, state, next);
+	if (event->kind == EVENT_HANDOVER) {
+		*next = node_at(automaton, event->nodes.last)->before;
+		return node_range_holds(event->nodes, at->node) && at->role == STATE_BETWEEN &&
+				       at[1].cost == COST_SKIP_OTHER_PART
+			       ? 0
+			       : COST_IMPOSSIBLE;
+	}
+	if (at->role == STATE_BETWEEN)
+		return COST_IMPOSSIBLE;
+	if (event->kind == EVENT_CALL)
+		return call_match(automaton, event, state, next);
+	if (state + 1 == node->after_code && at[1].cost <= COST_SKIP_CODE)
+		*next = state + 1;
+	return node_range_holds(event->nodes, at->node)
+		       ? 0
+		       : twin_cost(automaton, event, node, HAS_CODE);
+}
+
+uint32_t branch_stay_cost(const struct outlook *ahead, uint32_t count, uint32_t state)
+{
+	uint32_t worst = 0;
+
+	for (uint32_t i = 0; i < count && worst < COST_DISAGREE; i++)
+		worst = MAX(worst, outlook_cost(&ahead[i], state));
+	return worst;
+}
+
+/* The cost for the branch to be in the node, by where the line table puts it. */
+static uint32_t branch_place_cost(const struct automaton *automaton, const struct event *event,
+				  uint32_t index)
+{
+	const struct automaton_node *node = node_at(automaton, index);
+	bool is_compared = node_range_holds(event->compared, index);
+
+	if (node->evidence & IS_MERGED && event->nodes.first != MAP_NONE &&
+	    node_test(automaton, index) == node_test(automaton, event->nodes.first))
+		return 0;
+	if (!node_range_holds(event->nodes, index)) {
+		uint32_t twin = twin_cost(automaton, event, node, HAS_BRANCH);
+
+		if (!is_compared || !node->outcomes.count)
+			return twin;
+		return event->nodes.first != MAP_NONE &&
+				       node_is_decision(node_at(automaton, event->nodes.last))
+			       ? COST_NEARBY
+			       : 0;
+	}
+	if (node->syntax->kind == SYNTAX_TEST || node->syntax->kind == SYNTAX_LOOP)
+		return event->nodes.first == event->nodes.last ? 0 : COST_IMPOSSIBLE;
+	return node_range_holds(event->nodes, event->compared.first) && !is_compared
+		       ? COST_OTHER_OPERAND
+		       : 0;
+}
+
+/* The cost of a branch after which a decision is still open. A plain comparison needs only one. */
+static uint32_t undecided_cost(const struct event *event, const struct automaton_node *node)
+{
+	return node->syntax->kind == SYNTAX_CONDITION && !node->syntax->calls.count &&
+			       !(node->facts->traits & NODE_TESTS_LOOP) &&
+			       !(node->evidence & IS_MERGED) && !event->in_helper &&
+			       !event->has_dead_end && !event->is_chained
+		       ? COST_REPEATED
+		       : 0;
+}
+
+/* The two ways of one branch cannot have the same outcome. */
+static uint32_t pair_match(const struct automaton_node *node, const struct outlook *ahead,
+			   uint32_t open_cost, GArray *ways)
+{
+	const uint32_t states[] = { node->outcomes.first, node->outcomes.first + 1, node->last };
+	uint32_t costs[2][3], least_sum = UINT32_MAX, least = COST_IMPOSSIBLE;
+
+	for (int edge = 0; edge < 2; edge++)
+		for (int i = 0; i < 3; i++)
+			costs[edge][i] = outlook_cost(&ahead[edge], states[i]);
+	for (int record = false; record <= (ways != NULL); record++)
+		for (int a = 0; a < 3; a++)
+			for (int b = 0; b < 3; b++) {
+				uint32_t extra = a == 2 || b == 2 ? open_cost : 0;
+				uint32_t sum = costs[0][a] + costs[1][b] + extra;
+
+				if (a == b && a != 2)
+					continue;
+				least = MIN(least, MAX(costs[0][a], costs[1][b]) + extra);
+				least_sum = MIN(least_sum, sum);
+				if (record && sum <= least_sum + COST_MARGIN) {
+					array_add(struct way, ways, 0, states[a]);
+					array_add(struct way, ways, 1, states[b]);
+				}
+			}
+	return least;
+}
+
+/* Each edge of a switch leads to any arm, or to further tests. */
+static uint32_t fan_match(const struct automaton_node *node, const struct outlook *ahead,
+			  uint32_t count, GArray *ways)
+{
+	uint32_t worst = 0;
+
+	for (uint32_t edge = 0; edge < count; edge++) {
+		uint32_t open = outlook_cost(&ahead[edge], node->last), least = open;
+
+		span_each (outcome, node->outcomes)
+			least = MIN(least, outlook_cost(&ahead[edge], outcome));
+		worst = MAX(worst, least);
+		if (!ways)
+			continue;
+		if (open <= least + COST_MARGIN)
+			array_add(struct way, ways, edge, node->last);
+		span_each (outcome, node->outcomes)
+			if (outlook_cost(&ahead[edge], outcome) <= least + COST_MARGIN)
+				array_add(struct way, ways, edge, outcome);
+	}
+	return worst;
+}
+
+static uint32_t stay_match(uint32_t state, const struct outlook *ahead, uint32_t count,
+			   GArray *ways)
+{
+	for (uint32_t edge = 0; ways && edge < count; edge++)
+		array_add(struct way, ways, edge, state);
+	return branch_stay_cost(ahead, count, state);
+}
+
+/* A test that has no branch of its own may have been merged with another, whose place the branch
+ * bears. */
+static uint32_t stray_cost(const struct automaton *automaton, const struct event *event,
+			   const struct automaton_node *node)
+{
+	const struct automaton_node *decider = node_at(automaton, node->decides_for);
+
+	if (event->stray_cost == COST_MISPLACED && !event->is_outside &&
+	    !((node->evidence | decider->evidence) & HAS_BRANCH) &&
+	    !node_is_constant(automaton, decider))
+		return 0;
+	return event->stray_cost;
+}
+
+uint32_t branch_match(const struct automaton *automaton, const struct event *event, uint32_t state,
+		      const struct outlook *ahead, uint32_t count, GArray *ways)
+{
+	const struct automaton_state *at = state_at(automaton, state);
+
+	if (event->is_outside && state == automaton->end)
+		return stay_match(state, ahead, count, ways);
+	if (at->node == MAP_NONE || (at->role != STATE_BEGUN && at->role != STATE_INSIDE))
+		return COST_IMPOSSIBLE;
+
+	const struct automaton_node *node = node_at(automaton, at->node);
+	uint32_t cost = branch_place_cost(automaton, event, at->node);
+
+	/* A branch of its own may be what skips a node's call. */
+	if (state + 1 == node->after_code && !node->key_call && cost != COST_IMPOSSIBLE)
+		state++;
+	if (state != node->last || node->outcomes.count < 2 || event->is_check)
+		return cost == COST_IMPOSSIBLE ? cost
+					       : cost + undecided_cost(event, node) +
+							 stay_match(state, ahead, count, ways);
+	cost = MIN(cost, stray_cost(automaton, event, node));
+	if (cost == COST_IMPOSSIBLE)
+		return cost;
+	if (count == 2 && node->outcomes.count == 2 &&
+	    node_at(automaton, node->decides_for)->syntax->kind != SYNTAX_SWITCH)
+		return cost + pair_match(node, ahead, undecided_cost(event, node), ways);
+	if (!node_range_holds(event->nodes, at->node) && count > 2 && node->outcomes.count == 2)
+		cost += COST_MISPLACED;
+	return cost + fan_match(node, ahead, count, ways);
+}

@@ -1,0 +1,38 @@
+/* What it costs for a state of the automaton to account for an event. */
+#pragma once
+
+#include "preprocess/lines/events.h"
+
+struct state_cost {
+	uint32_t state;
+	uint32_t cost;
+};
+
+/* For each state, the least cost of accounting for the code from some point on. */
+struct outlook {
+	const struct state_cost *listed; /* in order of state */
+	uint32_t count;
+	uint32_t rest; /* of each state that is not listed */
+};
+
+uint32_t outlook_cost(const struct outlook *outlook, uint32_t state);
+
+/* For any event but a branch. Sets `*next`, unless it gives COST_IMPOSSIBLE. */
+uint32_t event_match(const struct automaton *automaton, const struct event *event, uint32_t state,
+		     uint32_t *next);
+
+/* A state that one way out of a branch can lead to. */
+struct way {
+	uint32_t edge; /* its position among those of the block */
+	uint32_t state;
+};
+
+/*
+ * The same for a branch, including the cost of what follows it. `ahead` has the outlook of each of
+ * its `count` edges. If `ways` is not NULL, the struct way of each likely reading is appended.
+ */
+uint32_t branch_match(const struct automaton *automaton, const struct event *event, uint32_t state,
+		      const struct outlook *ahead, uint32_t count, GArray *ways);
+
+/* The cost of what follows a branch if the state stays as it is: that of its worst edge. */
+uint32_t branch_stay_cost(const struct outlook *ahead, uint32_t count, uint32_t state);

@@ -1,0 +1,655 @@
+#include "preprocess/lines/moves.h"
+
+#include "preprocess/lines/costs.h"
+
+#define FAR UINT8_MAX
+#define MAX_SEARCH_COST (2 * COST_DISAGREE)
+
+/* What a search knows of a state. */
+struct visit {
+	uint32_t parent;   /* on a cheapest way from the start */
+	uint32_t position; /* on the way that is being examined, from 1; or 0 */
+	uint8_t cost;	   /* from the start */
+	uint8_t remaining; /* to the end of that way */
+	bool is_done;
+	bool is_absorbed; /* an earlier state of the same statement can stand for it */
+	bool is_detour, repeats;
+};
+
+struct candidate {
+	uint32_t state, next, cost;
+	bool is_plain; /* the source goes straight on to the statement that the event names */
+};
+
+struct move_search {
+	struct visit *visits;
+	GArray *visited, *path, *stack, *candidates, *ways, *possible;
+	GArray *waiting[MAX_SEARCH_COST + 1]; /* the states that were found at each cost */
+	uint32_t level,
+		taken;	 /* the cost that the search has got to, and how many of those are done */
+	bool bars_calls; /* no rival of the way that is being examined may skip one */
+};
+
+void move_finder_init(struct move_finder *finder, struct automaton *automaton)
+{
+	struct move_search *search = g_new(struct move_search, 1);
+
+	*search = (struct move_search){ .visits = g_new(struct visit, automaton->states->len),
+					.visited = array_new(uint32_t),
+					.path = array_new(uint32_t),
+					.stack = array_new(uint32_t),
+					.candidates = array_new(struct candidate),
+					.ways = array_new(struct way),
+					.possible = array_new(uint32_t) };
+	for (uint32_t i = 0; i < automaton->states->len; i++)
+		search->visits[i] = (struct visit){ .cost = FAR };
+	for (int cost = 0; cost <= MAX_SEARCH_COST; cost++)
+		search->waiting[cost] = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	*finder = (struct move_finder){ .automaton = automaton,
+					.moves = array_new(struct move),
+					.states = array_new(uint32_t),
+					.search = search };
+}
+
+void move_finder_clear(struct move_finder *finder)
+{
+	struct move_search *search = finder->search;
+
+	for (int cost = 0; cost <= MAX_SEARCH_COST; cost++)
+		g_array_unref(search->waiting[cost]);
+	g_free(search->visits);
+	g_array_unref(search->visited);
+	g_array_unref(search->path);
+	g_array_unref(search->stack);
+	g_array_unref(search->candidates);
+	g_array_unref(search->ways);
+	g_array_unref(search->possible);
+	g_free(search);
+	g_array_unref(finder->moves);
+	g_array_unref(finder->states);
+}
+
+static uint32_t number_at(const GArray *array, uint32_t index)
+{
+	return g_array_index(array, uint32_t, index);
+}
+
+static uint32_t number_pop(GArray *array)
+{
+	return number_at(array, --array->len);
+}
+
+static void search_begin(struct move_search *search, uint32_t start)
+{
+	array_each (uint32_t, state, search->visited)
+		search->visits[*state] = (struct visit){ .cost = FAR };
+	search->visited->len = search->candidates->len = search->possible->len = 0;
+	search->visits[start] = (struct visit){ .parent = MAP_NONE };
+	g_array_append_val(search->visited, start);
+	for (int cost = 0; cost <= MAX_SEARCH_COST; cost++)
+		search->waiting[cost]->len = 0;
+	search->level = search->taken = 0;
+	g_array_append_val(search->waiting[0], start);
+}
+
+/* Finishes the nearest state that is not done and costs at most `limit`, or gives MAP_NONE. */
+static uint32_t search_next(struct move_finder *finder, uint32_t limit)
+{
+	struct move_search *search = finder->search;
+	const struct digraph *flow = &finder->automaton->flow;
+
+	while (search->level <= MIN(limit, MAX_SEARCH_COST)) {
+		if (search->taken == search->waiting[search->level]->len) {
+			search->level++;
+			search->taken = 0;
+			continue;
+		}
+
+		uint32_t state = number_at(search->waiting[search->level], search->taken++);
+
+		if (search->visits[state].is_done)
+			continue;
+		search->visits[state].is_done = true;
+		finder->visits++;
+		span_each (i, flow->next[state]) {
+			uint32_t next = flow->neighbours[i];
+			uint32_t total = search->level + state_at(finder->automaton, next)->cost;
+
+			if (total >= search->visits[next].cost || total > MAX_SEARCH_COST)
+				continue;
+			if (search->visits[next].cost == FAR)
+				g_array_append_val(search->visited, next);
+			search->visits[next].cost = total;
+			search->visits[next].parent = state;
+			g_array_append_val(search->waiting[total], next);
+		}
+		return state;
+	}
+	return MAP_NONE;
+}
+
+/* Gives the cost of accounting for the event at a state, with that of getting there. */
+static uint32_t candidate_try(struct move_finder *finder, const struct move_request *request,
+			      uint32_t state)
+{
+	const struct automaton *automaton = finder->automaton;
+	const struct automaton_state *at = state_at(automaton, state);
+	struct visit *visit = &finder->search->visits[state];
+	const struct event *event = request->event;
+	uint32_t next = state, cost;
+	bool is_absorbed = visit->parent != MAP_NONE &&
+			   finder->search->visits[visit->parent].is_absorbed &&
+			   node_range_holds(event->nodes, at->node) &&
+			   state != node_at(automaton, event->nodes.first)->before;
+
+	visit->is_absorbed = is_absorbed;
+	if (event->kind == EVENT_BRANCH)
+		return visit->cost +
+		       branch_match(automaton, event, state, request->ahead, request->count, NULL);
+	cost = event_match(automaton, event, state, &next);
+	if (cost >= COST_IMPOSSIBLE ||
+	    (is_absorbed && (next == state || !state_at(automaton, next)->cost)))
+		return COST_IMPOSSIBLE;
+	visit->is_absorbed |= !cost && node_range_holds(event->nodes, at->node);
+	return visit->cost + cost + outlook_cost(request->ahead, next);
+}
+
+/* Whether the event is a marker or a call that the state accounts for just as the line table has
+ * it. */
+static bool state_is_named(const struct automaton *automaton, const struct move_request *request,
+			   uint32_t state)
+{
+	const struct event *event = request->event;
+	uint32_t next;
+
+	return (event->kind == EVENT_MARKER || event->kind == EVENT_CALL) &&
+	       request->ignore_cost >= COST_IGNORE_MARKER && event->nodes.first != MAP_NONE &&
+	       state_at(automaton, state)->node == event->nodes.first &&
+	       event_match(automaton, event, state, &next) == 0;
+}
+
+/* Finds the candidates that can be within the margin, and gives the least cost up to `limit`. */
+static uint32_t candidates_find(struct move_finder *finder, const struct move_request *request,
+				uint32_t limit)
+{
+	bool has_plain = false;
+
+	for (uint32_t state;
+	     (state = search_next(finder, MIN(limit + COST_MARGIN, COST_DISAGREE))) != MAP_NONE;) {
+		uint32_t cost = candidate_try(finder, request, state);
+		bool is_plain = !has_plain && !finder->search->level && cost < COST_IMPOSSIBLE &&
+				state_is_named(finder->automaton, request, state);
+
+		if (cost <= limit + COST_MARGIN || is_plain)
+			array_add(struct candidate, finder->search->candidates, .state = state,
+				  .cost = cost, .is_plain = is_plain);
+		has_plain |= is_plain;
+		limit = MIN(limit, cost);
+	}
+	return limit;
+}
+
+/*
+ * Fills in `path` from the start to `end`, and gives the cost that its rivals may have. A compiler
+ * that has threaded or merged one test away has likely done so to others, so the less the code
+ * shows of the cheapest way, the less it proves against the rest.
+ */
+static uint32_t path_trace(struct move_finder *finder, uint32_t end, bool picks)
+{
+	struct move_search *search = finder->search;
+	uint32_t length = 0, cost = search->visits[end].cost;
+	bool decides = false;
+
+	search->bars_calls = true;
+	for (uint32_t state = end; state != MAP_NONE; state = search->visits[state].parent)
+		length++;
+	g_array_set_size(search->path, length);
+	for (uint32_t state = end; state != MAP_NONE; state = search->visits[state].parent) {
+		const struct automaton_state *at = state_at(finder->automaton, state);
+
+		g_array_index(search->path, uint32_t, --length) = state;
+		decides |= length && state_is_outcome(at);
+		search->bars_calls &= !length || at->cost < COST_SKIP_VANISHED_CALL;
+	}
+	if (!decides)
+		return cost;
+	return cost + (picks ? COST_MARGIN_OF_SELECT : 0) +
+	       (cost > 2 * COST_SKIP_BRANCH ? cost : 0);
+}
+
+static bool path_has_rival(const struct move_finder *finder)
+{
+	const struct move_search *search = finder->search;
+	const struct digraph *flow = &finder->automaton->flow;
+
+	array_each (uint32_t, state, search->path)
+		span_each (i, flow->previous[*state])
+			if (flow->neighbours[i] != search->visits[*state].parent &&
+			    search->visits[flow->neighbours[i]].is_done)
+				return true;
+	return false;
+}
+
+static bool state_is_barred(const struct move_finder *finder, uint32_t state)
+{
+	return finder->search->bars_calls &&
+	       state_at(finder->automaton, state)->cost >= COST_SKIP_VANISHED_CALL;
+}
+
+static void remaining_find(struct move_finder *finder, uint32_t end, uint32_t limit)
+{
+	struct move_search *search = finder->search;
+	const struct digraph *flow = &finder->automaton->flow;
+
+	array_each (uint32_t, state, search->visited) {
+		struct visit *visit = &search->visits[*state];
+
+		visit->remaining = FAR;
+		visit->position = visit->is_detour = visit->repeats = 0;
+	}
+	for (uint32_t i = 0; i < search->path->len; i++)
+		search->visits[number_at(search->path, i)].position = i + 1;
+	search->visits[end].remaining = 0;
+	g_array_append_val(search->stack, end);
+	while (search->stack->len) {
+		uint32_t state = number_pop(search->stack);
+		uint32_t cost =
+			search->visits[state].remaining + state_at(finder->automaton, state)->cost;
+
+		span_each (i, flow->previous[state]) {
+			struct visit *before = &search->visits[flow->neighbours[i]];
+
+			if (before->is_done && !state_is_barred(finder, state) &&
+			    cost < before->remaining && before->cost + cost <= limit) {
+				before->remaining = cost;
+				g_array_append_val(search->stack, flow->neighbours[i]);
+			}
+		}
+	}
+}
+
+/* Follows the likely detours from a state of the path, and gives the furthest position they reach.
+ */
+static uint32_t detours_follow(struct move_finder *finder, uint32_t from, uint32_t limit)
+{
+	struct move_search *search = finder->search;
+	const struct digraph *flow = &finder->automaton->flow;
+	uint32_t own = search->visits[from].position, furthest = 0;
+
+	g_array_append_val(search->stack, from);
+	while (search->stack->len) {
+		uint32_t state = number_pop(search->stack);
+
+		span_each (i, flow->next[state]) {
+			uint32_t next = flow->neighbours[i];
+			struct visit *visit = &search->visits[next];
+
+			if (!visit->is_done || visit->is_detour || state_is_barred(finder, next) ||
+			    (uint32_t)search->visits[state].cost +
+					    state_at(finder->automaton, next)->cost +
+					    visit->remaining >
+				    limit)
+				continue;
+			furthest = MAX(furthest, visit->position);
+			for (uint32_t again = visit->position; again && again <= own; again++)
+				g_array_append_val(
+					search->possible,
+					g_array_index(search->path, uint32_t, again - 1));
+			if (visit->position)
+				continue;
+			visit->is_detour = true;
+			g_array_append_val(search->possible, next);
+			g_array_append_val(search->stack, next);
+		}
+	}
+	return furthest;
+}
+
+/*
+ * A way that goes round a loop and then passes its test without a branch is in code that was
+ * unrolled, or that does the work of many rounds at once.
+ */
+static void path_note_loops(struct move_finder *finder)
+{
+	const struct automaton *automaton = finder->automaton;
+	const GArray *path = finder->search->path;
+	bool went_back = false, began = false;
+
+	for (uint32_t i = 1; i < path->len; i++) {
+		const struct automaton_state *state = state_at(automaton, number_at(path, i));
+
+		went_back |= automaton->flow.order[number_at(path, i)] <
+			     automaton->flow.order[number_at(path, i - 1)];
+		if (!state_is_outcome(state))
+			continue;
+
+		const struct automaton_node *node = node_at(automaton, state->node);
+		const struct instance *instance = instance_at(automaton, node->instance);
+
+		began = token_equals(
+				statement_graph_token(
+					instance->function->graph,
+					node->syntax->loop == MAP_NONE
+						? 0
+						: statement_graph_node(instance->function->graph,
+								       node->syntax->loop)
+							  ->tokens.first),
+				"do") &&
+			!instance->has_markers;
+		if ((went_back || began) && node->facts->traits & NODE_TESTS_LOOP &&
+		    node->syntax->loop != MAP_NONE)
+			node_at(automaton, instance->first_node + node->syntax->loop)->evidence |=
+				LOOP_IS_INEXACT;
+	}
+}
+
+/*
+ * Appends to `states` those that every likely way to `end` enters. `slack` is how much more than
+ * the cheapest a way may cost.
+ */
+static struct map_span way_examine(struct move_finder *finder, uint32_t end, uint32_t slack,
+				   bool picks)
+{
+	struct move_search *search = finder->search;
+	struct map_span passed = { finder->states->len, 0 };
+	uint32_t limit = path_trace(finder, end, picks) + slack, furthest = 0;
+	bool contradicts = false;
+
+	while (search_next(finder, limit) != MAP_NONE)
+		;
+
+	bool has_rival = path_has_rival(finder);
+
+	path_note_loops(finder);
+	if (has_rival)
+		remaining_find(finder, end, limit);
+	for (uint32_t i = 0; i < search->path->len; i++) {
+		uint32_t state = number_at(search->path, i);
+		const struct automaton_state *at = state_at(finder->automaton, state);
+
+		/* The text alone cannot show that a statement ran whose own call did not. */
+		contradicts |= i > 0 && i + 1 < search->path->len && at->role == STATE_BEGUN &&
+			       number_at(search->path, i + 1) == state + 1 &&
+			       at[1].cost >= COST_SKIP_CALL;
+		contradicts |= i > 0 && at->cost >= COST_SKIP_OTHER_PART;
+		if (i > 0)
+			g_array_append_val(furthest > i + 1 || contradicts ? search->possible
+									   : finder->states,
+					   state);
+
+		uint32_t rejoins = has_rival ? detours_follow(finder, state, limit) : 0;
+
+		furthest = MAX(furthest, rejoins);
+	}
+	passed.count = finder->states->len - passed.first;
+	return passed;
+}
+
+/* Adds a move that passes some states, and then enters one more unless that is MAP_NONE. */
+static void move_add(struct move_finder *finder, struct move move, uint32_t last)
+{
+	if (last != MAP_NONE) {
+		struct map_span before = move.passed;
+
+		move.passed = (struct map_span){ finder->states->len, before.count + 1 };
+		span_each (i, before)
+			array_add(uint32_t, finder->states, move_finder_state(finder, i));
+		g_array_append_val(finder->states, last);
+	}
+	array_append(finder->moves, &move);
+}
+
+static void orphans_offer(struct move_finder *finder, struct map_span passed, uint32_t outcome)
+{
+	const struct automaton *automaton = finder->automaton;
+
+	if (!state_is_outcome(state_at(automaton, outcome)))
+		return;
+	span_each (other, node_at(automaton, state_at(automaton, outcome)->node)->outcomes)
+		if (other != outcome && state_at(automaton, other)->is_orphan)
+			move_add(finder,
+				 (struct move){ .kind = MOVE_AWAITS_BRANCH,
+						.state = other,
+						.passed = passed },
+				 other);
+}
+
+/* A branch may also stand for the tests that follow it with no code between. */
+static void later_orphans_offer(struct move_finder *finder, struct move move)
+{
+	const struct automaton *automaton = finder->automaton;
+	const struct digraph *flow = &automaton->flow;
+	struct map_span passed = { finder->states->len, move.passed.count };
+
+	span_each (i, move.passed)
+		array_add(uint32_t, finder->states, move_finder_state(finder, i));
+	for (uint32_t state = move.state, next;; state = next) {
+		next = MAP_NONE;
+		span_each (i, flow->next[state]) {
+			const struct automaton_state *after =
+				state_at(automaton, flow->neighbours[i]);
+
+			if (after->is_orphan || after->cost || after->role == STATE_HIDDEN_JUMP)
+				continue;
+			if (next != MAP_NONE ||
+			    flow->order[flow->neighbours[i]] <= flow->order[state])
+				return;
+			next = flow->neighbours[i];
+		}
+		if (next == MAP_NONE)
+			return;
+		orphans_offer(finder, passed, next);
+		if (passed.first + passed.count != finder->states->len) {
+			struct map_span before = passed;
+
+			passed.first = finder->states->len;
+			span_each (i, before)
+				array_add(uint32_t, finder->states, move_finder_state(finder, i));
+		}
+		g_array_append_val(finder->states, next);
+		passed.count++;
+	}
+}
+
+static void branch_moves_add(struct move_finder *finder, const struct move_request *request,
+			     uint32_t state, struct map_span passed)
+{
+	const struct automaton *automaton = finder->automaton;
+	GArray *ways = finder->search->ways;
+
+	ways->len = 0;
+	branch_match(automaton, request->event, state, request->ahead, request->count, ways);
+	array_each (struct way, way, ways) {
+		bool decides = state_is_outcome(state_at(automaton, way->state));
+
+		move_add(finder,
+			 (struct move){ .edge = way->edge, .state = way->state, .passed = passed },
+			 decides ? way->state : MAP_NONE);
+		if (decides && automaton->has_orphans) {
+			later_orphans_offer(finder, g_array_index(finder->moves, struct move,
+								  finder->moves->len - 1));
+			if (way == (struct way *)ways->data)
+				orphans_offer(finder, passed, way->state);
+		}
+	}
+}
+
+static void candidate_take(struct move_finder *finder, const struct move_request *request,
+			   uint32_t state, uint32_t slack, struct moves *found)
+{
+	struct automaton *automaton = finder->automaton;
+	const struct event *event = request->event;
+	uint32_t index = state_at(automaton, state)->node, next;
+	struct map_span passed = way_examine(finder, state, slack, request->picks);
+	bool is_named = node_range_holds(event->nodes, index);
+
+	found->is_named |= is_named;
+	for (uint32_t i = 0; i < passed.count && automaton->has_orphans; i++)
+		orphans_offer(finder, (struct map_span){ passed.first, i },
+			      move_finder_state(finder, passed.first + i));
+	if (event->kind == EVENT_BRANCH) {
+		branch_moves_add(finder, request, state, passed);
+		if (index != MAP_NONE &&
+		    (is_named || (node_at(automaton, index)->outcomes.count &&
+				  (event->stray_cost != COST_MISPLACED ||
+				   node_at(automaton, index)->evidence & HAS_BRANCH))))
+			node_at(automaton, index)->evidence |= USES_BRANCH;
+		return;
+	}
+	event_match(automaton, event, state, &next);
+	move_add(finder, (struct move){ .state = next, .passed = passed },
+		 next == state ? MAP_NONE : next);
+	if (event->kind == EVENT_CODE && index == event->nodes.first && index == event->nodes.last)
+		node_at(automaton, index)->evidence |= USES_CODE;
+	if (event->kind == EVENT_CALL && !is_named && event->callee && slack == COST_MARGIN &&
+	    node_find_call(automaton, node_at(automaton, index), event->callee, NULL))
+		node_at(automaton, index)->evidence |= USES_NAMED_CALL;
+}
+
+/* The state where the event's own node accounts for it best, if any can. */
+static struct candidate leap_find(const struct automaton *automaton,
+				  const struct move_request *request)
+{
+	const struct event *event = request->event;
+	struct candidate best = { .cost = COST_IMPOSSIBLE };
+	uint32_t first = automaton->end, last = first;
+
+	if (!event->is_outside && (event->nodes.first == MAP_NONE || event->kind == EVENT_HANDOVER))
+		return best;
+	if (!event->is_outside) {
+		first = node_at(automaton, event->nodes.first)->before;
+		last = node_at(automaton, event->nodes.last)->last;
+	}
+	for (uint32_t state = first, next = first; state <= last; state++) {
+		uint32_t cost = event->kind == EVENT_BRANCH
+					? branch_match(automaton, event, state, request->ahead,
+						       request->count, NULL)
+					: event_match(automaton, event, state, &next);
+
+		if (event->kind != EVENT_BRANCH)
+			cost += outlook_cost(request->ahead, next);
+		if (cost < best.cost)
+			best = (struct candidate){ .state = state, .next = next, .cost = cost };
+	}
+	return best;
+}
+
+/* Adds as possible the states that a search has found within `limit` of its start. */
+static void nearby_add(struct move_search *search, uint32_t limit)
+{
+	array_each (uint32_t, state, search->visited)
+		if (search->visits[*state].cost <= limit &&
+		    search->visits[*state].parent != MAP_NONE)
+			g_array_append_val(search->possible, *state);
+}
+
+/* Adds as possible the states that lead to `end` with no code that would show them. */
+static void lead_in_add(struct move_finder *finder, uint32_t end)
+{
+	struct move_search *search = finder->search;
+	const struct digraph *flow = &finder->automaton->flow;
+	uint32_t first = search->possible->len;
+
+	g_array_append_val(search->possible, end);
+	for (uint32_t i = first; i < search->possible->len; i++) {
+		uint32_t state = number_at(search->possible, i);
+
+		span_each (j, flow->previous[state]) {
+			uint32_t before = flow->neighbours[j];
+
+			if (state_at(finder->automaton, before)->cost ||
+			    search->visits[before].cost == FAR - 1)
+				continue;
+			if (search->visits[before].cost == FAR)
+				g_array_append_val(search->visited, before);
+			search->visits[before].cost = FAR - 1;
+			g_array_append_val(search->possible, before);
+		}
+	}
+}
+
+static void leap_take(struct move_finder *finder, const struct move_request *request, uint32_t from,
+		      struct candidate leap)
+{
+	const struct automaton *automaton = finder->automaton;
+	const struct event *event = request->event;
+	uint32_t first = finder->moves->len;
+	struct map_span passed = { finder->states->len, 0 };
+
+	if (from != STATE_UNKNOWN)
+		nearby_add(finder->search, COST_SKIP_MARKER);
+	if (!event->is_outside) {
+		const struct automaton_node *node = node_at(automaton, event->nodes.first);
+
+		if (node->syntax->kind == SYNTAX_CONDITION && node[-1].syntax->kind == SYNTAX_TEST)
+			array_add(uint32_t, finder->states, node_begun(--node));
+		if (from != STATE_UNKNOWN)
+			lead_in_add(finder, node->before);
+		array_add(uint32_t, finder->states,
+			  node_begun(node_at(automaton, event->nodes.first)));
+		passed.count = finder->states->len - passed.first;
+	}
+	if (event->kind == EVENT_BRANCH)
+		branch_moves_add(finder, request, leap.state, passed);
+	else
+		move_add(finder, (struct move){ .state = leap.next, .passed = passed }, MAP_NONE);
+	for (uint32_t i = first; i < finder->moves->len; i++)
+		if (g_array_index(finder->moves, struct move, i).kind == MOVE_MATCHES)
+			g_array_index(finder->moves, struct move, i).kind = MOVE_LEAPS;
+}
+
+static struct map_span possible_publish(struct move_finder *finder)
+{
+	const GArray *possible = finder->search->possible;
+	struct map_span span = { finder->states->len, possible->len };
+
+	g_array_append_vals(finder->states, possible->data, possible->len);
+	return span;
+}
+
+struct moves moves_find(struct move_finder *finder, uint32_t state,
+			const struct move_request *request)
+{
+	uint32_t staying = branch_stay_cost(request->ahead, request->count, state);
+	uint32_t ignoring = request->ignore_cost + staying;
+	struct moves found = { .moves.first = finder->moves->len,
+			       .is_lost = staying >= COST_DISAGREE };
+
+	search_begin(finder->search, state);
+
+	uint32_t least = candidates_find(finder, request, ignoring);
+	uint32_t leap_cost = state == STATE_UNKNOWN ? COST_MARGIN : COST_DISAGREE;
+	struct candidate leap = { .cost = COST_IMPOSSIBLE };
+
+	if (least > leap_cost)
+		leap = leap_find(finder->automaton, request);
+	if (leap.cost + leap_cost < least) {
+		leap_take(finder, request, state, leap);
+	} else {
+		array_each (struct candidate, candidate, finder->search->candidates)
+			if (candidate->cost <= least + COST_MARGIN)
+				candidate_take(finder, request, candidate->state,
+					       least + COST_MARGIN - candidate->cost, &found);
+		/* However badly the later code fits it, what the line table plainly says may be so.
+		 */
+		array_each (struct candidate, candidate, finder->search->candidates)
+			if (candidate->is_plain && !found.is_named)
+				candidate_take(finder, request, candidate->state, 0, &found);
+		for (uint32_t edge = 0; edge < request->count && ignoring <= least + COST_MARGIN;
+		     edge++)
+			array_add(struct move, finder->moves, .kind = MOVE_IGNORES, .edge = edge,
+				  .state = state);
+	}
+	found.moves.count = finder->moves->len - found.moves.first;
+	found.possible = possible_publish(finder);
+	return found;
+}
+
+struct map_span moves_find_unseen(struct move_finder *finder, uint32_t state)
+{
+	search_begin(finder->search, state);
+	while (search_next(finder, 0) != MAP_NONE)
+		;
+	nearby_add(finder->search, 0);
+	return possible_publish(finder);
+}

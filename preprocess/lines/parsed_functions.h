@@ -1,0 +1,68 @@
+/* The statement graph of each source function in a plan, shared by all copies of its code. */
+#pragma once
+
+#include "debuginfo/function_info.h"
+#include "source/syntax/macro_definitions.h"
+#include "source/syntax/statement_graph.h"
+
+enum node_trait {
+	NODE_REPORTED = 1 << 0,	     /* it stands for its line in reports and paths */
+	NODE_COUNTS_LINE = 1 << 1,   /* and its count is the line's */
+	NODE_HAS_ROW = 1 << 2,	     /* in some copy */
+	NODE_HAS_CODE = 1 << 3,	     /* an instruction, in some copy */
+	NODE_IN_SPLIT_TAIL = 1 << 4, /* it has a row in GCC's NAME.part.N */
+	NODE_TESTS_LOOP = 1 << 5,    /* it decides whether a loop goes round again */
+};
+
+struct node_facts {
+	struct text_position position; /* where it is reported */
+	uint32_t last_line;	       /* of its text, short of the next line that is reported */
+	uint32_t last_inner;	       /* the nodes after it, up to this one, lie inside it */
+	uint32_t twin_class;	       /* the same for nodes with the same text */
+	uint8_t traits;
+};
+
+struct parsed_function {
+	struct source_file *file;
+	struct statement_graph *graph; /* NULL if there is none */
+	char *problem; /* why not, as a clause that can follow "because"; NULL if no text is its
+			  body */
+	struct node_facts *facts; /* for each node */
+	bool suspends;		  /* it is a coroutine */
+	struct macro_context macros;
+	GArray *rows; /* private */
+};
+
+/* Consecutive nodes. `first` is MAP_NONE if there are none. */
+struct node_range {
+	uint32_t first, last;
+};
+
+struct parsed_functions *parsed_functions_new(void);
+void parsed_functions_free(struct parsed_functions *functions);
+
+typedef struct parsed_functions ParsedFunctions;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParsedFunctions, parsed_functions_free)
+
+/* What a plan needs of a scope. */
+enum scope_use {
+	SCOPE_UNUSED,
+	SCOPE_HELPER, /* it is from another file, and only paths show it. Its rows serve */
+	SCOPE_PARSED,
+};
+
+/* Notes the rows of a routine. All must be noted before a function is asked for. */
+void parsed_functions_note(struct parsed_functions *functions,
+			   const struct function_info *debuginfo, const enum scope_use *uses);
+
+/* The source files of the scopes that are used. The caller frees the array. */
+GPtrArray *parsed_functions_files(const struct parsed_functions *functions);
+
+/* The function of a SCOPE_PARSED scope. Its file must have been loaded by now. */
+const struct parsed_function *parsed_functions_get(struct parsed_functions *functions,
+						   const struct function_info *debuginfo,
+						   uint32_t scope);
+
+/* The nodes that code with this position can belong to. */
+struct node_range parsed_function_find(const struct parsed_function *function,
+				       const struct place *place);

@@ -1,0 +1,424 @@
+#include "preprocess/lines/placements.h"
+
+#include "preprocess/lines/costs.h"
+#include "preprocess/values/location.h"
+
+/* How many states back the test or macro that left a doubt is looked for. */
+#define MAX_BLAME_DISTANCE 64
+
+struct placer {
+	const struct events *events;
+	const struct automaton *automaton;
+	const struct observed_code *code;
+	GArray *placements;
+	bool *is_placed; /* by state */
+	const char *advice;
+};
+
+static const struct automaton_node *node_in(const struct automaton *automaton,
+					    const struct automaton_node *sibling, uint32_t index)
+{
+	return node_at(automaton, instance_at(automaton, sibling->instance)->first_node + index);
+}
+
+static const char *reason_format(const struct placer *placer, const char *format, uint32_t line)
+{
+	g_autofree char *cause = g_strdup_printf(format, line);
+	g_autofree char *reason = g_strconcat(cause, placer->advice, NULL);
+
+	return map_intern(placer->code->graph->map, reason);
+}
+
+static const char *reason_of_doubt(const struct placer *placer, uint32_t state)
+{
+	const struct automaton *automaton = placer->automaton;
+
+	for (int i = 0; i < MAX_BLAME_DISTANCE && state != MAP_NONE; i++) {
+		const struct automaton_state *at = state_at(automaton, state);
+		const struct automaton_node *node =
+			at->node == MAP_NONE ? NULL : node_at(automaton, at->node);
+		const struct automaton_node *decider =
+			node ? node_at(automaton, node->decides_for) : NULL;
+
+		if (node && state_is_outcome(at))
+			return reason_format(
+				placer,
+				(node->evidence | decider->evidence) & USES_BRANCH
+					? "the compiler gave several ways out of the test on line %u the same code"
+					: "the compiler left the test on line %u no branch of its own",
+				decider->facts->position.line);
+		if (node && i > 0 && state == node->last && node->may_jump)
+			return reason_format(placer, "the macro on line %u may jump past it",
+					     node->facts->position.line);
+		state = automaton->flow.dominator[state];
+	}
+	return reason_format(placer, "the compiler has merged its code with that of other lines",
+			     0);
+}
+
+/* Whether the event is code of the node, or for a heading, any code of its function. */
+static bool event_is_of(const struct automaton *automaton, const struct event *event,
+			uint32_t index)
+{
+	const struct automaton_node *node = node_at(automaton, index);
+	const struct instance *instance = instance_at(automaton, node->instance);
+
+	if (event->nodes.first == MAP_NONE || event->observation == MAP_NONE ||
+	    event->kind == EVENT_HANDOVER)
+		return false;
+	if (node->syntax->kind == SYNTAX_ENTRY)
+		return node_at(automaton, event->nodes.first)->instance == node->instance;
+	return node_range_holds(event->nodes, index) ||
+	       (event->nodes.first > index &&
+		event->nodes.first <= instance->first_node + node->facts->last_inner);
+}
+
+/* Whether the event is in a function that is inlined at the node. */
+static bool event_is_below(const struct automaton *automaton, const struct event *event,
+			   uint32_t node)
+{
+	uint32_t index = event->nodes.first;
+
+	while (index != MAP_NONE && index != node)
+		index = instance_at(automaton, node_at(automaton, index)->instance)->caller;
+	return index == node;
+}
+
+/* The event that shows where a node begins: its marker, or else its first code in the block. */
+static const struct event *anchor_find(const struct placer *placer, uint32_t node,
+				       const struct event *reached)
+{
+	const struct event *anchor = NULL;
+
+	if (reached->kind == EVENT_MARKER && event_is_of(placer->automaton, reached, node))
+		return reached;
+	span_each (i, placer->events->of_block[reached->block]) {
+		const struct event *event = event_at(placer->events, i);
+
+		if ((event->kind != EVENT_MARKER || event->is_idle ||
+		     reached->observation == MAP_NONE) &&
+		    event_is_of(placer->automaton, event, node) &&
+		    (!anchor || event->observation < anchor->observation))
+			anchor = event;
+	}
+	return anchor;
+}
+
+static void placement_locate(const struct placer *placer, struct placement *placement,
+			     const struct passage *passage, uint32_t node)
+{
+	const struct observed_code *code = placer->code;
+	const struct event *reached =
+		passage->event == MAP_NONE ? NULL : event_at(placer->events, passage->event);
+	const struct event *anchor = reached ? anchor_find(placer, node, reached) : NULL;
+	uint32_t index = anchor ? anchor->observation : reached ? reached->observation : MAP_NONE;
+
+	placement->address = observed_block(code, passage->block)->address;
+	placement->view = NO_VIEW;
+	if (!reached || reached->block != passage->block) {
+		bool arrives = reached && passage->edge != MAP_NONE &&
+			       edge_source(code, passage->edge) == reached->block;
+
+		if (!reached || (!arrives && code->flow.order[reached->block] >
+						     code->flow.order[passage->block]))
+			placement->rank = UINT32_MAX;
+		return;
+	}
+	if (index == MAP_NONE || (passage->edge != MAP_NONE && reached->kind == EVENT_BRANCH &&
+				  edge_source(code, passage->edge) == passage->block &&
+				  placement->kind != PLACEMENT_STATEMENT))
+		return;
+
+	const struct observation *observation = observation_at(code, index);
+
+	placement->address = observation->address;
+	placement->rank = observation_rank(index) - (!anchor || anchor->in_helper);
+	if (reached->observation == MAP_NONE)
+		placement->rank = 0;
+	bool has_markers =
+		instance_at(placer->automaton, node_at(placer->automaton, node)->instance)
+			->has_markers;
+
+	/* Without markers a statement needs no row: it may begin with an inlined function's code.
+	 */
+	if (!anchor && !has_markers && event_is_below(placer->automaton, reached, node))
+		placement->view = LAST_VIEW;
+	if (!anchor)
+		return;
+	placement->place.scope = anchor->scope;
+	if (observation->kind == OBSERVED_MARKER && !anchor->in_helper)
+		placement->view = observation->view;
+	else if (!has_markers)
+		placement->view = LAST_VIEW;
+}
+
+static bool node_is_in_inexact_loop(const struct automaton *automaton,
+				    const struct automaton_node *node)
+{
+	while (node) {
+		uint32_t caller = instance_at(automaton, node->instance)->caller;
+
+		for (const struct automaton_node *inner = node; inner->syntax->loop != MAP_NONE;) {
+			const struct automaton_node *loop =
+				node_in(automaton, node, inner->syntax->loop);
+
+			if (loop->evidence & LOOP_IS_INEXACT ||
+			    (node->evidence & HAS_SEVERAL_CALLS &&
+			     !instance_at(automaton, node->instance)->has_markers))
+				return true;
+			if (loop == inner)
+				break;
+			inner = loop;
+		}
+		node = caller == MAP_NONE ? NULL : node_at(automaton, caller);
+	}
+	return false;
+}
+
+static struct placement placement_of_state(const struct placer *placer, uint32_t state)
+{
+	const struct automaton *automaton = placer->automaton;
+	const struct automaton_state *at = state_at(automaton, state);
+	const struct automaton_node *node = node_at(automaton, at->node);
+	const struct instance *instance = instance_at(automaton, node->instance);
+	struct placement placement = {
+		.edge = MAP_NONE, .via = MAP_NONE, .view = NO_VIEW, .reason = ""
+	};
+
+	if (at->role != STATE_BEGUN) {
+		node = node_at(automaton, node->decides_for);
+		placement.kind = at->role == STATE_TRUE ? PLACEMENT_TRUE : PLACEMENT_FALSE;
+	} else if (!(node->facts->traits & NODE_COUNTS_LINE)) {
+		placement.flags = STATEMENT_CONTINUES;
+	}
+	if (node->syntax->kind == SYNTAX_ENTRY)
+		placement.flags |= STATEMENT_ENTERS;
+	placement.place = (struct place){ instance->function->file, node->facts->position.line,
+					  node->facts->position.column, instance->scope };
+	placement.last_line = node->facts->last_line;
+	return placement;
+}
+
+/*
+ * A passage is written down once all accounts agree on it, which may be some blocks after its
+ * statement's first code. This moves it back there, if nothing branches or joins on the way.
+ */
+static struct passage passage_rewind(const struct placer *placer, struct passage passage)
+{
+	if (passage.event == MAP_NONE || passage.edge != MAP_NONE || passage.via != MAP_NONE ||
+	    passage.from_outside || passage.certainty != PASSAGE_SURE)
+		return passage;
+
+	const struct event *reached = event_at(placer->events, passage.event);
+	bool is_own = event_is_of(placer->automaton, reached,
+				  state_at(placer->automaton, passage.state)->node);
+	uint32_t block = reached->block;
+
+	while (block != passage.block) {
+		const struct map_block *row = observed_block(placer->code, block);
+
+		if (row->edges.count != 1 || (row->end == END_CALLS && !is_own) ||
+		    block_is_join(placer->code,
+				  block = edge_target(placer->code, row->edges.first)) ||
+		    block == reached->block)
+			return passage;
+	}
+	passage.block = reached->block;
+	return passage;
+}
+
+static void passage_place(struct placer *placer, const struct passage *passage)
+{
+	const struct automaton *automaton = placer->automaton;
+	uint32_t index = state_at(automaton, passage->state)->node;
+	const struct automaton_node *node = node_at(automaton, index);
+	struct placement placement = placement_of_state(placer, passage->state);
+
+	placer->is_placed[passage->state] = true;
+	placement.block = placer->code->graph->blocks.first + passage->block;
+	placement.edge = passage->edge;
+	placement.via = passage->via;
+	if (passage->via != MAP_NONE)
+		placement.flags |= STATEMENT_VIA;
+	placement_locate(placer, &placement, passage, index);
+	if (passage->certainty != PASSAGE_SURE) {
+		placement.flags |= STATEMENT_DOUBTFUL |
+				   (passage->certainty == PASSAGE_EARLY ? STATEMENT_CONTINUES : 0);
+		placement.reason =
+			passage->certainty == PASSAGE_DISAGREES
+				? reason_format(
+					  placer,
+					  "the compiled code does not follow the order of the source here",
+					  0)
+				: reason_of_doubt(placer, passage->state);
+	} else if (passage->from_outside || passage->via != MAP_NONE) {
+		placement.flags |= STATEMENT_DOUBTFUL | STATEMENT_CERTAIN |
+				   (passage->from_outside ? STATEMENT_FROM_OUTSIDE : 0);
+		placement.reason = reason_format(
+			placer, "it shares its code with another line, and the counts fit either",
+			0);
+	}
+	/* Each time that a coroutine resumes, it is entered again. */
+	if (instance_at(automaton, node->instance)->function->suspends &&
+	    (node->syntax->kind == SYNTAX_ENTRY || node->syntax->kind == SYNTAX_CLOSING_BRACE))
+		placement.flags |= STATEMENT_IMPLIED;
+	if ((!node->key_call || placement.kind != PLACEMENT_STATEMENT) &&
+	    node_is_in_inexact_loop(automaton, node))
+		placement.flags |= STATEMENT_AT_LEAST;
+	array_append(placer->placements, &placement);
+}
+
+/* Whether it is in an arm that is never compiled in this configuration, as under `if (0)`. */
+static bool node_is_configured_out(const struct automaton *automaton,
+				   const struct automaton_node *node)
+{
+	for (const struct automaton_node *inner = node; inner->syntax->guard != MAP_NONE;) {
+		const struct automaton_node *guard = node_in(automaton, node, inner->syntax->guard);
+
+		if (guard >= inner)
+			break;
+		for (const struct automaton_node *part = guard;
+		     part <= node_in(automaton, node, guard->facts->last_inner); part++)
+			if (node_is_constant(automaton, part))
+				return true;
+		inner = guard;
+	}
+	return false;
+}
+
+/* No likely path enters the state. If its statement has code all the same, that may be its run. */
+static void unreached_place(struct placer *placer, uint32_t state)
+{
+	const struct automaton *automaton = placer->automaton;
+	uint32_t index = state_at(automaton, state)->node;
+	const struct automaton_node *node = node_at(automaton, index);
+	struct placement placement = placement_of_state(placer, state);
+
+	for (uint32_t i = 0;
+	     i < placer->events->list->len && placement.kind == PLACEMENT_STATEMENT &&
+	     node->evidence & (HAS_CODE | HAS_CALL | HAS_BRANCH);
+	     i++) {
+		const struct event *event = event_at(placer->events, i);
+
+		if (event->kind != EVENT_MARKER && node->syntax->kind != SYNTAX_CLOSING_BRACE &&
+		    event_is_of(automaton, event, index))
+			passage_place(placer, &(struct passage){ .state = state,
+								 .event = i,
+								 .block = event->block,
+								 .edge = MAP_NONE,
+								 .via = MAP_NONE,
+								 .certainty = PASSAGE_DISAGREES });
+	}
+	if (placer->is_placed[state] || node_is_configured_out(automaton, node) ||
+	    (placement.kind != PLACEMENT_STATEMENT && node_is_constant(automaton, node)))
+		return;
+	placement.flags |= STATEMENT_DOUBTFUL | STATEMENT_UNREACHABLE;
+	placement.block = placer->code->graph->blocks.first +
+			  g_array_index(placer->events->blocks, uint32_t, 0);
+	placement.rank = UINT32_MAX;
+	array_append(placer->placements, &placement);
+}
+
+static int placement_compare_block(const void *left, const void *right, void *unused G_GNUC_UNUSED)
+{
+	return COMPARE(((const struct placement *)left)->block,
+		       ((const struct placement *)right)->block);
+}
+
+/* The source's order holds, even where a later statement's instructions come first. */
+static void ranks_order(struct placement *placements, uint32_t count)
+{
+	g_qsort_with_data(placements, (int)count, sizeof(*placements), placement_compare_block,
+			  NULL);
+	for (uint32_t i = count, least = UINT32_MAX; i-- > 0;) {
+		if (i + 1 < count && placements[i].block != placements[i + 1].block)
+			least = UINT32_MAX;
+		if (placements[i].rank && !placement_is_doubtful(&placements[i]))
+			placements[i].rank = least = MIN(least, placements[i].rank);
+	}
+}
+
+void placements_add(GArray *placements, const struct events *events, const GArray *passages)
+{
+	const struct automaton *automaton = events->automaton;
+	g_autofree bool *is_placed = g_new0(bool, automaton->states->len);
+	uint32_t first = placements->len;
+	struct placer placer = { .events = events,
+				 .automaton = automaton,
+				 .code = automaton->code,
+				 .placements = placements,
+				 .is_placed = is_placed,
+				 .advice = automaton->code->debuginfo->object->kind == OBJECT_USER
+						   ? "; build with less optimisation to tell"
+						   : "; trace the values that decide it to tell" };
+
+	array_each (const struct passage, passage, passages) {
+		struct passage rewound = passage_rewind(&placer, *passage);
+
+		passage_place(&placer, &rewound);
+	}
+	for (uint32_t state = 0; state < automaton->states->len; state++)
+		if (!is_placed[state] && state_is_reported(automaton, state))
+			unreached_place(&placer, state);
+	ranks_order(&g_array_index(placements, struct placement, first), placements->len - first);
+}
+
+static bool node_has_twin(const struct automaton *automaton, const struct automaton_node *node)
+{
+	return node_in(automaton, node, node->syntax->next_identical) != node;
+}
+
+/* Whether the event runs just when its node does, and is not likely to serve another too. */
+static bool event_stands_alone(const struct automaton *automaton, const struct event *event)
+{
+	const struct automaton_node *node = node_at(automaton, event->nodes.first);
+
+	if (event->is_idle || node_has_twin(automaton, node))
+		return false;
+	if (event->kind == EVENT_CALL)
+		return node->key_call && g_strcmp0(node->key_call, event->callee) == 0;
+	return event->kind == EVENT_MARKER && !node->has_macro &&
+	       !(event->at_label && block_is_join(automaton->code, event->block));
+}
+
+void placements_add_unaligned(GArray *placements, const struct events *events)
+{
+	const struct automaton *automaton = events->automaton;
+	g_autofree bool *is_placed = g_new0(bool, automaton->states->len);
+	struct placer placer = { .events = events,
+				 .automaton = automaton,
+				 .code = automaton->code,
+				 .placements = placements,
+				 .is_placed = is_placed };
+	uint32_t first = placements->len, block = g_array_index(events->blocks, uint32_t, 0);
+
+	for (uint32_t i = 0; i < events->list->len; i++) {
+		const struct event *event = event_at(events, i);
+		uint32_t state = event->nodes.first == MAP_NONE
+					 ? STATE_OUTSIDE
+					 : node_begun(node_at(automaton, event->nodes.first));
+
+		if (state_is_reported(automaton, state) && event_stands_alone(automaton, event))
+			passage_place(&placer, &(struct passage){ .state = state,
+								  .event = i,
+								  .block = event->block,
+								  .edge = MAP_NONE,
+								  .via = MAP_NONE });
+	}
+	for (uint32_t i = first; i < placements->len; i++)
+		if (!(g_array_index(placements, struct placement, i).flags & STATEMENT_ENTERS))
+			g_array_index(placements, struct placement, i).flags |= STATEMENT_CONTINUES;
+	for (uint32_t state = 0; state < automaton->states->len; state++) {
+		if (!state_is_reported(automaton, state))
+			continue;
+
+		struct placement placement = placement_of_state(&placer, state);
+
+		placement.block = placer.code->graph->blocks.first + block;
+		placement.address = observed_block(placer.code, block)->address;
+		placement.flags |= STATEMENT_DOUBTFUL;
+		placement.reason = "macros hide too much of its function's control flow";
+		if (!(placement.flags & STATEMENT_ENTERS) || !is_placed[state])
+			array_append(placements, &placement);
+	}
+}

@@ -1,0 +1,95 @@
+"""The line rules, with exact counts: on programs marked with the truth, and on generated ones.
+
+A marked program starts with `// build: COMMAND | COMMAND...`. A mark ends a line: `@N` ran N times,
+`@+` ran, and `@0` did not. After `@?` the line may also have no verdict.
+"""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+from support import ROOT, TestCase, compile_program, linetrace, run
+from support.exact_counts import Comparison, count_exactly, judge
+from support.programs import BUILD_SECONDS
+
+MARKED = ROOT / "tests/truth/marked"
+MARK = re.compile(r"// @(\??)(\d+|\+)$")
+
+
+class Marked(TestCase):
+    def check(self, name: str) -> None:
+        source = Path(shutil.copy(MARKED / name, ".")).resolve()
+        lines = source.read_text().split("\n")
+        marks = {number: mark for number, text in enumerate(lines, 1) if (mark := MARK.search(text))}
+        self.assertTrue(marks)
+        for build in lines[0].removeprefix("// build: ").split(" | "):
+            run(*build.split(), "-o", "program", name, timeout=BUILD_SECONDS)
+            rows, faults = count_exactly(Path("program").resolve(), source), []
+            for number, mark in marks.items():
+                row = rows.get(number)
+                result = judge(row, max(row["count"] if row else 0, 1) if mark[2] == "+" else int(mark[2]))
+                if result != "right" and not (mark[1] and result == "no verdict"):
+                    faults.append(f"{result}: {lines[number - 1].strip()}: {row}")
+            self.assertEqual(faults, [], build)
+
+    def test_an_error_exit_has_its_branchs_edge(self) -> None:
+        self.check("exits.c")
+
+    def test_macros_that_return_or_jump(self) -> None:
+        self.check("macros.c")
+
+    def test_tests_that_have_no_branch(self) -> None:
+        self.check("branchless.c")
+
+    def test_folded_functions(self) -> None:
+        self.check("folded.c")
+
+    def test_an_unrolled_loop(self) -> None:
+        self.check("unrolled.c")
+
+    def test_an_implicit_destructor_has_no_body(self) -> None:
+        self.check("destructor.cc")
+
+    def test_lambdas_and_exceptions(self) -> None:
+        self.check("lambdas.cc")
+
+    def test_coroutines(self) -> None:
+        self.check("coroutines.cc")
+
+    def test_rusts_question_mark_and_match(self) -> None:
+        self.check("control.rs")
+
+    def test_gos_stack_growth_and_recovery(self) -> None:
+        self.check("stacks.go")
+
+
+class Unparsed(TestCase):
+    def test_a_report_says_which_functions_lack_their_source(self) -> None:
+        program = compile_program("int main(int argc, char **argv)\n{\n\treturn !argv[argc - 1];\n}\n")
+        Path("program.c").unlink()
+        linetrace("cover", "--backend", "ptrace", "-x", program, "-L", "main", "--format", "json", "-o", "out.json",
+                  "--", program)
+        self.assertIn("The lines of main are judged by the line table alone, because the source was not found",
+                      "\n".join(json.loads(Path("out.json").read_text())["notes"]))
+
+
+class Generated(TestCase):
+    """Programs with random macros and exits, against twins that count what they run."""
+
+    def check(self, build: str, seeds: range, share: float) -> None:
+        comparison = Comparison()
+        for seed in seeds:
+            comparison.add(seed, [build], Path.cwd())
+        self.assertEqual(comparison.faults, [])
+        self.assertGreater(comparison.lines["right"], share * comparison.lines.total())
+        self.assertGreater(comparison.outcomes["right"], 0.7 * comparison.outcomes.total())
+
+    def test_gcc_unoptimised(self) -> None:
+        self.check("gcc -O0", range(4), 0.98)
+
+    def test_gcc(self) -> None:
+        self.check("gcc -O2", range(4), 0.95)
+
+    def test_clang(self) -> None:
+        self.check("clang -O2", range(1, 5), 0.93)
