@@ -10,9 +10,10 @@
 /* The most events of a tail that two paths share. Longer ones are rare, and each costs a search. */
 #define MAX_SHARED_EVENTS 12
 
-/* The accounts of one group, and of all, beyond which the groups are merged. */
-#define MAX_GROUP 16
-#define MAX_HYPOTHESES 256
+/* Groups are merged beyond these. The exit of a large switch has hundreds, each of one or two. */
+#define FEW_HYPOTHESES 32
+#define MAX_PER_GROUP 6
+#define MAX_HYPOTHESES 2048
 
 /* The states that searches may visit, for each event. Ordinary code needs under a tenth of it.
  */
@@ -669,10 +670,13 @@ static bool block_ends_unseen(const struct aligner *aligner, const struct event 
 
 static bool hypotheses_are_many(const GArray *set)
 {
-	for (uint32_t first = 0, end; set->len > MAX_GROUP && first < set->len; first = end)
-		if ((end = group_end(set, first)) - first > MAX_GROUP)
-			return set->len > end - first;
-	return set->len > MAX_HYPOTHESES;
+	uint32_t groups = 0;
+
+	if (set->len <= FEW_HYPOTHESES)
+		return false;
+	for (uint32_t first = 0; first < set->len; first = group_end(set, first))
+		groups++;
+	return groups > 1 && set->len > MIN(groups * MAX_PER_GROUP, MAX_HYPOTHESES);
 }
 
 /* Forgets by which edge each path came, where keeping them apart would take too long. */
@@ -808,6 +812,19 @@ static void aligner_run(struct aligner *aligner)
 	lookahead_free(aligner->lookahead);
 }
 
+/* A loop whose test has no branch was unrolled whole, and its rounds are hard to tell apart. */
+static void unrolled_loops_note(struct automaton *automaton)
+{
+	array_each (struct automaton_node, node, automaton->nodes)
+		if (node->facts->traits & NODE_TESTS_LOOP && node->outcomes.count &&
+		    node->syntax->loop != MAP_NONE &&
+		    !(node->evidence & (USES_BRANCH | HAS_BRANCH)) &&
+		    !node_is_constant(automaton, node))
+			node_at(automaton, instance_at(automaton, node->instance)->first_node +
+						   node->syntax->loop)
+				->evidence |= LOOP_IS_INEXACT;
+}
+
 GArray *alignment_run(struct events *events)
 {
 	const struct observed_code *code = events->automaton->code;
@@ -839,6 +856,7 @@ GArray *alignment_run(struct events *events)
 
 	move_finder_init(&aligner.finder, events->automaton);
 	aligner_run(&aligner);
+	unrolled_loops_note(events->automaton);
 	if (aligner_is_exhausted(&aligner))
 		g_clear_pointer(&aligner.passages, g_array_unref);
 	move_finder_clear(&aligner.finder);

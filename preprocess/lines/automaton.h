@@ -157,7 +157,7 @@ bool node_has_inner(const struct automaton *automaton, const struct automaton_no
 
 /* For a condition, the test or the statement that it is an operand in. For any other, the node
  * itself. */
-uint32_t node_test(const struct automaton *automaton, uint32_t node);
+uint32_t node_test(const struct automaton *automaton, uint32_t index);
 
 /* Whether it has several ways on, between which its code chooses. */
 bool node_is_decision(const struct automaton_node *node);

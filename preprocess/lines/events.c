@@ -322,7 +322,12 @@ static struct event event_make(struct automaton *automaton, uint32_t block, uint
 	}
 	if (event.kind == EVENT_CODE) {
 		event.ignore_cost = COST_IGNORE_CODE;
-		event.is_idle = !code_is_evidence(automaton, &event);
+		/* Go gives a spill the line that uses the value, but does not call its row a
+		 * statement. */
+		event.is_idle =
+			!code_is_evidence(automaton, &event) ||
+			(!observation->begins_line &&
+			 instance_at(automaton, 0)->function->graph->language == LANGUAGE_GO);
 	}
 	if (!event.is_idle || event.is_select)
 		event.nodes = range_for_code(automaton, event.nodes);
@@ -680,7 +685,8 @@ static bool branch_is_chained(const struct events *events, const struct event *b
 						   : NULL;
 
 		if (next && next->nodes.first == branch->nodes.first &&
-		    next->compared.first == branch->compared.first)
+		    (next->compared.first == branch->compared.first ||
+		     next->compared.first == MAP_NONE || branch->compared.first == MAP_NONE))
 			return true;
 	}
 	return false;
@@ -713,7 +719,7 @@ static void merged_conditions_note(struct events *events)
 					  : branch->address;
 
 		event->is_chained = branch_is_chained(events, event);
-		chained[test] |= event->is_chained;
+		chained[test] |= event->is_chained && !event->in_helper;
 		has_columns[test] = branch->place.column;
 		positions[test] += g_hash_table_add(
 			seen, GSIZE_TO_POINTER(position * automaton->nodes->len + test));
@@ -724,11 +730,19 @@ static void merged_conditions_note(struct events *events)
 			operands[node_test(automaton, i)]++;
 	for (uint32_t i = 0; i < automaton->nodes->len; i++) {
 		uint32_t test = node_test(automaton, i);
+		struct automaton_node *node = node_at(automaton, i);
+		/* What has no macro and several branches in a row has taken on those of its
+		 * neighbours. */
+		bool has_surplus =
+			chained[test] &&
+			(has_columns[test]
+				 ? !node->syntax->calls.count ||
+					   (operands[test] > 1 && !node->has_unseen_call)
+				 : operands[test] > 1 && positions[test] > operands[test]);
 
-		if (test != i && operands[test] > 1 &&
-		    (positions[test] < operands[test] ||
-		     (chained[test] && (has_columns[test] || positions[test] > operands[test]))))
-			node_at(automaton, i)->evidence |= IS_MERGED;
+		if (test != i &&
+		    (has_surplus || (operands[test] > 1 && positions[test] < operands[test])))
+			node->evidence |= IS_MERGED;
 	}
 }
 

@@ -62,16 +62,11 @@ static void offer(struct lookahead *lookahead, uint32_t state, uint32_t cost)
 	g_array_append_val(lookahead->queue, state);
 }
 
-static int number_compare(const void *left, const void *right)
-{
-	return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
-}
-
 /* Adds the states that lead to those offered, and stores the result. */
 static struct stored_outlook outlook_finish(struct lookahead *lookahead)
 {
 	const struct digraph *flow = &lookahead->automaton->flow;
-	uint32_t least = lookahead->rest;
+	uint32_t least = lookahead->rest, first = UINT32_MAX, last = 0;
 
 	array_each (uint32_t, state, lookahead->listed)
 		least = MIN(least, lookahead->costs[*state]);
@@ -87,14 +82,18 @@ static struct stored_outlook outlook_finish(struct lookahead *lookahead)
 
 	struct stored_outlook stored = { { lookahead->pool->len, 0 }, lookahead->rest - least };
 
-	qsort(lookahead->listed->data, lookahead->listed->len, sizeof(uint32_t), number_compare);
-	g_array_set_size(lookahead->pool, stored.listed.first + lookahead->listed->len);
 	array_each (uint32_t, state, lookahead->listed) {
-		if (lookahead->costs[*state] < lookahead->rest)
+		first = MIN(first, *state);
+		last = MAX(last, *state);
+	}
+	g_array_set_size(lookahead->pool, stored.listed.first + lookahead->listed->len);
+	/* They lie close together, so this puts them in order faster than a sort. */
+	for (uint32_t state = first; state <= last; state++) {
+		if (lookahead->costs[state] < lookahead->rest)
 			g_array_index(lookahead->pool, struct state_cost,
 				      stored.listed.first + stored.listed.count++) =
-				(struct state_cost){ *state, lookahead->costs[*state] - least };
-		lookahead->costs[*state] = UINT8_MAX;
+				(struct state_cost){ state, lookahead->costs[state] - least };
+		lookahead->costs[state] = UINT8_MAX;
 	}
 	g_array_set_size(lookahead->listed, 0);
 	g_array_set_size(lookahead->queue, 0);
@@ -191,7 +190,7 @@ static struct stored_outlook branch_step_back(struct lookahead *lookahead,
 					      const struct event *event)
 {
 	struct map_span edges = observed_block(lookahead->automaton->code, event->block)->edges;
-	g_autofree struct outlook *ahead = g_new(struct outlook, edges.count);
+	g_autofree struct outlook *ahead = g_new0(struct outlook, edges.count);
 
 	span_each (edge, edges)
 		ahead[edge - edges.first] = lookahead_on_edge(lookahead, edge);

@@ -6,6 +6,9 @@ uint32_t outlook_cost(const struct outlook *outlook, uint32_t state)
 {
 	uint32_t low = 0, high = outlook->count;
 
+	if (!high || state < outlook->listed[0].state || state > outlook->listed[high - 1].state)
+		return outlook->rest;
+
 	while (low < high) {
 		uint32_t middle = (low + high) / 2;
 
@@ -251,18 +254,20 @@ static uint32_t stay_match(uint32_t state, const struct outlook *ahead, uint32_t
 	return branch_stay_cost(ahead, count, state);
 }
 
-/* A test that has no branch of its own may have been merged with another, whose place the branch
- * bears. */
+/* A test that has no branch of its own may have been merged into an earlier one, whose place the
+ * branch bears. */
 static uint32_t stray_cost(const struct automaton *automaton, const struct event *event,
 			   const struct automaton_node *node)
 {
 	const struct automaton_node *decider = node_at(automaton, node->decides_for);
+	const uint32_t *order = automaton->flow.order;
 
-	if (event->stray_cost == COST_MISPLACED && !event->is_outside &&
-	    !((node->evidence | decider->evidence) & HAS_BRANCH) &&
-	    !node_is_constant(automaton, decider))
-		return 0;
-	return event->stray_cost;
+	if (event->stray_cost != COST_MISPLACED || event->is_outside ||
+	    (node->evidence | decider->evidence) & HAS_BRANCH ||
+	    decider->facts->traits & NODE_TESTS_LOOP ||
+	    order[node_at(automaton, event->nodes.first)->before] > order[node->before])
+		return event->stray_cost;
+	return node_is_constant(automaton, decider) ? event->stray_cost : 0;
 }
 
 uint32_t branch_match(const struct automaton *automaton, const struct event *event, uint32_t state,
@@ -281,7 +286,10 @@ uint32_t branch_match(const struct automaton *automaton, const struct event *eve
 	/* A branch of its own may be what skips a node's call. */
 	if (state + 1 == node->after_code && !node->key_call && cost != COST_IMPOSSIBLE)
 		state++;
-	if (state != node->last || node->outcomes.count < 2 || event->is_check)
+	/* The branches of a merged test say nothing of its operands: only the code that follows
+	 * does. */
+	if (state != node->last || node->outcomes.count < 2 || event->is_check ||
+	    (node->evidence & IS_MERGED && !cost))
 		return cost == COST_IMPOSSIBLE ? cost
 					       : cost + undecided_cost(event, node) +
 							 stay_match(state, ahead, count, ways);

@@ -128,6 +128,30 @@ static uint32_t search_next(struct move_finder *finder, uint32_t limit)
 	return MAP_NONE;
 }
 
+/* In a merged test the first operand that fits stands for those that it leads to for nothing. */
+static uint32_t branch_try(struct move_finder *finder, const struct move_request *request,
+			   uint32_t state)
+{
+	const struct automaton *automaton = finder->automaton;
+	struct visit *visits = finder->search->visits, *visit = &visits[state];
+	uint32_t node = state_at(automaton, state)->node, named = request->event->nodes.first;
+	bool is_merged = node != MAP_NONE && named != MAP_NONE &&
+			 node_at(automaton, node)->evidence & IS_MERGED &&
+			 node_test(automaton, node) == node_test(automaton, named);
+
+	visit->is_absorbed = is_merged && visit->parent != MAP_NONE &&
+			     visits[visit->parent].is_absorbed &&
+			     visits[visit->parent].cost == visit->cost;
+	if (visit->is_absorbed)
+		return COST_IMPOSSIBLE;
+
+	uint32_t cost = branch_match(automaton, request->event, state, request->ahead,
+				     request->count, NULL);
+
+	visit->is_absorbed = is_merged && cost < COST_IMPOSSIBLE;
+	return visit->cost + cost;
+}
+
 /* Gives the cost of accounting for the event at a state, with that of getting there. */
 static uint32_t candidate_try(struct move_finder *finder, const struct move_request *request,
 			      uint32_t state)
@@ -144,8 +168,7 @@ static uint32_t candidate_try(struct move_finder *finder, const struct move_requ
 
 	visit->is_absorbed = is_absorbed;
 	if (event->kind == EVENT_BRANCH)
-		return visit->cost +
-		       branch_match(automaton, event, state, request->ahead, request->count, NULL);
+		return branch_try(finder, request, state);
 	cost = event_match(automaton, event, state, &next);
 	if (cost >= COST_IMPOSSIBLE ||
 	    (is_absorbed && (next == state || !state_at(automaton, next)->cost)))

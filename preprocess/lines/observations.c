@@ -93,6 +93,7 @@ static void rows_observe(struct observed_code *code, const struct instruction *i
 		const struct row *row = function_info_row(debuginfo, (*next)++);
 		struct observation observation = { .kind = OBSERVED_MARKER,
 
+						   .begins_line = row->begins,
 						   .view = view,
 						   .address = instruction->address,
 						   .place = row->place };

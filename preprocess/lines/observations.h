@@ -19,6 +19,7 @@ enum observation_kind {
 
 struct observation {
 	uint8_t kind;
+	bool begins_line; /* the line table calls its row a statement */
 
 	uint32_t view; /* of a marker: how many rows come before it at its address */
 	uint64_t address;

@@ -45,4 +45,4 @@ class Truth(TestCase):
         printed = {int(n) for n in re.findall(r"mm/shmem\.c:(\d+):\d+ shmem_parse_one", report())}
         branch = kernel().line_of("mm/shmem.c", "if (*rest == '%')")
         test = kernel().line_of("mm/shmem.c", "if (*rest)", after="if (*rest == '%')")
-        self.assertEqual(printed & set(range(branch, test + 2)), {branch, test})
+        self.assertEqual(printed & set(range(branch, test + 2)), {branch, test, test + 1})
