@@ -125,7 +125,8 @@ function readPath([pid, comm, context, cut, rows]) {
     const ended = atReturn && openCall(call, name);
     const begins = name && !atReturn;
 
-    if (ended) [call, depth, ended.result] = [ended, ended.depth, values.replace(/^arg1=/, "")];
+    if (atReturn) values = values.replace(/^arg1=/, "");
+    if (ended) [call, depth, ended.result] = [ended, ended.depth, values];
     while (call && (path === null || call.depth > depth || (begins && call.depth === depth))) call = call.caller;
     if (begins) call = { name, depth, caller: call, first: index };
     for (let open = call; open; open = open.caller) open.last = index;

@@ -29,10 +29,12 @@ function callItem(call) {
 function stepItem(step, index) {
   const properties = { className: index === stepper.index ? "current" : "", onclick: () => goToStep(index) };
   if (step.path === null) return el("li", properties, el("b", "lost", "⚠ events were lost here"));
+  if (step.atReturn)
+    return el("li", properties, el("span", "line-number"), indented(step.depth, el("i", "", `returned ${step.values}`)));
   const text = report.files.get(step.path)?.texts.get(step.number)?.trim().slice(0, 200) ?? step.path;
   return el("li", { ...properties, title: printable(`${step.path}:${step.number}`) },
     el("span", "line-number", String(step.number)), indented(step.depth, text),
-    step.values && el("div", "note", valuesLabel(step.atReturn), step.values));
+    step.values && el("div", "note", valuesLabel(false), step.values));
 }
 
 // The rows from a little before the current step, and the index of the first step after them.

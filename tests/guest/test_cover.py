@@ -15,7 +15,7 @@ CLASSIFY = ("-x", COUNTED, "-L", "classify")
 WORK = ("-x", COUNTED, "-L", "classify", "-L", "collatz", "-L", "interrupted")
 KERNEL_MAPS = {
     "cover-getppid.map": ["__do_sys_getppid"],
-    "cover-pipe-read.map": ["pipe_read"],
+    "cover-pipe-read.map": [kernel().pipe_read],
     "cover-seq.map": ["seq_read"],
     "cover-signal.map": ["do_sigtimedwait"],
     # So many sites that calls are trusted.

@@ -8,8 +8,8 @@ from support.code import tool
 
 
 def prepare():
-    linetrace("probes", *kernel().options, "-L", "pipe_read", "-o", prepared("pipe_read.map"))
-    linetrace("probes", *kernel().options, "-L", "pipe_read%return", "-o", prepared("return.map"))
+    linetrace("probes", *kernel().options, "-L", kernel().pipe_read, "-o", prepared("pipe_read.map"))
+    linetrace("probes", *kernel().options, "-L", f"{kernel().pipe_read}%return", "-o", prepared("return.map"))
     routines = decode(kernel().vmlinux, "kernel", routines_of(kernel().vmlinux)[12000:13000])
     locked = next(at for _, refused, code, _ in routines for at in code
                   if not refused and "prefix" in at.hazard and at.kind == "plain")

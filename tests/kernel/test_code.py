@@ -52,4 +52,4 @@ class Globs(TestCase):
     def test_a_glob_with_nothing_to_probe_fails_only_when_it_is_alone(self):
         plan = "probes", *kernel().options, "-L", "asm_exc_*"
         self.assertIn("cannot probe asm_exc_*", linetrace(*plan, status=125).stderr)
-        self.assertIn("asm_exc_* is not traced: it is the kernel's entry code", linetrace(*plan, "-L", "pipe_read").stderr)
+        self.assertIn("asm_exc_* is not traced: it is the kernel's entry code", linetrace(*plan, "-L", "vfs_read").stderr)

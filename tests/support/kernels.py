@@ -23,6 +23,11 @@ class Kernel:
         self.module_debuginfo = self.root / "usr/lib/debug/lib/modules" / self.release
         self.options = ("--vmlinux", self.vmlinux, "--source", self.source)
 
+    @property
+    def pipe_read(self):
+        """The name of the function that reads an anonymous pipe."""
+        return "anon_pipe_read" if "anon_pipe_read(" in (self.source / "fs/pipe.c").read_text() else "pipe_read"
+
     def line_of(self, path, text, after=""):
         return line_of(self.source / path, text, after)
 
