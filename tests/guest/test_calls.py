@@ -26,7 +26,7 @@ class Kernel(TestCase):
         self.assertEqual(results(hits, "may_open"), [-13])
         self.assertEqual([hit["line"] for hit in hits].count(check), 1)
 
-    @usually_on("6.12")
+    @usually_on("newest")
     def test_a_denied_open_parts_from_a_permitted_one_in_a_callee(self) -> None:
         for name, mode, status in (("denied", 0o640, 1), ("permitted", 0o644, 0)):
             path = Path("/dev/shm") / name
@@ -74,7 +74,7 @@ class Rerun(TestCase):
         self.assertGreaterEqual(int(re.findall(r"\d+", (TRACEFS / "buffer_size_kb").read_text())[-1]),
                                 int(re.findall(r"\d+", size)[-1]))
 
-    @usually_on("6.12")
+    @usually_on("newest")
     def test_cover_calls_a_function_missed_only_if_neither_run_entered_it(self) -> None:
         done = linetrace("cover", "--rerun", "-L", "*pipe_write@fs/pipe.c", "-L", "fifo_open", "-L", "pipe_fcntl",
                          "--format", "json", "sh", "-c",
@@ -94,7 +94,7 @@ def serve(length: int) -> str:
     return f"{program('calls')} serve 0 {length} 0"
 
 
-@usually_on("6.12")
+@usually_on("newest")
 class Scopes(TestCase):
     def weighed(self, *arguments: object) -> tuple[int, str]:
         """How often weigh() ran, and the state of its line that no length under 4 reaches."""
@@ -148,14 +148,14 @@ class StopAt(TestCase):
         self.assertEqual(calls[-2:], ["start-up", "request"])
         self.assertLess(len(calls), 50)
 
-    @usually_on("6.12")
+    @usually_on("newest")
     def test_a_return_that_must_be_paired_with_its_call_stops_it_too(self) -> None:
         done = linetrace("record", "-x", program("returns"), "--stop-at", "chain%return r=$retval",
                          "--filter", "r == 200", "sh", "-c", f"{program('returns')} tails; exec sleep 600")
         self.assertIn("--stop-at has run", done.stderr)
         self.assertIn("chain: returned r=200", report())
 
-    @usually_on("6.12")
+    @usually_on("newest")
     def test_kill_9_leaves_no_trigger_and_no_paused_recorder(self) -> None:
         before = tracing_state()
         process = self.start(LINETRACE, "record", "-x", program("calls"), "--stop-at", "permit",

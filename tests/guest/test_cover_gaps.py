@@ -1,5 +1,6 @@
 """`linetrace cover` on a machine that changes under it: what it did not watch is never `missed`."""
 
+import errno
 import fcntl
 import json
 import os
@@ -132,9 +133,18 @@ class Kernel(GapCase):
                 os.getpgid(os.getpid())
                 self.assert_gap(self.stop(cover), f"wrote to the probes' `{name}` file")
 
+    def switch_ftrace_off(self):
+        """Newer kernels refuse."""
+        try:
+            self.change("/proc/sys/kernel/ftrace_enabled", "0")
+        except OSError as error:
+            self.assertEqual(error.errno, errno.EOPNOTSUPP)
+            return False
+        return True
+
     def test_tracing_on_and_ftrace_enabled_do_not_affect_blocks(self):
         cover = self.attach("--map", prepared("gaps-pgid"), "--pid", os.getpid())
-        self.change("/proc/sys/kernel/ftrace_enabled", "0")
+        self.switch_ftrace_off()
         self.change(TRACEFS / "tracing_on", "0")
         (our_instance() / "tracing_on").write_text("0")
         os.getpgid(os.getpid())
@@ -142,11 +152,16 @@ class Kernel(GapCase):
         self.assertEqual(states(result) - {"unsure"}, {"hit", "missed"})
         self.assertFalse(result["incomplete"])
 
+    @usually_on("6.1")
     def test_return_probe_needs_ftrace(self):
         cover = self.attach("--map", prepared("gaps-return"), "--pid", os.getpid())
-        self.change("/proc/sys/kernel/ftrace_enabled", "0")
+        switched = self.switch_ftrace_off()
         os.getpgid(os.getpid())
-        self.assert_gap(self.stop(cover), "ftrace_enabled")
+        result = self.stop(cover)
+        if switched:
+            self.assert_gap(result, "ftrace_enabled")
+        else:
+            self.assertFalse(result["incomplete"])
 
     def test_module_that_is_loaded_again(self):
         run("modprobe", "tun")

@@ -21,7 +21,9 @@ class Package(TestCase):
         self.dpkg("--install", *prepared("deb").glob("*.deb"))
         self.addCleanup(self.dpkg, "--purge", "linetrace")
         shutil.copy(program("failing"), ".")
-        run("sh", "-c", 'cp -a "$XDG_CACHE_HOME" cache')
+        # The large files of the cache are the kernels' indexes.
+        run("sh", "-ec", 'mkdir -m 700 cache cache/linetrace; '
+                         'find "$XDG_CACHE_HOME/linetrace" -size +8M -exec cp -at cache/linetrace {} +')
 
         def installed(*command, **options):
             return run(*without(ROOT), *command, env={"XDG_CACHE_HOME": str(self.dir / "cache")},

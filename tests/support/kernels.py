@@ -46,6 +46,8 @@ def prepared(name):
 
 def usually_on(series):
     """Gives a class of guest tests to one kernel, unless `tests/run --everywhere` is used."""
+    assert series in SERIES, f"`make test` would never run it: choose from {SERIES}"
+
     def mark(case_class):
         case_class.usual_series = series
         return case_class
