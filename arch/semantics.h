@@ -21,6 +21,7 @@ struct operand {
 	uint8_t kind, size;
 	uint8_t base, index, scale;
 	int64_t number;
+	bool is_global; /* it has no base, and `number` is an address in the function's own file */
 };
 
 enum operation_kind {
@@ -83,15 +84,27 @@ static inline bool operation_selects(const struct operation *operation)
 	return operation->kind >= OPERATION_MOVE_IF;
 }
 
+static inline bool operation_compares(const struct operation *operation)
+{
+	return operation->discards && operation->flags_set;
+}
+
 /* Registers go by the lifter's own numbers here, not by DWARF's. */
 struct semantics {
 	uint8_t result, stack, arguments[ARGUMENTS];
+	uint16_t callee_saved; /* a bit for each register */
 	uint8_t dwarf_registers[REGISTERS];
+	uint8_t ptrace_registers[REGISTERS]; /* their positions in NT_PRSTATUS */
 	/* The offsets of a system call's arguments in the struct pt_regs that its handler gets. */
 	uint8_t saved_arguments[ARGUMENTS];
 	const char *handler_prefix; /* of the handlers that read those offsets */
 	/* Turns the value of abi.flags into a set of enum flag. */
 	uint8_t (*flags_read)(uint64_t flags_register);
+	/*
+	 * Whether the code seems to store to a structure's member at this offset. It matches bytes
+	 * and does not decode, so it may be wrong to say so.
+	 */
+	bool (*may_store)(const uint8_t *bytes, size_t size, int64_t offset);
 	/* Fills in one operation for each instruction. */
 	void (*lift)(const struct disassembly *disassembly, struct operation *operations);
 };

@@ -347,7 +347,7 @@ static void x86_refine(const struct decoder *decoder, struct instruction *instru
 		instruction->kind = INSTRUCTION_INERT;
 		instruction->traced = instruction->costly = true;
 	} else if (instruction->kind == INSTRUCTION_JUMP &&
-		   g_str_equal(callee, "__x86_return_thunk")) {
+		   g_str_has_suffix(callee, "_return_thunk")) {
 		instruction->kind = INSTRUCTION_RETURN;
 	} else if (g_str_has_prefix(callee, "__x86_indirect_") ||
 		   g_str_has_prefix(callee, "__llvm_retpoline_")) {

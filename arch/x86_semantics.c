@@ -14,7 +14,9 @@ enum {
 	SI,
 	DI,
 	R8,
-	R9
+	R9,
+	R10,
+	R11
 };
 
 #define LEGACY(r)                                                                                \
@@ -71,12 +73,12 @@ static struct operand operand_of(const cs_x86_op *operand, bool relocated)
 		return register_operand(number, operand->size);
 	}
 
-	struct operand memory = { OPERAND_MEMORY,
-				  operand->size,
-				  register_of(operand->mem.base),
-				  register_of(operand->mem.index),
-				  operand->mem.scale,
-				  operand->mem.disp };
+	struct operand memory = { .kind = OPERAND_MEMORY,
+				  .size = operand->size,
+				  .base = register_of(operand->mem.base),
+				  .index = register_of(operand->mem.index),
+				  .scale = operand->mem.scale,
+				  .number = operand->mem.disp };
 
 	if (operand->mem.segment == X86_REG_GS || (relocated && memory.base != SP))
 		memory.base = memory.index = NO_REGISTER;
@@ -196,9 +198,11 @@ static uint16_t registers_written(csh capstone, const cs_insn *instruction)
 {
 	cs_regs read, written;
 	uint8_t read_count, written_count = 0;
-	/* Capstone 4 leaves out what these two write. */
+	/* Capstone 4 leaves out what these write. */
 	uint16_t bits = instruction->id == X86_INS_CMPXCHG ? 1U << AX : 0;
 
+	if (instruction->id == X86_INS_SYSCALL)
+		bits |= 1U << AX | 1U << CX | 1U << R11;
 	if (instruction->id == X86_INS_XADD)
 		bits |= register_bit(instruction->detail->x86.operands[1].reg);
 	cs_regs_access(capstone, instruction, read, &read_count, written, &written_count);
@@ -250,6 +254,33 @@ static uint16_t call_results(const struct instruction *call)
 	return 1U << AX | (call->indirect ? 0 : 1U << DX);
 }
 
+/* Gives an operand that is relative to the instruction pointer its address. */
+static void globals_resolve(const struct code_image *image, const cs_insn *instruction,
+			    struct operation *operation)
+{
+	const cs_x86 *x86 = &instruction->detail->x86;
+	uint64_t end = instruction->address + instruction->size;
+
+	for (int i = 0; i < MIN(x86->op_count, 2); i++) {
+		const x86_op_mem *memory = &x86->operands[i].mem;
+		struct operand *operand = i ? &operation->from : &operation->to;
+		struct code_relocation relocation;
+
+		if (x86->operands[i].type != X86_OP_MEM || memory->base != X86_REG_RIP ||
+		    memory->segment == X86_REG_GS)
+			continue;
+		if (!image->relocatable)
+			operand->number = (int64_t)(end + memory->disp);
+		else if (image->relocation_in(image->file, instruction->address, end,
+					      &relocation) &&
+			 !relocation.undefined)
+			operand->number = (int64_t)(relocation.target + end - relocation.address);
+		else
+			continue;
+		operand->is_global = true;
+	}
+}
+
 static void lift_one(csh capstone, cs_insn *scratch, const struct code_image *image,
 		     const struct instruction *instruction, struct operation *operation)
 {
@@ -274,10 +305,12 @@ static void lift_one(csh capstone, cs_insn *scratch, const struct code_image *im
 		return;
 	}
 	*operation = (struct operation){ .clobbers_flags = true };
-	if (decoded)
-		lift_plain(capstone, scratch, is_relocated(image, scratch), operation);
-	else
+	if (!decoded) {
 		operation->clobbers = (uint16_t) ~(1U << SP);
+		return;
+	}
+	lift_plain(capstone, scratch, is_relocated(image, scratch), operation);
+	globals_resolve(image, scratch, operation);
 }
 
 static void x86_lift(const struct disassembly *disassembly, struct operation *operations)
@@ -297,6 +330,25 @@ static void x86_lift(const struct disassembly *disassembly, struct operation *op
 	cs_close(&capstone);
 }
 
+/* It looks for `mov` from a register or of a constant, and `xchg`, with that displacement. */
+static bool x86_may_store(const uint8_t *bytes, size_t size, int64_t offset)
+{
+	size_t width = !offset ? 0 : offset == (int8_t)offset ? 1 : 4;
+	uint32_t displacement = GUINT32_TO_LE((uint32_t)offset);
+
+	for (size_t i = 0; i + 3 + width <= size; i++) {
+		uint8_t mode = bytes[i + 1] >> 6;
+		bool has_sib = (bytes[i + 1] & 7) == SP;
+
+		if ((bytes[i] == 0x89 || bytes[i] == 0xc7 || bytes[i] == 0x87) &&
+		    (width ? mode == (width == 1 ? 1 : 2) &&
+				     memcmp(bytes + i + 2 + has_sib, &displacement, width) == 0
+			   : mode == 0 || (mode == 1 && !bytes[i + 2])))
+			return true;
+	}
+	return false;
+}
+
 static uint8_t x86_flags_read(uint64_t flags)
 {
 	return (flags & 0x1 ? FLAG_CARRY : 0) | (flags & 0x40 ? FLAG_ZERO : 0) |
@@ -307,9 +359,12 @@ const struct semantics x86_semantics = {
 	.result = AX,
 	.stack = SP,
 	.arguments = { DI, SI, DX, CX, R8, R9 },
+	.callee_saved = 1U << BX | 1U << BP | 0xf000,
 	.dwarf_registers = { 0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15 },
+	.ptrace_registers = { 10, 11, 12, 5, 19, 4, 13, 14, 9, 8, 7, 6, 3, 2, 1, 0 },
 	.saved_arguments = { 0x70, 0x68, 0x60, 0x38, 0x48, 0x40 }, /* in struct pt_regs */
 	.handler_prefix = "__x64_sys_",
 	.flags_read = x86_flags_read,
+	.may_store = x86_may_store,
 	.lift = x86_lift,
 };

@@ -11,7 +11,7 @@
 #include "record/host/preflight.h"
 #include "record/host/signals.h"
 #include "why/analysis.h"
-#include "why/capture/capture.h"
+#include "why/capture/program_capture.h"
 #include "why/recording_file.h"
 #include "why/report.h"
 #include "why/syscall_names.h"
@@ -66,6 +66,11 @@ static bool add_syscalls(void *target, const char *argument, GError **error)
 	return *words || fail_usage(error, "its argument is empty");
 }
 
+static bool set_when(void *condition, const char *argument, GError **error)
+{
+	return return_condition_parse(condition, argument, error);
+}
+
 static bool ask_on_terminal(const GPtrArray *failures)
 {
 	g_autoptr(GString) question = g_string_new("linetrace: ");
@@ -106,11 +111,26 @@ static bool replay_check(const struct why_arguments *arguments, GError **error)
 	const struct scope_options *scope = &arguments->capture.scope;
 
 	if (scope->command || scope->pid || scope->tid || scope->all || scope->duration ||
-	    scope->user || arguments->save || plan_is_given(&arguments->plan))
+	    scope->user || arguments->save || arguments->capture.call ||
+	    plan_is_given(&arguments->plan))
 		return fail_usage(error,
 				  "-i analyses a recording, so it takes no COMMAND, scope, -L, "
-				  "--map, --user or --save");
+				  "--map, --call, --user or --save");
 	return output_spares(arguments->output, arguments->input, error);
+}
+
+static bool program_check(const struct why_arguments *arguments, GError **error)
+{
+	const struct scope_options *scope = &arguments->capture.scope;
+
+	if (!arguments->capture.call)
+		return fail_usage(error,
+				  "-x needs --call FUNC, the function whose failure to explain");
+	if (!scope->command || scope_kind(scope) != SCOPE_COMMAND ||
+	    plan_is_given(&arguments->plan) || arguments->options.errors)
+		return fail_usage(error,
+				  "-x takes a COMMAND, and no other scope, -L, --map or --errno");
+	return true;
 }
 
 static bool arguments_parse(struct why_arguments *arguments, char **words, GError **error)
@@ -123,9 +143,12 @@ static bool arguments_parse(struct why_arguments *arguments, char **words, GErro
 		FINDER_OPTIONS(plan),
 		SCOPE_OPTIONS(&capture->scope),
 		OPTION_FLAG("rerun", 0, &arguments->options.rerun),
+		OPTION_WITH("max-runs", 0, option_set_count, &arguments->options.max_runs),
 		OPTION_FLAG("branches", 0, &arguments->options.branches),
 		OPTION_WITH("errno", 0, add_errors, &arguments->options.errors),
 		OPTION_WITH("syscall", 0, add_syscalls, &arguments->options.syscalls),
+		OPTION_STRING("call", 0, &capture->call),
+		OPTION_WITH("when", 0, set_when, &capture->when),
 		OPTION_WITH("max-sites", 0, option_set_count, &capture->max_sites),
 		OPTION_WITH("format", 0, set_format, &arguments->json),
 		OPTION_STRING("output", 'o', &arguments->output),
@@ -142,8 +165,12 @@ static bool arguments_parse(struct why_arguments *arguments, char **words, GErro
 	arguments->options.no_source = plan->options.no_source;
 	if (isatty(STDIN_FILENO) && isatty(STDERR_FILENO))
 		arguments->options.ask = ask_on_terminal;
-	if (plan->program)
-		return fail_usage(error, "-x does not apply: why explains the kernel's refusals");
+	if (plan->program && !arguments->input && !program_check(arguments, error))
+		return false;
+	if (!capture->call && (capture->when.less || capture->when.equal || capture->when.greater))
+		return fail_usage(error, "--when needs --call FUNC, whose result it tests");
+	if (capture->call && arguments->options.syscalls)
+		return fail_usage(error, "--call and --syscall cannot be used together");
 	if (arguments->input)
 		return replay_check(arguments, error);
 	if (arguments->save && output_is_stdout(arguments->save))
@@ -151,7 +178,8 @@ static bool arguments_parse(struct why_arguments *arguments, char **words, GErro
 	if (arguments->save && !g_strcmp0(arguments->save, arguments->output))
 		return fail_usage(error, "--save and -o name the same file");
 	if (!*command && !scope_names_tasks(&capture->scope) && !capture->scope.all &&
-	    !plan_is_given(plan) && !arguments->options.errors && !arguments->options.syscalls)
+	    !capture->call && !plan_is_given(plan) && !arguments->options.errors &&
+	    !arguments->options.syscalls)
 		return fail_usage(error,
 				  "nothing to watch\n  give a COMMAND, --pid PID or -L SPEC");
 	return specs_check(plan, error) && scope_check(&capture->scope, error) &&
@@ -214,6 +242,21 @@ static int why_capture(struct why_arguments *arguments, GError **error)
 	return source ? why_explain(arguments, source, code, error) : STATUS_FAILED;
 }
 
+static int why_step(struct why_arguments *arguments, GError **error)
+{
+	if (arguments->save && !output_check(arguments->save, error))
+		return STATUS_FAILED;
+
+	g_autoptr(KernelCode) code =
+		code_open_program(&arguments->plan.options, arguments->plan.program, error);
+	g_autoptr(RecordingSource) source =
+		code ? program_capture_new(code, &arguments->capture, error) : NULL;
+
+	if (source && arguments->save)
+		source = recording_file_tee(source, arguments->save);
+	return source ? why_explain(arguments, source, code, error) : STATUS_FAILED;
+}
+
 static int why_replay(struct why_arguments *arguments, GError **error)
 {
 	g_autoptr(RecordingSource) source = recording_file_open(arguments->input, error);
@@ -224,7 +267,10 @@ static int why_replay(struct why_arguments *arguments, GError **error)
 	options.finder.running = source->header->layout;
 	arguments->options.rerun = true; /* to read the runs that it holds */
 
-	g_autoptr(KernelCode) code = code_open(&options, error);
+	g_autoptr(KernelCode) code =
+		source->header->program
+			? code_open_program(&options, source->header->program, error)
+			: code_open(&options, error);
 
 	return code ? why_explain(arguments, source, code, error) : STATUS_FAILED;
 }
@@ -235,7 +281,10 @@ static int why_run(char **words, GError **error)
 
 	if (!arguments_parse(&arguments, words, error) || !output_check(arguments.output, error))
 		return STATUS_FAILED;
-	return arguments.input ? why_replay(&arguments, error) : why_capture(&arguments, error);
+	if (arguments.input)
+		return why_replay(&arguments, error);
+	return arguments.plan.program ? why_step(&arguments, error)
+				      : why_capture(&arguments, error);
 }
 
 const struct command why_command = {
@@ -243,14 +292,18 @@ const struct command why_command = {
 	.summary = "find the kernel line that made a system call fail",
 	.help = "  linetrace why --rerun -- mount -t tmpfs -o size=1x none /mnt\n"
 		"  linetrace why -L map_write --branches -- ./program\n"
-		"  linetrace why --pid 1234 --errno EACCES\n\n"
+		"  linetrace why --pid 1234 --errno EACCES\n"
+		"  linetrace why --rerun --call ext4_fill_super -- mount /dev/vdb /mnt\n\n"
 		"usage: linetrace why [OPTION...] [[--] COMMAND...]\n\n"
 		"Names the test in the kernel that made one of COMMAND's system calls fail. That may\n"
 		"take a second run of COMMAND. Exits with 0 if it found an origin, else with 1.\n\n"
-		"  --rerun             run COMMAND again if need be, without asking\n"
+		"  --rerun             run COMMAND again if need be, without asking; --max-runs N\n"
 		"  -L SPEC, --map MAP  probe these functions from the start, and never rerun\n"
 		"  --errno E[,E...], --syscall NAME[,NAME...]\n"
 		"                      explain these failures, not the last that seems to matter\n"
+		"  --call FUNC         explain this kernel function's failure, not a system call's\n"
+		"  -x PROGRAM          FUNC is in this program or library; it needs no root\n"
+		"  --when '$retval OP N'   its failures, if not an errno, NULL or false\n"
 		"  --branches          list the branches that the traced functions took\n" SCOPE_HELP
 		"  --save FILE         keep the recording, reruns included\n"
 		"  -i FILE             analyse a kept recording, on any machine, with no root\n"

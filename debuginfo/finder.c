@@ -76,8 +76,9 @@ struct object *finder_object(struct finder *finder, const char *program, GError 
 	if (program)
 		return finder_program(finder, program, error);
 	if (!finder->kernel)
-		finder->kernel = finder_keep(finder, kernel_open(finder->options.vmlinux,
-								 finder->options.running, error));
+		finder->kernel = finder_keep(
+			finder, kernel_open(finder->options.vmlinux, finder->options.running,
+					    finder->options.read_memory, error));
 	return finder->kernel;
 }
 

@@ -10,7 +10,8 @@ struct finder_options {
 	GPtrArray *kmods;    /* names or files; may be NULL */
 	/* The kernel that runs, or that a recording is of, or NULL. It must outlive the finder. */
 	const struct kernel_layout *running;
-	pid_t process; /* the one that will be traced, whose own files -x prefers; or 0 */
+	bool read_memory; /* if that kernel has no debuginfo, take its code from its memory */
+	pid_t process;	  /* the one that will be traced, whose own files -x prefers; or 0 */
 };
 
 /* One copy of a function. */

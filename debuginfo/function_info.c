@@ -232,6 +232,22 @@ static void function_info_describe_label(struct function_info *debuginfo, const 
 	rows_read(debuginfo);
 }
 
+/* Without DWARF, nothing but its name ties a kernel function's cold part to it. */
+static void ranges_add_cold_part(struct function_info *debuginfo)
+{
+	g_autofree char *name = g_strconcat(debuginfo->symbol, ".cold", NULL);
+	const struct symbol *cold = object_symbol_named(debuginfo->object, name);
+	const struct section *section =
+		cold ? object_section_at(debuginfo->object, cold->address) : NULL;
+
+	/* Of several static functions with one name, it cannot be told whose it is. */
+	if (debuginfo->object->kind == OBJECT_USER || !section || !section->bytes || !cold->size ||
+	    index_symbols_named(debuginfo->object->index, debuginfo->symbol, false).count != 1)
+		return;
+	array_add(struct range, debuginfo->ranges, cold->address, cold->address + cold->size);
+	g_array_sort(debuginfo->ranges, address_compare);
+}
+
 struct function_info *function_info_read(const struct match *match, struct source_files *sources)
 {
 	g_autoptr(FunctionInfo) debuginfo = g_new(struct function_info, 1);
@@ -254,6 +270,7 @@ struct function_info *function_info_read(const struct match *match, struct sourc
 		 */
 		array_add(struct range, debuginfo->ranges, debuginfo->entry,
 			  debuginfo->entry + (match->symbol->size ?: 16));
+		ranges_add_cold_part(debuginfo);
 		array_add(struct scope, debuginfo->scopes, .entry = debuginfo->entry,
 			  .call.scope = MAP_NONE);
 	} else {

@@ -4,6 +4,7 @@
 
 #include "debuginfo/debug_file.h"
 #include "debuginfo/index.h"
+#include "debuginfo/kernel_memory.h"
 #include "debuginfo/package_names.h"
 #include "lib/util/error.h"
 
@@ -137,7 +138,8 @@ static struct object *kernel_load(struct elf_file *file, const char *release, GE
 }
 
 static struct object *kernel_from_kallsyms(const struct debuginfo_search *search,
-					   const struct kernel_layout *running, GError **error)
+					   const struct kernel_layout *running, bool with_memory,
+					   GError **error)
 {
 	const char *release = running->release;
 	g_autoptr(Object) kernel = object_new(OBJECT_KERNEL, "vmlinux", "/proc/kallsyms");
@@ -155,13 +157,20 @@ static struct object *kernel_from_kallsyms(const struct debuginfo_search *search
 		(void)fail(error, "%s", kernel->no_dwarf);
 		return NULL;
 	}
-	(void)array_add(struct section, private->sections, ".text", KALLSYMS_BASE,
-			UINT64_MAX - KALLSYMS_BASE, NULL, true);
+	if (!with_memory) {
+		(void)array_add(struct section, private->sections, ".text", KALLSYMS_BASE,
+				UINT64_MAX - KALLSYMS_BASE, NULL, true);
+	} else if (!kernel_memory_copy(kernel, running, error)) {
+		g_prefix_error(error, "%s\n  the running code cannot be used in its place: ",
+			       kernel->no_dwarf);
+		return NULL;
+	}
 	kernel->index = index_open(kernel);
 	return g_steal_pointer(&kernel);
 }
 
-struct object *kernel_open(const char *vmlinux, const struct kernel_layout *running, GError **error)
+struct object *kernel_open(const char *vmlinux, const struct kernel_layout *running,
+			   bool with_memory, GError **error)
 {
 	if (vmlinux) {
 		struct elf_file *file = elf_file_open(vmlinux, error);
@@ -178,5 +187,5 @@ struct object *kernel_open(const char *vmlinux, const struct kernel_layout *runn
 	kernel_find_debuginfo(&search, running->release);
 	if (search.found)
 		return kernel_load(g_steal_pointer(&search.found), running->release, error);
-	return kernel_from_kallsyms(&search, running, error);
+	return kernel_from_kallsyms(&search, running, with_memory, error);
 }

@@ -6,10 +6,11 @@
 
 /*
  * Opens `vmlinux`, or if that is NULL finds the debuginfo of `running`. Where that has none, the
- * object has only the symbols of kallsyms, in one section without bytes. `running` may be NULL.
+ * object has only the symbols of kallsyms, in one section without bytes; or, `with_memory`, its
+ * code as well, and it fails if that cannot be read. `running` may be NULL.
  */
 struct object *kernel_open(const char *vmlinux, const struct kernel_layout *running,
-			   GError **error);
+			   bool with_memory, GError **error);
 
 /* The path of the installed debuginfo of that release, whatever its build id, or NULL. */
 char *kernel_find_release(const char *release);

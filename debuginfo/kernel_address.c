@@ -7,7 +7,8 @@ static struct link_address module_resolve(struct object *module, const struct lo
 		const struct section *section = object_section_named(module, placed->name);
 
 		/* The kernel frees the init sections, and reuses their addresses. */
-		if (section && section->executable && !g_str_has_prefix(placed->name, ".init") &&
+		if (section && section->executable &&
+		    (loaded->is_loading || !g_str_has_prefix(placed->name, ".init")) &&
 		    address - placed->address < section->size)
 			return (struct link_address){ module, section->address + address -
 								      placed->address };

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 struct loaded_section {
@@ -18,6 +19,7 @@ struct loaded_module {
 	char *build_id; /* "" if it has none */
 	uint64_t base, size;
 	GArray *sections; /* struct loaded_section */
+	bool is_loading;  /* it still has its init sections */
 };
 
 /* An address is 0 if it is hidden, or was not read. */

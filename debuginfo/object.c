@@ -71,6 +71,7 @@ void object_free(struct object *object)
 	g_free(private->rejected);
 	g_free(object->release);
 	g_free(private->kallsyms);
+	g_slist_free_full(private->copies, g_free);
 	g_free(private);
 	g_free(object->name);
 	g_free(object->path);

@@ -14,6 +14,7 @@ struct object_private {
 	Dwarf *shared_dwarf;
 	char *rejected; /* why a debug file of a program would not do, or NULL */
 	char *kallsyms; /* the text, if there is no file */
+	GSList *copies; /* of the running kernel's memory, which its sections point into */
 	GArray *sections;
 	GArray *relocations;	  /* by address */
 	Dwarf_Die reached;	  /* the last unit that libdw has been led to */

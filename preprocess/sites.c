@@ -145,12 +145,12 @@ uint32_t sites_add_return_point(const struct flowgraph *graph, const struct retu
 			  reason);
 }
 
-uint32_t sites_add_probe(const struct flowgraph *graph, uint64_t address, bool exact,
-			 const struct probe_field *fields)
+uint32_t sites_add_probe(const struct flowgraph *graph, enum site_kind kind, uint64_t address,
+			 bool exact, const struct probe_field *fields)
 {
 	struct map *map = graph->map;
 	const char *reason;
-	uint32_t index = sites_add_one(graph, SITE_POINT, address, exact, &reason);
+	uint32_t index = sites_add_one(graph, kind, address, exact, &reason);
 
 	if (index == MAP_NONE)
 		return MAP_NONE;

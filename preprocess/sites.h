@@ -24,8 +24,8 @@ struct probe_field {
 };
 
 /*
- * Adds a point site as sites_add_one() does, which fetches `fields` up to one with no name. It
+ * Adds a site as sites_add_one() does, which fetches `fields` up to one with no name. It
  * keeps its address: if the kernel refuses it, it is not moved to another instruction.
  */
-uint32_t sites_add_probe(const struct flowgraph *graph, uint64_t address, bool exact,
-			 const struct probe_field *fields);
+uint32_t sites_add_probe(const struct flowgraph *graph, enum site_kind kind, uint64_t address,
+			 bool exact, const struct probe_field *fields);

@@ -83,7 +83,13 @@ static bool live_load_formats(struct live *live, const char *const *groups, GErr
 	tep_set_long_size(live->formats, sizeof(long));
 	tep_set_file_bigendian(live->formats, tep_is_bigendian());
 	for (char **system = systems; *system; system++) {
-		char **events = tracefs_system_events(NULL, *system);
+		char *only = strchr(*system, '/');
+
+		if (only)
+			*only++ = '\0';
+
+		char **events =
+			only ? tracefs_list_add(NULL, only) : tracefs_system_events(NULL, *system);
 
 		for (char **event = events; events && *event; event++) {
 			g_autofree char *file =

@@ -24,8 +24,9 @@
 
 struct live_options {
 	const char *instance;
-	const char *const *groups; /* whose formats are needed, up to NULL; "ftrace" is implied */
-	unsigned int buffer_kb;	   /* for each CPU; 0 for a default that suits their number */
+	/* Whose formats are needed, up to NULL; "ftrace" is implied. GROUP/EVENT names just one. */
+	const char *const *groups;
+	unsigned int buffer_kb; /* for each CPU; 0 for a default that suits their number */
 };
 
 /* For each CPU. */

@@ -27,6 +27,14 @@ bool value_is(const struct abstract_value *value, int64_t number, uint8_t size)
 	       !((value->bits ^ (uint64_t)number) & mask_of(size));
 }
 
+bool value_is_excluded(const struct abstract_state *state, const struct abstract_value *value)
+{
+	if (!state->sought_size || value->kind == ABSTRACT_UNKNOWN)
+		return state->sought_size && value->excluded;
+	return value->kind == ABSTRACT_STACK ||
+	       !value_is(value, state->sought, MIN(value->size, state->sought_size));
+}
+
 bool value_is_errno(const struct abstract_value *value)
 {
 	return value->kind == ABSTRACT_NUMBER && value->size >= 4 &&
@@ -46,12 +54,16 @@ static struct abstract_value unknown(struct provenance provenance)
 
 static struct abstract_value number(uint64_t bits, struct provenance provenance)
 {
-	return (struct abstract_value){ bits, ABSTRACT_NUMBER, 8, provenance };
+	return (struct abstract_value){
+		.bits = bits, .kind = ABSTRACT_NUMBER, .size = 8, .provenance = provenance
+	};
 }
 
 void state_init(struct abstract_state *state, const struct semantics *semantics)
 {
-	*state = (struct abstract_state){ .semantics = semantics, .comparison = MAP_NONE };
+	*state = (struct abstract_state){ .semantics = semantics,
+					  .comparison = MAP_NONE,
+					  .escaped = SAVED_REGISTERS };
 	state->registers[semantics->stack].kind = ABSTRACT_STACK;
 }
 
@@ -130,11 +142,22 @@ void state_begin_syscall(struct abstract_state *state, const uint64_t arguments[
 {
 	const struct semantics *semantics = state->semantics;
 
-	state->registers[semantics->arguments[0]] =
-		(struct abstract_value){ SAVED_REGISTERS, ABSTRACT_STACK, 8, { 0 } };
+	state->registers[semantics->arguments[0]] = (struct abstract_value){
+		.bits = SAVED_REGISTERS, .kind = ABSTRACT_STACK, .size = 8
+	};
 	for (int i = 0; i < ARGUMENTS; i++)
 		slot_store(state, SAVED_REGISTERS + semantics->saved_arguments[i], 8,
 			   number(arguments[i], (struct provenance){ 0 }));
+}
+
+void state_begin_call(struct abstract_state *state, struct call_frame *frame)
+{
+	for (int i = 0; i < ARGUMENTS; i++) {
+		uint8_t number = state->semantics->arguments[i];
+
+		state->registers[number] = unknown((struct provenance){
+			.frame = frame, .step = number, .kind = FROM_ARGUMENT });
+	}
 }
 
 /* The low `size` bytes, as a whole value. */
@@ -145,8 +168,8 @@ static struct abstract_value value_narrow(struct abstract_value value, uint8_t s
 	return value.kind == ABSTRACT_STACK && size == 8 ? value : unknown(value.provenance);
 }
 
-static struct abstract_value address_of(const struct abstract_state *state,
-					const struct operand *operand, struct provenance here)
+struct abstract_value state_address(const struct abstract_state *state,
+				    const struct operand *operand, struct provenance here)
 {
 	if (operand->base == NO_REGISTER)
 		return unknown(here);
@@ -163,8 +186,8 @@ static struct abstract_value address_of(const struct abstract_state *state,
 	return sum;
 }
 
-static struct abstract_value operand_read(const struct abstract_state *state,
-					  const struct operand *operand, struct provenance here)
+struct abstract_value state_read(const struct abstract_state *state, const struct operand *operand,
+				 struct provenance here)
 {
 	if (operand->kind == OPERAND_NUMBER)
 		return number(operand->number, here);
@@ -173,19 +196,35 @@ static struct abstract_value operand_read(const struct abstract_state *state,
 	if (operand->kind == OPERAND_UNKNOWN)
 		return unknown(here);
 
-	struct abstract_value address = address_of(state, operand, here);
+	struct abstract_value address = state_address(state, operand, here);
 	const struct stack_slot *slot =
 		address.kind == ABSTRACT_STACK ? state_slot(state, (int32_t)address.bits) : NULL;
 
-	if (slot && slot->size >= operand->size)
+	if (state->memory && address.kind != ABSTRACT_UNKNOWN &&
+	    !(slot && slot->size >= operand->size && slot->value.kind != ABSTRACT_UNKNOWN) &&
+	    sample_read_memory(state->memory,
+			       address.bits +
+				       (address.kind == ABSTRACT_STACK ? state->stack_origin : 0),
+			       operand->size, &address.bits))
+		return value_narrow(number(address.bits, slot ? slot->value.provenance
+							      : provenance_as(here, FROM_MEMORY)),
+				    operand->size);
+	if (slot && slot->size >= operand->size &&
+	    !(state->sees_stores &&
+	      (slot->offset >= state->escaped || slot->value.provenance.kind == FROM_CALL_STORE)))
 		return value_narrow(slot->value, operand->size);
 	return unknown(provenance_as(here, FROM_MEMORY));
 }
 
 static void operand_write(struct abstract_state *state, const struct operand *operand,
-			  struct abstract_value value)
+			  struct abstract_value whole)
 {
-	value = value_narrow(value, MIN(operand->size, 8));
+	struct abstract_value value = value_narrow(whole, MIN(operand->size, 8));
+
+	if (value.kind == ABSTRACT_UNKNOWN && operand->size >= state->sought_size) {
+		value.excluded = whole.excluded;
+		value.identity = whole.identity;
+	}
 	if (operand->kind == OPERAND_REGISTER) {
 		struct abstract_value *old = &state->registers[operand->base];
 
@@ -196,11 +235,47 @@ static void operand_write(struct abstract_state *state, const struct operand *op
 		}
 		*old = value;
 	} else if (operand->kind == OPERAND_MEMORY) {
-		struct abstract_value address = address_of(state, operand, value.provenance);
+		struct abstract_value address = state_address(state, operand, value.provenance);
 
 		if (address.kind == ABSTRACT_STACK)
 			slot_store(state, (int32_t)address.bits, operand->size, value);
+		if (value.kind == ABSTRACT_STACK)
+			state->escaped = MIN(state->escaped, (int32_t)value.bits);
 	}
+}
+
+/* The unknown value that an operand names, given an identity; or NULL. */
+static struct abstract_value *operand_identify(struct abstract_state *state,
+					       const struct operand *operand)
+{
+	struct abstract_value *value = NULL;
+
+	if (!state->sought_size || operand->size < state->sought_size)
+		return NULL;
+	if (operand->kind == OPERAND_REGISTER) {
+		value = &state->registers[operand->base];
+	} else if (operand->kind == OPERAND_MEMORY) {
+		struct abstract_value address = state_address(state, operand, state->tested);
+		const struct stack_slot *slot = address.kind == ABSTRACT_STACK
+							? state_slot(state, (int32_t)address.bits)
+							: NULL;
+
+		if (slot && slot->size >= operand->size && !state->sees_stores && !state->memory)
+			value = &state->slots[slot - state->slots].value;
+	}
+	if (!value || value->kind != ABSTRACT_UNKNOWN)
+		return NULL;
+	value->identity = value->identity ?: ++state->identities;
+	return value;
+}
+
+/* Reads an operand that is about to be copied. */
+static struct abstract_value operand_copy(struct abstract_state *state,
+					  const struct operand *operand, struct provenance here)
+{
+	const struct abstract_value *original = operand_identify(state, operand);
+
+	return original ? *original : state_read(state, operand, here);
 }
 
 /* Gives the result, and in *flags its carry and overflow. */
@@ -235,6 +310,47 @@ static uint64_t calculate(uint8_t kind, uint64_t a, uint64_t b, uint8_t size, ui
 	default:
 		return (uint64_t)(sign_extend(a, size) >> shift) & mask;
 	}
+}
+
+uint8_t comparison_flags(const struct operation *comparison, uint64_t to, uint64_t from)
+{
+	uint8_t flags = 0;
+	uint64_t result = calculate(comparison->kind, to, from, comparison->to.size, &flags);
+
+	return flags | (result ? 0 : FLAG_ZERO) |
+	       (sign_extend(result, comparison->to.size) < 0 ? FLAG_SIGN : 0);
+}
+
+static void subject_note(struct abstract_state *state, const struct operation *operation)
+{
+	const struct operand *to = &operation->to, *from = &operation->from;
+	bool with_itself = to->kind == OPERAND_REGISTER && from->kind == OPERAND_REGISTER &&
+			   to->base == from->base;
+	const struct abstract_value *value =
+		operation_compares(operation) && (with_itself || from->kind == OPERAND_NUMBER)
+			? operand_identify(state, to)
+			: NULL;
+
+	state->subject = (struct comparison_subject){ 0 };
+	if (value)
+		state->subject = (struct comparison_subject){
+			.identity = value->identity,
+			.flags = comparison_flags(operation, state->sought,
+						  with_itself ? state->sought : from->number),
+		};
+}
+
+void state_assume(struct abstract_state *state, uint8_t condition, bool holds)
+{
+	uint32_t identity = state->subject.identity;
+
+	if (!identity || condition_holds(condition, state->subject.flags, FLAGS_ALL) !=
+				 (holds ? TRUTH_NO : TRUTH_YES))
+		return;
+	for (int i = 0; i < REGISTERS; i++)
+		state->registers[i].excluded |= state->registers[i].identity == identity;
+	for (uint32_t i = 0; i < state->slot_count; i++)
+		state->slots[i].value.excluded |= state->slots[i].value.identity == identity;
 }
 
 /* Substitutes constants where the result does not depend on the unknown operand, as in `x ^ x`. */
@@ -275,8 +391,8 @@ static bool keeps_stack(uint8_t kind, uint64_t number)
 static void run_arithmetic(struct abstract_state *state, const struct operation *operation,
 			   bool carry, struct provenance here)
 {
-	struct abstract_value a = operand_read(state, &operation->to, here);
-	struct abstract_value b = operand_read(state, &operation->from, here);
+	struct abstract_value a = state_read(state, &operation->to, here);
+	struct abstract_value b = state_read(state, &operation->from, here);
 	uint8_t kind = plain_kind(operation->kind), size = operation->to.size, flags = 0;
 	struct abstract_value result = unknown(here);
 
@@ -291,8 +407,11 @@ static void run_arithmetic(struct abstract_state *state, const struct operation 
 		result.provenance = a.provenance.kind == FROM_SEVERAL ? a.provenance : b.provenance;
 	if (b.kind == ABSTRACT_NUMBER &&
 	    (a.kind == ABSTRACT_NUMBER || (a.kind == ABSTRACT_STACK && keeps_stack(kind, b.bits))))
-		result = (struct abstract_value){ calculate(kind, a.bits, b.bits, size, &flags),
-						  a.kind, 8, result.provenance };
+		result = (struct abstract_value){ .bits = calculate(kind, a.bits, b.bits, size,
+								    &flags),
+						  .kind = a.kind,
+						  .size = 8,
+						  .provenance = result.provenance };
 	if (operation->flags_set) {
 		state->flags = flags | (result.bits ? 0 : FLAG_ZERO) |
 			       (sign_extend(result.bits, size) < 0 ? FLAG_SIGN : 0);
@@ -308,9 +427,12 @@ static void run_arithmetic(struct abstract_state *state, const struct operation 
 static void run_stack(struct abstract_state *state, const struct operation *operation,
 		      struct provenance here)
 {
-	struct operand top = { OPERAND_MEMORY, 8, state->semantics->stack, NO_REGISTER, 1, 0 };
+	struct operand top = { .kind = OPERAND_MEMORY,
+			       .size = 8,
+			       .base = state->semantics->stack,
+			       .index = NO_REGISTER };
 	struct abstract_value *pointer = &state->registers[state->semantics->stack];
-	struct abstract_value from = operand_read(state, &operation->from, here);
+	struct abstract_value from = state_read(state, &operation->from, here);
 
 	if (operation->kind == OPERATION_PUSH) {
 		pointer->bits -= 8;
@@ -319,7 +441,7 @@ static void run_stack(struct abstract_state *state, const struct operation *oper
 	}
 	if (operation->kind == OPERATION_LEAVE)
 		*pointer = from;
-	from = operand_read(state, &top, here);
+	from = state_read(state, &top, here);
 	pointer->bits += 8;
 	operand_write(state, &operation->to, from);
 }
@@ -342,6 +464,7 @@ void state_run(struct abstract_state *state, const struct operation *operation, 
 		state->flags_known = 0;
 		state->tested = here;
 		state->comparison = here.instruction;
+		subject_note(state, operation);
 	}
 	switch (operation->kind) {
 	case OPERATION_OTHER:
@@ -352,17 +475,19 @@ void state_run(struct abstract_state *state, const struct operation *operation, 
 		break;
 	case OPERATION_MOVE:
 	case OPERATION_MOVE_IF:
+		if (operation->kind == OPERATION_MOVE_IF)
+			state_assume(state, operation->condition, holds);
 		holds |= operation->kind == OPERATION_MOVE;
-		value = operand_read(state, holds ? &operation->from : &operation->to, here);
+		value = operand_copy(state, holds ? &operation->from : &operation->to, here);
 		operand_write(state, &operation->to, value);
 		break;
 	case OPERATION_EXTEND:
-		value = operand_read(state, &operation->from, here);
+		value = operand_copy(state, &operation->from, here);
 		value.bits = sign_extend(value.bits, operation->from.size);
 		operand_write(state, &operation->to, value);
 		break;
 	case OPERATION_ADDRESS:
-		operand_write(state, &operation->to, address_of(state, &operation->from, here));
+		operand_write(state, &operation->to, state_address(state, &operation->from, here));
 		break;
 	case OPERATION_SET_IF:
 		operand_write(state, &operation->to, number(holds, here));
@@ -389,6 +514,22 @@ static void stack_expose(struct abstract_state *state, int32_t offset, struct pr
 			slot->value = unknown(call);
 	}
 	slot_store(state, offset, exact ? exact->size : 4, unknown(call));
+	state->escaped = MIN(state->escaped, offset);
+}
+
+/* Any callee may reach a variable whose address was stored, or was given to an earlier one. */
+static void escaped_slots_forget(struct abstract_state *state, struct provenance call)
+{
+	for (uint32_t i = 0; i < state->slot_count; i++) {
+		struct stack_slot *slot = &state->slots[i];
+
+		if (slot->offset < state->escaped || slot->offset >= SAVED_REGISTERS)
+			continue;
+		if (slot->value.kind == ABSTRACT_NUMBER && !value_may_matter(&slot->value))
+			slot->value = unknown(call);
+		slot->value.excluded = false;
+		slot->value.identity = 0;
+	}
 }
 
 static void arguments_forget(struct abstract_state *state)
@@ -400,6 +541,7 @@ static void arguments_forget(struct abstract_state *state)
 	state->flags_known = 0;
 	state->tested = (struct provenance){ 0 };
 	state->comparison = MAP_NONE;
+	state->subject = (struct comparison_subject){ 0 };
 }
 
 void state_skip_call(struct abstract_state *state, const struct operation *call,
@@ -415,6 +557,7 @@ void state_skip_call(struct abstract_state *state, const struct operation *call,
 			stack_expose(state, (int32_t)argument->bits,
 				     provenance_as(here, FROM_CALL_STORE));
 	}
+	escaped_slots_forget(state, provenance_as(here, FROM_CALL_STORE));
 	arguments_forget(state);
 	registers_clobber(state, call->clobbers, provenance_as(here, FROM_CALL_RESULT));
 }
@@ -426,12 +569,13 @@ void state_enter(struct abstract_state *state, bool tail_call)
 
 	for (int i = 0; i < ARGUMENTS; i++)
 		passed |= 1U << state->semantics->arguments[i];
+	state->memory = NULL;
 	registers_clobber(state, ~passed, (struct provenance){ 0 });
 	/* Past a stack that was realigned or grown, any place that is not in use will do. */
 	if (pointer->kind != ABSTRACT_STACK)
-		*pointer = (struct abstract_value){
-			state->frame_top - 0x10000, ABSTRACT_STACK, 8, { 0 }
-		};
+		*pointer = (struct abstract_value){ .bits = state->frame_top - 0x10000,
+						    .kind = ABSTRACT_STACK,
+						    .size = 8 };
 	pointer->bits -= tail_call ? 0 : 8;
 	state->frame_top = (int32_t)pointer->bits;
 	state->flags_known = 0;
@@ -441,6 +585,7 @@ void state_leave(struct abstract_state *state, const struct abstract_state *befo
 		 const struct operation *call)
 {
 	slots_forget(state, INT32_MIN, state->frame_top);
+	state->escaped = MAX(state->escaped, MIN(before->escaped, state->frame_top));
 	for (int i = 0; i < REGISTERS; i++)
 		if (!(call->clobbers >> i & 1))
 			state->registers[i] = before->registers[i];
@@ -457,15 +602,23 @@ static bool value_may_be(const struct abstract_value *value, int64_t wanted)
 	return value->kind == ABSTRACT_UNKNOWN && value->provenance.kind != FROM_NOWHERE;
 }
 
-static bool value_join(struct abstract_value *value, const struct abstract_value *other,
-		       int64_t wanted, struct provenance here)
+static bool value_join(const struct abstract_state *state, struct abstract_value *value,
+		       const struct abstract_value *other, int64_t wanted, struct provenance here)
 {
 	struct abstract_value joined = *value;
+	bool excluded = value_is_excluded(state, value),
+	     other_excluded = value_is_excluded(state, other);
 
 	if (value->kind != other->kind ||
 	    (value->kind && (value->bits != other->bits || value->size != other->size)))
 		joined = unknown(value->provenance);
-	if (!value_may_be(value, wanted) && joined.kind == ABSTRACT_UNKNOWN)
+	joined.excluded = joined.kind == ABSTRACT_UNKNOWN && excluded && other_excluded;
+	joined.identity = value->identity == other->identity ? joined.identity : 0;
+	if (value->excluded && !other_excluded && value_may_be(other, wanted))
+		joined.provenance = other->provenance;
+	else if (other->excluded && !excluded && value_may_be(value, wanted))
+		joined.provenance = value->provenance;
+	else if (!value_may_be(value, wanted) && joined.kind == ABSTRACT_UNKNOWN)
 		joined.provenance =
 			value_may_be(other, wanted) ? other->provenance : (struct provenance){ 0 };
 	else if (value_may_be(other, wanted) && value->provenance.kind != FROM_SEVERAL &&
@@ -473,7 +626,8 @@ static bool value_join(struct abstract_value *value, const struct abstract_value
 		joined.provenance =
 			other->provenance.kind == FROM_SEVERAL ? other->provenance : here;
 
-	bool changed = joined.kind != value->kind ||
+	bool changed = joined.kind != value->kind || joined.excluded != value->excluded ||
+		       joined.identity != value->identity ||
 		       !provenance_equal(&joined.provenance, &value->provenance);
 
 	*value = joined;
@@ -493,13 +647,22 @@ bool state_join(struct abstract_state *state, const struct abstract_state *other
 		state->tested = here;
 	if (state->comparison != other->comparison)
 		state->comparison = MAP_NONE;
+	if (state->subject.identity && (state->subject.identity != other->subject.identity ||
+					state->subject.flags != other->subject.flags)) {
+		state->subject = (struct comparison_subject){ 0 };
+		changed = true;
+	}
+	changed |= other->escaped < state->escaped;
+	state->escaped = MIN(state->escaped, other->escaped);
+	state->identities = MAX(state->identities, other->identities);
 	for (int i = 0; i < REGISTERS; i++)
-		changed |= value_join(&state->registers[i], &other->registers[i], wanted, here);
+		changed |=
+			value_join(state, &state->registers[i], &other->registers[i], wanted, here);
 	for (uint32_t i = 0; i < state->slot_count; i++) {
 		struct stack_slot *slot = &state->slots[i];
 		const struct stack_slot *same = state_slot(other, slot->offset);
 
-		changed |= value_join(&slot->value,
+		changed |= value_join(state, &slot->value,
 				      same && same->size >= slot->size ? &same->value : &lost,
 				      wanted, here);
 	}
@@ -507,7 +670,7 @@ bool state_join(struct abstract_state *state, const struct abstract_state *other
 		struct stack_slot slot = other->slots[i];
 
 		if (!slots_cover(state, slot.offset, (int64_t)slot.offset + slot.size)) {
-			value_join(&slot.value, &lost, wanted, here);
+			value_join(state, &slot.value, &lost, wanted, here);
 			state->slots[state->slot_count++] = slot;
 			changed = true;
 		}

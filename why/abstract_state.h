@@ -5,6 +5,7 @@
 #pragma once
 
 #include "arch/semantics.h"
+#include "why/recording.h"
 #include "why/syscall_names.h"
 
 #define MAX_SLOTS 40
@@ -15,6 +16,7 @@ enum provenance_kind {
 	FROM_MEMORY,	  /* loaded from outside the stack */
 	FROM_CALL_RESULT, /* returned by a call that was not interpreted */
 	FROM_CALL_STORE,  /* such a call may have stored it through a stack pointer */
+	FROM_ARGUMENT,	  /* the first frame received it; `step` is the register */
 	FROM_SEVERAL,	  /* paths with different provenance were joined */
 };
 
@@ -35,6 +37,9 @@ struct abstract_value {
 	uint64_t bits;
 	uint8_t kind;
 	uint8_t size; /* how many bytes of a number are known */
+	/* Of an unknown value: */
+	bool excluded;	   /* the branches taken show that it is not the state's `sought` */
+	uint32_t identity; /* shared by its copies; 0 if it has none */
 	struct provenance provenance;
 };
 
@@ -44,6 +49,12 @@ struct stack_slot {
 	struct abstract_value value;
 };
 
+/* The latest comparison, if it was of an unknown value with a constant. */
+struct comparison_subject {
+	uint32_t identity; /* of that value; 0 if the comparison was of another form */
+	uint8_t flags;	   /* those that it would have set, had the value been `sought` */
+};
+
 struct abstract_state {
 	const struct semantics *semantics;
 	struct abstract_value registers[REGISTERS];
@@ -51,6 +62,15 @@ struct abstract_state {
 	struct provenance tested; /* of the value that the flags describe */
 	uint32_t comparison;	  /* the instruction that set them, or MAP_NONE */
 	int32_t frame_top;	  /* the stack pointer on entry to the current function */
+	int32_t escaped; /* the lowest stack offset that other code may have a pointer to */
+	/* Words that a probe has read, or NULL; and the address that stack offsets count from. */
+	const struct recorded_sample *memory;
+	uint64_t stack_origin;
+	bool sees_stores; /* every store is recorded, so an escaped slot is read as memory is */
+	int64_t sought;	  /* the value that is being followed, if `sought_size` is not 0 */
+	uint8_t sought_size;
+	struct comparison_subject subject;
+	uint32_t identities;
 	uint32_t slot_count;
 	struct stack_slot slots[MAX_SLOTS];
 };
@@ -65,6 +85,21 @@ void state_init(struct abstract_state *state, const struct semantics *semantics)
 
 /* Turns a new state into the entry state of a system call handler with these arguments. */
 void state_begin_syscall(struct abstract_state *state, const uint64_t arguments[ARGUMENTS]);
+
+/* The same for any other function, whose arguments are not known. */
+void state_begin_call(struct abstract_state *state, struct call_frame *frame);
+
+/* Notes which way a branch or a conditional select went. */
+void state_assume(struct abstract_state *state, uint8_t condition, bool holds);
+
+/* The value of an operand, and the address of one in memory. */
+struct abstract_value state_read(const struct abstract_state *state, const struct operand *operand,
+				 struct provenance here);
+struct abstract_value state_address(const struct abstract_state *state,
+				    const struct operand *operand, struct provenance here);
+
+/* The flags that a comparison would set for these operands. */
+uint8_t comparison_flags(const struct operation *comparison, uint64_t to, uint64_t from);
 
 enum truth condition_holds(uint8_t condition, uint8_t flags, uint8_t known);
 
@@ -95,6 +130,9 @@ bool provenance_equal(const struct provenance *a, const struct provenance *b);
 
 /* Whether its low `size` bytes are known to be those of `number`. */
 bool value_is(const struct abstract_value *value, int64_t number, uint8_t size);
+
+/* Whether it is known not to be the state's `sought`. */
+bool value_is_excluded(const struct abstract_state *state, const struct abstract_value *value);
 bool value_is_errno(const struct abstract_value *value);
 
 int64_t sign_extend(uint64_t bits, uint8_t size);

@@ -2,7 +2,9 @@
 
 #include "lib/util/error.h"
 #include "why/failure_selection.h"
+#include "why/origin.h"
 #include "why/probe_selection.h"
+#include "why/rerun_check.h"
 #include "why/run_reader.h"
 #include "why/syscall_names.h"
 
@@ -10,16 +12,19 @@
 #define MAX_RUNS 6
 #define MAX_SUGGESTIONS 4
 
+/* Once the line is known, at most so many more runs are made for its values and causes. */
+#define MAX_RUNS_FOR_REASON 2
+
 /* The search for the origin of one failure, which goes on from run to run. */
 struct origin_search {
 	const struct failure *first, *latest;
 	const struct failures *latest_run;
-	struct call_frame *root;
 	struct finding *finding; /* NULL if there is none, and then `no_finding` says why */
 	const char *no_finding;
 	GPtrArray *to_probe; /* functions that want probes */
 	GPtrArray *traced;   /* functions whose branches are to be listed */
 	char *rerun_note;    /* how a rerun differed, which ended the search */
+	unsigned int runs_for_reason;
 };
 
 struct analysis {
@@ -31,48 +36,12 @@ struct analysis {
 	GPtrArray *named; /* the functions of -L */
 };
 
-static void search_reset(struct origin_search *search)
-{
-	g_clear_pointer(&search->finding, finding_free);
-	g_clear_pointer(&search->root, frame_free);
-	g_ptr_array_set_size(search->to_probe, 0);
-}
-
 static void search_clear(struct origin_search *search)
 {
-	search_reset(search);
+	finding_free(search->finding);
 	g_ptr_array_unref(search->to_probe);
 	g_ptr_array_unref(search->traced);
 	g_free(search->rerun_note);
-}
-
-static void functions_add(GPtrArray *functions, struct kernel_function *function)
-{
-	if (!g_ptr_array_find(functions, function, NULL))
-		g_ptr_array_add(functions, function);
-}
-
-static struct call_frame *failure_open_root(struct kernel_code *code, const struct failure *failure,
-					    const char **no_finding)
-{
-	uint32_t entry = failure->handler;
-
-	*no_finding = "events of this call were lost: the trace buffer overflowed";
-	if (failure->lossy)
-		return NULL;
-	*no_finding = failure->entered
-			      ? "the kernel has no such system call, or ran no code for it"
-			      : "it was rejected before it began, for example by a seccomp filter";
-	if (entry == MAP_NONE)
-		return NULL;
-	*no_finding = "no debuginfo describes the function that gave the error";
-	if (failure->reply == MAP_NONE)
-		return frame_open(code, failure->events, entry, failure->events->len,
-				  FRAME_RETURNS);
-	entry = events_find_caller(code, failure->events, failure->reply);
-	return entry == MAP_NONE ? NULL
-				 : frame_open(code, failure->events, entry, failure->reply + 1,
-					      FRAME_UNFINISHED);
 }
 
 /* With --branches, every function from the system call down to the origin is traced in full. */
@@ -91,17 +60,18 @@ static void search_trace_all(struct origin_search *search)
 			functions_add(search->to_probe, search->traced->pdata[i]);
 }
 
-static void search_slice(const struct analysis *analysis, struct origin_search *search)
+/* It takes over the finding. */
+static void search_take_finding(const struct analysis *analysis, struct origin_search *search,
+				struct finding *finding)
 {
-	search_reset(search);
-	search->root = failure_open_root(analysis->code, search->latest, &search->no_finding);
-	if (!search->root)
+	search->runs_for_reason +=
+		finding_is_proved(search->finding) && !finding_tests_errno(search->finding);
+	finding_free(search->finding);
+	search->finding = finding;
+	g_ptr_array_set_size(search->to_probe, 0);
+	if (!finding)
 		return;
-	search->finding = backward_slice(
-		search->root, -search->latest->error,
-		search->latest->reply == MAP_NONE ? search->latest->arguments : NULL);
-	if (search->finding->needs_probes)
-		probes_select(search->finding->needs_probes, search->to_probe);
+	probes_select(finding, search->to_probe);
 	if (!analysis->options->branches || analysis->source->header->functions)
 		return;
 	/* Whichever of the to_probe it is, that saves a run. */
@@ -110,53 +80,24 @@ static void search_slice(const struct analysis *analysis, struct origin_search *
 	search_trace_all(search);
 }
 
-static bool failure_made_call(const struct failure *failure, const struct trace_event *call)
+/* Takes the answer from a later run, unless the first cannot have failed in that way. */
+static void search_take_failure(const struct analysis *analysis, struct origin_search *search,
+				const struct failure *again, const struct failures *run)
 {
-	array_each (struct trace_event, event, failure->events)
-		if (!event->function && event->callee == call->callee &&
-		    event->return_address == call->return_address)
-			return true;
-	return false;
-}
+	g_autoptr(Finding) finding = origin_find(analysis->code, run, again, &search->no_finding);
 
-/* Whether the first run made each call that leads to the finding. */
-static bool search_matches_first_run(const struct origin_search *search)
-{
-	for (const struct call_frame *frame = search->finding->frame; frame->caller;
-	     frame = frame->caller) {
-		uint32_t call = frame_step(frame->caller, frame->caller_step)->call;
-
-		if (call != MAP_NONE &&
-		    !failure_made_call(search->first, event_at(frame->events, call)))
-			return false;
+	if (!finding || !finding_fits_failure(finding, search->first)) {
+		search->rerun_note = g_strdup_printf(
+			"%s: it failed in %s, so this is what the first showed",
+			analysis->source->header->reruns ? "the rerun behaved differently"
+							 : "the next failure took another path",
+			finding ? function_info_scope_name(finding->frame->function->debuginfo, 0)
+				: "another way");
+		return;
 	}
-	return true;
-}
-
-/* The place of the last call that the function made, other than to clean up, or 0. */
-static uint64_t failure_last_call(const struct failure *failure,
-				  const struct kernel_function *function)
-{
-	for (uint32_t i = failure->reply == MAP_NONE ? failure->events->len : failure->reply;
-	     i-- > 0;) {
-		const struct trace_event *event = event_at(failure->events, i);
-
-		if (!event->function &&
-		    function_instruction_at(function, event->return_address - 1) != MAP_NONE &&
-		    code_result_at(function->code, event->callee).kind != RESULT_NOTHING)
-			return event->return_address;
-	}
-	return 0;
-}
-
-static bool search_path_differs(const struct origin_search *search)
-{
-	const struct kernel_function *function = search->finding->frame->function;
-
-	return search->first != search->latest &&
-	       (!search_matches_first_run(search) ||
-		failure_last_call(search->first, function) !=
-			failure_last_call(search->latest, function));
+	search->latest = again;
+	search->latest_run = run;
+	search_take_finding(analysis, search, g_steal_pointer(&finding));
 }
 
 static void search_take_run(const struct analysis *analysis, struct origin_search *search,
@@ -167,23 +108,22 @@ static void search_take_run(const struct analysis *analysis, struct origin_searc
 	bool reruns = analysis->source->header->reruns;
 
 	if (again && !again->lossy) {
-		search->latest = again;
-		search->latest_run = run->failures;
-		search_slice(analysis, search);
+		search_take_failure(analysis, search, again, run->failures);
 	} else if (again || run->lossy) {
 		search->rerun_note = g_strdup("events were lost when it was traced again");
 	} else if (!reruns || run->final) {
 		search->rerun_note = g_strdup("it was not seen to fail this way again");
 	} else {
 		search->rerun_note = g_strdup_printf(
-			"the rerun behaved differently: %s did not fail with %s, and the command exited with %d",
-			search->first->syscall, errno_name(search->first->error).text, run->status);
+			"the rerun behaved differently: %s did not fail in this way, and the command exited with %d",
+			search->first->syscall, run->status);
 	}
 }
 
 static bool search_needs_run(const struct origin_search *search)
 {
-	return search->to_probe->len && !search->rerun_note;
+	return search->to_probe->len && !search->rerun_note &&
+	       search->runs_for_reason < MAX_RUNS_FOR_REASON;
 }
 
 static bool analysis_read_run(struct analysis *analysis, GPtrArray *functions,
@@ -219,7 +159,9 @@ static bool analysis_first_run(struct analysis *analysis, struct recorded_run *r
 									   NULL) };
 
 		failures_discount(run->failures, search.first);
-		search_slice(analysis, &search);
+		search_take_finding(analysis, &search,
+				    origin_find(analysis->code, run->failures, search.first,
+						&search.no_finding));
 		g_array_append_val(analysis->searches, search);
 	}
 	return true;
@@ -297,17 +239,10 @@ static struct explanation *search_conclude(const struct analysis *analysis,
 	if (analysis->options->branches)
 		explanation_add_branches(explanation, search->traced);
 	explanation->failure = search->first;
-	if (finding && finding->needs_probes)
+	if (search->runs_for_reason < MAX_RUNS_FOR_REASON)
 		explanation_suggest(explanation, search);
 	if (search->rerun_note)
 		g_ptr_array_add(explanation->notes, g_strdup(search->rerun_note));
-	if (finding && explanation->exact && search_path_differs(search)) {
-		explanation->exact = false;
-		explanation->reason = g_strdup(
-			analysis->source->header->reruns
-				? "the rerun behaved differently: this is its origin, but the first run took another path"
-				: "this is the origin of a later failure, and the first one took another path");
-	}
 	return explanation;
 }
 
@@ -318,8 +253,10 @@ static void analysis_conclude(struct analysis *analysis)
 	array_each (struct origin_search, search, analysis->searches)
 		refine_list_files(search->finding, files);
 	sources_load(analysis->code->sources, files, analysis->options->no_source);
-	array_each (struct origin_search, search, analysis->searches)
+	array_each (struct origin_search, search, analysis->searches) {
 		g_ptr_array_add(analysis->answer->explanations, search_conclude(analysis, search));
+		g_ptr_array_add(analysis->answer->findings, g_steal_pointer(&search->finding));
+	}
 }
 
 static bool analysis_mark_named_functions(struct analysis *analysis, GError **error)
@@ -353,7 +290,7 @@ static bool analysis_run(struct analysis *analysis, GError **error)
 	    !analysis_mark_named_functions(analysis, error) ||
 	    !analysis_first_run(analysis, &run, error))
 		return false;
-	while (!run.final && analysis->answer->runs < MAX_RUNS)
+	while (!run.final && analysis->answer->runs < (analysis->options->max_runs ?: MAX_RUNS))
 		if (!analysis_rerun(analysis, &run, error))
 			return false;
 	if (source->finish && !source->finish(source, error))
@@ -380,7 +317,9 @@ struct answer *analyse_recording(struct recording_source *source, struct kernel_
 						  .syscalls = options->syscalls,
 						  .prefer_probed = source->header->functions,
 						  .command = source->header->command };
+	answer->call = source->header->call;
 	answer->explanations = g_ptr_array_new_with_free_func((GDestroyNotify)explanation_free);
+	answer->findings = g_ptr_array_new_with_free_func((GDestroyNotify)finding_free);
 	answer->run_failures = g_ptr_array_new_with_free_func((GDestroyNotify)failures_free);
 	return analysis_run(&analysis, error) ? g_steal_pointer(&answer) : NULL;
 }
@@ -390,6 +329,7 @@ void answer_free(struct answer *answer)
 	if (!answer)
 		return;
 	g_ptr_array_unref(answer->explanations);
+	g_ptr_array_unref(answer->findings);
 	g_ptr_array_unref(answer->run_failures);
 	g_free(answer);
 }

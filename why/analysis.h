@@ -20,6 +20,7 @@ struct analysis_options {
 	bool branches;
 	bool no_source;
 	bool rerun;
+	unsigned int max_runs; /* 0 for the default */
 	/* Without `rerun`, it is asked once whether to rerun for these failures. It may be NULL. */
 	bool (*ask)(const GPtrArray *failures);
 };
@@ -29,9 +30,11 @@ struct answer {
 	struct failures *others; /* its counts are those of the first run's other failures */
 	unsigned int runs;	 /* or, for a process, the failures that were waited for */
 	int status;		 /* of the command's first run */
+	const char *call;	 /* the function of --call, or NULL */
 	bool lossy;
 	bool wanted_rerun; /* a rerun was needed, but there was no --rerun and no terminal */
 	struct failure_filter filter;
+	GPtrArray *findings;	 /* which the explanations point into */
 	GPtrArray *run_failures; /* the struct failures of each run, which the rest points into */
 };
 

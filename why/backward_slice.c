@@ -5,7 +5,6 @@
 #include "why/path_interpreter.h"
 
 #define MAX_PASSES 256
-#define MAX_CAUSES 8
 /* How many of a frame's last probed callees are interpreted to resolve a gap in its path. */
 #define MAX_PROBED_CALLEES 4
 
@@ -14,57 +13,9 @@
 struct slice {
 	struct call_frame *root;
 	struct tracked_value tracked;
-	int causes; /* how many findings enclose this one */
 	const uint64_t *arguments;
+	unsigned int conflicts;
 };
-
-static struct finding *slice_run(struct slice slice);
-
-struct finding *finding_new(struct call_frame *frame, uint32_t instruction, int64_t number,
-			    char *inexact_reason)
-{
-	struct finding *finding = g_new(struct finding, 1);
-
-	*finding = (struct finding){ .number = number,
-				     .frame = frame,
-				     .instruction = instruction,
-				     .step = MAP_NONE,
-				     .inexact_reason = inexact_reason,
-				     .made = MAP_NONE,
-				     .call = MAP_NONE };
-	return finding;
-}
-
-struct finding *finding_nearest(struct call_frame *frame, uint32_t instruction, int64_t number,
-				char *inexact_reason)
-{
-	const struct kernel_function *function = frame->function;
-
-	if (function->disassembly->unprobeable) {
-		g_free(inexact_reason);
-		inexact_reason = g_strdup_printf("it came out of %s, which cannot be probed: %s",
-						 function_info_scope_name(function->debuginfo, 0),
-						 function->disassembly->unprobeable);
-	}
-	for (; frame->function->disassembly->unprobeable && frame->caller; frame = frame->caller)
-		instruction = frame_step(frame->caller, frame->caller_step)->instruction;
-	return finding_new(frame, instruction, number, inexact_reason);
-}
-
-void finding_free(struct finding *finding)
-{
-	if (!finding)
-		return;
-	finding_free(finding->inner);
-	g_free(finding->inexact_reason);
-	g_free(finding);
-}
-
-bool finding_tests_errno(const struct finding *finding)
-{
-	return finding->call != MAP_NONE && finding->result < 0 && finding->result >= -MAX_ERRNO &&
-	       (finding->type.kind == RESULT_NUMBER || finding->type.kind == RESULT_POINTER);
-}
 
 static struct finding *slice_stop(const struct slice *slice, struct call_frame *frame,
 				  uint32_t instruction, const char *inexact_reason)
@@ -79,6 +30,22 @@ static struct finding *slice_need_probes(const struct slice *slice, struct call_
 
 	finding->needs_probes = frame;
 	return finding;
+}
+
+static struct finding *finding_as(enum finding_kind kind, struct provenance stop,
+				  struct finding *finding)
+{
+	finding->kind = kind;
+	finding->stop = stop;
+	return finding;
+}
+
+static struct finding *slice_ambiguous(const struct slice *slice, struct call_frame *frame,
+				       uint32_t step)
+{
+	return finding_as(FINDING_AMBIGUOUS, (struct provenance){ .frame = frame, .step = step },
+			  slice_need_probes(slice, frame, frame_step(frame, step)->instruction,
+					    UNKNOWN_PATH));
 }
 
 /* Why the frame's path cannot be trusted, or NULL. */
@@ -126,11 +93,12 @@ static struct finding *slice_descend(const struct slice *slice)
 	uint64_t address = frame_callee_address(frame, provenance->step);
 
 	if (step->gap && (step->call == MAP_NONE || provenance->instruction != step->instruction))
-		return slice_need_probes(slice, frame, provenance->instruction,
-					 "it came out of a call here that cannot be traced");
+		return slice_ambiguous(slice, frame, provenance->step);
 	if (!address)
-		return slice_stop(slice, frame, provenance->instruction,
-				  "it came out of a function called here that cannot be traced");
+		return finding_as(
+			FINDING_SILENT_CALL, *provenance,
+			slice_stop(slice, frame, provenance->instruction,
+				   "it came out of a function called here that cannot be traced"));
 	if (!frame_descend(frame, provenance->step))
 		return finding_nearest(
 			frame, provenance->instruction, slice->tracked.number,
@@ -180,85 +148,30 @@ static bool frame_follow_probed_callees(struct call_frame *frame)
 	return any;
 }
 
-/* With no proof, a probed callee that returned the same error is the best approximation. */
-static struct finding *slice_approximate(const struct slice *slice)
-{
-	const struct provenance *provenance = &slice->tracked.provenance;
-	struct call_frame *frame = provenance->frame;
-
-	for (uint32_t i = MIN(provenance->step + 1, frame->steps->len); i-- > 0;) {
-		struct call_frame *callee = frame_step(frame, i)->callee;
-
-		if (!frame_step(frame, i)->followed ||
-		    !value_is(&callee->exit->registers[frame_result_register(callee)],
-			      slice->tracked.number, slice->tracked.size))
-			continue;
-
-		struct finding *finding =
-			slice_run((struct slice){ callee, slice->tracked, slice->causes, NULL });
-
-		finding->needs_probes = frame;
-		if (!finding->inexact_reason)
-			finding->inexact_reason = g_strdup_printf(
-				"this made the same error, but %s may have made its own afterwards",
-				function_info_scope_name(frame->function->debuginfo, 0));
-		return finding;
-	}
-	return slice_need_probes(slice, frame, provenance->instruction, UNKNOWN_PATH);
-}
-
-static void finding_add_cause(struct finding *finding, const struct slice *slice, uint32_t step)
-{
-	struct call_frame *frame = finding->frame;
-	uint64_t address = frame_step(frame, step)->gap ? 0 : frame_callee_address(frame, step);
-	struct call_frame *callee = address ? frame_descend(frame, step) : NULL;
-	uint64_t result;
-
-	if (!callee)
-		return;
-	finding->type = scope_result(callee->function->debuginfo, 0);
-	if (!frame_call_result(frame, step, &result)) {
-		/* If it was an errno, the origin is further down. */
-		if ((finding->type.kind == RESULT_NUMBER || finding->type.kind == RESULT_POINTER) &&
-		    !callee->function->disassembly->unprobeable)
-			finding->needs_probes = frame;
-		return;
-	}
-	if (finding->type.kind == RESULT_NOTHING)
-		return;
-	finding->call = step;
-	finding->result = sign_extend(result, finding->type.size);
-	if (slice->causes == MAX_CAUSES ||
-	    (finding->result && finding->type.kind != RESULT_BOOL && !finding_tests_errno(finding)))
-		return;
-
-	struct tracked_value tracked = { finding->result,
-					 finding->result ? MIN(finding->type.size, 4)
-							 : finding->type.size,
-					 { 0 } };
-
-	finding->inner = slice_run((struct slice){ callee, tracked, slice->causes + 1, NULL });
-	if (finding_tests_errno(finding))
-		finding->needs_probes = finding->needs_probes ?: finding->inner->needs_probes;
-}
-
 static struct finding *finding_of_test(const struct slice *slice, struct call_frame *frame,
 				       const struct decision *decision)
 {
 	const struct provenance *made = &slice->tracked.provenance;
+
+	if (decision->doubt != MAP_NONE && !frame->function->fully_probed) {
+		struct finding *doubtful = slice_ambiguous(slice, frame, decision->doubt);
+
+		doubtful->instruction =
+			doubtful->frame == frame ? decision->instruction : doubtful->instruction;
+		return doubtful;
+	}
+
 	struct finding *finding =
 		finding_new(frame, decision->instruction, slice->tracked.number, NULL);
 
 	finding->step = decision->step;
 	finding->made = made->frame == frame ? made->instruction : MAP_NONE;
-	if (decision->tentative && !frame->function->fully_probed) {
-		finding_free(finding);
-		return slice_need_probes(
-			slice, frame, decision->instruction,
-			"this test may only have passed on what an earlier one decided");
-	}
-	if (decision->tested.kind == FROM_CALL_RESULT && decision->tested.frame == frame)
-		finding_add_cause(finding, slice, decision->tested.step);
+	for (const struct call_frame *maker = made->frame; maker && maker != frame;
+	     maker = maker->caller)
+		if (maker->caller == frame)
+			finding->maker = frame_step(frame, maker->caller_step)->instruction;
+	finding->tested = decision->tested;
+	finding->comparison = step_comparison(frame, decision->step);
 	return finding;
 }
 
@@ -270,9 +183,7 @@ static struct call_frame *frame_find_error_filter(const struct call_frame *frame
 		struct call_frame *callee = step->followed ? step->callee : NULL;
 
 		if (callee && frame_argument_register(callee, tracked) != NO_REGISTER &&
-		    provenance_equal(
-			    &callee->exit->registers[frame_result_register(callee)].provenance,
-			    &tracked->provenance) &&
+		    frame_gives_tracked(callee, tracked) &&
 		    decision_find(callee, tracked).kind != DECISION_NONE)
 			return callee;
 	}
@@ -293,24 +204,55 @@ static bool frame_was_called_by_name(const struct slice *slice, const struct cal
 	return !call->gap && function_call_info(frame->caller->function, call->instruction)->callee;
 }
 
-static struct finding *slice_find_branchless_test(const struct slice *slice)
+static struct finding *slice_of_computed(const struct slice *slice)
 {
 	const struct provenance *made = &slice->tracked.provenance;
-	uint32_t step = branchless_test_find(made->frame, made->step);
+	struct call_frame *frame = made->frame;
+
+	if (frame_step(frame, made->step)->gap)
+		return slice_ambiguous(slice, frame, made->step);
+
+	uint32_t test = branchless_test_find(frame, made->step);
+	uint32_t step = test == MAP_NONE ? call_behind_step(frame, made->step) : test;
 
 	if (step == MAP_NONE)
-		return slice_need_probes(slice, made->frame, made->instruction,
+		return slice_need_probes(slice, frame, made->instruction,
 					 "the error is computed here, with no test of its own");
 
-	struct decision decision = { DECISION_TEST,
-				     step,
-				     frame_step(made->frame, step)->instruction,
-				     { made->frame, step, 0, FROM_INSTRUCTION },
-				     false };
+	uint32_t instruction = frame_step(frame, step)->instruction;
+	struct finding *finding =
+		finding_new(frame, test == MAP_NONE ? made->instruction : instruction,
+			    slice->tracked.number, NULL);
 
-	if (function_calls_at(made->frame->function, decision.instruction))
-		decision.tested.kind = FROM_CALL_RESULT;
-	return finding_of_test(slice, made->frame, &decision);
+	finding->kind = test == MAP_NONE ? FINDING_CONVERSION : FINDING_TEST;
+	finding->step = test == MAP_NONE ? made->step : step;
+	finding->made = made->instruction;
+	finding->tested = (struct provenance){ frame, step, instruction,
+					       function_calls_at(frame->function, instruction)
+						       ? FROM_CALL_RESULT
+						       : FROM_INSTRUCTION };
+	return finding;
+}
+
+static struct finding *slice_of_load(const struct slice *slice)
+{
+	const struct provenance *load = &slice->tracked.provenance;
+	struct kernel_function *function = load->frame->function;
+
+	if (frame_step(load->frame, load->step)->gap)
+		return slice_ambiguous(slice, load->frame, load->step);
+	if (function_reads_table_at(function, load->instruction)) {
+		struct finding *finding =
+			finding_new(load->frame, load->instruction, slice->tracked.number, NULL);
+
+		finding->kind = FINDING_TABLE;
+		finding->step = load->step;
+		return finding;
+	}
+	return finding_as(
+		FINDING_LOADED, *load,
+		slice_stop(slice, load->frame, load->instruction,
+			   "the error is read from memory here, and what stored it was not seen"));
 }
 
 static struct finding *slice_decide(const struct slice *slice)
@@ -325,9 +267,9 @@ static struct finding *slice_decide(const struct slice *slice)
 		decision = decision_find(frame, &slice->tracked);
 	}
 	if (decision.kind == DECISION_IN_GAP)
-		return slice_need_probes(slice, frame, decision.instruction, UNKNOWN_PATH);
+		return slice_ambiguous(slice, frame, decision.step);
 	if (decision.kind == DECISION_COMPUTED)
-		return slice_find_branchless_test(slice);
+		return slice_of_computed(slice);
 
 	struct finding *finding;
 
@@ -336,7 +278,7 @@ static struct finding *slice_decide(const struct slice *slice)
 	} else {
 		finding = finding_new(made->frame, made->instruction, slice->tracked.number, NULL);
 		finding->made = made->instruction;
-		finding->unconditional = true;
+		finding->kind = FINDING_UNCONDITIONAL;
 	}
 	if (filter && !finding->inexact_reason)
 		finding->inexact_reason =
@@ -345,32 +287,50 @@ static struct finding *slice_decide(const struct slice *slice)
 	return finding;
 }
 
+static struct finding *slice_impossible(const struct slice *slice)
+{
+	const struct provenance *provenance = &slice->tracked.provenance;
+	bool has_place = provenance->frame && provenance->kind != FROM_ARGUMENT;
+
+	return slice_need_probes(slice, has_place ? provenance->frame : slice->root,
+				 has_place ? provenance->instruction : slice->root->function->first,
+				 "the code up to here does not account for the error");
+}
+
 /* One pass of the interpreter. Returns NULL if it has added callees for another pass. */
 static struct finding *slice_step(struct slice *slice)
 {
 	struct call_frame *root = slice->root;
-	struct interpreter interpreter = { .wanted = slice->tracked.size >= 4
-							     ? slice->tracked.number
-							     : 0 };
+	struct interpreter interpreter = {
+		.wanted = slice->tracked.size >= 4 ? slice->tracked.number : 0,
+		.conflicts = &slice->conflicts,
+	};
 	const struct provenance *provenance = &slice->tracked.provenance;
 	struct abstract_state state;
 
 	state_init(&state, root->function->code->semantics);
+	state.sees_stores = code_is_program(root->function->code);
+	state.sought = slice->tracked.number;
+	state.sought_size = slice->tracked.size;
 	if (slice->arguments)
 		state_begin_syscall(&state, slice->arguments);
+	else
+		state_begin_call(&state, root);
+	slice->conflicts = 0;
 	interpreter_run(&interpreter, root, &state);
 
-	const struct abstract_value *output = &state.registers[frame_result_register(root)];
-	bool contradicts = output->kind == ABSTRACT_NUMBER &&
-			   !value_is(output, slice->tracked.number, slice->tracked.size);
+	struct abstract_value output = frame_output(root, &state);
 
-	slice->tracked.provenance = output->provenance;
-	if (contradicts || provenance->kind == FROM_NOWHERE)
-		return slice_need_probes(slice, provenance->frame ?: root,
-					 provenance->frame ? provenance->instruction
-							   : root->function->first,
-					 "the code up to here does not account for the error");
+	slice->tracked.provenance = output.provenance;
+	if (value_is_excluded(&state, &output))
+		return finding_as(FINDING_IMPOSSIBLE, *provenance, slice_impossible(slice));
 	switch (provenance->kind) {
+	case FROM_NOWHERE:
+		return slice_impossible(slice);
+	case FROM_ARGUMENT:
+		return finding_as(FINDING_ARGUMENT, *provenance,
+				  slice_stop(slice, root, root->function->first,
+					     "the error was passed to this function"));
 	case FROM_CALL_RESULT:
 	case FROM_CALL_STORE:
 		return slice_descend(slice);
@@ -380,35 +340,31 @@ static struct finding *slice_step(struct slice *slice)
 			return NULL;
 		return slice_decide(slice);
 	case FROM_MEMORY:
-		return slice_stop(
-			slice, provenance->frame, provenance->instruction,
-			"the error is read from memory here; what stored it is not traced");
+		return slice_of_load(slice);
 	default:
-		return frame_follow_probed_callees(provenance->frame) ? NULL
-								      : slice_approximate(slice);
+		return frame_follow_probed_callees(provenance->frame)
+			       ? NULL
+			       : slice_ambiguous(slice, provenance->frame, provenance->step);
 	}
 }
 
-static struct finding *slice_run(struct slice slice)
+struct finding *backward_slice(struct call_frame *root, const struct slice_goal *goal,
+			       unsigned int *conflicts)
 {
-	struct call_frame *root = slice.root;
+	struct slice slice = { .root = root,
+			       .tracked = { .number = goal->number, .size = goal->size },
+			       .arguments = goal->arguments };
 	struct finding *finding = NULL;
 
 	if (frame_defect(root))
-		return slice_need_probes(&slice, root, root->function->first, frame_defect(root));
+		finding =
+			slice_need_probes(&slice, root, root->function->first, frame_defect(root));
 	for (int i = 0; i < MAX_PASSES && !finding; i++)
 		finding = slice_step(&slice);
-	return finding
-		       ?: slice_stop(&slice, root, root->function->first,
+	if (!finding)
+		finding = slice_stop(&slice, root, root->function->first,
 				     "too many calls lead to it");
-}
-
-struct finding *backward_slice(struct call_frame *root, int64_t number, const uint64_t *arguments)
-{
-	if (!root->function->operations)
-		return return_chain_follow(root, number);
-	if (!g_str_has_prefix(root->function->debuginfo->symbol,
-			      root->function->code->semantics->handler_prefix))
-		arguments = NULL;
-	return slice_run((struct slice){ root, { number, 4, { 0 } }, 0, arguments });
+	finding->root = root;
+	*conflicts = slice.conflicts;
+	return finding;
 }

@@ -1,12 +1,5 @@
 #include "why/branchless_test.h"
 
-static bool operation_writes(const struct operation *operation, uint8_t number)
-{
-	return operation->clobbers >> number & 1 ||
-	       (!operation->discards && operation->to.kind == OPERAND_REGISTER &&
-		operation->to.base == number);
-}
-
 static bool operation_keeps_one_bit(const struct operation *operation)
 {
 	uint64_t number = operation->from.number;
@@ -45,7 +38,9 @@ static bool call_returns_bool(const struct call_frame *frame, uint32_t step)
 	return address && code_result_at(frame->function->code, address).kind == RESULT_BOOL;
 }
 
-uint32_t branchless_test_find(const struct call_frame *frame, uint32_t made)
+/* Follows a value back to the call that it came from or, if `to_bit`, to where it became one bit.
+ */
+static uint32_t arithmetic_source(const struct call_frame *frame, uint32_t made, bool to_bit)
 {
 	const struct kernel_function *function = frame->function;
 	const struct operand *result =
@@ -56,18 +51,28 @@ uint32_t branchless_test_find(const struct call_frame *frame, uint32_t made)
 		const struct frame_step *step = frame_step(frame, i);
 		const struct operation *operation = &function->operations[step->instruction];
 
-		if (step->gap)
+		if (step->gap && step_writes(frame, i, wanted))
 			break;
-		/* A jump is lifted as if it were a tail call. */
-		if (disassembly_at(function->disassembly, step->instruction)->kind ==
-			    INSTRUCTION_JUMP ||
-		    !operation_writes(operation, wanted))
+		if (!step_writes(frame, i, wanted))
 			continue;
 		if (function_calls_at(function, step->instruction))
-			return call_returns_bool(frame, i) ? i : MAP_NONE;
-		if (operation_keeps_one_bit(operation))
+			return wanted == function->code->semantics->result &&
+					       (!to_bit || call_returns_bool(frame, i))
+				       ? i
+				       : MAP_NONE;
+		if (to_bit && operation_keeps_one_bit(operation))
 			return i;
 		wanted = operation_input(operation);
 	}
 	return MAP_NONE;
+}
+
+uint32_t branchless_test_find(const struct call_frame *frame, uint32_t made)
+{
+	return arithmetic_source(frame, made, true);
+}
+
+uint32_t call_behind_step(const struct call_frame *frame, uint32_t made)
+{
+	return arithmetic_source(frame, made, false);
 }

@@ -12,3 +12,6 @@
  * between the two. Returns MAP_NONE if there is no such step.
  */
 uint32_t branchless_test_find(const struct call_frame *frame, uint32_t made);
+
+/* The call whose result step `made` has changed by arithmetic with constants, or MAP_NONE. */
+uint32_t call_behind_step(const struct call_frame *frame, uint32_t made);

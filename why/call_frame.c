@@ -1,6 +1,5 @@
 #include "why/call_frame.h"
 
-#include "why/abstract_state.h"
 #include "why/path_reconstruction.h"
 
 /* Deeper recursion would overflow the kernel's stack. */
@@ -28,18 +27,76 @@ static struct call_frame *frame_new(struct kernel_function *function, const GArr
 				      .return_address = return_address,
 				      .span = { first, end - first },
 				      .steps = array_new(struct frame_step) };
+	if (function->code->semantics)
+		frame->output = (struct operand){ .kind = OPERAND_REGISTER,
+						  .size = 8,
+						  .base = function->code->semantics->result };
 	return frame;
+}
+
+static void steps_drop(struct call_frame *frame, uint32_t first, uint32_t count)
+{
+	for (uint32_t i = first; i < first + count; i++) {
+		g_free(frame_step(frame, i)->gap);
+		frame_free(frame_step(frame, i)->callee);
+	}
+	g_array_remove_range(frame->steps, first, count);
+}
+
+static struct call_frame *frame_copy_below(const struct call_frame *frame,
+					   struct call_frame *caller, struct call_frame **inner)
+{
+	struct call_frame *copy = g_memdup2(frame, sizeof(*frame));
+
+	copy->caller = caller;
+	copy->steps = g_array_copy(frame->steps);
+	copy->assumed = g_memdup2(frame->assumed, frame->function->count);
+	copy->entry = copy->exit = NULL; /* they point into the original */
+	array_each (struct frame_step, step, copy->steps) {
+		step->gap = g_memdup2(step->gap, frame->function->count);
+		if (step->callee)
+			step->callee = frame_copy_below(step->callee, copy, inner);
+	}
+	if (*inner == frame)
+		*inner = copy;
+	return copy;
+}
+
+struct call_frame *frame_copy(const struct call_frame *root, struct call_frame **inner)
+{
+	return frame_copy_below(root, root->caller, inner);
+}
+
+void frame_replace_step(struct call_frame *frame, uint32_t index, const GArray *steps)
+{
+	steps_drop(frame, index, 1);
+	g_array_insert_vals(frame->steps, index, steps->data, steps->len);
+	for (uint32_t i = index; i < frame->steps->len; i++)
+		if (frame_step(frame, i)->callee)
+			frame_step(frame, i)->callee->caller_step = i;
+}
+
+struct abstract_value frame_output(const struct call_frame *frame,
+				   const struct abstract_state *state)
+{
+	uint32_t last = frame->steps->len - 1;
+
+	if (frame->output.kind == OPERAND_REGISTER)
+		return state->registers[frame->output.base];
+	return state_read(state, &frame->output,
+			  (struct provenance){ .frame = (struct call_frame *)frame,
+					       .step = last,
+					       .instruction = frame_step(frame, last)->instruction,
+					       .kind = FROM_INSTRUCTION });
 }
 
 void frame_free(struct call_frame *frame)
 {
 	if (!frame)
 		return;
-	array_each (struct frame_step, step, frame->steps) {
-		g_free(step->gap);
-		frame_free(step->callee);
-	}
+	steps_drop(frame, 0, frame->steps->len);
 	g_array_unref(frame->steps);
+	g_free(frame->assumed);
 	g_free(frame->entry);
 	g_free(frame->exit);
 	g_free(frame);
@@ -64,7 +121,8 @@ static bool parser_reach(struct frame_parser *parser, struct path_target target,
 	GArray *steps = parser->frame->steps;
 	uint32_t first = steps->len;
 
-	if (!path_reconstruct(parser->search, parser->position, target, lenient, steps))
+	if (!path_reconstruct(parser->search, parser->position, target,
+			      lenient || parser->frame->sparse, steps))
 		return false;
 	for (uint32_t i = first; i < steps->len; i++) {
 		frame_step(parser->frame, i)->after = parser->last;
@@ -175,6 +233,10 @@ static uint32_t frame_parse(struct call_frame *frame, enum frame_end how, int ne
 		if (enters)
 			i = parser_skip_nested(&parser, i);
 	}
+	if (how == FRAME_UNFINISHED && parser.hit == end - 1)
+		array_add(struct frame_step, frame->steps,
+			  .instruction = parser.position.instruction, .hit = parser.hit,
+			  .call = MAP_NONE, .after = parser.hit, .before = end);
 	if (how != FRAME_UNFINISHED && !frame->broken && parser.position.after != TARGET_TAIL_CALL)
 		frame->broken = !parser_reach(&parser, exit, end, false) &&
 				!parser_reach(&parser, exit, end, true);
@@ -193,7 +255,29 @@ struct call_frame *frame_open(struct kernel_code *code, const GArray *events, ui
 					     event_at(events, entry)->return_address);
 
 	frame->unfinished = how == FRAME_UNFINISHED;
+	frame->sparse = event_at(events, entry)->is_sparse;
 	frame_parse(frame, how, 0);
+	return frame;
+}
+
+struct call_frame *frame_open_caller(struct kernel_code *code, const GArray *events, uint32_t call,
+				     uint8_t argument)
+{
+	uint32_t entry = events_find_caller(code, events, call);
+	struct call_frame *frame =
+		entry == MAP_NONE ? NULL
+				  : frame_open(code, events, entry, call + 1, FRAME_UNFINISHED);
+
+	/* If that made an earlier call, its callee went on to this one by a tail call. */
+	while (frame && !frame->broken && frame->steps->len &&
+	       (entry = frame_step(frame, frame->steps->len - 1)->call) < call) {
+		frame_free(frame);
+		frame = frame_open(code, events, entry, call + 1, FRAME_UNFINISHED);
+	}
+	if (frame) {
+		frame->broken |= !frame->steps->len;
+		frame->output.base = argument;
+	}
 	return frame;
 }
 
@@ -201,6 +285,77 @@ uint32_t frame_next(const struct call_frame *frame, uint32_t step)
 {
 	return step + 1 < frame->steps->len ? frame_step(frame, step + 1)->instruction
 					    : frame->function->count;
+}
+
+enum truth step_outcome(const struct call_frame *frame, uint32_t index)
+{
+	const struct frame_step *step = frame_step(frame, index);
+	const struct operation *operation = &frame->function->operations[step->instruction];
+
+	if (step->gap)
+		return TRUTH_UNKNOWN;
+	if (!operation_selects(operation))
+		return frame_next(frame, index) == step->instruction + 1 ? TRUTH_NO : TRUTH_YES;
+	if (step->settled)
+		return step->holds ? TRUTH_YES : TRUTH_NO;
+	if (step->hit == MAP_NONE)
+		return TRUTH_UNKNOWN;
+	return condition_holds(operation->condition, event_at(frame->events, step->hit)->flags,
+			       FLAGS_ALL);
+}
+
+uint32_t step_comparison(const struct call_frame *frame, uint32_t test)
+{
+	for (uint32_t i = test; i-- > 0 && !frame_step(frame, i)->gap;) {
+		uint32_t instruction = frame_step(frame, i)->instruction;
+
+		if (frame->function->operations[instruction].clobbers_flags)
+			return i;
+		if (disassembly_at(frame->function->disassembly, instruction)->kind ==
+		    INSTRUCTION_CALL)
+			break;
+	}
+	return MAP_NONE;
+}
+
+bool test_shows_equality(const struct call_frame *frame, uint32_t test, uint32_t comparison,
+			 int64_t *constant)
+{
+	const struct operation *operations = frame->function->operations;
+	const struct operation *compare = &operations[frame_step(frame, comparison)->instruction];
+	uint8_t condition = operations[frame_step(frame, test)->instruction].condition;
+
+	if ((condition & ~1) != CONDITION_EQUAL || !operation_compares(compare) ||
+	    step_outcome(frame, test) != (condition & 1 ? TRUTH_NO : TRUTH_YES))
+		return false;
+	*constant = compare->from.number;
+	if (compare->kind == OPERATION_SUBTRACT)
+		return compare->from.kind == OPERAND_NUMBER;
+	return compare->to.kind == OPERAND_REGISTER && compare->from.kind == OPERAND_REGISTER &&
+	       compare->to.base == compare->from.base;
+}
+
+static bool instruction_writes(const struct kernel_function *function, uint32_t index,
+			       uint8_t number)
+{
+	const struct operation *operation = &function->operations[index];
+
+	/* A jump is lifted as if it were a tail call. */
+	if (disassembly_at(function->disassembly, index)->kind == INSTRUCTION_JUMP)
+		return false;
+	return operation->clobbers >> number & 1 ||
+	       (!operation->discards && operation->kind != OPERATION_PUSH &&
+		operation->to.kind == OPERAND_REGISTER && operation->to.base == number);
+}
+
+bool step_writes(const struct call_frame *frame, uint32_t index, uint8_t number)
+{
+	const struct frame_step *step = frame_step(frame, index);
+
+	for (uint32_t i = 0; step->gap && i < frame->function->count; i++)
+		if (step->gap[i] && instruction_writes(frame->function, i, number))
+			return true;
+	return instruction_writes(frame->function, step->instruction, number);
 }
 
 void frame_narrow_gap(struct call_frame *frame, uint32_t index, uint32_t next)
@@ -261,6 +416,7 @@ struct call_frame *frame_descend(struct call_frame *frame, uint32_t index)
 	step->callee = frame_new(function, frame->events, span.first + traced,
 				 span.first + span.count, call ? call->return_address : 0);
 	step->callee->caller = frame;
+	step->callee->sparse = frame->sparse;
 	step->callee->caller_step = index;
 	frame_parse(step->callee, FRAME_RETURNS, 0);
 	return step->callee;
@@ -275,14 +431,37 @@ bool frame_call_result(const struct call_frame *frame, uint32_t step, uint64_t *
 	return hit != MAP_NONE;
 }
 
+/* The stack pointer at an event that is a hit, or 0. */
+static uint64_t event_stack_pointer(const GArray *events, uint32_t index)
+{
+	const struct trace_event *hit = index < events->len ? event_at(events, index) : NULL;
+
+	return hit && hit->function && hit->sample
+		       ? hit->sample->registers[hit->function->code->semantics->stack]
+		       : 0;
+}
+
+uint32_t events_find_entry(const GArray *events, const struct kernel_function *function,
+			   uint32_t event)
+{
+	/* Where every instruction is a hit, the stack pointer shows which calls have returned. */
+	uint64_t sp = code_is_program(function->code)
+			      ? event_stack_pointer(events, event)
+					?: event_stack_pointer(events, event - 1)
+			      : 0;
+
+	for (uint32_t i = event; i-- > 0;)
+		if (!event_at(events, i)->function &&
+		    entry_matches(function->entry, event_at(events, i)->callee) &&
+		    event_stack_pointer(events, i + 1) >= sp)
+			return i;
+	return MAP_NONE;
+}
+
 uint32_t events_find_caller(struct kernel_code *code, const GArray *events, uint32_t call)
 {
 	const struct kernel_function *caller =
 		code_function_at(code, event_at(events, call)->return_address - 1);
 
-	for (uint32_t i = call; caller && i-- > 0;)
-		if (!event_at(events, i)->function &&
-		    entry_matches(caller->entry, event_at(events, i)->callee))
-			return i;
-	return MAP_NONE;
+	return caller ? events_find_entry(events, caller, call) : MAP_NONE;
 }

@@ -4,7 +4,6 @@
 
 /* Bounds memory. Only a clean-up loop puts more branches than this after the deciding test. */
 #define MAX_FORKS 2048
-#define NETLINK_ERROR_ARGUMENT 2
 
 struct branch_point {
 	uint32_t step, successor;
@@ -27,13 +26,6 @@ struct explored_outcome {
 	bool marked_fails, marked_succeeds; /* of the paths that differ and took the marker */
 };
 
-uint8_t frame_result_register(const struct call_frame *frame)
-{
-	const struct semantics *semantics = frame->function->code->semantics;
-
-	return frame->unfinished ? semantics->arguments[NETLINK_ERROR_ARGUMENT] : semantics->result;
-}
-
 static bool value_is_tracked(const struct abstract_value *value,
 			     const struct tracked_value *tracked)
 {
@@ -50,31 +42,36 @@ uint8_t frame_argument_register(const struct call_frame *frame, const struct tra
 	return NO_REGISTER;
 }
 
-static const struct stack_slot *slot_find(const struct call_frame *frame,
+bool frame_gives_tracked(const struct call_frame *frame, const struct tracked_value *tracked)
+{
+	struct abstract_value output = frame_output(frame, frame->exit);
+
+	return value_is_tracked(&output, tracked);
+}
+
+/* The variable of a caller's that holds the tracked value in this state, or NULL. */
+static const struct stack_slot *slot_find(const struct abstract_state *state,
 					  const struct tracked_value *tracked)
 {
-	const struct abstract_state *exit = frame->exit;
-
-	if (value_is_tracked(&exit->registers[frame_result_register(frame)], tracked))
-		return NULL;
-	for (uint32_t i = 0; i < exit->slot_count; i++)
-		if (exit->slots[i].offset >= exit->frame_top &&
-		    value_is_tracked(&exit->slots[i].value, tracked))
-			return &exit->slots[i];
+	for (uint32_t i = 0; i < state->slot_count; i++)
+		if (state->slots[i].offset >= state->frame_top &&
+		    value_is_tracked(&state->slots[i].value, tracked))
+			return &state->slots[i];
 	return NULL;
 }
 
 static void summaries_find(struct test_search *search)
 {
-	array_each (struct frame_step, step, search->frame->steps) {
-		const struct call_frame *callee = step->followed ? step->callee : NULL;
+	for (uint32_t i = 0; i < search->frame->steps->len; i++) {
+		const struct frame_step *step = frame_step(search->frame, i);
 
-		if (callee &&
-		    value_is_tracked(&callee->exit->registers[frame_result_register(callee)],
-				     search->tracked))
-			array_add(struct call_summary, search->summaries, step->instruction,
-				  frame_argument_register(callee, search->tracked),
-				  search->tracked->number);
+		if (step->followed && frame_gives_tracked(step->callee, search->tracked))
+			array_add(struct call_summary, search->summaries, .step = i,
+				  .instruction = step->instruction,
+				  .argument =
+					  frame_argument_register(step->callee, search->tracked),
+				  .slot = slot_find(step->callee->entry, search->tracked),
+				  .number = search->tracked->number);
 	}
 }
 
@@ -83,6 +80,7 @@ static void value_make_local(struct abstract_value *value, const struct tracked_
 {
 	if (value->kind != ABSTRACT_STACK && !value_is_tracked(value, tracked))
 		*value = (struct abstract_value){ 0 };
+	value->excluded = false;
 }
 
 static void fork_note(void *context, uint32_t step, uint32_t successor,
@@ -103,7 +101,7 @@ static struct abstract_value output_read(const struct test_search *search,
 					 const struct abstract_state *state)
 {
 	if (!search->slot)
-		return state->registers[frame_result_register(search->frame)];
+		return frame_output(search->frame, state);
 
 	const struct stack_slot *slot = state_slot(state, search->slot->offset);
 
@@ -114,10 +112,14 @@ static struct abstract_value output_read(const struct test_search *search,
 static struct abstract_value interpret_locally(struct test_search *search)
 {
 	struct call_frame *frame = search->frame;
-	struct interpreter interpreter = { 0, true, search->summaries, fork_note, search };
+	struct interpreter interpreter = { .local_only = true,
+					   .summaries = search->summaries,
+					   .at_fork = fork_note,
+					   .context = search };
 	struct result_type type = scope_result(frame->function->debuginfo, 0);
 	struct abstract_state state = *frame->entry;
 
+	state.sought_size = 0;
 	for (int i = 0; i < REGISTERS; i++)
 		value_make_local(&state.registers[i], search->tracked);
 	for (uint32_t i = 0; i < state.slot_count; i++)
@@ -224,7 +226,7 @@ static bool fork_is_unresolved(const struct test_search *search, const struct br
  * Nor did the end of a search loop that a match would have run into as well.
  */
 static const struct branch_point *forks_skip_shared(struct test_search *search, const GList *latest,
-						    uint32_t made_step, bool *tentative)
+						    uint32_t made_step, uint32_t *doubt)
 {
 	const struct branch_point *best = latest->data;
 
@@ -234,7 +236,8 @@ static const struct branch_point *forks_skip_shared(struct test_search *search, 
 		g_array_append_vals(search->forced,
 				    (struct branch_edge[]){ fork_choice(search, latest->data) }, 1);
 		latest = forks_find_open(search, latest->next);
-		*tentative |= latest && fork_is_unresolved(search, latest->data);
+		if (latest && fork_is_unresolved(search, latest->data))
+			*doubt = ((const struct branch_point *)latest->data)->step;
 		if (!latest || fork_is_unresolved(search, latest->data))
 			break;
 
@@ -254,14 +257,18 @@ static struct decision decision_of(const struct test_search *search,
 	const struct kernel_function *function = search->frame->function;
 	uint32_t instruction = frame_step(search->frame, fork->step)->instruction;
 	const struct operation *operation = &function->operations[instruction];
-	struct decision decision = { DECISION_TEST, fork->step, instruction, { 0 }, false };
+	struct decision decision = { .kind = DECISION_TEST,
+				     .step = fork->step,
+				     .instruction = instruction,
+				     .doubt = MAP_NONE };
 
 	if (fork_is_unresolved(search, fork))
 		decision.kind = DECISION_IN_GAP;
 	if (operation->condition <= CONDITION_UNKNOWN + 1)
 		return decision;
 	decision.tested = fork->state.tested;
-	decision.tentative = decision.tested.kind == FROM_SEVERAL;
+	if (decision.tested.kind == FROM_SEVERAL)
+		decision.doubt = decision.tested.step;
 	/* The compiler puts a conditional move down to the line that uses its result. */
 	if (fork->state.comparison != MAP_NONE &&
 	    (operation_selects(operation) || !function_place(function, instruction).line))
@@ -272,7 +279,7 @@ static struct decision decision_of(const struct test_search *search,
 static struct decision search_run(struct test_search *search)
 {
 	struct abstract_value output = interpret_locally(search);
-	bool tentative = false;
+	uint32_t doubt = MAP_NONE;
 
 	if (!output_holds_tracked(search, &output))
 		return (struct decision){ .kind = output.provenance.kind == FROM_SEVERAL
@@ -292,12 +299,12 @@ static struct decision search_run(struct test_search *search)
 		fork = forks_skip_shared(
 			search, latest,
 			output.provenance.frame == search->frame ? output.provenance.step : 0,
-			&tentative);
+			&doubt);
 
 	struct decision decision = decision_of(search, fork);
 
 	decision.kind = latest ? decision.kind : DECISION_IN_GAP;
-	decision.tentative |= tentative;
+	decision.doubt = doubt == MAP_NONE ? decision.doubt : doubt;
 	return decision;
 }
 
@@ -307,7 +314,9 @@ struct decision decision_find(struct call_frame *frame, const struct tracked_val
 	g_autoptr(GArray) forced = array_new(struct branch_edge);
 	struct test_search search = { .frame = frame,
 				      .tracked = tracked,
-				      .slot = slot_find(frame, tracked),
+				      .slot = frame_gives_tracked(frame, tracked)
+						      ? NULL
+						      : slot_find(frame->exit, tracked),
 				      .summaries = summaries,
 				      .forced = forced };
 

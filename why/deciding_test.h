@@ -20,7 +20,7 @@ struct decision {
 	uint32_t step;
 	uint32_t instruction;	  /* the one whose line is that of the test */
 	struct provenance tested; /* of the value that it looked at */
-	bool tentative;		  /* knowing more of the path could change this */
+	uint32_t doubt;		  /* a gap whose path could change this test, or MAP_NONE */
 };
 
 /* The value whose origin the slice looks for. */
@@ -30,11 +30,11 @@ struct tracked_value {
 	struct provenance provenance;
 };
 
-/* The register in which the error leaves a frame: as its result, or in a netlink reply. */
-uint8_t frame_result_register(const struct call_frame *frame);
-
 /* The frame must have been interpreted, and must hold the tracked value when it ends. */
 struct decision decision_find(struct call_frame *frame, const struct tracked_value *tracked);
+
+/* Whether the interpreted frame's output is the tracked value. */
+bool frame_gives_tracked(const struct call_frame *frame, const struct tracked_value *tracked);
 
 /* The argument register in which the frame received the tracked value, or NO_REGISTER. */
 uint8_t frame_argument_register(const struct call_frame *frame,

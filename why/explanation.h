@@ -1,11 +1,12 @@
 /*
  * The explanation of one failure, in terms of the source. Its names and files belong to the struct
- * kernel_code, which must outlive it.
+ * kernel_code, and its values to the finding. Both must outlive it.
  */
 #pragma once
 
 #include "why/failure.h"
 #include "why/line_refinement.h"
+#include "why/tested_values.h"
 
 /* An errno that was turned into another on its way up. */
 struct errno_replacement {
@@ -17,8 +18,16 @@ struct errno_replacement {
 struct failure_cause {
 	const char *function;
 	char result[32];
+	bool is_inlined; /* and so has no result that could be seen */
 	struct source_location
-		location; /* its own deciding test; `function` is NULL if not proved */
+		location;  /* its own deciding test; `function` is NULL if not proved */
+	GPtrArray *values; /* of struct tested_value, which that test used */
+};
+
+/* The error was kept in memory on its way up. */
+struct stored_error {
+	struct source_location stored;
+	struct source_location read; /* `function` is NULL if the task itself read it */
 };
 
 struct traced_branch {
@@ -31,6 +40,11 @@ struct explanation {
 	struct source_location origin; /* `function` is NULL if there is none */
 	bool exact, unconditional;
 	char *reason;	      /* why it is not exact, or NULL */
+	GPtrArray *values;    /* of struct tested_value */
+	char *condition;      /* the one that decided, of a test with several; or NULL */
+	const char *lookup;   /* the path that was being looked up, if not the call's own */
+	GArray *candidates;   /* of struct source_location: other tests that fit the trace */
+	GArray *stores;	      /* of struct stored_error, from the origin outwards */
 	GArray *calls;	      /* of struct location, from the origin's caller outwards */
 	GArray *replacements; /* from the origin outwards */
 	GArray *causes;

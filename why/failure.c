@@ -1,26 +1,49 @@
 #include "why/failure.h"
 
+#include <inttypes.h>
+
 #include "why/failure_ranking.h"
 #include "why/syscall_names.h"
 
 #define KEPT_OF_EACH_WEIGHT 64
 
-static void failure_free(struct failure *failure)
+void failure_free(struct failure *failure)
 {
 	g_free(failure->comm);
 	g_free(failure->syscall);
 	g_free(failure->path);
 	g_array_unref(failure->events);
+	g_free(failure->samples);
+	g_strfreev(failure->messages);
+	g_free(failure->lookup);
+	g_clear_pointer(&failure->waker, g_array_unref);
 	g_free(failure);
+}
+
+struct errno_name failure_result(const struct failure *failure)
+{
+	struct errno_name name;
+
+	if (failure->error)
+		g_snprintf(name.text, sizeof(name.text), "-%s", errno_name(failure->error).text);
+	else if (failure->returned_kind == RESULT_BOOL)
+		g_strlcpy(name.text, failure->returned ? "true" : "false", sizeof(name.text));
+	else if (failure->returned_kind == RESULT_POINTER && failure->returned >= 0)
+		g_strlcpy(name.text, failure->returned ? "a pointer" : "NULL", sizeof(name.text));
+	else
+		g_snprintf(name.text, sizeof(name.text), "%" PRId64, failure->returned);
+	return name;
 }
 
 struct failures *failures_new(const struct failure_filter *filter)
 {
 	struct failures *failures = g_new(struct failures, 1);
 
-	*failures = (struct failures){ filter,
-				       g_ptr_array_new_with_free_func((GDestroyNotify)failure_free),
-				       array_new(struct failure_count), 0 };
+	*failures =
+		(struct failures){ filter,
+				   g_ptr_array_new_with_free_func((GDestroyNotify)failure_free),
+				   array_new(struct failure_count), 0,
+				   g_ptr_array_new_with_free_func((GDestroyNotify)failure_free) };
 	return failures;
 }
 
@@ -32,6 +55,7 @@ void failures_free(struct failures *failures)
 		g_free(count->name);
 	g_array_unref(failures->counts);
 	g_ptr_array_unref(failures->kept);
+	g_ptr_array_unref(failures->elsewhere);
 	g_free(failures);
 }
 
@@ -49,8 +73,9 @@ static bool filter_allows(const struct failure_filter *filter, const struct fail
 
 static struct failure_count *count_of(struct failures *failures, const struct failure *failure)
 {
-	g_autofree char *name =
-		g_strdup_printf("%s %s", failure->syscall, errno_name(failure->error).text);
+	g_autofree char *name = g_strdup_printf(
+		"%s %s", failure->syscall,
+		(failure->error ? errno_name(failure->error) : failure_result(failure)).text);
 
 	array_each (struct failure_count, count, failures->counts)
 		if (g_str_equal(count->name, name))
@@ -88,8 +113,8 @@ void failures_discount(struct failures *failures, const struct failure *failure)
 
 bool failure_resembles(const struct failure *a, const struct failure *b)
 {
-	return a->error == b->error && a->weight == b->weight &&
-	       g_str_equal(a->syscall, b->syscall) &&
+	return a->error == b->error && a->weight == b->weight && a->delivery == b->delivery &&
+	       a->returned == b->returned && g_str_equal(a->syscall, b->syscall) &&
 	       (a->reply == MAP_NONE) == (b->reply == MAP_NONE);
 }
 

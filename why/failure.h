@@ -1,6 +1,7 @@
 /* The system calls that failed in one run, and how to find the same failure in a rerun. */
 #pragma once
 
+#include "why/syscall_names.h"
 #include "why/trace_event.h"
 
 /* How likely a failure is to be what the user asks about. */
@@ -15,25 +16,42 @@ enum weight {
 
 struct failure {
 	int pid;
-	char *comm, *syscall;
+	char *comm;
+	char *syscall;	/* or the function of --call */
 	int64_t number; /* of the system call */
 	bool compat;	/* it was made through the 32-bit ABI */
 	char *path;	/* the first that the call was given, or NULL */
 	uint64_t arguments[ARGUMENTS];
 	int error;
+	enum delivery delivery;
+	int64_t returned; /* with DELIVERY_RETURN */
+	enum result_kind returned_kind;
 	uint64_t time;
 	GArray *events;
+	struct recorded_sample *samples; /* which the events point into */
+	char **messages;		 /* what the kernel said, or NULL */
+	char *lookup;			 /* the last path that the kernel looked up by itself */
+	uint32_t lookup_event;
+	uint64_t member;  /* the address that SO_ERROR read */
+	GArray *waker;	  /* the return addresses of what last woke the task */
 	uint32_t handler; /* the event of the system call's own function, or MAP_NONE */
 	uint32_t reply;	  /* if the error went into a netlink reply, that call; else MAP_NONE */
 	bool entered;	  /* false if it was rejected before the call began */
 	bool lossy;	  /* some of its events are missing */
 	bool ran_probes;
+	bool has_path;	    /* it read one, which may be missing from `path` */
 	enum weight weight; /* from the call and its errno alone */
 	enum weight rank;   /* the weight, adjusted by what its task did next */
 	bool quoted;	    /* a message names its error */
 	bool reported;	    /* the task went on to write to its standard error, or gave up */
+	bool silenced;	    /* that went to /dev/null */
 	bool recovered;	    /* the task went on to run another program, or to exit with 0 */
 };
+
+void failure_free(struct failure *failure);
+
+/* What the function of --call returned, like "-EINVAL", "NULL" or "3". */
+struct errno_name failure_result(const struct failure *failure);
 
 /* The failures that the user asked for. A list that is NULL allows all. */
 struct failure_filter {
@@ -53,6 +71,7 @@ struct failures {
 	GPtrArray *kept; /* in time order: the latest few of each weight that the filter allows */
 	GArray *counts;	 /* of all, kept or not */
 	uint64_t total;
+	GPtrArray *elsewhere; /* of struct failure with only events: what other contexts ran */
 };
 
 struct failures *failures_new(const struct failure_filter *filter);

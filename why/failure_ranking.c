@@ -35,7 +35,7 @@ static bool command_names(char *const *command, const char *path)
 static bool failure_only_looks(const struct failure *failure)
 {
 	return strstr(failure->syscall, "stat") || strstr(failure->syscall, "access") ||
-	       strstr(failure->syscall, "readlink");
+	       strstr(failure->syscall, "readlink") || strstr(failure->syscall, "getxattr");
 }
 
 static enum weight lookup_weight(const struct failure *failure, char *const *command)
@@ -53,6 +53,9 @@ static bool failure_is_noise(const struct failure *failure)
 
 	if (g_str_equal(failure->syscall, "prctl")) /* libcap counts the capabilities */
 		return first == PR_CAPBSET_READ;
+	/* If the connection fails, its error comes later. */
+	if (failure->error == EINPROGRESS || failure->error == EALREADY)
+		return g_str_equal(failure->syscall, "connect") || failure->error == EINPROGRESS;
 	return errno_restarts(failure->error) || g_str_equal(failure->syscall, "arch_prctl") ||
 	       (failure->error == ECHILD && first == -1);
 }
@@ -71,16 +74,21 @@ static bool failure_is_query(const struct failure *failure)
 
 static enum weight failure_weight(const struct failure *failure, char *const *command)
 {
+	if (failure->delivery == DELIVERY_RETURN)
+		return WEIGHT_NOTABLE;
 	if (failure_is_noise(failure))
 		return WEIGHT_NOISE;
 	if (failure_is_query(failure))
 		return WEIGHT_QUERY;
 	switch (failure->error) {
 	case ENOENT:
-		return failure->reply == MAP_NONE ? lookup_weight(failure, command)
-						  : WEIGHT_NOTABLE;
+		/* With no path, what is missing is a module, a key or a rule, say. */
+		return failure->reply == MAP_NONE &&
+				       (failure->path || failure->has_path || failure->lossy)
+			       ? lookup_weight(failure, command)
+			       : WEIGHT_NOTABLE;
 	case EAGAIN:
-	case EINPROGRESS:
+	case ETIME:
 	case EINTR:
 	case ENODATA:
 	case ENOSYS:
@@ -102,14 +110,17 @@ static struct failure *task_latest(const struct failures *failures, int pid, enu
 	return NULL;
 }
 
-/* Some programs, such as mount, stat their files after a failure to compose the message. */
+/*
+ * Programs look at their files after a failure, to compose the message. A look that fails then is
+ * not the failure, unless the message goes on to quote its error and not the other.
+ */
 static bool failure_is_diagnosis(const struct failures *failures, const struct failure *failure)
 {
 	const struct failure *cause = task_latest(failures, failure->pid, WEIGHT_LOOKUP);
 
 	return cause && cause->rank == WEIGHT_NOTABLE && !cause->reported &&
-	       cause->error == ENOENT && failure->error == ENOENT && failure_only_looks(failure) &&
-	       !failure_only_looks(cause);
+	       !failure_only_looks(cause) &&
+	       (failure_only_looks(failure) || failure->weight == WEIGHT_QUERY);
 }
 
 void failures_rank(const struct failures *failures, struct failure *failure)
@@ -118,14 +129,16 @@ void failures_rank(const struct failures *failures, struct failure *failure)
 	failure->rank = failure_is_diagnosis(failures, failure) ? WEIGHT_NOISE : failure->weight;
 }
 
-void failures_note_stderr_write(struct failures *failures, int pid)
+void failures_note_stderr_write(struct failures *failures, int pid, bool discarded)
 {
 	struct failure *latest = task_latest(failures, pid, WEIGHT_QUERY);
 	const struct failure *heavier = task_latest(failures, pid, WEIGHT_EXPECTED);
 
 	/* An interpreter opens its script again in the middle of a message. */
-	if (latest && !(heavier && heavier->reported))
+	if (latest && !(heavier && heavier->reported)) {
 		latest->reported = true;
+		latest->silenced = discarded;
+	}
 }
 
 static void failures_mark_recovered(struct failures *failures, int pid)
@@ -185,10 +198,13 @@ static int message_fit(const char *message, int pid, const struct failure *failu
 
 	if (!named && failure->weight < (own ? WEIGHT_QUERY : WEIGHT_NOTABLE))
 		return 0;
-	return (2 * named + own) * WEIGHTS + (int)failure->weight + 1;
+	/* It was found to be a look after another failure, which fits as well if it fits at all. */
+	if (failure->rank < failure->weight)
+		return 1;
+	return (2 * named + own) * WEIGHTS + (int)failure->weight + 2;
 }
 
-void failures_note_message(struct failures *failures, int pid, const char *message)
+void failures_note_message(struct failures *failures, int pid, const char *message, bool discarded)
 {
 	guint best = 0;
 	int best_fit = 0;
@@ -207,6 +223,7 @@ void failures_note_message(struct failures *failures, int pid, const char *messa
 	struct failure *quoted = failures_at(failures, best);
 
 	quoted->rank = WEIGHT_NOTABLE;
+	quoted->silenced = discarded && (quoted->silenced || !quoted->reported);
 	quoted->reported = quoted->quoted = true;
 	/* Calls that failed between the error and its message were part of the error handling. */
 	for (guint i = best + 1; i < failures->kept->len; i++) {

@@ -51,6 +51,16 @@ static bool is_reported(const struct failure *failure)
 	return failure->reported;
 }
 
+static bool was_shown(const struct failure *failure)
+{
+	return failure->reported && !failure->silenced;
+}
+
+static bool is_not_silenced(const struct failure *failure)
+{
+	return !failure->silenced;
+}
+
 static struct failure *latest_such(const GPtrArray *candidates, failure_test *test)
 {
 	for (guint i = candidates->len; i-- > 0;)
@@ -113,6 +123,9 @@ GPtrArray *failures_select(const struct failures *failures, bool command_failed)
 	candidates_narrow(candidates, has_rank, true);
 	candidates_narrow(candidates, is_serious, !command_failed);
 	candidates_narrow(candidates, is_not_recovered, false);
+	/* A script throws away the complaints of the commands that it expects to fail. */
+	if (latest_such(candidates, was_shown))
+		candidates_narrow(candidates, is_not_silenced, true);
 	candidates_keep_last(candidates);
 	return candidates;
 }

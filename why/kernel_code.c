@@ -1,13 +1,18 @@
 #include "why/kernel_code.h"
 
 #include <dwarf.h>
+#include <elf.h>
 #include <string.h>
 
 #include "debuginfo/kernel_address.h"
 #include "lib/util/error.h"
+#include "lib/util/log.h"
+#include "why/kernel_settings.h"
+#include "why/source_queries.h"
 
 /* ftrace's stub follows at most a landing mark and, on arm64, one other instruction. */
 #define STUB_REACH 3
+#define KERNEL_HALF 0xff00000000000000
 
 struct kernel_code_private {
 	struct function_loader *loader;
@@ -15,12 +20,16 @@ struct kernel_code_private {
 	uint64_t slide;		/* of vmlinux, from KASLR */
 	GHashTable *by_address; /* the functions that code_instruction_at() has found */
 	struct kernel_function *latest;
-	GHashTable *functions; /* by DWARF entry */
+	GHashTable *functions;	 /* by DWARF entry or symbol */
+	GHashTable *call_frames; /* the struct cfi of each object */
+	struct source_cache *parsed;
+	GHashTable *sysctls; /* once they are asked for */
 };
 
 static void function_free(struct kernel_function *function)
 {
 	g_array_unref(function->slides);
+	g_clear_pointer(&function->reads, g_array_unref);
 	g_free(function->info);
 	g_free(function->operations);
 	g_free(function);
@@ -30,34 +39,70 @@ static bool kernel_check(struct kernel_code *code, GError **error)
 {
 	const struct object *kernel = code->kernel;
 
-	if (!kernel->dwarf || !object_symbol_named(code->kernel, "_stext"))
+	if (!object_symbol_named(code->kernel, "_stext"))
 		return fail(error, "%s", kernel->no_dwarf ?: "the kernel's file has no symbols");
 	if (!(code->arch = arch_find(kernel->machine)))
 		return fail(error, "why does not know this machine (ELF machine %u)",
 			    kernel->machine);
+	/* Its function tracer and its probes are set up in other ways, and it has no test. */
+	if (kernel->machine == EM_S390)
+		return fail(error,
+			    "why does not work on s390x\n"
+			    "  trace a function that you suspect with `linetrace record -L`");
+	if (!kernel->dwarf)
+		log_notice(
+			"%s\n  until then, the answer is a function and an offset; --save keeps what is needed for the line",
+			kernel->no_dwarf);
 	code->semantics = code->arch->semantics;
 	return true;
 }
 
-struct kernel_code *code_open(const struct plan_options *options, GError **error)
+static bool program_check(struct kernel_code *code, GError **error)
+{
+	code->arch = arch_find(code->kernel->machine);
+	code->semantics = code->arch ? code->arch->semantics : NULL;
+	if (!code->semantics)
+		return fail(error, "why -x works only on programs for x86-64");
+	return code->kernel->dwarf || fail(error, "%s", finder_why_no_dwarf(code->kernel));
+}
+
+/* `program` is NULL for the kernel. */
+static struct kernel_code *code_new(const struct plan_options *options, const char *program,
+				    GError **error)
 {
 	g_autoptr(KernelCode) code = g_new0(struct kernel_code, 1);
+	struct finder_options finder = options->finder;
 
-	code->finder = finder_new(&options->finder);
+	finder.read_memory = true;
+	code->finder = finder_new(&finder);
 	code->map = map_new();
 	code->private = g_new(struct kernel_code_private, 1);
 	*code->private = (struct kernel_code_private){
 		.by_address = g_hash_table_new(NULL, NULL),
 		.functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)function_free),
+		.call_frames = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)cfi_free),
+		.parsed = source_cache_new(),
 	};
 	if (!(code->sources = sources_new(options->source_roots, error)) ||
-	    !(code->kernel = finder_object(code->finder, NULL, error)))
+	    !(code->kernel = finder_object(code->finder, program, error)))
 		return NULL;
 	code->private->loader = function_loader_new(code->map, code->sources);
 	for (guint i = 0; options->finder.kmods && i < options->finder.kmods->len; i++)
 		if (!finder_module(code->finder, options->finder.kmods->pdata[i], error))
 			return NULL;
-	return kernel_check(code, error) ? g_steal_pointer(&code) : NULL;
+	return (program ? program_check : kernel_check)(code, error) ? g_steal_pointer(&code)
+								     : NULL;
+}
+
+struct kernel_code *code_open(const struct plan_options *options, GError **error)
+{
+	return code_new(options, NULL, error);
+}
+
+struct kernel_code *code_open_program(const struct plan_options *options, const char *program,
+				      GError **error)
+{
+	return code_new(options, program, error);
 }
 
 void code_free(struct kernel_code *code)
@@ -66,6 +111,9 @@ void code_free(struct kernel_code *code)
 		return;
 	g_hash_table_unref(code->private->by_address);
 	g_hash_table_unref(code->private->functions);
+	g_hash_table_unref(code->private->call_frames);
+	g_clear_pointer(&code->private->sysctls, g_hash_table_unref);
+	source_cache_free(code->private->parsed);
 	function_loader_free(code->private->loader);
 	g_free(code->private);
 	map_free(code->map);
@@ -80,25 +128,44 @@ static bool build_id_check(const struct object *object, const char *traced, GErr
 	       fail(error,
 		    "the traced %s has build id %s, but %s has %s\n"
 		    "  pass the debuginfo that matches it",
-		    object->kind == OBJECT_MODULE ? "module" : "kernel", *traced ? traced : "none",
-		    object->path, *object->build_id ? object->build_id : "none");
+		    object->kind == OBJECT_USER	    ? "file"
+		    : object->kind == OBJECT_MODULE ? "module"
+						    : "kernel",
+		    *traced ? traced : "none", object->path,
+		    *object->build_id ? object->build_id : "none");
 }
 
 bool code_set_layout(struct kernel_code *code, const struct kernel_layout *layout, GError **error)
 {
 	code->private->layout = layout;
-	code->private->slide = layout->text - object_symbol_named(code->kernel, "_stext")->address;
+	/* Those that were read to find the function of --call have no run-time addresses. */
+	if (code_is_program(code))
+		g_hash_table_remove_all(code->private->functions);
+	else
+		code->private->slide =
+			layout->text - object_symbol_named(code->kernel, "_stext")->address;
 	return build_id_check(code->kernel, layout->build_id, error);
 }
 
 void code_update_layout(struct kernel_code *code, const struct kernel_layout *layout)
 {
+	/* An address may be in a module that is new. */
+	if (layout != code->private->layout)
+		g_hash_table_remove_all(code->private->by_address);
 	code->private->layout = layout;
 }
 
 /* The run-time address of a link-time address, less that address. */
 static uint64_t slide_of(struct kernel_code *code, struct object *object, uint64_t address)
 {
+	if (code_is_program(code)) {
+		const struct loaded_module *file =
+			code->private->layout
+				? kernel_layout_module(code->private->layout, object->path)
+				: NULL;
+
+		return file ? file->base : 0;
+	}
 	if (object == code->kernel)
 		return code->private->slide;
 
@@ -113,13 +180,46 @@ static uint64_t slide_of(struct kernel_code *code, struct object *object, uint64
 static struct object *module_open(struct kernel_code *code, const struct loaded_module *loaded,
 				  GError **error)
 {
-	struct object *module = loaded ? finder_module(code->finder, loaded->name, error) : NULL;
+	struct object *module = !loaded ? NULL
+				: code_is_program(code)
+					? finder_object(code->finder, loaded->name, error)
+					: finder_module(code->finder, loaded->name, error);
 
 	return module && build_id_check(module, loaded->build_id, error) ? module : NULL;
 }
 
+static struct link_address process_resolve(struct kernel_code *code, uint64_t address)
+{
+	const GPtrArray *files = code->private->layout->modules;
+	const struct loaded_module *below = NULL;
+
+	for (guint i = 0; i < files->len; i++) {
+		const struct loaded_module *file = files->pdata[i];
+
+		if (file->base <= address && (!below || file->base > below->base))
+			below = file;
+	}
+
+	struct object *object = module_open(code, below, NULL);
+
+	return object && object_section_at(object, address - below->base)
+		       ? (struct link_address){ object, address - below->base }
+		       : (struct link_address){ 0 };
+}
+
+bool code_is_stub(struct kernel_code *code, uint64_t address)
+{
+	struct link_address at = process_resolve(code, address);
+
+	return at.object &&
+	       g_str_has_prefix(object_section_at(at.object, at.address)->name, ".plt");
+}
+
 static struct link_address address_resolve(struct kernel_code *code, uint64_t address)
 {
+	if (code_is_program(code))
+		return process_resolve(code, address);
+
 	return kernel_address_resolve(code->finder, code->private->layout, address);
 }
 
@@ -159,6 +259,9 @@ static struct kernel_function *function_new(struct kernel_code *code,
 	array_each (struct range, range, debuginfo->ranges)
 		array_add(uint64_t, function->slides,
 			  slide_of(code, debuginfo->object, range->start));
+	for (uint32_t i = 0; code_is_program(code) && i < count; i++)
+		function->info[i].probe = PROBE_ARMED;
+	function->fully_probed = code_is_program(code);
 	if (code->semantics) {
 		function->operations = g_new(struct operation, count);
 		code->semantics->lift(graph->disassembly, function->operations);
@@ -166,24 +269,45 @@ static struct kernel_function *function_new(struct kernel_code *code,
 	return function;
 }
 
+static struct kernel_function *function_of_match(struct kernel_code *code,
+						 const struct match *match)
+{
+	void *key = match->symbol ? (void *)match->symbol : match->subprogram.addr;
+	struct kernel_function *function = g_hash_table_lookup(code->private->functions, key);
+	struct machine_function *loaded =
+		function ? NULL : function_loader_read(code->private->loader, match);
+
+	if (loaded && function_loader_decode(code->private->loader, loaded, NULL, NULL)) {
+		function = function_new(code, loaded);
+		g_hash_table_insert(code->private->functions, key, function);
+	}
+	return function;
+}
+
+/* For an address in a cold part, it gives the symbol of the function itself. */
+static const struct symbol *symbol_of_function(struct link_address at)
+{
+	const struct symbol *symbol = object_symbol_at(at.object, at.address);
+
+	if (!symbol || !g_str_has_suffix(symbol->name, ".cold"))
+		return symbol;
+
+	g_autofree char *name = g_strndup(symbol->name, strlen(symbol->name) - strlen(".cold"));
+
+	return object_symbol_named(at.object, name);
+}
+
 static struct kernel_function *function_read(struct kernel_code *code, struct link_address at)
 {
 	struct match match = { .object = at.object };
 
+	if (at.object && !at.object->dwarf)
+		return (match.symbol = symbol_of_function(at)) ? function_of_match(code, &match)
+							       : NULL;
 	if (!at.object || !object_subprogram_at(at.object, at.address, &match.subprogram))
 		return NULL;
 	match.scope = match.subprogram;
-
-	struct kernel_function *function =
-		g_hash_table_lookup(code->private->functions, match.subprogram.addr);
-	struct machine_function *loaded =
-		function ? NULL : function_loader_read(code->private->loader, &match);
-
-	if (loaded && function_loader_decode(code->private->loader, loaded, NULL, NULL)) {
-		function = function_new(code, loaded);
-		g_hash_table_insert(code->private->functions, match.subprogram.addr, function);
-	}
-	return function;
+	return function_of_match(code, &match);
 }
 
 struct kernel_function *code_function_at(struct kernel_code *code, uint64_t address)
@@ -207,7 +331,7 @@ struct kernel_function *code_instruction_at(struct kernel_code *code, uint64_t a
 		g_hash_table_lookup(private->by_address, GSIZE_TO_POINTER(address));
 
 	/* A lookup in DWARF is slow. Hits repeat, and probes come function by function. */
-	if (!function) {
+	if (!function && !g_hash_table_contains(private->by_address, GSIZE_TO_POINTER(address))) {
 		if (!private->latest ||
 		    function_instruction_at(private->latest, address) == MAP_NONE)
 		private->latest = code_function_at(code, address);
@@ -231,6 +355,19 @@ struct kernel_function *code_function_in_file(struct kernel_code *code, const ch
 	return function_read(code, (struct link_address){ object, address });
 }
 
+const uint8_t *code_bytes_at(struct kernel_code *code, uint64_t address, size_t *size)
+{
+	struct link_address at = address_resolve(code, address);
+	const struct symbol *symbol = at.object ? object_symbol_at(at.object, at.address) : NULL;
+	const struct section *section =
+		symbol ? object_section_at(at.object, symbol->address) : NULL;
+
+	if (!section || !section->bytes)
+		return NULL;
+	*size = symbol->size;
+	return section->bytes + (symbol->address - section->address);
+}
+
 const char *code_symbol_at(struct kernel_code *code, uint64_t address)
 {
 	const struct symbol *symbol =
@@ -242,6 +379,13 @@ const char *code_symbol_at(struct kernel_code *code, uint64_t address)
 uint64_t code_symbol_address(const struct kernel_code *code, const struct symbol *symbol)
 {
 	return symbol->address + code->private->slide;
+}
+
+uint64_t code_address_of(const struct kernel_code *code, const char *name)
+{
+	const struct symbol *symbol = object_symbol_named(code->kernel, name);
+
+	return symbol ? code_symbol_address(code, symbol) : 0;
 }
 
 static struct result_type function_result(Dwarf_Die function)
@@ -272,13 +416,15 @@ struct result_type code_result_at(struct kernel_code *code, uint64_t address)
 	struct link_address at = address_resolve(code, address);
 	Dwarf_Die function;
 
-	if (at.object && object_subprogram_at(at.object, at.address, &function))
+	if (at.object && at.object->dwarf && object_subprogram_at(at.object, at.address, &function))
 		return function_result(function);
 	return (struct result_type){ RESULT_OTHER, 4 };
 }
 
 struct result_type scope_result(const struct function_info *debuginfo, uint32_t scope)
 {
+	if (!debuginfo->described)
+		return (struct result_type){ RESULT_NUMBER, 4 };
 	return function_result(function_info_scope(debuginfo, scope)->die);
 }
 
@@ -307,6 +453,17 @@ uint64_t function_address(const struct kernel_function *function, uint32_t index
 			return linked + g_array_index(function->slides, uint64_t, i);
 	}
 	g_assert_not_reached();
+}
+
+uint64_t function_global_address(const struct kernel_function *function, uint64_t linked)
+{
+	struct object *object = function->debuginfo->object;
+	uint64_t slide = slide_of(function->code, object, linked);
+
+	/* A module that failed to load has only its code in the layout. */
+	return object == function->code->kernel || (slide && linked + slide >= KERNEL_HALF)
+		       ? linked + slide
+		       : 0;
 }
 
 static const struct map_block *block_ended_by(const struct kernel_function *function,
@@ -347,6 +504,56 @@ static bool function_is_traced(struct kernel_code *code, struct link_address at)
 	return instruction.traced;
 }
 
+GPtrArray *code_find_call(struct kernel_code *code, const char *name, GError **error)
+{
+	g_autoptr(Spec) spec = spec_parse(name, error);
+
+	if (spec && (spec->kind != SPEC_FUNCTION || spec->has_lines || spec->returns ||
+		     *spec->values || spec_is_glob(spec->place))) {
+		(void)fail_usage(error, "--call takes one function, as NAME or NAME@FILE");
+		return NULL;
+	}
+
+	if (spec && code_is_program(code))
+		spec->program = g_strdup(code->kernel->path);
+
+	g_autoptr(GArray) matches = spec ? finder_match(code->finder, spec, error) : NULL;
+	g_autoptr(GPtrArray) copies = g_ptr_array_new();
+	const char *obstacle = "it exists only inlined in its callers";
+	unsigned int unseen = 0;
+
+	if (!matches)
+		return NULL;
+	array_each (struct match, match, matches) {
+		bool inlined = !match->symbol && match->scope.addr != match->subprogram.addr;
+		struct kernel_function *function = inlined ? NULL : function_of_match(code, match);
+
+		if (function && match->object != code->kernel &&
+		    !kernel_layout_module(code->private->layout, match->object->name))
+			obstacle = "its module is not loaded";
+		else if (function && function->disassembly->unprobeable)
+			obstacle = function->disassembly->unprobeable;
+		else if (function && g_ptr_array_find(copies, function, NULL))
+			continue;
+		else if (function) {
+			g_ptr_array_add(copies, function);
+			continue;
+		}
+		unseen++;
+	}
+	if (!copies->len) {
+		(void)fail(error,
+			   "the returns of %s cannot be seen: %s\n  name a function that calls it",
+			   name, obstacle);
+		return NULL;
+	}
+	if (unseen)
+		log_notice(
+			"%u of the copies of %s are inlined or cannot be probed, and their failures are not seen",
+			unseen, name);
+	return g_steal_pointer(&copies);
+}
+
 const struct instruction_info *function_call_info(const struct kernel_function *function,
 						  uint32_t index)
 {
@@ -364,7 +571,12 @@ const struct instruction_info *function_call_info(const struct kernel_function *
 
 		at = (struct link_address){ code->kernel, symbol ? symbol->address : 0 };
 	}
-	if (at.address) {
+	if (code_is_program(code)) {
+		const struct section *section = object_section_at(at.object, at.address);
+
+		if (section && !g_str_has_prefix(section->name, ".plt"))
+			info->callee = at.address + slide_of(code, at.object, at.address);
+	} else if (at.address) {
 		info->callee = at.address + slide_of(code, at.object, at.address);
 		info->traced = !call->hazard && call->kind != INSTRUCTION_BRANCH &&
 			       function_is_traced(code, at);
@@ -399,6 +611,21 @@ bool function_branches_on_flags(const struct kernel_function *function, uint32_t
 	       function->operations[index].condition > CONDITION_UNKNOWN + 1;
 }
 
+bool function_reads_table_at(const struct kernel_function *function, uint32_t index)
+{
+	uint64_t table = disassembly_at(function->disassembly, index)->reference;
+	const struct operand *from = &function->operations[index].from;
+	const struct section *section =
+		object_section_at(function->debuginfo->object,
+				  table
+					  ?: function->debuginfo->object == function->code->kernel
+					     ? (uint64_t)from->number
+					     : 0);
+
+	return from->kind == OPERAND_MEMORY && !from->is_global && section && section->address &&
+	       g_str_has_prefix(section->name, ".rodata");
+}
+
 bool function_starts_block(const struct kernel_function *function, uint32_t index)
 {
 	uint32_t block = function->graph->block_of[index];
@@ -411,4 +638,59 @@ struct place function_place(const struct kernel_function *function, uint32_t ind
 {
 	return function_info_place_at(function->debuginfo,
 				      disassembly_at(function->disassembly, index)->address);
+}
+
+bool function_is_hot(const struct kernel_function *function)
+{
+	static const char *const paths[] = { "mm/slub.c",	   "mm/slab*",
+					     "mm/page_alloc.c",	   "mm/memcontrol.c",
+					     "kernel/locking/*",   "kernel/rcu/*",
+					     "kernel/sched/core.c" };
+	const struct source_file *file = function_info_scope(function->debuginfo, 0)->declared.file;
+
+	for (size_t i = 0; file && i < G_N_ELEMENTS(paths); i++)
+		if (g_pattern_match_simple(paths[i], file->path))
+			return true;
+	return false;
+}
+
+const struct function_source *function_source(const struct kernel_function *function,
+					      struct place place)
+{
+	return source_cache_get(function->code->private->parsed, function->debuginfo, place,
+				function_info_scope_name(function->debuginfo, place.scope));
+}
+
+bool place_is_in_header(struct place place)
+{
+	return !place.file || g_str_has_suffix(place.file->path, ".h");
+}
+
+struct place place_outside_headers(const struct kernel_function *function, struct place place)
+{
+	while (place.scope && place_is_in_header(place))
+		place = function_info_scope(function->debuginfo, place.scope)->call;
+	return place;
+}
+
+bool function_frame_rule(const struct kernel_function *function, uint32_t index,
+			 struct cfi_rule *rule)
+{
+	GHashTable *all = function->code->private->call_frames;
+	struct object *object = function->debuginfo->object;
+
+	if (!g_hash_table_contains(all, object))
+		g_hash_table_insert(all, object, cfi_new(object));
+	return cfi_rule_at(g_hash_table_lookup(all, object),
+			   disassembly_at(function->disassembly, index)->address, rule);
+}
+
+const char *function_sysctl_at(const struct kernel_function *function, uint64_t linked)
+{
+	struct kernel_code *code = function->code;
+
+	if (function->debuginfo->object->kind != OBJECT_KERNEL)
+		return NULL;
+	code->private->sysctls = code->private->sysctls ?: sysctls_find(code->kernel);
+	return g_hash_table_lookup(code->private->sysctls, GSIZE_TO_POINTER(linked));
 }

@@ -1,9 +1,8 @@
 #include "why/merged_tests.h"
 
-#include <dwarf.h>
-
-#include "preprocess/values/variable.h"
 #include "why/source_queries.h"
+#include "why/tested_values.h"
+#include "why/variables.h"
 
 struct merged_tests {
 	const struct kernel_function *function;
@@ -72,31 +71,37 @@ static bool variable_is_compared(struct variable *variable, const struct kernel_
 {
 	const struct operation *operation = &function->operations[comparison];
 	const struct operand *operands[] = { &operation->to, &operation->from };
-	Dwarf_Attribute attribute;
-	Dwarf_Op *location;
-	size_t length;
+	uint8_t number = variable_register(function, &variable->die, comparison);
 
-	if (!dwarf_attr(&variable->die, DW_AT_location, &attribute) ||
-	    dwarf_getlocation_addr(&attribute,
-				   disassembly_at(function->disassembly, comparison)->address,
-				   &location, &length, 1) != 1 ||
-	    length != 1)
-		return false;
 	for (size_t i = 0; i < G_N_ELEMENTS(operands); i++)
-		if (operands[i]->kind == OPERAND_REGISTER &&
-		    location->atom ==
-			    DW_OP_reg0 +
-				    function->code->semantics->dwarf_registers[operands[i]->base])
+		if (operands[i]->kind == OPERAND_REGISTER && operands[i]->base == number)
 			return true;
 	return false;
+}
+
+/* The test that calls the inlined helper which the comparison is in, or NULL. */
+static const struct source_test *helper_test(const struct merged_tests *merged, uint32_t comparison)
+{
+	struct place place = function_place(merged->function, comparison);
+
+	if (place.scope == merged->scope ||
+	    !function_info_project(merged->function->debuginfo, &place, merged->scope))
+		return NULL;
+	array_each (struct source_test, test, merged->tests)
+		if (place.line >= test->line && place.line <= test->last_line)
+			return test;
+	return NULL;
 }
 
 /* The only test that names a variable which the choice compares, or NULL. */
 static const struct source_test *choice_test(const struct merged_tests *merged, uint32_t choice)
 {
 	uint32_t comparison = choice_comparison(merged->function, choice);
-	const struct source_test *found = NULL;
+	const struct source_test *found =
+		comparison == MAP_NONE ? NULL : helper_test(merged, comparison);
 
+	if (found)
+		return found;
 	array_each (struct variable, variable, merged->variables) {
 		if (comparison == MAP_NONE ||
 		    !variable_is_compared(variable, merged->function, comparison))
@@ -133,10 +138,35 @@ static const struct source_test *choice_test_by_elimination(const struct merged_
 	return NULL;
 }
 
+/* The only test that names the variable which one of the compared values is, or is part of. */
+static const struct source_test *values_test(const struct merged_tests *merged, GArray *values)
+{
+	const struct source_test *found = NULL;
+
+	for (guint i = 0; values && i < values->len; i++) {
+		const struct tested_value *value = &g_array_index(values, struct tested_value, i);
+		g_autofree char *variable = g_strndup(value->name, strcspn(value->name, ".-["));
+		const struct source_test *only = NULL;
+		unsigned int count = 0;
+
+		array_each (struct source_test, test, merged->tests) {
+			if (value->role != VALUE_COMPARED ||
+			    !source_mentions(merged->source, test, variable))
+				continue;
+			only = test;
+			count++;
+		}
+		if (count == 1 && found && found != only)
+			return NULL;
+		found = count == 1 ? only : found;
+	}
+	return found;
+}
+
 uint32_t merged_tests_resolve(const struct finding *finding, struct place *place)
 {
 	const struct kernel_function *function = finding->frame->function;
-	g_autoptr(FunctionSource) source = function_source_read(function->debuginfo, *place);
+	const struct function_source *source = function_source(function, *place);
 	g_autoptr(GArray) variables = variables_of_scope(function->debuginfo, place->scope);
 	g_autoptr(GArray) tests = array_new(struct source_test);
 	struct merged_tests merged = { function, place->scope, source, variables, tests };
@@ -149,7 +179,7 @@ uint32_t merged_tests_resolve(const struct finding *finding, struct place *place
 	g_autoptr(GArray) choices = test_choices(&merged, own, false);
 	const struct source_test *found =
 		choice_test(&merged, frame_step(finding->frame, finding->step)->instruction)
-			?: choice_test_by_elimination(&merged, choices);
+			?: choice_test_by_elimination(&merged, choices) ?: values_test(&merged, finding->values);
 
 	if (found) {
 		place->line = found == own ? place->line : found->line;

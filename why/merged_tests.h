@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "why/backward_slice.h"
+#include "why/finding.h"
 
 /*
  * Moves `place` to the source test that the finding's branch belongs to, and returns 0. If that is

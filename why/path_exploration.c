@@ -53,11 +53,19 @@ static void call_step(const struct exploration *exploration, struct abstract_sta
 
 	if (exploration->summaries)
 		array_each (struct call_summary, summary, exploration->summaries)
-			known = summary->instruction == here.instruction ? summary : known;
+			/* On the path itself, it holds for only one of a loop's calls. */
+			if (summary->instruction == here.instruction &&
+			    (!here.frame || here.step == summary->step))
+				known = summary;
 	if (known && known->argument != NO_REGISTER)
 		value = state->registers[known->argument];
-	else if (known)
-		value = (struct abstract_value){ known->number, ABSTRACT_NUMBER, 8, here };
+	else if (known && !known->slot)
+		value = (struct abstract_value){ .bits = known->number,
+						 .kind = ABSTRACT_NUMBER,
+						 .size = 8,
+						 .provenance = here };
+	else if (known && state_slot(state, known->slot->offset))
+		value = state_slot(state, known->slot->offset)->value;
 	state_skip_call(state, &exploration->function->operations[here.instruction], here);
 	if (value.kind == ABSTRACT_NUMBER) {
 		*result = value;
@@ -74,6 +82,8 @@ void explore_step(const struct exploration *exploration, struct abstract_state *
 
 	here.instruction = index;
 	here.kind = FROM_INSTRUCTION;
+	if (kind == INSTRUCTION_BRANCH)
+		state_assume(state, function->operations[index].condition, successor != index + 1);
 	if (kind == INSTRUCTION_PLAIN)
 		state_run(state, &function->operations[index], successor == TRUTH_YES, here);
 	else if (kind == INSTRUCTION_CALL ||
@@ -202,4 +212,30 @@ bool explore(const struct exploration *exploration, uint32_t start,
 		g_clear_pointer(&explorer.paths[i], g_ptr_array_unref);
 	g_free(explorer.paths);
 	return complete;
+}
+
+/* The context is the call's instruction, until a path comes back to it. */
+static void repetition_arrive(void *context, const struct abstract_state *state G_GNUC_UNUSED,
+			      uint32_t at, bool marked G_GNUC_UNUSED)
+{
+	uint32_t *call = context;
+
+	if (at == *call)
+		*call = MAP_NONE;
+}
+
+bool call_is_repeated_after(const struct kernel_function *function, uint32_t call, int64_t result)
+{
+	struct exploration exploration = {
+		.function = function, .end = call, .arrive = repetition_arrive, .context = &call
+	};
+	struct abstract_state state;
+
+	if (!function->operations || call + 1 >= function->count)
+		return false;
+	state_init(&state, function->code->semantics);
+	state.registers[state.semantics->result] =
+		(struct abstract_value){ .bits = result, .kind = ABSTRACT_NUMBER, .size = 8 };
+	explore(&exploration, call + 1, &state);
+	return call == MAP_NONE;
 }

@@ -9,10 +9,11 @@ struct branch_edge {
 	uint32_t instruction, successor;
 };
 
-/* What a call is known to return: one of its arguments, or else a number. */
+/* What a call is known to return: one of its arguments, a variable on the stack, or a number. */
 struct call_summary {
-	uint32_t instruction;
-	uint8_t argument; /* a register, or NO_REGISTER */
+	uint32_t step, instruction;
+	uint8_t argument;	       /* a register, or NO_REGISTER */
+	const struct stack_slot *slot; /* or NULL */
 	int64_t number;
 };
 
@@ -45,3 +46,6 @@ void explore_step(const struct exploration *exploration, struct abstract_state *
 uint32_t explore_successors(const struct kernel_function *function,
 			    const struct abstract_state *state, uint32_t index,
 			    uint32_t successors[MAX_SUCCESSORS]);
+
+/* Whether a loop can make a call again after it has returned `result`. */
+bool call_is_repeated_after(const struct kernel_function *function, uint32_t call, int64_t result);

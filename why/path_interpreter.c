@@ -1,5 +1,7 @@
 #include "why/path_interpreter.h"
 
+#include "why/indirect_reads.h"
+
 #define MAX_SETTLED_STEPS 100000
 
 struct gap_join {
@@ -31,9 +33,11 @@ static void state_forget_all(struct abstract_state *state, struct provenance her
 		state->slots[i].value = (struct abstract_value){ .provenance = here };
 	state->flags_known = 0;
 	state->tested = here;
+	state->subject = (struct comparison_subject){ 0 };
 }
 
-static void gap_cross(struct exploration exploration, const struct frame_step *step,
+/* Returns false if no path through the gap is feasible. */
+static bool gap_cross(struct exploration exploration, const struct frame_step *step,
 		      struct abstract_state *state)
 {
 	struct gap_join join = { &exploration, *state, step->gap_end == step->instruction };
@@ -42,22 +46,34 @@ static void gap_cross(struct exploration exploration, const struct frame_step *s
 	exploration.end = step->gap_end;
 	exploration.arrive = join_arrive;
 	exploration.context = &join;
-	if (explore(&exploration, step->instruction, state) && join.arrived)
+
+	bool complete = explore(&exploration, step->instruction, state);
+
+	if (complete && join.arrived)
 		*state = join.state;
 	else
 		state_forget_all(state, exploration.here);
+	return join.arrived || !complete;
 }
 
-static void sample_take(struct abstract_state *state, uint64_t sample, struct provenance here)
+static void register_sample(struct abstract_value *value, uint64_t bits, struct provenance here)
 {
-	struct abstract_value *result = &state->registers[state->semantics->result];
-
-	if (result->kind == ABSTRACT_STACK)
+	if (value->kind == ABSTRACT_STACK)
 		return;
 	/* Code that was patched at run time, as by BPF, may contradict the file. The probe wins. */
-	if (result->kind == ABSTRACT_NUMBER && !value_is(result, sample, MIN(result->size, 4)))
-		result->provenance = here;
-	*result = (struct abstract_value){ sample, ABSTRACT_NUMBER, 8, result->provenance };
+	if (value->kind == ABSTRACT_NUMBER && !value_is(value, bits, MIN(value->size, 4)))
+		value->provenance = here;
+	*value = (struct abstract_value){
+		.bits = bits, .kind = ABSTRACT_NUMBER, .size = 8, .provenance = value->provenance
+	};
+}
+
+static void sample_take(struct abstract_state *state, const struct trace_event *hit,
+			struct provenance here)
+{
+	register_sample(&state->registers[state->semantics->result], hit->result, here);
+	for (int i = 0; hit->sample && i < REGISTERS; i++)
+		register_sample(&state->registers[i], hit->sample->registers[i], here);
 }
 
 static uint32_t successor_taken(const struct call_frame *frame, uint32_t index,
@@ -68,12 +84,19 @@ static uint32_t successor_taken(const struct call_frame *frame, uint32_t index,
 
 	if (!operation_selects(operation))
 		return frame_next(frame, index);
-	if (step->settled)
-		return step->holds;
-	if (step->hit == MAP_NONE)
-		return condition_holds(operation->condition, state->flags, state->flags_known);
-	return condition_holds(operation->condition, event_at(frame->events, step->hit)->flags,
-			       FLAGS_ALL);
+	if (step_outcome(frame, index) != TRUTH_UNKNOWN)
+		return step_outcome(frame, index);
+	return condition_holds(operation->condition, state->flags, state->flags_known);
+}
+
+static bool successor_is_feasible(const struct operation *operation, uint32_t instruction,
+				  uint32_t successor, const struct abstract_state *state)
+{
+	enum truth truth = condition_holds(operation->condition, state->flags, state->flags_known);
+
+	if (operation_selects(operation))
+		return truth == TRUTH_UNKNOWN || successor == TRUTH_UNKNOWN || truth == successor;
+	return truth == TRUTH_UNKNOWN || (truth == TRUTH_YES) == (successor != instruction + 1);
 }
 
 static void select_join_both(const struct exploration *exploration, struct abstract_state *state,
@@ -110,21 +133,28 @@ static void step_run(const struct interpreter *interpreter, struct call_frame *f
 					   .wanted = interpreter->wanted,
 					   .summaries = interpreter->summaries };
 	uint32_t successors[MAX_SUCCESSORS], successor = successor_taken(frame, index, state);
-	bool followed = step->followed && !interpreter->local_only;
+	bool followed = step->followed && !interpreter->local_only, feasible = true;
 
 	if (step->hit != MAP_NONE && !interpreter->local_only)
-		sample_take(state, event_at(frame->events, step->hit)->result, exploration.here);
+		sample_take(state, event_at(frame->events, step->hit), exploration.here);
+	if (interpreter->at_step)
+		interpreter->at_step(interpreter->context, frame, index, state);
+	if (interpreter->conflicts && !step->gap)
+		feasible = successor_is_feasible(&frame->function->operations[step->instruction],
+						 step->instruction, successor, state);
 	if (interpreter->at_fork &&
 	    (step->gap ||
 	     explore_successors(frame->function, state, step->instruction, successors) > 1))
 		interpreter->at_fork(interpreter->context, index, successor, state);
 	if (step->gap)
-		gap_cross(exploration, step, state);
+		feasible = gap_cross(exploration, step, state);
 	else if (successor == TRUTH_UNKNOWN &&
 		 operation_selects(&frame->function->operations[step->instruction]))
 		select_join_both(&exploration, state, step->instruction);
 	else if (!followed)
 		explore_step(&exploration, state, step->instruction, successor);
+	if (interpreter->conflicts && !feasible)
+		++*interpreter->conflicts;
 	if (followed) {
 		call_follow(interpreter, frame, step, state);
 	} else if (step->gap && step->call != MAP_NONE) {
@@ -190,10 +220,13 @@ void interpreter_run(const struct interpreter *interpreter, struct call_frame *f
 	if (!interpreter->local_only)
 		state_keep(&frame->entry, state);
 	for (uint32_t i = 0; i + frame->unfinished < frame->steps->len; i++) {
-		if (!interpreter->local_only && frame->function->disassembly->unprobeable)
+		if (!interpreter->local_only && frame->function->disassembly->unprobeable) {
+			indirect_reads_apply(frame, i, state);
 			step_settle(frame, i, state);
+		}
 		step_run(interpreter, frame, i, state);
 	}
+	state->memory = NULL;
 	if (!interpreter->local_only)
 		state_keep(&frame->exit, state);
 }

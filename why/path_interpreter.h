@@ -14,7 +14,12 @@ struct interpreter {
 	 */
 	void (*at_fork)(void *context, uint32_t step, uint32_t successor,
 			const struct abstract_state *state);
+	/* If set, called before each step of each frame, once its hit has been taken in. */
+	void (*at_step)(void *context, const struct call_frame *frame, uint32_t step,
+			const struct abstract_state *state);
 	void *context;
+	/* If set, it counts the branches that the path takes although the state rules them out. */
+	unsigned int *conflicts;
 };
 
 /*

@@ -1,5 +1,7 @@
 #include "why/probe_selection.h"
 
+#include "why/indirect_reads.h"
+
 /*
  * What follows a call that fails is mostly clean-up, which returns nothing. So the error is most
  * likely from the last call that returns something, and each call back from there costs one more.
@@ -73,6 +75,8 @@ static unsigned int frame_mark(const struct call_frame *frame)
 		return 0;
 	if (frame->broken || frame->recursive)
 		return function_mark(function, NULL);
+	if (frame->assumed)
+		count += function_mark(function, frame->assumed);
 	for (uint32_t i = frame->steps->len; i-- > 0;) {
 		const struct frame_step *step = frame_step(frame, i);
 
@@ -117,19 +121,10 @@ static void callees_rank(struct call_frame *frame, int cost, GArray **ranks)
 	}
 }
 
-/* Every task runs these constantly and they seldom fail, so they are not probed on a guess. */
-static bool function_is_hot(const struct kernel_function *function)
+void functions_add(GPtrArray *functions, struct kernel_function *function)
 {
-	static const char *const paths[] = { "mm/slub.c",	   "mm/slab*",
-					     "mm/page_alloc.c",	   "mm/memcontrol.c",
-					     "kernel/locking/*",   "kernel/rcu/*",
-					     "kernel/sched/core.c" };
-	const struct source_file *file = function_info_scope(function->debuginfo, 0)->declared.file;
-
-	for (size_t i = 0; file && i < G_N_ELEMENTS(paths); i++)
-		if (g_pattern_match_simple(paths[i], file->path))
-			return true;
-	return false;
+	if (!g_ptr_array_find(functions, function, NULL))
+		g_ptr_array_add(functions, function);
 }
 
 static unsigned int frame_select(struct call_frame *frame, int cost, GArray **ranks,
@@ -137,14 +132,15 @@ static unsigned int frame_select(struct call_frame *frame, int cost, GArray **ra
 {
 	unsigned int count = frame_mark(frame);
 
-	if (count && !g_ptr_array_find(functions, frame->function, NULL))
-		g_ptr_array_add(functions, frame->function);
+	if (count)
+		functions_add(functions, frame->function);
 	if (!frame->broken)
 		callees_rank(frame, cost, ranks);
 	return count;
 }
 
-void probes_select(struct call_frame *frame, GPtrArray *functions)
+/* Completes the path of this frame, and of the callees from which an error most likely came. */
+static void probes_select_below(struct call_frame *frame, GPtrArray *functions)
 {
 	GArray *ranks[MAX_COST + 1];
 	unsigned int frames = 1, sites;
@@ -165,4 +161,48 @@ void probes_select(struct call_frame *frame, GPtrArray *functions)
 		}
 		g_array_unref(ranks[cost]);
 	}
+}
+
+/* Marks what would show whether the code went the way that one case assumed. */
+static void assumptions_mark(const struct call_frame *frame, GPtrArray *functions)
+{
+	struct kernel_function *reader =
+		frame->function->disassembly->unprobeable ? indirect_reads_request(frame) : NULL;
+
+	if (reader)
+		functions_add(functions, reader);
+	if (frame->assumed && frame_mark(frame))
+		functions_add(functions, frame->function);
+	array_each (struct frame_step, step, frame->steps)
+		if (step->followed)
+			assumptions_mark(step->callee, functions);
+}
+
+/* A capability is a reason in itself, and allocators and locks are too busy to probe for one. */
+static bool cause_is_worth_a_run(const struct finding *finding)
+{
+	return !finding_tests_capability(finding) &&
+	       !function_is_hot(frame_step(finding->frame, finding->call)->callee->function);
+}
+
+static void finding_select(const struct finding *finding, bool in_doubt, GPtrArray *functions)
+{
+	if (in_doubt && finding->root)
+		assumptions_mark(finding->root, functions);
+	if (finding->needs_probes)
+		probes_select_below(finding->needs_probes, functions);
+	array_each (struct code_point, point, finding->wanted)
+		if (info_mark(point->function, point->instruction))
+			functions_add(functions, point->function);
+	if (finding->inner && cause_is_worth_a_run(finding))
+		probes_select(finding->inner, functions);
+}
+
+void probes_select(const struct finding *finding, GPtrArray *functions)
+{
+	bool in_doubt = !finding_alternatives_coincide(finding);
+
+	finding_select(finding, in_doubt, functions);
+	for (guint i = 0; in_doubt && i < finding->alternatives->len; i++)
+		finding_select(finding->alternatives->pdata[i], true, functions);
 }

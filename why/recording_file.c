@@ -23,25 +23,37 @@ enum file_event {
 	FILE_SECTION,
 	FILE_CALL,
 	FILE_HIT,
+	FILE_MESSAGE,
+	FILE_LOOKUP,
+	FILE_WAKER,
+	FILE_WORD,
 	FILE_EVENTS
 };
 
 static const struct trace_dat_event file_events[FILE_EVENTS] = {
-	[FILE_RECORDING] = { .name = "recording", .fields = "version:d reruns:d named:d" },
+	[FILE_RECORDING] = { .name = "recording",
+			     .fields = "version:d reruns:d named:d call:s program:s" },
 	[FILE_ARGUMENT] = { .name = "argument", .fields = "continued:d text:s" },
 	[FILE_NAMED_FUNCTION] = { .name = "named_function",
 				  .fields = "address:x module:s build_id:s symbol:s" },
 	[FILE_KERNEL] = { .name = "kernel", .fields = "text:x release:s build_id:s" },
-	[FILE_MODULE] = { .name = "module", .fields = "base:x size:x name:s build_id:s" },
+	[FILE_MODULE] = { .name = "module", .fields = "base:x size:x loading:d name:s build_id:s" },
 	[FILE_SECTION] = { .name = "section", .fields = "address:x name:s" },
 	[ENTRY_PROBE] = { .name = "probe", .fields = "address:x armed:d" },
 	[ENTRY_FAILURE] = { .name = "failure",
-			    .fields = "time:d number:d error:d arg0:x arg1:x arg2:x arg3:x arg4:x "
-				      "arg5:x reply:d compat:d entered:d lossy:d comm:s path:s" },
-	[FILE_CALL] = { .name = "call", .fields = "ip:x parent_ip:x" },
-	[FILE_HIT] = { .name = "hit", .fields = "ip:x result:x cpu_flags:x" },
-	[ENTRY_STDERR_WRITE] = { .name = "stderr_write", .fields = "" },
-	[ENTRY_OUTPUT_LINE] = { .name = "output", .fields = "text:s" },
+			    .fields =
+				    "time:d number:d error:d arg0:x arg1:x arg2:x arg3:x arg4:x "
+				    "arg5:x reply:d compat:d entered:d lossy:d delivery:d returned:d member:x "
+				    "comm:s path:s" },
+	[FILE_MESSAGE] = { .name = "message", .fields = "text:s" },
+	[FILE_LOOKUP] = { .name = "lookup", .fields = "event:d path:s" },
+	[FILE_WORD] = { .name = "word", .fields = "address:x value:x" },
+	[FILE_WAKER] = { .name = "waker", .fields = "ip:x" },
+	[ENTRY_ELSEWHERE] = { .name = "elsewhere", .fields = "" },
+	[FILE_CALL] = { .name = "call", .fields = "ip:x parent_ip:x registers:s" },
+	[FILE_HIT] = { .name = "hit", .fields = "ip:x result:x cpu_flags:x registers:s" },
+	[ENTRY_STDERR_WRITE] = { .name = "stderr_write", .fields = "discarded:d" },
+	[ENTRY_OUTPUT_LINE] = { .name = "output", .fields = "discarded:d text:s" },
 	[ENTRY_EXEC] = { .name = "exec", .fields = "" },
 	[ENTRY_EXIT] = { .name = "exit", .fields = "status:d" },
 	[ENTRY_LOSS] = { .name = "loss", .fields = "since:d" },
@@ -67,8 +79,9 @@ struct recording_reader {
 	struct recording_header header;
 	char *path;
 	struct trace_dat_reader *file;
-	struct kernel_layout *layout; /* at the end of the latest run */
-	GArray *events;		      /* of the latest failure */
+	struct kernel_layout *layout;	  /* at the end of the latest run */
+	GArray *events, *samples, *waker; /* of the latest failure */
+	GString *messages;
 };
 
 static void layout_write(struct trace_dat_writer *file, const struct kernel_layout *layout)
@@ -79,7 +92,7 @@ static void layout_write(struct trace_dat_writer *file, const struct kernel_layo
 		const struct loaded_module *module = layout->modules->pdata[i];
 
 		ADD(file, FILE_MODULE, 0, NUMBER(module->base), NUMBER(module->size),
-		    TEXT(module->name), TEXT(module->build_id));
+		    NUMBER(module->is_loading), TEXT(module->name), TEXT(module->build_id));
 		array_each (struct loaded_section, section, module->sections)
 			ADD(file, FILE_SECTION, 0, NUMBER(section->address), TEXT(section->name));
 	}
@@ -88,7 +101,8 @@ static void layout_write(struct trace_dat_writer *file, const struct kernel_layo
 static void header_write(struct trace_dat_writer *file, const struct recording_header *header)
 {
 	ADD(file, FILE_RECORDING, 0, NUMBER(FORMAT_VERSION), NUMBER(header->reruns),
-	    NUMBER(header->functions != NULL));
+	    NUMBER(header->functions != NULL), TEXT(header->call ?: ""),
+	    TEXT(header->program ?: ""));
 	for (char **word = header->command; word && *word; word++)
 		for (size_t at = 0; !at || at < strlen(*word); at += TRACE_DAT_MAX_TEXT) {
 			g_autofree char *part = g_strndup(*word + at, TRACE_DAT_MAX_TEXT);
@@ -103,22 +117,72 @@ static void header_write(struct trace_dat_writer *file, const struct recording_h
 	layout_write(file, header->layout);
 }
 
+/* The registers in hexadecimal, with commas between; then "@" and the memory, if there is any. */
+static char *sample_format(const struct recorded_sample *sample)
+{
+	GString *text = g_string_new(NULL);
+
+	for (int i = 0; sample && i < REGISTERS; i++)
+		g_string_append_printf(text, "%s%" PRIx64, i ? "," : "", sample->registers[i]);
+	if (sample && sample->has_memory)
+		g_string_append_printf(text, "@%" PRIx64, sample->memory);
+	return g_string_free(text, FALSE);
+}
+
+static bool sample_parse(const char *text, struct recorded_sample *sample)
+{
+	char *end = NULL;
+
+	for (int i = 0; i < REGISTERS; i++, text = end + 1) {
+		sample->registers[i] = g_ascii_strtoull(text, &end, 16);
+		if (end == text || (i < REGISTERS - 1 && *end != ','))
+			return false;
+	}
+	sample->has_memory = *end == '@';
+	sample->memory = sample->has_memory ? g_ascii_strtoull(text, NULL, 16) : 0;
+	return true;
+}
+
+static void events_write(struct trace_dat_writer *file, int pid,
+			 const struct recorded_failure *failure)
+{
+	for (size_t i = 0; i < failure->event_count; i++) {
+		const struct recorded_event *event = &failure->events[i];
+		g_autofree char *sample =
+			event->sample ? sample_format(&failure->samples[event->sample - 1]) : NULL;
+
+		if (event->is_hit)
+			ADD(file, FILE_HIT, pid, NUMBER(event->address), NUMBER(event->value),
+			    NUMBER(event->cpu_flags), TEXT(sample ?: ""));
+		else
+			ADD(file, FILE_CALL, pid, NUMBER(event->address), NUMBER(event->value),
+			    TEXT(sample ?: ""));
+		for (uint32_t j = 0; sample && j < failure->samples[event->sample - 1].words; j++)
+			ADD(file, FILE_WORD, pid,
+			    NUMBER(failure->samples[event->sample + j].registers[0]),
+			    NUMBER(failure->samples[event->sample + j].memory));
+	}
+}
+
 static void failure_write(struct trace_dat_writer *file, int pid,
 			  const struct recorded_failure *failure)
 {
 	const uint64_t *arguments = failure->arguments;
+	g_auto(GStrv) messages = g_strsplit(failure->messages ?: "", "\n", 0);
 
 	ADD(file, ENTRY_FAILURE, pid, NUMBER(failure->time), NUMBER(failure->number),
 	    NUMBER(failure->error), NUMBER(arguments[0]), NUMBER(arguments[1]),
 	    NUMBER(arguments[2]), NUMBER(arguments[3]), NUMBER(arguments[4]), NUMBER(arguments[5]),
 	    NUMBER((int32_t)failure->reply), NUMBER(failure->compat), NUMBER(failure->entered),
-	    NUMBER(failure->lossy), TEXT(failure->comm), TEXT(failure->path ?: ""));
-	for (size_t i = 0; i < failure->event_count; i++) {
-		const struct recorded_event *event = &failure->events[i];
-
-		ADD(file, event->is_hit ? FILE_HIT : FILE_CALL, pid, NUMBER(event->address),
-		    NUMBER(event->value), NUMBER(event->cpu_flags));
-	}
+	    NUMBER(failure->lossy), NUMBER(failure->delivery), NUMBER(failure->returned),
+	    NUMBER(failure->member), TEXT(failure->comm), TEXT(failure->path ?: ""));
+	for (char **line = messages; *line; line++)
+		ADD(file, FILE_MESSAGE, pid, TEXT(*line));
+	if (failure->lookup)
+		ADD(file, FILE_LOOKUP, pid, NUMBER(failure->lookup_event), TEXT(failure->lookup));
+	for (size_t i = 0; i < failure->waker_count; i++)
+		ADD(file, FILE_WAKER, pid, NUMBER(failure->waker[i]));
+	events_write(file, pid, failure);
 }
 
 static bool writer_take(void *context, const struct recording_entry *entry)
@@ -133,8 +197,14 @@ static bool writer_take(void *context, const struct recording_entry *entry)
 	case ENTRY_FAILURE:
 		failure_write(file, entry->pid, &entry->failure);
 		break;
+	case ENTRY_ELSEWHERE:
+		trace_dat_add(file, entry->kind, entry->pid, NULL);
+		events_write(file, entry->pid, &entry->failure);
+		break;
+	case ENTRY_STDERR_WRITE:
 	case ENTRY_OUTPUT_LINE:
-		ADD(file, entry->kind, entry->pid, TEXT(entry->line));
+		ADD(file, entry->kind, entry->pid, NUMBER(entry->output.discarded),
+		    TEXT(entry->output.line));
 		break;
 	case ENTRY_EXIT:
 		ADD(file, entry->kind, entry->pid, NUMBER(entry->exit_status));
@@ -152,7 +222,7 @@ static bool writer_take(void *context, const struct recording_entry *entry)
 	return recording_emit(writer->sink, *entry);
 }
 
-static bool writer_next_run(struct recording_source *source, const GArray *probes,
+static bool writer_next_run(struct recording_source *source, const struct probe_request *probes,
 			    const struct recording_sink *sink, GError **error)
 {
 	struct recording_writer *writer = (struct recording_writer *)source;
@@ -244,6 +314,7 @@ static struct kernel_layout *layout_read(struct recording_reader *reader)
 			trace_dat_text(&record, "build_id"), trace_dat_number(&record, "base"),
 			trace_dat_number(&record, "size"));
 
+		module->is_loading = trace_dat_number(&record, "loading");
 		while (reader_take(reader, FILE_SECTION, &record))
 			loaded_module_add_section(module, trace_dat_text(&record, "name"),
 						  trace_dat_number(&record, "address"));
@@ -287,6 +358,10 @@ static bool header_read(struct recording_reader *reader, GError **error)
 			    reader->path, trace_dat_number(&record, "version"), FORMAT_VERSION);
 	header->reruns = trace_dat_number(&record, "reruns");
 	header->functions = trace_dat_number(&record, "named") ? recorded_functions_new() : NULL;
+	if (*trace_dat_text(&record, "call"))
+		header->call = g_strdup(trace_dat_text(&record, "call"));
+	if (*trace_dat_text(&record, "program"))
+		header->program = g_strdup(trace_dat_text(&record, "program"));
 	header->command = command_read(reader);
 	while (header->functions && reader_take(reader, FILE_NAMED_FUNCTION, &record))
 		array_add(struct recorded_function, header->functions,
@@ -299,22 +374,43 @@ static bool header_read(struct recording_reader *reader, GError **error)
 	       reader_damaged(reader, error);
 }
 
+/* Reads the words that follow an event too, and returns the event's `sample`. */
+static uint32_t sample_read(struct recording_reader *reader, const struct trace_dat_record *event)
+{
+	struct recorded_sample sample = { 0 };
+
+	if (!sample_parse(trace_dat_text(event, "registers"), &sample))
+		return 0;
+
+	uint32_t index = array_append(reader->samples, &sample);
+
+	for (struct trace_dat_record word; reader_take(reader, FILE_WORD, &word);) {
+		array_add(struct recorded_sample, reader->samples,
+			  .registers = { trace_dat_number(&word, "address") },
+			  .memory = trace_dat_number(&word, "value"));
+		g_array_index(reader->samples, struct recorded_sample, index).words++;
+	}
+	return index + 1;
+}
+
 static void events_read(struct recording_reader *reader)
 {
 	struct trace_dat_record record;
 
 	g_array_set_size(reader->events, 0);
+	g_array_set_size(reader->samples, 0);
 	for (;;) {
 		if (reader_take(reader, FILE_CALL, &record))
 			array_add(struct recorded_event, reader->events,
 				  .address = trace_dat_number(&record, "ip"),
-				  .value = trace_dat_number(&record, "parent_ip"));
+				  .value = trace_dat_number(&record, "parent_ip"),
+				  .sample = sample_read(reader, &record));
 		else if (reader_take(reader, FILE_HIT, &record))
 			array_add(struct recorded_event, reader->events,
 				  .address = trace_dat_number(&record, "ip"),
 				  .value = trace_dat_number(&record, "result"),
 				  .cpu_flags = trace_dat_number(&record, "cpu_flags"),
-				  .is_hit = true);
+				  .is_hit = true, .sample = sample_read(reader, &record));
 		else
 			return;
 	}
@@ -325,7 +421,17 @@ static bool failure_read(struct recording_reader *reader, const struct trace_dat
 			 struct recorded_failure *failure)
 {
 	const char *path = trace_dat_text(record, "path");
+	struct trace_dat_record extra;
 
+	g_string_truncate(reader->messages, 0);
+	while (reader_take(reader, FILE_MESSAGE, &extra))
+		g_string_append_printf(reader->messages, "%s\n", trace_dat_text(&extra, "text"));
+
+	bool has_lookup = reader_take(reader, FILE_LOOKUP, &extra);
+
+	g_array_set_size(reader->waker, 0);
+	for (struct trace_dat_record frame; reader_take(reader, FILE_WAKER, &frame);)
+		array_add(uint64_t, reader->waker, trace_dat_number(&frame, "ip"));
 	events_read(reader);
 	*failure = (struct recorded_failure){
 		.comm = trace_dat_text(record, "comm"),
@@ -339,11 +445,24 @@ static bool failure_read(struct recording_reader *reader, const struct trace_dat
 		.lossy = trace_dat_number(record, "lossy"),
 		.events = (const struct recorded_event *)reader->events->data,
 		.event_count = reader->events->len,
+		.samples = (const struct recorded_sample *)reader->samples->data,
+		.sample_count = reader->samples->len,
+		.delivery = MIN(trace_dat_number(record, "delivery"), DELIVERIES),
+		.returned = (int64_t)trace_dat_number(record, "returned"),
+		.member = trace_dat_number(record, "member"),
+		.waker = (const uint64_t *)reader->waker->data,
+		.waker_count = reader->waker->len,
+		.messages = reader->messages->str,
+		.lookup = has_lookup ? trace_dat_text(&extra, "path") : NULL,
+		.lookup_event = has_lookup ? trace_dat_number(&extra, "event") : 0,
 	};
 	for (int i = 0; i < SYSCALL_ARGUMENTS; i++)
 		failure->arguments[i] =
 			trace_dat_number(record, (char[]){ 'a', 'r', 'g', (char)('0' + i), '\0' });
-	return failure->error > 0 &&
+	if (failure->delivery == DELIVERY_RETURN)
+		return reader->header.call && failure->error >= 0 && failure->reply == MAP_NONE &&
+		       failure->event_count && !failure->events[0].is_hit;
+	return failure->error > 0 && failure->delivery < DELIVERIES &&
 	       (failure->reply == MAP_NONE ||
 		(failure->reply < failure->event_count && !failure->events[failure->reply].is_hit));
 }
@@ -364,8 +483,14 @@ static bool entry_read(struct recording_reader *reader, struct recording_entry *
 		break;
 	case ENTRY_FAILURE:
 		return failure_read(reader, &record, &entry->failure);
+	case ENTRY_ELSEWHERE:
+		failure_read(reader, &record, &entry->failure); /* it has only the events */
+		entry->failure.reply = MAP_NONE;
+		break;
+	case ENTRY_STDERR_WRITE:
 	case ENTRY_OUTPUT_LINE:
-		entry->line = trace_dat_text(&record, "text");
+		entry->output.line = trace_dat_text(&record, "text");
+		entry->output.discarded = trace_dat_number(&record, "discarded");
 		break;
 	case ENTRY_EXIT:
 		entry->exit_status = (int)trace_dat_number(&record, "status");
@@ -385,7 +510,7 @@ static bool entry_read(struct recording_reader *reader, struct recording_entry *
 	return true;
 }
 
-static bool reader_next_run(struct recording_source *source, const GArray *probes,
+static bool reader_next_run(struct recording_source *source, const struct probe_request *probes,
 			    const struct recording_sink *sink, GError **error)
 {
 	struct recording_reader *reader = (struct recording_reader *)source;
@@ -397,7 +522,7 @@ static bool reader_next_run(struct recording_source *source, const GArray *probe
 		log_notice("%s lacks a further run that the analysis asks for", reader->path);
 		return fail_with(error, ERROR_INTERRUPTED, "the recording has no further run");
 	}
-	array_each (uint64_t, address, probes)
+	array_each (uint64_t, address, probes->addresses)
 		g_hash_table_add(missing, address);
 	do {
 		if (!entry_read(reader, &entry))
@@ -421,6 +546,9 @@ static void reader_free(struct recording_source *source)
 	g_clear_pointer(&reader->layout, kernel_layout_free);
 	g_clear_pointer(&reader->file, trace_dat_close);
 	g_array_unref(reader->events);
+	g_array_unref(reader->samples);
+	g_array_unref(reader->waker);
+	g_string_free(reader->messages, TRUE);
 	g_free(reader->path);
 	g_free(reader);
 }
@@ -436,6 +564,9 @@ struct recording_source *recording_file_open(const char *path, GError **error)
 		.path = g_strdup(path),
 		.file = trace_dat_open(path, SYSTEM, error),
 		.events = array_new(struct recorded_event),
+		.samples = array_new(struct recorded_sample),
+		.waker = array_new(uint64_t),
+		.messages = g_string_new(NULL),
 	};
 	if (reader->file && header_read(reader, error))
 		return &reader->source;

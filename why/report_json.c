@@ -25,9 +25,33 @@ static json_t *json_location(const struct source_location *location)
 {
 	if (!location->function)
 		return NULL;
+	if (location->has_offset)
+		return json_pack("{so sn si sI}", "function", json_text(location->function), "file",
+				 "line", 0, "offset", (json_int_t)location->offset);
 	return json_pack("{so so? si}", "function", json_text(location->function), "file",
 			 json_text(location->file ? location->file->path : NULL), "line",
 			 location->line);
+}
+
+/* A test that asks for several capabilities gives a list of them. */
+static json_t *json_values(const GPtrArray *values)
+{
+	json_t *object = json_object();
+
+	for (guint i = 0; i < values->len; i++) {
+		const struct tested_value *value = values->pdata[i];
+		g_autofree char *name = g_utf8_make_valid(value->name, -1);
+		json_t *earlier = json_object_get(object, name);
+		json_t *item = value->is_number ? json_integer(value->number)
+						: json_text(value->text) ?: json_null();
+
+		if (json_is_array(earlier))
+			json_array_append_new(earlier, item);
+		else
+			json_object_set_new(object, name,
+					    earlier ? json_pack("[Oo]", earlier, item) : item);
+	}
+	return object;
 }
 
 static json_t *json_origin(const struct explanation *explanation, bool no_source)
@@ -37,7 +61,9 @@ static json_t *json_origin(const struct explanation *explanation, bool no_source
 	if (origin)
 		json_object_update_new(
 			origin,
-			json_pack("{sb so* so* so*}", "exact", explanation->exact, "reason",
+			json_pack("{sb so so* so* so* so*}", "exact", explanation->exact, "values",
+				  json_values(explanation->values), "condition",
+				  json_text(no_source ? NULL : explanation->condition), "reason",
 				  json_text(explanation->reason), "source",
 				  json_text(no_source ? NULL
 						      : location_text(&explanation->origin, 0)),
@@ -59,10 +85,11 @@ static void json_add_details(json_t *object, const struct explanation *explanati
 							  errno_name(replacement->to).text, "at",
 							  json_location(&replacement->location)));
 	array_each (struct failure_cause, cause, explanation->causes)
-		json_array_append_new(causes, json_pack("{so ss so?}", "function",
-							json_text(cause->function), "returned",
-							cause->result, "at",
-							json_location(&cause->location)));
+		json_array_append_new(
+			causes, json_pack("{so ss so? sb so}", "function",
+					  json_text(cause->function), "returned", cause->result,
+					  "at", json_location(&cause->location), "inlined",
+					  cause->is_inlined, "values", json_values(cause->values)));
 	if (explanation->branches)
 		array_each (struct traced_branch, branch, explanation->branches)
 			json_array_append_new(branches, json_pack("{so so sb}", "from",
@@ -76,17 +103,46 @@ static void json_add_details(json_t *object, const struct explanation *explanati
 				    json_boolean(explanation->branches_complete));
 }
 
+static void json_add_evidence(json_t *object, const struct explanation *explanation)
+{
+	static const char *const deliveries[DELIVERIES] = {
+		[DELIVERY_SOCKET_ERROR] = "SO_ERROR", [DELIVERY_COMPLETION] = "io_uring"
+	};
+	const struct failure *failure = explanation->failure;
+	json_t *messages = json_array(), *stored = json_array(), *candidates = json_array();
+
+	for (char **message = failure->messages; *message; message++)
+		json_array_append_new(messages, json_text(*message));
+	array_each (struct stored_error, store, explanation->stores)
+		json_array_append_new(stored,
+				      json_pack("{so so?}", "at", json_location(&store->stored),
+						"read", json_location(&store->read)));
+	array_each (struct source_location, candidate, explanation->candidates)
+		json_array_append_new(candidates, json_location(candidate));
+	json_object_update_new(object, json_pack("{so so so so* ss*}", "messages", messages,
+						 "stored", stored, "candidates", candidates,
+						 "lookup", json_text(explanation->lookup),
+						 "through", deliveries[failure->delivery]));
+	if (failure->delivery == DELIVERY_RETURN)
+		json_object_update_new(object, json_pack("{sn so ss}", "syscall", "call",
+							 json_text(failure->syscall), "returned",
+							 failure_result(failure).text));
+	if (!failure->error)
+		json_object_set_new(object, "errno", json_null());
+}
+
 static json_t *json_explanation(const struct explanation *explanation, bool no_source)
 {
 	const struct failure *failure = explanation->failure;
 	json_t *object = json_pack(
-		"{ss ss si so so* sb so? so*}", "syscall", failure->syscall, "errno",
+		"{so ss si so so* sb so? so*}", "syscall", json_text(failure->syscall), "errno",
 		errno_name(failure->error).text, "pid", failure->pid, "comm",
 		json_text(failure->comm), "path", json_text(failure->path), "netlink",
 		failure->reply != MAP_NONE, "origin", json_origin(explanation, no_source), "reason",
 		json_text(explanation->origin.function ? NULL : explanation->reason));
 
 	json_add_details(object, explanation);
+	json_add_evidence(object, explanation);
 	json_object_set_new(object, "next", json_texts(explanation->next));
 	json_object_set_new(object, "notes", json_texts(explanation->notes));
 	return object;

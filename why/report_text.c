@@ -12,23 +12,48 @@
 #define MAX_LINES_AFTER 4
 #define MAX_COUNTS_SHOWN 6
 
+/* A stray line end in a path is a common cause, so it is written as people know it. */
+static void append_path(GString *out, const char *path)
+{
+	g_autoptr(GString) escaped = g_string_new(path);
+
+	g_string_replace(escaped, "\r", "\\r", 0);
+	g_string_replace(escaped, "\n", "\\n", 0);
+	g_string_append_c(out, '"');
+	text_append_printable(out, escaped->str);
+	g_string_append_c(out, '"');
+}
+
 void failure_describe(GString *out, const struct failure *failure)
 {
-	g_string_append_printf(out, "%s(", failure->syscall);
+	text_append_printable(out, failure->syscall);
+	if (failure->delivery == DELIVERY_RETURN) {
+		g_string_append_printf(out, "() returned %s", failure_result(failure).text);
+		return;
+	}
+	g_string_append_c(out, '(');
 	if (failure->path) {
-		g_string_append_c(out, '"');
-		text_append_printable(out, failure->path);
-		g_string_append(out, "\", ");
+		append_path(out, failure->path);
+		g_string_append(out, ", ");
 	} else if (failure->entered && failure->arguments[0] <= LARGEST_DESCRIPTOR) {
 		g_string_append_printf(out, "%" PRIu64 ", ", failure->arguments[0]);
 	}
 	g_string_append_printf(out, "…) failed with %s", errno_name(failure->error).text);
 	if (failure->reply != MAP_NONE)
 		g_string_append(out, " in its netlink reply");
+	else if (failure->delivery == DELIVERY_SOCKET_ERROR)
+		g_string_append(out, ", as SO_ERROR later showed");
+	else if (failure->delivery == DELIVERY_COMPLETION)
+		g_string_append(out, " in a completion");
 }
 
 static void append_line(GString *out, const struct source_location *location)
 {
+	if (location->has_offset) {
+		text_append_printable(out, location->function);
+		g_string_append_printf(out, "+%#" PRIx64, location->offset);
+		return;
+	}
 	text_append_printable(out, location->file ? location->file->path : "?");
 	g_string_append_printf(out, ":%u", location->line);
 }
@@ -36,6 +61,8 @@ static void append_line(GString *out, const struct source_location *location)
 static void append_location(GString *out, const struct source_location *location)
 {
 	append_line(out, location);
+	if (location->has_offset)
+		return;
 	g_string_append(out, " in ");
 	text_append_printable(out, location->function);
 }
@@ -85,6 +112,19 @@ static void append_excerpt(GString *out, const struct source_location *origin, b
 	}
 }
 
+/* Ends the line of the output. */
+static void append_line_text(GString *out, const struct source_location *location, bool no_source)
+{
+	const char *text = no_source ? NULL : location_text(location, 0);
+
+	if (text) {
+		indentation_skip(&text);
+		g_string_append(out, ": ");
+		text_append_printable(out, text);
+	}
+	g_string_append_c(out, '\n');
+}
+
 static void append_calls(GString *out, const struct explanation *explanation)
 {
 	const char *separator = "  called from ";
@@ -100,6 +140,58 @@ static void append_calls(GString *out, const struct explanation *explanation)
 		g_string_append_c(out, '\n');
 }
 
+static void append_values(GString *out, const char *label, const GPtrArray *values)
+{
+	for (guint i = 0; i < values->len; i++) {
+		const struct tested_value *value = values->pdata[i];
+
+		g_string_append(out, i ? ", " : label);
+		text_append_printable(out, value->name);
+		if (value->text) {
+			g_string_append(out, " = ");
+			text_append_printable(out, value->text);
+		}
+	}
+	g_string_append(out, values->len ? "\n" : "");
+}
+
+static void append_reason(GString *out, const struct explanation *explanation, bool no_source)
+{
+	if (explanation->condition && !no_source) {
+		g_string_append(out, "  decided by ");
+		text_append_printable(out, explanation->condition);
+		g_string_append_c(out, '\n');
+	}
+	append_values(out, "  with ", explanation->values);
+	if (explanation->lookup) {
+		g_string_append(out, "  while looking up ");
+		append_path(out, explanation->lookup);
+		g_string_append_c(out, '\n');
+	}
+}
+
+static void append_stores(GString *out, const struct explanation *explanation)
+{
+	array_each (struct stored_error, store, explanation->stores) {
+		g_string_append(out, "  stored at ");
+		append_location(out, &store->stored);
+		if (store->read.function) {
+			g_string_append(out, ", and read at ");
+			append_location(out, &store->read);
+		}
+		g_string_append_c(out, '\n');
+	}
+}
+
+static void append_candidates(GString *out, const struct explanation *explanation, bool no_source)
+{
+	array_each (struct source_location, candidate, explanation->candidates) {
+		g_string_append(out, "    or ");
+		append_location(out, candidate);
+		append_line_text(out, candidate, no_source);
+	}
+}
+
 static void append_causes(GString *out, const struct explanation *explanation, bool no_source)
 {
 	array_each (struct errno_replacement, replacement, explanation->replacements) {
@@ -110,21 +202,18 @@ static void append_causes(GString *out, const struct explanation *explanation, b
 		g_string_append_c(out, '\n');
 	}
 	array_each (struct failure_cause, cause, explanation->causes) {
-		const char *text = no_source ? NULL : location_text(&cause->location, 0);
-
 		g_string_append(out, "  because ");
 		text_append_printable(out, cause->function);
-		g_string_append_printf(out, " returned %s", cause->result);
+		g_string_append_printf(out, cause->is_inlined ? " decided%s" : " returned %s",
+				       cause->result);
 		if (cause->location.function) {
 			g_string_append(out, " at ");
-			append_line(out, &cause->location);
+			(g_str_equal(cause->function, cause->location.function)
+				 ? append_line
+				 : append_location)(out, &cause->location);
 		}
-		if (text) {
-			indentation_skip(&text);
-			g_string_append(out, ": ");
-			text_append_printable(out, text);
-		}
-		g_string_append_c(out, '\n');
+		append_line_text(out, &cause->location, no_source);
+		append_values(out, "    with ", cause->values);
 	}
 }
 
@@ -175,6 +264,8 @@ static void append_explanation(GString *out, const struct explanation *explanati
 	g_string_append(out, style->colour ? BOLD : "");
 	failure_describe(out, explanation->failure);
 	g_string_append(out, style->colour ? PLAIN "\n" : "\n");
+	for (char **message = explanation->failure->messages; *message; message++)
+		append_remark(out, "the kernel said: ", *message);
 	if (explanation->origin.function) {
 		g_string_append(out, "  ");
 		append_location(out, &explanation->origin);
@@ -184,11 +275,14 @@ static void append_explanation(GString *out, const struct explanation *explanati
 	}
 	if (!style->no_source)
 		append_excerpt(out, &explanation->origin, style->colour);
+	append_reason(out, explanation, style->no_source);
 	append_calls(out, explanation);
+	append_stores(out, explanation);
 	append_causes(out, explanation, style->no_source);
 	if (explanation->reason)
 		append_remark(out, explanation->origin.function ? "inexact: " : "no origin: ",
 			      explanation->reason);
+	append_candidates(out, explanation, style->no_source);
 	for (guint i = 0; i < explanation->notes->len; i++)
 		append_remark(out, "", explanation->notes->pdata[i]);
 }
@@ -206,7 +300,9 @@ static void append_others(GString *out, const struct answer *answer)
 	int shown = 0;
 
 	if (!total) {
-		g_string_append(out, answer->explanations->len ? "" : "no system call failed\n");
+		g_string_append(out, answer->explanations->len ? ""
+				     : answer->call	       ? "no call of the function failed\n"
+							       : "no system call failed\n");
 		return;
 	}
 	if (answer->explanations->len)
@@ -219,8 +315,9 @@ static void append_others(GString *out, const struct answer *answer)
 		if (count->count && shown++ < MAX_COUNTS_SHOWN)
 			g_string_append_printf(out, "%s %" PRIu64 " %s", shown > 1 ? "," : ":",
 					       count->count, count->name);
-	g_string_append_printf(out, "%s; --errno and --syscall select them\n",
-			       shown > MAX_COUNTS_SHOWN ? ", …" : "");
+	g_string_append_printf(out, "%s; --errno and --%s select them\n",
+			       shown > MAX_COUNTS_SHOWN ? ", …" : "",
+			       answer->call ? "when" : "syscall");
 }
 
 void answer_write_text(GString *out, const struct answer *answer, const struct report_style *style)

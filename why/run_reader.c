@@ -1,5 +1,6 @@
 #include "why/run_reader.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -9,11 +10,15 @@
 
 /* The handler is called within so many events of the start, unless interrupts come between. */
 #define HANDLER_REACH 20000
+#define PATH_REACH 64 /* a call reads its path within so many events */
+#define MAX_CONNECTING 64
 
 struct run_reader {
 	struct kernel_code *code;
 	const struct failure *awaited;
 	bool stops_at_failure;
+	const char *call;      /* the function of --call, or NULL */
+	GPtrArray *connecting; /* the latest calls that failed with EINPROGRESS */
 	struct recorded_run run;
 	GPtrArray *probed; /* the functions that got probes for this run */
 };
@@ -58,11 +63,15 @@ static void failure_add_event(struct failure *failure, struct kernel_code *code,
 	struct trace_event event = { .callee = recorded->address,
 				     .return_address = recorded->value };
 
+	if (!recorded->is_hit && recorded->sample)
+		event.entry = &failure->samples[recorded->sample - 1];
 	if (recorded->is_hit) {
 		event = (struct trace_event){ .result = recorded->value };
 		event.function = code_instruction_at(code, recorded->address, &event.instruction);
 		if (code->semantics)
 			event.flags = code->semantics->flags_read(recorded->cpu_flags);
+		if (recorded->sample)
+			event.sample = &failure->samples[recorded->sample - 1];
 		failure->ran_probes = true;
 		/* Without debuginfo for its module, a hit is a call from nowhere to nowhere. */
 		if (!event.function)
@@ -99,6 +108,22 @@ static const char *failure_find_handler(struct failure *failure, struct kernel_c
 	return name;
 }
 
+static bool failure_reads_path(const struct failure *failure, struct kernel_code *code)
+{
+	for (uint32_t i = failure->handler;
+	     i < MIN(failure->events->len, failure->handler + PATH_REACH); i++) {
+		const char *name =
+			event_at(failure->events, i)->function
+				? NULL
+				: code_symbol_at(code, event_at(failure->events, i)->callee);
+
+		if (name &&
+		    (g_str_has_prefix(name, "getname") || g_str_has_prefix(name, "do_getname")))
+			return true;
+	}
+	return false;
+}
+
 static bool syscall_is_implemented(const char *name)
 {
 	return name && !g_str_equal(name, "ni_syscall");
@@ -118,11 +143,16 @@ static void failure_name(struct failure *failure, struct kernel_code *code)
 					  failure->number);
 }
 
-/* Returns whether it is the failure that a watched process was awaited for. */
-static bool reader_take_failure(struct run_reader *reader, int pid,
-				const struct recorded_failure *recorded)
+static char **messages_split(const char *text)
 {
-	struct failures *failures = reader->run.failures;
+	g_autofree char *lines = g_strchomp(g_strdup(text ?: ""));
+
+	return g_strsplit(lines, "\n", 0);
+}
+
+static struct failure *failure_new(const struct run_reader *reader, int pid,
+				   const struct recorded_failure *recorded)
+{
 	struct failure *failure = g_new(struct failure, 1);
 
 	*failure = (struct failure){
@@ -132,9 +162,19 @@ static bool reader_take_failure(struct run_reader *reader, int pid,
 		.compat = recorded->compat,
 		.path = g_strdup(recorded->path),
 		.error = recorded->error,
+		.delivery = recorded->delivery,
+		.returned = recorded->returned,
 		.time = recorded->time,
 		.events = g_array_sized_new(FALSE, FALSE, sizeof(struct trace_event),
 					    recorded->event_count),
+		.samples = g_memdup2(recorded->samples,
+				     recorded->sample_count * sizeof(*recorded->samples)),
+		.messages = messages_split(recorded->messages),
+		.lookup = g_strdup(recorded->lookup),
+		.lookup_event = recorded->lookup_event,
+		.member = recorded->member,
+		.waker = g_array_append_vals(array_new(uint64_t), recorded->waker,
+					     recorded->waker_count),
 		.handler = MAP_NONE,
 		.reply = recorded->reply,
 		.entered = recorded->entered,
@@ -143,7 +183,55 @@ static bool reader_take_failure(struct run_reader *reader, int pid,
 	memcpy(failure->arguments, recorded->arguments, sizeof(failure->arguments));
 	for (size_t i = 0; i < recorded->event_count; i++)
 		failure_add_event(failure, reader->code, &recorded->events[i]);
-	failure_name(failure, reader->code);
+	if (recorded->delivery == DELIVERY_RETURN) {
+		failure->syscall = g_strdup(reader->call);
+		failure->handler = 0;
+		failure->returned_kind =
+			code_result_at(reader->code, recorded->events[0].address).kind;
+	} else {
+		failure_name(failure, reader->code);
+		failure->has_path = !failure->path && failure_reads_path(failure, reader->code);
+	}
+	return failure;
+}
+
+/* An error from SO_ERROR belongs to the call that began to connect that socket, if there was one.
+ */
+static struct failure *connection_take(struct run_reader *reader, int pid,
+				       const struct recorded_failure *recorded)
+{
+	GPtrArray *connecting = reader->connecting;
+
+	if (recorded->error == EINPROGRESS && recorded->delivery == DELIVERY_RESULT) {
+		if (connecting->len == MAX_CONNECTING)
+			g_ptr_array_remove_index(connecting, 0);
+		g_ptr_array_add(connecting, failure_new(reader, pid, recorded));
+	}
+	for (guint i = connecting->len; recorded->delivery == DELIVERY_SOCKET_ERROR && i-- > 0;) {
+		struct failure *failure = connecting->pdata[i];
+
+		if (failure->pid != pid ||
+		    (int)failure->arguments[0] != (int)recorded->arguments[0])
+			continue;
+		failure->error = recorded->error;
+		failure->delivery = recorded->delivery;
+		failure->time = recorded->time;
+		failure->member = recorded->member;
+		g_array_append_vals(g_array_set_size(failure->waker, 0), recorded->waker,
+				    recorded->waker_count);
+		return g_ptr_array_steal_index(connecting, i);
+	}
+	return NULL;
+}
+
+/* Returns whether it is the failure that a watched process was awaited for. */
+static bool reader_take_failure(struct run_reader *reader, int pid,
+				const struct recorded_failure *recorded)
+{
+	struct failures *failures = reader->run.failures;
+	struct failure *failure =
+		connection_take(reader, pid, recorded) ?: failure_new(reader, pid, recorded);
+
 	if (!failures_add(failures, failure) || !reader->stops_at_failure || failure->lossy)
 		return false;
 	return reader->awaited ? failure_resembles(failure, reader->awaited)
@@ -160,6 +248,16 @@ static void reader_take_loss(struct run_reader *reader, uint64_t since)
 		failures_at(failures, i)->lossy |= failures_at(failures, i)->time >= since;
 }
 
+static void reader_take_elsewhere(struct run_reader *reader, const struct recording_entry *entry)
+{
+	struct failure *context = failure_new(reader, entry->pid, &entry->failure);
+
+	array_each (struct trace_event, event, context->events)
+		if (!event->function)
+			event->is_sparse = true;
+	g_ptr_array_add(reader->run.failures->elsewhere, context);
+}
+
 static bool reader_take(void *context, const struct recording_entry *entry)
 {
 	struct run_reader *reader = context;
@@ -171,11 +269,15 @@ static bool reader_take(void *context, const struct recording_entry *entry)
 		break;
 	case ENTRY_FAILURE:
 		return reader_take_failure(reader, entry->pid, &entry->failure);
+	case ENTRY_ELSEWHERE:
+		reader_take_elsewhere(reader, entry);
+		break;
 	case ENTRY_STDERR_WRITE:
-		failures_note_stderr_write(failures, entry->pid);
+		failures_note_stderr_write(failures, entry->pid, entry->output.discarded);
 		break;
 	case ENTRY_OUTPUT_LINE:
-		failures_note_message(failures, entry->pid, entry->line);
+		failures_note_message(failures, entry->pid, entry->output.line,
+				      entry->output.discarded);
 		break;
 	case ENTRY_EXEC:
 		failures_note_exec(failures, entry->pid);
@@ -204,14 +306,28 @@ bool run_read(struct recording_source *source, struct kernel_code *code,
 	g_autoptr(GArray) addresses = functions_wanted_addresses(functions);
 	g_autoptr(Failures) failures = failures_new(filter);
 	g_autoptr(GPtrArray) probed = g_ptr_array_new();
+	g_autoptr(GPtrArray) connecting =
+		g_ptr_array_new_with_free_func((GDestroyNotify)failure_free);
 	struct run_reader reader = { .code = code,
+				     .call = source->header->call,
+				     .connecting = connecting,
 				     .awaited = awaited,
 				     .stops_at_failure = !source->header->reruns,
 				     .run = { .failures = failures },
 				     .probed = probed };
 	struct recording_sink sink = { .take = reader_take, .context = &reader };
+	g_autoptr(GArray) reads = array_new(struct read_request);
+	struct probe_request request = { .addresses = addresses, .reads = reads };
 
-	if (!source->next_run(source, addresses, &sink, error))
+	for (guint i = 0; i < functions->len; i++) {
+		struct kernel_function *function = functions->pdata[i];
+
+		request.everywhere |= function->runs_elsewhere;
+		if (function->reads && !function->reads_requested)
+			array_add(struct read_request, reads, function->entry, function->reads);
+		function->reads_requested = function->reads;
+	}
+	if (!source->next_run(source, &request, &sink, error))
 		return false;
 	for (guint i = 0; i < probed->len; i++) {
 		struct kernel_function *function = probed->pdata[i];

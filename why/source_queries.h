@@ -8,13 +8,14 @@
 
 #define ANY_ERRNO (-1)
 
-/* The function that `place` is in, if its file has been loaded and can be trusted. */
-struct function_source *function_source_read(const struct function_info *debuginfo,
-					     struct place place);
-void function_source_free(struct function_source *source);
+/* Holds the functions that have been parsed. */
+struct source_cache *source_cache_new(void);
+void source_cache_free(struct source_cache *cache);
 
-typedef struct function_source FunctionSource;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(FunctionSource, function_source_free)
+/* The function that `place` is in, if its file has been loaded and can be trusted. */
+const struct function_source *source_cache_get(struct source_cache *cache,
+					       const struct function_info *debuginfo,
+					       struct place place, const char *name);
 
 /* The first line from `first` to `last` that produces the errno, or 0. */
 uint32_t source_find_errno(const struct function_source *source, int error, uint32_t first,
@@ -47,6 +48,7 @@ struct place source_later_guard(const struct function_source *source, struct pla
 struct source_test {
 	uint32_t line, last_line;
 	unsigned int conditions; /* that && and || join */
+	struct map_span tokens;
 };
 
 bool source_test_at(const struct function_source *source, uint32_t line, struct source_test *test);
@@ -59,3 +61,21 @@ bool source_mentions(const struct function_source *source, const struct source_t
 		     const char *name);
 bool source_tests_share_variable(const struct function_source *source, const struct source_test *a,
 				 const struct source_test *b);
+
+/* Whether the statement or test on the line reads the variable. */
+bool source_line_reads(const struct function_source *source, uint32_t line, const char *variable);
+
+/* Of a test with several conditions, the text of the only one that has the name, or NULL. */
+char *source_condition_with(const struct function_source *source, uint32_t line, const char *name);
+
+/* Whether the line is like `if (err) goto out;` or `if (err < 0) return err;`. */
+bool source_tests_for_error(const struct function_source *source, uint32_t line);
+
+/* Whether no call of the function can run both lines. */
+bool source_lines_exclude(const struct function_source *source, uint32_t first, uint32_t second);
+
+/* The only other test that shares a condition with that on `line`, and can follow `ran`; or 0. */
+uint32_t source_same_test_after(const struct function_source *source, uint32_t line, uint32_t ran);
+
+/* The switch of which the line is an arm, if the only line that produces the errno is too; or 0. */
+uint32_t source_switch_around(const struct function_source *source, uint32_t line, int error);

@@ -111,6 +111,8 @@ void task_resume(struct task *task, int signal)
 		ptrace(PTRACE_INTERRUPT, task->tid, 0, 0);
 	if (task_is_in_group_stop(task))
 		ptrace(PTRACE_LISTEN, task->tid, 0, 0);
+	else if (task->stepping && !wants_syscalls && !task->space->released)
+		ptrace(PTRACE_SINGLESTEP, task->tid, 0, signal);
 	else
 		ptrace(wants_syscalls ? PTRACE_SYSCALL : PTRACE_CONT, task->tid, 0, signal);
 }

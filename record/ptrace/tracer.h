@@ -30,7 +30,8 @@ struct trap {
 	pid_t tid;
 	uint64_t address; /* at link time */
 	const struct tracee_registers *registers;
-	bool has_siblings; /* other threads run in this address space */
+	bool has_siblings;    /* other threads run in this address space */
+	bool *start_stepping; /* a client with thread_step() may set it for TRAP_EXECUTED */
 };
 
 /* Why some code may have run unseen. */
@@ -63,6 +64,9 @@ struct tracer_client {
 	/* Removes all breakpoints for good. Traps that have fired already are still reported. */
 	void (*image_release)(void *image);
 	void (*image_free)(void *image);
+	/* Called before each instruction of a thread that steps. False lets it run freely again. */
+	bool (*thread_step)(void *data, const struct address_space *space, pid_t tid,
+			    const struct tracee_registers *registers);
 	void (*gap)(void *data, enum tracer_gap gap, const char *program);
 };
 

@@ -31,6 +31,7 @@ struct task {
 	struct address_space *space;
 	struct signal_actions *actions;
 	gint64 unclaimed_since; /* when such a task stopped, or 0 */
+	bool stepping;		/* it stops before each instruction, for the client */
 	bool started;		/* its first stop has been handled */
 
 	uint64_t blocked;	   /* its signal mask, as the program has set it */

@@ -94,7 +94,8 @@ static bool signal_is_only_a_trap(struct task *task, const siginfo_t *info,
 			     .tid = task->tid,
 			     .address = pc - support->trap_advance,
 			     .registers = registers,
-			     .has_siblings = task->space->tasks > 1 };
+			     .has_siblings = task->space->tasks > 1,
+			     .start_stepping = &task->stepping };
 	const struct hook *hook;
 
 	if (info->si_signo == SIGTRAP && (executed || info->si_code <= 0) &&
@@ -124,6 +125,12 @@ void traps_handle_signal(struct task *task)
 	if (ptrace(PTRACE_GETSIGINFO, task->tid, 0, &info) != 0 ||
 	    !tracee_get_registers(task->tid, &registers)) {
 		task_resume(task, signal);
+	} else if (task->stepping && signal == SIGTRAP && info.si_code > 0 &&
+		   info.si_code != tracee_support()->trap_si_code) {
+		signal_state_repair(task, SIGTRAP);
+		task->stepping = task->tracer->client->thread_step(
+			task->tracer->client->data, task->space, task->tid, &registers);
+		task_resume(task, 0);
 	} else if (signal_is_only_a_trap(task, &info, &registers)) {
 		task_resume(task, 0);
 	} else {

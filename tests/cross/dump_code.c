@@ -18,7 +18,7 @@ static struct object *open_as(const char *kind, const char *path, GError **error
 	if (g_str_equal(kind, "user"))
 		return program_open(path, error);
 	if (g_str_equal(kind, "kernel"))
-		return kernel_open(path, NULL, error);
+		return kernel_open(path, NULL, false, error);
 
 	struct modules *modules = modules_new(NULL, NULL);
 	struct object *module = modules_open(modules, path, error);

@@ -1,5 +1,6 @@
 """`linetrace why`: the origins that it finds, how often it runs a command, and what it admits."""
 
+import contextlib
 import dataclasses
 import json
 import os
@@ -9,15 +10,15 @@ import select
 import signal
 from pathlib import Path
 
-from support import LINETRACE, TRACEFS, TestCase, kernel, linetrace, program, run, usually_on, wait_until
+from support import (LINETRACE, TRACEFS, TestCase, kernel, linetrace, linetrace_json, program, run, usually_on,
+                     wait_until)
 from support.scenarios import (TOGETHER_ENVIRONMENT, load_modules, noted_pids, scenarios, together_arguments,
                                together_failures)
-from support.why_recordings import forget_test_recordings, record_for_test, replayed_on_host
+from support.why_recordings import forget_test_recordings, record, record_for_test, replayed_on_host
 
 FAILING = program("failing")
 SCENARIOS = scenarios()
-# build_open_flags is notrace, and a refused connection's error is stored by a softirq.
-MAY_BE_INEXACT = {"openat2_mode": "build_open_flags.*notrace", "connect_closed": "read from memory"}
+LATE_ERRORS = program("late_errors")
 
 
 def prepare():
@@ -58,11 +59,17 @@ class Origins(WhyCase):
         self.assertIn("seccomp", denied["reason"])
         for name, failure in found.items():
             with self.subTest(name):
-                if name in MAY_BE_INEXACT and SCENARIOS[name].judge(failure) == "inexact":
-                    self.assertRegex(failure["origin"]["reason"], MAY_BE_INEXACT[name])
+                # build_open_flags is notrace, and calls nothing after its tests.
+                if name == "openat2_mode" and SCENARIOS[name].judge(failure) == "inexact":
+                    self.assertIn(SCENARIOS[name].right_lines()[0],
+                                  [place["line"] for place in (failure["origin"], *failure["candidates"])])
                 else:
                     self.assert_right(name, failure)
-        self.assertLessEqual(answer["runs"], 3)
+        self.assertLessEqual(answer["runs"], 4)
+        self.assertEqual(found["tcp_keepidle"]["origin"]["values"], {"val": 0})
+        self.assertIn("CAP_SYS_ADMIN", found["ionice_as_user"]["origin"]["values"]["capability"])
+        self.assertEqual(found["mount_tmpfs_size"]["messages"], ["tmpfs: Bad value for 'size'"])
+        self.assertEqual(found["connect_closed"]["stored"][0]["read"]["function"], "__inet_stream_connect")
         self.assertEqual([(each["from"], each["to"]) for each in found["pipe_ioctl"]["replaced"]],
                          [("ENOIOCTLCMD", "ENOTTY")])
         self.assertTrue(found["listen_udp"]["origin"]["unconditional"])
@@ -94,6 +101,55 @@ class Origins(WhyCase):
                                            "int do_renameat2("), True))
 
 
+@usually_on("6.1")
+class Reasons(WhyCase):
+    @replayed_on_host
+    def test_errors_that_come_late_or_from_elsewhere_are_found_with_their_reasons(self):
+        table = scenarios("commands")
+        table["no_route"] = dataclasses.replace(table["py_no_route_to_host"], scenario="no_route",
+                                                command=f"ip netns exec arp {LATE_ERRORS} connect 10.77.0.9")
+        chosen = [table[name] for name in ("no_route", "ring_open_directory", "bpf_no_result", "fsconfig_size",
+                                           "pivot_root_not_mount", "exec_crlf_shebang", "root_protected_regular",
+                                           "module_too_many_parts")]
+        self.addCleanup(run, "sysctl", "-w", "fs.protected_regular=0")
+        with contextlib.ExitStack() as stack:
+            for each in chosen:
+                stack.enter_context(each.set_up())
+            answer = self.recorded_json(*together_arguments(chosen), env=TOGETHER_ENVIRONMENT, timeout=1500)
+        found = together_failures(chosen, answer, noted_pids())
+        for each in chosen:
+            with self.subTest(each.scenario):
+                self.assertEqual(each.judge(found[each.scenario]), "right", found[each.scenario])
+                self.assertIn(each.message, " ".join(found[each.scenario]["messages"]))
+        self.assertEqual(found["no_route"]["through"], "SO_ERROR")
+        self.assertEqual(found["exec_crlf_shebang"]["lookup"], "/bin/sh\r")
+        self.assertEqual(found["root_protected_regular"]["origin"]["values"]["sysctl protected_regular"], 2)
+
+
+@usually_on("newest")
+class Functions(WhyCase):
+    @replayed_on_host
+    def test_a_function_that_fails_in_a_kernel_thread_is_explained(self):
+        scenario = scenarios("functions")["call_in_kernel_thread"]
+        helper = Path("/proc/sys/kernel/modprobe")
+        self.addCleanup(helper.write_text, helper.read_text())
+        with scenario.set_up():
+            failure = self.recorded_json("--rerun", *scenario.argv())["failures"][-1]
+        self.assertEqual(scenario.judge(failure), "right", failure)
+        self.assertEqual((failure["returned"], failure["calls"][-1]["function"]),
+                         ("-EACCES", "call_usermodehelper_exec_async"))
+
+    def test_without_debuginfo_the_recording_still_gives_the_line_later(self):
+        bare = json.loads(record("why.dat", "--rerun", "--format", "json", FAILING, "mount_tmpfs_size",
+                                 debuginfo=False).stdout)["failures"][0]
+        self.assertEqual((bare["origin"]["function"], bare["origin"]["file"], bare["origin"]["exact"]),
+                         ("shmem_parse_one", None, False))
+        self.assertGreater(bare["origin"]["offset"], 0)
+        self.assertEqual(bare["calls"][0]["function"], "vfs_parse_fs_param")
+        self.assertEqual(bare["messages"], ["tmpfs: Bad value for 'size'"])
+        self.assert_right("mount_tmpfs_size", linetrace_json("why", "-i", "why.dat")["failures"][0])
+
+
 class CompatCalls(WhyCase):
     """The kernels enter a 32-bit system call in different ways, so this runs on both."""
 
@@ -120,7 +176,7 @@ class Recordings(WhyCase):
         self.assertEqual(run(LINETRACE, "why", "-i", "why.dat").stdout, live)
         for damaged in (whole[:-4096], whole[:-1], whole[:9000] + bytes([whole[9000] ^ 1]) + whole[9001:]):
             Path("why.dat").write_bytes(damaged)
-            self.assertIn("cut short or damaged", linetrace("why", "-i", "why.dat", status=2).stderr)
+            self.assertIn("cut short or damaged", linetrace("why", "-i", "why.dat", status=125).stderr)
 
 
 @usually_on("newest")
@@ -196,7 +252,7 @@ class Endings(WhyCase):
         option = instance / "options/func_stack_trace"
         option.write_text("1")
         self.addCleanup(option.write_text, "0")
-        error = linetrace("why", *counted("true"), status=2).stderr
+        error = linetrace("why", *counted("true"), status=125).stderr
         self.assertIn("func_stack_trace is on", error)
         self.assertEqual(option.read_text(), "1\n")
         self.assertFalse(Path("runs").exists())

@@ -13,7 +13,12 @@ class Options(TestCase):
             (("--errno", "0", "true"), "'0' is no errno"),
             (("--syscall", "", "true"), "empty"),
             (("--format", "html", "true"), "not text or json"),
-            (("-x", "ls", "-L", "main", "true"), "-x does not apply"),
+            (("-x", "ls", "-L", "main", "true"), "-x needs --call"),
+            (("-x", "ls", "--call", "main", "--pid", "1"), "-x takes a COMMAND"),
+            (("--when", "$retval < 0", "true"), "--when needs --call"),
+            (("--call", "f", "--when", "len < 0", "true"), "not a comparison of $retval"),
+            (("--call", "f", "--when", "$retval == -EWHAT", "true"), "not a comparison of $retval"),
+            (("--call", "f", "--syscall", "open", "true"), "cannot be used together"),
             (("-L", "vfs_write%return", "true"), "takes no values"),
             (("--pid", "1", "--all"), "only one of"),
         ]:
@@ -29,4 +34,4 @@ class Options(TestCase):
         for content in (b"", b"\x17\x08Dtracing6\0", b"\x17\x08Dtracing7\0" + bytes(8192), bytes(range(256))):
             with self.subTest(content[:12]):
                 Path("recording").write_bytes(content)
-                self.assertIn("is not a recording", linetrace("why", "-i", "recording", status=2).stderr)
+                self.assertIn("is not a recording", linetrace("why", "-i", "recording", status=125).stderr)

@@ -45,7 +45,7 @@ static struct sock_filter deny_chdir[] = {
 	BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 };
 static struct sock_fprog filter = { sizeof(deny_chdir) / sizeof(*deny_chdir), deny_chdir };
-static const char message[] = "dup3: Invalid argument\n";
+static volatile char message[] = "dup3: Invalid argument\n";
 
 void _start(void)
 {
@@ -58,6 +58,7 @@ void _start(void)
 	call32(I386_DUP3, 1, 1, 0);
 	/* Only the message shows that dup3() is the failure that matters, and not this one. */
 	call32(I386_CLOSE, -1, 0, 0);
+	message[0] = 'd'; /* a probe cannot read a page that has yet to be touched */
 	call32(I386_WRITE, 2, (long)message, sizeof(message) - 1);
 	call32(I386_EXIT_GROUP, 1, 0, 0);
 }

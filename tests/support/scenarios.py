@@ -1,13 +1,17 @@
-"""The failures of tests/scenarios/scenarios.tsv, and where `why` should say that they come from."""
+"""The failures of the tables in tests/scenarios, and where `why` should say that they come from."""
 
+import contextlib
 import csv
 import dataclasses
 import math
+import os
 import re
 import shlex
+import signal
+import subprocess
 from pathlib import Path
 
-from .commands import run
+from .commands import run, start
 from .kernels import kernel
 from .paths import ROOT
 from .programs import program
@@ -23,11 +27,31 @@ class Scenario:
     deciding_test: str  # "A » B" is the first B after the first A
     lines: str  # how many, from that one on, count as right
     command: str
+    series: str = ""  # the kernels that it is labelled for, if not all
+    setup: str = ""  # a script that runs first, in /run/w
+    message: str = ""  # a part of what the kernel says
 
     def argv(self):
         if self.command in ("failing", "refused"):
             return [program(self.command), self.scenario]
-        return shlex.split(self.command)
+        words = shlex.split(self.command.replace("$HERE", str(ROOT / "tests/scenarios/files")))
+        return [program(word[2:]) if word.startswith("./") else word for word in words]
+
+    @contextlib.contextmanager
+    def set_up(self):
+        """In a guest: runs the setup, and afterwards ends what that left running."""
+        if not self.setup:
+            yield
+            return
+        os.makedirs("/run/w", exist_ok=True)
+        with start("bash", "-c", self.setup, cwd="/run/w", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
+                   start_new_session=True) as shell:
+            shell.wait()
+        try:
+            yield
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(shell.pid, signal.SIGKILL)
 
     def right_lines(self):
         text = (kernel().source / self.file).read_text(errors="replace")
@@ -42,7 +66,7 @@ class Scenario:
         return range(first, first + int(self.lines))
 
     def is_like(self, failure):
-        return (failure["syscall"], failure["errno"]) == (self.syscall, self.errno)
+        return (failure.get("call") or failure["syscall"], failure["errno"] or failure["returned"]) == (self.syscall, self.errno)
 
     def judge(self, failure):
         """"right", "inexact", "wrong" (and said to be exact) or "missed"."""
@@ -62,10 +86,11 @@ def for_this_kernel(cell):
     return choices[min(kernel().series not in ("5.10", "6.1"), len(choices) - 1)]
 
 
-def scenarios():
-    with open(ROOT / "tests/scenarios/scenarios.tsv", encoding="utf-8") as table:
-        rows = csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE)
-        return {row["scenario"]: Scenario(*map(for_this_kernel, row.values())) for row in rows}
+def scenarios(table="scenarios"):
+    with open(ROOT / f"tests/scenarios/{table}.tsv", encoding="utf-8") as text:
+        rows = csv.DictReader(text, delimiter="\t", quoting=csv.QUOTE_NONE, restval="")
+        return {row["scenario"]: Scenario(*map(for_this_kernel, row.values())) for row in rows
+                if not row.get("series") or kernel().series in row["series"].split()}
 
 
 def load_modules():

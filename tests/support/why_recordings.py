@@ -4,13 +4,15 @@ import json
 import shutil
 import unittest
 
-from .commands import linetrace
+from .commands import linetrace, run, without
 from .kernels import kernel, prepared
+from .paths import LINETRACE
 
 
-def record(recording, *arguments, **options):
-    """In a guest: runs `why`, and keeps its recording. The options are those of run()."""
-    return linetrace("why", "--save", recording, *arguments, **options)
+def record(recording, *arguments, debuginfo=True, **options):
+    """In a guest: runs `why`, and keeps its recording. The other options are those of run()."""
+    prefix = () if debuginfo else without("/usr/lib/debug")
+    return run(*prefix, LINETRACE, "why", "--save", recording, *arguments, **options)
 
 
 def analysis_options(arguments):

@@ -10,6 +10,12 @@ static struct operand in_register(uint8_t number, uint8_t size)
 	return (struct operand){ OPERAND_REGISTER, size, .base = number };
 }
 
+static struct operand on_stack(int64_t offset)
+{
+	return (struct operand){ OPERAND_MEMORY, 4, x86_semantics.stack, NO_REGISTER,
+				 .number = offset };
+}
+
 static void move(struct abstract_state *state, struct operand to, int64_t number,
 		 uint32_t instruction)
 {
@@ -86,7 +92,7 @@ static void test_paths_that_meet_keep_a_source_only_if_no_other_could_give_the_e
 
 static void test_a_call_may_write_a_variable_whose_address_it_is_given(void)
 {
-	struct operand variable = { OPERAND_MEMORY, 4, x86_semantics.stack, NO_REGISTER, 1, -8 };
+	struct operand variable = on_stack(-8);
 	struct operation take = { OPERATION_ADDRESS,
 				  .to = in_register(x86_semantics.arguments[1], 8),
 				  .from = variable };
@@ -104,7 +110,7 @@ static void test_a_call_may_write_a_variable_whose_address_it_is_given(void)
 
 static void test_a_variable_is_followed_on_a_stack_that_was_aligned(void)
 {
-	struct operand variable = { OPERAND_MEMORY, 4, x86_semantics.stack, NO_REGISTER, 1, 0 };
+	struct operand variable = on_stack(0);
 	struct operation align = { OPERATION_AND, .to = in_register(x86_semantics.stack, 8),
 				   .from = { OPERAND_NUMBER, 8, .number = -16 } };
 	struct operation load = { OPERATION_MOVE, .to = in_register(0, 4), .from = variable };
@@ -119,7 +125,7 @@ static void test_a_variable_is_followed_on_a_stack_that_was_aligned(void)
 
 static void test_a_variable_that_only_one_of_two_paths_sets_is_mixed(void)
 {
-	struct operand variable = { OPERAND_MEMORY, 4, x86_semantics.stack, NO_REGISTER, 1, -8 };
+	struct operand variable = on_stack(-8);
 	struct abstract_state state, other;
 
 	state_init(&state, &x86_semantics);
@@ -128,6 +134,45 @@ static void test_a_variable_that_only_one_of_two_paths_sets_is_mixed(void)
 	g_assert_true(state_join(&state, &other, -22, here));
 	g_assert_cmpint(state_slot(&state, -8)->value.provenance.kind, ==, FROM_SEVERAL);
 	g_assert_false(state_join(&state, &other, -22, here));
+}
+
+static void test_a_branch_rules_an_errno_out_for_every_copy_of_the_value(void)
+{
+	struct operation copy = { OPERATION_MOVE, .to = in_register(3, 4),
+				  .from = in_register(0, 4) };
+	struct operation test = { OPERATION_AND,    .flags_set = FLAGS_ALL, .clobbers_flags = true,
+				  .discards = true, .to = copy.from,	    .from = copy.from };
+	struct abstract_state state, negative;
+
+	state_init(&state, &x86_semantics);
+	state.sought = -22;
+	state.sought_size = 4;
+	state_run(&state, &copy, false, here);
+	state_run(&state, &test, false, here);
+	negative = state;
+	state_assume(&negative, CONDITION_NEGATIVE, true);
+	state_assume(&state, CONDITION_NEGATIVE, false);
+	g_assert_false(value_is_excluded(&negative, &negative.registers[3]));
+	g_assert_true(value_is_excluded(&state, &state.registers[3]));
+	g_assert_false(value_is_excluded(&state, &state.registers[1]));
+	state_join(&state, &negative, -22, here);
+	g_assert_false(value_is_excluded(&state, &state.registers[3]));
+}
+
+static void test_a_later_call_may_write_a_variable_whose_address_was_stored(void)
+{
+	struct operation take = { OPERATION_ADDRESS, .to = in_register(3, 8),
+				  .from = on_stack(-8) };
+	struct operation store = { OPERATION_MOVE, .from = take.to,
+				   .to = { OPERAND_MEMORY, 8, 5, NO_REGISTER, .number = 0 } };
+	struct abstract_state state;
+
+	state_init(&state, &x86_semantics);
+	move(&state, on_stack(-8), 0, 0);
+	state_run(&state, &take, false, here);
+	state_run(&state, &store, false, here);
+	state_skip_call(&state, &(struct operation){ .clobbers = 1 }, here);
+	g_assert_cmpint(state_slot(&state, -8)->value.kind, ==, ABSTRACT_UNKNOWN);
 }
 
 #define ADD(name) g_test_add_func("/why/" #name, test_##name)
@@ -141,5 +186,7 @@ int main(int argc, char **argv)
 	ADD(a_call_may_write_a_variable_whose_address_it_is_given);
 	ADD(a_variable_is_followed_on_a_stack_that_was_aligned);
 	ADD(a_variable_that_only_one_of_two_paths_sets_is_mixed);
+	ADD(a_branch_rules_an_errno_out_for_every_copy_of_the_value);
+	ADD(a_later_call_may_write_a_variable_whose_address_was_stored);
 	return g_test_run();
 }

@@ -79,7 +79,7 @@ static void test_a_complaint_marks_the_failure_before_it(void)
 
 	fails(failures, 1, "chdir", ENOENT, "/gone");
 	fails(failures, 1, "openat", ENOENT, LOCALE);
-	failures_note_stderr_write(failures, 1);
+	failures_note_stderr_write(failures, 1, false);
 	fails(failures, 1, "unlink", ENOENT, "/tmp/lock");
 	assert_chosen(failures, true, "chdir");
 }
@@ -102,10 +102,10 @@ static void test_what_an_interpreter_tries_while_it_complains_is_passed_over(voi
 	g_autoptr(Failures) failures = failures_new(&no_filter);
 
 	fails(failures, 1, "bind", EACCES, NULL);
-	failures_note_stderr_write(failures, 1);
+	failures_note_stderr_write(failures, 1, false);
 	fails(failures, 1, "openat", ENOENT, "/usr/lib/python3/<string>");
 	fails(failures, 1, "ioctl", ENOTTY, NULL);
-	failures_note_stderr_write(failures, 1);
+	failures_note_stderr_write(failures, 1, false);
 	assert_chosen(failures, true, "bind");
 }
 
@@ -114,7 +114,7 @@ static void test_the_clean_up_of_a_wrapper_does_not_hide_what_its_child_reported
 	g_autoptr(Failures) failures = failures_new(&no_filter);
 
 	fails(failures, 2, "chmod", EPERM, NULL);
-	failures_note_stderr_write(failures, 2);
+	failures_note_stderr_write(failures, 2, false);
 	fails(failures, 1, "kill", ESRCH, NULL);
 	assert_chosen(failures, true, "chmod kill");
 }
@@ -126,7 +126,7 @@ static void test_a_look_at_the_files_after_a_failure_is_not_the_failure(void)
 
 	fails(failures, 1, "mount", ENOENT, "/mnt");
 	fails(failures, 1, "newfstatat", ENOENT, "gone");
-	failures_note_stderr_write(failures, 1);
+	failures_note_stderr_write(failures, 1, false);
 	assert_chosen(failures, true, "mount");
 }
 
@@ -136,15 +136,15 @@ static void test_a_message_picks_the_failure_whose_error_it_quotes(void)
 
 	fails(failures, 3, "readlink", EINVAL, "/proc/sys/range");
 	fails(failures, 3, "write", EINVAL, NULL);
-	failures_note_message(failures, 3, "setting range: Invalid argument\n");
+	failures_note_message(failures, 3, "setting range: Invalid argument\n", false);
 	assert_chosen(failures, true, "write");
 	failures_note_exit(failures, 3, 0);
 	fails(failures, 1, "bind", EADDRNOTAVAIL, NULL);
 	fails(failures, 1, "getpeername", ENOTCONN, NULL);
-	failures_note_stderr_write(failures, 1);
-	failures_note_message(failures, 1, "Traceback (most recent call last):\n");
+	failures_note_stderr_write(failures, 1, false);
+	failures_note_message(failures, 1, "Traceback (most recent call last):\n", false);
 	assert_chosen(failures, true, "getpeername");
-	failures_note_message(failures, 2, "listen tcp: cannot assign requested address\n");
+	failures_note_message(failures, 2, "listen tcp: cannot assign requested address\n", false);
 	assert_chosen(failures, true, "bind");
 }
 
@@ -154,8 +154,48 @@ static void test_a_message_picks_the_file_that_it_names_even_if_that_is_a_librar
 
 	fails(failures, 1, "openat", ENOENT, "/usr/lib/libgone.so.1");
 	fails(failures, 1, "access", ENOENT, "/etc/other");
-	failures_note_message(failures, 1, "libgone.so.1: No such file or directory\n");
+	failures_note_message(failures, 1, "libgone.so.1: No such file or directory\n", false);
 	assert_chosen(failures, true, "openat");
+}
+
+static void test_a_clean_up_whose_complaints_are_thrown_away_is_passed_over(void)
+{
+	g_autoptr(Failures) failures = failures_new(&no_filter);
+
+	fails(failures, 2, "rmdir", ENOTEMPTY, "/srv/app");
+	failures_note_message(failures, 2, "rmdir: Directory not empty\n", true);
+	assert_chosen(failures, true, "rmdir");
+	fails(failures, 3, "renameat", EBUSY, "/srv/app/new");
+	failures_note_message(failures, 3, "mv: Device or resource busy\n", false);
+	fails(failures, 4, "unlinkat", EISDIR, "/srv/app");
+	failures_note_stderr_write(failures, 4, true);
+	failures_note_message(failures, 4, "rm: Is a directory\n", true);
+	assert_chosen(failures, true, "renameat");
+}
+
+static void test_a_check_after_a_failure_counts_only_if_its_error_is_quoted(void)
+{
+	g_autoptr(Failures) failures = failures_new(&no_filter);
+
+	fails(failures, 1, "mount", EINVAL, "/mnt");
+	fails(failures, 1, "access", EACCES, "/dev/vdb");
+	failures_note_stderr_write(failures, 1, false);
+	failures_note_message(failures, 1, "mount: wrong fs type\n", false);
+	assert_chosen(failures, true, "mount");
+	fails(failures, 2, "mkdir", EEXIST, "/srv");
+	fails(failures, 2, "statx", EACCES, "/srv/app");
+	failures_note_message(failures, 2, "cannot stat: Permission denied\n", false);
+	assert_chosen(failures, true, "statx");
+}
+
+static void test_a_connection_in_progress_is_never_the_answer(void)
+{
+	g_autoptr(Failures) failures = failures_new(&no_filter);
+
+	fails(failures, 1, "connect", EINPROGRESS, NULL);
+	failures_note_stderr_write(failures, 1, false);
+	failures_note_exit(failures, 1, 1);
+	assert_chosen(failures, true, "");
 }
 
 static void test_a_filter_takes_every_match_in_time_order(void)
@@ -205,6 +245,9 @@ int main(int argc, char **argv)
 	ADD(a_look_at_the_files_after_a_failure_is_not_the_failure);
 	ADD(a_message_picks_the_failure_whose_error_it_quotes);
 	ADD(a_message_picks_the_file_that_it_names_even_if_that_is_a_library);
+	ADD(a_clean_up_whose_complaints_are_thrown_away_is_passed_over);
+	ADD(a_check_after_a_failure_counts_only_if_its_error_is_quoted);
+	ADD(a_connection_in_progress_is_never_the_answer);
 	ADD(a_filter_takes_every_match_in_time_order);
 	ADD(a_rerun_is_matched_by_path_and_else_by_place_from_the_end);
 	return g_test_run();

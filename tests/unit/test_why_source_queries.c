@@ -32,12 +32,19 @@ static const char text[] = "int f(int op, int flags, int fd)\n" /* 1 */
 			   "		break;\n"
 			   "if (i == COUNT)\n" /* 28 */
 			   "	return -EINVAL;\n"
+			   "if (op > 1) {\n" /* 30 */
+			   "	if (near(fd) && !allowed(fd))\n"
+			   "		err = -EPERM;\n"
+			   "} else if (!allowed(fd))\n" /* 33 */
+			   "	err = -EPERM;\n"
+			   "if (err < 0)\n" /* 35 */
+			   "	return err;\n"
 			   "out:\n"
 			   "return err;\n"
 			   "}\n";
 
 static struct source_file file;
-static struct function_source *source;
+static const struct function_source *source;
 
 static struct place line(uint32_t number)
 {
@@ -79,6 +86,27 @@ static void test_a_return_holds_no_test_and_a_call_may(void)
 	g_assert_cmpuint(source_test_of_result(source, (struct place){ &file, 9, 8, 0 }), ==, 10);
 }
 
+static void test_a_condition_is_named_if_no_other_has_the_variable(void)
+{
+	g_autofree char *condition = source_condition_with(source, 5, "fd");
+
+	g_assert_cmpstr(condition, ==, "fd < 0");
+	g_assert_null(source_condition_with(source, 3, "flags"));
+	g_assert_null(source_condition_with(source, 31, "fd"));
+	g_assert_true(source_line_reads(source, 5, "flags"));
+	g_assert_false(source_line_reads(source, 14, "used"));
+	g_assert_true(source_tests_for_error(source, 35));
+	g_assert_false(source_tests_for_error(source, 7));
+}
+
+static void test_a_test_that_shares_its_code_is_told_by_the_line_that_ran_before(void)
+{
+	g_assert_true(source_lines_exclude(source, 31, 33));
+	g_assert_false(source_lines_exclude(source, 30, 33));
+	g_assert_cmpuint(source_same_test_after(source, 33, 31), ==, 31);
+	g_assert_cmpuint(source_same_test_after(source, 35, 31), ==, 0);
+}
+
 #define ADD(name) g_test_add_func("/why/" #name, test_##name)
 
 int main(int argc, char **argv)
@@ -93,14 +121,20 @@ int main(int argc, char **argv)
 	file.lines = lines;
 	array_add(struct scope, scopes, .declared = { &file, 1, 5, 0 });
 
-	g_autoptr(FunctionSource) read = function_source_read(
-		&(struct function_info){ .scopes = scopes, .rows = rows }, line(1));
+	struct source_cache *cache = source_cache_new();
 
-	source = read;
+	source = source_cache_get(cache, &(struct function_info){ .scopes = scopes, .rows = rows },
+				  line(1), "f");
 	g_test_init(&argc, &argv, NULL);
 	ADD(the_guard_of_an_errno_comes_after_a_test_that_was_made_last);
 	ADD(a_test_stands_if_the_errno_has_two_makers_or_a_successor_round_its_guard);
 	ADD(neighbours_are_alike_if_they_return_the_same);
 	ADD(a_return_holds_no_test_and_a_call_may);
-	return g_test_run();
+	ADD(a_condition_is_named_if_no_other_has_the_variable);
+	ADD(a_test_that_shares_its_code_is_told_by_the_line_that_ran_before);
+
+	int status = g_test_run();
+
+	source_cache_free(cache);
+	return status;
 }

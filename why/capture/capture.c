@@ -10,6 +10,9 @@
 #include "record/host/signals.h"
 #include "record/host/tracefs.h"
 #include "record/run.h"
+#include "why/capture/failed_module.h"
+#include "why/capture/function_tracker.h"
+#include "why/capture/other_contexts.h"
 #include "why/capture/syscall_tracker.h"
 
 /* The function tracer can fill buffers faster than they are read: starting a program takes MBs. */
@@ -25,15 +28,19 @@ struct capture {
 	struct recording_source source;
 	struct recording_header header;
 	const struct capture_options *options;
-	struct kernel_layout *layout; /* at the end of the latest run */
+	struct kernel_layout *layout; /* at the end of the latest run, if it has changed */
+	struct kernel_layout *failed_modules;
 	struct probe_set *probes;
 	struct run *run; /* NULL until the first run */
 	struct session *session;
 	const char *instance;
+	const char *elsewhere; /* the instance with no PID filter, once one is needed */
 	unsigned int runs;
 	bool tracing_functions;
 	unsigned int buffer_kb; /* for each CPU */
 	off_t input_offset;
+	GPtrArray *calls;  /* the copies of the function of --call, from the first run on */
+	GArray *cpu_times; /* of each CPU's latest record */
 };
 
 /* When every task is traced, our own reading of the trace would be traced too. */
@@ -106,25 +113,74 @@ static bool capture_prepare_scope(struct capture *capture, GError **error)
 		control_write(capture->instance, "events/raw_syscalls/filter", by_name, error));
 }
 
+/* These tracepoints add to an answer, and a kernel may lack them. */
+static const char *const optional_events[] = { "printk/console", "io_uring/io_uring_complete",
+					       "sched/sched_waking" };
+
+/* All that can be done before the function tracer is on, as that slows every call of ours too. */
+static bool capture_enable_events(struct capture *capture, GError **error)
+{
+	g_autofree char *size = g_strdup_printf("%u", capture->buffer_kb);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(optional_events); i++) {
+		g_autofree char *file = g_strconcat("events/", optional_events[i], "/enable", NULL);
+
+		if (!capture->calls || !i)
+			control_write(capture->instance, file, "1", NULL);
+	}
+	/* Only a trigger with a condition waits for the PID filter. */
+	if (!capture->calls && scope_kind(&capture->options->scope) != SCOPE_SYSTEM)
+		control_write(capture->instance, "events/sched/sched_waking/trigger",
+			      "stacktrace if pid > 0", NULL);
+	return (capture->calls ||
+		control_write(capture->instance, "events/raw_syscalls/enable", "1", error)) &&
+	       control_write(capture->instance, "buffer_size_kb", size, error);
+}
+
 static struct live *capture_open_buffer(struct capture *capture, GError **error)
 {
 	g_autoptr(GPtrArray) groups = g_ptr_array_new();
 
 	g_ptr_array_extend(groups, capture->probes->groups, NULL, NULL);
 	g_ptr_array_add(groups, "raw_syscalls");
+	for (size_t i = 0; i < G_N_ELEMENTS(optional_events); i++)
+		g_ptr_array_add(groups, (char *)optional_events[i]);
 	g_ptr_array_add(groups, NULL);
 
 	struct live_options options = { .instance = capture->instance,
 					.groups = (const char *const *)groups->pdata,
 					.buffer_kb = capture->buffer_kb };
 
+	if (!capture->runs && !capture_enable_events(capture, error))
+		return NULL;
 	/* The kernel refuses to change the tracer while the buffer is open for reading. */
 	if (!capture->tracing_functions &&
-	    (!control_write(capture->instance, "events/raw_syscalls/enable", "1", error) ||
-	     !control_write(capture->instance, "current_tracer", "function", error)))
+	    !control_write(capture->instance, "current_tracer", "function", error))
 		return NULL;
 	capture->tracing_functions = true;
 	return live_open(&options, error);
+}
+
+static bool capture_add_elsewhere(struct capture *capture, GError **error)
+{
+	return (capture->elsewhere = session_add_instance(capture->session, error)) &&
+	       control_write(capture->elsewhere, "tracing_on", "0", error);
+}
+
+static struct live *capture_open_elsewhere(struct capture *capture, GError **error)
+{
+	g_autoptr(GPtrArray) groups = g_ptr_array_copy(capture->probes->groups, NULL, NULL);
+
+	g_ptr_array_add(groups, NULL);
+
+	g_autoptr(Live) live =
+		live_open(&(struct live_options){ .instance = capture->elsewhere,
+						  .groups = (const char *const *)groups->pdata },
+			  error);
+
+	return live && control_write(capture->elsewhere, "tracing_on", "1", error)
+		       ? g_steal_pointer(&live)
+		       : NULL;
 }
 
 static bool capture_start(struct capture *capture, GError **error)
@@ -138,18 +194,33 @@ static bool capture_start(struct capture *capture, GError **error)
 	if (!run_has_started(capture->run) && !run_start(capture->run, error))
 		return false;
 	if (!capture->header.reruns)
-		log_notice("waiting for %s",
-			   capture->runs ? "it to fail again" : "a system call to fail");
+		log_notice("waiting for %s", capture->runs    ? "it to fail again"
+					     : capture->calls ? "the function to fail"
+							      : "a system call to fail");
 	return true;
 }
 
 /* Reads the records that are ready. Returns true if the sink has asked to end the run. */
-static bool buffer_drain(struct live *live, struct syscall_tracker *tracker, bool stopped)
+static bool buffer_drain(struct capture *capture, const struct tracker_input *input,
+			 struct tracker *tracker, bool stopped)
 {
-	live_advance(live, stopped);
-	for (struct tep_record *record; (record = live_next(live));)
-		if (syscall_tracker_take(tracker, record))
+	live_advance(input->live, stopped);
+	for (struct tep_record *record; (record = live_next(input->live));) {
+		if (record->cpu >= (int)capture->cpu_times->len)
+			g_array_set_size(capture->cpu_times, record->cpu + 1);
+
+		uint64_t *time = &g_array_index(capture->cpu_times, uint64_t, record->cpu);
+
+		if (record->missed_events) {
+			tracker->note_loss(tracker);
+			recording_emit(input->sink,
+				       (struct recording_entry){ .kind = ENTRY_LOSS,
+								 .lost_since = *time });
+		}
+		*time = record->ts;
+		if (tracker->take(tracker, record))
 			return true;
+	}
 	return false;
 }
 
@@ -159,12 +230,20 @@ static bool capture_trace(struct capture *capture, const struct recording_sink *
 {
 	const struct scope_options *scope = &capture->options->scope;
 	g_autoptr(Live) live = capture_open_buffer(capture, error);
-	g_autoptr(SyscallTracker) tracker =
-		live ? syscall_tracker_new(live, capture->probes, sink, error) : NULL;
+	struct tracker_input input = { .live = live,
+				       .probes = capture->probes,
+				       .sink = sink,
+				       .failed_modules = capture->failed_modules };
+	g_autoptr(Live) elsewhere =
+		live && capture->elsewhere ? capture_open_elsewhere(capture, error) : NULL;
 
-	if (!tracker || !capture_start(capture, error))
+	if (!live || (capture->elsewhere && !elsewhere) ||
+	    !tracker_input_find_formats(&input, error) || !capture_start(capture, error))
 		return false;
 
+	g_autoptr(Tracker) tracker = capture->calls
+					     ? function_tracker_new(&input, &capture->options->when)
+					     : syscall_tracker_new(&input);
 	gint64 limit = capture->runs && !scope->duration && !scope->command
 			       ? g_get_monotonic_time() + PATIENCE_SECONDS * G_TIME_SPAN_SECOND
 			       : G_MAXINT64;
@@ -172,10 +251,15 @@ static bool capture_trace(struct capture *capture, const struct recording_sink *
 
 	while (!found && g_get_monotonic_time() < limit &&
 	       run_wait(capture->run, NULL, 0, LIVE_PERIOD_MS) == RUN_ACTIVE)
-		found = buffer_drain(live, tracker, false);
+		found = buffer_drain(capture, &input, tracker, false);
 	control_write(capture->instance, "tracing_on", "0", NULL);
 	if (!found)
-		buffer_drain(live, tracker, true);
+		buffer_drain(capture, &input, tracker, true);
+	if (elsewhere) {
+		control_write(capture->elsewhere, "tracing_on", "0", NULL);
+		input.live = elsewhere;
+		other_contexts_emit(&input);
+	}
 	*final = capture->header.reruns ? run_state(capture->run) == RUN_SIGNALLED : !found;
 	return true;
 }
@@ -190,15 +274,37 @@ static bool capture_await_command(struct capture *capture, int *status, GError *
 	return !failure;
 }
 
-static bool capture_next_run(struct recording_source *source, const GArray *probes,
+/* Reading the modules' sections takes hundreds of files, so it is done only if the modules differ.
+ */
+static bool layout_is_current(const struct kernel_layout *layout)
+{
+	g_autoptr(KernelLayout) now = running_kernel_read(0);
+
+	for (guint i = 0; i < now->modules->len; i++) {
+		const struct loaded_module *module = now->modules->pdata[i];
+		const struct loaded_module *known = kernel_layout_module(layout, module->name);
+
+		if (!known || known->base != module->base ||
+		    !g_str_equal(known->build_id, module->build_id))
+			return false;
+	}
+	return now->modules->len == layout->modules->len;
+}
+
+static bool capture_next_run(struct recording_source *source, const struct probe_request *probes,
 			     const struct recording_sink *sink, GError **error)
 {
 	struct capture *capture = (struct capture *)source;
 	struct recording_entry entry = { .kind = ENTRY_RUN_END };
 
+	if (capture->options->call && !capture->calls &&
+	    !(capture->probes->calls = capture->calls =
+		      code_find_call(capture->probes->code, capture->options->call, error)))
+		return false;
 	if (!capture_prepare_scope(capture, error) ||
-	    !probe_set_arm(capture->probes, probes, capture->session, capture->instance, sink,
-			   error) ||
+	    (probes->everywhere && !capture->elsewhere && !capture_add_elsewhere(capture, error)) ||
+	    !probe_set_arm(capture->probes, probes, capture->session, capture->instance,
+			   capture->elsewhere, sink, error) ||
 	    !capture_trace(capture, sink, &entry.end.final, error))
 		return false;
 	capture->runs++;
@@ -207,8 +313,13 @@ static bool capture_next_run(struct recording_source *source, const GArray *prob
 		return false;
 	if (capture->header.reruns && !capture_await_command(capture, &entry.end.status, error))
 		return false;
-	g_clear_pointer(&capture->layout, kernel_layout_free);
-	entry.end.layout = capture->layout = running_kernel_read(RUNNING_KERNEL_ADDRESSES);
+	if (capture->failed_modules->modules->len ||
+	    !layout_is_current(capture->layout ?: capture->header.layout)) {
+		g_clear_pointer(&capture->layout, kernel_layout_free);
+		capture->layout = running_kernel_read(RUNNING_KERNEL_ADDRESSES);
+		failed_modules_add_to(capture->layout, capture->failed_modules);
+	}
+	entry.end.layout = capture->layout ?: capture->header.layout;
 	recording_emit(sink, entry);
 	return true;
 }
@@ -237,6 +348,9 @@ static void capture_free(struct recording_source *source)
 
 	run_free(capture->run);
 	probe_set_free(capture->probes);
+	g_clear_pointer(&capture->calls, g_ptr_array_unref);
+	g_array_unref(capture->cpu_times);
+	kernel_layout_free(capture->failed_modules);
 	g_clear_pointer(&capture->layout, kernel_layout_free);
 	recording_header_clear(&capture->header);
 	g_free(capture);
@@ -275,12 +389,15 @@ struct recording_source *capture_source_new(struct kernel_code *code,
 			    .free = capture_free },
 		.header = { .layout = running_kernel_read(RUNNING_KERNEL_ADDRESSES),
 			    .command = g_strdupv((char **)scope->command),
+			    .call = g_strdup(options->call),
 			    .reruns = scope->command && !scope_names_tasks(scope),
 			    .functions = options->functions ? functions_of_map(options->functions)
 							    : NULL },
 		.options = options,
 		.probes = probe_set_new(code, options->max_sites),
 		.buffer_kb = buffer_choose_kb(),
+		.failed_modules = kernel_layout_new("", "", 0),
+		.cpu_times = array_new(uint64_t),
 		.input_offset = lseek(STDIN_FILENO, 0, SEEK_CUR),
 	};
 	if (capture->header.layout->text)

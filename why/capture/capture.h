@@ -6,13 +6,15 @@
 #pragma once
 
 #include "record/scope.h"
-#include "why/kernel_code.h"
+#include "why/capture/return_condition.h"
 #include "why/recording.h"
 
 struct capture_options {
 	struct scope_options scope;
 	struct child_options child;
 	const struct map *functions; /* what -L names, or NULL */
+	const char *call;	     /* the function of --call, or NULL */
+	struct return_condition when;
 	unsigned int max_sites;
 };
 

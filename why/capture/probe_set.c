@@ -1,6 +1,14 @@
 #include "why/capture/probe_set.h"
 
+#include <inttypes.h>
+
+#include "lib/util/error.h"
 #include "preprocess/sites.h"
+#include "why/variables.h"
+
+const char *const probe_register_fields[REGISTERS] = { "r0",  "r1",  "r2",  "r3", "r4",	 "r5",
+						       "r6",  "r7",  "r8",  "r9", "r10", "r11",
+						       "r12", "r13", "r14", "r15" };
 
 struct probe_set *probe_set_new(struct kernel_code *code, unsigned int max_sites)
 {
@@ -34,9 +42,9 @@ static struct capture_probe *probe_plan(struct probe_set *set, enum probe_purpos
 	/* To show that a block ran, any instruction of it will do. */
 	bool exact =
 		purpose != PURPOSE_CONTROL_FLOW || !function_starts_block(function, instruction);
-	uint32_t site = sites_add_probe(function->graph,
-					disassembly_at(function->disassembly, instruction)->address,
-					exact, fields);
+	uint32_t site = sites_add_probe(
+		function->graph, purpose == PURPOSE_RETURN ? SITE_RETURN : SITE_POINT,
+		disassembly_at(function->disassembly, instruction)->address, exact, fields);
 
 	if (site == MAP_NONE)
 		return NULL;
@@ -58,25 +66,220 @@ static void probe_plan_at_entry(struct probe_set *set, enum probe_purpose purpos
 		probe_plan(set, purpose, function, function->first, fields);
 }
 
-static void probes_plan_fixed(struct probe_set *set)
+static const char *argument_name(const struct probe_set *set, int index)
 {
-	static const char *const name_readers[] = { "getname", "getname_flags",
-						    "getname_flags.part.0", "getname_uflags" };
 	const struct abi *abi = &set->code->arch->abi;
-	const char *arguments[] = { abi->names[abi->arguments[0]], abi->names[abi->arguments[1]],
-				    abi->names[abi->arguments[2]] };
-	g_autofree char *path = g_strdup_printf("+0(%s)", arguments[0]);
-	g_autofree char *buffer = g_strdup_printf("+0(%s)", arguments[1]);
-	const struct probe_field reply[] = { { PROBE_FIELD_VALUE, arguments[2], "u64" }, { 0 } };
-	const struct probe_field name[] = { { PROBE_FIELD_VALUE, arguments[0], "u64" },
+
+	return abi->names[abi->arguments[index]];
+}
+
+static const char *result_name(const struct probe_set *set)
+{
+	return set->code->arch->abi.names[set->code->arch->abi.results[0]];
+}
+
+static const char *register_name(const struct probe_set *set, uint8_t number)
+{
+	return set->code->arch->abi.names[set->code->semantics->dwarf_registers[number]];
+}
+
+/* The instruction after the function's first call of `callee`, or MAP_NONE. */
+static uint32_t instruction_after_call(const struct kernel_function *function, const char *callee)
+{
+	for (uint32_t i = 0; function && i + 1 < function->count; i++)
+		if (disassembly_at(function->disassembly, i)->kind == INSTRUCTION_CALL &&
+		    !g_strcmp0(disassembly_at(function->disassembly, i)->callee, callee))
+			return i + 1;
+	return MAP_NONE;
+}
+
+static void probes_plan_names(struct probe_set *set)
+{
+	static const char *const readers[] = { "getname", "getname_flags", "getname_flags.part.0",
+					       "getname_uflags", "do_getname" };
+	g_autofree char *path = g_strdup_printf("+0(%s)", argument_name(set, 0));
+	const struct probe_field user[] = { { PROBE_FIELD_VALUE, argument_name(set, 0), "u64" },
 					    { PROBE_FIELD_TEXT, path, "ustring" },
 					    { 0 } };
+	const struct probe_field kernel[] = { { PROBE_FIELD_TEXT, path, "string" }, { 0 } };
+
+	/* The text is the first member of struct filename. */
+	g_autofree char *copy = g_strdup_printf("+0(%s)", path);
+
+	probe_plan_at_entry(set, PURPOSE_COPIED_NAME, "putname",
+			    (struct probe_field[]){ { PROBE_FIELD_TEXT, copy, "string" }, { 0 } });
+	for (size_t i = 0; i < G_N_ELEMENTS(readers); i++)
+		probe_plan_at_entry(set, PURPOSE_FILE_NAME, readers[i], user);
+	probe_plan_at_entry(set, PURPOSE_KERNEL_NAME, "getname_kernel", kernel);
+	probe_plan_at_entry(set, PURPOSE_KERNEL_NAME, "do_getname_kernel", kernel);
+}
+
+/* Each of these two logs is formatted by one call, and the text is read when that returns. */
+static void probes_plan_logs(struct probe_set *set)
+{
+	const struct kernel_function *mount = code_function_named(set->code, "logfc");
+	const struct kernel_function *bpf = code_function_named(set->code, "bpf_verifier_vlog");
+	g_autofree char *result = g_strdup_printf("+0(%s)", result_name(set));
+	uint32_t at = instruction_after_call(mount, "kasprintf");
+	Dwarf_Die log;
+	uint64_t offset;
+
+	if (at != MAP_NONE)
+		probe_plan(set, PURPOSE_MOUNT_MESSAGE, mount, at,
+			   (struct probe_field[]){ { PROBE_FIELD_TEXT, result, "string" }, { 0 } });
+	at = instruction_after_call(bpf, "vscnprintf");
+	if (at == MAP_NONE || !parameter_find(bpf, 0, &log) ||
+	    !parameter_member_offset(bpf, 0, "kbuf", &offset) ||
+	    variable_register(bpf, &log, at) == NO_REGISTER)
+		return;
+
+	g_autofree char *buffer = g_strdup_printf(
+		"+%" PRIu64 "(%s)", offset, register_name(set, variable_register(bpf, &log, at)));
+
+	probe_plan(set, PURPOSE_VERIFIER_TEXT, bpf, at,
+		   (struct probe_field[]){ { PROBE_FIELD_TEXT, buffer, "string" }, { 0 } });
+}
+
+static void probe_plan_socket_error(struct probe_set *set)
+{
+	const struct kernel_function *function = code_function_named(set->code, "sk_getsockopt");
+	uint64_t offset;
+
+	if (!function || !parameter_member_offset(function, 0, "sk_err", &offset))
+		return;
+
+	g_autofree char *error = g_strdup_printf("+%" PRIu64 "(%s)", offset, argument_name(set, 0));
+
+	set->socket_error_offset = offset;
+	probe_plan(set, PURPOSE_SOCKET_ERROR, function, function->first,
+		   (struct probe_field[]){ { PROBE_FIELD_VALUE, error, "u32" },
+					   { PROBE_FIELD_SOCKET, argument_name(set, 0), "u64" },
+					   { 0 } });
+}
+
+static void probe_plan_module_init(struct probe_set *set)
+{
+	const struct kernel_function *function = code_function_named(set->code, "do_init_module");
+	uint64_t offsets[3];
+	g_auto(GStrv) fetches = g_new0(char *, G_N_ELEMENTS(offsets) + 1);
+
+	/* From 6.4 on, the address of the text is the first word of the array `mem`. */
+	if (!function || !parameter_member_offset(function, 0, "name", &offsets[0]) ||
+	    !parameter_member_offset(function, 0, "init", &offsets[1]) ||
+	    (!parameter_member_offset(function, 0, "core_layout.base", &offsets[2]) &&
+	     !parameter_member_offset(function, 0, "mem", &offsets[2])))
+		return;
+	for (size_t i = 0; i < G_N_ELEMENTS(offsets); i++)
+		fetches[i] = g_strdup_printf("+%" PRIu64 "(%s)", offsets[i], argument_name(set, 0));
+	probe_plan(set, PURPOSE_MODULE_INIT, function, function->first,
+		   (struct probe_field[]){ { PROBE_FIELD_TEXT, fetches[0], "string" },
+					   { PROBE_FIELD_VALUE, fetches[1], "u64" },
+					   { PROBE_FIELD_MODULE_TEXT, fetches[2], "u64" },
+					   { 0 } });
+}
+
+static void probes_plan_fixed(struct probe_set *set)
+{
+	g_autofree char *buffer = g_strdup_printf("+0(%s)", argument_name(set, 1));
+	/* The message is the first member of struct netlink_ext_ack. */
+	g_autofree char *message = g_strdup_printf("+0(+0(%s))", argument_name(set, 3));
+	const struct probe_field reply[] = { { PROBE_FIELD_VALUE, argument_name(set, 2), "u64" },
+					     { PROBE_FIELD_TEXT, message, "string" },
+					     { 0 } };
 	const struct probe_field text[] = { { PROBE_FIELD_TEXT, buffer, "ustring" }, { 0 } };
+	const struct probe_field result[] = { { PROBE_FIELD_VALUE, result_name(set), "u64" },
+					      { 0 } };
 
 	probe_plan_at_entry(set, PURPOSE_NETLINK_ERROR, "netlink_ack", reply);
-	for (size_t i = 0; i < G_N_ELEMENTS(name_readers); i++)
-		probe_plan_at_entry(set, PURPOSE_FILE_NAME, name_readers[i], name);
+	probes_plan_names(set);
+	probes_plan_logs(set);
+	for (guint i = 0; set->calls && i < set->calls->len; i++) {
+		const struct kernel_function *function = set->calls->pdata[i];
+
+		probe_plan(set, PURPOSE_RETURN, function, function->first, result);
+	}
+	if (set->calls)
+		return;
 	probe_plan_at_entry(set, PURPOSE_WRITTEN_TEXT, "vfs_write", text);
+	probe_plan_socket_error(set);
+	probe_plan_module_init(set);
+}
+
+/*
+ * How a probe reads the memory that an instruction compares, or NULL. A plain load is never
+ * repeated by a probe, because it may be of a device's register.
+ */
+static char *memory_fetch(const struct probe_set *set, const struct kernel_function *function,
+			  const struct operation *operation, const struct operand **memory)
+{
+	*memory = operation->to.kind == OPERAND_MEMORY ? &operation->to : &operation->from;
+	if (!operation_compares(operation) || (*memory)->kind != OPERAND_MEMORY ||
+	    (*memory)->index != NO_REGISTER)
+		return NULL;
+	if ((*memory)->is_global) {
+		uint64_t address = function_global_address(function, (*memory)->number);
+
+		return address ? g_strdup_printf("@0x%" PRIx64, address) : NULL;
+	}
+	return (*memory)->base == NO_REGISTER
+		       ? NULL
+		       : g_strdup_printf("%+" PRId64 "(%s)", (*memory)->number,
+					 register_name(set, (*memory)->base));
+}
+
+static struct capture_probe *
+probe_plan_sample(struct probe_set *set, const struct kernel_function *function, uint32_t index)
+{
+	static const char *const types[] = { "u8", "u16", "u32", "u64" };
+	struct probe_field fields[REGISTERS + 5] = { { PROBE_FIELD_VALUE, result_name(set),
+						       "u64" } };
+	struct probe_field *field = fields + 1;
+	g_autofree char *fetch = NULL;
+	const struct operand *memory;
+
+	if (!set->code->semantics)
+		return probe_plan(set, PURPOSE_CONTROL_FLOW, function, index, fields);
+	*field++ = (struct probe_field){ PROBE_FIELD_FLAGS, set->code->arch->abi.flags, "u32" };
+	for (uint8_t i = 0; i < REGISTERS; i++)
+		*field++ = (struct probe_field){ probe_register_fields[i], register_name(set, i),
+						 "u64" };
+	/* A probe that has to move along its block would read through the wrong register. */
+	if (!disassembly_at(function->disassembly, index)->hazard &&
+	    (fetch = memory_fetch(set, function, &function->operations[index], &memory)))
+		*field++ =
+			(struct probe_field){ PROBE_FIELD_MEMORY, fetch,
+					      types[MIN(g_bit_nth_msf(memory->size | 1, -1), 3)] };
+	if (index == function->first)
+		*field = (struct probe_field){ PROBE_FIELD_CALLER, "$stack0", "u64" };
+	return probe_plan(set, PURPOSE_CONTROL_FLOW, function, index, fields);
+}
+
+static void probe_plan_reads(struct probe_set *set, const struct read_request *request)
+{
+	const struct kernel_function *function = code_function_at(set->code, request->entry);
+	struct probe_field fields[REGISTERS + MAX_MEMORY_READS + 1] = { 0 }, *field = fields;
+
+	for (uint8_t i = 0; i < REGISTERS; i++)
+		*field++ = (struct probe_field){ probe_register_fields[i], register_name(set, i),
+						 "u64" };
+	array_each (struct memory_read, read, request->reads) {
+		g_autoptr(GString) fetch = g_string_new(register_name(set, read->base));
+		g_autofree char *name = g_strdup_printf("m%td", field - fields);
+
+		for (int i = 0; i < read->depth; i++) {
+			g_autofree char *offset = g_strdup_printf("%+d(", read->offsets[i]);
+
+			g_string_append_c(g_string_prepend(fetch, offset), ')');
+		}
+		*field++ = (struct probe_field){ map_intern(set->code->map, name),
+						 map_intern(set->code->map, fetch->str), "u64" };
+	}
+
+	struct capture_probe *probe =
+		probe_plan(set, PURPOSE_MEMORY, function, function->first, fields);
+
+	if (probe)
+		probe->reads = request->reads;
 }
 
 static void probe_emit(const struct recording_sink *sink, uint64_t address, bool armed)
@@ -90,21 +293,13 @@ static void probe_emit(const struct recording_sink *sink, uint64_t address, bool
 static void probe_plan_requested(struct probe_set *set, uint64_t address,
 				 const struct recording_sink *sink)
 {
-	const struct abi *abi = &set->code->arch->abi;
-	const struct probe_field fields[] = {
-		{ PROBE_FIELD_VALUE, abi->names[abi->results[0]], "u64" },
-		{ set->code->semantics ? PROBE_FIELD_FLAGS : NULL, abi->flags, "u32" },
-		{ 0 },
-	};
-
 	/* The probe for the start of its block may have been placed here. */
 	if (g_hash_table_contains(set->armed, &address))
 		return;
 
 	uint32_t index;
 	const struct kernel_function *function = code_instruction_at(set->code, address, &index);
-	struct capture_probe *probe =
-		function ? probe_plan(set, PURPOSE_CONTROL_FLOW, function, index, fields) : NULL;
+	struct capture_probe *probe = function ? probe_plan_sample(set, function, index) : NULL;
 
 	if (!probe || probe->address != address)
 		probe_emit(sink, address, false);
@@ -113,16 +308,19 @@ static void probe_plan_requested(struct probe_set *set, uint64_t address,
 			!g_hash_table_add(set->armed, g_memdup2(&probe->address, sizeof(uint64_t)));
 }
 
-bool probe_set_arm(struct probe_set *set, const GArray *addresses, struct session *session,
-		   const char *instance, const struct recording_sink *sink, GError **error)
+bool probe_set_arm(struct probe_set *set, const struct probe_request *request,
+		   struct session *session, const char *instance, const char *elsewhere,
+		   const struct recording_sink *sink, GError **error)
 {
 	struct map *map = set->code->map;
 	unsigned int first = set->probes->len, installed = set->installed;
 
 	if (!first)
 		probes_plan_fixed(set);
-	array_each (uint64_t, address, addresses)
+	array_each (uint64_t, address, request->addresses)
 		probe_plan_requested(set, *address, sink);
+	array_each (struct read_request, wanted, request->reads)
+		probe_plan_reads(set, wanted);
 
 	g_autofree bool *chosen = g_new0(bool, set->probes->len);
 	struct install_options options = { .events = { .chosen = chosen, .prefix = "why" },
@@ -145,6 +343,9 @@ bool probe_set_arm(struct probe_set *set, const GArray *addresses, struct sessio
 			&g_array_index(set->probes, struct capture_probe, i);
 		bool refused = *map_site(map, i)->refusal;
 
+		if (refused && probe->purpose == PURPOSE_RETURN)
+			return fail(error, "the kernel refuses a return probe on the function: %s",
+				    map_site(map, i)->refusal);
 		if (!chosen[i] || probe->purpose != PURPOSE_CONTROL_FLOW)
 			continue;
 		if (refused)
@@ -152,5 +353,6 @@ bool probe_set_arm(struct probe_set *set, const GArray *addresses, struct sessio
 		probe_emit(sink, probe->address, !refused);
 	}
 	g_ptr_array_add(set->groups, (char *)probes->group);
-	return probes_enable(probes, instance, error);
+	return probes_enable(probes, instance, error) &&
+	       (!elsewhere || probes_enable(probes, elsewhere, error));
 }
