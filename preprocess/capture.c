@@ -1,6 +1,7 @@
 #include "preprocess/capture.h"
 
 #include "lib/map/stack_fields.h"
+#include "preprocess/values/current_task.h"
 #include "preprocess/values/display.h"
 
 struct capture {
@@ -244,6 +245,20 @@ static void request_grant(struct display *display)
 	}
 }
 
+static void request_grant_on_each_cpu(struct display *display, struct surroundings *around)
+{
+	struct object *kernel =
+		expression_is_of_current(display->request->expression, display->fields->object)
+			? finder_object(around->finder, NULL, NULL)
+			: NULL;
+	unsigned int cpus = kernel && !display->requests->list_only ? current_task_cpus(kernel) : 0;
+
+	display->per_cpu = cpus > 0;
+	for (around->cpu = 0; around->cpu < MAX(cpus, 1); around->cpu++)
+		request_grant(display);
+	display->list->crowded_by_cpus |= display->per_cpu && display->fields->is_full;
+}
+
 static struct surroundings surroundings_of(struct capture *capture,
 					   const struct selection *selection,
 					   const struct placement *placement)
@@ -262,6 +277,7 @@ static struct surroundings surroundings_of(struct capture *capture,
 										    : REACH_ALL,
 		.globals = capture->notes->globals,
 		.types = capture->notes->types,
+		.finder = capture->requests->finder,
 		.at_return = selection->kind == SELECT_RETURN,
 		.result_pending = capture->result_pending,
 	};
@@ -298,7 +314,7 @@ const char *capture_statement(struct capture *capture, const struct selection *s
 		list->debuginfo = capture->graph->debuginfo;
 	array_each (struct fetch_request, request, list->items) {
 		display.request = request;
-		request_grant(&display);
+		request_grant_on_each_cpu(&display, &around);
 	}
 	*values = (struct map_span){ display.first, map->values->len - display.first };
 	list->crowded |= capture->fields.is_full;

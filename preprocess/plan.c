@@ -306,6 +306,7 @@ struct map *plan_make_with(struct finder *finder, const struct plan_options *opt
 
 	if (!sources)
 		return NULL;
+	requests->finder = finder;
 	requests->stacks = options->stacks;
 	requests->list_only = options->list_values;
 	return planner_run(&planner, error) ? g_steal_pointer(&map) : NULL;

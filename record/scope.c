@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "lib/map/filter_syntax.h"
 #include "lib/util/array.h"
 #include "lib/util/error.h"
 #include "record/host/cgroup.h"
@@ -100,8 +101,11 @@ char *scope_event_filter(const struct scope_options *options)
 {
 	if (!options->comm)
 		return NULL;
+
+	g_autofree char *glob = filter_spell_glob(options->comm);
+
 	return comm_is_glob(options->comm)
-		       ? g_strdup_printf("COMM ~ \"%s\"", options->comm)
+		       ? g_strdup_printf("COMM ~ \"%s\"", glob)
 		       : g_strdup_printf("COMM == \"%.*s\"", COMM_LENGTH, options->comm);
 }
 

@@ -94,14 +94,22 @@ static bool rows_add_callee(GArray *rows, const struct call_item *item,
 	return true;
 }
 
-/* The call's own row stands for its prototype or its opening brace. */
+static bool line_is_closing_brace(const struct call *call, const struct map_place *place)
+{
+	const char *text = map_line_text(call->map, place->file, place->line);
+
+	return text && g_str_equal(text + strspn(text, " \t"), "}");
+}
+
+/* The call's own row stands for its prototype and its braces. */
 static bool line_is_shown(const struct call *call, const struct call_item *item,
 			  const struct view_options *view)
 {
 	const struct map_statement *statement = item->line.statement;
 
 	return item->place.file != MAP_NONE && !place_is_excluded(view, call->map, &item->place) &&
-	       (statement->values.count || !statement_is_heading(call->map, statement));
+	       (statement->values.count || !(statement_is_heading(call->map, statement) ||
+					     line_is_closing_brace(call, &item->place)));
 }
 
 GArray *tree_rows_new(const struct call *call, const struct view_options *view)

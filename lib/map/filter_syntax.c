@@ -55,7 +55,7 @@ static char *parse_word(struct parser *parser)
 {
 	const char *start = parser->at;
 
-	while (g_ascii_isalnum(*parser->at) || (*parser->at && strchr("_.$%*:[]-", *parser->at)))
+	while (g_ascii_isalnum(*parser->at) || (*parser->at && strchr("_.$%*:[]-/", *parser->at)))
 		parser->at += g_str_has_prefix(parser->at, "->") ? 2 : 1;
 	return g_strndup(start, parser->at - start);
 }
@@ -165,4 +165,9 @@ void filter_free(struct filter *filter)
 		return;
 	g_ptr_array_unref(filter->nodes);
 	g_free(filter);
+}
+
+char *filter_spell_glob(const char *glob)
+{
+	return g_ascii_isdigit(*glob) ? g_strdup_printf("[%c]%s", *glob, glob + 1) : g_strdup(glob);
 }

@@ -46,3 +46,6 @@ struct filter {
 /* `text` must outlive it. Fails with ERROR_USAGE. */
 struct filter *filter_parse(const char *text, GError **error);
 void filter_free(struct filter *filter);
+
+/* The kernel takes a glob that starts with a digit for plain text. This avoids that. Free it. */
+char *filter_spell_glob(const char *glob);

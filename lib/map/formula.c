@@ -86,13 +86,24 @@ static enum formula_operator operator_named(const char *word, size_t length)
 	return operation;
 }
 
+const char *formula_select(const char *formula, unsigned int cpu, bool second)
+{
+	for (const char *end = strchr(formula, ';'); end && cpu-- > 0; end = strchr(formula, ';'))
+		formula = end + 1;
+	if (!second)
+		return formula;
+	formula += strcspn(formula, "|;");
+	return *formula == '|' ? formula + 1 : "";
+}
+
 bool formula_evaluate(const char *formula, const struct formula_inputs *inputs, uint64_t *result)
 {
 	uint64_t stack[MAX_DEPTH];
 	size_t depth = 0, length;
 
-	for (const char *word = formula; *word; word += length + (word[length] == ',')) {
-		length = strcspn(word, ",");
+	for (const char *word = formula; !formula_is_empty(word);
+	     word += length + (word[length] == ',')) {
+		length = strcspn(word, ",|;");
 
 		enum formula_operator operation = operator_named(word, length);
 

@@ -6,6 +6,9 @@
  *	0xN	a number
  *	bias	how far the object was moved when it was loaded
  *	add, sub...	an operator on the two 64-bit numbers before it
+ *
+ * A value that takes two numbers has two parts, joined by "|". One that is fetched in another way
+ *on each CPU has a formula for each, and a ";" after every one.
  */
 #pragma once
 
@@ -48,7 +51,16 @@ struct formula_inputs {
 	uint64_t bias;
 };
 
-/* Takes any text. False if it is not well formed, or one of its fields cannot be read. */
+/* Where that part starts, for that CPU. It is empty if there is none. */
+const char *formula_select(const char *formula, unsigned int cpu, bool second);
+
+static inline bool formula_is_empty(const char *formula)
+{
+	return !*formula || *formula == '|' || *formula == ';';
+}
+
+/* Takes any text, up to the end of a part. False if it is not well formed, or one of its fields
+ * cannot be read. */
 bool formula_evaluate(const char *formula, const struct formula_inputs *inputs, uint64_t *result);
 
 static inline uint64_t bits_mask(unsigned int bits)

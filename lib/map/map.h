@@ -313,6 +313,9 @@ enum type_format {
 	FORMAT_FLOAT,
 	FORMAT_SYMBOL,
 	FORMAT_STRING,
+	FORMAT_IPV4,
+	FORMAT_IPV6, /* its formula has a part for each half */
+	FORMAT_PATH, /* see path_fields.h */
 	TYPE_FORMATS
 };
 
@@ -321,6 +324,11 @@ enum type_flag {
 	TYPE_ERRNO = 1 << 1,	/* a small negative number is an error */
 	TYPE_CUT = 1 << 2,	/* it is longer than `length` */
 	TYPE_INDIRECT = 1 << 3, /* a string that stands for the pointer to it */
+	TYPE_COUNTED = 1 << 4,	/* a string whose length is the second part of its formula */
+	/* These give it a readable form. Its plain one is the number or numbers, as fetched. */
+	TYPE_SWAPPED = 1 << 5, /* its bytes are not in the machine's order */
+	TYPE_OCTAL = 1 << 6,
+	TYPE_NAME = 1 << 7, /* bytes that are text; a string's second part is its pointer */
 };
 
 /* How a value is shown. */

@@ -7,6 +7,7 @@
 
 #include "lib/map/filter_syntax.h"
 #include "lib/map/formula.h"
+#include "lib/map/literal.h"
 #include "lib/trace/value.h"
 #include "lib/util/caret.h"
 
@@ -124,17 +125,31 @@ static bool constant_read(const struct map *map, const struct map_type *type,
 	return true;
 }
 
+static bool type_is_text(const struct map_type *type)
+{
+	return type->format == FORMAT_STRING || type->format == FORMAT_PATH ||
+	       type->flags & TYPE_NAME;
+}
+
 /* Why a value of this type cannot be compared so, or NULL if it can. */
 static const char *comparison_fault(const struct map *map, const struct map_type *type,
 				    const struct node *node)
 {
+	uint32_t address, mask;
 	__int128 constant;
 
-	if (type->format == FORMAT_STRING && g_str_equal(node->operand, "NULL"))
+	if (type->format == FORMAT_IPV6)
+		return node->relation <= IS_UNEQUAL &&
+				       literal_read_ipv6(node->operand, (uint8_t[16]){ 0 })
+			       ? NULL
+			       : "is an IPv6 address, which takes == or != and one like ::1";
+	if (type->bits == 32 && !type->length && literal_read_ipv4(node->operand, &address, &mask))
+		return node->relation <= IS_UNEQUAL ? NULL : "is an address, which takes == or !=";
+	if (type_is_text(type) && g_str_equal(node->operand, "NULL"))
 		return node->relation > IS_UNEQUAL ? "is a string, which takes ==, != or ~" : NULL;
-	if (type->format == FORMAT_STRING && !operand_is_quoted(node))
+	if (type_is_text(type) && !operand_is_quoted(node))
 		return "is a string: compare it with one in quotes, or with NULL";
-	if (type->format == FORMAT_STRING)
+	if (type_is_text(type))
 		return node->relation > IS_UNEQUAL && node->relation != MATCHES
 			       ? "is a string, which takes ==, != or ~"
 			       : NULL;
@@ -260,7 +275,7 @@ static enum truth truth_of(const struct node *node, bool holds)
 	return holds != node->negated ? TRUTH_TRUE : TRUTH_FALSE;
 }
 
-static enum truth string_compare(const struct node *node, const char *text)
+static enum truth string_compare(const struct node *node, const char *text, bool is_path)
 {
 	if (!operand_is_quoted(node))
 		return truth_of(node, node->relation == IS_UNEQUAL);
@@ -268,7 +283,8 @@ static enum truth string_compare(const struct node *node, const char *text)
 	g_autofree char *operand = g_strndup(node->operand + 1, strlen(node->operand) - 2);
 
 	if (node->relation == MATCHES)
-		return truth_of(node, fnmatch(operand, text, 0) == 0);
+		return truth_of(node, is_path ? path_matches_glob(text, operand)
+					      : fnmatch(operand, text, 0) == 0);
 	return truth_of(node, g_str_equal(operand, text) == (node->relation == IS_EQUAL));
 }
 
@@ -282,39 +298,72 @@ static enum truth string_value_compare(const struct node *node, const struct lin
 		return truth_of(node, node->relation == IS_EQUAL);
 	if (*text->str != '"')
 		return TRUTH_UNKNOWN;
-	value_append_json(g_string_truncate(text, 0), &line->saved->reading, line->statement,
-			  value);
+	if (!value_append_readable_json(g_string_truncate(text, 0), &line->saved->reading,
+					line->statement, value))
+		value_append_json(text, &line->saved->reading, line->statement, value);
 
 	json_t *json = json_loads(text->str, JSON_DECODE_ANY, NULL);
-	enum truth truth = json_is_string(json) ? string_compare(node, json_string_value(json))
-						: TRUTH_UNKNOWN;
+	enum truth truth =
+		json_is_string(json)
+			? string_compare(node, json_string_value(json),
+					 map_type(line->saved->reading.map, value->type)->format ==
+						 FORMAT_PATH)
+			: TRUTH_UNKNOWN;
 
 	json_decref(json);
 	return truth;
 }
 
+static enum truth ipv6_compare(const struct node *node, const struct line_hit *line,
+			       const struct map_value *value)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+	uint8_t own[16], wanted[16];
+
+	value_append_text(text, &line->saved->reading, line->statement, value);
+	if (!literal_read_ipv6(text->str, own) || !literal_read_ipv6(node->operand, wanted))
+		return TRUTH_UNKNOWN;
+	return truth_of(node, !memcmp(own, wanted, sizeof(own)) == (node->relation == IS_EQUAL));
+}
+
+static bool relation_holds(enum relation relation, __int128 number, __int128 constant)
+{
+	switch (relation) {
+	case IS_LESS:
+		return number < constant;
+	case IS_AT_LEAST:
+		return number >= constant;
+	case IS_AT_MOST:
+		return number <= constant;
+	case IS_GREATER:
+		return number > constant;
+	default:
+		return number & constant;
+	}
+}
+
 static enum truth number_compare(const struct map *map, const struct map_type *type,
 				 const struct node *node, uint64_t raw)
 {
-	uint64_t extended = bits_extend(raw, type->bits, type->flags & TYPE_SIGNED);
+	uint64_t extended = bits_extend(type_swap_bytes(type, raw & bits_mask(type->bits)),
+					type->bits, type->flags & TYPE_SIGNED);
 	/* An error pointer is negative, and any other pointer is not. */
 	bool is_signed = type->flags & TYPE_SIGNED ||
 			 (type->flags & TYPE_ERRNO && extended >= (uint64_t)-VALUE_MAX_ERRNO);
 	__int128 number = is_signed ? (__int128)(int64_t)extended : (__int128)extended, constant;
+	uint32_t address, mask;
 
+	if (literal_read_ipv4(node->operand, &address, &mask))
+		return truth_of(node,
+				((extended & mask) == address) == (node->relation == IS_EQUAL));
 	constant_read(map, type, node, &constant);
+	if (node->relation > IS_UNEQUAL)
+		return truth_of(node, relation_holds(node->relation, number, constant));
 
-	const bool holds[RELATIONS] = {
-		[IS_EQUAL] = !(((uint64_t)constant ^ extended) & bits_mask(type->bits)) &&
-			     (constant >> type->bits == 0 || constant >> type->bits == -1),
-		[IS_LESS] = number<constant, [IS_AT_LEAST] = number >= constant,
-				   [IS_AT_MOST] = number <= constant, [IS_GREATER] = number>
-			constant,
-		[HAS_BITS] = number & constant,
-	};
+	bool is_equal = !(((uint64_t)constant ^ extended) & bits_mask(type->bits)) &&
+			(constant >> type->bits == 0 || constant >> type->bits == -1);
 
-	return truth_of(node,
-			node->relation == IS_UNEQUAL ? !holds[IS_EQUAL] : holds[node->relation]);
+	return truth_of(node, is_equal == (node->relation == IS_EQUAL));
 }
 
 static enum truth line_compare(const struct node *node, const struct line_hit *line)
@@ -339,7 +388,9 @@ static enum truth line_compare(const struct node *node, const struct line_hit *l
 
 		if (comparison_fault(map, type, node))
 			continue;
-		if (type->format == FORMAT_STRING)
+		if (type->format == FORMAT_IPV6)
+			return ipv6_compare(node, line, value);
+		if (type_is_text(type))
 			return string_value_compare(node, line, value);
 		if (value_read_number(reading, value, &number))
 			return number_compare(map, type, node, number);
@@ -356,7 +407,7 @@ static enum truth node_test(const struct node *node, const struct call *call, co
 		return node->kind == NODE_ALL ? MIN(left, right) : MAX(left, right);
 	}
 	if (g_str_equal(node->name, TASK_NAME))
-		return string_compare(node, comm);
+		return string_compare(node, comm, false);
 	if (g_str_equal(node->name, TASK_PID))
 		return number_compare(call->map,
 				      &(struct map_type){ .flags = TYPE_SIGNED, .bits = 32 }, node,

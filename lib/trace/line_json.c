@@ -41,6 +41,26 @@ static double seconds_of(uint64_t nanoseconds)
 	return (double)microseconds / G_USEC_PER_SEC;
 }
 
+static void json_print_readable(GString *out, const struct reading *reading,
+				const struct map_statement *statement)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+	bool any = false;
+
+	span_each (i, statement->values) {
+		const struct map_value *value = map_value(reading->map, i);
+
+		if (!value_append_readable_json(g_string_truncate(text, 0), reading, statement,
+						value))
+			continue;
+		json_append_string(g_string_append(out, any ? ", " : ", \"readable\": {"),
+				   value->name);
+		g_string_append_printf(out, ": %s", text->str);
+		any = true;
+	}
+	g_string_append(out, any ? "}" : "");
+}
+
 /* Jansson has no numbers above 63 bits, so these do not pass through it. */
 void line_json_append_values(GString *out, const struct reading *reading,
 			     const struct map_statement *statement)
@@ -58,6 +78,7 @@ void line_json_append_values(GString *out, const struct reading *reading,
 			json_array_append_new(cut ?: (cut = json_array()), json_text(value->name));
 	}
 	g_string_append_c(out, '}');
+	json_print_readable(out, reading, statement);
 	if (cut)
 		json_print(g_string_append(out, ", \"values_cut\": "), cut, 0);
 }

@@ -1,10 +1,13 @@
 #include "lib/trace/value.h"
 
+#include <arpa/inet.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 #include "lib/map/formula.h"
+#include "lib/map/literal.h"
+#include "lib/trace/value_path.h"
 #include "lib/util/text.h"
 
 #define PAGE 4096ULL
@@ -169,27 +172,41 @@ uint64_t value_load_bias(const struct reading *reading)
 	return (address - site_of(reading)->address + PAGE / 2) & -PAGE;
 }
 
-bool value_read_number(const struct reading *reading, const struct map_value *value,
-		       uint64_t *number)
+static const char *formula_of(const struct reading *reading, const struct map_value *value,
+			      bool second)
+{
+	return formula_select(value->formula, reading->hit.cpu, second);
+}
+
+static bool part_read(const struct reading *reading, const struct map_value *value, bool second,
+		      uint64_t *number)
 {
 	struct formula_inputs inputs = { field_read, reading,
 					 strstr(value->formula, FORMULA_BIAS)
 						 ? value_load_bias(reading)
 						 : 0 };
 
-	return formula_evaluate(value->formula, &inputs, number);
+	return formula_evaluate(formula_of(reading, value, second), &inputs, number);
+}
+
+bool value_read_number(const struct reading *reading, const struct map_value *value,
+		       uint64_t *number)
+{
+	return part_read(reading, value, false, number);
 }
 
 /* That of a string or an array, whose formula is one field. */
-static uint64_t position_of(const struct map_value *value)
+static uint64_t position_of(const struct reading *reading, const struct map_value *value)
 {
-	return *value->formula == '$' ? g_ascii_strtoull(value->formula + 1, NULL, 10) : MAP_NONE;
+	const char *formula = formula_of(reading, value, false);
+
+	return *formula == '$' ? g_ascii_strtoull(formula + 1, NULL, 10) : MAP_NONE;
 }
 
 bool value_read_word(const struct reading *reading, const struct map_value *value, uint32_t index,
 		     uint64_t *word)
 {
-	uint64_t position = position_of(value);
+	uint64_t position = position_of(reading, value);
 
 	if (!field_is_sound(reading, position) ||
 	    index >= reading->fields[position]->size / sizeof(*word))
@@ -204,6 +221,7 @@ struct printer {
 	const struct map_type *type;
 	bool json;
 	bool *is_cut;
+	bool plain; /* see value_append_readable_json() */
 };
 
 static void print_absence(const struct printer *printer, const char *reason)
@@ -331,6 +349,22 @@ static bool print_symbol(const struct printer *printer, uint64_t address)
 	return text;
 }
 
+static void print_address(const struct printer *printer, int family, const void *bytes)
+{
+	char text[INET6_ADDRSTRLEN];
+
+	print_name(printer, inet_ntop(family, bytes, text, sizeof(text)));
+}
+
+static bool print_octal(const struct printer *printer, uint64_t number)
+{
+	if (!(printer->type->flags & TYPE_OCTAL) || printer->plain)
+		return false;
+	g_string_append_printf(printer->out, printer->json ? "\"%#" PRIo64 "\"" : "%#" PRIo64,
+			       number & bits_mask(printer->type->bits));
+	return true;
+}
+
 /* False if the type has no special form for this number. */
 static bool print_special(const struct printer *printer, uint64_t number)
 {
@@ -339,6 +373,9 @@ static bool print_special(const struct printer *printer, uint64_t number)
 		return print_enumerator(printer, number);
 	case FORMAT_SYMBOL:
 		return print_symbol(printer, number);
+	case FORMAT_IPV4:
+		print_address(printer, AF_INET, &(uint32_t){ htonl(number) });
+		return true;
 	case FORMAT_FLOAT:
 		print_float(printer, number);
 		return true;
@@ -353,7 +390,7 @@ static bool print_special(const struct printer *printer, uint64_t number)
 			append_quoted(printer->out, (char[]){ (char)number, 0 }, '\'');
 		return !printer->json;
 	default:
-		return false;
+		return print_octal(printer, number);
 	}
 }
 
@@ -361,6 +398,8 @@ static void print_number(const struct printer *printer, uint64_t number)
 {
 	const struct map_type *type = printer->type;
 
+	if (!printer->plain || type->format == FORMAT_IPV4)
+		number = type_swap_bytes(type, number & bits_mask(type->bits));
 	number = bits_extend(number, type->bits, type->flags & TYPE_SIGNED);
 	if (print_special(printer, number))
 		return;
@@ -497,18 +536,110 @@ static bool print_wild_pointer(const struct printer *printer, uint64_t position)
 	return true;
 }
 
+static bool print_counted_string(const struct printer *printer, const struct map_value *value)
+{
+	const struct reading *reading = printer->reading;
+	uint64_t position = position_of(reading, value), length;
+
+	if (!part_read(reading, value, true, &length))
+		return false;
+	/* The pointer of an empty one leads nowhere. */
+	if (!length) {
+		print_text(printer, (struct extent){ 0 }, false);
+		return true;
+	}
+	if (position >= site_of(reading)->fields.count || !reading->fields[position] ||
+	    (!field_is_sound(reading, position) && !string_ends_page(printer, position)))
+		return false;
+
+	struct extent extent = { reading->fields[position]->offset,
+				 MIN(length, array_sound_size(reading, position)) };
+
+	/* It is shown only up to a zero byte. */
+	*printer->is_cut = extent.size < length ||
+			   memchr((char *)reading->record->data + extent.offset, 0, extent.size);
+	print_text(printer, extent, false);
+	return true;
+}
+
+static bool print_ipv6(const struct printer *printer, const struct map_value *value)
+{
+	bool big_endian = tep_is_file_bigendian(printer->reading->event->tep);
+	uint64_t halves[2];
+
+	for (int second = false; second <= true; second++) {
+		if (!part_read(printer->reading, value, second, &halves[second]))
+			return false;
+		halves[second] =
+			big_endian ? GUINT64_TO_BE(halves[second]) : GUINT64_TO_LE(halves[second]);
+	}
+	print_address(printer, AF_INET6, halves);
+	return true;
+}
+
+static char *field_read_string(const void *context, uint64_t position)
+{
+	const struct reading *reading = context;
+
+	if (!field_is_sound(reading, position))
+		return NULL;
+
+	struct extent extent = extent_of(reading, position);
+
+	if (!extent.size || extent.offset + extent.size > (uint32_t)reading->record->size ||
+	    string_was_abandoned(reading, position))
+		return NULL;
+	return g_strndup((char *)reading->record->data + extent.offset, extent.size);
+}
+
+static bool print_path(const struct printer *printer, const struct map_value *value)
+{
+	const struct field_source source = { field_read, field_read_string, printer->reading };
+	struct path_fields path;
+
+	if (!path_fields_parse(formula_of(printer->reading, value, false), &path))
+		return false;
+
+	g_autofree char *text = value_path_read(&path, &source, printer->is_cut);
+
+	if (text && printer->json)
+		append_json_string(printer->out, text);
+	else if (text)
+		append_quoted(printer->out, text, '"');
+	return text;
+}
+
+static bool print_name_pointer(const struct printer *printer, const struct map_value *value)
+{
+	uint64_t pointer;
+
+	if (!part_read(printer->reading, value, true, &pointer))
+		return false;
+	print_hex(printer, pointer);
+	return true;
+}
+
 static bool print_fetched(const struct printer *printer, const struct map_value *value)
 {
 	const struct reading *reading = printer->reading;
-	uint64_t position = position_of(value), number;
+	uint64_t position = position_of(reading, value), number;
 
+	if (printer->type->format == FORMAT_IPV6 || printer->type->format == FORMAT_PATH)
+		return (printer->type->format == FORMAT_IPV6 ? print_ipv6 : print_path)(printer,
+											value);
+	if (printer->type->flags & TYPE_COUNTED)
+		return print_counted_string(printer, value);
+	if (printer->type->flags & TYPE_NAME && printer->type->format == FORMAT_STRING &&
+	    printer->plain)
+		return print_name_pointer(printer, value);
 	if (printer->type->format != FORMAT_STRING && !printer->type->length) {
 		if (!value_read_number(reading, value, &number))
 			return false;
 		print_number(printer, number);
 		return true;
 	}
-	if (printer->type->format == FORMAT_STRING)
+	if (printer->type->format == FORMAT_STRING ||
+	    (printer->type->flags & TYPE_NAME && !printer->plain))
 		return print_string(printer, position) || print_wild_pointer(printer, position);
 	if (!field_is_sound(reading, position))
 		return false;
@@ -526,6 +657,7 @@ static void print_value(struct printer printer, const struct map_statement *stat
 	if (*value->absence)
 		print_absence(&printer, value->absence);
 	else if (!printer.type ||
+		 (needs_hit && formula_is_empty(formula_of(printer.reading, value, false))) ||
 		 (needs_hit && statement->block != site_of(printer.reading)->block))
 		print_absence(&printer, "not fetched");
 	else if (!print_fetched(&printer, value))
@@ -543,6 +675,22 @@ bool value_append_json(GString *out, const struct reading *reading,
 {
 	bool is_cut = false;
 
-	print_value((struct printer){ out, reading, NULL, true, &is_cut }, statement, value);
+	print_value((struct printer){ out, reading, NULL, true, &is_cut, .plain = true }, statement,
+		    value);
 	return !is_cut;
+}
+
+bool value_append_readable_json(GString *out, const struct reading *reading,
+				const struct map_statement *statement,
+				const struct map_value *value)
+{
+	const struct map_type *type =
+		value->type == MAP_NONE ? NULL : map_type(reading->map, value->type);
+
+	if (!type || !(type->flags & (TYPE_SWAPPED | TYPE_OCTAL | TYPE_NAME)) ||
+	    type->format == FORMAT_IPV4)
+		return false;
+	print_value((struct printer){ out, reading, .json = true, .is_cut = &(bool){ false } },
+		    statement, value);
+	return true;
 }

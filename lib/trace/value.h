@@ -15,6 +15,14 @@ void value_append_text(GString *out, const struct reading *reading,
 bool value_append_json(GString *out, const struct reading *reading,
 		       const struct map_statement *statement, const struct map_value *value);
 
+/*
+ * JSON has a big-endian number or a mode as it was fetched, and a name in an `unsigned char *` as
+ * the pointer. This appends the form that text shows, in JSON. False if it has just the one.
+ */
+bool value_append_readable_json(GString *out, const struct reading *reading,
+				const struct map_statement *statement,
+				const struct map_value *value);
+
 /* Whether it is $retval itself, under any name, and `site` a return. */
 bool value_is_result(const struct map *map, const struct map_site *site,
 		     const struct map_value *value);

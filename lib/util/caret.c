@@ -43,6 +43,12 @@ void caret_advise(GError **error, const char *format, ...)
 
 void caret_offer(GError **error, const char *wanted, const char *heading, const GPtrArray *names)
 {
+	caret_offer_with(error, wanted, heading, names, NULL);
+}
+
+void caret_offer_with(GError **error, const char *wanted, const char *heading,
+		      const GPtrArray *names, const GPtrArray *more)
+{
 	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
 	g_autoptr(GString) list = g_string_new(NULL);
 	g_autoptr(GString) hint = g_string_new(NULL);
@@ -59,6 +65,9 @@ void caret_offer(GError **error, const char *wanted, const char *heading, const 
 	}
 	if (g_hash_table_size(seen) > MAX_CHOICES)
 		g_string_append_printf(list, " and %u more", g_hash_table_size(seen) - MAX_CHOICES);
+	for (guint i = 0; more && i < more->len; i++)
+		if (!g_hash_table_contains(seen, more->pdata[i]))
+			near_names_add(&near, more->pdata[i], more->pdata[i]);
 	near_names_append(&near, hint);
 	message_append(error, hint->str);
 	caret_advise(error, "%s: %s", heading, list->len ? list->str : "none");

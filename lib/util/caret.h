@@ -15,3 +15,7 @@ void caret_advise(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Adds those of `names` that are like `wanted`, then "`heading`: a, b, c" without repeats. */
 void caret_offer(GError **error, const char *wanted, const char *heading, const GPtrArray *names);
+
+/* The same, with `more` names that are offered only if they are like it. */
+void caret_offer_with(GError **error, const char *wanted, const char *heading,
+		      const GPtrArray *names, const GPtrArray *more);

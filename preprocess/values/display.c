@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+#include "preprocess/values/counted_string.h"
+#include "preprocess/values/kernel_path.h"
+
 /* What $vars and its like show of an array, and of a record. */
 #define MAX_WILD_ELEMENTS 8
 #define MAX_WILD_MEMBERS 8
@@ -44,14 +47,14 @@ static uint32_t type_enter(struct fetch_requests *requests, const struct type *t
 	return index;
 }
 
-static bool display_has(const struct display *display, const char *name)
+static struct map_value *display_find(const struct display *display, const char *name)
 {
 	const struct map *map = display->requests->map;
 
 	for (uint32_t i = display->first; i < map->values->len; i++)
 		if (g_str_equal(map_value(map, i)->name, name))
-			return true;
-	return false;
+			return map_value(map, i);
+	return NULL;
 }
 
 static void draft_enter(struct draft *draft)
@@ -64,18 +67,29 @@ static void draft_enter(struct draft *draft)
 	subject->other_name =
 		draft->name == display->request->name ? expression_of(display)->body : "";
 	subject->type = type_enter(display->requests, &draft->type, draft->shown);
+	subject->formula = map_intern(map, draft->absence ? "" : draft->formula->str);
+	subject->per_cpu = display->per_cpu;
+	subject->cpu = display->around->cpu;
 	if (draft->absence)
 		subject->field = MAP_NONE;
 	g_array_append_val(display->subjects, *subject);
 	g_hash_table_add(display->list->value_names, (char *)subject->name);
 	display->request->fetched |= !draft->absence;
 	display->request->absence = draft->absence ?: display->request->absence;
-	if (display->first + MAP_MAX_VALUES <= map->values->len)
+
+	struct map_value *old = display_find(display, subject->name);
+	bool continues = old && display->per_cpu && subject->cpu > 0;
+	g_autofree char *formula = g_strconcat(continues ? old->formula : "", subject->formula,
+					       display->per_cpu ? ";" : "", NULL);
+
+	if (continues)
+		old->formula = map_intern(map, formula);
+	else if (display->first + MAP_MAX_VALUES <= map->values->len)
 		display->list->crowded = true;
-	else if (!display_has(display, subject->name))
+	else if (!old)
 		map_add(value, map, .name = subject->name, .type = subject->type,
 			.expression = map_intern_text(map, subject->other_name),
-			.formula = map_intern(map, draft->absence ? "" : draft->formula->str),
+			.formula = map_intern(map, formula),
 			.absence = map_intern(map, draft->absence));
 }
 
@@ -226,6 +240,90 @@ static void draft_text(struct draft *draft, const struct term *term, const char 
 				 fields_add_text(draft->display->fields, draft->name, term, type));
 }
 
+static void draft_add_second_part(struct draft *draft, const struct term *term)
+{
+	if (!draft->absence && draft_can_fetch(draft, term) &&
+	    !fields_add_formula(draft->display->fields, term,
+				g_string_append_c(draft->formula, '|')))
+		draft->absence = ABSENT_UNREACHABLE;
+}
+
+/* False if it is no such string. */
+static bool draft_counted_string(struct draft *draft, const struct lvalue *lvalue)
+{
+	const struct surroundings *around = draft->display->around;
+	struct lvalue pointer, length;
+
+	if (!counted_string_split(lvalue, around, &pointer, &length))
+		return false;
+
+	struct lvalue text = lvalue_pointee(&pointer, 0, around);
+
+	draft->shown = (struct map_type){ .format = FORMAT_STRING,
+					  .flags = TYPE_COUNTED | TYPE_INDIRECT,
+					  .bits = 8 };
+	draft_string_start(draft, lvalue_memory(&text));
+	draft_add_second_part(draft, lvalue_read(&length, 64, around));
+	return true;
+}
+
+/* `unsigned char` is any byte, so it takes a name like d_name.name to show that it is text. */
+static bool draft_holds_name(const struct draft *draft, const struct type *inside)
+{
+	Dwarf_Die die = inside->die;
+
+	return inside->class == CLASS_UNSIGNED && inside->size == 1 &&
+	       !g_strcmp0(dwarf_diename(&die), "unsigned char") &&
+	       (g_str_has_suffix(draft->name, "name") ||
+		g_str_has_suffix(expression_of(draft->display)->body, "name"));
+}
+
+static void draft_name_pointer(struct draft *draft, const struct lvalue *lvalue)
+{
+	draft_string(draft, lvalue);
+	draft->shown.flags |= TYPE_NAME;
+	draft_add_second_part(draft, lvalue_read(lvalue, 64, draft->display->around));
+}
+
+/* An address is in network order, in the value itself or where that points. */
+static void draft_address(struct draft *draft, const struct lvalue *lvalue, bool is_ipv6)
+{
+	const struct surroundings *around = draft->display->around;
+	struct fields *fields = draft->display->fields;
+	bool points = lvalue->type.class == CLASS_POINTER ||
+		      (is_ipv6 && lvalue->is_raw && lvalue->storage.pieces->kind != PIECE_MEMORY);
+	struct lvalue address = points ? lvalue_pointee(lvalue, 0, around) : *lvalue;
+
+	if (!is_ipv6) {
+		draft->shown =
+			(struct map_type){ .format = FORMAT_IPV4,
+					   .flags = fields->object->big_endian ? 0 : TYPE_SWAPPED,
+					   .bits = 32 };
+		draft_number(draft, lvalue_read(&address, 32, around));
+		return;
+	}
+	draft->shown = (struct map_type){ .format = FORMAT_IPV6, .bits = 64 };
+	draft_number(draft, lvalue_read(&address, 64, around));
+	address.offset += 64;
+	draft_add_second_part(draft, lvalue_read(&address, 64, around));
+}
+
+static void draft_path(struct draft *draft, const struct lvalue *lvalue)
+{
+	const struct surroundings *around = draft->display->around;
+	struct path_fields path;
+
+	draft->shown = (struct map_type){ .format = FORMAT_PATH, .bits = 8 };
+	if (!draft_can_fetch(draft, kernel_path_dentry(lvalue, around)))
+		return;
+	if (!kernel_path_add(draft->display->fields, lvalue, around, &path)) {
+		draft->absence = ABSENT_UNREACHABLE;
+		return;
+	}
+	draft->subject.field = path.chains[0].dentries[0];
+	path_fields_append(draft->formula, &path);
+}
+
 static bool name_is_status(const char *name)
 {
 	static const char *const names[] = { "ret", "retval", "rc",	"res", "result",
@@ -234,7 +332,19 @@ static bool name_is_status(const char *name)
 	return g_strv_contains(names, name);
 }
 
-static struct map_type shown_of(const struct type *type, unsigned int bits)
+static uint32_t flags_of_typedef(const struct type *type, bool big_endian)
+{
+	static const char *const big[] = { "__be16", "__be32", "__be64", NULL };
+	static const char *const little[] = { "__le16", "__le32", "__le64", NULL };
+	static const char *const modes[] = { "umode_t", "mode_t", "__mode_t", "__kernel_mode_t",
+					     NULL };
+
+	return (type_is_named(type, big_endian ? little : big) ? TYPE_SWAPPED : 0) |
+	       (type_is_named(type, modes) ? TYPE_OCTAL : 0);
+}
+
+static struct map_type shown_of(const struct draft *draft, const struct type *type,
+				unsigned int bits)
 {
 	static const uint8_t formats[] = {
 		[CLASS_SIGNED] = FORMAT_DECIMAL,  [CLASS_UNSIGNED] = FORMAT_DECIMAL,
@@ -248,8 +358,11 @@ static struct map_type shown_of(const struct type *type, unsigned int bits)
 	return (struct map_type){
 		.format = type_is_enum(type) ? FORMAT_ENUM : formats[type->class],
 		.bits = bits && bits <= 64 ? bits : 8 * type->size,
-		.flags = (type_is_signed(type) ? TYPE_SIGNED : 0) |
-			 (type->class == CLASS_POINTER ? TYPE_ERRNO : 0),
+		.flags =
+			(type_is_signed(type) ? TYPE_SIGNED : 0) |
+			(type->class == CLASS_POINTER ? TYPE_ERRNO : 0) |
+			(bits ? 0
+			      : flags_of_typedef(type, draft->display->fields->object->big_endian)),
 	};
 }
 
@@ -263,7 +376,7 @@ static void shown_cast(struct map_type *shown, const struct cast *cast, bool kee
 			: cast->style == 'x'	  ? FORMAT_HEX
 			: cast->style == 'c'	  ? FORMAT_CHARACTER
 						  : FORMAT_DECIMAL;
-	shown->flags = cast->style == 's' ? TYPE_SIGNED : 0;
+	shown->flags = cast->style == 's' ? TYPE_SIGNED : cast->style == 'o' ? TYPE_OCTAL : 0;
 }
 
 static bool draft_is_status(const struct draft *draft)
@@ -281,7 +394,7 @@ static bool draft_is_status(const struct draft *draft)
 static void draft_scalar(struct draft *draft, const struct lvalue *lvalue)
 {
 	const struct cast *cast = &expression_of(draft->display)->cast;
-	struct map_type natural = shown_of(&lvalue->type, lvalue->bits);
+	struct map_type natural = shown_of(draft, &lvalue->type, lvalue->bits);
 
 	draft->shown =
 		natural.bits ? natural : (struct map_type){ .format = FORMAT_HEX, .bits = 64 };
@@ -323,6 +436,12 @@ static void draft_fill(struct draft *draft, const struct lvalue *lvalue)
 		inside = type_inside(&lvalue->type);
 	if (expression->root == ROOT_TEXT) {
 		draft_text(draft, lvalue->storage.pieces->term, "string");
+	} else if (cast->kind == CAST_IPV4 || cast->kind == CAST_IPV6) {
+		draft_address(draft, lvalue, cast->kind == CAST_IPV6);
+	} else if (cast->kind == CAST_PATH) {
+		draft_path(draft, lvalue);
+	} else if (!cast->kind && class == CLASS_POINTER && draft_holds_name(draft, &inside)) {
+		draft_name_pointer(draft, lvalue);
 	} else if (cast->kind == CAST_STRING || (!cast->kind && inside.class == CLASS_CHARACTER)) {
 		draft_string(draft, lvalue);
 	} else if (cast->length) {
@@ -333,8 +452,9 @@ static void draft_fill(struct draft *draft, const struct lvalue *lvalue)
 
 		shown_cast(&draft->shown, cast, false);
 		draft_array(draft, lvalue_memory(&array), cast->length, FIELDS_MAX_ELEMENTS);
-	} else if (class == CLASS_ARRAY && !cast->kind && shown_of(&inside, 0).bits) {
-		draft->shown = shown_of(&inside, 0);
+	} else if (class == CLASS_ARRAY && !cast->kind && shown_of(draft, &inside, 0).bits) {
+		draft->shown = shown_of(draft, &inside, 0);
+		draft->shown.flags |= draft_holds_name(draft, &inside) ? TYPE_NAME : 0;
 		if (draft->shown.format == FORMAT_ENUM && !draft->display->requests->list_only)
 			draft->type = inside;
 		draft_array(draft, lvalue_memory(lvalue), lvalue->type.length,
@@ -360,7 +480,7 @@ static GArray *members_of(const struct display *display, const struct type *reco
 static unsigned int leaves_count(const struct display *display, const struct type *type,
 				 unsigned int most)
 {
-	if (type->class != CLASS_RECORD || most == 0)
+	if (type->class != CLASS_RECORD || most == 0 || type_is_counted_string(type))
 		return 1;
 
 	g_autoptr(GArray) members = members_of(display, type);
@@ -381,6 +501,7 @@ static void display_add_parts(struct display *display, const char *name,
 	g_autoptr(GArray) members = levels && lvalue->type.class == CLASS_RECORD
 					    ? members_of(display, &lvalue->type)
 					    : NULL;
+	enum cast_kind cast = expression_of(display)->cast.kind;
 	g_autoptr(GString) formula = g_string_new(NULL);
 	struct draft draft = { .display = display,
 			       .name = name,
@@ -390,6 +511,10 @@ static void display_add_parts(struct display *display, const char *name,
 
 	if (display->requests->list_only)
 		fields_reset(display->fields);
+	if ((!cast || cast == CAST_STRING) && draft_counted_string(&draft, lvalue)) {
+		draft_enter(&draft);
+		return;
+	}
 	if (!members || !members->len) {
 		draft_fill(&draft, lvalue);
 		draft_enter(&draft);
@@ -423,6 +548,13 @@ static bool record_refuse(const struct display *display, const struct lvalue *re
 	return false;
 }
 
+static bool lvalue_fits_address(const struct lvalue *lvalue, enum cast_kind cast)
+{
+	return (cast != CAST_IPV4 && cast != CAST_IPV6) || !lvalue->type.size ||
+	       lvalue->type.class == CLASS_POINTER ||
+	       lvalue->type.size >= (cast == CAST_IPV4 ? 4 : 16);
+}
+
 bool display_add(struct display *display, const char *name, const struct lvalue *lvalue,
 		 GError **error)
 {
@@ -437,12 +569,21 @@ bool display_add(struct display *display, const char *name, const struct lvalue 
 	    display->fields->object->kind == OBJECT_USER)
 		return caret_fail(error, ERROR_FAILED, expression->text, expression->cast.at,
 				  "only the kernel's own addresses have a symstr");
+	if (expression->cast.kind == CAST_PATH &&
+	    (display->fields->object->kind == OBJECT_USER || !lvalue_has_path(lvalue)))
+		return caret_fail(error, ERROR_FAILED, expression->text, expression->cast.at,
+				  "only the kernel's struct file, path and dentry have a path");
+	if (!lvalue_fits_address(lvalue, expression->cast.kind))
+		return caret_fail(error, ERROR_FAILED, expression->text, expression->cast.at,
+				  "this has %" G_GUINT64_FORMAT
+				  " bytes, too few for such an address",
+				  lvalue->type.size);
 	if (splits && leaves_count(display, &lvalue->type, most) > most) {
 		if (!is_wild)
 			return record_refuse(display, lvalue, error);
 		splits = false;
 	}
-	if (!is_wild || !display_has(display, name))
+	if (!is_wild || !display_find(display, name))
 		display_add_parts(display, name, lvalue, splits ? (int)most : 0);
 	return true;
 }
@@ -451,9 +592,9 @@ void display_add_absent(struct display *display, const char *name)
 {
 	struct map *map = display->requests->map;
 
-	array_add(struct subject, display->subjects, name, expression_of(display)->body, MAP_NONE,
-		  MAP_NONE, 0);
-	if (!display_has(display, name) && map->values->len < display->first + MAP_MAX_VALUES)
+	array_add(struct subject, display->subjects, .name = name,
+		  .other_name = expression_of(display)->body, .type = MAP_NONE, .field = MAP_NONE);
+	if (!display_find(display, name) && map->values->len < display->first + MAP_MAX_VALUES)
 		map_add(value, map, .name = map_intern_text(map, name),
 			.expression = map_intern_text(map, expression_of(display)->body),
 			.formula = "", .absence = ABSENT_OPTIMISED,

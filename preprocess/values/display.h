@@ -13,6 +13,7 @@ struct display {
 	struct fields *fields;
 	uint32_t first;	  /* the statement's first row in the map's values */
 	GArray *subjects; /* for the filter */
+	bool per_cpu;	  /* the request is added once for each `around->cpu`, from 0 up */
 	bool elsewhere;	  /* no probe sees the machine at the statement's moment */
 	bool unplaced;	  /* nor is it known which moment that is */
 };

@@ -100,10 +100,11 @@ static bool parse_dollar(struct parser *parser, struct expression *expression)
 		const char *name;
 		enum root_kind root;
 	} roots[] = {
-		{ "$params", ROOT_PARAMETERS }, { "$arg*", ROOT_PARAMETERS },
-		{ "$locals", ROOT_LOCALS },	{ "$vars", ROOT_VARIABLES },
-		{ "$retval", ROOT_RESULT },	{ "$comm", ROOT_TEXT },
-		{ "$COMM", ROOT_TEXT },		{ "$stack", ROOT_STACK },
+		{ "$current", ROOT_VARIABLE }, { "$params", ROOT_PARAMETERS },
+		{ "$arg*", ROOT_PARAMETERS },  { "$locals", ROOT_LOCALS },
+		{ "$vars", ROOT_VARIABLES },   { "$retval", ROOT_RESULT },
+		{ "$comm", ROOT_TEXT },	       { "$COMM", ROOT_TEXT },
+		{ "$stack", ROOT_STACK },
 	};
 
 	expression->root_name = parse_name(parser, "$*");
@@ -214,6 +215,31 @@ static bool parse_suffixes(struct parser *parser)
 	}
 }
 
+/* Takes "(struct sock *)" and the like, if a value follows it. */
+static bool parse_type_in_parentheses(struct parser *parser, struct path_step *step)
+{
+	const char *close = memchr(parser->at, ')', parser->end - parser->at);
+	g_autofree char *text = close ? g_strndup(parser->at, close - parser->at) : NULL;
+
+	if (!text || !g_regex_match_simple("^\\( *[A-Za-z_][\\w ]*[* ]*$", text, G_REGEX_RAW, 0) ||
+	    close + 1 == parser->end || strchr(")[.:", close[1]) ||
+	    g_str_has_prefix(close + 1, "->") || g_str_has_prefix(close + 1, "@user"))
+		return false;
+	for (const char *star = text; (star = strchr(star, '*')); star++)
+		step->number++;
+
+	g_auto(GStrv) words = g_strsplit_set(text, "( *", -1);
+	GString *name = g_string_new(NULL);
+
+	for (char **word = words; *word; word++)
+		if (**word && !g_str_equal(*word, "const") && !g_str_equal(*word, "volatile"))
+			g_string_append_printf(name, "%s%s", name->len ? " " : "", *word);
+	step->kind = STEP_CAST;
+	step->name = g_string_free(name, FALSE);
+	parser->at = close + 1;
+	return true;
+}
+
 static bool parse_body(struct parser *parser, int nesting)
 {
 	struct path_step step = { .at = parser->at };
@@ -222,6 +248,12 @@ static bool parse_body(struct parser *parser, int nesting)
 	if (nesting > MAX_NESTING)
 		return parser_fail(parser, parser->at, "a value nests at most %d deep",
 				   MAX_NESTING);
+	if (parse_type_in_parentheses(parser, &step)) {
+		bool parsed = parse_body(parser, nesting + 1);
+
+		g_array_append_val(parser->expression->steps, step);
+		return parsed;
+	}
 	if (parser_take(parser, "("))
 		return parse_body(parser, nesting + 1) && parser_expect(parser, ")") &&
 		       parse_suffixes(parser);
@@ -271,9 +303,13 @@ static bool cast_read(struct expression *expression, const char *name)
 		expression->user = *name == 'u';
 	} else if (g_str_equal(name, "symbol") || g_str_equal(name, "symstr")) {
 		cast->kind = g_str_equal(name, "symbol") ? CAST_SYMBOL : CAST_SYMBOL_NAME;
+	} else if (g_str_equal(name, "ipv4") || g_str_equal(name, "ipv6")) {
+		cast->kind = g_str_equal(name, "ipv4") ? CAST_IPV4 : CAST_IPV6;
+	} else if (g_str_equal(name, "path")) {
+		cast->kind = CAST_PATH;
 	} else if (g_str_equal(name, "char")) {
 		*cast = (struct cast){ CAST_NUMBER, cast->at, .style = 'c', .bits = 8 };
-	} else if (strchr("usx", *name) &&
+	} else if (strchr("usxo", *name) &&
 		   (!name[1] || (name_is_numbered(name + 1, "", 8, 64, &bits) && is_size(bits)))) {
 		*cast = (struct cast){ CAST_NUMBER, cast->at, .style = *name, .bits = bits };
 	}
@@ -291,9 +327,10 @@ static bool parse_cast(struct parser *parser, struct cast *cast)
 
 	if (!name || !cast_read(parser->expression, name)) {
 		(void)parser_fail(parser, cast->at, "this is not a type that can be fetched");
-		caret_advise(parser->error,
-			     "there are: u8 to u64, s8 to s64, x8 to x64, u, s, x, char, string, "
-			     "ustring, symbol, symstr, bWIDTH@OFFSET/SIZE");
+		caret_advise(
+			parser->error,
+			"there are: u8 to u64, s8 to s64, x8 to x64, u, s, x, o, char, string, "
+			"ustring, symbol, symstr, ipv4, ipv6, path, bWIDTH@OFFSET/SIZE");
 		return false;
 	}
 	if (parser_peek(parser) == '[' && !cast->bits)
@@ -374,7 +411,7 @@ const char *expression_name(const struct expression *expression)
 			name = step->name;
 		else if (step->kind == STEP_OFFSET)
 			name = NULL;
-		else if (step->kind != STEP_INDEX)
+		else if (step->kind != STEP_INDEX && step->kind != STEP_CAST)
 			name = expression->body;
 	}
 	return expression->alias ?: name;

@@ -31,6 +31,7 @@ enum path_step_kind {
 	STEP_POINTEE, /* * */
 	STEP_ADDRESS, /* & */
 	STEP_OFFSET,  /* +N() */
+	STEP_CAST,    /* to `number` pointers to the type `name` */
 };
 
 struct path_step {
@@ -48,12 +49,15 @@ enum cast_kind {
 	CAST_STRING,
 	CAST_SYMBOL,
 	CAST_SYMBOL_NAME,
+	CAST_IPV4,
+	CAST_IPV6,
+	CAST_PATH,
 };
 
 struct cast {
 	enum cast_kind kind;
 	const char *at;
-	char style;		   /* 'u', 's', 'x', or 'c' for a character */
+	char style;		   /* 'u', 's', 'x', 'o', or 'c' for a character */
 	unsigned int bits;	   /* 0 keeps the size */
 	unsigned int shift, width; /* of a bit-field in those */
 	unsigned int length;	   /* of an array, or 0 */

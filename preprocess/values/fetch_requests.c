@@ -142,7 +142,7 @@ static bool request_is_unknown(const struct fetch_list *list, const struct expre
 			       GError **error)
 {
 	const struct function_info *debuginfo = list->debuginfo;
-	g_autoptr(GPtrArray) names = g_ptr_array_new();
+	g_autoptr(GPtrArray) globals = g_ptr_array_new();
 
 	if (!debuginfo->described) {
 		caret_set(error, ERROR_FAILED, expression->text, expression->root_at,
@@ -155,10 +155,9 @@ static bool request_is_unknown(const struct fetch_list *list, const struct expre
 	}
 	caret_set(error, ERROR_FAILED, expression->text, expression->root_at,
 		  "there is no variable %s here", expression->root_name);
-	caret_offer(error, expression->root_name, "arguments and locals", list->variable_names);
-	variables_list_globals(debuginfo, names);
-	if (names->len)
-		caret_offer(error, expression->root_name, "globals of its file", names);
+	variables_list_globals(debuginfo, globals);
+	caret_offer_with(error, expression->root_name, "arguments and locals", list->variable_names,
+			 globals);
 	return false;
 }
 
@@ -204,7 +203,13 @@ bool fetch_list_report(const struct fetch_list *list, GError **error)
 			"$retval in '%s' means nothing if no caller needs it: clang then has a static "
 			"function leave it out",
 			list->spec->text);
-	if (list->crowded)
+	if (list->crowded_by_cpus)
+		log_notice(
+			"this kernel has no $current, so '%s' takes fields for each CPU, and they do "
+			"not all fit\n"
+			"  on the higher CPUs it is not fetched, and no filter on it matches",
+			list->spec->text);
+	else if (list->crowded)
 		log_notice("one probe cannot hold all the values of '%s', so some are not fetched\n"
 			   "  name the ones that you need",
 			   list->spec->text);

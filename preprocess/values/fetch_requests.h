@@ -5,6 +5,7 @@
 #pragma once
 
 #include "debuginfo/cfi.h"
+#include "debuginfo/finder.h"
 #include "debuginfo/function_info.h"
 #include "preprocess/values/expression.h"
 #include "preprocess/values/filter.h"
@@ -25,6 +26,7 @@ struct fetch_list {
 	struct filter *filter; /* or NULL */
 	bool tried;	       /* it has a statement */
 	bool crowded;	       /* a site had no room for all of them */
+	bool crowded_by_cpus;  /* which current took */
 	bool result_in_doubt;
 	const struct function_info *debuginfo; /* the first that it was tried in */
 	GPtrArray *variable_names;	       /* in the scopes of its statements */
@@ -39,6 +41,7 @@ struct object_notes {
 
 struct fetch_requests {
 	struct map *map;
+	struct finder *finder;
 	GArray *lists; /* struct fetch_list, by request */
 	bool stacks;
 	bool list_only; /* only say what is in reach, without the limits of a probe */

@@ -11,6 +11,7 @@
 #define MAX_ROWS (MAP_MAX_FIELDS - 2)
 #define MAX_SIZE 3000
 #define MAX_LENGTH 2800
+#define MAX_DEREFERENCES 8 /* in 7.3; older kernels take a few more */
 
 /* Adding this to anything but a rare accident gives an address that cannot be read. */
 #define FAR_AWAY "+0xa5a5a5a5a5a5a5a"
@@ -226,6 +227,18 @@ uint32_t fields_add_memory(struct fields *fields, const char *name, const struct
 								   : VOUCH_POINTER | VOUCH_LOAD;
 
 	return load->kind == TERM_LOAD ? load_add(fields, name, load, type, size, vouch) : MAP_NONE;
+}
+
+uint32_t fields_add_trusted(struct fields *fields, const struct term *term, const char *type)
+{
+	g_autofree char *fetch = term_spell(fields, term);
+	unsigned int depth = 0;
+
+	for (const char *at = fetch; at && (at = strchr(at, '(')); at++)
+		depth++;
+	return depth > MAX_DEREFERENCES
+		       ? MAP_NONE
+		       : row_add(fields, NULL, row_of(fetch, type), sizeof(uint64_t));
 }
 
 uint32_t fields_add_string_start(struct fields *fields, const char *name, const struct term *load,

@@ -47,6 +47,9 @@ uint32_t fields_add_number(struct fields *fields, const char *name, const struct
 uint32_t fields_add_memory(struct fields *fields, const char *name, const struct term *load,
 			   const char *type, size_t size);
 
+/* A register or a load that is known not to fault, so that it needs no other field. */
+uint32_t fields_add_trusted(struct fields *fields, const struct term *term, const char *type);
+
 /* The first `words` words of the string at the address of `load`, however far they can be read. */
 uint32_t fields_add_string_start(struct fields *fields, const char *name, const struct term *load,
 				 unsigned int words);

@@ -4,8 +4,13 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "lib/map/literal.h"
+#include "lib/map/path_fields.h"
 #include "lib/trace/value.h"
 #include "lib/util/caret.h"
+
+/* The rest of the kernel's page is for the other comparisons. */
+#define MAX_PATH_FILTER 3000
 
 /* A comparison at one statement. Those that spell one give NULL for "never" and "" for "always". */
 struct comparison {
@@ -155,12 +160,209 @@ static char *mask_spell(const struct comparison *comparison, __int128 mask)
 	return g_strdup_printf(comparison->node->negated ? "!(%s)" : "%s", test);
 }
 
+static char *negate(char *given)
+{
+	g_autofree char *text = given;
+
+	return !text ? g_strdup("") : *text ? g_strdup_printf("!(%s)", text) : NULL;
+}
+
+/* The kernel cannot swap bytes, so this goes through the bits, from the lowest up. */
+static char *swapped_less_spell(const struct comparison *comparison, __int128 bound)
+{
+	const struct map_field *field = fields_at(comparison->fields, comparison->subject.field);
+	char *text = NULL;
+
+	if (bound >> comparison->type.bits)
+		return g_strdup("");
+	for (unsigned int bit = 0; bit < comparison->type.bits; bit++)
+		text = join(bound >> bit & 1 ? NODE_ANY : NODE_ALL,
+			    negate(bound_spell(field, "&",
+					       type_swap_bytes(&comparison->type, 1ULL << bit))),
+			    text);
+	return text;
+}
+
+static char *swapped_spell(const struct comparison *comparison, __int128 constant)
+{
+	enum relation relation = comparison->node->relation ^ comparison->node->negated;
+	uint64_t swapped = type_swap_bytes(&comparison->type, constant);
+
+	if (comparison->node->relation == HAS_BITS)
+		return mask_spell(comparison, swapped);
+	if (relation == IS_EQUAL)
+		return stretch_spell(comparison, swapped, 1);
+	if (relation == IS_UNEQUAL)
+		return stretch_spell(comparison, (__int128)swapped + 1,
+				     bits_mask(comparison->type.bits));
+	if (comparison->subject.addend)
+		return NULL;
+
+	char *less = swapped_less_spell(comparison, constant + (relation >= IS_AT_MOST));
+
+	return relation == IS_LESS || relation == IS_AT_MOST ? less : negate(less);
+}
+
+/* For a comparison that is only == or !=. Sets *equal to whether it wants the two to be equal. */
+static bool comparison_is_equality(const struct comparison *comparison, const char *kind,
+				   bool *equal)
+{
+	struct node *node = comparison->node;
+
+	*equal = (node->relation == IS_UNEQUAL) == node->negated;
+	if (node->relation > IS_UNEQUAL)
+		comparison_fail(comparison, node->relation_at, "%s takes == or !=", kind);
+	else
+		node->made_sense = true;
+	return node->relation <= IS_UNEQUAL;
+}
+
+static char *ipv4_spell(const struct comparison *comparison, uint32_t address, uint32_t mask)
+{
+	bool equal;
+
+	if (!comparison_is_equality(comparison, "an address", &equal) ||
+	    comparison->subject.field == MAP_NONE || comparison->subject.addend)
+		return NULL;
+
+	const struct map_field *field = fields_at(comparison->fields, comparison->subject.field);
+	char *text =
+		mask == UINT32_MAX
+			? stretch_spell(comparison, type_swap_bytes(&comparison->type, address), 1)
+		: mask & ~address
+			? negate(bound_spell(field, "&",
+					     type_swap_bytes(&comparison->type, mask & ~address)))
+			: g_strdup("");
+
+	for (uint32_t bit = 1; mask != UINT32_MAX && bit; bit <<= 1)
+		if (address & bit)
+			text = join(
+				NODE_ALL, text,
+				bound_spell(field, "&", type_swap_bytes(&comparison->type, bit)));
+	return equal ? text : negate(text);
+}
+
+static char *ipv6_half_spell(const struct comparison *comparison, bool second, uint64_t bytes)
+{
+	const char *formula = formula_select(comparison->subject.formula, 0, second);
+
+	return bound_spell(fields_at(comparison->fields, g_ascii_strtoull(formula + 1, NULL, 10)),
+			   "==",
+			   comparison->fields->object->big_endian ? GUINT64_FROM_BE(bytes)
+								  : GUINT64_FROM_LE(bytes));
+}
+
+static char *ipv6_spell(const struct comparison *comparison)
+{
+	const struct node *node = comparison->node;
+	uint64_t halves[2];
+	bool equal;
+
+	if (!literal_read_ipv6(node->operand, (uint8_t *)halves)) {
+		comparison_fail(comparison, node->operand_at, "%s is not an IPv6 address",
+				node->operand);
+		return NULL;
+	}
+	if (!comparison_is_equality(comparison, "an address", &equal) ||
+	    !g_regex_match_simple("^\\$\\d+\\|\\$\\d+$", comparison->subject.formula, 0, 0))
+		return NULL;
+
+	char *text = join(NODE_ALL, ipv6_half_spell(comparison, false, halves[0]),
+			  ipv6_half_spell(comparison, true, halves[1]));
+
+	return equal ? text : negate(text);
+}
+
+struct path_comparison {
+	const struct comparison *comparison;
+	struct path_fields path;
+	char **names;
+	bool is_suffix;
+};
+
+/*
+ * That the first `left` of the names lead up from a field of a chain. A mount may begin at any of
+ * them: the root of a file system is named "/".
+ */
+static char *path_rest_spell(const struct path_comparison *wanted, uint32_t chain, uint32_t index,
+			     guint left)
+{
+	const struct node *node = wanted->comparison->node;
+	const struct path_chain *own = &wanted->path.chains[chain];
+
+	if (chain == wanted->path.count || (!left && (wanted->is_suffix || !own->count)))
+		return left ? NULL : g_strdup("");
+	if (index == own->count)
+		return NULL;
+
+	const char *field = fields_at(wanted->comparison->fields, own->names[index])->name;
+	char *at_root = join(NODE_ALL, g_strdup_printf("%s == \"/\"", field),
+			     path_rest_spell(wanted, chain + 1, 0, left));
+
+	if (!left)
+		return at_root;
+
+	g_autofree char *name = node->relation == MATCHES
+					? filter_spell_glob(wanted->names[left - 1])
+					: g_strdup(wanted->names[left - 1]);
+
+	return join(NODE_ANY, at_root,
+		    join(NODE_ALL,
+			 g_strdup_printf("%s %s %c%s%c", field,
+					 node->relation == MATCHES ? "~" : "==", *node->operand,
+					 name, *node->operand),
+			 path_rest_spell(wanted, chain, index + 1, left - 1)));
+}
+
+static char *path_spell(const struct comparison *comparison)
+{
+	struct node *node = comparison->node;
+	struct path_comparison wanted = { .comparison = comparison,
+					  .is_suffix = node->relation == MATCHES &&
+						       node->operand[1] == '*' };
+
+	if ((node->relation > IS_UNEQUAL && node->relation != MATCHES) ||
+	    !operand_is_string(node) || (node->operand[1] != '/' && !wanted.is_suffix)) {
+		comparison_fail(
+			comparison, node->relation_at,
+			"%s is a path, which takes == \"/a/b\", != or ~ with a glob from / or *",
+			node->name);
+		return NULL;
+	}
+	if (!path_fields_parse(comparison->subject.formula, &wanted.path)) {
+		node->made_sense = true;
+		return NULL;
+	}
+
+	g_autofree char *pattern = g_strndup(node->operand + 1, strlen(node->operand) - 2);
+	g_auto(GStrv) names = g_strsplit(pattern + !wanted.is_suffix, "/", -1);
+
+	wanted.names = names;
+
+	char *text = g_strv_length(names) <= PATH_NAMES
+			     ? path_rest_spell(&wanted, 0, 0, g_strv_length(names))
+			     : NULL;
+
+	if (!text || strlen(text) > MAX_PATH_FILTER) {
+		comparison_fail(
+			comparison, node->operand_at,
+			"this path has too many parts for the kernel: match its end with ~ \"*/NAME\", or use --when");
+		g_free(text);
+		return NULL;
+	}
+	node->made_sense = true;
+	return (node->relation == IS_UNEQUAL) == node->negated ? text : negate(text);
+}
+
 static char *number_spell(const struct comparison *comparison)
 {
 	struct node *node = comparison->node;
 	__int128 all = (__int128)bits_mask(comparison->type.bits) + 1, constant;
 	__int128 least = comparison->type.flags & TYPE_SIGNED ? -all / 2 : 0;
+	uint32_t address, mask;
 
+	if (comparison->type.bits == 32 && literal_read_ipv4(node->operand, &address, &mask))
+		return ipv4_spell(comparison, address, mask);
 	if (node->relation == MATCHES) {
 		comparison_fail(comparison, node->relation_at,
 				"~ takes a string, and %s is a number", node->name);
@@ -179,6 +381,8 @@ static char *number_spell(const struct comparison *comparison)
 	node->made_sense = true;
 	if (comparison->subject.field == MAP_NONE)
 		return NULL;
+	if (comparison->type.flags & TYPE_SWAPPED)
+		return swapped_spell(comparison, constant);
 	switch (node->relation == HAS_BITS ? HAS_BITS : node->relation ^ node->negated) {
 	case IS_EQUAL:
 		return stretch_spell(comparison, constant, 1);
@@ -199,8 +403,12 @@ static char *number_spell(const struct comparison *comparison)
 
 static char *verbatim_spell(const struct node *node, const char *name)
 {
-	return g_strdup_printf(node->negated ? "!(%s %s %s)" : "%s %s %s", name,
-			       relation_signs[node->relation], node->operand);
+	bool is_glob = node->relation == MATCHES && operand_is_string(node);
+	g_autofree char *rest =
+		is_glob ? filter_spell_glob(node->operand + 1) : g_strdup(node->operand + 1);
+
+	return g_strdup_printf(node->negated ? "!(%s %s %c%s)" : "%s %s %c%s", name,
+			       relation_signs[node->relation], *node->operand, rest);
 }
 
 static char *string_spell(const struct comparison *comparison)
@@ -244,8 +452,19 @@ static char *value_spell(struct comparison *comparison)
 	const struct fields *fields = comparison->fields;
 	char *text;
 
+	if (comparison->type.flags & TYPE_COUNTED) {
+		comparison_fail(
+			comparison, comparison->node->name_at,
+			"%s need not end in a zero, so the kernel cannot compare it: use --when",
+			comparison->node->name);
+		return NULL;
+	}
 	comparison_choose_pointer(comparison);
-	if (comparison->type.format == FORMAT_STRING) {
+	if (comparison->type.format == FORMAT_IPV6) {
+		text = ipv6_spell(comparison);
+	} else if (comparison->type.format == FORMAT_PATH) {
+		text = path_spell(comparison);
+	} else if (comparison->type.format == FORMAT_STRING) {
 		text = string_spell(comparison);
 	} else if (comparison->type.format == FORMAT_FLOAT || comparison->type.length ||
 		   !comparison->type.bits) {
@@ -291,6 +510,7 @@ static char *node_spell(const struct filter *filter, struct node *node, const st
 			GArray *subjects)
 {
 	struct comparison comparison = { .filter = filter, .node = node, .fields = fields };
+	char *on_cpus = NULL;
 
 	if (node->kind != NODE_COMPARISON)
 		return join(node->kind, node_spell(filter, node->left, fields, subjects),
@@ -300,12 +520,16 @@ static char *node_spell(const struct filter *filter, struct node *node, const st
 		    !g_str_equal(subject->other_name, node->name))
 			continue;
 		if (subject->type == MAP_NONE)
-			return NULL;
+			return on_cpus;
 		comparison.subject = *subject;
 		comparison.type = *map_type(fields->map, subject->type);
-		return value_spell(&comparison);
+		if (!subject->per_cpu)
+			return value_spell(&comparison);
+		on_cpus = join(NODE_ANY, on_cpus,
+			       join(NODE_ALL, g_strdup_printf("CPU == %u", subject->cpu),
+				    value_spell(&comparison)));
 	}
-	return common_spell(&comparison);
+	return comparison.subject.per_cpu ? on_cpus : common_spell(&comparison);
 }
 
 char *filter_spell(struct filter *filter, const struct fields *fields, GArray *subjects)

@@ -13,6 +13,9 @@ struct subject {
 	uint32_t type;		       /* in the map */
 	uint32_t field;		       /* MAP_NONE unless the value is this field plus `addend` */
 	uint64_t addend;
+	const char *formula; /* as in the map, for a type that has several fields */
+	bool per_cpu;	     /* it holds on `cpu` alone, and others of its name follow */
+	unsigned int cpu;
 };
 
 bool filter_mentions(const struct filter *filter, const char *name);

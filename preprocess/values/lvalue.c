@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "preprocess/values/convention.h"
+#include "preprocess/values/current_task.h"
 #include "preprocess/values/global.h"
 
 struct resolver {
@@ -103,10 +104,32 @@ struct lvalue lvalue_member(const struct lvalue *record, const struct member *me
 		around);
 }
 
+void lvalue_complete(struct lvalue *record, const struct surroundings *around)
+{
+	type_complete(&record->type, object_of(around), around->types);
+}
+
+bool surroundings_find_type(const struct surroundings *around, const char *name,
+			    enum type_choice choice, struct type *type)
+{
+	const struct function_info *debuginfo = around->moment.frame->graph->debuginfo;
+	Dwarf_Die unit = debuginfo->unit;
+
+	if (type_lookup(debuginfo->object, debuginfo->described ? &unit : NULL, name, choice,
+			around->types, type))
+		return true;
+
+	struct object *kernel = debuginfo->object->kind == OBJECT_MODULE
+					? finder_object(around->finder, NULL, NULL)
+					: NULL;
+
+	return kernel && type_lookup(kernel, NULL, name, choice, around->types, type);
+}
+
 static bool member_find(struct lvalue *record, const char *name, const struct surroundings *around,
 			GPtrArray *names)
 {
-	type_complete(&record->type, object_of(around), around->types);
+	lvalue_complete(record, around);
 
 	g_autoptr(GArray) members = type_members(&record->type, object_of(around)->big_endian);
 
@@ -119,6 +142,17 @@ static bool member_find(struct lvalue *record, const char *name, const struct su
 			g_ptr_array_add(names, (char *)member->name);
 	}
 	return false;
+}
+
+struct lvalue lvalue_follow(const struct lvalue *lvalue, const char *member,
+			    const struct surroundings *around)
+{
+	struct lvalue record =
+		lvalue->type.class == CLASS_POINTER ? lvalue_pointee(lvalue, 0, around) : *lvalue;
+
+	if (record.type.class == CLASS_RECORD && member_find(&record, member, around, NULL))
+		return record;
+	return (struct lvalue){ .storage = storage_absent(around, ABSENT_UNREACHABLE) };
 }
 
 static bool root_member_of_this(const struct resolver *resolver, struct lvalue *lvalue,
@@ -190,6 +224,27 @@ static struct lvalue raw_value(const struct term *term)
 static struct lvalue raw_memory(const struct term *address, unsigned int flags)
 {
 	return (struct lvalue){ .storage = storage_in_memory(address, flags), .is_raw = true };
+}
+
+static bool root_current(const struct resolver *resolver, struct lvalue *lvalue)
+{
+	const struct surroundings *around = resolver->around;
+	struct object *kernel = finder_object(around->finder, NULL, NULL);
+	const struct term *term =
+		kernel ? current_task_term(kernel, resolver->pool, around->cpu) : NULL;
+	struct type task;
+
+	if (!term) {
+		(void)resolver_fail(resolver, resolver->expression->root_at,
+				    "a probe cannot reach current on this kernel");
+		caret_advise(resolver->error, "fetch $comm; a filter has comm and common_pid");
+		return false;
+	}
+	*lvalue = raw_value(term);
+	if (surroundings_find_type(around, "struct task_struct", TYPE_FIRST, &task))
+		*lvalue = (struct lvalue){ .storage = lvalue->storage,
+					   .type = type_pointer_to(&task) };
+	return true;
 }
 
 static bool root_result(const struct resolver *resolver, struct lvalue *lvalue)
@@ -300,7 +355,9 @@ static bool root_resolve(const struct resolver *resolver, struct lvalue *lvalue)
 
 	switch (expression->root) {
 	case ROOT_VARIABLE:
-		return root_variable(resolver, lvalue);
+		return expression_is_of_current(expression, resolver->debuginfo->object)
+			       ? root_current(resolver, lvalue)
+			       : root_variable(resolver, lvalue);
 	case ROOT_RESULT:
 		return root_result(resolver, lvalue);
 	case ROOT_ARGUMENT:
@@ -334,7 +391,8 @@ static bool step_refuse(const struct resolver *resolver, const struct lvalue *lv
 	if (!lvalue->is_raw)
 		return resolver_fail(resolver, step->at, "%s %s", name, lack);
 	(void)resolver_fail(resolver, step->at, "this has no known type");
-	caret_advise(resolver->error, "read memory with +OFFSET(...):TYPE");
+	caret_advise(resolver->error,
+		     "give it one, as in ((struct sock *)%%di)->sk_err, or read +OFFSET(...):TYPE");
 	return false;
 }
 
@@ -399,6 +457,41 @@ static void step_offset(const struct resolver *resolver, struct lvalue *lvalue,
 	*lvalue = raw_memory(term_add(load->left ?: load, step->number), load->flags);
 }
 
+/* As in C, but memory of no type, such as +8(%di), may be given any. */
+static bool step_cast(const struct resolver *resolver, struct lvalue *lvalue,
+		      const struct path_step *step)
+{
+	const struct surroundings *around = resolver->around;
+	struct type type;
+
+	if (!surroundings_find_type(around, step->name, TYPE_UNAMBIGUOUS, &type))
+		return resolver_fail(resolver, step->at + 1,
+				     "the debuginfo has no type %s, or several that differ",
+				     step->name);
+	for (uint64_t i = 0; i < step->number; i++)
+		type = type_pointer_to(&type);
+	if (lvalue->is_raw && lvalue->storage.pieces->kind == PIECE_MEMORY) {
+		*lvalue = (struct lvalue){ .storage = lvalue->storage, .type = type };
+		return true;
+	}
+	if (type.class == CLASS_NONE || type.class > CLASS_POINTER || type.size > 8 ||
+	    type.class == CLASS_FLOAT || lvalue->type.class == CLASS_RECORD ||
+	    lvalue->type.class == CLASS_FLOAT ||
+	    (lvalue->type.class != CLASS_ARRAY && lvalue->type.size > 8))
+		return resolver_fail(resolver, step->at, "only integers and pointers can be cast");
+
+	unsigned int bits = lvalue->is_raw ? 64 : lvalue->bits ?: 8 * lvalue->type.size;
+	const struct term *load = lvalue_memory(lvalue);
+	const struct term *term = lvalue->type.class == CLASS_ARRAY
+					  ? load->left ?: load
+					  : lvalue_read(lvalue, bits, around);
+
+	if (lvalue->type.class != CLASS_ARRAY && bits < 8 * type.size)
+		term = term_extend(term, bits, type_is_signed(&lvalue->type));
+	*lvalue = (struct lvalue){ .storage = storage_of_value(term, 8 * type.size), .type = type };
+	return true;
+}
+
 static bool step_take(const struct resolver *resolver, struct lvalue *lvalue,
 		      const struct path_step *step, unsigned int flags)
 {
@@ -410,6 +503,8 @@ static bool step_take(const struct resolver *resolver, struct lvalue *lvalue,
 	case STEP_OFFSET:
 		step_offset(resolver, lvalue, step, flags);
 		return true;
+	case STEP_CAST:
+		return step_cast(resolver, lvalue, step);
 	case STEP_ADDRESS:
 		load = lvalue_memory(lvalue);
 		*lvalue = raw_value(load->left ?: load);

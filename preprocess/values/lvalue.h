@@ -1,9 +1,10 @@
 /* Follows an expression at one moment, to the storage and type of what it names. */
 #pragma once
 
+#include "debuginfo/finder.h"
 #include "preprocess/values/expression.h"
 #include "preprocess/values/location.h"
-#include "preprocess/values/type.h"
+#include "preprocess/values/type_lookup.h"
 
 struct lvalue {
 	struct storage storage;
@@ -19,6 +20,8 @@ struct surroundings {
 	GArray *variables; /* of the place's scope */
 	enum reach reach;
 	GHashTable *globals, *types; /* caches */
+	struct finder *finder;	     /* for the kernel, from a module */
+	unsigned int cpu;	     /* see current_task.h */
 	bool at_return;
 	bool result_pending; /* that return is a tail call, whose callee has yet to run */
 };
@@ -36,6 +39,17 @@ struct lvalue lvalue_of_variable(const struct variable *variable,
 
 struct lvalue lvalue_member(const struct lvalue *record, const struct member *member,
 			    const struct surroundings *around);
+
+/* A member of it, or of what it points at. The result is absent if there is none. */
+struct lvalue lvalue_follow(const struct lvalue *lvalue, const char *member,
+			    const struct surroundings *around);
+
+/* Finds the definition of a record that is only declared where it is used. */
+void lvalue_complete(struct lvalue *record, const struct surroundings *around);
+
+/* A type by its name, from the code's own file if that has it. */
+bool surroundings_find_type(const struct surroundings *around, const char *name,
+			    enum type_choice choice, struct type *type);
 
 /* Its first `bits`, in the order of memory. */
 const struct term *lvalue_read(const struct lvalue *lvalue, unsigned int bits,

@@ -100,13 +100,12 @@ static void array_measure(struct type *array, int nesting)
 		array->size = 0;
 }
 
-static struct type type_read(Dwarf_Die *owner, int nesting)
+static struct type type_describe(Dwarf_Die written, int nesting)
 {
-	struct type type = { .class = CLASS_NONE };
+	struct type type = { .class = CLASS_NONE, .written = written };
 	Dwarf_Die defined;
 
-	if (nesting > MAX_NESTING || !die_follow(owner, DW_AT_type, &type.written) ||
-	    dwarf_peel_type(&type.written, &type.die) != 0)
+	if (!written.addr || dwarf_peel_type(&type.written, &type.die) != 0)
 		return type;
 	if (die_follow(&type.die, DW_AT_signature, &defined))
 		type.die = defined;
@@ -119,6 +118,44 @@ static struct type type_read(Dwarf_Die *owner, int nesting)
 	return type;
 }
 
+static struct type type_read(Dwarf_Die *owner, int nesting)
+{
+	Dwarf_Die written;
+
+	if (nesting > MAX_NESTING || !die_follow(owner, DW_AT_type, &written))
+		return (struct type){ .class = CLASS_NONE };
+	return type_describe(written, nesting);
+}
+
+struct type type_described_by(Dwarf_Die *die)
+{
+	return type_describe(*die, 0);
+}
+
+struct type type_pointer_to(const struct type *type)
+{
+	return (struct type){ .class = CLASS_POINTER,
+			      .written = type->written,
+			      .size = sizeof(uint64_t),
+			      .indirections = type->indirections + 1 };
+}
+
+bool type_is_named(const struct type *type, const char *const *names)
+{
+	Dwarf_Die die = type->written;
+
+	for (int i = 0;
+	     die.addr && die.addr != type->die.addr && !type->indirections && i < MAX_NESTING;
+	     i++) {
+		if (dwarf_tag(&die) == DW_TAG_typedef &&
+		    g_strv_contains(names, dwarf_diename(&die) ?: ""))
+			return true;
+		if (!die_follow(&die, DW_AT_type, &die))
+			break;
+	}
+	return false;
+}
+
 struct type type_of(Dwarf_Die *die)
 {
 	return type_read(die, 0);
@@ -128,6 +165,8 @@ struct type type_inside(const struct type *type)
 {
 	struct type inner = *type;
 
+	if (type->indirections)
+		return --inner.indirections ? inner : type_describe(type->written, 0);
 	if (type->class != CLASS_ARRAY ||
 	    !dimension_read(inner.die, ++inner.dimension, &inner.length))
 		return type_of(&inner.die);
@@ -254,6 +293,8 @@ char *type_name(const struct type *type)
 
 	if (type->written.addr)
 		name_append(name, type->written, 0);
+	for (uint32_t i = 0; i < type->indirections; i++)
+		g_string_append(name, g_str_has_suffix(name->str, "*") ? "*" : " *");
 	return g_string_free(name, FALSE);
 }
 

@@ -18,15 +18,24 @@ enum type_class {
 
 struct type {
 	enum type_class class;
-	Dwarf_Die written;  /* with its typedefs and qualifiers; `addr` is NULL for void */
-	Dwarf_Die die;	    /* without them */
-	uint64_t size;	    /* in bytes; 0 if it is not known */
-	uint64_t length;    /* of an array; 0 if it is not known */
-	uint32_t dimension; /* how many of an array's dimensions are used up */
+	Dwarf_Die written;     /* with its typedefs and qualifiers; `addr` is NULL for void */
+	Dwarf_Die die;	       /* without them */
+	uint64_t size;	       /* in bytes; 0 if it is not known */
+	uint64_t length;       /* of an array; 0 if it is not known */
+	uint32_t dimension;    /* how many of an array's dimensions are used up */
+	uint32_t indirections; /* it is this many pointers to `written`, which no entry describes */
 };
 
 /* The type of a variable or member, or what a function returns. */
 struct type type_of(Dwarf_Die *die);
+
+/* The type that this entry itself stands for. */
+struct type type_described_by(Dwarf_Die *die);
+
+struct type type_pointer_to(const struct type *type);
+
+/* Whether it is written as one of these typedefs, or as another for one of them. */
+bool type_is_named(const struct type *type, const char *const *names);
 
 /* What a pointer or reference points at, or an array's element. */
 struct type type_inside(const struct type *type);

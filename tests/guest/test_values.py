@@ -153,12 +153,12 @@ class Kernel(TestCase):
     def test_user_memory_globals_and_errors(self):
         script = "echo -n hello >/dev/null; cat /nowhere ''; true"
         text = linetrace(
-            "stream", "-L", "ksys_write:0 fd buf count first=*buf pid_max init_task.comm",
+            "stream", "-L", "ksys_write:0 fd buf count first=*buf sysctl_nr_open init_task.comm",
             "--filter", "count == 5", "-L", "do_sys_openat2:0 filename how->flags:x +0(%si):ustring",
-            "--filter", 'comm == "cat" && !(filename ~ "*.so*")', "-L", "do_filp_open%return $retval $retval->f_flags",
+            "--filter", 'comm == "cat" && !(filename ~ "*.so*")', "-L", "do_fil[pe]_open%return $retval $retval->f_flags",
             "--filter", "$retval == -ENOENT", "sh", "-c", script).stdout
-        pid_max = int(Path("/proc/sys/kernel/pid_max").read_text())
-        self.assertRegex(text, rf'''fd=1, buf="hello.*count=5, first='h', pid_max={pid_max}, '''
+        nr_open = int(Path("/proc/sys/fs/nr_open").read_text())
+        self.assertRegex(text, rf'''fd=1, buf="hello.*count=5, first='h', sysctl_nr_open={nr_open}, '''
                                r'comm="swapper/0"')
         self.assertRegex(text, 'filename="/nowhere", flags=0x(0|8000), arg3="/nowhere"')
         self.assertIn('filename="", ', text)

@@ -83,7 +83,8 @@ class Selection(TestCase):
                          [12, 1, 0])
 
     def test_the_results_that_record_adds_are_no_lines(self) -> None:
-        self.assertNotIn("APART static int weigh(int item)", lines_by_text(linetrace_json("annotate", BAD)))
+        for trace, heading in ((BAD, "APART static int weigh(int item)"), (WAIT, "APART static int take_time(int milliseconds)")):
+            self.assertNotIn("at_least", lines_by_text(linetrace_json("annotate", trace)).get(heading, {}))
 
     def test_slower_than_keeps_the_slow_call(self) -> None:
         self.assertEqual(outermost(WAIT, "--slower-than", "400ms"), ["take_time() = 600"])
@@ -128,6 +129,10 @@ class Divergence(TestCase):
             self.assertEqual((found["path"], found["line"], found["function"]),
                              ("calls.c", lines_by_text(result)["if (user > 999) {"]["line"], "permit"))
 
+    def test_it_says_which_way_the_condition_went_in_each(self) -> None:
+        found = linetrace_json("annotate", BAD, "--diverge", GOOD)["divergence"]
+        self.assertEqual((found["here"]["way"], found["base"]["way"]), ("true", "false"))
+
     def test_it_compares_the_calls_that_are_most_alike(self) -> None:
         self.assertEqual(re.findall(r"permit\(.*", annotate(BAD, "--diverge", GOOD)),
                          ["permit(user=1000) = -13 (EACCES)", "permit(user=5) = 0"])
@@ -170,5 +175,5 @@ class Formats(TestCase):
     def test_every_row_of_the_report_says_something(self) -> None:
         text = report(BAD)
         self.assertNotRegex(text, r"(?m) \.\.\.$")
-        for expected in ("permit: permit(user=1000)", "permit: returned -13 (EACCES)"):
+        for expected in ("permit: permit(user=1000)", "permit: returned -13 (EACCES)", "(the condition at column"):
             self.assertIn(expected, text)

@@ -120,7 +120,7 @@ class Mistakes(TestCase):
 
     def test_a_value_that_makes_no_sense_is_pointed_at_with_the_choices(self):
         for spec, culprit, status, *choices in (
-                ("inspect smal", "smal", 125, "did you mean: small?", "item, text, small, colour", "total"),
+                ("inspect smal", "smal", 125, "did you mean: small?", "item, text, small, colour"),
                 ("inspect item->span.hihg", "hihg", 125, "members: low, high"),
                 ("inspect small->x", "x", 125, "signed char has no members"),
                 ("inspect item->grid[2]", "[2]", 125, "has no such element"),
