@@ -45,7 +45,7 @@ def prepared(name):
 
 
 def usually_on(series):
-    """Gives a class of guest tests to one kernel, unless `tests/run --everywhere` is used."""
+    """Gives a guest test, or a class of them, to one kernel, unless `tests/run --everywhere` is used."""
     assert series in SERIES, f"`make test` would never run it: choose from {SERIES}"
 
     def mark(case_class):

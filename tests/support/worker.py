@@ -74,7 +74,8 @@ def load(path):
 
 
 def is_due(test):
-    return getattr(test, "usual_series", None) in (None, os.environ.get("SERIES"))
+    method = getattr(test, test.id().rpartition(".")[2], None)
+    return getattr(method, "usual_series", getattr(test, "usual_series", None)) in (None, os.environ.get("SERIES"))
 
 
 def host_checks(tests):
