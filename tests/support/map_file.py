@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 NONE = 2**32 - 1
 SELECTED, DOUBTFUL, CONTINUES, IMPLIED = 1, 2, 4, 8
-UNREACHABLE, CERTAIN = 1 << 6, 1 << 9
+AT_LEAST, UNREACHABLE, VIA, CERTAIN = 1 << 5, 1 << 6, 1 << 8, 1 << 9
 TAIL_CALLS, RETURNS = 5, 6
 
 
