@@ -89,6 +89,26 @@ const struct syntax_call *node_find_call(const struct automaton *automaton,
 	return found;
 }
 
+bool nodes_call_same_name(const struct automaton *automaton, const struct automaton_node *a,
+			  const struct automaton_node *b)
+{
+	const struct source_token *names[2];
+
+	for (int i = 0; i < 2; i++) {
+		const struct automaton_node *node = i ? a : b;
+		const struct statement_graph *graph = node_graph(automaton, node);
+
+		if (!node->syntax->calls.count)
+			return false;
+		names[i] =
+			statement_graph_token(graph, g_array_index(graph->calls, struct syntax_call,
+								   node->syntax->calls.first)
+							     .name);
+	}
+	return names[0]->length == names[1]->length &&
+	       memcmp(names[0]->text, names[1]->text, names[0]->length) == 0;
+}
+
 void node_match_calls(const struct automaton *automaton, struct automaton_node *node,
 		      const char *name)
 {

@@ -22,26 +22,6 @@ uint32_t outlook_cost(const struct outlook *outlook, uint32_t state)
 	return outlook->rest;
 }
 
-static bool nodes_call_same_name(const struct automaton *automaton, const struct automaton_node *a,
-				 const struct automaton_node *b)
-{
-	const struct source_token *names[2];
-
-	for (int i = 0; i < 2; i++) {
-		const struct automaton_node *node = i ? a : b;
-		const struct statement_graph *graph = node_graph(automaton, node);
-
-		if (!node->syntax->calls.count)
-			return false;
-		names[i] =
-			statement_graph_token(graph, g_array_index(graph->calls, struct syntax_call,
-								   node->syntax->calls.first)
-							     .name);
-	}
-	return names[0]->length == names[1]->length &&
-	       memcmp(names[0]->text, names[1]->text, names[0]->length) == 0;
-}
-
 /* Compilers merge statements with the same text, and keep the lines of one. */
 static uint32_t twin_cost(const struct automaton *automaton, const struct event *event,
 			  const struct automaton_node *node, uint16_t own_evidence)

@@ -286,6 +286,38 @@ static bool node_is_configured_out(const struct automaton *automaton,
 	return false;
 }
 
+static bool node_is_in_switch(const struct automaton *automaton, const struct automaton_node *node)
+{
+	while (node->syntax->guard != MAP_NONE &&
+	       node_in(automaton, node, node->syntax->guard) < node) {
+		node = node_in(automaton, node, node->syntax->guard);
+		if (node->syntax->kind == SYNTAX_SWITCH)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Whether the event may be the code of a node that has none. The cases of a switch often differ
+ * only in the member of a union that they name, and the compiler then keeps one of them whole.
+ */
+static bool event_may_serve(const struct automaton *automaton, const struct event *event,
+			    const struct automaton_node *node)
+{
+	if (event->is_idle || event->nodes.first == MAP_NONE)
+		return false;
+
+	const struct automaton_node *named = node_at(automaton, event->nodes.first);
+
+	if (named->instance != node->instance || named->syntax->kind != node->syntax->kind ||
+	    !node_is_in_switch(automaton, named))
+		return false;
+	if (node->syntax->kind == SYNTAX_TEST && node_has_inner(automaton, node) &&
+	    node_has_inner(automaton, named))
+		return nodes_call_same_name(automaton, node + 1, named + 1);
+	return nodes_call_same_name(automaton, node, named);
+}
+
 /* No likely path enters the state. If its statement has code all the same, that may be its run. */
 static void unreached_place(struct placer *placer, uint32_t state)
 {
@@ -293,15 +325,19 @@ static void unreached_place(struct placer *placer, uint32_t state)
 	uint32_t index = state_at(automaton, state)->node;
 	const struct automaton_node *node = node_at(automaton, index);
 	struct placement placement = placement_of_state(placer, state);
+	bool has_code = node->evidence & (HAS_CODE | HAS_CALL | HAS_BRANCH);
+	bool may_be_merged = !has_code && node_is_in_switch(automaton, node) &&
+			     !node_is_configured_out(automaton, node);
 
-	for (uint32_t i = 0;
-	     i < placer->events->list->len && placement.kind == PLACEMENT_STATEMENT &&
-	     node->evidence & (HAS_CODE | HAS_CALL | HAS_BRANCH);
+	for (uint32_t i = 0; i < placer->events->list->len &&
+			     placement.kind == PLACEMENT_STATEMENT && (has_code || may_be_merged);
 	     i++) {
 		const struct event *event = event_at(placer->events, i);
 
-		if (event->kind != EVENT_MARKER && node->syntax->kind != SYNTAX_CLOSING_BRACE &&
-		    event_is_of(automaton, event, index))
+		if (may_be_merged ? event_may_serve(automaton, event, node)
+				  : event->kind != EVENT_MARKER &&
+					    node->syntax->kind != SYNTAX_CLOSING_BRACE &&
+					    event_is_of(automaton, event, index))
 			passage_place(placer, &(struct passage){ .state = state,
 								 .event = i,
 								 .block = event->block,
