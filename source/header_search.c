@@ -71,6 +71,10 @@ GPtrArray *header_directories(const struct source_file *file)
 
 GBytes *header_read(const struct source_file *file, const char *path)
 {
+	/* Most paths that are tried lead nowhere, and a checked open walks them part by part. */
+	if (!g_file_test(path, G_FILE_TEST_EXISTS))
+		return NULL;
+
 	g_autofree char *refusal = NULL;
 	g_auto(Descriptor) fd =
 		file_access_open(file->provenance.object->access, NULL, path, &refusal);

@@ -23,7 +23,10 @@ struct lookahead {
 	/* The outlook that is being made. */
 	uint8_t *costs;
 	uint32_t rest;
-	GArray *listed, *queue;
+	uint32_t first, last; /* the range of the states that have a cost */
+	uint32_t *queue;      /* a ring of those that others may lead to */
+	bool *is_queued;
+	uint32_t head, queued;
 };
 
 static struct outlook outlook_load(const struct lookahead *lookahead, struct stored_outlook stored)
@@ -56,47 +59,56 @@ static void offer(struct lookahead *lookahead, uint32_t state, uint32_t cost)
 {
 	if (cost >= lookahead->rest || cost >= lookahead->costs[state])
 		return;
-	if (lookahead->costs[state] == UINT8_MAX)
-		g_array_append_val(lookahead->listed, state);
 	lookahead->costs[state] = cost;
-	g_array_append_val(lookahead->queue, state);
+	lookahead->first = MIN(lookahead->first, state);
+	lookahead->last = MAX(lookahead->last, state);
+	if (lookahead->is_queued[state])
+		return;
+
+	uint32_t size = lookahead->automaton->states->len,
+		 tail = lookahead->head + lookahead->queued++;
+
+	lookahead->is_queued[state] = true;
+	lookahead->queue[tail < size ? tail : tail - size] = state;
 }
 
 /* Adds the states that lead to those offered, and stores the result. */
 static struct stored_outlook outlook_finish(struct lookahead *lookahead)
 {
 	const struct digraph *flow = &lookahead->automaton->flow;
-	uint32_t least = lookahead->rest, first = UINT32_MAX, last = 0;
+	uint32_t least = lookahead->rest;
 
-	array_each (uint32_t, state, lookahead->listed)
-		least = MIN(least, lookahead->costs[*state]);
+	for (uint32_t state = lookahead->first; state <= lookahead->last; state++)
+		least = MIN(least, lookahead->costs[state]);
 	lookahead->rest = MIN(lookahead->rest, least + COST_DISAGREE);
-	for (uint32_t i = 0; i < lookahead->queue->len; i++) {
-		uint32_t state = g_array_index(lookahead->queue, uint32_t, i);
+	while (lookahead->queued) {
+		uint32_t state = lookahead->queue[lookahead->head];
 		uint32_t cost =
 			lookahead->costs[state] + state_at(lookahead->automaton, state)->cost;
 
+		lookahead->head = lookahead->head + 1 < flow->count ? lookahead->head + 1 : 0;
+		lookahead->queued--;
+		lookahead->is_queued[state] = false;
 		span_each (j, flow->previous[state])
 			offer(lookahead, flow->neighbours[j], cost);
 	}
 
 	struct stored_outlook stored = { { lookahead->pool->len, 0 }, lookahead->rest - least };
 
-	array_each (uint32_t, state, lookahead->listed) {
-		first = MIN(first, *state);
-		last = MAX(last, *state);
-	}
-	g_array_set_size(lookahead->pool, stored.listed.first + lookahead->listed->len);
-	/* They lie close together, so this puts them in order faster than a sort. */
-	for (uint32_t state = first; state <= last; state++) {
+	if (lookahead->first > lookahead->last)
+		return stored;
+	g_array_set_size(lookahead->pool,
+			 stored.listed.first + lookahead->last - lookahead->first + 1);
+	for (uint32_t state = lookahead->first; state <= lookahead->last; state++) {
 		if (lookahead->costs[state] < lookahead->rest)
 			g_array_index(lookahead->pool, struct state_cost,
 				      stored.listed.first + stored.listed.count++) =
 				(struct state_cost){ state, lookahead->costs[state] - least };
 		lookahead->costs[state] = UINT8_MAX;
 	}
-	g_array_set_size(lookahead->listed, 0);
-	g_array_set_size(lookahead->queue, 0);
+	g_array_set_size(lookahead->pool, stored.listed.first + stored.listed.count);
+	lookahead->first = UINT32_MAX;
+	lookahead->last = 0;
 	return stored;
 }
 
@@ -273,8 +285,9 @@ struct lookahead *lookahead_new(const struct events *events)
 		.at_block = g_malloc0_n(automaton->code->block_count, sizeof(*lookahead->at_block)),
 		.costs = g_malloc(automaton->states->len),
 		.rest = COST_DISAGREE,
-		.listed = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), 64),
-		.queue = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+		.first = UINT32_MAX,
+		.queue = g_new0(uint32_t, automaton->states->len),
+		.is_queued = g_new0(bool, automaton->states->len),
 	};
 	memset(lookahead->costs, UINT8_MAX, automaton->states->len);
 	offer(lookahead, automaton->end, 0);
@@ -288,8 +301,8 @@ void lookahead_free(struct lookahead *lookahead)
 	if (!lookahead)
 		return;
 	g_array_unref(lookahead->pool);
-	g_array_unref(lookahead->listed);
-	g_array_unref(lookahead->queue);
+	g_free(lookahead->queue);
+	g_free(lookahead->is_queued);
 	g_free(lookahead->after);
 	g_free(lookahead->at_block);
 	g_free(lookahead->costs);
