@@ -117,6 +117,6 @@ class OtherTools(TestCase):
         result = json.loads(done.stdout)
         entry_line = next(iter(lines_of(result).values()))
         self.assertEqual((entry_line["line"], entry_line["count"], entry_line["values"]),
-                         (line_of(SOURCE, "void descend") + 1, 3, ["depth=2", "depth=1", "depth=0"]))
+                         (line_of(SOURCE, "void descend"), 3, ["depth=2", "depth=1", "depth=0"]))
         self.assertEqual({line["count"] for line in lines_of(result, "fs/timerfd.c").values()}, {5})
         self.assertEqual({line["count"] for line in lines_of(result, "net/tun.c").values()}, {1})
