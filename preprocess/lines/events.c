@@ -591,6 +591,35 @@ static bool range_has_branch(const struct automaton *automaton, struct node_rang
 	return false;
 }
 
+/*
+ * GCC keeps a marker from the unreachable end of a macro such as BUG(), even once it knows that the
+ * arm is never taken. So where neither the macro nor its guard has code, the marker proves nothing.
+ */
+static void leftover_markers_drop(struct events *events)
+{
+	const struct automaton *automaton = events->automaton;
+
+	array_each (struct event, event, events->list) {
+		if (event->kind != EVENT_MARKER || event->nodes.first == MAP_NONE)
+			continue;
+
+		struct automaton_node *node = node_at(automaton, event->nodes.first);
+		uint32_t first = instance_at(automaton, node->instance)->first_node,
+			 guard = node->syntax->guard;
+
+		if (!node->has_macro || node->evidence & (HAS_CODE | HAS_CALL | HAS_BRANCH) ||
+		    node->first_child != MAP_NONE || guard == MAP_NONE ||
+		    range_has_branch(
+			    automaton,
+			    (struct node_range){
+				    first + guard,
+				    first + node_at(automaton, first + guard)->facts->last_inner }))
+			continue;
+		event->is_idle = true;
+		node->evidence &= ~HAS_MARKER;
+	}
+}
+
 /* Whether the event is the code of a test, and the branch that ends its run of blocks is that
  * test's. */
 static bool event_leads_to(const struct automaton *automaton, const struct event *event,
@@ -848,6 +877,7 @@ void events_init(struct events *events, struct automaton *automaton, const GArra
 	inlined_calls_note(automaton);
 	array_each (struct automaton_node, node, automaton->nodes)
 		node_conclude(automaton, node);
+	leftover_markers_drop(events);
 	automaton_connect(automaton);
 	merged_conditions_note(events);
 	array_each (uint32_t, block, events->blocks)
