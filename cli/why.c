@@ -169,8 +169,9 @@ static bool arguments_parse(struct why_arguments *arguments, char **words, GErro
 		return false;
 	if (!capture->call && (capture->when.less || capture->when.equal || capture->when.greater))
 		return fail_usage(error, "--when needs --call FUNC, whose result it tests");
-	if (capture->call && arguments->options.syscalls)
-		return fail_usage(error, "--call and --syscall cannot be used together");
+	if (capture->call && (arguments->options.syscalls || capture->scope.comm))
+		return fail_usage(error, "--call and --%s cannot be used together",
+				  capture->scope.comm ? "comm" : "syscall");
 	if (arguments->input)
 		return replay_check(arguments, error);
 	if (arguments->save && output_is_stdout(arguments->save))

@@ -215,13 +215,25 @@ static bool analysis_rerun(struct analysis *analysis, struct recorded_run *run, 
 	return true;
 }
 
+/* -L cannot ask for memory, for hits in other tasks, or for a module that failed to load. */
+static bool function_can_be_named(const struct kernel_function *function)
+{
+	const struct object *object = function->debuginfo->object;
+
+	return !function->reads && !function->runs_elsewhere &&
+	       (object->kind != OBJECT_MODULE || function->entry >= KERNEL_HALF);
+}
+
 static void explanation_suggest(struct explanation *explanation, const struct origin_search *search)
 {
-	for (guint i = 0; i < MIN(search->to_probe->len, MAX_SUGGESTIONS); i++) {
+	explanation->unfinished = search->to_probe->len;
+	for (guint i = 0; i < search->to_probe->len && explanation->next->len < MAX_SUGGESTIONS;
+	     i++) {
 		const struct kernel_function *function = search->to_probe->pdata[i];
 
-		g_ptr_array_add(explanation->next,
-				g_strdup(function_info_scope_name(function->debuginfo, 0)));
+		if (function_can_be_named(function))
+			g_ptr_array_add(explanation->next,
+					g_strdup(function_info_scope_name(function->debuginfo, 0)));
 	}
 }
 
@@ -339,7 +351,8 @@ bool answer_has_origin(const struct answer *answer)
 	for (guint i = 0; i < answer->explanations->len; i++) {
 		const struct explanation *explanation = answer->explanations->pdata[i];
 
-		if (explanation->exact || (explanation->origin.function && !explanation->next->len))
+		if (explanation->exact ||
+		    (explanation->origin.function && !explanation->unfinished))
 			return true;
 	}
 	return false;

@@ -405,7 +405,9 @@ struct call_frame *frame_descend(struct call_frame *frame, uint32_t index)
 	struct kernel_function *function =
 		address && !step->callee ? code_function_at(frame->function->code, address) : NULL;
 
-	if (!function)
+	/* A jump into the middle of other code, such as a cold part of no known function, is no
+	 * call. */
+	if (!function || !entry_matches(function->entry, address))
 		return step->callee;
 
 	struct map_span span = callee_span(frame, index);

@@ -378,6 +378,11 @@ static char *origin_inexact_reason(struct explanation *explanation, const struct
 		return g_strdup("the trace fits this test, but others as well");
 	if (!complete && !finding_is_proved(finding))
 		return g_strdup("the trace fits this test, but does not rule out another origin");
+	if (finding_tests_errno(finding) && !finding->by_earlier_test &&
+	    finding->result != -EPERM && finding->inner &&
+	    (finding->inner->needs_probes || !finding_alternatives_coincide(finding->inner)))
+		return g_strdup(
+			"this replaces the error of a function, in which the test is not yet known");
 	if (finding->kind == FINDING_CONVERSION)
 		return g_strdup("the error is computed here from what a function returned");
 	return refine_inexact_reason(finding);

@@ -50,7 +50,8 @@ struct explanation {
 	GArray *causes;
 	GArray *branches;	/* NULL unless they were asked for */
 	bool branches_complete; /* no part of the path is missing from them */
-	GPtrArray *next; /* the SPECs that would tell more; empty if the search is finished */
+	GPtrArray *next;	/* the SPECs that would tell more */
+	bool unfinished;	/* another run would */
 	GPtrArray *notes;
 };
 

@@ -12,7 +12,6 @@
 
 /* ftrace's stub follows at most a landing mark and, on arm64, one other instruction. */
 #define STUB_REACH 3
-#define KERNEL_HALF 0xff00000000000000
 
 struct kernel_code_private {
 	struct function_loader *loader;
@@ -326,17 +325,16 @@ struct kernel_function *code_function_named(struct kernel_code *code, const char
 struct kernel_function *code_instruction_at(struct kernel_code *code, uint64_t address,
 					    uint32_t *index)
 {
-	struct kernel_code_private *private = code->private;
+	struct kernel_code_private *cache = code->private;
 	struct kernel_function *function =
-		g_hash_table_lookup(private->by_address, GSIZE_TO_POINTER(address));
+		g_hash_table_lookup(cache->by_address, GSIZE_TO_POINTER(address));
 
 	/* A lookup in DWARF is slow. Hits repeat, and probes come function by function. */
-	if (!function && !g_hash_table_contains(private->by_address, GSIZE_TO_POINTER(address))) {
-		if (!private->latest ||
-		    function_instruction_at(private->latest, address) == MAP_NONE)
-		private->latest = code_function_at(code, address);
-		function = private->latest;
-		g_hash_table_insert(private->by_address, GSIZE_TO_POINTER(address), function);
+	if (!function && !g_hash_table_contains(cache->by_address, GSIZE_TO_POINTER(address))) {
+		if (!cache->latest || function_instruction_at(cache->latest, address) == MAP_NONE)
+			cache->latest = code_function_at(code, address);
+		function = cache->latest;
+		g_hash_table_insert(cache->by_address, GSIZE_TO_POINTER(address), function);
 	}
 	*index = function ? function_instruction_at(function, address) : MAP_NONE;
 	return *index == MAP_NONE ? NULL : function;

@@ -14,6 +14,8 @@
 
 /* ftrace names a function by an address at most this far into it. */
 #define STUB_DISTANCE 16
+/* The kernel is at or above this, and the made-up place of a module that failed to load is not. */
+#define KERNEL_HALF 0xff00000000000000
 #define MAX_SUCCESSORS 1024 /* out of one instruction */
 
 enum result_kind {

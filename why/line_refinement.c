@@ -489,10 +489,11 @@ char *refine_inexact_reason(const struct finding *finding)
 			"without debuginfo this is the test's instruction, and its line is not known");
 	if (!place.file || !place.line)
 		return g_strdup("the debuginfo gives the test no line");
-	if (finding->kind != FINDING_TEST)
+	if (finding->kind != FINDING_TEST &&
+	    (finding->kind != FINDING_UNCONDITIONAL || function_source(function, place)))
 		return NULL;
 	if (!function_source(function, place))
-		return debuginfo_confirms(finding, place)
+		return finding->kind == FINDING_TEST && debuginfo_confirms(finding, place)
 			       ? NULL
 			       : g_strdup(
 					 "without the source, the line may be that of a neighbouring test or a helper");

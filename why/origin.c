@@ -41,7 +41,12 @@ static bool result_from_test(const struct finding *finding, struct result_type t
 	if (finding->comparison == MAP_NONE || finding->tested.kind != FROM_CALL_RESULT)
 		return false;
 	if (test_shows_equality(frame, finding->step, finding->comparison, &equal)) {
-		*result = equal;
+		/* A long is often kept in an int, and then only its low half is compared. */
+		*result = sign_extend(
+			equal,
+			frame->function
+				->operations[frame_step(frame, finding->comparison)->instruction]
+				.to.size);
 		return true;
 	}
 

@@ -246,6 +246,9 @@ static void append_remark(GString *out, const char *label, const char *text)
 
 static void append_advice(GString *out, const struct explanation *explanation, bool wanted_rerun)
 {
+	if (!explanation->next->len && explanation->unfinished && wanted_rerun)
+		g_string_append_printf(out, "  to %s, add --rerun\n",
+				       explanation->exact ? "follow it further" : "find the line");
 	if (!explanation->next->len)
 		return;
 	g_string_append_printf(out, "  to %s, add %s",

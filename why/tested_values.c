@@ -109,7 +109,8 @@ static void value_format(const struct value_search *search, const struct type *t
 	value->number = number;
 	if (word)
 		value->text = g_strdup(word);
-	else if (error && number == search->finding->number)
+	else if (error && (number == search->finding->number ||
+			   g_regex_match_simple("^(err|ret|rc)", value->name, G_REGEX_RAW, 0)))
 		value->text = g_strconcat("-", error, NULL);
 	else if (strstr(value->name, "mode") && size == 2)
 		value->text = g_strdup_printf("%#" PRIo64, number);

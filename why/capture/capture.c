@@ -36,7 +36,7 @@ struct capture {
 	const char *instance;
 	const char *elsewhere; /* the instance with no PID filter, once one is needed */
 	unsigned int runs;
-	bool tracing_functions;
+	bool tracing_functions, hides_registration;
 	unsigned int buffer_kb; /* for each CPU */
 	off_t input_offset;
 	GPtrArray *calls;  /* the copies of the function of --call, from the first run on */
@@ -159,6 +159,23 @@ static struct live *capture_open_buffer(struct capture *capture, GError **error)
 		return NULL;
 	capture->tracing_functions = true;
 	return live_open(&options, error);
+}
+
+/*
+ * For each probe that it registers, the kernel decodes all its jump labels and searches its
+ * symbols. That is over 100,000 calls. Traced, they take many times as long, and those of a task
+ * that loads a probed module overflow the buffer. A kernel may lack some of these functions.
+ */
+static void capture_hide_probe_registration(struct capture *capture)
+{
+	static const char *const patterns[] = { "insn_*", "inat_*", "arch_jump_entry_size",
+						"kallsyms_*" };
+
+	if (capture->hides_registration || !capture->runs)
+		return;
+	capture->hides_registration = true;
+	for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++)
+		control_append(capture->instance, "set_ftrace_notrace", patterns[i], NULL);
 }
 
 static bool capture_add_elsewhere(struct capture *capture, GError **error)
@@ -301,6 +318,7 @@ static bool capture_next_run(struct recording_source *source, const struct probe
 	    !(capture->probes->calls = capture->calls =
 		      code_find_call(capture->probes->code, capture->options->call, error)))
 		return false;
+	capture_hide_probe_registration(capture);
 	if (!capture_prepare_scope(capture, error) ||
 	    (probes->everywhere && !capture->elsewhere && !capture_add_elsewhere(capture, error)) ||
 	    !probe_set_arm(capture->probes, probes, capture->session, capture->instance,
