@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 
 from support import (LINETRACE, ROOT, TestCase, linetrace, linetrace_json,
                      plugin_environment, report, run)
+from support.debian import from_suite
 
 DATA = ROOT / "tests/data"
 # `paths depth 3` under `-L descend`; tests/data/README.md says how these were made.
@@ -180,7 +181,7 @@ class Formats(TestCase):
         source.parent.mkdir(parents=True, exist_ok=True)
         source.write_text("\n" * 200)
         linetrace("annotate", TRACE, "--format", "lcov", "-o", "out.info")
-        done = run("genhtml", "--branch-coverage", "-o", "html", "out.info")
+        done = run("perl", from_suite("bookworm", "usr/bin/genhtml"), "--branch-coverage", "-o", "html", "out.info")
         for kind in ("lines", "functions", "branches"):
             totals = result["totals"][kind]
             self.assertRegex(done.stdout,

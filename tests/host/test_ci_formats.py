@@ -23,6 +23,10 @@ ROWS = [
 FUNCTIONS = [("outer", 1, 7, 2), ("outer::operator()", 4, 4, "-"), ("never", 8, 10, "-")]
 
 
+def genhtml_1(*words):
+    return run("perl", from_suite("bookworm", "usr/bin/genhtml"), *words)
+
+
 def genhtml_2(*words):
     library = from_suite("trixie", "usr/lib/lcov")
     return run("perl", "-I", library, from_suite("trixie", "usr/bin/genhtml"), *words)
@@ -42,7 +46,7 @@ class Readers(TestCase):
 
     def test_each_genhtml_reads_its_form_with_branches_and_no_warning(self):
         for path, lines in self.inputs():
-            for form, genhtml in (("lcov", lambda *words: run("genhtml", *words)), ("lcov2", genhtml_2)):
+            for form, genhtml in (("lcov", genhtml_1), ("lcov2", genhtml_2)):
                 linetrace("annotate", path, "--format", form, "-o", "out.info")
                 done = genhtml("--branch-coverage", "-o", form, "out.info")
                 self.assertNotRegex(done.stdout + done.stderr, "(?i)warning:|error:")
