@@ -1,9 +1,8 @@
 # `make fuzz` is short and repeatable. For a long run: make fuzz FUZZ_OPTIONS=-max_total_time=600
 FUZZ_OPTIONS ?= -seed=1 -runs=5000
 FUZZ_TARGETS := $(patsubst tests/fuzz/%.c,$(BUILD)/%,$(wildcard tests/fuzz/fuzz_*.c))
-FUZZ_SOURCES := tests/fuzz/fuzz.c tests/fuzz/records.c \
-	debuginfo/spec.c debuginfo/file_access.c source/patch.c source/patch_parse.c source/source_text.c \
-	debuginfo/names.c debuginfo/names_go.c debuginfo/names_rust.c preprocess/values/expression.c \
+FUZZ_SOURCES := tests/fuzz/fuzz.c tests/fuzz/records.c $(wildcard arch/*.c debuginfo/*.c) \
+	source/patch.c source/patch_parse.c source/source_text.c preprocess/values/expression.c \
 	$(filter-out %/html.c %/filter.c,$(wildcard annotate/coverage/*.c annotate/formats/*.c))
 
 .PHONY: fuzz fuzz-targets
