@@ -294,6 +294,14 @@ const char *output_name_scratch(struct output *output, const char *name)
 
 	output->scratch_name = g_strdup(name);
 	output->scratch_path = g_build_filename(parent ?: ".", name, NULL);
+
+	g_autofree char *draft = g_strconcat(name, OUTPUT_DRAFT_SUFFIX, NULL);
+
+	if (output->draft && renameat2(output->target.directory, output->draft,
+				       output->target.directory, draft, RENAME_NOREPLACE) == 0) {
+		g_free(output->draft);
+		output->draft = g_steal_pointer(&draft);
+	}
 	return output->scratch_path;
 }
 

@@ -50,6 +50,9 @@ int output_fd(const struct output *output);
  */
 const char *output_name_scratch(struct output *output, const char *name);
 
+/* Where a file cannot be made without a name, it has that path and this, until it is complete. */
+#define OUTPUT_DRAFT_SUFFIX ".draft"
+
 /*
  * For a stream: shows the file under its name at once, so that `tail -f` can follow it. The earlier
  * file waits in the private directory until the commit.

@@ -10,6 +10,7 @@
 #include "lib/map/embedded_map.h"
 #include "lib/map/probe_definition.h"
 #include "lib/util/error.h"
+#include "lib/util/output.h"
 #include "lib/util/progress.h"
 #include "record/host/run_directory.h"
 #include "record/host/setting.h"
@@ -212,6 +213,13 @@ static void directory_remove(const char *path)
 	rmdir(path);
 }
 
+static void draft_remove(const char *directory)
+{
+	g_autofree char *path = g_strconcat(directory, OUTPUT_DRAFT_SUFFIX, NULL);
+
+	unlink(path);
+}
+
 static bool entry_undo(const struct journal *journal, const struct journal_entry *entry, bool stale,
 		       GError **error)
 {
@@ -226,6 +234,7 @@ static bool entry_undo(const struct journal *journal, const struct journal_entry
 	case JOURNAL_GROUP:
 		return clean_group(entry->name, error);
 	default:
+		draft_remove(entry->name);
 		directory_remove(entry->name);
 		return true;
 	}
