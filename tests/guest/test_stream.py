@@ -42,9 +42,10 @@ class Output(StreamCase):
         header, *rows = done.stdout.splitlines()
         self.assertRegex(header, r"^# +TASK-PID +\[CPU\]")
         odd = line_of(program_source("counted"), "/* odd */")
-        self.assertRegex(rows[-1], rf"^ +counted-\d+ +\[00\d\] +\d+\.\d{{6}}: "
+        self.assertRegex(rows[-2], rf"^ +counted-\d+ +\[00\d\] +\d+\.\d{{6}}: "
                                    rf"\S*counted.c:{odd}:\d+ classify: odds\+\+;")
-        self.assertEqual(rows[:len(rows) // 2][-1].split(": ", 1)[1], rows[-1].split(": ", 1)[1])
+        self.assertTrue(rows[-1].endswith("classify: }"), rows[-1])
+        self.assertEqual(rows[:len(rows) // 2][-2].split(": ", 1)[1], rows[-2].split(": ", 1)[1])
 
     def test_json_is_in_time_order_across_cpus_and_has_the_output_to_itself(self):
         done = linetrace("stream", "--format", "json", "--map", prepared("stream-getppid.map"),
