@@ -6,6 +6,8 @@
 #define MAX_DEPTH 40
 /* With so many different tests left, probes are needed whatever the other cases give. */
 #define MAX_CANDIDATES 12
+/* A slice through nested loops can take a thousand times as long as most, and counts as many. */
+#define VISITS_A_SLICE 500
 
 struct case_search {
 	const struct slice_goal *goal;
@@ -40,16 +42,18 @@ static bool search_split(struct case_search *search, const struct finding *ambig
 			search->unexplored = true;
 			break;
 		}
-		--*search->budget;
 
 		struct call_frame *frame = ambiguous->stop.frame;
 		struct call_frame *root = frame_copy(ambiguous->root, &frame);
+		uint64_t visits = root->function->code->visits;
 		unsigned int conflicts;
 
 		frame_assume(frame, ambiguous->stop.step, cases->pdata[i]);
 
 		g_autoptr(Finding) finding = backward_slice(root, search->goal, &conflicts);
 
+		*search->budget -=
+			1 + (int)((root->function->code->visits - visits) / VISITS_A_SLICE);
 		g_ptr_array_add(finding->frames, root);
 		if (finding->kind == FINDING_IMPOSSIBLE || finding->kind == FINDING_SILENT_CALL ||
 		    (conflicts && !search->ignores_conflicts))

@@ -8,7 +8,7 @@
 #include "why/backward_slice.h"
 
 /*
- * Gives the likeliest finding, with the others as its `alternatives`. Each slice takes one from
- * *budget.
+ * Gives the likeliest finding, with the others as its `alternatives`. Each slice takes at least one
+ * from *budget.
  */
 struct finding *cases_analyse(struct call_frame *root, const struct slice_goal *goal, int *budget);

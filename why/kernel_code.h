@@ -73,6 +73,7 @@ struct kernel_code {
 	struct object *kernel; /* or, from code_open_program(), that file */
 	struct sources *sources;
 	struct map *map; /* of the functions that have been read, and their sites */
+	uint64_t visits; /* of blocks by explore(), as a measure of the work done */
 	struct kernel_code_private *private;
 };
 

@@ -201,6 +201,7 @@ bool explore(const struct exploration *exploration, uint32_t start,
 	     visits++) {
 		const GPtrArray *paths = explorer.paths[node / NODES_PER_INSTRUCTION];
 
+		exploration->function->code->visits++;
 		path_run(&explorer,
 			 *(struct path_state *)paths->pdata[node % NODES_PER_INSTRUCTION]);
 	}

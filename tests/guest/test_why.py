@@ -126,7 +126,7 @@ class Reasons(WhyCase):
         self.assertEqual(found["root_protected_regular"]["origin"]["values"]["sysctl protected_regular"], 2)
 
 
-@usually_on("newest")
+@usually_on("6.1")
 class Functions(WhyCase):
     @replayed_on_host
     def test_a_function_that_fails_in_a_kernel_thread_is_explained(self):
