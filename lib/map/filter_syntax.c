@@ -81,7 +81,10 @@ static bool parse_operand(struct parser *parser, struct node *node)
 	parser_take(parser, "");
 	node->operand_at = parser->at;
 	if (*parser->at != '"' && *parser->at != '\'') {
+		node->host_order = parser_take(parser, "htons(") || parser_take(parser, "htonl(");
 		node->operand = parse_word(parser);
+		if (node->host_order && !parser_take(parser, ")"))
+			return parser_fail(parser, "expected a number and )");
 		return *node->operand ||
 		       parser_fail(parser, "expected a number or a quoted string");
 	}

@@ -32,6 +32,7 @@ struct node {
 	bool negated;
 	enum relation relation;
 	char *name, *operand; /* a string has its quotes */
+	bool host_order;      /* the operand was written in htons() or htonl() */
 	const char *name_at, *relation_at, *operand_at;
 	bool made_sense;
 	GError *error; /* why it did not */

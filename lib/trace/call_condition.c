@@ -345,15 +345,18 @@ static bool relation_holds(enum relation relation, __int128 number, __int128 con
 static enum truth number_compare(const struct map *map, const struct map_type *type,
 				 const struct node *node, uint64_t raw)
 {
-	uint64_t extended = bits_extend(type_swap_bytes(type, raw & bits_mask(type->bits)),
-					type->bits, type->flags & TYPE_SIGNED);
+	uint32_t address, mask;
+	bool is_address = literal_read_ipv4(node->operand, &address, &mask);
+	uint64_t stored = raw & bits_mask(type->bits);
+	uint64_t extended =
+		bits_extend(is_address || node->host_order ? type_swap_bytes(type, stored) : stored,
+			    type->bits, type->flags & TYPE_SIGNED);
 	/* An error pointer is negative, and any other pointer is not. */
 	bool is_signed = type->flags & TYPE_SIGNED ||
 			 (type->flags & TYPE_ERRNO && extended >= (uint64_t)-VALUE_MAX_ERRNO);
 	__int128 number = is_signed ? (__int128)(int64_t)extended : (__int128)extended, constant;
-	uint32_t address, mask;
 
-	if (literal_read_ipv4(node->operand, &address, &mask))
+	if (is_address)
 		return truth_of(node,
 				((extended & mask) == address) == (node->relation == IS_EQUAL));
 	constant_read(map, type, node, &constant);

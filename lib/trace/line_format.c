@@ -115,6 +115,23 @@ void line_format_place(GString *out, const struct line_style *style, const struc
 	append_source(out, style, map, &statement->place);
 }
 
+/* The members of a string such as Rust's &str are only for JSON: text shows the string. */
+static bool value_is_in_string(const struct map *map, const struct map_statement *statement,
+			       uint32_t index)
+{
+	const struct map_value *value = map_value(map, index);
+
+	for (uint32_t i = statement->values.first; !*value->expression && i < index; i++) {
+		const struct map_value *whole = map_value(map, i);
+
+		if (g_str_has_prefix(value->name, whole->name) &&
+		    value->name[strlen(whole->name)] == '.')
+			return whole->type == MAP_NONE || *whole->absence ||
+			       map_type(map, whole->type)->flags & TYPE_COUNTED;
+	}
+	return false;
+}
+
 static void append_value(GString *out, const struct reading *reading,
 			 const struct map_statement *statement, const struct map_value *value)
 {
@@ -131,7 +148,8 @@ void line_format_other_values(GString *out, const struct line_style *style,
 		return;
 	append_colour(out, style, COLOUR_VALUE);
 	span_each (i, statement->values)
-		if (map_value(reading->map, i) != shown)
+		if (map_value(reading->map, i) != shown &&
+		    !value_is_in_string(reading->map, statement, i))
 			append_value(g_string_append_c(out, ' '), reading, statement,
 				     map_value(reading->map, i));
 	append_colour(out, style, COLOUR_END);
@@ -148,6 +166,8 @@ void line_format_arguments(GString *out, const struct line_style *style,
 {
 	g_string_append_c(out, '(');
 	span_each (i, statement->values) {
+		if (value_is_in_string(reading->map, statement, i))
+			continue;
 		g_string_append(out, i > statement->values.first ? ", " : "");
 		append_colour(out, style, COLOUR_VALUE);
 		append_value(out, reading, statement, map_value(reading->map, i));

@@ -513,13 +513,12 @@ static void display_add_parts(struct display *display, const char *name,
 		fields_reset(display->fields);
 	if ((!cast || cast == CAST_STRING) && draft_counted_string(&draft, lvalue)) {
 		draft_enter(&draft);
-		return;
-	}
-	if (!members || !members->len) {
+	} else if (!members || !members->len) {
 		draft_fill(&draft, lvalue);
 		draft_enter(&draft);
-		return;
 	}
+	if (!members)
+		return;
 	array_each (struct member, member, members) {
 		g_autofree char *inner = *name == '*' && name[1] != '*'
 						 ? g_strconcat(name + 1, "->", member->name, NULL)

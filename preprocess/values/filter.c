@@ -8,6 +8,7 @@
 #include "lib/map/path_fields.h"
 #include "lib/trace/value.h"
 #include "lib/util/caret.h"
+#include "lib/util/log.h"
 
 /* The rest of the kernel's page is for the other comparisons. */
 #define MAX_PATH_FILTER 3000
@@ -378,10 +379,23 @@ static char *number_spell(const struct comparison *comparison)
 				node->operand);
 		return NULL;
 	}
+	bool swapped = comparison->type.flags & TYPE_SWAPPED;
+
+	if (node->host_order && !swapped && !comparison->fields->object->big_endian) {
+		comparison_fail(comparison, node->operand_at, "%s has no big-endian type",
+				node->name);
+		return NULL;
+	}
+	if (swapped && !node->host_order && constant && !node->made_sense)
+		log_notice(
+			"%s is shown in host order, but a plain number is compared with it as it is stored\n"
+			"  for the value that is shown as %s, write hton%c(%s)",
+			node->name, node->operand, comparison->type.bits == 16 ? 's' : 'l',
+			node->operand);
 	node->made_sense = true;
 	if (comparison->subject.field == MAP_NONE)
 		return NULL;
-	if (comparison->type.flags & TYPE_SWAPPED)
+	if (swapped && node->host_order)
 		return swapped_spell(comparison, constant);
 	switch (node->relation == HAS_BITS ? HAS_BITS : node->relation ^ node->negated) {
 	case IS_EQUAL:

@@ -133,21 +133,24 @@ class Kernel(GapCase):
                 os.getpgid(os.getpid())
                 self.assert_gap(self.stop(cover), f"wrote to the probes' `{name}` file")
 
-    def switch_ftrace_off(self):
-        """Newer kernels refuse."""
+    def call_with_ftrace_off(self):
+        """Newer kernels refuse. Older ones lose count if a probe is removed while it is off."""
+        switch = Path("/proc/sys/kernel/ftrace_enabled")
         try:
-            self.change("/proc/sys/kernel/ftrace_enabled", "0")
+            switch.write_text("0")
         except OSError as error:
             self.assertEqual(error.errno, errno.EOPNOTSUPP)
             return False
+        finally:
+            os.getpgid(os.getpid())
+            switch.write_text("1")
         return True
 
     def test_tracing_on_and_ftrace_enabled_do_not_affect_blocks(self):
         cover = self.attach("--map", prepared("gaps-pgid"), "--pid", os.getpid())
-        self.switch_ftrace_off()
         self.change(TRACEFS / "tracing_on", "0")
         (our_instance() / "tracing_on").write_text("0")
-        os.getpgid(os.getpid())
+        self.call_with_ftrace_off()
         result = self.stop(cover)
         self.assertEqual(states(result) - {"unsure"}, {"hit", "missed"})
         self.assertFalse(result["incomplete"])
@@ -155,8 +158,7 @@ class Kernel(GapCase):
     @usually_on("6.1")
     def test_return_probe_needs_ftrace(self):
         cover = self.attach("--map", prepared("gaps-return"), "--pid", os.getpid())
-        switched = self.switch_ftrace_off()
-        os.getpgid(os.getpid())
+        switched = self.call_with_ftrace_off()
         result = self.stop(cover)
         if switched:
             self.assert_gap(result, "ftrace_enabled")

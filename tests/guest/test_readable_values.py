@@ -29,7 +29,7 @@ class Strings(TestCase):
         hits = stream("-x", program("readable"), "-L", "greet:0 text part", program("readable"))
         self.assertEqual([(hit["values"]["text"], hit["values"]["part"], hit.get("values_cut")) for hit in hits], [
             ("", "", None), ("short", "shor", None), ("long enough to be on the heap", "long", None),
-            ("a", "x" * 512, ["text", "part"])])
+            ("a", "x" * 512, ["text", "part", "part._M_str"])])
 
     def test_rust_and_go_print_no_byte_past_the_length(self) -> None:
         for name, specs, expected in (
@@ -39,7 +39,11 @@ class Strings(TestCase):
             hits = stream("-x", program(name), *(word for spec in specs for word in ("-L", spec)),
                           program(name), "abcdef")
             # Go enters a function again after it has grown the stack.
-            self.assertEqual([values for values, _ in groupby(hit["values"] for hit in hits)], expected)
+            strings = ({key: value for key, value in hit["values"].items() if "." not in key} for hit in hits)
+            self.assertEqual([values for values, _ in groupby(strings)], expected)
+            self.assertEqual(hits[0]["values"].get("word.length") or hits[0]["values"]["word.len"], 3)
+        text = linetrace("stream", "-x", program(name), "-L", specs[0], program(name), "abcdef").stdout
+        self.assertIn('weigh(word="bcd")', text)
 
 
 class Kernel(TestCase):

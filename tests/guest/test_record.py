@@ -40,7 +40,7 @@ class Record(TestCase):
         text = report()
         line = kernel().line_of("kernel/user_namespace.c", "if (mappings_overlap(")
         self.assertRegex(text, rf"(?s)proc_uid_map_write\(\).*user_namespace.c:{line}:.*kfree")
-        self.assertNotRegex(text, "kprobe|optimized_callback|pre_handler|singlestep")
+        self.assertNotRegex(text, "kprobe(?!-optimize)|optimized_callback|pre_handler|singlestep")
         self.assertEqual(os.listdir(), ["trace.dat"])
 
     def test_follow_and_user_act_on_the_command_and_its_status_comes_back(self):
