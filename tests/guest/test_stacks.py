@@ -67,4 +67,4 @@ class Stacks(TestCase):
         run("trace-cmd", "convert", "-i", "trace.dat", "-o", "old.dat", "--file-version", "6")
         for text in (report(), report("old.dat"), linetrace("annotate", "--timeline").stdout):
             self.assertRegex(text, called_from("note", "printf(") + called_from("spin", "note("))
-            self.assertRegex(text, r"\n\tcalled from do_syscall_x?64 at arch/x86/entry/common.c:\d+")
+            self.assertRegex(text, r"\n\tcalled from do_syscall_x?64 at arch/x86/entry/\w+.c:\d+")
