@@ -364,8 +364,8 @@ static void capture_free(struct recording_source *source)
 {
 	struct capture *capture = (struct capture *)source;
 
-	run_free(capture->run);
 	probe_set_free(capture->probes);
+	run_free(capture->run);
 	g_clear_pointer(&capture->calls, g_ptr_array_unref);
 	g_array_unref(capture->cpu_times);
 	kernel_layout_free(capture->failed_modules);

@@ -18,6 +18,7 @@ struct probe_set *probe_set_new(struct kernel_code *code, unsigned int max_sites
 		.code = code,
 		.probes = array_new(struct capture_probe),
 		.armed = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+		.batches = g_ptr_array_new_with_free_func((GDestroyNotify)probes_free),
 		.groups = g_ptr_array_new(),
 		.max_sites = max_sites,
 	};
@@ -30,6 +31,7 @@ void probe_set_free(struct probe_set *set)
 		return;
 	g_array_unref(set->probes);
 	g_hash_table_unref(set->armed);
+	g_ptr_array_unref(set->batches);
 	g_ptr_array_unref(set->groups);
 	g_free(set);
 }
@@ -334,10 +336,11 @@ bool probe_set_arm(struct probe_set *set, const struct probe_request *request,
 	if (set->installed == installed)
 		return true;
 
-	g_autoptr(Probes) probes = probes_install(session, map, &options, error);
+	struct probes *probes = probes_install(session, map, &options, error);
 
 	if (!probes)
 		return false;
+	g_ptr_array_add(set->batches, probes);
 	for (unsigned int i = first; i < set->probes->len; i++) {
 		const struct capture_probe *probe =
 			&g_array_index(set->probes, struct capture_probe, i);

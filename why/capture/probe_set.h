@@ -42,9 +42,10 @@ struct capture_probe {
 
 struct probe_set {
 	struct kernel_code *code;
-	GArray *probes;	   /* indexed by site number */
-	GHashTable *armed; /* the addresses of the control-flow probes */
-	GPtrArray *groups; /* the names of their event groups */
+	GArray *probes;	    /* indexed by site number */
+	GHashTable *armed;  /* the addresses of the control-flow probes */
+	GPtrArray *batches; /* of struct probes. The module gate arms only those that are kept */
+	GPtrArray *groups;  /* the names of their event groups */
 	unsigned int installed;
 	uint64_t socket_error_offset;
 	unsigned int max_sites;
