@@ -3,6 +3,7 @@
  * usage: verify_map MAP [VMLINUX]
  */
 #include "lib/map/map_file.h"
+#include "lib/util/log.h"
 #include "preprocess/verify.h"
 #include "record/host/running_kernel.h"
 
@@ -14,6 +15,7 @@ int main(int argc, char **argv)
 	g_autoptr(GError) error = NULL;
 	g_autoptr(Map) map = map_load(argv[1], &error);
 
+	log_set_handler(log_to_stderr);
 	if (map && verify_map(map, &options, &error)) {
 		map_each (site, map)
 			if (*site->refusal)
