@@ -54,7 +54,9 @@ def check_replay(test_id):
     check = unittest.TestCase()
     check.maxDiff = None
     check.assertEqual(host.stderr, "")
-    check.assertEqual(host.stdout, guest["stdout"])
+    # In the guest, what the command itself printed comes first.
+    check.assertTrue(host.stdout)
+    check.assertEqual(host.stdout, guest["stdout"][-len(host.stdout):])
 
 
 def replayed_on_host(test):
