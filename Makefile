@@ -40,7 +40,8 @@ $(BUILD)/lib.a $(BUILD)/core.a:
 	$(RM) $@
 	$(AR) qcs $@ $^
 
-$(BUILD)/linetrace: $(CLI_OBJECTS) $(BUILD)/core.a $(BUILD)/lib.a
+# From the objects and not the archives, where a symbol that is defined twice would go unnoticed.
+$(BUILD)/linetrace: $(CLI_OBJECTS) $(CORE_OBJECTS) $(LIB_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -Wl,--as-needed $(LIBS)
 
 $(BUILD)/linetrace-cmd-record: | $(BUILD)/linetrace

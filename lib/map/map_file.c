@@ -74,8 +74,9 @@ GBytes *map_encode(const struct map *map)
 	uLongf packed_size = compressBound(body->len);
 	struct header *header = g_malloc(sizeof(*header) + packed_size);
 
-	*header = (struct header){ MAGIC, GUINT32_TO_LE(MAP_FORMAT_VERSION),
-				   GUINT32_TO_LE(body->len) };
+	*header = (struct header){ .version = GUINT32_TO_LE(MAP_FORMAT_VERSION),
+				   .unpacked_size = GUINT32_TO_LE(body->len) };
+	memcpy(header->magic, MAGIC, sizeof(header->magic));
 	compress((Bytef *)(header + 1), &packed_size, body->data, body->len);
 	return g_bytes_new_take(header, sizeof(*header) + packed_size);
 }

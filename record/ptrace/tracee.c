@@ -95,13 +95,17 @@ char *tracee_read_status(pid_t tid)
 uint64_t status_number(const char *status, const char *field, unsigned int column, int base)
 {
 	g_autofree char *label = g_strconcat("\n", field, ":", NULL);
-	char *at = strstr(status, label);
+	const char *at = strstr(status, label);
 	uint64_t number = 0;
 
 	if (!at)
 		return 0;
 	at += strlen(label);
-	for (unsigned int i = 0; i <= column; i++)
-		number = strtoull(at, &at, base);
+	for (unsigned int i = 0; i <= column; i++) {
+		char *end;
+
+		number = strtoull(at, &end, base);
+		at = end;
+	}
 	return number;
 }
