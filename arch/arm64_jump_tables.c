@@ -290,7 +290,8 @@ bool arm64_jump_targets(const struct disassembly *disassembly, uint32_t index, G
 	const struct range *last =
 		&g_array_index(disassembly->ranges, struct range, disassembly->ranges->len - 1);
 
-	/* With no test, what follows the table is read too, until it leads out of the routine. */
+	/* With no test, what follows the table is read too, until it leads out of the machine
+	 * function. */
 	for (uint32_t i = 0; i < (cases ?: MAX_CASES); i++) {
 		uint64_t target = table_target(disassembly, &table, i);
 

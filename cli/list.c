@@ -316,7 +316,8 @@ static void map_tell_lineless(const struct map *map)
 		    map_statement(map, site->statements.first)->place.file != MAP_NONE)
 			continue;
 		log_notice("%s has no lines; it can be traced at %s0x%" G_GINT64_MODIFIER "x",
-			   map_routine(map, map_block(map, site->block)->routine)->symbol,
+			   map_machine_function(map, map_block(map, site->block)->machine_function)
+				   ->symbol,
 			   site->kind == SITE_RETURN ? "its return, from " : "", site->address);
 	}
 }

@@ -165,7 +165,8 @@ static bool map_has_sites(const struct map *map, GError **error)
 	map_each (block, map)
 		if (*block->unprobeable)
 			return fail(error, "%s cannot be probed: %s",
-				    map_routine(map, block->routine)->symbol, block->unprobeable);
+				    map_machine_function(map, block->machine_function)->symbol,
+				    block->unprobeable);
 	return fail(error, "there is nothing to probe");
 }
 

@@ -36,7 +36,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Finder, finder_free)
 /*
  * An array of struct match, never empty. For a function: every copy. For a path: every copy of
  * every function that is defined in those files (given lines, it may leave out functions that
- * cannot hold them). For an address: the routine that covers it. Code that the linker dropped is
+ * cannot hold them). For an address: the subprogram that covers it. Code that the linker dropped is
  * left out. If nothing matches, the error offers near names or says what to install or load.
  */
 GArray *finder_match(struct finder *finder, const struct spec *spec, GError **error);

@@ -200,14 +200,14 @@ static void ranges_take(struct function_info *debuginfo)
 	}
 }
 
-static void function_info_describe(struct function_info *debuginfo, Dwarf_Die routine)
+static void function_info_describe(struct function_info *debuginfo, Dwarf_Die subprogram)
 {
 	debuginfo->described = true;
-	dwarf_diecu(&routine, &debuginfo->unit, NULL, NULL);
-	scope_add(debuginfo, &routine, MAP_NONE);
+	dwarf_diecu(&subprogram, &debuginfo->unit, NULL, NULL);
+	scope_add(debuginfo, &subprogram, MAP_NONE);
 	ranges_take(debuginfo);
 	debuginfo->entry = function_info_scope(debuginfo, 0)->entry;
-	children_read(debuginfo, &routine, 0, 0);
+	children_read(debuginfo, &subprogram, 0, 0);
 	g_array_sort(debuginfo->calls, address_compare);
 
 	const struct symbol *symbol = object_symbol_at(debuginfo->object, debuginfo->entry);

@@ -1,5 +1,6 @@
 /*
- * What DWARF says of one routine: its code ranges, the functions inlined in it, and its line rows.
+ * What DWARF says of one subprogram: its code ranges, the functions inlined in it, and its line
+ * rows.
  */
 #pragma once
 
@@ -10,14 +11,14 @@
 struct file_entry;
 struct file_table;
 
-/* A position in the source, in one of the body's scopes. */
+/* A position in the source, in one of the function's scopes. */
 struct place {
 	struct source_file *file; /* NULL where the code has no line */
 	uint32_t line, column;
 	uint32_t scope;
 };
 
-/* One copy of a function. Scope 0 is the routine's own, and parents come before children. */
+/* One copy of a function. Scope 0 is the subprogram's own, and parents come before children. */
 struct scope {
 	Dwarf_Die die;
 	const void *origin; /* the same for all copies of a function in a unit; may be NULL */
@@ -72,7 +73,7 @@ struct function_info {
 	GArray *rows, *calls; /* by address */
 };
 
-/* NULL if the routine has no code. */
+/* NULL if the subprogram has no code. */
 struct function_info *function_info_read(const struct match *match, struct source_files *sources);
 void function_info_free(struct function_info *debuginfo);
 

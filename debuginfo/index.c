@@ -27,7 +27,7 @@ static const size_t row_sizes[INDEX_TABLES] = {
 	[INDEX_FILES] = sizeof(struct index_file),
 	[INDEX_FUNCTIONS] = sizeof(struct index_function),
 	[INDEX_COPIES] = sizeof(struct index_copy),
-	[INDEX_ROUTINES] = sizeof(struct index_routine),
+	[INDEX_SUBPROGRAMS] = sizeof(struct index_subprogram),
 	[INDEX_RANGES] = sizeof(struct index_range),
 	[INDEX_SYMBOLS] = sizeof(struct index_symbol),
 	[INDEX_SYMBOL_NAMES] = sizeof(uint32_t),
@@ -236,14 +236,14 @@ const struct index_copy *index_copy(struct index *index, uint32_t row)
 	return index_rows(index, INDEX_COPIES, row, 1);
 }
 
-const struct index_routine *index_routine(struct index *index, uint32_t row)
+const struct index_subprogram *index_subprogram(struct index *index, uint32_t row)
 {
-	return index_rows(index, INDEX_ROUTINES, row, 1);
+	return index_rows(index, INDEX_SUBPROGRAMS, row, 1);
 }
 
-const struct index_function *index_routine_function(struct index *index, uint32_t routine)
+const struct index_function *index_subprogram_function(struct index *index, uint32_t subprogram)
 {
-	return index_function(index, index_routine(index, routine)->function);
+	return index_function(index, index_subprogram(index, subprogram)->function);
 }
 
 const struct index_symbol *index_symbol(struct index *index, uint32_t row)
@@ -304,13 +304,13 @@ uint64_t index_range_end(struct index *index, uint64_t address)
 	return range ? range->address + range->size : 0;
 }
 
-uint32_t index_routine_at(struct index *index, uint64_t address)
+uint32_t index_subprogram_at(struct index *index, uint64_t address)
 {
 	const struct index_range *range =
 		index_range_covering(index, address)
 			?: index_range_covering(index, index_past_head(index, address));
 
-	return range ? range->routine : MAP_NONE;
+	return range ? range->subprogram : MAP_NONE;
 }
 
 static const char *index_row_name(struct index *index, enum index_table table, uint32_t row)

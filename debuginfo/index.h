@@ -12,7 +12,7 @@ enum index_table {
 	INDEX_FILES,	    /* by path */
 	INDEX_FUNCTIONS,    /* by key */
 	INDEX_COPIES,	    /* by function */
-	INDEX_ROUTINES,	    /* in the order of the DWARF */
+	INDEX_SUBPROGRAMS,  /* in the order of the DWARF */
 	INDEX_RANGES,	    /* by address */
 	INDEX_SYMBOLS,	    /* functions by address, the best name last; then the rest */
 	INDEX_SYMBOL_NAMES, /* rows of the symbols, by name */
@@ -44,11 +44,11 @@ struct index_function {
 };
 
 struct index_copy {
-	uint32_t routine;
-	uint32_t distance; /* from the routine's entry to the inlined one's; 0 if not inlined */
+	uint32_t subprogram;
+	uint32_t distance; /* from the subprogram's entry to the inlined one's; 0 if not inlined */
 };
 
-struct index_routine {
+struct index_subprogram {
 	uint64_t unit, die; /* of a split unit: the skeleton, and the entry in the .dwo file */
 	uint32_t function;
 	uint32_t label; /* 1 + the row of its symbol if `die` is a whole unit of assembly, else 0 */
@@ -56,7 +56,7 @@ struct index_routine {
 
 struct index_range {
 	uint64_t address;
-	uint32_t size, routine;
+	uint32_t size, subprogram;
 };
 
 enum index_symbol_flag {
@@ -83,8 +83,8 @@ const char *index_string(struct index *index, uint32_t offset);
 const char *index_file(struct index *index, uint32_t row);
 const struct index_function *index_function(struct index *index, uint32_t row);
 const struct index_copy *index_copy(struct index *index, uint32_t row);
-const struct index_routine *index_routine(struct index *index, uint32_t row);
-const struct index_function *index_routine_function(struct index *index, uint32_t routine);
+const struct index_subprogram *index_subprogram(struct index *index, uint32_t row);
+const struct index_function *index_subprogram_function(struct index *index, uint32_t subprogram);
 const struct index_symbol *index_symbol(struct index *index, uint32_t row);
 
 struct map_span index_functions_keyed(struct index *index, const char *key);
@@ -96,10 +96,10 @@ struct map_span index_functions_keyed(struct index *index, const char *key);
 #define INDEX_MAX_HEAD 32
 uint64_t index_past_head(struct index *index, uint64_t address);
 
-/* The row of the routine that covers `address`, or MAP_NONE. */
-uint32_t index_routine_at(struct index *index, uint64_t address);
+/* The row of the subprogram that covers `address`, or MAP_NONE. */
+uint32_t index_subprogram_at(struct index *index, uint64_t address);
 
-/* Where the range of a routine that covers `address` ends, or 0. */
+/* Where the range of a subprogram that covers `address` ends, or 0. */
 uint64_t index_range_end(struct index *index, uint64_t address);
 
 /* How many function symbols start at or before `address`. */

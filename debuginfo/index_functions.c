@@ -22,7 +22,7 @@ struct scan {
 	GHashTable *files;     /* full path to row + 1 */
 	GHashTable *functions; /* struct index_function to row + 1 */
 	GHashTable *origins;   /* address of an entry to its function's row + 1 */
-	GHashTable *entries;   /* the addresses at which routines start */
+	GHashTable *entries;   /* the addresses at which subprograms start */
 	GArray *copies;
 	Dwarf_Die unit; /* the skeleton, if it is split */
 	struct skim *skim;
@@ -129,7 +129,7 @@ static uint32_t scan_function(struct scan *scan, struct skim_entry *entry)
  * The DWARF of code that the linker dropped stays behind. It points at 0, 1 or -1, or, for one
  * of several instances of an inline function, at the instance that was kept.
  */
-static bool scan_ranges(struct scan *scan, Dwarf_Die *die, uint32_t routine)
+static bool scan_ranges(struct scan *scan, Dwarf_Die *die, uint32_t subprogram)
 {
 	Dwarf_Addr base, start, end;
 	bool live = false;
@@ -142,7 +142,7 @@ static bool scan_ranges(struct scan *scan, Dwarf_Die *die, uint32_t routine)
 		    !g_hash_table_add(scan->entries, GSIZE_TO_POINTER(start)))
 			continue;
 		(void)array_add(struct index_range, scan->builder->tables[INDEX_RANGES], start,
-				end - start, routine);
+				end - start, subprogram);
 		live = true;
 	}
 	return live;
@@ -150,17 +150,17 @@ static bool scan_ranges(struct scan *scan, Dwarf_Die *die, uint32_t routine)
 
 static uint32_t scan_subprogram(struct scan *scan, struct skim_entry *entry)
 {
-	GArray *routines = scan->builder->tables[INDEX_ROUTINES];
+	GArray *subprograms = scan->builder->tables[INDEX_SUBPROGRAMS];
 
-	if (!entry->has_code || !scan_ranges(scan, &entry->die, routines->len))
+	if (!entry->has_code || !scan_ranges(scan, &entry->die, subprograms->len))
 		return MAP_NONE;
 
 	uint32_t function = scan_function(scan, entry);
 
 	/* Go marks the wrappers that it generates. They are in no source, but inline what is. */
 	if (scan->plain_c || !dwarf_hasattr(&entry->die, DW_AT_trampoline))
-		array_add(struct found_copy, scan->copies, function, { routines->len, 0 });
-	return array_add(struct index_routine, routines, dwarf_dieoffset(&scan->unit),
+		array_add(struct found_copy, scan->copies, function, { subprograms->len, 0 });
+	return array_add(struct index_subprogram, subprograms, dwarf_dieoffset(&scan->unit),
 			 dwarf_dieoffset(&entry->die), function, 0);
 }
 
@@ -174,13 +174,13 @@ static void scan_label(struct scan *scan, Dwarf_Die *unit, const struct assembly
 		struct index_function, tables[INDEX_FUNCTIONS], .key = scan_string(scan, name),
 		.name = scan_string(scan, name), .linkage = scan_string(scan, ""),
 		.file = scan_declaring_file(scan, unit, (struct declaration){ 0 }));
-	uint32_t routine = array_add(struct index_routine, tables[INDEX_ROUTINES],
-				     .unit = dwarf_dieoffset(unit), .die = dwarf_dieoffset(unit),
-				     .function = function, .label = label->symbol + 1);
+	uint32_t subprogram = array_add(struct index_subprogram, tables[INDEX_SUBPROGRAMS],
+					.unit = dwarf_dieoffset(unit), .die = dwarf_dieoffset(unit),
+					.function = function, .label = label->symbol + 1);
 
 	array_add(struct index_range, tables[INDEX_RANGES], label->address,
-		  label->end - label->address, routine);
-	array_add(struct found_copy, scan->copies, function, { routine, 0 });
+		  label->end - label->address, subprogram);
+	array_add(struct found_copy, scan->copies, function, { subprogram, 0 });
 }
 
 /* The assembler describes only the functions that have a .type and a .size. */
@@ -196,13 +196,13 @@ static void scan_labels(struct scan *scan, Dwarf_Die *unit)
 			scan_label(scan, unit, label);
 }
 
-static void scan_inlined(struct scan *scan, struct skim_entry *entry, uint32_t routine)
+static void scan_inlined(struct scan *scan, struct skim_entry *entry, uint32_t subprogram)
 {
-	GArray *routines = scan->builder->tables[INDEX_ROUTINES];
-	uint64_t start = g_array_index(routines, struct index_routine, routine).die;
+	GArray *subprograms = scan->builder->tables[INDEX_SUBPROGRAMS];
+	uint64_t start = g_array_index(subprograms, struct index_subprogram, subprogram).die;
 
 	array_add(struct found_copy, scan->copies, scan_function(scan, entry),
-		  { routine, dwarf_dieoffset(&entry->die) - start });
+		  { subprogram, dwarf_dieoffset(&entry->die) - start });
 }
 
 static void scan_problem(struct scan *scan, char *problem)
@@ -219,17 +219,17 @@ static void scan_damage(struct scan *scan)
 					   dwarf_errmsg(0) ?: "an entry cannot be read"));
 }
 
-/* Says whether functions may be inside the entry, and updates `routine` for them. */
-static bool scan_entry(struct scan *scan, struct skim_entry *entry, uint32_t *routine)
+/* Says whether functions may be inside the entry, and updates `subprogram` for them. */
+static bool scan_entry(struct scan *scan, struct skim_entry *entry, uint32_t *subprogram)
 {
 	switch (entry->tag) {
 	case DW_TAG_subprogram:
-		*routine = scan_subprogram(scan, entry);
+		*subprogram = scan_subprogram(scan, entry);
 		/* A lambda's code can be described inside a function that has none of its own. */
-		return *routine != MAP_NONE || !scan->plain_c;
+		return *subprogram != MAP_NONE || !scan->plain_c;
 	case DW_TAG_inlined_subroutine:
-		if (*routine != MAP_NONE)
-			scan_inlined(scan, entry, *routine);
+		if (*subprogram != MAP_NONE)
+			scan_inlined(scan, entry, *subprogram);
 		return true;
 	case DW_TAG_class_type:
 	case DW_TAG_structure_type:
@@ -247,12 +247,12 @@ static bool scan_entry(struct scan *scan, struct skim_entry *entry, uint32_t *ro
 	}
 }
 
-static void scan_entries(struct scan *scan, uint32_t routine, int depth)
+static void scan_entries(struct scan *scan, uint32_t subprogram, int depth)
 {
 	struct skim_entry entry;
 
 	while (skim_next(scan->skim, &entry)) {
-		uint32_t inner = routine;
+		uint32_t inner = subprogram;
 
 		if (!scan_entry(scan, &entry, &inner) || depth >= MAX_DEPTH)
 			skim_past_children(scan->skim, &entry);

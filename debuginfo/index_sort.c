@@ -43,8 +43,8 @@ static void arrange_functions(struct index_builder *builder, const GArray *copie
 		g_array_index(tables[INDEX_COPIES], struct index_copy,
 			      span->first + span->count++) = found->copy;
 	}
-	array_each (struct index_routine, routine, tables[INDEX_ROUTINES])
-		routine->function = sorted_rows[routine->function];
+	array_each (struct index_subprogram, subprogram, tables[INDEX_SUBPROGRAMS])
+		subprogram->function = sorted_rows[subprogram->function];
 }
 
 static int file_compare(const void *left, const void *right, void *builder)

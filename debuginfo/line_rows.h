@@ -1,4 +1,4 @@
-/* Reads a routine's rows of the line table, and works out which inlined copy each is in. */
+/* Reads a subprogram's rows of the line table, and works out which inlined copy each is in. */
 #pragma once
 
 #include "debuginfo/function_info.h"

@@ -23,17 +23,17 @@ static bool lookup_wants_file(const struct lookup *lookup, uint32_t file)
 	       spec_path_matches(lookup->spec->file, index_file(lookup->index, file));
 }
 
-static void lookup_add_copy(struct lookup *lookup, uint32_t routine, uint32_t distance)
+static void lookup_add_copy(struct lookup *lookup, uint32_t subprogram, uint32_t distance)
 {
 	struct match match = { .object = lookup->object };
-	uint32_t label = index_routine(lookup->index, routine)->label;
+	uint32_t label = index_subprogram(lookup->index, subprogram)->label;
 
 	if (label && label <= index_count(lookup->index, INDEX_SYMBOLS)) {
 		match.symbol = object_symbol(lookup->object, label - 1);
 		match.end = index_range_end(lookup->index, match.symbol->address);
 	}
-	if (object_routine_die(lookup->object, routine, 0, &match.subprogram) &&
-	    object_routine_die(lookup->object, routine, distance, &match.scope) &&
+	if (object_subprogram_die(lookup->object, subprogram, 0, &match.subprogram) &&
+	    object_subprogram_die(lookup->object, subprogram, distance, &match.scope) &&
 	    g_hash_table_add(lookup->seen, label ? (void *)match.symbol : match.scope.addr))
 		g_array_append_val(lookup->matches, match);
 }
@@ -46,7 +46,7 @@ static void lookup_add_function(struct lookup *lookup, const struct index_functi
 	span_each (row, function->copies) {
 		const struct index_copy *copy = index_copy(lookup->index, row);
 
-		lookup_add_copy(lookup, copy->routine, copy->distance);
+		lookup_add_copy(lookup, copy->subprogram, copy->distance);
 	}
 }
 
@@ -65,21 +65,22 @@ static void lookup_add_bare_symbol(struct lookup *lookup, const struct symbol *s
 /* An alias stands for its function in all its copies. A clone's name stands for that clone. */
 static void lookup_add_symbol(struct lookup *lookup, const struct symbol *symbol)
 {
-	uint32_t routine = index_routine_at(lookup->index, symbol->address);
+	uint32_t subprogram = index_subprogram_at(lookup->index, symbol->address);
 
-	if (routine == MAP_NONE) {
+	if (subprogram == MAP_NONE) {
 		lookup_add_bare_symbol(lookup, symbol);
 		return;
 	}
 
-	const struct index_function *function = index_routine_function(lookup->index, routine);
+	const struct index_function *function =
+		index_subprogram_function(lookup->index, subprogram);
 
 	if (!function->copies.count)
 		return;
 	if (!strchr(symbol->name, '.'))
 		lookup_add_function(lookup, function);
 	else if (lookup_wants_file(lookup, function->file))
-		lookup_add_copy(lookup, routine, 0);
+		lookup_add_copy(lookup, subprogram, 0);
 }
 
 static void lookup_add_symbol_row(struct lookup *lookup, uint32_t row)
@@ -110,7 +111,8 @@ static void lookup_symbols_from(struct lookup *lookup, const char *prefix, bool 
 		const struct index_symbol *symbol = index_symbol(lookup->index, row);
 
 		if (symbol->flags & SYMBOL_FUNCTION &&
-		    (covered_too || index_routine_at(lookup->index, symbol->address) == MAP_NONE) &&
+		    (covered_too ||
+		     index_subprogram_at(lookup->index, symbol->address) == MAP_NONE) &&
 		    name_matches_symbol(lookup->object, lookup->spec->place,
 					index_string(lookup->index, symbol->name)))
 			lookup_add_symbol_row(lookup, row);
@@ -149,10 +151,10 @@ static bool function_is_chooser(struct lookup *lookup, uint32_t row)
 	span_each (place, span) {
 		const struct index_symbol *symbol =
 			index_symbol(lookup->index, index_symbol_by_name(lookup->index, place));
-		uint32_t routine = index_routine_at(lookup->index, symbol->address);
+		uint32_t subprogram = index_subprogram_at(lookup->index, symbol->address);
 
-		if (symbol->flags & SYMBOL_INDIRECT && routine != MAP_NONE &&
-		    index_routine(lookup->index, routine)->function == row)
+		if (symbol->flags & SYMBOL_INDIRECT && subprogram != MAP_NONE &&
+		    index_subprogram(lookup->index, subprogram)->function == row)
 			return true;
 	}
 	return false;
@@ -256,9 +258,9 @@ static void lookup_units_listing_path(struct lookup *lookup)
 	uint64_t unit = 0;
 	bool listed = false;
 
-	for (uint32_t row = 0; row < index_count(lookup->index, INDEX_ROUTINES); row++) {
-		if (unit != index_routine(lookup->index, row)->unit) {
-			unit = index_routine(lookup->index, row)->unit;
+	for (uint32_t row = 0; row < index_count(lookup->index, INDEX_SUBPROGRAMS); row++) {
+		if (unit != index_subprogram(lookup->index, row)->unit) {
+			unit = index_subprogram(lookup->index, row)->unit;
 			listed = unit_lists_path(lookup->object, unit, lookup->spec);
 		}
 		if (listed)
@@ -295,12 +297,12 @@ static void lookup_path(struct lookup *lookup)
 
 static void lookup_address(struct lookup *lookup)
 {
-	uint32_t routine = index_routine_at(lookup->index, lookup->spec->address);
+	uint32_t subprogram = index_subprogram_at(lookup->index, lookup->spec->address);
 	const struct symbol *symbol =
 		object_function_at(lookup->object, lookup->spec->address, NULL);
 
-	if (routine != MAP_NONE)
-		lookup_add_copy(lookup, routine, 0);
+	if (subprogram != MAP_NONE)
+		lookup_add_copy(lookup, subprogram, 0);
 	else if (symbol && !lookup->object->private->kallsyms)
 		lookup_add_bare_symbol(lookup, symbol);
 }

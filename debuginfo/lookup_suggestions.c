@@ -30,16 +30,16 @@ static struct function_name function_describe(struct object *object,
 static void symbol_add_name(struct object *object, const struct index_symbol *symbol, GArray *names)
 {
 	struct index *index = object->index;
-	uint32_t routine = index_routine_at(index, symbol->address);
+	uint32_t subprogram = index_subprogram_at(index, symbol->address);
 	const char *raw = index_string(index, symbol->name);
 	g_autofree char *name = name_of_symbol(object, raw);
 	struct function_name row = { .file = "", .object = object };
 
-	if (routine != MAP_NONE) {
+	if (subprogram != MAP_NONE) {
 		if (!(symbol->flags & SYMBOL_GLOBAL) || name_is_mangled(raw) ||
 		    go_name_is_dotted(name))
 			return;
-		row = function_describe(object, index_routine_function(index, routine));
+		row = function_describe(object, index_subprogram_function(index, subprogram));
 	}
 	row.name = g_string_chunk_insert_const(object->private->strings, name);
 	g_array_append_val(names, row);

@@ -454,9 +454,10 @@ static void object_reach_unit(struct object *object, Dwarf_Off offset)
 	elf_file_advise(object->private->debug, start, end, MADV_NORMAL);
 }
 
-bool object_routine_die(struct object *object, uint32_t routine, uint32_t distance, Dwarf_Die *die)
+bool object_subprogram_die(struct object *object, uint32_t subprogram, uint32_t distance,
+			   Dwarf_Die *die)
 {
-	const struct index_routine *row = index_routine(object->index, routine);
+	const struct index_subprogram *row = index_subprogram(object->index, subprogram);
 	Dwarf_Die unit;
 
 	object_reach_unit(object, row->unit);
@@ -465,31 +466,33 @@ bool object_routine_die(struct object *object, uint32_t routine, uint32_t distan
 	       dwarf_offdie(dwarf_cu_getdwarf(unit.cu), row->die + distance, die);
 }
 
-struct routine_search {
+struct subprogram_search {
 	const struct section *section;
 	uint64_t address;
 	Dwarf_Die *found;
 };
 
 /* A function that the linker dropped has ranges from address 0, outside the section. */
-static int routine_try(Dwarf_Die *routine, void *data)
+static int subprogram_try(Dwarf_Die *subprogram, void *data)
 {
-	struct routine_search *search = data;
+	struct subprogram_search *search = data;
 	Dwarf_Addr base, start, end;
 
-	for (ptrdiff_t next = 0; (next = dwarf_ranges(routine, next, &base, &start, &end)) > 0;)
+	for (ptrdiff_t next = 0; (next = dwarf_ranges(subprogram, next, &base, &start, &end)) > 0;)
 		if (start >= search->section->address && start <= search->address &&
 		    search->address < end) {
-			*search->found = *routine;
+			*search->found = *subprogram;
 			return DWARF_CB_ABORT;
 		}
 	return DWARF_CB_OK;
 }
 
 /* Reads one unit. It can miss: clang writes no .debug_aranges, for one. */
-static bool object_routine_by_aranges(struct object *object, uint64_t address, Dwarf_Die *routine)
+static bool object_subprogram_by_aranges(struct object *object, uint64_t address,
+					 Dwarf_Die *subprogram)
 {
-	struct routine_search search = { object_section_at(object, address), address, routine };
+	struct subprogram_search search = { object_section_at(object, address), address,
+					    subprogram };
 	Dwarf_Aranges *ranges;
 	Dwarf_Off offset;
 	Dwarf_Die unit;
@@ -500,18 +503,18 @@ static bool object_routine_by_aranges(struct object *object, uint64_t address, D
 	object_reach_unit(object, offset);
 	return dwarf_offdie(object->dwarf, offset, &unit) &&
 	       object_full_unit(object, unit.cu, &unit) &&
-	       dwarf_getfuncs(&unit, routine_try, &search, 0) > 0;
+	       dwarf_getfuncs(&unit, subprogram_try, &search, 0) > 0;
 }
 
-bool object_subprogram_at(struct object *object, uint64_t address, Dwarf_Die *routine)
+bool object_subprogram_at(struct object *object, uint64_t address, Dwarf_Die *subprogram)
 {
 	struct index *index = object->index;
 
 	if (!index_is_whole(index) &&
-	    object_routine_by_aranges(object, index_past_head(index, address), routine))
+	    object_subprogram_by_aranges(object, index_past_head(index, address), subprogram))
 		return true;
 
-	uint32_t row = index_routine_at(index, address);
+	uint32_t row = index_subprogram_at(index, address);
 
-	return row != MAP_NONE && object_routine_die(object, row, 0, routine);
+	return row != MAP_NONE && object_subprogram_die(object, row, 0, subprogram);
 }

@@ -68,7 +68,7 @@ bool object_probe_place(struct object *object, uint64_t address, const char **an
 			uint64_t *offset);
 
 /* The subprogram whose code covers `address`. */
-bool object_subprogram_at(struct object *object, uint64_t address, Dwarf_Die *routine);
+bool object_subprogram_at(struct object *object, uint64_t address, Dwarf_Die *subprogram);
 
 /*
  * The DIE of `unit`, or of its split unit. If the .dwo file is missing, it gives the skeleton's and

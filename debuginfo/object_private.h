@@ -47,5 +47,6 @@ const struct symbol *object_symbol(struct object *object, uint32_t row);
 /* object_symbol_at(), or else one made from the unwind table, called `name` or its address. */
 const struct symbol *object_function_at(struct object *object, uint64_t address, const char *name);
 
-/* The entry `distance` bytes after that of a row of the index's routines. */
-bool object_routine_die(struct object *object, uint32_t routine, uint32_t distance, Dwarf_Die *die);
+/* The entry `distance` bytes after that of a row of the index's subprograms. */
+bool object_subprogram_die(struct object *object, uint32_t subprogram, uint32_t distance,
+			   Dwarf_Die *die);

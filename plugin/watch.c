@@ -18,7 +18,7 @@ struct relay {
 
 struct watch {
 	struct tep_handle *tep;
-	watch_observer *observer;
+	watch_listener *listener;
 	watch_usurper *usurper;
 	void *context;
 	GPtrArray *relays;
@@ -35,12 +35,12 @@ static void relay_free(void *data)
 	g_free(relay);
 }
 
-struct watch *watch_new(struct tep_handle *tep, watch_observer *observer, watch_usurper *usurper,
+struct watch *watch_new(struct tep_handle *tep, watch_listener *listener, watch_usurper *usurper,
 			void *context)
 {
 	struct watch *watch = g_new(struct watch, 1);
 
-	*watch = (struct watch){ tep, observer, usurper, context,
+	*watch = (struct watch){ tep, listener, usurper, context,
 				 g_ptr_array_new_with_free_func(relay_free) };
 	return watch;
 }
@@ -70,7 +70,7 @@ static int relay_print(struct trace_seq *out, struct tep_record *record, struct 
 	if (!relay->watch->usurper(relay->watch->context, out, event, record))
 		result = relay->handler ? relay->handler(out, record, event, relay->context) : 1;
 	trace_seq_terminate(out);
-	relay->watch->observer(relay->watch->context, event, record,
+	relay->watch->listener(relay->watch->context, event, record,
 			       out->buffer + MIN(start, out->len));
 	return result;
 }

@@ -8,14 +8,14 @@
 #include <stdbool.h>
 
 /* `printed` is what the event's own handler has just made of the record. */
-typedef void watch_observer(void *context, struct tep_event *event, struct tep_record *record,
+typedef void watch_listener(void *context, struct tep_event *event, struct tep_record *record,
 			    const char *printed);
 
 /* Prints a record in place of its event's own handler, and says whether it did. */
 typedef bool watch_usurper(void *context, struct trace_seq *out, struct tep_event *event,
 			   struct tep_record *record);
 
-struct watch *watch_new(struct tep_handle *tep, watch_observer *observer, watch_usurper *usurper,
+struct watch *watch_new(struct tep_handle *tep, watch_listener *listener, watch_usurper *usurper,
 			void *context);
 
 /* Gives the events their handlers back. */

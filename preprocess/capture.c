@@ -204,8 +204,8 @@ static GArray *variables_in(struct capture *capture, uint32_t scope,
 static void wildcard_expand(struct display *display)
 {
 	const struct surroundings *around = display->around;
-	struct viewpoint viewpoint = { around->moment.frame->graph->debuginfo, around->moment.place,
-				       around->moment.address };
+	struct viewpoint viewpoint = { around->program_point.frame->graph->debuginfo,
+				       around->program_point.place, around->program_point.address };
 	enum root_kind root = display->request->expression->root;
 	enum visibility visibility;
 
@@ -231,7 +231,8 @@ static void request_grant(struct display *display)
 	GError **error = request->error || request->resolved ? NULL : &request->error;
 	struct lvalue lvalue;
 
-	if (is_wild && around->moment.frame->graph->debuginfo->described && !around->at_return) {
+	if (is_wild && around->program_point.frame->graph->debuginfo->described &&
+	    !around->at_return) {
 		wildcard_expand(display);
 		request->resolved = true;
 	} else if (lvalue_resolve(&lvalue, request->expression, around, error) &&
@@ -239,7 +240,7 @@ static void request_grant(struct display *display)
 		request->resolved = true;
 		display->list->result_in_doubt |=
 			request->expression->root == ROOT_RESULT &&
-			frame_has_private_convention(around->moment.frame);
+			frame_has_private_convention(around->program_point.frame);
 	} else if (!is_wild) {
 		display_add_absent(display, request->name);
 	}
@@ -267,11 +268,11 @@ static struct surroundings surroundings_of(struct capture *capture,
 	const struct spec *spec = selection->spec;
 
 	return (struct surroundings){
-		.moment = { frame, capture->pool, placement->place, placement->address,
-			    selection->kind == SELECT_ADDRESS ? LAST_VIEW
-			    : selection->kind >= SELECT_ENTRY
-				    ? view_of_entry(capture->graph->debuginfo, placement)
-				    : placement->view },
+		.program_point = { frame, capture->pool, placement->place, placement->address,
+				   selection->kind == SELECT_ADDRESS ? LAST_VIEW
+				   : selection->kind >= SELECT_ENTRY
+					   ? view_of_entry(capture->graph->debuginfo, placement)
+					   : placement->view },
 		.variables = variables_in(capture, placement->place.scope, selection),
 		.reach = spec->kind == SPEC_PATH || spec_is_glob(spec->place ?: "") ? REACH_EXTERNAL
 										    : REACH_ALL,
@@ -307,7 +308,7 @@ const char *capture_statement(struct capture *capture, const struct selection *s
 	};
 
 	/* The line is known to have run, but the state that it saw is not. */
-	if (around.moment.view == NO_VIEW)
+	if (around.program_point.view == NO_VIEW)
 		display.elsewhere = display.unplaced = true;
 	list->tried = true;
 	if (!list->debuginfo || !list->debuginfo->described)

@@ -1,4 +1,5 @@
-/* Decides what each site of one routine fetches: its statements' values, and the user's stack. */
+/* Decides what each site of one machine function fetches: its statements' values, and the user's
+ * stack. */
 #pragma once
 
 #include "preprocess/code/return_points.h"
@@ -13,8 +14,8 @@ typedef struct capture Capture;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Capture, capture_free)
 
 /*
- * Where to probe the routine's entry. Unoptimised code has its parameters where DWARF says only
- * after the prologue, so that is passed if nothing else depends on the place.
+ * Where to probe the machine function's entry. Unoptimised code has its parameters where DWARF says
+ * only after the prologue, so that is passed if nothing else depends on the place.
  */
 uint64_t capture_entry(struct capture *capture, const struct selection *selection);
 

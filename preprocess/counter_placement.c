@@ -33,14 +33,14 @@ static double edge_weight(const struct map *map, const struct map_edge *edge)
 	return to->address <= from ? 8 : 1;
 }
 
-/* A guess at how often each block runs for each call of its routine. */
+/* A guess at how often each block runs for each call of its machine function. */
 static double *blocks_guess_heat(const struct map *map)
 {
 	double *heat = g_new0(double, map->blocks->len);
 	g_autofree double *arriving = g_new0(double, map->blocks->len);
 
-	map_each (routine, map)
-		arriving[routine->blocks.first] = 1;
+	map_each (machine_function, map)
+		arriving[machine_function->blocks.first] = 1;
 	for (int sweep = 0; sweep < HEAT_SWEEPS; sweep++)
 		for (uint32_t block = 0; block < map->blocks->len; block++) {
 			struct map_span edges = map_block(map, block)->edges;
@@ -66,7 +66,8 @@ static int heat_compare(const void *one, const void *other, void *data)
 
 static bool block_is_in_user(const struct map *map, const struct map_block *block)
 {
-	return map_object(map, map_routine(map, block->routine)->object)->kind == OBJECT_USER;
+	return map_object(map, map_machine_function(map, block->machine_function)->object)->kind ==
+	       OBJECT_USER;
 }
 
 static uint32_t *blocks_count_ways_in(const struct map *map)
@@ -75,9 +76,9 @@ static uint32_t *blocks_count_ways_in(const struct map *map)
 
 	map_each (edge, map)
 		ways_in[edge->to]++;
-	map_each (routine, map)
-		span_each (block, routine->blocks)
-			ways_in[block] += block == routine->blocks.first ||
+	map_each (machine_function, map)
+		span_each (block, machine_function->blocks)
+			ways_in[block] += block == machine_function->blocks.first ||
 					  map_block(map, block)->flags & BLOCK_OPEN_IN;
 	return ways_in;
 }

@@ -321,10 +321,10 @@ bool derived_specs_finish(const struct derived_specs *derived, const struct plan
 		const struct target *target = plan->targets->pdata[i];
 
 		if (target_is_followed(target))
-			map_routine(map, target->function->index)->flags |=
-				ROUTINE_FOLLOWED |
+			map_machine_function(map, target->function->index)->flags |=
+				MACHINE_FUNCTION_FOLLOWED |
 				(g_hash_table_contains(derived->pointed_to, target->debuginfo)
-					 ? ROUTINE_POINTED_TO
+					 ? MACHINE_FUNCTION_POINTED_TO
 					 : 0);
 	}
 	map_each (site, map)

@@ -551,7 +551,8 @@ bool function_plan(const struct function_job *job, GError **error)
 
 	folded_code_doubt(job, placements);
 	if (code_is_freed(job->debuginfo->object, job->debuginfo->entry))
-		map_routine(job->map, job->function->index)->flags |= ROUTINE_FREED;
+		map_machine_function(job->map, job->function->index)->flags |=
+			MACHINE_FUNCTION_FREED;
 	statements_add(&planning);
 	blocks_want(&planning);
 	sites_add_for_blocks(graph);

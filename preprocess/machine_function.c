@@ -85,7 +85,7 @@ bool function_loader_decode(struct function_loader *loader, struct machine_funct
 	function->index = map_builder_begin_function(loader->builder, function->debuginfo);
 	function->graph = flowgraph_new(loader->map, function->index, disassembler,
 					function->debuginfo, cuts ?: no_cuts);
-	map_routine(loader->map, function->index)->blocks = function->graph->blocks;
+	map_machine_function(loader->map, function->index)->blocks = function->graph->blocks;
 	return true;
 }
 

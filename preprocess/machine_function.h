@@ -1,7 +1,7 @@
 /*
  * Loads machine functions: first their debuginfo, which is cheap, and then on demand their
  * disassembly and flow graph. A machine function is one out-of-line copy of a source function, with
- * its cold parts and all that is inlined in it. The map calls it a routine.
+ * its cold parts and all that is inlined in it.
  */
 #pragma once
 
@@ -11,7 +11,7 @@
 struct machine_function {
 	struct function_info *debuginfo; /* its debuginfo */
 	struct flowgraph *graph;	 /* with its disassembly; NULL while it is not decoded */
-	uint32_t index;			 /* its row among the map's routines, once it is decoded */
+	uint32_t index; /* its row among the map's machine functions, once it is decoded */
 };
 
 /* The map and the sources must outlive the loader, which owns all that it loads. */

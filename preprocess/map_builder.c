@@ -141,7 +141,7 @@ uint32_t map_builder_begin_function(struct map_builder *builder,
 	builder->object = object_index(builder, debuginfo->object);
 	builder->scopes = g_renew(uint32_t, builder->scopes, debuginfo->scopes->len);
 	memset(builder->scopes, 0xff, debuginfo->scopes->len * sizeof(*builder->scopes));
-	return map_add(routine, builder->map,
+	return map_add(machine_function, builder->map,
 		       .symbol = map_intern_text(builder->map, debuginfo->symbol),
 		       .object = builder->object, .scope = scope_index(builder, 0));
 }

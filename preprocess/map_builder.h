@@ -12,7 +12,7 @@ void map_builder_free(struct map_builder *builder);
 typedef struct map_builder MapBuilder;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MapBuilder, map_builder_free)
 
-/* Adds a routine, without its blocks. The places that follow are in this body. */
+/* Adds a machine function, without its blocks. The places that follow are in this function. */
 uint32_t map_builder_begin_function(struct map_builder *builder,
 				    const struct function_info *debuginfo);
 

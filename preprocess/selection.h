@@ -1,4 +1,4 @@
-/* What the SPECs ask of one routine. */
+/* What the SPECs ask of one machine function. */
 #pragma once
 
 #include "debuginfo/function_info.h"
@@ -45,7 +45,7 @@ static inline uint32_t selection_depth(const struct selection *selection,
 void selection_mark_scopes(const struct selection *selection, const struct function_info *debuginfo,
 			   bool *selected);
 
-/* Whether any statement of the routine may be in it. */
+/* Whether any statement of the machine function may be in it. */
 bool selection_is_used(const struct selection *selection, const struct function_info *debuginfo);
 
 /* Appends the addresses where it needs a site of its own, and so the start of a block. */

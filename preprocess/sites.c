@@ -161,6 +161,6 @@ uint32_t sites_add_probe(const struct flowgraph *graph, enum site_kind kind, uin
 	site->fields.first = map->fields->len;
 	for (; fields->name; fields++, site->fields.count++)
 		map_add(field, map, .name = fields->name, .fetch = map_intern(map, fields->fetch),
-			.type = fields->type, .pointer = MAP_NONE, .witness = MAP_NONE);
+			.type = fields->type, .pointer = MAP_NONE, .fault_check = MAP_NONE);
 	return index;
 }

@@ -16,7 +16,7 @@ struct verifier {
 	struct object *object;
 	struct disassembler *disassembler;
 	GArray *frames;			 /* struct range, in order; read when first needed */
-	struct disassembly *disassembly; /* of the latest site's routine */
+	struct disassembly *disassembly; /* of the latest site's machine function */
 	bool has_entry;			 /* the listing's entry is known to be that of a function */
 };
 
@@ -70,11 +70,12 @@ static struct range frame_at(struct verifier *verifier, const struct section *se
 static uint64_t ranges_from_dwarf(struct object *object, uint64_t address, GArray *ranges)
 {
 	Dwarf_Addr base, start, end, entry = 0;
-	Dwarf_Die routine;
+	Dwarf_Die machine_function;
 
-	if (!object->dwarf || !object_subprogram_at(object, address, &routine))
+	if (!object->dwarf || !object_subprogram_at(object, address, &machine_function))
 		return 0;
-	for (ptrdiff_t next = 0; (next = dwarf_ranges(&routine, next, &base, &start, &end)) > 0;) {
+	for (ptrdiff_t next = 0;
+	     (next = dwarf_ranges(&machine_function, next, &base, &start, &end)) > 0;) {
 		const struct section *section = object_section_at(object, start);
 
 		if (!section || !section->executable || start >= end ||
@@ -83,7 +84,7 @@ static uint64_t ranges_from_dwarf(struct object *object, uint64_t address, GArra
 		array_add(struct range, ranges, start, end);
 		entry = entry ?: start;
 	}
-	return dwarf_entrypc(&routine, &start) == 0 && entry ? start : entry;
+	return dwarf_entrypc(&machine_function, &start) == 0 && entry ? start : entry;
 }
 
 /* Gives the entry. Nothing but its name ties a cold part to its function. */
@@ -102,9 +103,9 @@ static uint64_t ranges_from_symbol(struct object *object, const struct symbol *s
 	return cold ? other->address : symbol->address;
 }
 
-/* Decodes the routine that the object, not the map, says that the site is in. */
-static void routine_decode(struct verifier *verifier, const struct section *section,
-			   const struct map_site *site)
+/* Decodes the machine function that the object, not the map, says that the site is in. */
+static void machine_function_decode(struct verifier *verifier, const struct section *section,
+				    const struct map_site *site)
 {
 	g_autoptr(GArray) ranges = array_new(struct range);
 	g_autoptr(GArray) starts = array_new(uint64_t);
@@ -124,9 +125,9 @@ static void routine_decode(struct verifier *verifier, const struct section *sect
 	/*
 	 * Only after bytes that do not decode is the map believed, on where the next block starts.
 	 */
-	span_each (
-		i,
-		map_routine(verifier->map, map_block(verifier->map, site->block)->routine)->blocks)
+	span_each (i, map_machine_function(verifier->map,
+					   map_block(verifier->map, site->block)->machine_function)
+			      ->blocks)
 		array_add(uint64_t, starts, map_block(verifier->map, i)->address);
 	g_array_sort(starts, address_compare);
 	g_array_sort(ranges, address_compare);
@@ -158,7 +159,7 @@ static const char *site_fault(struct verifier *verifier, const struct map_site *
 		return "its anchor and offset are those of another place";
 	if (!verifier->disassembly ||
 	    disassembly_find(verifier->disassembly, site->address) == MAP_NONE)
-		routine_decode(verifier, section, site);
+		machine_function_decode(verifier, section, site);
 	if (map_site_is_return_probe(site) && verifier->object->kind == OBJECT_USER)
 		return HAZARD_TRAMPOLINE;
 	if (map_site_is_return_probe(site) &&
@@ -196,12 +197,13 @@ static const char *site_mend(struct verifier *verifier, struct map_site *site, u
 static bool site_refuse(struct map *map, const struct map_site *site, unsigned int move,
 			const char *fault, GError **error)
 {
-	return fail(error,
-		    "the map does not fit the code of %s: it would probe %#" PRIx64
-		    " in %s, but %s\n"
-		    "  make the map again, with `linetrace probes -L SPEC -o MAP`",
-		    map_site_object(map, site)->name, site->address + move,
-		    map_routine(map, map_block(map, site->block)->routine)->symbol, fault);
+	return fail(
+		error,
+		"the map does not fit the code of %s: it would probe %#" PRIx64 " in %s, but %s\n"
+		"  make the map again, with `linetrace probes -L SPEC -o MAP`",
+		map_site_object(map, site)->name, site->address + move,
+		map_machine_function(map, map_block(map, site->block)->machine_function)->symbol,
+		fault);
 }
 
 static bool verify_by_file(struct map *map, const struct map_object *wanted, struct object *object,

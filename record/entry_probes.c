@@ -31,7 +31,8 @@ static const char *entry_spec_text(uint32_t machine)
 static bool object_calls_pointers(const struct map *map, const struct map_object *object)
 {
 	map_each (block, map)
-		if (map_object(map, map_routine(map, block->routine)->object) == object &&
+		if (map_object(map, map_machine_function(map, block->machine_function)->object) ==
+			    object &&
 		    !*block->callee &&
 		    (block->end == END_TAIL_CALLS || block->flags & BLOCK_OPEN_OUT ||
 		     (block->end == END_CALLS && !block->callee_address)))
@@ -65,7 +66,8 @@ static unsigned int sites_keep_machine_entries(struct map *map)
 
 		if (site->kind == SITE_POINT && statement->values.count &&
 		    statement->place.scope ==
-			    map_routine(map, map_block(map, site->block)->routine)->scope)
+			    map_machine_function(map, map_block(map, site->block)->machine_function)
+				    ->scope)
 			kept++;
 		else
 			site->refusal = "it is not needed";

@@ -41,20 +41,21 @@ struct installer {
 	bool persistent;
 	uint64_t text;			/* where _stext is, or 0 */
 	bool *checked;			/* for each object */
-	struct function_tally *tallies; /* for each routine */
+	struct function_tally *tallies; /* for each machine function */
 	GArray *refused;		/* of uint32_t: sites */
 	struct progress progress;
 	uint64_t spent; /* by cost_of_site() */
 };
 
-static const struct map_routine *site_routine(const struct map *map, const struct map_site *site)
+static const struct map_machine_function *site_machine_function(const struct map *map,
+								const struct map_site *site)
 {
-	return map_routine(map, map_block(map, site->block)->routine);
+	return map_machine_function(map, map_block(map, site->block)->machine_function);
 }
 
 static struct function_tally *site_tally(struct installer *installer, const struct map_site *site)
 {
-	return &installer->tallies[map_block(installer->map, site->block)->routine];
+	return &installer->tallies[map_block(installer->map, site->block)->machine_function];
 }
 
 static unsigned int sites_count(const struct map *map, const GPtrArray *events)
@@ -121,7 +122,8 @@ static bool objects_check(struct installer *installer, GError **error)
 	for (unsigned int i = 0; i < events->len; i++)
 		array_each (uint32_t, site, ((struct definition_event *)events->pdata[i])->sites)
 			if (!object_check(installer,
-					  site_routine(map, map_site(map, *site))->object, error))
+					  site_machine_function(map, map_site(map, *site))->object,
+					  error))
 				return false;
 	return true;
 }
@@ -211,7 +213,7 @@ static enum site_outcome site_define(struct installer *installer,
 				     const struct definition_event *event, uint32_t index,
 				     const struct map_site *site, GError **error)
 {
-	const char *symbol = site_routine(installer->map, site)->symbol;
+	const char *symbol = site_machine_function(installer->map, site)->symbol;
 	g_autofree char *place = site_place(installer, site);
 	g_autofree char *line =
 		definition_line(installer->map, &installer->style, event, index, place);
@@ -314,7 +316,7 @@ static bool nothing_installed(const struct map *map, GError **error)
 	map_each (site, map)
 		if (*site->refusal)
 			return fail(error, "%s cannot be probed: %s",
-				    site_routine(map, site)->symbol, site->refusal);
+				    site_machine_function(map, site)->symbol, site->refusal);
 	return fail(error, "there is nothing to probe");
 }
 
@@ -389,7 +391,7 @@ static bool sites_install(struct probes *probes, struct map *map, const char *id
 {
 	g_autofree bool *checked = g_new0(bool, map->objects->len);
 	g_autofree struct function_tally *tallies =
-		g_new0(struct function_tally, map->routines->len);
+		g_new0(struct function_tally, map->machine_functions->len);
 	g_autoptr(GArray) refused = array_new(uint32_t);
 	struct installer installer = {
 		.probes = probes,

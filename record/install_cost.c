@@ -49,7 +49,9 @@ uint64_t cost_of_site(const struct map *map, const struct map_site *site, unsign
 	if (map_site_object(map, site)->kind == OBJECT_USER)
 		return SITE_OVERHEAD + (uint64_t)SITE_OVERHEAD * present / CROWDED_LIST;
 	if (site_is_x86_kprobe(map, site))
-		span_each (block, map_routine(map, map_block(map, site->block)->routine)->blocks)
+		span_each (block,
+			   map_machine_function(map, map_block(map, site->block)->machine_function)
+				   ->blocks)
 			size += map_block(map, block)->size;
 	return SITE_OVERHEAD + size + size * present / CROWDED_TABLE;
 }

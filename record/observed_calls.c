@@ -14,7 +14,7 @@
  * code, in one task and context, from an entry that comes from there until one that does not. An
  * interrupt has a context of its own, and its first function is not called from there.
  */
-struct observer {
+struct call_tracer {
 	struct kallsyms *symbols;
 	GHashTable *named;   /* the quarks of the named functions */
 	GQuark *names;	     /* for each symbol, once it is needed */
@@ -26,20 +26,20 @@ struct observer {
 	GArray *calls;		      /* struct traced_call, each pair of addresses once */
 };
 
-static void observer_clear(struct observer *observer)
+static void call_tracer_clear(struct call_tracer *call_tracer)
 {
-	entry_probes_free(observer->entries);
-	kallsyms_free(observer->symbols);
-	g_free(observer->names);
-	g_hash_table_unref(observer->named);
-	g_hash_table_unref(observer->inside);
-	g_hash_table_unref(observer->returns);
-	g_hash_table_unref(observer->seen);
-	g_array_unref(observer->calls);
+	entry_probes_free(call_tracer->entries);
+	kallsyms_free(call_tracer->symbols);
+	g_free(call_tracer->names);
+	g_hash_table_unref(call_tracer->named);
+	g_hash_table_unref(call_tracer->inside);
+	g_hash_table_unref(call_tracer->returns);
+	g_hash_table_unref(call_tracer->seen);
+	g_array_unref(call_tracer->calls);
 }
 
-typedef struct observer Observer;
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Observer, observer_clear)
+typedef struct call_tracer CallTracer;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CallTracer, call_tracer_clear)
 
 /* A function's cold part and its clones go by its name. */
 static GQuark name_quark(const char *symbol)
@@ -49,18 +49,19 @@ static GQuark name_quark(const char *symbol)
 	return g_quark_from_string(name);
 }
 
-static GQuark observer_function_at(struct observer *observer, uint64_t address)
+static GQuark call_tracer_function_at(struct call_tracer *call_tracer, uint64_t address)
 {
-	guint index = kallsyms_find(observer->symbols, address);
+	guint index = kallsyms_find(call_tracer->symbols, address);
 
-	if (!observer->names[index])
-		observer->names[index] = name_quark(kallsyms_at(observer->symbols, index)->name);
-	return observer->names[index];
+	if (!call_tracer->names[index])
+		call_tracer->names[index] =
+			name_quark(kallsyms_at(call_tracer->symbols, index)->name);
+	return call_tracer->names[index];
 }
 
-static bool observer_names(const struct observer *observer, GQuark function)
+static bool call_tracer_names(const struct call_tracer *call_tracer, GQuark function)
 {
-	return g_hash_table_contains(observer->named, GUINT_TO_POINTER(function));
+	return g_hash_table_contains(call_tracer->named, GUINT_TO_POINTER(function));
 }
 
 static void *inside_key(const struct hit *hit, GQuark function)
@@ -69,81 +70,82 @@ static void *inside_key(const struct hit *hit, GQuark function)
 		hash_add(hash_add(hash_add(0, hit_task_key(hit)), hit->context), function));
 }
 
-static void observer_take(void *context, const struct traced_call *call)
+static void call_tracer_take(void *context, const struct traced_call *call)
 {
-	struct observer *observer = context;
-	GQuark callee = observer_function_at(observer, call->callee);
-	GQuark caller = observer_function_at(observer, call->return_address - 1);
+	struct call_tracer *call_tracer = context;
+	GQuark callee = call_tracer_function_at(call_tracer, call->callee);
+	GQuark caller = call_tracer_function_at(call_tracer, call->return_address - 1);
 	void *return_address = GSIZE_TO_POINTER(call->return_address);
 	void *task = inside_key(&call->hit, 0);
 
-	if (observer_names(observer, callee))
-		g_hash_table_insert(observer->returns, task, return_address);
+	if (call_tracer_names(call_tracer, callee))
+		g_hash_table_insert(call_tracer->returns, task, return_address);
 	/* What a named function tail-calls returns to the same place. */
-	if (!observer_names(observer, callee) && !observer_names(observer, caller) &&
-	    !g_hash_table_contains(observer->inside, inside_key(&call->hit, caller)) &&
-	    g_hash_table_lookup(observer->returns, task) != return_address) {
-		g_hash_table_remove(observer->inside, inside_key(&call->hit, callee));
+	if (!call_tracer_names(call_tracer, callee) && !call_tracer_names(call_tracer, caller) &&
+	    !g_hash_table_contains(call_tracer->inside, inside_key(&call->hit, caller)) &&
+	    g_hash_table_lookup(call_tracer->returns, task) != return_address) {
+		g_hash_table_remove(call_tracer->inside, inside_key(&call->hit, callee));
 		return;
 	}
-	g_hash_table_add(observer->inside, inside_key(&call->hit, callee));
-	if (g_hash_table_add(observer->seen, GSIZE_TO_POINTER(hash_add(hash_add(0, call->callee),
-								       call->return_address))))
-		g_array_append_vals(observer->calls, call, 1);
+	g_hash_table_add(call_tracer->inside, inside_key(&call->hit, callee));
+	if (g_hash_table_add(call_tracer->seen, GSIZE_TO_POINTER(hash_add(hash_add(0, call->callee),
+									  call->return_address))))
+		g_array_append_vals(call_tracer->calls, call, 1);
 }
 
-static struct observer observer_new(const struct map *named)
+static struct call_tracer call_tracer_new(const struct map *named)
 {
-	struct observer observer = { .named = g_hash_table_new(NULL, NULL),
-				     .inside = g_hash_table_new(NULL, NULL),
-				     .returns = g_hash_table_new(NULL, NULL),
-				     .seen = g_hash_table_new(NULL, NULL),
-				     .calls = array_new(struct traced_call) };
+	struct call_tracer call_tracer = { .named = g_hash_table_new(NULL, NULL),
+					   .inside = g_hash_table_new(NULL, NULL),
+					   .returns = g_hash_table_new(NULL, NULL),
+					   .seen = g_hash_table_new(NULL, NULL),
+					   .calls = array_new(struct traced_call) };
 
-	map_each (routine, named)
-		if (map_object(named, routine->object)->kind != OBJECT_USER)
-			g_hash_table_add(observer.named,
-					 GUINT_TO_POINTER(name_quark(routine->symbol)));
-	return observer;
+	map_each (machine_function, named)
+		if (map_object(named, machine_function->object)->kind != OBJECT_USER)
+			g_hash_table_add(call_tracer.named,
+					 GUINT_TO_POINTER(name_quark(machine_function->symbol)));
+	return call_tracer;
 }
 
-static struct function_tracer *observer_start_tracer(struct observer *observer, struct run *run,
-						     GError **error)
+static struct function_tracer *call_tracer_start_tracer(struct call_tracer *call_tracer,
+							struct run *run, GError **error)
 {
-	const struct function_tracer_options options = { .take = observer_take,
-							 .context = observer };
+	const struct function_tracer_options options = { .take = call_tracer_take,
+							 .context = call_tracer };
 
-	if (!run_session(run, error) || !(observer->symbols = kallsyms_read(error)))
+	if (!run_session(run, error) || !(call_tracer->symbols = kallsyms_read(error)))
 		return NULL;
-	observer->names = g_new0(GQuark, observer->symbols->functions->len);
+	call_tracer->names = g_new0(GQuark, call_tracer->symbols->functions->len);
 
 	g_autoptr(FunctionTracer) tracer = function_tracer_new(run, &options, error);
 
 	return tracer && function_tracer_start(tracer, error) ? g_steal_pointer(&tracer) : NULL;
 }
 
-static void observer_read_entries(void *context, uint64_t calls G_GNUC_UNUSED)
+static void call_tracer_read_entries(void *context, uint64_t calls G_GNUC_UNUSED)
 {
-	struct observer *observer = context;
+	struct call_tracer *call_tracer = context;
 
-	if (observer->entries)
-		entry_probes_read(observer->entries, observer->observed);
+	if (call_tracer->entries)
+		entry_probes_read(call_tracer->entries, call_tracer->observed);
 }
 
-static bool observer_watch(struct observer *observer, const struct run_options *launch,
-			   struct rerun *rerun, GError **error)
+static bool call_tracer_watch(struct call_tracer *call_tracer, const struct run_options *launch,
+			      struct rerun *rerun, GError **error)
 {
 	g_autoptr(Run) run = run_new(launch, error);
 	g_autoptr(FunctionTracer) tracer = NULL;
-	bool made = run &&
-		    (!observer->entries || entry_probes_start(observer->entries, run, error)) &&
-		    (!g_hash_table_size(observer->named) ||
-		     (tracer = observer_start_tracer(observer, run, error))) &&
-		    first_run_make(run, tracer, rerun, observer_read_entries, observer, error);
+	bool made =
+		run &&
+		(!call_tracer->entries || entry_probes_start(call_tracer->entries, run, error)) &&
+		(!g_hash_table_size(call_tracer->named) ||
+		 (tracer = call_tracer_start_tracer(call_tracer, run, error))) &&
+		first_run_make(run, tracer, rerun, call_tracer_read_entries, call_tracer, error);
 
-	if (made && observer->entries)
-		entry_probes_stop(observer->entries, observer->observed);
-	g_clear_pointer(&observer->entries, entry_probes_free);
+	if (made && call_tracer->entries)
+		entry_probes_stop(call_tracer->entries, call_tracer->observed);
+	g_clear_pointer(&call_tracer->entries, entry_probes_free);
 	g_clear_pointer(&tracer, function_tracer_free);
 	return made && run_end_session(run, error);
 }
@@ -190,21 +192,21 @@ struct map *plan_make_after_first_run(const struct plan_options *given,
 	if (!named)
 		return NULL;
 
-	g_auto(Observer) observer = observer_new(named);
-	bool has_kernel_code = g_hash_table_size(observer.named);
+	g_auto(CallTracer) call_tracer = call_tracer_new(named);
+	bool has_kernel_code = g_hash_table_size(call_tracer.named);
 
-	observer.observed = observed;
-	observer.entries = entry_probes_plan(finder, given, named);
-	if ((has_kernel_code || observer.entries) &&
-	    !observer_watch(&observer, launch, rerun, error))
+	call_tracer.observed = observed;
+	call_tracer.entries = entry_probes_plan(finder, given, named);
+	if ((has_kernel_code || call_tracer.entries) &&
+	    !call_tracer_watch(&call_tracer, launch, rerun, error))
 		return NULL;
-	if (has_kernel_code && !observer.calls->len) {
+	if (has_kernel_code && !call_tracer.calls->len) {
 		log_notice(
 			"the first run did not enter the named code, so --follow takes its direct "
 			"calls\n"
 			"  if a task other than the command's runs it, give --all");
 		options.observed_calls = NULL;
 	}
-	calls_resolve(observer.calls, finder, observed);
+	calls_resolve(call_tracer.calls, finder, observed);
 	return plan_make_with(finder, &options, error);
 }

@@ -380,8 +380,9 @@ static bool site_is_kprobe(const struct map *map, const struct map_site *site,
 static bool site_needs_ftrace(const struct map *map, const struct map_site *site,
 			      const void *context)
 {
-	const struct map_routine *routine = map_routine(map, map_block(map, site->block)->routine);
-	uint64_t offset = site->address - map_block(map, routine->blocks.first)->address;
+	const struct map_machine_function *machine_function =
+		map_machine_function(map, map_block(map, site->block)->machine_function);
+	uint64_t offset = site->address - map_block(map, machine_function->blocks.first)->address;
 	bool arm64 = map_site_object(map, site)->machine == EM_AARCH64;
 
 	return site_is_kprobe(map, site, context) &&

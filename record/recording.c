@@ -262,8 +262,8 @@ static struct output *trace_output_open(struct session *session, struct tracecmd
 
 static bool map_follows_calls(const struct map *map)
 {
-	map_each (routine, map)
-		if (routine->flags & ROUTINE_FOLLOWED)
+	map_each (machine_function, map)
+		if (machine_function->flags & MACHINE_FUNCTION_FOLLOWED)
 			return true;
 	return false;
 }

@@ -23,10 +23,10 @@ struct stop_trigger {
 static char *line_key(const struct map *map, const struct map_statement *statement)
 {
 	const struct map_place *place = &statement->place;
-	const struct map_routine *routine =
-		map_routine(map, map_block(map, statement->block)->routine);
+	const struct map_machine_function *machine_function =
+		map_machine_function(map, map_block(map, statement->block)->machine_function);
 
-	return g_strdup_printf("%s %s %u", routine->symbol,
+	return g_strdup_printf("%s %s %u", machine_function->symbol,
 			       place->file == MAP_NONE ? "" : map_file(map, place->file)->path,
 			       place->line);
 }
@@ -56,7 +56,8 @@ static GHashTable *stop_lines_find(const struct plan_options *given, GError **er
 	map_each (block, map)
 		span_each (i, block->statements)
 			if (map_statement(map, i)->flags & STATEMENT_SELECTED &&
-			    !(map_routine(map, block->routine)->flags & ROUTINE_FOLLOWED))
+			    !(map_machine_function(map, block->machine_function)->flags &
+			      MACHINE_FUNCTION_FOLLOWED))
 				g_hash_table_add(lines, line_key(map, map_statement(map, i)));
 	return lines;
 }
@@ -108,7 +109,7 @@ static bool edge_is_only_way_in(const struct map *map, const struct map_statemen
 {
 	const struct map_block *block = map_block(map, statement->block);
 
-	span_each (from, map_routine(map, block->routine)->blocks)
+	span_each (from, map_machine_function(map, block->machine_function)->blocks)
 		span_each (edge, map_block(map, from)->edges)
 			if (map_edge(map, edge)->to == statement->block && edge != statement->edge)
 				return false;

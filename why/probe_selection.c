@@ -48,7 +48,7 @@ static bool branch_needs_probe(const struct kernel_function *function, uint32_t 
 	return false;
 }
 
-/* `within` is NULL for all of the routine. */
+/* `within` is NULL for all of the machine function. */
 static unsigned int function_mark(struct kernel_function *function, const bool *within)
 {
 	unsigned int count = 0;

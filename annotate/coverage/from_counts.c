@@ -271,13 +271,14 @@ static void builder_note_lineless(struct coverage_builder *builder, const struct
 {
 	const struct map *map = builder->map;
 
-	coverage_note(builder->coverage,
-		      "%s in %s has no line information; its %s at 0x%" PRIx64 " was hit %" PRIu64
-		      " times",
-		      map_routine(map, map_block(map, site->block)->routine)->symbol,
-		      map_site_object(map, site)->name,
-		      site->kind == SITE_RETURN ? "return probe" : "probe", site->address,
-		      builder->flow->sites[map_site_index(map, site)].low);
+	coverage_note(
+		builder->coverage,
+		"%s in %s has no line information; its %s at 0x%" PRIx64 " was hit %" PRIu64
+		" times",
+		map_machine_function(map, map_block(map, site->block)->machine_function)->symbol,
+		map_site_object(map, site)->name,
+		site->kind == SITE_RETURN ? "return probe" : "probe", site->address,
+		builder->flow->sites[map_site_index(map, site)].low);
 }
 
 static bool file_contradicts(const struct coverage_file *file, const struct map *map,
@@ -447,7 +448,8 @@ static void builder_emit_branch(struct coverage_builder *builder, const struct m
 	struct map_place target = line_after_edge(map, index);
 	struct coverage *coverage = builder->coverage;
 	struct evidence evidence = { 0 };
-	const char *object = map_object(map, map_routine(map, from->routine)->object)->name;
+	const char *object =
+		map_object(map, map_machine_function(map, from->machine_function)->object)->name;
 	const char *to_path =
 		target.file == MAP_NONE ? "" : builder->paths[target.file] ?: map_file(map, target.file)->path;
 	GArray *branches = builder_file(builder, place->file)->branches;

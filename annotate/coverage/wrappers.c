@@ -24,12 +24,12 @@ static GArray *calls_within_lines(const struct map *map)
 	g_autoptr(GHashTable) by_symbol = g_hash_table_new(g_str_hash, g_str_equal);
 	GArray *calls = array_new(struct arc);
 
-	map_each (routine, map)
-		g_hash_table_insert(by_symbol, (char *)routine->symbol, routine);
+	map_each (machine_function, map)
+		g_hash_table_insert(by_symbol, (char *)machine_function->symbol, machine_function);
 	map_each (scope, map)
 		call_add(calls, map, function_of(map, scope->call.scope), scope->function);
 	map_each (block, map) {
-		const struct map_routine *callee =
+		const struct map_machine_function *callee =
 			*block->callee ? g_hash_table_lookup(by_symbol, block->callee) : NULL;
 
 		if (callee)

@@ -151,11 +151,11 @@ struct address_candidate {
 
 static bool address_begins_row(struct object *object, uint64_t address)
 {
-	Dwarf_Die routine, unit;
+	Dwarf_Die machine_function, unit;
 	Dwarf_Addr start;
 
-	return object_subprogram_at(object, address, &routine) &&
-	       object_line_unit(object, &routine, &unit) &&
+	return object_subprogram_at(object, address, &machine_function) &&
+	       object_line_unit(object, &machine_function, &unit) &&
 	       dwarf_lineaddr(dwarf_getsrc_die(&unit, address), &start) == 0 && start == address;
 }
 

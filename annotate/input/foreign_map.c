@@ -55,14 +55,15 @@ static GPtrArray *probes_specs(GPtrArray *probes, bool with_addresses)
 	return list.specs;
 }
 
-static bool routine_is_in(const struct map *map, const struct map_routine *routine,
-			  const struct foreign_probe *probe, struct finder *finder)
+static bool machine_function_is_in(const struct map *map,
+				   const struct map_machine_function *machine_function,
+				   const struct foreign_probe *probe, struct finder *finder)
 {
-	const struct map_object *object = map_object(map, routine->object);
+	const struct map_object *object = map_object(map, machine_function->object);
 
 	if (probe->in_module)
 		return object->kind == OBJECT_MODULE &&
-		       g_str_equal(routine->symbol, probe->function);
+		       g_str_equal(machine_function->symbol, probe->function);
 	return g_str_equal(object->path, finder_object(finder, probe->program, NULL)->path);
 }
 
@@ -70,13 +71,14 @@ static bool routine_is_in(const struct map *map, const struct map_routine *routi
 static uint32_t probe_block(const struct map *map, const struct foreign_probe *probe,
 			    struct finder *finder, uint64_t *offset)
 {
-	map_each (routine, map) {
-		uint64_t base =
-			probe->in_module ? map_block(map, routine->blocks.first)->address : 0;
+	map_each (machine_function, map) {
+		uint64_t base = probe->in_module
+					? map_block(map, machine_function->blocks.first)->address
+					: 0;
 
-		if (!routine_is_in(map, routine, probe, finder))
+		if (!machine_function_is_in(map, machine_function, probe, finder))
 			continue;
-		span_each (i, routine->blocks) {
+		span_each (i, machine_function->blocks) {
 			*offset = base + probe->address - map_block(map, i)->address;
 			if (*offset < map_block(map, i)->size)
 				return i;
@@ -201,12 +203,13 @@ static uint32_t names_add_site(struct map *map, const struct foreign_probe *prob
 			       struct tep_handle *tep)
 {
 	const char *symbol = probe->ip ? tep_find_function(tep, probe->ip) : NULL;
-	uint32_t routine = map_add(routine, map, .symbol = map_intern_text(map, symbol ?: "?"),
-				   .scope = MAP_NONE, .blocks = { map->blocks->len, 1 });
-	uint32_t block =
-		map_add(block, map, .address = probe->address, .size = 1, .routine = routine,
-			.end = END_RETURNS, .site = MAP_NONE, .callee = "", .unprobeable = "",
-			.exit = { .file = MAP_NONE, .scope = MAP_NONE });
+	uint32_t machine_function =
+		map_add(machine_function, map, .symbol = map_intern_text(map, symbol ?: "?"),
+			.scope = MAP_NONE, .blocks = { map->blocks->len, 1 });
+	uint32_t block = map_add(block, map, .address = probe->address, .size = 1,
+				 .machine_function = machine_function, .end = END_RETURNS,
+				 .site = MAP_NONE, .callee = "", .unprobeable = "",
+				 .exit = { .file = MAP_NONE, .scope = MAP_NONE });
 
 	return map_add(site, map, .kind = SITE_POINT, .block = block, .request = MAP_NONE,
 		       .address = probe->address, .anchor = "",

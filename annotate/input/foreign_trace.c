@@ -292,7 +292,7 @@ const struct reading *foreign_read(struct foreign_trace *foreign, const struct r
 				     .event = probe->event,
 				     .record = record };
 	reader_describe(reader, record, probe->user, &reading->hit);
-	reading->stride = path_tracker_hit(foreign->tracker, &reading->hit);
+	reading->extension = path_tracker_hit(foreign->tracker, &reading->hit);
 	return reading;
 }
 

@@ -51,11 +51,12 @@ static bool printer_hit(void *context, struct hit_stream *hits, const struct rea
 	g_string_assign(printer->separator, "\n");
 	line_format_task(printer->separator, replay_comm(printer->replay, reading->hit.pid),
 			 &reading->hit);
-	for (uint32_t i = 0; options->branches && i < reading->stride->count; i++) {
+	for (uint32_t i = 0; options->branches && i < reading->extension->count; i++) {
 		gsize start = printer_begin_row(printer);
 
-		printer_end_row(printer, start,
-				line_format_branch(rows, reading->map, &reading->stride->steps[i]));
+		printer_end_row(
+			printer, start,
+			line_format_branch(rows, reading->map, &reading->extension->steps[i]));
 	}
 	if (options->lines) {
 		gsize start = printer_begin_row(printer);

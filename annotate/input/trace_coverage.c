@@ -155,7 +155,7 @@ static const char *details_step_function(struct stream_details *details, const s
 
 	if (kind == SITE_POINT ||
 	    (kind == SITE_BLOCK &&
-	     !g_hash_table_add(details->frames, GSIZE_TO_POINTER(reading->stride->frame))))
+	     !g_hash_table_add(details->frames, GSIZE_TO_POINTER(reading->extension->frame))))
 		return "";
 	return coverage_intern(details->paths,
 			       map_scope_function(map, statement->place.scope)->name);
@@ -205,7 +205,7 @@ static bool collector_hit(void *context, struct hit_stream *stream, const struct
 		collector->steps++;
 		array_add(struct coverage_step, path->steps,
 			  GUINT_TO_POINTER(statement->place.file + 1), statement->place.line,
-			  reading->stride->depth, reading->hit.time,
+			  reading->extension->depth, reading->hit.time,
 			  coverage_intern(details->paths, values),
 			  details_step_function(details, stream->map, reading, statement),
 			  at_return);

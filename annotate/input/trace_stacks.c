@@ -60,7 +60,8 @@ void trace_add_stack_lines(struct stack_resolver *resolver, const char *path)
 	stack_resolver_stop(resolver);
 	if (path && g_file_test(path, G_FILE_TEST_IS_REGULAR))
 		text = subprocess_run(frames_gather, &job, &error);
-	if (!text || !trace_append_event(path, STACK_CARRIER, g_bytes_get_data(text, NULL), &error))
+	if (!text ||
+	    !trace_append_event(path, STACK_MAP_EVENT, g_bytes_get_data(text, NULL), &error))
 		log_notice(
 			"the stacks will show the kernel's symbols and bare addresses, and no lines: %s",
 			error ? error->message : "the trace is not in a file here");

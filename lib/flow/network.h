@@ -1,6 +1,6 @@
 /*
  * A network of arcs in which as much flows into each node as out of it, and what that says about
- * the range of each arc. It knows nothing of maps: solver.c makes one for each routine.
+ * the range of each arc. It knows nothing of maps: solver.c makes one for each machine function.
  */
 #pragma once
 

@@ -52,10 +52,11 @@ struct regions *regions_new(const struct map *map, const bool *measured, bool tr
 		regions->parents[i] = i;
 	map_each (block, map) {
 		uint32_t index = map_block_index(map, block);
-		const struct map_routine *routine = map_routine(map, block->routine);
-		bool user = map_object(map, routine->object)->kind == OBJECT_USER;
+		const struct map_machine_function *machine_function =
+			map_machine_function(map, block->machine_function);
+		bool user = map_object(map, machine_function->object)->kind == OBJECT_USER;
 
-		if (index == routine->blocks.first || block->flags & BLOCK_OPEN_IN)
+		if (index == machine_function->blocks.first || block->flags & BLOCK_OPEN_IN)
 			regions_join(regions, top_of(index), REGION_OUTSIDE);
 		if (block_leaks(block, trust_kernel_calls && !user))
 			regions_join(regions, bottom_of(index), REGION_OUTSIDE);

@@ -14,7 +14,7 @@
 
 /*
  * `measured` has an element for each block. With `trust_kernel_calls`, a call in kernel code is
- * taken to return, and BUG() not to happen, which makes regions as large as routines.
+ * taken to return, and BUG() not to happen, which makes regions as large as machine functions.
  */
 struct regions *regions_new(const struct map *map, const bool *measured, bool trust_kernel_calls);
 void regions_free(struct regions *regions);

@@ -46,9 +46,9 @@ void flow_free(struct flow *flow)
 }
 
 /* A block is an arc from its top to its bottom. */
-static uint32_t node_top(const struct map_routine *routine, uint32_t block)
+static uint32_t node_top(const struct map_machine_function *machine_function, uint32_t block)
 {
-	return 1 + 2 * (block - routine->blocks.first);
+	return 1 + 2 * (block - machine_function->blocks.first);
 }
 
 static void arc_add(GArray *arcs, uint32_t from, uint32_t to, struct count count)
@@ -57,24 +57,24 @@ static void arc_add(GArray *arcs, uint32_t from, uint32_t to, struct count count
 }
 
 static void arcs_add_counted(GArray *arcs, const struct flow *flow, const struct map *map,
-			     const struct map_routine *routine)
+			     const struct map_machine_function *machine_function)
 {
-	span_each (block, routine->blocks) {
-		uint32_t top = node_top(routine, block);
+	span_each (block, machine_function->blocks) {
+		uint32_t top = node_top(machine_function, block);
 
 		arc_add(arcs, top, top + 1, flow->blocks[block]);
 		span_each (edge, map_block(map, block)->edges)
-			arc_add(arcs, top + 1, node_top(routine, map_edge(map, edge)->to),
+			arc_add(arcs, top + 1, node_top(machine_function, map_edge(map, edge)->to),
 				flow->edges[edge]);
 	}
 }
 
 static void arcs_store_counted(const GArray *arcs, struct flow *flow, const struct map *map,
-			       const struct map_routine *routine)
+			       const struct map_machine_function *machine_function)
 {
 	const struct network_arc *arc = (const struct network_arc *)arcs->data;
 
-	span_each (block, routine->blocks) {
+	span_each (block, machine_function->blocks) {
 		flow->blocks[block] = arc++->count;
 		span_each (edge, map_block(map, block)->edges)
 			flow->edges[edge] = arc++->count;
@@ -82,13 +82,14 @@ static void arcs_store_counted(const GArray *arcs, struct flow *flow, const stru
 }
 
 static void arcs_add_leaks(GArray *arcs, const struct flow *flow, const struct map *map,
-			   const struct map_routine *routine)
+			   const struct map_machine_function *machine_function)
 {
-	span_each (block, routine->blocks) {
-		uint32_t top = node_top(routine, block);
+	span_each (block, machine_function->blocks) {
+		uint32_t top = node_top(machine_function, block);
 		struct leak leak = flow->leaks[block];
 
-		if (block == routine->blocks.first || map_block(map, block)->flags & BLOCK_OPEN_IN)
+		if (block == machine_function->blocks.first ||
+		    map_block(map, block)->flags & BLOCK_OPEN_IN)
 			arc_add(arcs, NETWORK_OUTSIDE, top, (struct count){ 0, COUNT_UNBOUNDED });
 		if (leak.lost)
 			arc_add(arcs, top + 1, NETWORK_OUTSIDE, (struct count){ 0, leak.lost });
@@ -98,16 +99,17 @@ static void arcs_add_leaks(GArray *arcs, const struct flow *flow, const struct m
 }
 
 /* Changes nothing if the counts contradict each other. `arcs` is room to work in. */
-static bool routine_solve(struct flow *flow, const struct map *map,
-			  const struct map_routine *routine, GArray *arcs)
+static bool machine_function_solve(struct flow *flow, const struct map *map,
+				   const struct map_machine_function *machine_function,
+				   GArray *arcs)
 {
 	g_array_set_size(arcs, 0);
-	arcs_add_counted(arcs, flow, map, routine);
-	arcs_add_leaks(arcs, flow, map, routine);
+	arcs_add_counted(arcs, flow, map, machine_function);
+	arcs_add_leaks(arcs, flow, map, machine_function);
 	if (!network_narrow((struct network_arc *)arcs->data, arcs->len,
-			    1 + 2 * routine->blocks.count))
+			    1 + 2 * machine_function->blocks.count))
 		return false;
-	arcs_store_counted(arcs, flow, map, routine);
+	arcs_store_counted(arcs, flow, map, machine_function);
 	return true;
 }
 
@@ -116,13 +118,13 @@ unsigned int flow_solve(struct flow *flow, const struct map *map)
 	g_autoptr(GArray) arcs = array_new(struct network_arc);
 	unsigned int contradicted = 0;
 
-	map_each (routine, map) {
-		if (routine_solve(flow, map, routine, arcs))
+	map_each (machine_function, map) {
+		if (machine_function_solve(flow, map, machine_function, arcs))
 			continue;
 		contradicted++;
-		span_each (block, routine->blocks)
+		span_each (block, machine_function->blocks)
 			flow->leaks[block] = (struct leak){ COUNT_UNBOUNDED, COUNT_UNBOUNDED };
-		routine_solve(flow, map, routine, arcs);
+		machine_function_solve(flow, map, machine_function, arcs);
 	}
 	return contradicted;
 }

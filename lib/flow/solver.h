@@ -38,8 +38,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Flow, flow_free)
 
 /*
  * Narrows the counts by conservation of flow, in time about linear in the size of the map. Where a
- * routine's counts contradict its leaks, any of its blocks is taken to leak. Gives the number of
- * such routines.
+ * machine function's counts contradict its leaks, any of its blocks is taken to leak. Gives the
+ * number of such machine functions.
  */
 unsigned int flow_solve(struct flow *flow, const struct map *map);
 

@@ -48,7 +48,9 @@ static struct count count_from_outside(const struct arrivals *arrivals, const st
 	const struct map *map = arrivals->map;
 	struct count all = flow->blocks[block],
 		     others = others_count(arrivals, flow, block, MAP_NONE);
-	bool is_entry = map_routine(map, map_block(map, block)->routine)->blocks.first == block;
+	bool is_entry =
+		map_machine_function(map, map_block(map, block)->machine_function)->blocks.first ==
+		block;
 	uint64_t low = MAX(count_excess(all.low, others.high), is_entry && all.low);
 
 	return (struct count){ low, all.high == COUNT_UNBOUNDED

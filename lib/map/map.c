@@ -63,7 +63,9 @@ const struct map_function *map_scope_function(const struct map *map, uint32_t sc
 
 const struct map_object *map_site_object(const struct map *map, const struct map_site *site)
 {
-	return map_object(map, map_routine(map, map_block(map, site->block)->routine)->object);
+	return map_object(
+		map,
+		map_machine_function(map, map_block(map, site->block)->machine_function)->object);
 }
 
 bool map_block_is_probed(const struct map *map, const struct map_block *block)

@@ -88,17 +88,17 @@ struct map_scope {
 	struct map_place call; /* call.scope is MAP_NONE for a copy that is not inlined */
 };
 
-enum routine_flag {
+enum machine_function_flag {
 	/* Start-up code that the kernel has freed. It has no sites and can no longer run. */
-	ROUTINE_FREED = 1 << 0,
+	MACHINE_FUNCTION_FREED = 1 << 0,
 	/* It is here only for --follow. Its hits count only under a function that a SPEC names. */
-	ROUTINE_FOLLOWED = 1 << 1,
+	MACHINE_FUNCTION_FOLLOWED = 1 << 1,
 	/* A first run saw it reached through a pointer, so its caller's call does not name it. */
-	ROUTINE_POINTED_TO = 1 << 2,
+	MACHINE_FUNCTION_POINTED_TO = 1 << 2,
 };
 
 /* A function as the machine has it, cold parts included, with its whole flow graph. */
-struct map_routine {
+struct map_machine_function {
 	const char *symbol;
 	uint32_t object;
 	uint32_t scope;
@@ -133,7 +133,7 @@ enum block_flag {
 struct map_block {
 	uint64_t address; /* link-time */
 	uint32_t size;
-	uint32_t routine;
+	uint32_t machine_function;
 	uint32_t end;
 	uint32_t flags;
 	struct map_span edges;	    /* those that leave it */
@@ -159,7 +159,7 @@ enum edge_kind {
 	EDGE_KINDS
 };
 
-/* No two edges join the same pair of blocks, and both blocks are in one routine. */
+/* No two edges join the same pair of blocks, and both blocks are in one machine function. */
 struct map_edge {
 	uint32_t from, to;
 	uint32_t kind;
@@ -277,7 +277,7 @@ struct map_site {
 	const char *refusal; /* why the kernel would not take it, or "" */
 };
 
-/* A string that faults for certain, and so shows whether this kernel's witnesses work. */
+/* A string that faults for certain, and so shows whether this kernel's fault checks work. */
 #define MAP_FIELD_CONTROL "_control"
 /* A string after all others, since one that failed is known by where the next begins. */
 #define MAP_FIELD_END "_end"
@@ -290,9 +290,9 @@ struct map_field {
 	/*
 	 * The positions of fields that tell whether it could be read, or MAP_NONE: an earlier one
 	 * with the pointer that it follows, and a string that is reached through the same memory.
-	 * The witness of an array's witness is reached through a word at or past its end.
+	 * The fault check of an array's fault check is reached through a word at or past its end.
 	 */
-	uint32_t pointer, witness;
+	uint32_t pointer, fault_check;
 };
 
 /* Something that is shown beside a line. */
@@ -365,9 +365,9 @@ struct map_frame {
 };
 
 struct map {
-	GArray *objects, *requests, *files, *texts, *functions, *scopes, *routines, *blocks, *edges,
-		*statements, *sites, *fields, *values, *types, *enumerators, *frames, *exclusions,
-		*conditions;
+	GArray *objects, *requests, *files, *texts, *functions, *scopes, *machine_functions,
+		*blocks, *edges, *statements, *sites, *fields, *values, *types, *enumerators,
+		*frames, *exclusions, *conditions;
 	GStringChunk *strings;
 };
 
@@ -400,7 +400,7 @@ MAP_ACCESSORS(file)
 MAP_ACCESSORS(text)
 MAP_ACCESSORS(function)
 MAP_ACCESSORS(scope)
-MAP_ACCESSORS(routine)
+MAP_ACCESSORS(machine_function)
 MAP_ACCESSORS(block)
 MAP_ACCESSORS(edge)
 MAP_ACCESSORS(statement)

@@ -108,7 +108,8 @@ static bool place_is_valid(const struct map *map, const struct map_site *site)
 
 static bool site_check(const struct map *map, const struct map_site *site, GError **error)
 {
-	const char *symbol = map_routine(map, map_block(map, site->block)->routine)->symbol;
+	const char *symbol =
+		map_machine_function(map, map_block(map, site->block)->machine_function)->symbol;
 
 	if (!place_is_valid(map, site))
 		return fail(error, "the map is damaged: a site in %s has a bad place", symbol);
@@ -228,12 +229,12 @@ static GPtrArray *sites_classify(const struct map *map, const bool *chosen, GErr
  * can stand for the breakpoint. For each instruction it searches the table of kprobes six times,
  * and that table has 64 buckets. So the largest functions go first, while it is empty.
  */
-static uint64_t *routine_sizes(const struct map *map)
+static uint64_t *machine_function_sizes(const struct map *map)
 {
-	uint64_t *sizes = g_new0(uint64_t, map->routines->len);
+	uint64_t *sizes = g_new0(uint64_t, map->machine_functions->len);
 
 	map_each (block, map)
-		sizes[block->routine] += block->size;
+		sizes[block->machine_function] += block->size;
 	return sizes;
 }
 
@@ -247,13 +248,13 @@ static int compare_costs(const void *a, const void *b, void *data)
 	const struct costing *costing = data;
 	const struct map_site *x = map_site(costing->map, *(const uint32_t *)a);
 	const struct map_site *y = map_site(costing->map, *(const uint32_t *)b);
-	uint32_t x_routine = map_block(costing->map, x->block)->routine;
-	uint32_t y_routine = map_block(costing->map, y->block)->routine;
+	uint32_t x_machine_function = map_block(costing->map, x->block)->machine_function;
+	uint32_t y_machine_function = map_block(costing->map, y->block)->machine_function;
 
-	if (x_routine == y_routine)
+	if (x_machine_function == y_machine_function)
 		return COMPARE(y->address, x->address);
-	return COMPARE(costing->sizes[y_routine], costing->sizes[x_routine])
-		       ?: COMPARE(x_routine, y_routine);
+	return COMPARE(costing->sizes[y_machine_function], costing->sizes[x_machine_function])
+		       ?: COMPARE(x_machine_function, y_machine_function);
 }
 
 static void class_split(const struct definition_event *class, unsigned int size, GPtrArray *events)
@@ -277,7 +278,7 @@ GPtrArray *definition_events(const struct map *map, const struct definition_opti
 		return NULL;
 
 	g_autoptr(GPtrArray) events = g_ptr_array_new_with_free_func(event_free);
-	g_autofree uint64_t *sizes = routine_sizes(map);
+	g_autofree uint64_t *sizes = machine_function_sizes(map);
 
 	for (unsigned int i = 0; i < classes->len; i++) {
 		struct definition_event *class = classes->pdata[i];
@@ -328,7 +329,8 @@ static char *identity_of(const struct map *map, bool with_refusals)
 		const struct map_block *block = map_block(map, site->block);
 
 		checksum_add_number(sum, site->kind);
-		checksum_add_number(sum, map_routine(map, block->routine)->object);
+		checksum_add_number(sum,
+				    map_machine_function(map, block->machine_function)->object);
 		checksum_add_number(sum, block->address);
 		checksum_add_number(sum, site->fields.count);
 		if (site->statements.count)

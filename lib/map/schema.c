@@ -1,7 +1,8 @@
 #include "lib/map/schema.h"
 
 /* clang-format off */
-#define CELL(row, field, type, limit) { #field, offsetof(struct map_##row, field), type, limit }
+#define CELL(row, field, type, limit) CELL_NAMED(#field, row, field, type, limit)
+#define CELL_NAMED(name, row, field, type, limit) { name, offsetof(struct map_##row, field), type, limit }
 #define NUMBER(row, field) CELL(row, field, COLUMN_NUMBER, 0)
 #define BELOW(row, field, limit) CELL(row, field, COLUMN_NUMBER, limit)
 #define WIDE(row, field) CELL(row, field, COLUMN_WIDE, 0)
@@ -18,8 +19,9 @@
 	OPTIONAL(row, field.file, files), BELOW(row, field.line, LINE_LIMIT), \
 	NUMBER(row, field.column), SCOPE(row, field.scope, scopes)
 /* NOLINTEND(bugprone-macro-parentheses) */
-#define TABLE(row, ...) \
-	{ #row "s", offsetof(struct map, row##s), sizeof(struct map_##row), \
+#define TABLE(row, ...) TABLE_NAMED(#row "s", row, __VA_ARGS__)
+#define TABLE_NAMED(name, row, ...) \
+	{ name, offsetof(struct map, row##s), sizeof(struct map_##row), \
 	  (const struct column[]){ __VA_ARGS__, { 0 } } }
 
 #define LINE_LIMIT (MAP_MAX_LINE + 1)
@@ -42,11 +44,13 @@ const struct table map_tables[] = {
 	      BELOW(function, first_line, LINE_LIMIT), BELOW(function, last_line, LINE_LIMIT)),
 	TABLE(scope,
 	      INDEX(scope, function, functions), PLACE(scope, call, OPTIONAL)),
-	TABLE(routine,
-	      TEXT(routine, symbol), INDEX(routine, object, objects), INDEX(routine, scope, scopes),
-	      NUMBER(routine, flags), SPAN(routine, blocks)),
+	TABLE_NAMED("routines", machine_function,
+	      TEXT(machine_function, symbol), INDEX(machine_function, object, objects), INDEX(machine_function, scope, scopes),
+	      NUMBER(machine_function, flags), SPAN(machine_function, blocks)),
 	TABLE(block,
-	      WIDE(block, address), NUMBER(block, size), INDEX(block, routine, routines),
+	      WIDE(block, address), NUMBER(block, size),
+	      CELL_NAMED("routine", block, machine_function, COLUMN_INDEX,
+			 offsetof(struct map, machine_functions)),
 	      BELOW(block, end, BLOCK_ENDS), NUMBER(block, flags), SPAN(block, edges),
 	      SPAN(block, statements), PLACE(block, exit, INDEX), OPTIONAL(block, site, sites),
 	      TEXT(block, callee), WIDE(block, callee_address), TEXT(block, unprobeable)),
@@ -68,7 +72,7 @@ const struct table map_tables[] = {
 	      SPAN_OF(site, stack, values), STRING(site, filter), TEXT(site, refusal)),
 	TABLE(field,
 	      WORD(field, name), WORD(field, fetch), WORD(field, type), NUMBER(field, pointer),
-	      NUMBER(field, witness)),
+	      CELL_NAMED("witness", field, fault_check, COLUMN_NUMBER, 0)),
 	TABLE(value,
 	      TEXT(value, name), TEXT(value, expression),
 	      WORD(value, formula), TEXT(value, absence),

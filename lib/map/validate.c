@@ -99,12 +99,12 @@ static bool scope_is_sound(const struct map *map, uint32_t index)
 	return false;
 }
 
-static bool routine_is_sound(const struct map *map, uint32_t index)
+static bool machine_function_is_sound(const struct map *map, uint32_t index)
 {
-	struct map_span blocks = map_routine(map, index)->blocks;
+	struct map_span blocks = map_machine_function(map, index)->blocks;
 
 	span_each (i, blocks)
-		if (map_block(map, i)->routine != index)
+		if (map_block(map, i)->machine_function != index)
 			return false;
 	return blocks.count > 0;
 }
@@ -122,7 +122,7 @@ static bool block_is_sound(const struct map *map, uint32_t index)
 	if (block->site != MAP_NONE && (map_site(map, block->site)->block != index ||
 					map_site(map, block->site)->kind != SITE_BLOCK))
 		return false;
-	return span_holds(map_routine(map, block->routine)->blocks, index);
+	return span_holds(map_machine_function(map, block->machine_function)->blocks, index);
 }
 
 static bool edge_is_sound(const struct map *map, uint32_t index)
@@ -130,7 +130,7 @@ static bool edge_is_sound(const struct map *map, uint32_t index)
 	const struct map_block *from = map_block(map, map_edge(map, index)->from);
 
 	return span_holds(from->edges, index) &&
-	       from->routine == map_block(map, map_edge(map, index)->to)->routine;
+	       from->machine_function == map_block(map, map_edge(map, index)->to)->machine_function;
 }
 
 static bool via_is_sound(const struct map *map, uint32_t via, uint32_t flags)
@@ -161,7 +161,7 @@ static bool fields_are_sound(const struct map *map, struct map_span fields)
 		const struct map_field *field = map_field(map, i);
 
 		if ((field->pointer != MAP_NONE && field->pointer >= i - fields.first) ||
-		    (field->witness != MAP_NONE && field->witness >= fields.count))
+		    (field->fault_check != MAP_NONE && field->fault_check >= fields.count))
 			return false;
 	}
 	return true;
@@ -205,7 +205,7 @@ bool map_check(const struct map *map, GError **error)
 		{ "files", map->files, file_is_sound },
 		{ "functions", map->functions, function_is_sound },
 		{ "scopes", map->scopes, scope_is_sound },
-		{ "routines", map->routines, routine_is_sound },
+		{ "routines", map->machine_functions, machine_function_is_sound },
 		{ "blocks", map->blocks, block_is_sound },
 		{ "edges", map->edges, edge_is_sound },
 		{ "statements", map->statements, statement_is_sound },

@@ -43,7 +43,7 @@ struct saved_reading *saved_reading_new(const struct reading *reading, const str
 	memcpy(saved->data, reading->record->data, reading->record->size);
 	saved->reading.record = &saved->record;
 	saved->reading.tracker = NULL;
-	saved->reading.stride = NULL;
+	saved->reading.extension = NULL;
 	if (stack)
 		saved->stack = (struct stack){ .callers = g_array_copy(stack->callers),
 					       .cut = stack->cut };

@@ -9,7 +9,7 @@
 struct open_frame {
 	struct call_stack calls;
 	uint64_t id; /* the tracker's, or 0 before the first hit on one of its blocks */
-	uint32_t routine;
+	uint32_t machine_function;
 	uint32_t block; /* the latest, or MAP_NONE */
 	enum context context;
 	bool may_call, may_leave; /* before its next hit */
@@ -64,12 +64,13 @@ static struct open_frame *task_top(const struct open_task *task)
 		       : NULL;
 }
 
-static bool routine_is_user(const struct map *map, uint32_t routine)
+static bool machine_function_is_user(const struct map *map, uint32_t machine_function)
 {
-	return map_object(map, map_routine(map, routine)->object)->kind == OBJECT_USER;
+	return map_object(map, map_machine_function(map, machine_function)->object)->kind ==
+	       OBJECT_USER;
 }
 
-/* Whether the routine's own call is open, and not only calls that are inlined in it. */
+/* Whether the machine function's own call is open, and not only calls that are inlined in it. */
 static bool frame_is_own(const struct open_frame *frame)
 {
 	return frame->calls.outermost && !frame->calls.outermost->inlined;
@@ -78,7 +79,7 @@ static bool frame_is_own(const struct open_frame *frame)
 static bool frame_awaits_result(const struct call_builder *builder, const struct open_frame *frame)
 {
 	return frame_is_own(frame) && !frame->calls.outermost->result.statement &&
-	       builder->context.index->routines[frame->routine].has_return;
+	       builder->context.index->machine_functions[frame->machine_function].has_return;
 }
 
 /* A probe on an entry may fire after that of its block, even if the call ends in that block. */
@@ -105,12 +106,12 @@ static bool frame_has_traced_callee(const struct call_builder *builder,
 				     map_block(builder->map, frame->block)->callee);
 }
 
-static bool frame_calls_routine(const struct call_builder *builder, const struct open_frame *frame,
-				uint32_t routine)
+static bool frame_calls_machine_function(const struct call_builder *builder,
+					 const struct open_frame *frame, uint32_t machine_function)
 {
 	return frame->block != MAP_NONE &&
 	       g_str_equal(map_block(builder->map, frame->block)->callee,
-			   map_routine(builder->map, routine)->symbol);
+			   map_machine_function(builder->map, machine_function)->symbol);
 }
 
 /* How a frame has ended, now that something else shows that it is gone. */
@@ -148,7 +149,7 @@ static void task_return(const struct call_builder *builder, struct open_task *ta
 
 		more = below && below->has_left && frame->calls.caller && frame_is_own(below) &&
 		       !frame_awaits_result(builder, below) &&
-		       frame_calls_routine(builder, below, frame->routine);
+		       frame_calls_machine_function(builder, below, frame->machine_function);
 		task_pop(builder, task, CALL_RETURNED);
 	}
 }
@@ -231,27 +232,30 @@ void call_builder_switch(struct call_builder *builder, const struct task_switch 
 
 /*
  * A call that never returns, such as a throw, may have unwound any number of frames. Those that
- * were calling another traced function cannot be the callers of `routine`.
+ * were calling another traced function cannot be the callers of `machine function`.
  */
 static void task_unwind_after_throw(const struct call_builder *builder, struct open_task *task,
-				    uint32_t routine)
+				    uint32_t machine_function)
 {
 	struct open_frame *top = task_top(task);
 
 	if (!top || !frame_ends_with(builder, top, END_CALLS) ||
 	    map_block(builder->map, top->block)->edges.count ||
-	    !routine_is_user(builder->map, routine) || frame_calls_routine(builder, top, routine))
+	    !machine_function_is_user(builder->map, machine_function) ||
+	    frame_calls_machine_function(builder, top, machine_function))
 		return;
 
 	/* exit() calls handlers, so it takes a second call of an open function to show a throw. */
 	guint first = task->frames->len - 1;
 
 	while (first > 0 &&
-	       g_array_index(task->frames, struct open_frame, first).routine != routine &&
+	       g_array_index(task->frames, struct open_frame, first).machine_function !=
+		       machine_function &&
 	       frame_has_traced_callee(builder,
 				       &g_array_index(task->frames, struct open_frame, first - 1)))
 		first--;
-	if (g_array_index(task->frames, struct open_frame, first).routine == routine)
+	if (g_array_index(task->frames, struct open_frame, first).machine_function ==
+	    machine_function)
 		task_unwind(builder, task, first, CALL_ABANDONED);
 }
 
@@ -261,9 +265,9 @@ enum relation_to_top {
 	TOP_HAS_ENDED,
 };
 
-/* What a new frame of `routine` says of the frame that is on top. */
+/* What a new frame of `machine function` says of the frame that is on top. */
 static enum relation_to_top frame_relate(const struct call_builder *builder,
-					 const struct open_frame *top, uint32_t routine)
+					 const struct open_frame *top, uint32_t machine_function)
 {
 	bool awaits = frame_awaits_result(builder, top);
 
@@ -271,26 +275,31 @@ static enum relation_to_top frame_relate(const struct call_builder *builder,
 		return top->context < builder->context.hit.context ? TOP_IS_INTERRUPTED
 								   : TOP_HAS_ENDED;
 	if (top->has_left && frame_ends_with(builder, top, END_TAIL_CALLS))
-		return awaits || frame_calls_routine(builder, top, routine) ? TOP_CALLS
-									    : TOP_HAS_ENDED;
+		return awaits || frame_calls_machine_function(builder, top, machine_function)
+			       ? TOP_CALLS
+			       : TOP_HAS_ENDED;
 	if (top->has_left)
-		return awaits && top->routine != routine ? TOP_IS_INTERRUPTED : TOP_HAS_ENDED;
-	if (top->may_leave && !awaits && (!top->may_call || top->routine == routine))
+		return awaits && top->machine_function != machine_function ? TOP_IS_INTERRUPTED
+									   : TOP_HAS_ENDED;
+	if (top->may_leave && !awaits &&
+	    (!top->may_call || top->machine_function == machine_function))
 		return TOP_HAS_ENDED;
 	return top->may_call || top->may_leave ? TOP_CALLS : TOP_IS_INTERRUPTED;
 }
 
 /* A function may have several names, so only its address tells that the callee is another. */
 static const char *frame_detour(const struct call_builder *builder, const struct open_frame *frame,
-				uint32_t routine)
+				uint32_t machine_function)
 {
 	const struct map *map = builder->map;
 
-	if (frame->block == MAP_NONE || frame_calls_routine(builder, frame, routine))
+	if (frame->block == MAP_NONE ||
+	    frame_calls_machine_function(builder, frame, machine_function))
 		return NULL;
 
 	const struct map_block *block = map_block(map, frame->block);
-	uint64_t entry = map_block(map, map_routine(map, routine)->blocks.first)->address;
+	uint64_t entry =
+		map_block(map, map_machine_function(map, machine_function)->blocks.first)->address;
 
 	return *block->callee && block->callee_address && block->callee_address != entry
 		       ? block->callee
@@ -298,33 +307,35 @@ static const char *frame_detour(const struct call_builder *builder, const struct
 }
 
 static struct open_frame *task_push(struct call_builder *builder, struct open_task *task,
-				    uint32_t routine)
+				    uint32_t machine_function)
 {
 	enum relation_to_top relation = TOP_HAS_ENDED;
 
-	task_unwind_after_throw(builder, task, routine);
-	while (task_top(task) &&
-	       (relation = frame_relate(builder, task_top(task), routine)) == TOP_HAS_ENDED)
+	task_unwind_after_throw(builder, task, machine_function);
+	while (task_top(task) && (relation = frame_relate(builder, task_top(task),
+							  machine_function)) == TOP_HAS_ENDED)
 		task_unwind(builder, task, task->frames->len - 1, CALL_ABANDONED);
 
 	struct call *caller = relation == TOP_CALLS ? task_top(task)->calls.innermost : NULL;
-	const char *via = caller ? frame_detour(builder, task_top(task), routine) : NULL;
+	const char *via = caller ? frame_detour(builder, task_top(task), machine_function) : NULL;
 
 	array_add(struct open_frame, task->frames,
 		  .calls = { .context = &builder->context, .caller = caller, .via = via },
-		  .routine = routine, .block = MAP_NONE, .context = builder->context.hit.context,
-		  .may_call = true);
+		  .machine_function = machine_function, .block = MAP_NONE,
+		  .context = builder->context.hit.context, .may_call = true);
 	return task_top(task);
 }
 
-/* The topmost frame with that id or, if it is 0, of that routine. The frames above it end. */
+/* The topmost frame with that id or, if it is 0, of that machine function. The frames above it end.
+ */
 static struct open_frame *task_resume(const struct call_builder *builder, struct open_task *task,
-				      uint64_t id, uint32_t routine)
+				      uint64_t id, uint32_t machine_function)
 {
 	for (guint i = task->frames->len; i-- > 0 && task->frames->len - i < MAX_SEARCHED_FRAMES;) {
 		const struct open_frame *frame = &g_array_index(task->frames, struct open_frame, i);
 
-		if (id ? frame->id == id : frame->routine == routine && frame_is_own(frame)) {
+		if (id ? frame->id == id
+		       : frame->machine_function == machine_function && frame_is_own(frame)) {
 			task_unwind(builder, task, i + 1, CALL_ABANDONED);
 			return task_top(task);
 		}
@@ -339,7 +350,7 @@ static struct open_frame *task_resume(const struct call_builder *builder, struct
 struct arrival {
 	const struct reading *reading;
 	const struct map_site *site;
-	uint32_t routine;
+	uint32_t machine_function;
 	const GPtrArray *lines;
 	const struct stack *stack;
 	struct saved_reading *saved; /* once a line has needed it */
@@ -456,26 +467,27 @@ static void task_settle(struct call_builder *builder, struct open_task *task)
 
 static struct open_frame *arrival_find_frame(struct call_builder *builder, struct arrival *arrival)
 {
-	const struct path_extension *path = arrival->reading->stride;
+	const struct path_extension *path = arrival->reading->extension;
 	struct open_frame *frame = task_resume(builder, arrival->task, path->frame, MAP_NONE);
-	const struct map_routine *routine = map_routine(builder->map, arrival->routine);
+	const struct map_machine_function *machine_function =
+		map_machine_function(builder->map, arrival->machine_function);
 
 	if (frame)
 		return frame;
 	frame = task_top(arrival->task);
 	/* A probe on the entry may have begun the call. */
-	if (!frame || frame->id || frame->routine != arrival->routine)
-		frame = task_push(builder, arrival->task, arrival->routine);
+	if (!frame || frame->id || frame->machine_function != arrival->machine_function)
+		frame = task_push(builder, arrival->task, arrival->machine_function);
 	frame->id = path->frame;
-	if (builder->context.index->scopes[routine->scope].shown)
-		call_stack_reach(&frame->calls, routine->scope, false)->entered |=
-			path->count && path->steps->block == routine->blocks.first;
+	if (builder->context.index->scopes[machine_function->scope].shown)
+		call_stack_reach(&frame->calls, machine_function->scope, false)->entered |=
+			path->count && path->steps->block == machine_function->blocks.first;
 	return frame;
 }
 
 static void builder_add_block(struct call_builder *builder, struct arrival *arrival)
 {
-	const struct path_extension *path = arrival->reading->stride;
+	const struct path_extension *path = arrival->reading->extension;
 	const struct hit *hit = &arrival->reading->hit;
 	struct open_frame *frame = arrival_find_frame(builder, arrival);
 	guint next = 0;
@@ -500,10 +512,11 @@ static void builder_add_block(struct call_builder *builder, struct arrival *arri
 static void builder_add_point(struct call_builder *builder, struct arrival *arrival)
 {
 	struct open_frame *frame = task_top(arrival->task);
-	bool alone = !frame || frame->routine != arrival->routine || !frame_is_own(frame);
+	bool alone = !frame || frame->machine_function != arrival->machine_function ||
+		     !frame_is_own(frame);
 
 	if (alone)
-		frame = task_push(builder, arrival->task, arrival->routine);
+		frame = task_push(builder, arrival->task, arrival->machine_function);
 	for (guint i = 0; i < arrival->lines->len; i++) {
 		struct line_hit line = arrival_line(arrival, arrival->lines->pdata[i]);
 
@@ -537,7 +550,7 @@ static void builder_add_entry(struct call_builder *builder, struct arrival *arri
 			line_hit_set(&arrival->task->early_arguments, line);
 		return;
 	}
-	frame = task_push(builder, arrival->task, arrival->routine);
+	frame = task_push(builder, arrival->task, arrival->machine_function);
 	call = call_stack_reach(&frame->calls, scope, true);
 	call->entered = true;
 	line_hit_set(&call->arguments, line);
@@ -566,12 +579,15 @@ static void builder_add_return(struct call_builder *builder, struct arrival *arr
 {
 	const struct map_site *site = arrival->site;
 	const struct map_statement *statement = map_statement(builder->map, site->statements.first);
-	struct open_frame *frame = task_resume(builder, arrival->task, 0, arrival->routine);
+	struct open_frame *frame =
+		task_resume(builder, arrival->task, 0, arrival->machine_function);
 
 	if (!frame) {
-		frame = task_push(builder, arrival->task, arrival->routine);
-		call_stack_reach(&frame->calls, map_routine(builder->map, arrival->routine)->scope,
-				 false);
+		frame = task_push(builder, arrival->task, arrival->machine_function);
+		call_stack_reach(
+			&frame->calls,
+			map_machine_function(builder->map, arrival->machine_function)->scope,
+			false);
 	}
 	line_hit_set(&frame->calls.outermost->result, arrival_line(arrival, statement));
 	call_stack_touch(&frame->calls);
@@ -598,7 +614,9 @@ static void builder_dispatch(struct call_builder *builder, struct arrival *arriv
 	else if (site->kind == SITE_POINT && arrival->lines->len)
 		builder_add_point(builder, arrival);
 	else if (site->kind == SITE_RETURN && site->statements.count &&
-		 site->request == builder->context.index->routines[arrival->routine].return_request)
+		 site->request ==
+			 builder->context.index->machine_functions[arrival->machine_function]
+				 .return_request)
 		while (returns-- > 0)
 			builder_add_return(builder, arrival);
 }
@@ -611,7 +629,7 @@ static void builder_tick(struct call_builder *builder, const struct arrival *arr
 	/* A filter of the user's on sched_switch may have hidden its return to the CPU. */
 	task_switch_in(task, hit->time);
 	task->clock.time = hit->time;
-	if (routine_is_user(builder->map, arrival->routine))
+	if (machine_function_is_user(builder->map, arrival->machine_function))
 		task->clock.user_hits++;
 	else
 		task->clock.kernel_hits++;
@@ -626,17 +644,18 @@ void call_builder_add(struct call_builder *builder, const struct reading *readin
 	struct open_task *task = builder_task(builder, &reading->hit);
 	struct arrival arrival = { .reading = reading,
 				   .site = site,
-				   .routine = map_block(builder->map, site->block)->routine,
+				   .machine_function =
+					   map_block(builder->map, site->block)->machine_function,
 				   .lines = lines,
 				   .stack = stack,
 				   .task = task };
 
-	if (task->era != reading->stride->era)
+	if (task->era != reading->extension->era)
 		task_unwind(builder, task, 0, CALL_LOST);
-	task->era = reading->stride->era;
+	task->era = reading->extension->era;
 	builder->context.serial = serial;
 	builder_tick(builder, &arrival);
-	if (!reading->stride->outside)
+	if (!reading->extension->outside)
 		builder_dispatch(builder, &arrival);
 	saved_reading_unref(arrival.saved);
 	if (!task->frames->len && !task->early_arguments.statement)

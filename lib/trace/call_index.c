@@ -16,19 +16,21 @@ static void index_add_statement(struct call_index *index, const struct map_state
 				int depth)
 {
 	const struct map *map = index->map;
-	const struct map_routine *routine =
-		map_routine(map, map_block(map, statement->block)->routine);
+	const struct map_machine_function *machine_function =
+		map_machine_function(map, map_block(map, statement->block)->machine_function);
 	struct scope_traits *scope = &index->scopes[statement->place.scope];
 
 	scope->shown |= statement_is_within(map, statement, depth);
-	scope->named |= statement->depth == 0 && !(routine->flags & ROUTINE_FOLLOWED);
+	scope->named |=
+		statement->depth == 0 && !(machine_function->flags & MACHINE_FUNCTION_FOLLOWED);
 }
 
 static void index_add_site(struct call_index *index, const struct map_site *site)
 {
 	const struct map *map = index->map;
 	const struct map_statement *entry = site_entry_statement(map, site);
-	struct routine_traits *routine = &index->routines[map_block(map, site->block)->routine];
+	struct machine_function_traits *machine_function =
+		&index->machine_functions[map_block(map, site->block)->machine_function];
 	bool always_fires = site->request == MAP_NONE || !*map_request(map, site->request)->filter;
 
 	if (*site->refusal)
@@ -37,9 +39,9 @@ static void index_add_site(struct call_index *index, const struct map_site *site
 		index->scopes[entry->place.scope].entry_request = site->request;
 		index->scopes[entry->place.scope].has_arguments = always_fires;
 	}
-	if (site->kind == SITE_RETURN && !routine->has_return) {
-		routine->return_request = site->request;
-		routine->has_return = always_fires;
+	if (site->kind == SITE_RETURN && !machine_function->has_return) {
+		machine_function->return_request = site->request;
+		machine_function->has_return = always_fires;
 	}
 }
 
@@ -49,13 +51,15 @@ struct call_index *call_index_new(const struct map *map, int depth)
 
 	*index = (struct call_index){ .map = map,
 				      .scopes = g_new0(struct scope_traits, map->scopes->len),
-				      .routines = g_new0(struct routine_traits, map->routines->len),
+				      .machine_functions = g_new0(struct machine_function_traits,
+								  map->machine_functions->len),
 				      .symbols = g_hash_table_new(g_str_hash, g_str_equal) };
-	map_each (routine, map) {
-		index->routines[map_routine_index(map, routine)].return_request = MAP_NONE;
-		if (routine->blocks.count &&
-		    map_block_is_probed(map, map_block(map, routine->blocks.first)))
-			g_hash_table_add(index->symbols, (char *)routine->symbol);
+	map_each (machine_function, map) {
+		index->machine_functions[map_machine_function_index(map, machine_function)]
+			.return_request = MAP_NONE;
+		if (machine_function->blocks.count &&
+		    map_block_is_probed(map, map_block(map, machine_function->blocks.first)))
+			g_hash_table_add(index->symbols, (char *)machine_function->symbol);
 	}
 	map_each (statement, map)
 		index_add_statement(index, statement, depth);
@@ -72,7 +76,7 @@ void call_index_free(struct call_index *index)
 	for (guint i = 0; i < index->map->scopes->len; i++)
 		g_free(index->scopes[i].live);
 	g_free(index->scopes);
-	g_free(index->routines);
+	g_free(index->machine_functions);
 	g_hash_table_unref(index->symbols);
 	g_free(index);
 }
@@ -139,12 +143,13 @@ static bool *scope_find_live_blocks(const struct map *map, uint32_t scope, struc
 bool call_index_is_live(struct call_index *index, uint32_t scope, uint32_t block)
 {
 	const struct map *map = index->map;
-	const struct map_routine *routine = map_routine(map, map_block(map, block)->routine);
+	const struct map_machine_function *machine_function =
+		map_machine_function(map, map_block(map, block)->machine_function);
 	struct scope_traits *traits = &index->scopes[scope];
 
 	if (!traits->live) {
-		traits->live = scope_find_live_blocks(map, scope, routine->blocks);
-		traits->blocks = routine->blocks;
+		traits->live = scope_find_live_blocks(map, scope, machine_function->blocks);
+		traits->blocks = machine_function->blocks;
 	}
 	return block - traits->blocks.first < traits->blocks.count &&
 	       traits->live[block - traits->blocks.first];

@@ -1,4 +1,4 @@
-/* What call_builder.c needs to know of a map's scopes and routines, worked out once. */
+/* What call_builder.c needs to know of a map's scopes and machine functions, worked out once. */
 #pragma once
 
 #include "lib/map/map.h"
@@ -9,11 +9,11 @@ struct scope_traits {
 	bool has_lines;		/* in blocks */
 	uint32_t entry_request; /* whose site on its entry begins its calls */
 	bool has_arguments;	/* that fires at every call */
-	struct map_span blocks; /* of its routine */
+	struct map_span blocks; /* of its machine function */
 	bool *live;		/* for each of those: see call_index_is_live() */
 };
 
-struct routine_traits {
+struct machine_function_traits {
 	uint32_t return_request; /* whose sites end its calls, or MAP_NONE */
 	bool has_return;	 /* those fire at every return */
 };
@@ -21,8 +21,8 @@ struct routine_traits {
 struct call_index {
 	const struct map *map;
 	struct scope_traits *scopes;
-	struct routine_traits *routines;
-	GHashTable *symbols; /* of the routines whose entry is probed */
+	struct machine_function_traits *machine_functions;
+	GHashTable *symbols; /* of the machine functions whose entry is probed */
 };
 
 /* `depth` is that of path_tracker_lines(). */

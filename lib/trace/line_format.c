@@ -48,7 +48,7 @@ static const char *place_function(const struct map *map, const struct map_place 
 {
 	if (place->scope != MAP_NONE)
 		return map_scope_function(map, place->scope)->name;
-	return map_routine(map, map_block(map, block)->routine)->symbol;
+	return map_machine_function(map, map_block(map, block)->machine_function)->symbol;
 }
 
 /*
@@ -59,11 +59,12 @@ static void append_heading(GString *out, const struct line_style *style, const s
 			   const struct map_place *place, uint32_t block, uint64_t address,
 			   bool with_column)
 {
-	const struct map_routine *routine = map_routine(map, map_block(map, block)->routine);
+	const struct map_machine_function *machine_function =
+		map_machine_function(map, map_block(map, block)->machine_function);
 
 	append_colour(out, style, COLOUR_PLACE);
 	if (place->file == MAP_NONE) {
-		text_append_printable(out, map_object(map, routine->object)->name);
+		text_append_printable(out, map_object(map, machine_function->object)->name);
 		g_string_append_printf(out, ":0x%" PRIx64, address);
 	} else {
 		append_line(out, map, place);
@@ -349,8 +350,8 @@ static const struct map_condition *path_condition(const struct reading *reading,
 {
 	const struct map *map = reading->map;
 
-	for (uint32_t i = reading->stride->count; i-- > 0;) {
-		uint32_t edge = reading->stride->steps[i].edge;
+	for (uint32_t i = reading->extension->count; i-- > 0;) {
+		uint32_t edge = reading->extension->steps[i].edge;
 		void *condition;
 
 		if (edge == MAP_NONE || map_block(map, map_edge(map, edge)->from)->edges.count < 2)
@@ -398,7 +399,7 @@ void line_format_continuation(GString *out, const struct line_style *style,
 	const struct map_condition *condition = path_condition(reading, conditions);
 	struct map_place place = condition ? condition->place : path_tracker_line(reading->tracker);
 
-	if (reading->stride->outside) {
+	if (reading->extension->outside) {
 		g_string_append(out, "(not under a named function)");
 		return;
 	}
@@ -411,7 +412,7 @@ void line_format_continuation(GString *out, const struct line_style *style,
 		g_string_append_printf(out, "(the condition at column %u was %s)", place.column,
 				       condition->value ? "true" : "false");
 	else
-		append_activity(out, map, site, reading->stride);
+		append_activity(out, map, site, reading->extension);
 	append_colour(out, style, COLOUR_END);
 }
 

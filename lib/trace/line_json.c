@@ -114,7 +114,8 @@ static json_t *json_place(const struct reading *reading, const char *comm,
 	const char *function =
 		place->scope != MAP_NONE
 			? map_scope_function(map, place->scope)->name
-			: map_routine(map, map_block(map, site->block)->routine)->symbol;
+			: map_machine_function(map, map_block(map, site->block)->machine_function)
+				  ->symbol;
 	const char *text = style->no_source ? NULL : map_line_text(map, place->file, place->line);
 
 	return json_pack(

@@ -36,8 +36,8 @@ struct task {
 	uint32_t count, room;
 	struct map_place shown; /* its latest line */
 	uint32_t block;		/* the latest that was not outside, or MAP_NONE */
-	uint32_t outside;	/* the routine of its latest block if that was, or MAP_NONE */
-	bool stays_outside;	/* that block cannot end the call */
+	uint32_t outside;   /* the machine function of its latest block if that was, or MAP_NONE */
+	bool stays_outside; /* that block cannot end the call */
 };
 
 struct path_tracker {
@@ -56,7 +56,7 @@ struct path_tracker {
 	uint32_t repeats; /* how many times a point or a return is shown */
 	struct task *task;
 	struct frame *frame; /* NULL unless it is on a block. It may have ended */
-	struct path_extension stride;
+	struct path_extension extension;
 	GPtrArray *lines;
 };
 
@@ -160,16 +160,17 @@ static bool block_has(const struct path_tracker *tracker, uint32_t block, unsign
 	return tracker->paths->traits[block] & traits;
 }
 
-static const struct map_routine *block_routine(const struct path_tracker *tracker, uint32_t block)
+static const struct map_machine_function *block_machine_function(const struct path_tracker *tracker,
+								 uint32_t block)
 {
-	return map_routine(tracker->map, map_block(tracker->map, block)->routine);
+	return map_machine_function(tracker->map, map_block(tracker->map, block)->machine_function);
 }
 
 static bool frame_fits(const struct path_tracker *tracker, const struct frame *frame,
 		       const struct hit *hit)
 {
-	if (map_block(tracker->map, frame->block)->routine !=
-	    map_block(tracker->map, tracker->site->block)->routine)
+	if (map_block(tracker->map, frame->block)->machine_function !=
+	    map_block(tracker->map, tracker->site->block)->machine_function)
 		return false;
 	if (frame->vague != hit->vague &&
 	    (frame->vague ? hit->context : frame->context) >= CONTEXT_HARDIRQ)
@@ -192,7 +193,7 @@ static struct unprobed_path *frame_route(struct path_tracker *tracker, const str
 
 static void frame_abandon(struct path_tracker *tracker, const struct frame *frame)
 {
-	uint32_t object = block_routine(tracker, frame->block)->object;
+	uint32_t object = block_machine_function(tracker, frame->block)->object;
 	/* Only a program has exceptions and longjmp. */
 	bool unwinds = map_object(tracker->map, object)->kind == OBJECT_USER &&
 		       block_has(tracker, frame->block, TRAIT_CALLS);
@@ -377,7 +378,7 @@ static bool task_land(struct path_tracker *tracker, struct task *task, const str
 	uint32_t block = tracker->site->block;
 
 	if (!(map_block(tracker->map, block)->flags & BLOCK_OPEN_IN) ||
-	    block_routine(tracker, block)->blocks.first == block)
+	    block_machine_function(tracker, block)->blocks.first == block)
 		return false;
 	for (uint32_t i = task->count; i-- > 0 && task->count - i <= MAX_UNWOUND;) {
 		if (!frame_fits(tracker, &task->frames[i], hit))
@@ -389,11 +390,11 @@ static bool task_land(struct path_tracker *tracker, struct task *task, const str
 	return false;
 }
 
-static void routine_doubt(struct path_tracker *tracker, uint32_t block)
+static void machine_function_doubt(struct path_tracker *tracker, uint32_t block)
 {
 	if (tracker->doubts[block] & DOUBT_ITSELF)
 		return;
-	span_each (i, block_routine(tracker, block)->blocks)
+	span_each (i, block_machine_function(tracker, block)->blocks)
 		tracker->doubts[i] |= DOUBT_ITSELF;
 }
 
@@ -408,7 +409,7 @@ static void task_adopt_orphan(struct path_tracker *tracker, struct task *task)
 	tracker->doubts[block] |= DOUBT_BEFORE;
 	/* A task that slept in a call is common. One caught running may as well be a filter. */
 	if (!resumes)
-		routine_doubt(tracker, block);
+		machine_function_doubt(tracker, block);
 	if (task->seen && (!resumes || inside_another))
 		tracker->breaks++;
 }
@@ -445,17 +446,18 @@ static struct unprobed_path *task_step(struct path_tracker *tracker, struct task
 }
 
 static bool block_names_callee(const struct map *map, const struct map_block *block,
-			       const struct map_routine *routine)
+			       const struct map_machine_function *machine_function)
 {
-	return g_str_equal(block->callee, routine->symbol) ||
+	return g_str_equal(block->callee, machine_function->symbol) ||
 	       (block->callee_address &&
-		block->callee_address == map_block(map, routine->blocks.first)->address &&
-		map_routine(map, block->routine)->object == routine->object);
+		block->callee_address == map_block(map, machine_function->blocks.first)->address &&
+		map_machine_function(map, block->machine_function)->object ==
+			machine_function->object);
 }
 
-/* Whether the task's latest block may have ended in a tail call of the routine. */
+/* Whether the task's latest block may have ended in a tail call of the machine function. */
 static bool task_tail_calls(const struct path_tracker *tracker, const struct task *task,
-			    const struct map_routine *routine)
+			    const struct map_machine_function *machine_function)
 {
 	const struct map_block *block =
 		task->block == MAP_NONE ? NULL : map_block(tracker->map, task->block);
@@ -463,16 +465,16 @@ static bool task_tail_calls(const struct path_tracker *tracker, const struct tas
 	if (!block || task->outside != MAP_NONE ||
 	    (block->end != END_TAIL_CALLS && !(block->flags & BLOCK_OPEN_OUT)))
 		return false;
-	return routine->flags & ROUTINE_POINTED_TO ||
-	       block_names_callee(tracker->map, block, routine);
+	return machine_function->flags & MACHINE_FUNCTION_POINTED_TO ||
+	       block_names_callee(tracker->map, block, machine_function);
 }
 
 /*
- * The flags of a hit do not always show an interrupt, and untraced code may call the routine too.
- * So the frame's own call must lead there, and does so once.
+ * The flags of a hit do not always show an interrupt, and untraced code may call the machine
+ * function too. So the frame's own call must lead there, and does so once.
  */
 static bool frame_takes_call(const struct path_tracker *tracker, struct frame *frame,
-			     const struct map_routine *routine)
+			     const struct map_machine_function *machine_function)
 {
 	const struct map_block *block = map_block(tracker->map, frame->block);
 
@@ -485,31 +487,32 @@ static bool frame_takes_call(const struct path_tracker *tracker, struct frame *f
 			return true;
 	if (frame->has_called)
 		return false;
-	frame->has_called = block_names_callee(tracker->map, block, routine);
-	return frame->has_called || routine->flags & ROUTINE_POINTED_TO;
+	frame->has_called = block_names_callee(tracker->map, block, machine_function);
+	return frame->has_called || machine_function->flags & MACHINE_FUNCTION_POINTED_TO;
 }
 
-/* A followed routine is inside if it has a frame already, or if a frame is calling it. */
+/* A followed machine function is inside if it has a frame already, or if a frame is calling it. */
 static bool hit_is_outside(struct path_tracker *tracker, struct task *task, const struct hit *hit)
 {
 	uint32_t block = tracker->site->block;
-	const struct map_routine *routine = block_routine(tracker, block);
-	uint32_t index = map_routine_index(tracker->map, routine);
+	const struct map_machine_function *machine_function =
+		block_machine_function(tracker, block);
+	uint32_t index = map_machine_function_index(tracker->map, machine_function);
 
-	if (!(routine->flags & ROUTINE_FOLLOWED))
+	if (!(machine_function->flags & MACHINE_FUNCTION_FOLLOWED))
 		return false;
 	/* An interrupt may have come between a function's last block and its return. */
 	if (tracker->site->kind != SITE_BLOCK)
 		return task->block == MAP_NONE || task->outside == index ||
 		       (task->outside != MAP_NONE &&
-			block_routine(tracker, task->block) != routine);
+			block_machine_function(tracker, task->block) != machine_function);
 
 	uint32_t firm = task_loose_start(task);
 	bool enters = block_has(tracker, block, TRAIT_ENTERABLE);
 
-	if (enters && (task_tail_calls(tracker, task, routine) ||
+	if (enters && (task_tail_calls(tracker, task, machine_function) ||
 		       (firm && task->frames[firm - 1].context == hit->context &&
-			frame_takes_call(tracker, &task->frames[firm - 1], routine))))
+			frame_takes_call(tracker, &task->frames[firm - 1], machine_function))))
 		return false;
 	for (uint32_t i = task->count; i-- > 0 && task->count - i <= MAX_UNWOUND;)
 		if ((task->outside == MAP_NONE && !enters &&
@@ -532,22 +535,24 @@ const struct path_extension *path_tracker_hit(struct path_tracker *tracker, cons
 	tracker->site = map_site(tracker->map, hit->site);
 	if (hit_is_outside(tracker, task, hit)) {
 		if (tracker->site->kind == SITE_BLOCK) {
-			task->outside = map_block(tracker->map, tracker->site->block)->routine;
+			task->outside =
+				map_block(tracker->map, tracker->site->block)->machine_function;
 			task->stays_outside =
 				!block_has(tracker, tracker->site->block, TRAIT_LEAVES);
 		}
 		tracker->repeats = 0;
-		tracker->stride = (struct path_extension){ .era = tracker->era, .outside = true };
-		return &tracker->stride;
+		tracker->extension =
+			(struct path_extension){ .era = tracker->era, .outside = true };
+		return &tracker->extension;
 	}
 	if (tracker->site->kind != SITE_BLOCK) {
 		tracker->site_hits[hit->site]++;
 		tracker->repeats = tracker->site->flags & SITE_AT_INSTRUCTION ? hit->returns : 1;
-		tracker->stride = (struct path_extension){
+		tracker->extension = (struct path_extension){
 			.depth = task->count ? task->frames[task->count - 1].depth : 0,
 			.era = tracker->era
 		};
-		return &tracker->stride;
+		return &tracker->extension;
 	}
 
 	struct unprobed_path *path = task_step(tracker, task, hit);
@@ -564,7 +569,7 @@ const struct path_extension *path_tracker_hit(struct path_tracker *tracker, cons
 		frame->context = hit->context;
 		frame->vague = false;
 	}
-	tracker->stride =
+	tracker->extension =
 		(struct path_extension){ .steps = path->steps,
 					 .count = path->count,
 					 .depth = frame->depth,
@@ -574,7 +579,7 @@ const struct path_extension *path_tracker_hit(struct path_tracker *tracker, cons
 					 .may_leave = frame->loose };
 	if (frame->loose && !block_has(tracker, path->last, TRAIT_HEARD))
 		task_unwind(tracker, task, task->count - 1);
-	return &tracker->stride;
+	return &tracker->extension;
 }
 
 bool statement_is_within(const struct map *map, const struct map_statement *statement, int depth)
@@ -620,8 +625,8 @@ const GPtrArray *path_tracker_all_lines(struct path_tracker *tracker, int depth)
 				tracker_show(tracker, map_statement(map, i), depth);
 		tracker->task->shown = shown;
 	}
-	for (uint32_t i = 0; i < tracker->stride.count; i++) {
-		const struct step *step = &tracker->stride.steps[i];
+	for (uint32_t i = 0; i < tracker->extension.count; i++) {
+		const struct step *step = &tracker->extension.steps[i];
 
 		span_each (j, map_block(map, step->block)->statements) {
 			struct map_statement *statement = map_statement(map, j);
@@ -664,7 +669,7 @@ static void task_finish(struct path_tracker *tracker, struct task *task)
 		frame_forget(tracker, frame);
 		if (frame->loose || block_has(tracker, frame->block, TRAIT_CALLS))
 			continue;
-		routine_doubt(tracker, frame->block);
+		machine_function_doubt(tracker, frame->block);
 		/* One may have been running as the trace ended. More are hits gone missing. */
 		tracker->breaks += running++ > 0;
 	}

@@ -48,11 +48,12 @@ struct path_extension {
 	uint64_t frame; /* the same for all hits of one call, and higher for a later call */
 	uint64_t era;	/* hits of two eras have lost events between them */
 	bool may_call, may_leave; /* what the frame can do before its next hit */
-	bool outside; /* it is in a ROUTINE_FOLLOWED that no named function called, and is ignored
+	bool outside; /* it is in a MACHINE_FUNCTION_FOLLOWED that no named function called, and is
+		       * ignored
 		       */
 };
 
-/* The map must outlive the walk. */
+/* The map must outlive the tracker. */
 struct path_tracker *path_tracker_new(const struct map *map);
 void path_tracker_free(struct path_tracker *tracker);
 
@@ -91,5 +92,5 @@ uint64_t path_tracker_breaks(const struct path_tracker *tracker);
 /* Whether the trace began or ended while a task was inside a traced function. */
 bool path_tracker_is_partial(const struct path_tracker *tracker);
 
-/* Ends the walk, and gives how often everything ran. The two above are final after it. */
+/* Ends the tracker, and gives how often everything ran. The two above are final after it. */
 struct flow *path_tracker_finish(struct path_tracker *tracker);

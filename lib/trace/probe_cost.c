@@ -90,13 +90,13 @@ static bool hits_are_adjacent(const struct latest_hit *latest, const struct read
 {
 	const struct map_site *site = map_site(reading->map, reading->hit.site);
 
-	return latest->is_brief && latest->era == reading->stride->era &&
-	       site->kind == SITE_BLOCK && latest->frame == reading->stride->frame;
+	return latest->is_brief && latest->era == reading->extension->era &&
+	       site->kind == SITE_BLOCK && latest->frame == reading->extension->frame;
 }
 
 void probe_cost_add(struct probe_cost *cost, const struct reading *reading)
 {
-	const struct path_extension *path = reading->stride;
+	const struct path_extension *path = reading->extension;
 	const struct map_site *site = map_site(reading->map, reading->hit.site);
 	struct cost_samples *samples =
 		&cost->kinds[map_site_object(reading->map, site)->kind == OBJECT_USER];

@@ -324,7 +324,7 @@ const struct reading *reader_read(struct reader *reader, struct tep_record *reco
 	reading->record = record;
 	reading->fields = site->fields;
 	reading->hit.returns = group_count_returns(event->group, reading);
-	reading->stride = path_tracker_hit(reading->tracker, &reading->hit);
+	reading->extension = path_tracker_hit(reading->tracker, &reading->hit);
 	return reading;
 }
 

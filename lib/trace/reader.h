@@ -19,7 +19,7 @@ struct reading {
 	const struct map *map;
 	struct path_tracker *tracker; /* one for each map; it has just taken `hit` */
 	struct hit hit;
-	const struct path_extension *stride;
+	const struct path_extension *extension;
 	struct tep_event *event;
 	struct tep_record *record;
 	/* The format of each of the site's fields, or NULL if the event lacks it. */

@@ -80,14 +80,14 @@ static char *key_of(uint64_t space, uint64_t address)
 
 static void stacks_load(struct stacks *stacks, struct tep_handle *tep)
 {
-	const struct tep_event *carrier = tep_find_event_by_name(tep, "ftrace", STACK_CARRIER);
+	const struct tep_event *event = tep_find_event_by_name(tep, "ftrace", STACK_MAP_EVENT);
 	g_autoptr(GError) error = NULL;
 	gsize size = 0;
-	g_autofree guchar *bytes = carrier && carrier->print_fmt.format
-					   ? g_base64_decode(carrier->print_fmt.format, &size)
+	g_autofree guchar *bytes = event && event->print_fmt.format
+					   ? g_base64_decode(event->print_fmt.format, &size)
 					   : NULL;
 
-	if (carrier && !(stacks->frames = map_decode(bytes, size, &error)))
+	if (event && !(stacks->frames = map_decode(bytes, size, &error)))
 		log_notice("the lines of this trace's stacks are lost: %s", error->message);
 	if (!stacks->frames)
 		stacks->frames = map_new();

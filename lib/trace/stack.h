@@ -8,7 +8,7 @@
 #include "lib/trace/reader.h"
 
 /* A trace has the frames as the print format of this event of the "ftrace" system, in base64. */
-#define STACK_CARRIER "linetrace_frames"
+#define STACK_MAP_EVENT "linetrace_frames"
 
 struct caller {
 	const char *function, *path, *object; /* each may be "" */

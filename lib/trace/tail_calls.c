@@ -15,7 +15,7 @@
 /* A call of one function, for one SPEC. It has no padding. */
 struct call_key {
 	uint64_t pid, stack_pointer, return_address;
-	uint32_t routine, request;
+	uint32_t machine_function, request;
 };
 
 struct open_call {
@@ -36,7 +36,7 @@ static guint key_hash(const void *data)
 	const struct call_key *key = data;
 
 	return (guint)(key->stack_pointer / 8 * 31 + key->return_address + key->pid * 65599 +
-		       key->routine);
+		       key->machine_function);
 }
 
 static gboolean key_equal(const void *a, const void *b)
@@ -52,7 +52,7 @@ static GHashTable *key_set_new(void)
 static struct call_key key_of(const struct map *map, const struct map_site *site, uint64_t address)
 {
 	return (struct call_key){ .return_address = address,
-				  .routine = map_block(map, site->block)->routine,
+				  .machine_function = map_block(map, site->block)->machine_function,
 				  .request = site->request };
 }
 

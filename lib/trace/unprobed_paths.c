@@ -33,7 +33,7 @@ static bool is_open_in(const struct map *map, uint32_t index)
 	const struct map_block *block = map_block(map, index);
 
 	return block->flags & BLOCK_OPEN_IN ||
-	       map_routine(map, block->routine)->blocks.first == index;
+	       map_machine_function(map, block->machine_function)->blocks.first == index;
 }
 
 static bool block_calls(const struct map_block *block)
@@ -119,13 +119,14 @@ static void unprobed_paths_index_edges(struct unprobed_paths *paths)
 }
 
 /* An exception or a computed jump can bring a frame to a probed block by no edge. */
-static void routine_mark_side_doors(struct unprobed_paths *paths, const struct map_routine *routine)
+static void machine_function_mark_side_doors(struct unprobed_paths *paths,
+					     const struct map_machine_function *machine_function)
 {
 	bool has_side_door = false;
 
-	span_each (i, routine->blocks)
-		has_side_door |= i != routine->blocks.first && is_open_in(paths->map, i);
-	span_each (i, routine->blocks)
+	span_each (i, machine_function->blocks)
+		has_side_door |= i != machine_function->blocks.first && is_open_in(paths->map, i);
+	span_each (i, machine_function->blocks)
 		if (has_side_door && !block_returns(map_block(paths->map, i)))
 			paths->traits[i] |= TRAIT_HEARD;
 }
@@ -154,8 +155,8 @@ static void unprobed_paths_find_traits(struct unprobed_paths *paths)
 	spread(paths, traits, TRAIT_HEARD, SPREAD_BACKWARD | SPREAD_FROM_UNPROBED);
 	spread(paths, traits, TRAIT_ENTERABLE, SPREAD_FROM_UNPROBED);
 	spread(paths, traits, TRAIT_RESUMES, SPREAD_FROM_UNPROBED);
-	map_each (routine, map)
-		routine_mark_side_doors(paths, routine);
+	map_each (machine_function, map)
+		machine_function_mark_side_doors(paths, machine_function);
 }
 
 static guint path_hash(const void *key)

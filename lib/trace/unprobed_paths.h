@@ -1,6 +1,6 @@
 /*
- * The ways between probed blocks, for walk.c. A way may lead through blocks that have no site; what
- * all ways have in common did run, and the rest is remembered as doubt.
+ * The ways between probed blocks, for path_tracker.c. A way may lead through blocks that have no
+ * site; what all ways have in common did run, and the rest is remembered as doubt.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 /* What can happen after a block without another hit, and how it can be reached without one. */
 enum trait {
 	TRAIT_PROBED = 1 << 0,
-	TRAIT_LEAVES = 1 << 1,	  /* the routine can be left */
+	TRAIT_LEAVES = 1 << 1,	  /* the machine function can be left */
 	TRAIT_CALLS = 1 << 2,	  /* a call or a trap can happen, from which nothing need return */
 	TRAIT_HEARD = 1 << 3,	  /* a hit can follow in the same frame */
 	TRAIT_ENTERABLE = 1 << 4, /* it can be the first hit of a frame */
@@ -52,7 +52,7 @@ static inline struct unprobed_path *unprobed_paths_find(struct unprobed_paths *p
 	return *slot;
 }
 
-/* What a walk knows to be open about a block, beyond the routes that it used. */
+/* What the path tracker knows to be open about a block, beyond the routes that it used. */
 enum doubt {
 	DOUBT_LEFT = 1 << 0,   /* a frame was last heard of here, and is gone */
 	DOUBT_BEFORE = 1 << 1, /* a frame was first heard of here */

@@ -147,7 +147,7 @@ static bool field_is_sound(const struct reading *reading, uint64_t position)
 	if (row->pointer != MAP_NONE &&
 	    (!field_read(reading, row->pointer, &pointer) || pointer_is_wild(pointer)))
 		return false;
-	return row->witness == MAP_NONE || !string_was_abandoned(reading, row->witness);
+	return row->fault_check == MAP_NONE || !string_was_abandoned(reading, row->fault_check);
 }
 
 static bool field_read(const void *context, uint64_t position, uint64_t *number)
@@ -440,7 +440,7 @@ static bool string_is_empty(const struct reading *reading, uint32_t position)
 {
 	uint32_t control = helper_find(reading, MAP_FIELD_CONTROL, 1);
 
-	return field_row(reading, position)->witness != MAP_NONE && control != MAP_NONE &&
+	return field_row(reading, position)->fault_check != MAP_NONE && control != MAP_NONE &&
 	       string_was_abandoned(reading, control);
 }
 
@@ -481,7 +481,7 @@ static uint32_t array_sound_size(const struct reading *reading, uint32_t positio
 	uint32_t size = reading->fields[position]->size;
 	uint64_t pointer;
 
-	if (row->witness == MAP_NONE || field_is_sound(reading, row->witness) ||
+	if (row->fault_check == MAP_NONE || field_is_sound(reading, row->fault_check) ||
 	    !field_read(reading, row->pointer, &pointer))
 		return size;
 	pointer += g_ascii_strtoll(row->fetch, NULL, 10);
@@ -489,8 +489,8 @@ static uint32_t array_sound_size(const struct reading *reading, uint32_t positio
 }
 
 /*
- * A witness reads a whole word, so it fails for a string in the last bytes before a gap. A uprobe
- * stores zeros for a fault, so any other byte is real.
+ * A fault check reads a whole word, so it fails for a string in the last bytes before a gap. A
+ * uprobe stores zeros for a fault, so any other byte is real.
  */
 static bool string_ends_page(const struct printer *printer, uint32_t position)
 {

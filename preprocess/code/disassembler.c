@@ -106,7 +106,7 @@ static void link_add(struct disassembly *disassembly, const struct instruction *
 	array_add(struct link, disassembly->links, from->address, to, kind);
 }
 
-/* Links `from` to wherever the code at [start, end) jumps back into the routine. */
+/* Links `from` to wherever the code at [start, end) jumps back into the machine function. */
 static void link_through(struct disassembly *disassembly, const struct instruction *from,
 			 uint64_t start, uint64_t end)
 {

@@ -40,7 +40,7 @@ static const struct link *link_at(const struct disassembly *disassembly, uint32_
 	return &g_array_index(disassembly->links, struct link, index);
 }
 
-/* The instruction in this routine that a direct jump or branch goes to, or MAP_NONE. */
+/* The instruction in this machine function that a direct jump or branch goes to, or MAP_NONE. */
 static uint32_t target_of(const struct disassembly *disassembly, const struct instruction *from)
 {
 	bool jumps = from->kind == INSTRUCTION_JUMP || from->kind == INSTRUCTION_BRANCH;
@@ -182,7 +182,7 @@ static void note_reach(struct builder *builder)
 			reach_from(builder, i);
 }
 
-static void blocks_add(struct builder *builder, uint32_t routine)
+static void blocks_add(struct builder *builder, uint32_t machine_function)
 {
 	struct flowgraph *graph = builder->graph;
 	GArray *code = array_new(struct block_code);
@@ -198,8 +198,8 @@ static void blocks_add(struct builder *builder, uint32_t routine)
 			block = MAP_NONE;
 		} else if (builder->notes[i] & STARTS_BLOCK || block == MAP_NONE) {
 			block = map_add(block, graph->map, .address = instruction->address,
-					.routine = routine, .site = MAP_NONE, .callee = "",
-					.unprobeable = "",
+					.machine_function = machine_function, .site = MAP_NONE,
+					.callee = "", .unprobeable = "",
 					.flags = builder->notes[i] & IS_OPEN ? BLOCK_OPEN_IN : 0);
 			array_add(struct block_code, code, .instructions.first = i);
 		}
@@ -213,7 +213,7 @@ static void blocks_add(struct builder *builder, uint32_t routine)
 	graph->code = (struct block_code *)(void *)g_array_free(code, FALSE);
 }
 
-/* False if the instruction `to` is not in this routine. */
+/* False if the instruction `to` is not in this machine function. */
 static bool edge_add(struct flowgraph *graph, uint32_t from, uint32_t to, enum edge_kind kind)
 {
 	struct map_span *edges = &map_block(graph->map, from)->edges;
@@ -310,7 +310,7 @@ static void arrivals_index(struct flowgraph *graph)
 	}
 }
 
-struct flowgraph *flowgraph_new(struct map *map, uint32_t routine,
+struct flowgraph *flowgraph_new(struct map *map, uint32_t machine_function,
 				struct disassembler *disassembler,
 				const struct function_info *debuginfo, GArray *cuts)
 {
@@ -334,7 +334,7 @@ struct flowgraph *flowgraph_new(struct map *map, uint32_t routine,
 	note_reach(&builder);
 	array_each (uint64_t, address, cuts)
 		note(&builder, disassembly_find_start(disassembly, *address), STARTS_BLOCK);
-	blocks_add(&builder, routine);
+	blocks_add(&builder, machine_function);
 	span_each (block, graph->blocks)
 		edges_add(&builder, block);
 	arrivals_index(graph);

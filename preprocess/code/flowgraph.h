@@ -1,4 +1,4 @@
-/* Cuts a routine's instructions into blocks, and adds those and their edges to the map. */
+/* Cuts a machine function's instructions into blocks, and adds those and their edges to the map. */
 #pragma once
 
 #include "debuginfo/function_info.h"
@@ -24,7 +24,7 @@ struct flowgraph {
 /*
  * `cuts` are further addresses where a block must start. The blocks have no exit or statements yet.
  */
-struct flowgraph *flowgraph_new(struct map *map, uint32_t routine,
+struct flowgraph *flowgraph_new(struct map *map, uint32_t machine_function,
 				struct disassembler *disassembler,
 				const struct function_info *debuginfo, GArray *cuts);
 void flowgraph_free(struct flowgraph *graph);

@@ -40,7 +40,8 @@ static uint64_t entry_read(struct object *object, const struct format *format, u
 }
 
 /*
- * A case that cannot happen has a label with no code, at the very end of the routine or its part.
+ * A case that cannot happen has a label with no code, at the very end of the machine function or
+ * its part.
  */
 static bool is_empty_label(struct object *object, uint64_t address)
 {
@@ -52,7 +53,8 @@ static bool is_empty_label(struct object *object, uint64_t address)
 	return section && section->executable && (!symbol || symbol->address == address);
 }
 
-/* Appends the entries that point at the routine's instructions, up to one that cannot be a case. */
+/* Appends the entries that point at the machine function's instructions, up to one that cannot be a
+ * case. */
 static void entries_read(const struct search *search, const struct format *format,
 			 struct range table, GArray *targets)
 {

@@ -1,4 +1,5 @@
-/* Finds where a routine's indirect jumps can go. Too many targets are safe; too few are not. */
+/* Finds where a machine function's indirect jumps can go. Too many targets are safe; too few are
+ * not. */
 #pragma once
 
 #include "preprocess/code/disassembler.h"

@@ -57,7 +57,7 @@ struct aligner {
 	GArray *now, *next; /* struct hypothesis, with each group together */
 	GArray *pending, *known, *sure;
 	GArray *saved;		  /* struct hypothesis */
-	struct map_span *on_edge; /* in `saved`, from the routine's first edge */
+	struct map_span *on_edge; /* in `saved`, from the machine function's first edge */
 	GHashTable *looping;	  /* from an edge that closes a loop to its states so far */
 	uint32_t block, edge;	  /* where passages are written */
 	bool is_settled;	  /* no loop has gained a state in this sweep */

@@ -23,7 +23,7 @@ struct instance {
 	bool calls_tail;    /* it is the head of a function that GCC split */
 };
 
-/* What the routine's code has of a node. */
+/* What the machine function's code has of a node. */
 enum node_evidence {
 	HAS_MARKER = 1 << 0,
 	HAS_CODE = 1 << 1,

@@ -75,7 +75,7 @@ static bool marker_is_evidence(const struct automaton *automaton, const struct e
 {
 	if (event->in_helper || event->nodes.first == MAP_NONE)
 		return false;
-	/* GCC marks `for (;;)` twice a round. The routine's own entry needs no marker. */
+	/* GCC marks `for (;;)` twice a round. The machine function's own entry needs no marker. */
 	return node_kind(automaton, event->nodes.first) != SYNTAX_LOOP &&
 	       (event->nodes.first != SYNTAX_ENTRY_NODE || instance_at(automaton, 0)->scope);
 }

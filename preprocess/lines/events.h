@@ -1,6 +1,7 @@
 /*
- * A routine's observations in the terms of one automaton. An event names the nodes that the line
- * table gives it to, and a path through the automaton either accounts for it or pays to ignore it.
+ * A machine function's observations in the terms of one automaton. An event names the nodes that
+ * the line table gives it to, and a path through the automaton either accounts for it or pays to
+ * ignore it.
  */
 #pragma once
 
@@ -19,7 +20,7 @@ struct event {
 	uint8_t ignore_cost;
 	uint8_t stray_cost; /* of a branch: to take it for that of any decision */
 	bool is_idle;	    /* it is no evidence, and only tells where a node's code is */
-	bool is_outside;    /* it is the code of a caller, or the routine's return */
+	bool is_outside;    /* it is the code of a caller, or the machine function's return */
 	bool in_helper;	    /* it is from an inlined function that is not in the automaton */
 	bool at_label;	    /* a marker at the address of its block */
 	bool is_select;

@@ -1,6 +1,7 @@
 /*
- * Finds the routines that stand for several functions of the source. A compiler or a linker that
- * folds identical code keeps the lines of one function, and points the other's symbol at them.
+ * Finds the machine functions that stand for several functions of the source. A compiler or a
+ * linker that folds identical code keeps the lines of one function, and points the other's symbol
+ * at them.
  */
 #pragma once
 
@@ -13,5 +14,6 @@ void folding_free(struct folding *folding);
 typedef struct folding Folding;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Folding, folding_free)
 
-/* The name of another function whose code this routine is too, or NULL. The caller frees it. */
+/* The name of another function whose code this machine function is too, or NULL. The caller frees
+ * it. */
 char *folding_find_twin(struct folding *folding, const struct function_info *debuginfo);

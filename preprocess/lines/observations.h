@@ -1,7 +1,7 @@
 /*
- * What a routine's machine code shows of its source, block by block and in order: statement
- * markers, instructions, calls and branches, each with the place that the line table gives it.
- * Blocks are counted from the routine's first, here and in all of this folder.
+ * What a machine function's machine code shows of its source, block by block and in order:
+ * statement markers, instructions, calls and branches, each with the place that the line table
+ * gives it. Blocks are counted from the machine function's first, here and in all of this folder.
  */
 #pragma once
 

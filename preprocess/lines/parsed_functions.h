@@ -51,7 +51,7 @@ enum scope_use {
 	SCOPE_PARSED,
 };
 
-/* Notes the rows of a routine. All must be noted before a function is asked for. */
+/* Notes the rows of a machine function. All must be noted before a function is asked for. */
 void parsed_functions_note(struct parsed_functions *functions,
 			   const struct function_info *debuginfo, const enum scope_use *uses);
 

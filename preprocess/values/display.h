@@ -14,13 +14,13 @@ struct display {
 	uint32_t first;	  /* the statement's first row in the map's values */
 	GArray *subjects; /* for the filter */
 	bool per_cpu;	  /* the request is added once for each `around->cpu`, from 0 up */
-	bool elsewhere;	  /* no probe sees the machine at the statement's moment */
-	bool unplaced;	  /* nor is it known which moment that is */
+	bool elsewhere;	  /* no probe sees the machine at the statement's program point */
+	bool unplaced;	  /* nor is it known which program point that is */
 };
 
 /* A record becomes a value for each member. Fails, with a caret, if the cast does not suit. */
 bool display_add(struct display *display, const char *name, const struct lvalue *lvalue,
 		 GError **error);
 
-/* For a wish that makes no sense at this statement. */
+/* For a request that makes no sense at this statement. */
 void display_add_absent(struct display *display, const char *name);

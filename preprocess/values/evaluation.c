@@ -7,7 +7,7 @@
 #define MAX_DEPTH 32
 
 struct evaluator {
-	const struct moment *moment;
+	const struct program_point *program_point;
 	const struct frame_facts *frame;
 	GPtrArray *pool;
 	Dwarf_Attribute *attribute;
@@ -17,7 +17,7 @@ struct evaluator {
 	struct piece piece;	 /* the one in the making; without a term, it is in memory */
 	bool is_typed;		 /* a number was converted, and so is no longer one of 64 bits */
 	bool is_pointer;	 /* the variable is */
-	const struct term *slot; /* the latest address in the routine's own frame */
+	const struct term *slot; /* the latest address in the machine function's own frame */
 };
 
 static void give_up(struct evaluator *evaluator, const char *reason)
@@ -78,16 +78,17 @@ static void push_relative(struct evaluator *evaluator, uint64_t base, uint64_t o
 {
 	if (is_general(evaluator, base))
 		push_slot(evaluator, frame_slot_from_register(evaluator->frame, evaluator->pool,
-							      evaluator->moment->address, (int)base,
-							      (int64_t)offset));
+							      evaluator->program_point->address,
+							      (int)base, (int64_t)offset));
 	else
 		push(evaluator, register_term(evaluator, base));
 }
 
 static void push_from_cfa(struct evaluator *evaluator, uint64_t offset)
 {
-	push_slot(evaluator, frame_slot_from_cfa(evaluator->frame, evaluator->pool,
-						 evaluator->moment->address, (int64_t)offset));
+	push_slot(evaluator,
+		  frame_slot_from_cfa(evaluator->frame, evaluator->pool,
+				      evaluator->program_point->address, (int64_t)offset));
 }
 
 static void push_from_frame_base(struct evaluator *evaluator, uint64_t offset)
@@ -98,7 +99,7 @@ static void push_from_frame_base(struct evaluator *evaluator, uint64_t offset)
 	size_t count;
 
 	if (dwarf_getlocation_addr(dwarf_attr(function, DW_AT_frame_base, &base),
-				   evaluator->moment->address, &op, &count, 1) != 1 ||
+				   evaluator->program_point->address, &op, &count, 1) != 1 ||
 	    count != 1)
 		give_up(evaluator, ABSENT_UNREACHABLE);
 	else if (op->atom == DW_OP_call_frame_cfa)
@@ -112,7 +113,7 @@ static void push_from_frame_base(struct evaluator *evaluator, uint64_t offset)
 /* What a register held at the entry is known only there: later, only the caller could tell. */
 static void push_entry_value(struct evaluator *evaluator, const Dwarf_Op *op)
 {
-	uint64_t address = evaluator->moment->address;
+	uint64_t address = evaluator->program_point->address;
 	Dwarf_Attribute inner;
 	Dwarf_Op *ops;
 	size_t count;
@@ -161,16 +162,17 @@ static void convert(struct evaluator *evaluator, const Dwarf_Op *op)
 					    encoding <= DW_ATE_signed_char));
 }
 
-static const struct term *block_term(const struct moment *moment, const Dwarf_Block *block)
+static const struct term *block_term(const struct program_point *program_point,
+				     const Dwarf_Block *block)
 {
-	bool big_endian = moment->frame->graph->debuginfo->object->big_endian;
+	bool big_endian = program_point->frame->graph->debuginfo->object->big_endian;
 	uint64_t number = 0;
 
 	if (block->length > sizeof(number))
-		return term_absent(moment->pool, ABSENT_UNREACHABLE);
+		return term_absent(program_point->pool, ABSENT_UNREACHABLE);
 	for (size_t i = 0; i < block->length; i++)
 		number = number << 8 | block->data[big_endian ? i : block->length - 1 - i];
-	return term_number(moment->pool, number);
+	return term_number(program_point->pool, number);
 }
 
 static bool step_combine(struct evaluator *evaluator, const Dwarf_Op *op)
@@ -309,7 +311,7 @@ static bool step_conclude(struct evaluator *evaluator, const Dwarf_Op *op)
 		return true;
 	case DW_OP_implicit_value:
 		if (dwarf_getlocation_implicit_value(evaluator->attribute, op, &block) == 0)
-			piece->term = block_term(evaluator->moment, &block);
+			piece->term = block_term(evaluator->program_point, &block);
 		return piece->term;
 	case DW_OP_implicit_pointer:
 	case DW_OP_GNU_implicit_pointer:
@@ -362,12 +364,13 @@ static void piece_finish(struct evaluator *evaluator, uint64_t bits, bool is_who
 	evaluator->is_typed = false;
 }
 
-struct evaluation evaluate_location(const struct moment *moment, Dwarf_Attribute *attribute,
-				    const Dwarf_Op *ops, size_t count, const struct type *type)
+struct evaluation evaluate_location(const struct program_point *program_point,
+				    Dwarf_Attribute *attribute, const Dwarf_Op *ops, size_t count,
+				    const struct type *type)
 {
-	struct evaluator evaluator = { .moment = moment,
-				       .frame = moment->frame,
-				       .pool = moment->pool,
+	struct evaluator evaluator = { .program_point = program_point,
+				       .frame = program_point->frame,
+				       .pool = program_point->pool,
 				       .attribute = attribute,
 				       .is_pointer = type->class >= CLASS_POINTER };
 
@@ -390,16 +393,16 @@ struct evaluation evaluate_location(const struct moment *moment, Dwarf_Attribute
 	return evaluator.result;
 }
 
-struct storage evaluate_constant(const struct moment *moment, Dwarf_Attribute *attribute,
-				 const struct type *type)
+struct storage evaluate_constant(const struct program_point *program_point,
+				 Dwarf_Attribute *attribute, const struct type *type)
 {
-	const struct term *term = term_absent(moment->pool, ABSENT_UNREACHABLE);
+	const struct term *term = term_absent(program_point->pool, ABSENT_UNREACHABLE);
 	Dwarf_Block block;
 	uint64_t number;
 
 	if (dwarf_formblock(attribute, &block) == 0)
-		term = block_term(moment, &block);
+		term = block_term(program_point, &block);
 	else if (attribute_constant(attribute, &number))
-		term = term_number(moment->pool, number);
+		term = term_number(program_point->pool, number);
 	return storage_of_value(term, 8 * (type->size ?: 8));
 }

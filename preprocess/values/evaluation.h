@@ -10,9 +10,10 @@ struct evaluation {
 };
 
 /* `type` is that of the variable. No `ops` means that it is optimised out. */
-struct evaluation evaluate_location(const struct moment *moment, Dwarf_Attribute *attribute,
-				    const Dwarf_Op *ops, size_t count, const struct type *type);
+struct evaluation evaluate_location(const struct program_point *program_point,
+				    Dwarf_Attribute *attribute, const Dwarf_Op *ops, size_t count,
+				    const struct type *type);
 
 /* The same for DW_AT_const_value. */
-struct storage evaluate_constant(const struct moment *moment, Dwarf_Attribute *attribute,
-				 const struct type *type);
+struct storage evaluate_constant(const struct program_point *program_point,
+				 Dwarf_Attribute *attribute, const struct type *type);

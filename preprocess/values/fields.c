@@ -154,7 +154,7 @@ static struct map_field row_of(const char *fetch, const char *type)
 	return (struct map_field){ "", fetch, type, MAP_NONE, MAP_NONE };
 }
 
-static uint32_t witness_add(struct fields *fields, const char *fetch)
+static uint32_t fault_check_add(struct fields *fields, const char *fetch)
 {
 	g_autofree char *beyond = g_strdup_printf(FAR_AWAY "(%s)", fetch);
 	/* This says as much, but it copies a string if the word happens to point at one. */
@@ -164,7 +164,7 @@ static uint32_t witness_add(struct fields *fields, const char *fetch)
 		       sizeof(uint32_t));
 }
 
-/* Which reads are vouched for. A witness speaks for every pointer on the way too. */
+/* Which reads are vouched for. A fault check speaks for every pointer on the way too. */
 enum vouch {
 	VOUCH_LOAD = 1 << 0,
 	VOUCH_POINTER = 1 << 1, /* the last one, apart from what it points at */
@@ -187,13 +187,13 @@ static uint32_t load_add(struct fields *fields, const char *name, const struct t
 					      : fields_add_number(fields, NULL, base, 64, 'x');
 	if (row.pointer == MAP_NONE)
 		return MAP_NONE;
-	if (vouch & VOUCH_LOAD && (row.witness = witness_add(fields, fetch)) == MAP_NONE)
+	if (vouch & VOUCH_LOAD && (row.fault_check = fault_check_add(fields, fetch)) == MAP_NONE)
 		return MAP_NONE;
 
 	uint32_t position = row_add(fields, name, row, size);
 
 	if (position != MAP_NONE && vouch & VOUCH_LOAD)
-		fields_at(fields, position)->witness = row.witness;
+		fields_at(fields, position)->fault_check = row.fault_check;
 	return position;
 }
 
@@ -247,18 +247,19 @@ uint32_t fields_add_string_start(struct fields *fields, const char *name, const 
 	g_autofree char *type = g_strdup_printf("x64[%u]", words);
 	uint32_t position =
 		load_add(fields, name, load, type, 8 * words, VOUCH_POINTER | VOUCH_LOAD);
-	uint32_t start = position == MAP_NONE ? MAP_NONE : fields_at(fields, position)->witness;
+	uint32_t start = position == MAP_NONE ? MAP_NONE : fields_at(fields, position)->fault_check;
 
 	/* A uprobe stores zeros for what it cannot read. */
 	if (start == MAP_NONE || fields->object->kind == OBJECT_USER)
 		return position;
 
-	/* Strings of any length may share these witnesses, so this one is that of the longest. */
+	/* Strings of any length may share these fault checks, so this one is that of the longest.
+	 */
 	g_autofree char *last_word = load_spell(
 		fields, term_load(term_add(load->left, 8 * (FIELDS_MAX_ELEMENTS - 1)), 64, 0));
-	uint32_t end = witness_add(fields, last_word);
+	uint32_t end = fault_check_add(fields, last_word);
 
-	fields_at(fields, start)->witness = end;
+	fields_at(fields, start)->fault_check = end;
 	return end == MAP_NONE ? MAP_NONE : position;
 }
 
@@ -300,16 +301,16 @@ struct map_span fields_commit(const struct fields *fields)
 {
 	struct map *map = fields->map;
 	uint32_t first = map->fields->len, strings = 0;
-	bool witnesses = false;
+	bool fault_checkes = false;
 
 	array_each (struct map_field, row, fields->rows) {
 		g_array_append_val(map->fields, *row);
 		strings += g_str_has_suffix(row->type, "string");
-		witnesses |= row->witness != MAP_NONE;
+		fault_checkes |= row->fault_check != MAP_NONE;
 	}
-	if (witnesses)
+	if (fault_checkes)
 		map_add(field, map, MAP_FIELD_CONTROL, "+0(+0(\\0))", "string", MAP_NONE, MAP_NONE);
-	if (strings > 1 || witnesses)
+	if (strings > 1 || fault_checkes)
 		map_add(field, map, MAP_FIELD_END, "$comm", "string", MAP_NONE, MAP_NONE);
 	return (struct map_span){ first, map->fields->len - first };
 }

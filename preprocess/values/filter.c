@@ -126,9 +126,9 @@ static char *join(enum node_kind kind, char *left, char *right)
 
 /*
  * The `count` values from `first` on, wrapping round at the end of the type. Seen so, a field that
- * lacks the value's sign or is off by a constant is only a different stretch of the same circle.
+ * lacks the value's sign or is off by a constant is only a different interval of the same circle.
  */
-static char *stretch_spell(const struct comparison *comparison, __int128 first, __int128 count)
+static char *interval_spell(const struct comparison *comparison, __int128 first, __int128 count)
 {
 	const struct map_field *field = fields_at(comparison->fields, comparison->subject.field);
 	__int128 all = (__int128)bits_mask(comparison->type.bits) + 1;
@@ -192,10 +192,10 @@ static char *swapped_spell(const struct comparison *comparison, __int128 constan
 	if (comparison->node->relation == HAS_BITS)
 		return mask_spell(comparison, swapped);
 	if (relation == IS_EQUAL)
-		return stretch_spell(comparison, swapped, 1);
+		return interval_spell(comparison, swapped, 1);
 	if (relation == IS_UNEQUAL)
-		return stretch_spell(comparison, (__int128)swapped + 1,
-				     bits_mask(comparison->type.bits));
+		return interval_spell(comparison, (__int128)swapped + 1,
+				      bits_mask(comparison->type.bits));
 	if (comparison->subject.addend)
 		return NULL;
 
@@ -229,7 +229,7 @@ static char *ipv4_spell(const struct comparison *comparison, uint32_t address, u
 	const struct map_field *field = fields_at(comparison->fields, comparison->subject.field);
 	char *text =
 		mask == UINT32_MAX
-			? stretch_spell(comparison, type_swap_bytes(&comparison->type, address), 1)
+			? interval_spell(comparison, type_swap_bytes(&comparison->type, address), 1)
 		: mask & ~address
 			? negate(bound_spell(field, "&",
 					     type_swap_bytes(&comparison->type, mask & ~address)))
@@ -399,17 +399,17 @@ static char *number_spell(const struct comparison *comparison)
 		return swapped_spell(comparison, constant);
 	switch (node->relation == HAS_BITS ? HAS_BITS : node->relation ^ node->negated) {
 	case IS_EQUAL:
-		return stretch_spell(comparison, constant, 1);
+		return interval_spell(comparison, constant, 1);
 	case IS_UNEQUAL:
-		return stretch_spell(comparison, constant + 1, all - 1);
+		return interval_spell(comparison, constant + 1, all - 1);
 	case IS_LESS:
-		return stretch_spell(comparison, least, constant - least);
+		return interval_spell(comparison, least, constant - least);
 	case IS_AT_MOST:
-		return stretch_spell(comparison, least, constant + 1 - least);
+		return interval_spell(comparison, least, constant + 1 - least);
 	case IS_AT_LEAST:
-		return stretch_spell(comparison, constant, least + all - constant);
+		return interval_spell(comparison, constant, least + all - constant);
 	case IS_GREATER:
-		return stretch_spell(comparison, constant + 1, least + all - constant - 1);
+		return interval_spell(comparison, constant + 1, least + all - constant - 1);
 	default:
 		return mask_spell(comparison, constant);
 	}

@@ -1,4 +1,4 @@
-/* The stack frame of one routine, and how far it is set up at each instruction. */
+/* The stack frame of one machine function, and how far it is set up at each instruction. */
 #pragma once
 
 #include "debuginfo/cfi.h"
@@ -25,7 +25,7 @@ uint64_t frame_skip_inert(const struct frame_facts *frame, uint64_t address);
 /* Whether the registers at `address` are as the caller left them, on the first pass at least. */
 bool frame_is_at_entry(const struct frame_facts *frame, uint64_t address);
 
-/* Whether a jump in the routine leads to its entry, or past there up to `address`. */
+/* Whether a jump in the machine function leads to its entry, or past there up to `address`. */
 bool frame_loops_before(const struct frame_facts *frame, uint64_t address);
 
 /* clang drops the unused arguments and result of a static function, and leaves no sign of that. */

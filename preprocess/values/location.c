@@ -79,9 +79,9 @@ static bool list_choose(Dwarf_Attribute *list, Dwarf_Die *die, uint64_t address,
 	return false;
 }
 
-static struct storage storage_absent(const struct moment *moment, const char *reason)
+static struct storage storage_absent(const struct program_point *program_point, const char *reason)
 {
-	return storage_of_value(term_absent(moment->pool, reason), UINT64_MAX);
+	return storage_of_value(term_absent(program_point->pool, reason), UINT64_MAX);
 }
 
 static bool is_list(Dwarf_Attribute *location)
@@ -92,10 +92,10 @@ static bool is_list(Dwarf_Attribute *location)
 	       form == DW_FORM_data8;
 }
 
-static struct evaluation location_evaluate(const struct moment *moment, Dwarf_Attribute *location,
-					   Dwarf_Die *die)
+static struct evaluation location_evaluate(const struct program_point *program_point,
+					   Dwarf_Attribute *location, Dwarf_Die *die)
 {
-	const struct frame_facts *frame = moment->frame;
+	const struct frame_facts *frame = program_point->frame;
 	uint64_t entry = frame->graph->debuginfo->entry;
 	struct type type = type_of(die);
 	Dwarf_Op *ops = NULL;
@@ -103,63 +103,70 @@ static struct evaluation location_evaluate(const struct moment *moment, Dwarf_At
 	bool found;
 
 	if (dwarf_whatattr(location) == DW_AT_const_value)
-		return (struct evaluation){ .storage = evaluate_constant(moment, location, &type) };
+		return (struct evaluation){ .storage = evaluate_constant(program_point, location,
+									 &type) };
 	if (!is_list(location))
 		found = dwarf_getlocation(location, &ops, &count) == 0;
 	else /* The lists of parameters may start after the room that is left for ftrace. */
-		found = list_choose(location, die, moment->address, moment->view, &ops, &count) ||
-			(moment->address == entry && frame_skip_inert(frame, entry) != entry &&
-			 dwarf_tag(die) == DW_TAG_formal_parameter && moment->place.scope == 0 &&
+		found = list_choose(location, die, program_point->address, program_point->view,
+				    &ops, &count) ||
+			(program_point->address == entry &&
+			 frame_skip_inert(frame, entry) != entry &&
+			 dwarf_tag(die) == DW_TAG_formal_parameter &&
+			 program_point->place.scope == 0 &&
 			 list_choose(location, die, frame_skip_inert(frame, entry), 0, &ops,
 				     &count));
-	return evaluate_location(moment, location, ops, found ? count : 0, &type);
+	return evaluate_location(program_point, location, ops, found ? count : 0, &type);
 }
 
 /* A line that comes round again, as that of a `for` does, has code after that of later lines. */
-static bool line_is_revisited(const struct moment *moment, const struct variable *variable)
+static bool line_is_revisited(const struct program_point *program_point,
+			      const struct variable *variable)
 {
-	const struct function_info *debuginfo = moment->frame->graph->debuginfo;
+	const struct function_info *debuginfo = program_point->frame->graph->debuginfo;
 	Dwarf_Die block = variable->block;
 
-	for (uint32_t i = address_search(debuginfo->rows, moment->address);
-	     block.addr && !moment->frame->optimised && i-- > 0;) {
+	for (uint32_t i = address_search(debuginfo->rows, program_point->address);
+	     block.addr && !program_point->frame->optimised && i-- > 0;) {
 		const struct row *row = function_info_row(debuginfo, i);
 
 		if (dwarf_haspc(&block, row->address) <= 0)
 			break;
-		if (row->place.scope == moment->place.scope && row->place.line > variable->line)
+		if (row->place.scope == program_point->place.scope &&
+		    row->place.line > variable->line)
 			return true;
 	}
 	return false;
 }
 
 /* A clone, or a function that says so, has a convention of its own. */
-static bool convention_holds(const struct moment *moment)
+static bool convention_holds(const struct program_point *program_point)
 {
-	const struct function_info *debuginfo = moment->frame->graph->debuginfo;
+	const struct function_info *debuginfo = program_point->frame->graph->debuginfo;
 
-	return moment->place.scope == 0 && frame_is_at_entry(moment->frame, moment->address) &&
+	return program_point->place.scope == 0 &&
+	       frame_is_at_entry(program_point->frame, program_point->address) &&
 	       !strchr(debuginfo->symbol, '.') &&
 	       !dwarf_hasattr_integrate(&function_info_scope(debuginfo, 0)->die,
 					DW_AT_calling_convention);
 }
 
 /* The list of a parameter may start some way into the function, as GCC's does for a struct. */
-static bool list_starts_late(const struct moment *moment, const struct variable *variable,
-			     const struct storage *found)
+static bool list_starts_late(const struct program_point *program_point,
+			     const struct variable *variable, const struct storage *found)
 {
 	return variable->is_parameter && found->count == 1 &&
-	       found->pieces->term->kind == TERM_ABSENT && convention_holds(moment) &&
-	       !frame_has_private_convention(moment->frame) &&
-	       !frame_loops_before(moment->frame, moment->address);
+	       found->pieces->term->kind == TERM_ABSENT && convention_holds(program_point) &&
+	       !frame_has_private_convention(program_point->frame) &&
+	       !frame_loops_before(program_point->frame, program_point->address);
 }
 
 /* A location without ranges claims the whole scope, even before anything has been put there. */
-static struct storage storage_if_written(const struct moment *moment,
+static struct storage storage_if_written(const struct program_point *program_point,
 					 const struct variable *variable,
 					 const struct evaluation *found)
 {
-	const struct frame_facts *frame = moment->frame;
+	const struct frame_facts *frame = program_point->frame;
 	const struct function_info *debuginfo = frame->graph->debuginfo;
 	Dwarf_Die *function = &function_info_scope(debuginfo, 0)->die, die = variable->die;
 	bool doubtful = found->in_register && frame->untracked;
@@ -167,63 +174,67 @@ static struct storage storage_if_written(const struct moment *moment,
 		found->in_own_frame || doubtful || (found->in_register && !frame->optimised);
 
 	if (!variable->is_parameter) {
-		if (!found->is_static && moment->place.line == variable->line &&
-		    !line_is_revisited(moment, variable))
+		if (!found->is_static && program_point->place.line == variable->line &&
+		    !line_is_revisited(program_point, variable))
 			doubtful = true;
-	} else if (moment->place.scope != 0) {
-		doubtful |= is_copied && frame->optimised &&
-			    moment->address ==
-				    function_info_scope(debuginfo, moment->place.scope)->entry;
-	} else if (is_copied &&
-		   moment->address - debuginfo->entry < frame->prologue_end - debuginfo->entry) {
-		if (convention_holds(moment))
-			return convention_parameter(frame->abi, moment->pool, function, &die);
+	} else if (program_point->place.scope != 0) {
+		doubtful |=
+			is_copied && frame->optimised &&
+			program_point->address ==
+				function_info_scope(debuginfo, program_point->place.scope)->entry;
+	} else if (is_copied && program_point->address - debuginfo->entry <
+					frame->prologue_end - debuginfo->entry) {
+		if (convention_holds(program_point))
+			return convention_parameter(frame->abi, program_point->pool, function,
+						    &die);
 		doubtful = true;
 	}
-	return doubtful ? storage_absent(moment, ABSENT_OPTIMISED) : found->storage;
+	return doubtful ? storage_absent(program_point, ABSENT_OPTIMISED) : found->storage;
 }
 
-struct storage location_of_variable(const struct moment *moment, const struct variable *variable)
+struct storage location_of_variable(const struct program_point *program_point,
+				    const struct variable *variable)
 {
-	const struct function_info *debuginfo = moment->frame->graph->debuginfo;
+	const struct function_info *debuginfo = program_point->frame->graph->debuginfo;
 	Dwarf_Die die = variable->die;
 	Dwarf_Attribute attribute;
 	bool has_location = dwarf_attr_integrate(&die, DW_AT_location, &attribute);
 
 	/* A variable whose only known value is a constant is said to have it from the start. */
 	if (!has_location && dwarf_attr_integrate(&die, DW_AT_const_value, &attribute))
-		return !variable->is_global &&
-				       variable_is_set_later(variable, debuginfo, &moment->place)
-			       ? storage_absent(moment, ABSENT_OPTIMISED)
-			       : location_evaluate(moment, &attribute, &die).storage;
+		return !variable->is_global && variable_is_set_later(variable, debuginfo,
+								     &program_point->place)
+			       ? storage_absent(program_point, ABSENT_OPTIMISED)
+			       : location_evaluate(program_point, &attribute, &die).storage;
 
 	const struct term *address =
 		variable->is_global
-			? global_address(debuginfo->object, moment->pool, &die, has_location)
+			? global_address(debuginfo->object, program_point->pool, &die, has_location)
 			: NULL;
 
 	if (address)
 		return storage_in_memory(address, 0);
 	if (!has_location)
-		return storage_absent(moment, ABSENT_OPTIMISED);
+		return storage_absent(program_point, ABSENT_OPTIMISED);
 
-	struct evaluation found = location_evaluate(moment, &attribute, &die);
+	struct evaluation found = location_evaluate(program_point, &attribute, &die);
 
-	if (is_list(&attribute) && list_starts_late(moment, variable, &found.storage))
-		return convention_parameter(moment->frame->abi, moment->pool,
+	if (is_list(&attribute) && list_starts_late(program_point, variable, &found.storage))
+		return convention_parameter(program_point->frame->abi, program_point->pool,
 					    &function_info_scope(debuginfo, 0)->die, &die);
 	if (variable->is_global || is_list(&attribute))
 		return found.storage;
-	return storage_if_written(moment, variable, &found);
+	return storage_if_written(program_point, variable, &found);
 }
 
-struct storage location_of_target(const struct moment *moment, const struct piece *pointer)
+struct storage location_of_target(const struct program_point *program_point,
+				  const struct piece *pointer)
 {
 	Dwarf_Die die = pointer->target;
 	Dwarf_Attribute attribute;
 
 	if (!dwarf_attr_integrate(&die, DW_AT_location, &attribute) &&
 	    !dwarf_attr_integrate(&die, DW_AT_const_value, &attribute))
-		return storage_absent(moment, ABSENT_OPTIMISED);
-	return location_evaluate(moment, &attribute, &die).storage;
+		return storage_absent(program_point, ABSENT_OPTIMISED);
+	return location_evaluate(program_point, &attribute, &die).storage;
 }

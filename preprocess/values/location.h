@@ -1,4 +1,4 @@
-/* Works out from DWARF where a variable is at one moment of a routine. */
+/* Works out from DWARF where a variable is at one program point of a machine function. */
 #pragma once
 
 #include "preprocess/values/frame.h"
@@ -9,7 +9,7 @@
 #define LAST_VIEW (UINT32_MAX - 1)
 
 /* Several statements can start at one address. Their views count them, from 0. */
-struct moment {
+struct program_point {
 	const struct frame_facts *frame;
 	GPtrArray *pool;
 	struct place place;
@@ -18,7 +18,9 @@ struct moment {
 };
 
 /* What may not be the variable's value there is absent. */
-struct storage location_of_variable(const struct moment *moment, const struct variable *variable);
+struct storage location_of_variable(const struct program_point *program_point,
+				    const struct variable *variable);
 
 /* What a PIECE_POINTER points into. */
-struct storage location_of_target(const struct moment *moment, const struct piece *pointer);
+struct storage location_of_target(const struct program_point *program_point,
+				  const struct piece *pointer);

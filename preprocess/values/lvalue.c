@@ -21,12 +21,12 @@ struct resolver {
 
 static struct object *object_of(const struct surroundings *around)
 {
-	return around->moment.frame->graph->debuginfo->object;
+	return around->program_point.frame->graph->debuginfo->object;
 }
 
 static struct storage storage_absent(const struct surroundings *around, const char *reason)
 {
-	return storage_of_value(term_absent(around->moment.pool, reason), UINT64_MAX);
+	return storage_of_value(term_absent(around->program_point.pool, reason), UINT64_MAX);
 }
 
 const struct term *lvalue_read(const struct lvalue *lvalue, unsigned int bits,
@@ -64,7 +64,7 @@ struct lvalue lvalue_pointee(const struct lvalue *pointer, unsigned int flags,
 	if (!pointee.is_raw)
 		pointee.type = type_inside(&pointer->type);
 	if (piece && piece->kind == PIECE_POINTER) {
-		pointee.storage = location_of_target(&around->moment, piece);
+		pointee.storage = location_of_target(&around->program_point, piece);
 		pointee.offset = 8 * piece->offset;
 		return pointee;
 	}
@@ -85,7 +85,7 @@ struct lvalue lvalue_of_variable(const struct variable *variable, const struct s
 	Dwarf_Die die = variable->die;
 	struct lvalue lvalue = { .type = type_of(&die) };
 
-	lvalue.storage = location_of_variable(&around->moment, variable);
+	lvalue.storage = location_of_variable(&around->program_point, variable);
 	return lvalue_settle(lvalue, around);
 }
 
@@ -112,7 +112,7 @@ void lvalue_complete(struct lvalue *record, const struct surroundings *around)
 bool surroundings_find_type(const struct surroundings *around, const char *name,
 			    enum type_choice choice, struct type *type)
 {
-	const struct function_info *debuginfo = around->moment.frame->graph->debuginfo;
+	const struct function_info *debuginfo = around->program_point.frame->graph->debuginfo;
 	Dwarf_Die unit = debuginfo->unit;
 
 	if (type_lookup(debuginfo->object, debuginfo->described ? &unit : NULL, name, choice,
@@ -190,8 +190,8 @@ static bool root_variable(const struct resolver *resolver, struct lvalue *lvalue
 {
 	const struct surroundings *around = resolver->around;
 	const char *name = resolver->expression->root_name;
-	struct viewpoint viewpoint = { resolver->debuginfo, around->moment.place,
-				       around->moment.address };
+	struct viewpoint viewpoint = { resolver->debuginfo, around->program_point.place,
+				       around->program_point.address };
 	enum visibility visibility;
 	const struct variable *local =
 		variables_find(around->variables, name, &viewpoint, &visibility);
@@ -254,9 +254,9 @@ static bool root_result(const struct resolver *resolver, struct lvalue *lvalue)
 
 	if (!resolver->around->at_return) {
 		(void)resolver_fail(resolver, at, "only a return has $retval");
-		caret_advise(
-			resolver->error, "write %s%%return as the place",
-			function_info_scope_name(debuginfo, resolver->around->moment.place.scope));
+		caret_advise(resolver->error, "write %s%%return as the place",
+			     function_info_scope_name(debuginfo,
+						      resolver->around->program_point.place.scope));
 		return false;
 	}
 	*lvalue = raw_value(resolver->around->result_pending
@@ -264,7 +264,7 @@ static bool root_result(const struct resolver *resolver, struct lvalue *lvalue)
 				    : term_source(resolver->pool,
 						  resolver->abi->names[resolver->abi->results[0]]));
 	/* An assembler describes its functions too, but knows nothing of their types. */
-	if (!debuginfo->described || !resolver->around->moment.frame->is_compiled)
+	if (!debuginfo->described || !resolver->around->program_point.frame->is_compiled)
 		return true;
 
 	struct type type = type_of(&function_info_scope(debuginfo, 0)->die);
@@ -286,15 +286,15 @@ static bool root_result(const struct resolver *resolver, struct lvalue *lvalue)
 
 static bool root_argument(const struct resolver *resolver, struct lvalue *lvalue)
 {
-	const struct moment *moment = &resolver->around->moment;
+	const struct program_point *program_point = &resolver->around->program_point;
 
 	if (resolver->around->at_return)
 		return root_has_returned(resolver);
-	*lvalue =
-		raw_value(frame_is_at_entry(moment->frame, moment->address) && !moment->place.scope
-				  ? convention_argument(resolver->abi, resolver->pool,
-							resolver->expression->root_number - 1)
-				  : term_absent(resolver->pool, ABSENT_OPTIMISED));
+	*lvalue = raw_value(frame_is_at_entry(program_point->frame, program_point->address) &&
+					    !program_point->place.scope
+				    ? convention_argument(resolver->abi, resolver->pool,
+							  resolver->expression->root_number - 1)
+				    : term_absent(resolver->pool, ABSENT_OPTIMISED));
 	return true;
 }
 
@@ -517,9 +517,10 @@ static bool step_take(const struct resolver *resolver, struct lvalue *lvalue,
 bool lvalue_resolve(struct lvalue *lvalue, const struct expression *expression,
 		    const struct surroundings *around, GError **error)
 {
-	const struct frame_facts *frame = around->moment.frame;
+	const struct frame_facts *frame = around->program_point.frame;
 	struct resolver resolver = {
-		expression, around, frame->graph->debuginfo, frame->abi, around->moment.pool, error
+		expression, around, frame->graph->debuginfo, frame->abi, around->program_point.pool,
+		error
 	};
 	/* With :ustring only the string is in user memory, and not the pointers that lead to it. */
 	unsigned int flags =

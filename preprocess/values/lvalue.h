@@ -1,4 +1,4 @@
-/* Follows an expression at one moment, to the storage and type of what it names. */
+/* Follows an expression at one program point, to the storage and type of what it names. */
 #pragma once
 
 #include "debuginfo/finder.h"
@@ -16,7 +16,7 @@ struct lvalue {
 
 /* What expressions are looked up in. The caches live as long as the object. */
 struct surroundings {
-	struct moment moment;
+	struct program_point program_point;
 	GArray *variables; /* of the place's scope */
 	enum reach reach;
 	GHashTable *globals, *types; /* caches */

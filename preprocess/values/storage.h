@@ -1,4 +1,4 @@
-/* Where the bits of a variable are at one moment: in memory, in registers, or nowhere. */
+/* Where the bits of a variable are at one program point: in memory, in registers, or nowhere. */
 #pragma once
 
 #include <elfutils/libdw.h>

@@ -57,5 +57,5 @@ enum reach {
 const struct variable *variables_find_global(const char *name, const struct viewpoint *viewpoint,
 					     enum reach reach, GHashTable *cache);
 
-/* Appends the names of the globals that the body's file declares. */
+/* Appends the names of the globals that the function's file declares. */
 void variables_list_globals(const struct function_info *debuginfo, GPtrArray *names);

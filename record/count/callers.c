@@ -41,21 +41,22 @@ static struct map_site *block_plain_site(const struct map *map, const struct map
 }
 
 /* A tail call or a jump back could pass the entry again with the same return address. */
-static bool routine_sees_callers(const struct map *map, const struct map_routine *routine)
+static bool machine_function_sees_callers(const struct map *map,
+					  const struct map_machine_function *machine_function)
 {
-	const struct map_block *entry = map_block(map, routine->blocks.first);
+	const struct map_block *entry = map_block(map, machine_function->blocks.first);
 	const struct map_site *site = block_plain_site(map, entry);
 
 	if (!site || (site->address != entry->address + AFTER_STUB &&
 		      site->address != entry->address + AFTER_ENDBR_AND_STUB))
 		return false;
-	span_each (i, routine->blocks) {
+	span_each (i, machine_function->blocks) {
 		const struct map_block *block = map_block(map, i);
 
 		if (block->end == END_TAIL_CALLS || block->flags & BLOCK_OPEN_OUT)
 			return false;
 		span_each (edge, block->edges)
-			if (map_edge(map, edge)->to == routine->blocks.first)
+			if (map_edge(map, edge)->to == machine_function->blocks.first)
 				return false;
 	}
 	return true;
@@ -66,10 +67,10 @@ static GHashTable *entries_find(const struct map *map)
 {
 	GHashTable *entries = g_hash_table_new(g_int64_hash, g_int64_equal);
 
-	map_each (routine, map) {
-		struct map_block *entry = map_block(map, routine->blocks.first);
+	map_each (machine_function, map) {
+		struct map_block *entry = map_block(map, machine_function->blocks.first);
 
-		if (routine_sees_callers(map, routine))
+		if (machine_function_sees_callers(map, machine_function))
 			g_hash_table_insert(entries, &entry->address, entry);
 	}
 	return entries;
@@ -81,7 +82,7 @@ static void entry_fetch_caller(struct map *map, struct map_site *site)
 	if (site->fields.count)
 		return;
 	site->fields.first = map_add(field, map, .name = CALLER_FIELD, .fetch = "$stack0",
-				     .type = "x64", .pointer = MAP_NONE, .witness = MAP_NONE);
+				     .type = "x64", .pointer = MAP_NONE, .fault_check = MAP_NONE);
 	site->fields.count = 1;
 	site->moves = 0;
 }
@@ -96,11 +97,12 @@ struct callers *callers_new(struct map *map, uint64_t text, const bool *unprobed
 		const struct map_site *site = block_plain_site(map, block);
 		const struct map_block *entry =
 			g_hash_table_lookup(entries, &block->callee_address);
-		bool is_entry = map_routine(map, block->routine)->blocks.first ==
+		bool is_entry = map_machine_function(map, block->machine_function)->blocks.first ==
 				map_block_index(map, block);
 
 		if (block->end == END_CALLS && site && entry && !is_entry &&
-		    !(unprobed && (unprobed[block->routine] || unprobed[entry->routine])))
+		    !(unprobed &&
+		      (unprobed[block->machine_function] || unprobed[entry->machine_function])))
 			array_add(struct counted_call, callers->calls,
 				  text + site->offset + block->address + block->size -
 					  site->address,

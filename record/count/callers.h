@@ -21,7 +21,7 @@ struct caller_hits {
 
 /*
  * Adds CALLER_FIELD to the entries whose callers are in the map. `text` is the address of _text.
- * `unprobed` is NULL, or says for each routine that it is to have no probes.
+ * `unprobed` is NULL, or says for each machine function that it is to have no probes.
  */
 struct callers *callers_new(struct map *map, uint64_t text, const bool *unprobed);
 void callers_free(struct callers *callers);

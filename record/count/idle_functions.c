@@ -10,7 +10,8 @@
 #define CALLS_PER_FILTER 100000
 #define MAX_NAMES_IN_NOTE 5
 
-/* All the functions that ftrace knows by one name. The map's routines may be only some of them. */
+/* All the functions that ftrace knows by one name. The map's machine functions may be only some of
+ * them. */
 struct watched_name {
 	GString *rows;		 /* their numbers in available_filter_functions */
 	unsigned int symbols;	 /* in kallsyms */
@@ -23,9 +24,9 @@ struct idle_functions {
 	struct run *run;
 	const struct map *map;
 	struct kallsyms *symbols;
-	GHashTable *names;		  /* from the name to its struct watched_name */
-	struct watched_name **of_routine; /* NULL for a program's */
-	struct watched_name **of_symbol;  /* NULL for one that the map does not name */
+	GHashTable *names;			   /* from the name to its struct watched_name */
+	struct watched_name **of_machine_function; /* NULL for a program's */
+	struct watched_name **of_symbol;	   /* NULL for one that the map does not name */
 	bool *idle;
 	struct function_tracer *tracer; /* NULL when there is nothing to watch */
 	uint64_t calls;			/* since the filter was written */
@@ -34,8 +35,8 @@ struct idle_functions {
 
 bool idle_functions_are_possible(const struct map *map)
 {
-	map_each (routine, map)
-		if (map_object(map, routine->object)->kind != OBJECT_USER)
+	map_each (machine_function, map)
+		if (map_object(map, machine_function->object)->kind != OBJECT_USER)
 			return true;
 	return false;
 }
@@ -48,14 +49,16 @@ static void watched_name_free(void *data)
 	g_free(name);
 }
 
-static struct watched_name *idle_add_routine(struct idle_functions *idle,
-					     const struct map_routine *routine)
+static struct watched_name *
+idle_add_machine_function(struct idle_functions *idle,
+			  const struct map_machine_function *machine_function)
 {
-	const struct map_object *object = map_object(idle->map, routine->object);
+	const struct map_object *object = map_object(idle->map, machine_function->object);
 	g_autofree char *module = g_strdelimit(g_strdup(object->name), "-", '_');
-	g_autofree char *text = object->kind == OBJECT_MODULE
-					? g_strdup_printf("%s [%s]", routine->symbol, module)
-					: g_strdup(routine->symbol);
+	g_autofree char *text =
+		object->kind == OBJECT_MODULE
+			? g_strdup_printf("%s [%s]", machine_function->symbol, module)
+			: g_strdup(machine_function->symbol);
 	struct watched_name *name = g_hash_table_lookup(idle->names, text);
 
 	if (!name) {
@@ -146,10 +149,10 @@ static void idle_find_sleepers(struct idle_functions *idle)
 	if (threads)
 		tasks_locate(threads, idle->map, snapshot);
 	map_each (block, idle->map)
-		if (idle->of_routine[block->routine] &&
+		if (idle->of_machine_function[block->machine_function] &&
 		    (snapshot->sleepers[map_block_index(idle->map, block)] ||
-		     snapshot->other_frames[block->routine]))
-			idle->of_routine[block->routine]->under_way = true;
+		     snapshot->other_frames[block->machine_function]))
+			idle->of_machine_function[block->machine_function]->under_way = true;
 }
 
 bool idle_functions_watch(struct idle_functions *idle, GError **error)
@@ -201,19 +204,20 @@ struct idle_functions *idle_functions_find(struct run *run, const struct map *ma
 		.run = run,
 		.map = map,
 		.names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, watched_name_free),
-		.of_routine = g_new0(struct watched_name *, map->routines->len),
-		.idle = g_new0(bool, map->routines->len),
+		.of_machine_function = g_new0(struct watched_name *, map->machine_functions->len),
+		.idle = g_new0(bool, map->machine_functions->len),
 	};
-	map_each (routine, map)
-		if (map_object(map, routine->object)->kind != OBJECT_USER)
-			idle->of_routine[map_routine_index(map, routine)] =
-				idle_add_routine(idle, routine);
+	map_each (machine_function, map)
+		if (map_object(map, machine_function->object)->kind != OBJECT_USER)
+			idle->of_machine_function[map_machine_function_index(map,
+									     machine_function)] =
+				idle_add_machine_function(idle, machine_function);
 	if (!idle_make_first_run(idle, rerun, error)) {
 		idle_functions_free(idle);
 		return NULL;
 	}
-	for (guint i = 0; i < map->routines->len; i++)
-		idle->idle[i] = name_is_idle(idle->of_routine[i]);
+	for (guint i = 0; i < map->machine_functions->len; i++)
+		idle->idle[i] = name_is_idle(idle->of_machine_function[i]);
 	return idle;
 }
 
@@ -224,13 +228,13 @@ void idle_functions_free(struct idle_functions *idle)
 	function_tracer_free(idle->tracer);
 	kallsyms_free(idle->symbols);
 	g_hash_table_unref(idle->names);
-	g_free(idle->of_routine);
+	g_free(idle->of_machine_function);
 	g_free(idle->of_symbol);
 	g_free(idle->idle);
 	g_free(idle);
 }
 
-const bool *idle_functions_routines(const struct idle_functions *idle)
+const bool *idle_functions_machine_functions(const struct idle_functions *idle)
 {
 	return idle->idle;
 }
@@ -254,10 +258,11 @@ void idle_functions_stop(struct idle_functions *idle)
 	g_clear_pointer(&idle->tracer, function_tracer_free);
 }
 
-static void routine_set_counts(const struct map *map, const struct map_routine *routine,
-			       struct count count, struct flow *flow)
+static void machine_function_set_counts(const struct map *map,
+					const struct map_machine_function *machine_function,
+					struct count count, struct flow *flow)
 {
-	span_each (block, routine->blocks) {
+	span_each (block, machine_function->blocks) {
 		flow->blocks[block] = count;
 		span_each (edge, map_block(map, block)->edges)
 			flow->edges[edge] = count;
@@ -288,9 +293,9 @@ void idle_functions_judge(const struct idle_functions *idle, struct flow *flow,
 	g_autoptr(GPtrArray) entered = g_ptr_array_new();
 	g_autoptr(GPtrArray) unwatched = g_ptr_array_new();
 
-	for (guint i = 0; i < map->routines->len; i++) {
-		const struct map_routine *routine = map_routine(map, i);
-		const struct watched_name *name = idle->of_routine[i];
+	for (guint i = 0; i < map->machine_functions->len; i++) {
+		const struct map_machine_function *machine_function = map_machine_function(map, i);
+		const struct watched_name *name = idle->of_machine_function[i];
 
 		if (!idle->idle[i])
 			continue;
@@ -299,14 +304,14 @@ void idle_functions_judge(const struct idle_functions *idle, struct flow *flow,
 
 		if (!name_is_idle(name) || !watched)
 			g_ptr_array_add(name_is_idle(name) ? unwatched : entered,
-					(char *)routine->symbol);
-		routine_set_counts(
-			map, routine,
+					(char *)machine_function->symbol);
+		machine_function_set_counts(
+			map, machine_function,
 			(struct count){ 0, name_is_idle(name) && watched ? 0 : COUNT_UNBOUNDED },
 			flow);
 	}
 	map_each (site, map) {
-		if (idle->idle[map_block(map, site->block)->routine])
+		if (idle->idle[map_block(map, site->block)->machine_function])
 			flow->sites[map_site_index(map, site)] = flow->blocks[site->block];
 	}
 	names_note(entered, "the second run did", result);

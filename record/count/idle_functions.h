@@ -23,14 +23,14 @@ struct idle_functions *idle_functions_find(struct run *run, const struct map *ma
 					   struct rerun *rerun, GError **error);
 void idle_functions_free(struct idle_functions *idle);
 
-/* For each of the map's routines, whether it is idle. */
-const bool *idle_functions_routines(const struct idle_functions *idle);
+/* For each of the map's machine functions, whether it is idle. */
+const bool *idle_functions_machine_functions(const struct idle_functions *idle);
 
 /* Sets up the tracer, which is slow, and then starts it, which is not. */
 bool idle_functions_arm(struct idle_functions *idle, GError **error);
 bool idle_functions_watch(struct idle_functions *idle, GError **error);
 void idle_functions_stop(struct idle_functions *idle);
 
-/* Sets the counts of the idle routines, and notes those that could not be judged. */
+/* Sets the counts of the idle machine functions, and notes those that could not be judged. */
 void idle_functions_judge(const struct idle_functions *idle, struct flow *flow,
 			  struct count_result *result);

@@ -9,7 +9,8 @@ struct region_balance {
 	uint64_t sleepers_at_start, sleepers_at_stop;
 };
 
-/* The most tasks that may have been somewhere in a routine, besides those asleep in its calls. */
+/* The most tasks that may have been somewhere in a machine function, besides those asleep in its
+ * calls. */
 struct tasks_inside {
 	uint64_t at_start, at_stop;
 };
@@ -23,7 +24,7 @@ struct count_snapshot *count_snapshot_new(const struct map *map)
 	snapshot->concurrent_hits = g_new0(uint64_t, map->sites->len);
 	snapshot->sleepers = g_new0(uint32_t, map->blocks->len);
 	snapshot->last_hits = g_new0(uint32_t, map->sites->len);
-	snapshot->other_frames = g_new0(uint32_t, map->routines->len);
+	snapshot->other_frames = g_new0(uint32_t, map->machine_functions->len);
 	return snapshot;
 }
 
@@ -71,14 +72,15 @@ static struct region_balance *balances_new(const struct map *map,
  * a counter on its way in or out. User code has no stacks to read, so any task that was runnable
  * may have been paused in it; one that never hit a counter there does not matter.
  */
-static uint64_t routine_tasks_inside(const struct map *map, const struct count_evidence *evidence,
-				     const struct map_routine *routine,
-				     const struct count_snapshot *snapshot)
+static uint64_t machine_function_tasks_inside(const struct map *map,
+					      const struct count_evidence *evidence,
+					      const struct map_machine_function *machine_function,
+					      const struct count_snapshot *snapshot)
 {
-	uint64_t tasks = snapshot->other_frames[map_routine_index(map, routine)];
+	uint64_t tasks = snapshot->other_frames[map_machine_function_index(map, machine_function)];
 	bool ran = false;
 
-	span_each (block, routine->blocks) {
+	span_each (block, machine_function->blocks) {
 		uint32_t site = map_block(map, block)->site;
 
 		if (site != MAP_NONE && evidence->counted[site]) {
@@ -86,7 +88,7 @@ static uint64_t routine_tasks_inside(const struct map *map, const struct count_e
 			ran |= evidence->sites[site].high > 0;
 		}
 	}
-	if (ran && map_object(map, routine->object)->kind == OBJECT_USER)
+	if (ran && map_object(map, machine_function->object)->kind == OBJECT_USER)
 		tasks = count_sum(tasks, snapshot->runnable);
 	return tasks;
 }
@@ -113,18 +115,19 @@ static struct leak balance_worst_leak(const struct region_balance *balance,
 	return (struct leak){ supply - balance->left.low, gained };
 }
 
-/* Gives whether the entries and exits of all the routine's closed regions match. */
-static bool routine_set_leaks(const struct map *map, const struct count_evidence *evidence,
-			      const struct map_routine *routine, struct regions *regions,
-			      const struct region_balance *balances, struct leak *leaks)
+/* Gives whether the entries and exits of all the machine function's closed regions match. */
+static bool machine_function_set_leaks(const struct map *map, const struct count_evidence *evidence,
+				       const struct map_machine_function *machine_function,
+				       struct regions *regions,
+				       const struct region_balance *balances, struct leak *leaks)
 {
 	struct tasks_inside inside = {
-		routine_tasks_inside(map, evidence, routine, evidence->start),
-		routine_tasks_inside(map, evidence, routine, evidence->stop)
+		machine_function_tasks_inside(map, evidence, machine_function, evidence->start),
+		machine_function_tasks_inside(map, evidence, machine_function, evidence->stop)
 	};
 	bool balanced = true;
 
-	span_each (block, routine->blocks) {
+	span_each (block, machine_function->blocks) {
 		uint32_t region = region_below(regions, block);
 		uint32_t before = evidence->start->sleepers[block];
 		uint32_t after = evidence->stop->sleepers[block];
@@ -144,13 +147,14 @@ static bool routine_set_leaks(const struct map *map, const struct count_evidence
 	return balanced;
 }
 
-/* For each routine, the threads whose last hit was in it. */
-static uint64_t *routines_count_last_hits(const struct map *map, const struct count_snapshot *stop)
+/* For each machine function, the threads whose last hit was in it. */
+static uint64_t *machine_functions_count_last_hits(const struct map *map,
+						   const struct count_snapshot *stop)
 {
-	uint64_t *threads = g_new0(uint64_t, map->routines->len);
+	uint64_t *threads = g_new0(uint64_t, map->machine_functions->len);
 
 	map_each (site, map)
-		threads[map_block(map, site->block)->routine] +=
+		threads[map_block(map, site->block)->machine_function] +=
 			stop->last_hits[map_site_index(map, site)];
 	return threads;
 }
@@ -163,7 +167,7 @@ static void leaks_allow_for_last_hits(const struct map *map, const struct count_
 				      const bool *measured, struct regions *regions,
 				      struct leak *leaks)
 {
-	g_autofree uint64_t *threads = routines_count_last_hits(map, stop);
+	g_autofree uint64_t *threads = machine_functions_count_last_hits(map, stop);
 	g_auto(Worklist) ends = worklist_new(map->blocks->len);
 
 	map_each (site, map)
@@ -174,7 +178,7 @@ static void leaks_allow_for_last_hits(const struct map *map, const struct count_
 
 		if (region_below(regions, index) != REGION_OUTSIDE)
 			continue;
-		leaks[index].lost = MAX(leaks[index].lost, threads[block->routine]);
+		leaks[index].lost = MAX(leaks[index].lost, threads[block->machine_function]);
 		span_each (edge, block->edges)
 			if (!measured[map_edge(map, edge)->to])
 				worklist_add(&ends, map_edge(map, edge)->to);
@@ -194,9 +198,9 @@ static unsigned int flow_set_leaks(struct flow *flow, const struct map *map,
 	g_autoptr(Regions) regions = regions_new(map, measured, evidence->trust_kernel_calls);
 	g_autofree struct region_balance *balances = balances_new(map, evidence, regions, flow);
 
-	map_each (routine, map)
-		unbalanced +=
-			!routine_set_leaks(map, evidence, routine, regions, balances, flow->leaks);
+	map_each (machine_function, map)
+		unbalanced += !machine_function_set_leaks(map, evidence, machine_function, regions,
+							  balances, flow->leaks);
 	leaks_allow_for_last_hits(map, evidence->stop, measured, regions, flow->leaks);
 	return unbalanced;
 }
@@ -205,11 +209,12 @@ static unsigned int flow_set_leaks(struct flow *flow, const struct map *map,
 static void flow_doubt_unfinished(struct flow *flow, const struct map *map,
 				  const struct count_snapshot *stop)
 {
-	g_autofree uint64_t *threads = routines_count_last_hits(map, stop);
+	g_autofree uint64_t *threads = machine_functions_count_last_hits(map, stop);
 
 	map_each (block, map) {
 		uint32_t index = map_block_index(map, block);
-		uint64_t ended = MIN(flow->leaks[index].lost, threads[block->routine]), went_on = 0;
+		uint64_t ended = MIN(flow->leaks[index].lost, threads[block->machine_function]),
+			 went_on = 0;
 		struct count *count = &flow->blocks[index];
 
 		if (block->end == END_CALLS || !block->edges.count || block->flags & BLOCK_OPEN_OUT)

@@ -16,7 +16,8 @@ struct count_snapshot {
 	uint64_t *concurrent_hits;
 	/* For each block, the kernel stacks that were in the call at its end. */
 	uint32_t *sleepers;
-	/* For each routine, the frames of kernel stacks that were in it, but at no known call. */
+	/* For each machine function, the frames of kernel stacks that were in it, but at no known
+	 * call. */
 	uint32_t *other_frames;
 	/* For each site, the threads whose latest hit was there, where that is known. */
 	uint32_t *last_hits;
@@ -40,7 +41,8 @@ struct count_evidence {
 
 struct count_inference {
 	struct flow *flow;
-	unsigned int unbalanced; /* routines with a region whose entries and exits do not match */
+	unsigned int unbalanced; /* machine functions with a region whose entries and exits do not
+				    match */
 };
 
 /* The caller frees the flow. */

@@ -39,7 +39,7 @@ static struct probe_count probe_count_new(const struct count_request *request, s
 				     .set = counter_set_new(run, session, map),
 				     .idle = idle,
 				     .counted = g_new0(bool, map->sites->len) };
-	const bool *unprobed = idle ? idle_functions_routines(idle) : NULL;
+	const bool *unprobed = idle ? idle_functions_machine_functions(idle) : NULL;
 	bool large = !count.placement.every_block && counters_are_costly(map);
 	uint64_t text = large && !count.placement.once ? running_kernel_text() : 0;
 
@@ -47,7 +47,8 @@ static struct probe_count probe_count_new(const struct count_request *request, s
 	count.placement.trust_kernel_calls = large;
 	count.set.once = count.placement.once;
 	for (uint32_t i = 0; unprobed && i < map->sites->len; i++)
-		count.counted[i] = unprobed[map_block(map, map_site(map, i)->block)->routine];
+		count.counted[i] =
+			unprobed[map_block(map, map_site(map, i)->block)->machine_function];
 	if (text && callers_can_be_trusted()) {
 		count.set.callers = callers_new(map, text, unprobed);
 		callers_mark(count.set.callers, count.counted);
@@ -80,7 +81,9 @@ static bool nothing_to_count(const struct map *map, GError **error)
 	map_each (site, map)
 		if (*site->refusal)
 			return fail(error, "%s cannot be probed: %s",
-				    map_routine(map, map_block(map, site->block)->routine)->symbol,
+				    map_machine_function(
+					    map, map_block(map, site->block)->machine_function)
+					    ->symbol,
 				    site->refusal);
 	return fail(error, "there is nothing to probe");
 }

@@ -7,12 +7,12 @@
 
 #include "record/scope.h"
 
-/* Finds the routines that the frames of a kernel stack name. */
+/* Finds the machine functions that the frames of a kernel stack name. */
 struct stack_matcher {
 	const struct map *map;
 	struct count_snapshot *snapshot;
-	GHashTable *first; /* from the symbol of kernel code to 1 + its routine */
-	uint32_t *next;	   /* for each routine, 1 + the next of that symbol, or 0 */
+	GHashTable *first; /* from the symbol of kernel code to 1 + its machine function */
+	uint32_t *next;	   /* for each machine function, 1 + the next of that symbol, or 0 */
 };
 
 static void stack_matcher_clear(struct stack_matcher *matcher)
@@ -30,27 +30,28 @@ static struct stack_matcher stack_matcher_new(const struct map *map,
 	struct stack_matcher matcher = { .map = map,
 					 .snapshot = snapshot,
 					 .first = g_hash_table_new(g_str_hash, g_str_equal),
-					 .next = g_new0(uint32_t, map->routines->len) };
+					 .next = g_new0(uint32_t, map->machine_functions->len) };
 
-	for (uint32_t i = 0; i < map->routines->len; i++) {
-		const struct map_routine *routine = map_routine(map, i);
+	for (uint32_t i = 0; i < map->machine_functions->len; i++) {
+		const struct map_machine_function *machine_function = map_machine_function(map, i);
 
-		if (map_object(map, routine->object)->kind == OBJECT_USER)
+		if (map_object(map, machine_function->object)->kind == OBJECT_USER)
 			continue;
-		matcher.next[i] =
-			GPOINTER_TO_UINT(g_hash_table_lookup(matcher.first, routine->symbol));
-		g_hash_table_insert(matcher.first, (char *)routine->symbol,
+		matcher.next[i] = GPOINTER_TO_UINT(
+			g_hash_table_lookup(matcher.first, machine_function->symbol));
+		g_hash_table_insert(matcher.first, (char *)machine_function->symbol,
 				    GUINT_TO_POINTER(i + 1));
 	}
 	return matcher;
 }
 
-static uint32_t routine_call_before(const struct map *map, const struct map_routine *routine,
-				    uint64_t offset)
+static uint32_t machine_function_call_before(const struct map *map,
+					     const struct map_machine_function *machine_function,
+					     uint64_t offset)
 {
-	uint64_t address = map_block(map, routine->blocks.first)->address + offset;
+	uint64_t address = map_block(map, machine_function->blocks.first)->address + offset;
 
-	span_each (i, routine->blocks) {
+	span_each (i, machine_function->blocks) {
 		const struct map_block *block = map_block(map, i);
 
 		if (block->end == END_CALLS && block->address + block->size == address)
@@ -75,9 +76,11 @@ static void stack_matcher_note_frame(struct stack_matcher *matcher, char *frame)
 		*cold = '\0';
 	for (uint32_t found = GPOINTER_TO_UINT(g_hash_table_lookup(matcher->first, symbol)); found;
 	     found = matcher->next[found - 1]) {
-		const struct map_routine *routine = map_routine(matcher->map, found - 1);
+		const struct map_machine_function *machine_function =
+			map_machine_function(matcher->map, found - 1);
 		uint32_t call =
-			cold ? MAP_NONE : routine_call_before(matcher->map, routine, offset);
+			cold ? MAP_NONE
+			     : machine_function_call_before(matcher->map, machine_function, offset);
 
 		if (call != MAP_NONE)
 			matcher->snapshot->sleepers[call]++;

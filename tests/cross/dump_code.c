@@ -1,7 +1,8 @@
 /*
  * Prints what the planner makes of some functions, for compare.py.
  * usage: dump_code kernel|module|user FILE <RANGES
- * Each line of input is one routine: pairs of hexadecimal addresses, the entry's range first.
+ * Each line of input is one machine function: pairs of hexadecimal addresses, the entry's range
+ * first.
  */
 #include <stdio.h>
 
@@ -27,7 +28,7 @@ static struct object *open_as(const char *kind, const char *path, GError **error
 	return module;
 }
 
-static void dump_routine(struct disassembler *disassembler, char *line)
+static void dump_machine_function(struct disassembler *disassembler, char *line)
 {
 	g_autoptr(GArray) ranges = array_new(struct range);
 	struct jump_tables tables;
@@ -69,7 +70,7 @@ int main(int argc, char **argv)
 		return 2;
 	}
 	while (fgets(line, sizeof(line), stdin))
-		dump_routine(disassembler, line);
+		dump_machine_function(disassembler, line);
 	disassembler_free(disassembler);
 	return 0;
 }

@@ -43,14 +43,14 @@ void fuzz_hits(const struct map *map, const uint8_t *data, size_t size)
 		if (bits == 0xff)
 			path_tracker_lose(tracker, i + data[i]);
 
-		const struct path_extension *stride = path_tracker_hit(tracker, &hit);
+		const struct path_extension *extension = path_tracker_hit(tracker, &hit);
 		const GPtrArray *lines =
 			path_tracker_lines(tracker, bits & 0x40 ? G_MAXINT : DEPTH_SAME_FILE);
 
 		for (guint j = 0; j < lines->len; j++)
 			line_format_place(out, &(struct line_style){ 0 }, map, lines->pdata[j]);
-		for (uint32_t j = 0; j < stride->count; j++)
-			line_format_branch(out, map, &stride->steps[j]);
+		for (uint32_t j = 0; j < extension->count; j++)
+			line_format_branch(out, map, &extension->steps[j]);
 		g_assert_null(strchr(out->str, '\033'));
 		g_string_truncate(out, 0);
 	}

@@ -12,7 +12,7 @@ struct map *probe_map_new(enum object_kind kind, uint32_t blocks)
 	(void)map_add(object, map, kind, EM_X86_64, "demo", "/bin/demo", "0123abcd");
 	(void)map_add(function, map, .name = "f", .file = MAP_NONE);
 	(void)map_add(scope, map, .call = { .file = MAP_NONE, .scope = MAP_NONE });
-	(void)map_add(routine, map, .symbol = "f", .blocks = { 0, blocks });
+	(void)map_add(machine_function, map, .symbol = "f", .blocks = { 0, blocks });
 	for (uint32_t i = 0; i < blocks; i++) {
 		uint64_t offset = (uint64_t)i * BLOCK_SIZE;
 

@@ -3,7 +3,7 @@
 
 #include "lib/map/map.h"
 
-/* One routine of `blocks` blocks of 16 bytes, each with a site. */
+/* One machine function of `blocks` blocks of 16 bytes, each with a site. */
 struct map *probe_map_new(enum object_kind kind, uint32_t blocks);
 
 /* Gives a site one more field. A site's fields must be added one after another. */

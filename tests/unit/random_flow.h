@@ -35,21 +35,22 @@ static inline void random_add_edges(struct map *map, GRand *random, uint32_t fro
 	}
 }
 
-/* One routine, in which every block has the site of its own index. */
+/* One machine function, in which every block has the site of its own index. */
 static inline struct map *random_map(GRand *random, uint32_t size, enum object_kind kind)
 {
 	struct map *map = map_new();
 	uint32_t object = map_add(object, map, .kind = kind);
-	uint32_t routine =
-		map_add(routine, map, .symbol = "f", .object = object, .blocks = { 0, size });
+	uint32_t machine_function = map_add(machine_function, map, .symbol = "f", .object = object,
+					    .blocks = { 0, size });
 
 	for (uint32_t i = 0; i < size; i++) {
 		uint32_t site =
 			map_add(site, map, .kind = SITE_BLOCK, .block = i, .request = MAP_NONE,
 				.address = 16 * i, .filter = "", .refusal = "");
-		uint32_t block = map_add(block, map, .address = 16 * i, .size = 16, .site = site,
-					 .routine = routine, .callee = "", .unprobeable = "",
-					 .flags = BLOCK_WANTED | (i ? 0 : BLOCK_OPEN_IN));
+		uint32_t block =
+			map_add(block, map, .address = 16 * i, .size = 16, .site = site,
+				.machine_function = machine_function, .callee = "",
+				.unprobeable = "", .flags = BLOCK_WANTED | (i ? 0 : BLOCK_OPEN_IN));
 
 		random_add_edges(map, random, block, size);
 	}

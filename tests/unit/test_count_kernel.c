@@ -26,15 +26,15 @@ static struct map *two_functions(void)
 	struct map *map = map_new();
 
 	map_add(object, map, .kind = OBJECT_KERNEL, .machine = EM_X86_64);
-	map_add(routine, map, .blocks = { CALLER_ENTRY, CALLEE_ENTRY });
-	map_add(routine, map, .blocks = { CALLEE_ENTRY, BLOCKS - CALLEE_ENTRY });
+	map_add(machine_function, map, .blocks = { CALLER_ENTRY, CALLEE_ENTRY });
+	map_add(machine_function, map, .blocks = { CALLEE_ENTRY, BLOCKS - CALLEE_ENTRY });
 	for (uint32_t i = 0; i < BLOCKS; i++) {
 		uint64_t address = SIZE * (1 + i);
 
 		map_add(site, map, .block = i, .address = address + 5, .anchor = "_text",
 			.offset = address + 5, .moves = MOVES, .refusal = "");
 		map_add(block, map, .address = address, .size = SIZE, .site = i, .end = ends[i],
-			.routine = i >= CALLEE_ENTRY,
+			.machine_function = i >= CALLEE_ENTRY,
 			.callee_address = i == FIRST_CALL || i == SECOND_CALL
 						  ? SIZE * (1 + CALLEE_ENTRY)
 						  : 0);

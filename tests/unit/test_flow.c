@@ -8,12 +8,13 @@ static struct map *map_from_words(const char *text)
 {
 	g_auto(GStrv) words = g_strsplit(text, " ", 0);
 	struct map *map = map_new();
-	uint32_t routine = map_add(routine, map, .blocks = { 0, g_strv_length(words) });
+	uint32_t machine_function =
+		map_add(machine_function, map, .blocks = { 0, g_strv_length(words) });
 
 	for (char **word = words; *word; word++) {
-		uint32_t block =
-			map_add(block, map, .routine = routine, .edges.first = map->edges->len,
-				.end = **word == 'c' ? END_CALLS : END_BRANCHES);
+		uint32_t block = map_add(block, map, .machine_function = machine_function,
+					 .edges.first = map->edges->len,
+					 .end = **word == 'c' ? END_CALLS : END_BRANCHES);
 
 		for (const char *to = *word; *to; to++)
 			if (g_ascii_isdigit(*to))
@@ -132,7 +133,7 @@ static void test_truth_lies_in_every_range(void)
 }
 
 /* A solver that crept round loops, or recursed, would not get to the end of this. */
-static void test_huge_routine_with_nonsense_counts_ends(void)
+static void test_huge_machine_function_with_nonsense_counts_ends(void)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 	g_autoptr(Map) map = random_map(random, 100000, OBJECT_USER);
@@ -158,6 +159,6 @@ int main(int argc, char **argv)
 			test_contradiction_keeps_what_was_measured);
 	g_test_add_func("/flow/truth-lies-in-every-range", test_truth_lies_in_every_range);
 	g_test_add_func("/flow/huge-routine-with-nonsense-counts-ends",
-			test_huge_routine_with_nonsense_counts_ends);
+			test_huge_machine_function_with_nonsense_counts_ends);
 	return g_test_run();
 }

@@ -44,11 +44,11 @@ static void simulation_hit(struct simulation *run, int task, uint32_t edge)
 	if (block->site == MAP_NONE || run->time <= run->deaf_until)
 		return;
 
-	const struct path_extension *stride = path_tracker_hit(run->tracker, &hit);
+	const struct path_extension *extension = path_tracker_hit(run->tracker, &hit);
 
-	for (uint32_t i = 0; i < stride->count; i++)
-		if (stride->steps[i].block == top->block && stride->steps[i].edge != MAP_NONE)
-			g_assert_cmpuint(stride->steps[i].edge, ==, edge);
+	for (uint32_t i = 0; i < extension->count; i++)
+		if (extension->steps[i].block == top->block && extension->steps[i].edge != MAP_NONE)
+			g_assert_cmpuint(extension->steps[i].edge, ==, edge);
 }
 
 static void simulation_enter(struct simulation *run, int task, enum context context)

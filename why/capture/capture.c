@@ -378,17 +378,19 @@ static GArray *functions_of_map(const struct map *map)
 {
 	GArray *functions = recorded_functions_new();
 
-	array_each (struct map_routine, routine, map->routines) {
-		const struct map_object *object = map_object(map, routine->object);
+	array_each (struct map_machine_function, machine_function, map->machine_functions) {
+		const struct map_object *object = map_object(map, machine_function->object);
 
-		array_add(struct recorded_function, functions, .symbol = g_strdup(routine->symbol),
+		array_add(struct recorded_function, functions,
+			  .symbol = g_strdup(machine_function->symbol),
 			  .module = g_strdelimit(
 				  g_strdup(object->kind == OBJECT_MODULE ? object->name : ""), "-",
 				  '_'),
 			  .build_id = g_strdup(object->build_id),
-			  .address = routine->blocks.count
-					     ? map_block(map, routine->blocks.first)->address
-					     : 0);
+			  .address =
+				  machine_function->blocks.count
+					  ? map_block(map, machine_function->blocks.first)->address
+					  : 0);
 	}
 	return functions;
 }

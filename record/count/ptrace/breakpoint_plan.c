@@ -41,19 +41,21 @@ struct plan_builder {
 	const struct demand *demand;
 	struct program_text *text;
 	uint32_t *ways_in; /* for each block */
-	bool *runs_early;  /* for each routine: it may run before its breakpoints are set */
-	GArray *incoming;  /* of struct incoming_edge, by join */
+	bool *runs_early; /* for each machine function: it may run before its breakpoints are set */
+	GArray *incoming; /* of struct incoming_edge, by join */
 };
 
 static bool block_is_ours(const struct plan_builder *builder, const struct map_block *block)
 {
-	return map_routine(builder->map, block->routine)->object == builder->object;
+	return map_machine_function(builder->map, block->machine_function)->object ==
+	       builder->object;
 }
 
 static bool block_is_open(const struct map *map, uint32_t block)
 {
 	return map_block(map, block)->flags & BLOCK_OPEN_IN ||
-	       block == map_routine(map, map_block(map, block)->routine)->blocks.first;
+	       block == map_machine_function(map, map_block(map, block)->machine_function)
+				->blocks.first;
 }
 
 static bool block_decode_last(const struct plan_builder *builder, const struct map_block *block,
@@ -106,7 +108,7 @@ static void trap_add(const struct plan_builder *builder, uint64_t address, uint8
 static void observed_add(const struct plan_builder *builder, struct observed_row row,
 			 uint32_t block)
 {
-	row.may_be_unseen = builder->runs_early[map_block(builder->map, block)->routine];
+	row.may_be_unseen = builder->runs_early[map_block(builder->map, block)->machine_function];
 	g_array_append_val(builder->plan->observed, row);
 }
 
@@ -403,7 +405,8 @@ static void builder_add_joins(const struct plan_builder *builder)
 		while (end < builder->incoming->len &&
 		       all[end].join_address == all[first].join_address)
 			end++;
-		/* Folded functions are several routines at one address, whose joins would clash. */
+		/* Folded functions are several machine functions at one address, whose joins would
+		 * clash. */
 		if (end - first == builder->ways_in[map_edge(builder->map, all[first].edge)->to])
 			join_add(builder, &all[first], end - first, &addresses);
 	}
@@ -418,19 +421,20 @@ static void resolver_note(const char *name G_GNUC_UNUSED, const GElf_Sym *symbol
 }
 
 /* The loader can run a library's IFUNC resolvers before it says that the library is there. */
-static bool *routines_find_early(const struct map *map, const struct program_text *text)
+static bool *machine_functions_find_early(const struct map *map, const struct program_text *text)
 {
 	g_autoptr(GHashTable) resolvers = g_hash_table_new(NULL, NULL);
-	bool *early = g_new0(bool, map->routines->len);
+	bool *early = g_new0(bool, map->machine_functions->len);
 
 	if (text->file->header.e_type == ET_DYN && !elf_file_section(text->file, ".interp"))
 		program_text_each_function(text, resolver_note, resolvers);
-	map_each (routine, map)
-		early[map_routine_index(map, routine)] =
-			routine->blocks.count &&
+	map_each (machine_function, map)
+		early[map_machine_function_index(map, machine_function)] =
+			machine_function->blocks.count &&
 			g_hash_table_contains(
 				resolvers,
-				GSIZE_TO_POINTER(map_block(map, routine->blocks.first)->address));
+				GSIZE_TO_POINTER(
+					map_block(map, machine_function->blocks.first)->address));
 	return early;
 }
 
@@ -439,7 +443,7 @@ struct breakpoint_plan *breakpoint_plan_new(const struct map *map, uint32_t obje
 {
 	struct breakpoint_plan *plan = g_new(struct breakpoint_plan, 1);
 	g_autofree uint32_t *ways_in = g_new0(uint32_t, map->blocks->len);
-	g_autofree bool *runs_early = routines_find_early(map, text);
+	g_autofree bool *runs_early = machine_functions_find_early(map, text);
 	g_autoptr(GArray) incoming = array_new(struct incoming_edge);
 	struct plan_builder builder = { .plan = plan,
 					.map = map,
