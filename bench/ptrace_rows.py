@@ -27,7 +27,7 @@ TRIAL_TURNS = 100_000_000
 
 
 def project(name: str) -> Path:
-    directory = WORK / "projects" / name
+    directory: Path = WORK / "projects" / name
     directory.mkdir(parents=True, exist_ok=True)
     return directory
 

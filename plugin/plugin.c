@@ -9,8 +9,8 @@
 #include "lib/util/error.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
-#include "plugin/graph.h"
-#include "plugin/watch.h"
+#include "plugin/funcgraph_depth.h"
+#include "plugin/handler_chain.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 

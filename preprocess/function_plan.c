@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "lib/flow/statement_counts.h"
-#include "preprocess/capture.h"
+#include "preprocess/site_fetches.h"
 #include "preprocess/sites.h"
 
 /* How many blocks without a site are looked past for a neighbour that can have one. */

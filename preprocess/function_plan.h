@@ -1,7 +1,7 @@
 /* Plans one machine function: adds its blocks, statements and sites to the map. */
 #pragma once
 
-#include "preprocess/lines/folding.h"
+#include "preprocess/lines/identical_code_folding.h"
 #include "preprocess/lines/parsed_functions.h"
 #include "preprocess/machine_function.h"
 #include "preprocess/map_builder.h"

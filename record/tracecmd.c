@@ -12,10 +12,10 @@
 #include "lib/util/error.h"
 #include "lib/util/log.h"
 #include "lib/util/string_list.h"
+#include "record/host/buffer_settings.h"
 #include "record/host/journal.h"
 #include "record/host/run_directory.h"
 #include "record/host/signals.h"
-#include "record/host/snapshot.h"
 #include "record/host/tracefs.h"
 #include "record/tracecmd_files.h"
 

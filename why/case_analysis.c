@@ -1,6 +1,6 @@
 #include "why/case_analysis.h"
 
-#include "why/gap_cases.h"
+#include "why/case_splitting.h"
 
 /* A loop can be unrolled for ever. */
 #define MAX_DEPTH 40

@@ -1,5 +1,7 @@
 #include "lib/trace/unprobed_paths.h"
 
+#include "lib/flow/statement_counts.h"
+
 #include <string.h>
 
 /* Marks of one search. */
@@ -10,17 +12,17 @@ enum mark {
 };
 
 struct unprobed_paths_private {
-	uint32_t *first_in, *edges_in; /* the edges into each block */
-	GHashTable *known;	       /* of struct route */
+	struct arrivals arrivals;
+	GHashTable *known; /* of struct route */
 	uint8_t *marks;
 	GArray *marked, *queue, *steps;
 };
 
-#define edges_in_each(edge, paths, block)                                                         \
-	for (const uint32_t *                                                                     \
-		     edge = (paths)->private->edges_in + (paths)->private->first_in[block],       \
-		    *edge##_end =                                                                 \
-			    (paths)->private->edges_in + (paths)->private->first_in[(block) + 1]; \
+#define edges_in_each(edge, paths, block)                                                \
+	for (const uint32_t *edge = (paths)->private->arrivals.edges +                   \
+				    (paths)->private->arrivals.first[block],             \
+			    *edge##_end = (paths)->private->arrivals.edges +             \
+					  (paths)->private->arrivals.first[(block) + 1]; \
 	     edge != edge##_end; edge++) /* NOLINT(bugprone-macro-parentheses) */
 
 static bool is_probed(const struct unprobed_paths *paths, uint32_t block)
@@ -102,22 +104,6 @@ static void spread(const struct unprobed_paths *paths, uint8_t *flags, uint8_t f
 	}
 }
 
-static void unprobed_paths_index_edges(struct unprobed_paths *paths)
-{
-	const struct map *map = paths->map;
-	uint32_t *first = g_new0(uint32_t, map->blocks->len + 2);
-	uint32_t *edges = g_new0(uint32_t, map->edges->len + 1);
-
-	map_each (edge, map)
-		first[edge->to + 2]++;
-	for (uint32_t i = 2; i < map->blocks->len + 2; i++)
-		first[i] += first[i - 1];
-	map_each (edge, map)
-		edges[first[edge->to + 1]++] = map_edge_index(map, edge);
-	paths->private->first_in = first;
-	paths->private->edges_in = edges;
-}
-
 /* An exception or a computed jump can bring a frame to a probed block by no edge. */
 static void machine_function_mark_side_doors(struct unprobed_paths *paths,
 					     const struct map_machine_function *machine_function)
@@ -185,15 +171,14 @@ struct unprobed_paths *unprobed_paths_new(const struct map *map)
 	paths->private->marked = array_new(uint32_t);
 	paths->private->queue = array_new(uint32_t);
 	paths->private->steps = array_new(struct step);
-	unprobed_paths_index_edges(paths);
+	arrivals_init(&paths->private->arrivals, paths->map);
 	unprobed_paths_find_traits(paths);
 	return paths;
 }
 
 void unprobed_paths_free(struct unprobed_paths *paths)
 {
-	g_free(paths->private->first_in);
-	g_free(paths->private->edges_in);
+	arrivals_clear(&paths->private->arrivals);
 	g_hash_table_unref(paths->private->known);
 	g_free(paths->private->marks);
 	g_array_unref(paths->private->marked);

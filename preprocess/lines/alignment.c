@@ -2,7 +2,7 @@
 
 #include "preprocess/lines/costs.h"
 #include "preprocess/lines/lookahead.h"
-#include "preprocess/lines/moves.h"
+#include "preprocess/lines/transitions.h"
 
 /* A loop's states settle in two sweeps as a rule, and each level of nesting may add one. */
 #define MAX_SWEEPS 8

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "preprocess/lines/events.h"
+#include "preprocess/lines/automaton_input.h"
 
 enum certainty {
 	PASSAGE_SURE,

@@ -1,7 +1,7 @@
 #include "preprocess/lines/attribution.h"
 
+#include "preprocess/lines/line_table_fallback.h"
 #include "preprocess/lines/placements.h"
-#include "preprocess/lines/unparsed.h"
 
 /* An automaton, and the blocks that have code of its root. */
 struct root {

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "preprocess/lines/matching.h"
+#include "preprocess/lines/match_cost.h"
 
 struct lookahead *lookahead_new(const struct events *events);
 void lookahead_free(struct lookahead *lookahead);

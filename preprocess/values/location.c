@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "preprocess/values/convention.h"
-#include "preprocess/values/evaluation.h"
+#include "preprocess/values/dwarf_expression.h"
 #include "preprocess/values/global.h"
 
 /* GCC keeps the views that each entry of a location list begins and ends at in a second list. */

@@ -13,7 +13,8 @@ struct count_request {
 	const struct scope_options *scope;
 	struct child_options launch;
 	struct map *map; /* a back end marks in it the sites that it cannot use */
-	/* With no map, how to plan the programs that COMMAND runs: see preprocess/project.h. */
+	/* With no map, how to plan the programs that COMMAND runs: see preprocess/project_plan.h.
+	 */
 	const struct plan_options *project;
 	struct counter_options placement; /* `once` and `every_block`, as the user gave them */
 	struct rerun *rerun;		  /* may be NULL */

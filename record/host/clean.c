@@ -12,9 +12,9 @@
 #include "lib/util/error.h"
 #include "lib/util/output.h"
 #include "lib/util/progress.h"
+#include "record/host/buffer_settings.h"
 #include "record/host/run_directory.h"
 #include "record/host/setting.h"
-#include "record/host/snapshot.h"
 #include "record/host/tracefs.h"
 
 #define INSTALLED_PREFIX "installed."

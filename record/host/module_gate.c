@@ -9,7 +9,7 @@
 #include "debuginfo/elf_file.h"
 #include "lib/util/error.h"
 #include "lib/util/inode.h"
-#include "record/host/open_holder.h"
+#include "record/host/fanotify_holder.h"
 #include "record/host/preflight.h"
 #include "record/host/running_kernel.h"
 #include "record/host/tracefs.h"

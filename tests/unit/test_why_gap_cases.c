@@ -1,5 +1,5 @@
 /* A proof by cases is sound only if every path through a gap is in one of its cases. */
-#include "why/gap_cases.h"
+#include "why/case_splitting.h"
 
 #define WALKS 40
 #define LONGEST_WALK 300

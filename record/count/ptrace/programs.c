@@ -6,7 +6,7 @@
 #include "lib/util/descriptor.h"
 #include "lib/util/error.h"
 #include "lib/util/inode.h"
-#include "preprocess/project.h"
+#include "preprocess/project_plan.h"
 #include "record/count/ptrace/breakpoint_plan.h"
 #include "record/host/preflight.h"
 

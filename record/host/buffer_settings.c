@@ -1,4 +1,4 @@
-#include "record/host/snapshot.h"
+#include "record/host/buffer_settings.h"
 
 #include <string.h>
 

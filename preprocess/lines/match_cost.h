@@ -1,7 +1,7 @@
 /* What it costs for a state of the automaton to account for an event. */
 #pragma once
 
-#include "preprocess/lines/events.h"
+#include "preprocess/lines/automaton_input.h"
 
 struct state_cost {
 	uint32_t state;

@@ -1,4 +1,4 @@
-#include "preprocess/lines/folding.h"
+#include "preprocess/lines/identical_code_folding.h"
 
 #include <dwarf.h>
 

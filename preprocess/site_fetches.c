@@ -1,8 +1,8 @@
-#include "preprocess/capture.h"
+#include "preprocess/site_fetches.h"
 
 #include "lib/map/stack_fields.h"
 #include "preprocess/values/current_task.h"
-#include "preprocess/values/display.h"
+#include "preprocess/values/value_rows.h"
 
 struct capture {
 	struct fetch_requests *requests;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "preprocess/lines/matching.h"
+#include "preprocess/lines/match_cost.h"
 
 enum move_kind {
 	MOVE_MATCHES,

@@ -1,4 +1,4 @@
-#include "preprocess/project.h"
+#include "preprocess/project_plan.h"
 
 #include "debuginfo/elf_file.h"
 #include "debuginfo/index.h"

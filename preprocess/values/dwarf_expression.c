@@ -1,4 +1,4 @@
-#include "preprocess/values/evaluation.h"
+#include "preprocess/values/dwarf_expression.h"
 
 #include <dwarf.h>
 

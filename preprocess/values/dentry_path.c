@@ -1,4 +1,4 @@
-#include "preprocess/values/kernel_path.h"
+#include "preprocess/values/dentry_path.h"
 
 /* Most of a path is in its last file system, and the top mounts have no names. */
 static const uint32_t names_in_chain[PATH_MOUNTS] = { PATH_NAMES, 3, 2, 1, 0, 0 };

@@ -1,4 +1,4 @@
-#include "record/host/open_holder.h"
+#include "record/host/fanotify_holder.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,4 +1,4 @@
-#include "preprocess/lines/matching.h"
+#include "preprocess/lines/match_cost.h"
 
 #include "preprocess/lines/costs.h"
 

@@ -1,4 +1,4 @@
-#include "why/gap_cases.h"
+#include "why/case_splitting.h"
 
 #include "lib/util/digraph.h"
 #include "lib/util/worklist.h"

@@ -1,4 +1,4 @@
-#include "preprocess/lines/moves.h"
+#include "preprocess/lines/transitions.h"
 
 #include "preprocess/lines/costs.h"
 

@@ -1,4 +1,4 @@
-#include "preprocess/lines/events.h"
+#include "preprocess/lines/automaton_input.h"
 
 #include "lib/util/worklist.h"
 #include "preprocess/lines/costs.h"

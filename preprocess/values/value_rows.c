@@ -1,9 +1,9 @@
-#include "preprocess/values/display.h"
+#include "preprocess/values/value_rows.h"
 
 #include <string.h>
 
 #include "preprocess/values/counted_string.h"
-#include "preprocess/values/kernel_path.h"
+#include "preprocess/values/dentry_path.h"
 
 /* What $vars and its like show of an array, and of a record. */
 #define MAX_WILD_ELEMENTS 8

@@ -1,4 +1,4 @@
-#include "preprocess/lines/unparsed.h"
+#include "preprocess/lines/line_table_fallback.h"
 
 #include "lib/util/worklist.h"
 #include "preprocess/lines/placements.h"

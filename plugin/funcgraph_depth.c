@@ -1,4 +1,4 @@
-#include "plugin/graph.h"
+#include "plugin/funcgraph_depth.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "plugin/watch.h"
+#include "plugin/handler_chain.h"
 
 #include <glib.h>
 #include <string.h>
