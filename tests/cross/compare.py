@@ -27,7 +27,7 @@ MACHINES = {
         "objdump": ["x86_64-linux-gnu-objdump", "--insn-width=15"],
         "kinds": [
             ("inert", rf"{PREFIXES}(?:nop|endbr64|xchg +%ax,%ax)|call .*<__fentry__>"),
-            ("return", rf"{PREFIXES}(?:l?ret|iret|sysret)|(?:cs )?jmp .*<__x86_return_thunk>"),
+            ("return", rf"{PREFIXES}(?:l?ret|iret|sysret)|(?:cs )?jmp .*<(?:__pi_)?__x86_return_thunk>"),
             ("jump", rf"{PREFIXES}l?jmp"),
             ("branch", rf"{PREFIXES}(?:j|loop|xbegin)"),
             ("call", rf"{PREFIXES}(?:l?call|syscall|int )"),

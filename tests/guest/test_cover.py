@@ -92,6 +92,7 @@ class CoverCase(TestCase):
         return self.start(*argv, stdin=subprocess.PIPE)
 
 
+@usually_on("6.1")
 class Program(CoverCase):
     def test_inferred_counts_are_those_of_every_block_and_of_callgrind(self):
         inferred = linetrace_json("cover", *WORK, COUNTED, "work")
@@ -239,6 +240,7 @@ class Kernel(CoverCase):
         write("events/other/enable", "1")
         self.addCleanup(write, "events/other/enable", "0")
 
+    @usually_on("6.1")
     def test_large_plan_agrees_with_every_block_though_tasks_sleep_and_returns_are_probed(self):
         self.hide_return_address("vfs_write")
         shell = self.sleep_in_pipe_read("seq 20000 | cat | wc; echo done; read line")

@@ -99,6 +99,7 @@ class Processors(GapCase):
         self.assertIsNone(spinner.poll())
 
 
+@usually_on("6.1")
 class Kernel(GapCase):
     def test_kprobes_switched_off_and_on_again(self):
         self.addCleanup(KPROBES.write_text, "1")

@@ -88,6 +88,7 @@ class Programs(TestCase):
         self.assertEqual(counts(linetrace_json("annotate")), {"cloned": 3})
 
 
+@usually_on("newest")
 class Modules(TestCase):
     def test_a_module_is_found_by_its_function_once_it_is_loaded(self):
         run("modprobe", "-r", "tun")

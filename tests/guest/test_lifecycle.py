@@ -57,6 +57,7 @@ class Lifecycle(TestCase):
         wait_until(lambda: not list(Path("/run/linetrace").glob("run.*")))
 
 
+@usually_on("6.1")
 class Killed(Lifecycle):
     def test_a_new_build_copied_just_after_kill_9_runs_unharmed(self):
         before = tracing_state()

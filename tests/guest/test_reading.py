@@ -23,6 +23,7 @@ def states_of(result):
     return {line["state"] for file in result["files"] for line in file["lines"]}
 
 
+@usually_on("newest")
 class Paths(TestCase):
     def test_recursion_signals_longjmp_and_migration_keep_paths_apart(self):
         linetrace("record", "--map", prepared("descend.map"), "-B", "paths", program("paths"), "tangle")

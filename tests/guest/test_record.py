@@ -33,6 +33,7 @@ def offsets(definitions):
     return [int(offset, 16) for offset in re.findall(r":(0x\w+) site=", definitions)]
 
 
+@usually_on("newest")
 class Record(TestCase):
     def test_lines_show_inside_a_call_graph_without_the_probe_machinery(self):
         run(BUILD / "linetrace-cmd-record", "--map", prepared("record.map"), "-p", "function_graph",

@@ -85,6 +85,7 @@ class Safety(TestCase):
         self.addCleanup(write, "events/probe/theirs/enable", "0")
 
 
+@usually_on("newest")
 class NothingLeftBehind(Safety):
     def test_each_signal_ends_each_subcommand_with_its_results(self):
         before = tracing_state()
@@ -260,6 +261,7 @@ class Company(Safety):
         self.assertIn("overwritten", process.communicate()[1])
 
 
+@usually_on("newest")
 class Hazards(Safety):
     def test_probed_returns_leave_a_shell_its_setjmp_and_vfork(self):
         done = linetrace("stream", "-x", "libc", "-L", "*setjmp*%return", "-L", "*fork%return", "-L", "wait3%return",

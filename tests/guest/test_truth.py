@@ -2,7 +2,7 @@
 
 import re
 
-from support import ROOT, TestCase, kernel, linetrace, prepared, program, report, run
+from support import ROOT, TestCase, kernel, linetrace, prepared, program, report, run, usually_on
 from support.truth import Case, score, unifdef
 
 DECEPTIVE = Case(ROOT / "tests/truth/deceptive.c", ("12",))
@@ -21,6 +21,7 @@ def prepare():
     case.prepare(prepared("unifdef"), compiler)
 
 
+@usually_on("6.1")
 class Truth(TestCase):
     def judge(self, case, name, share):
         run(*case.command(prepared(name), "out.json"), status=None)

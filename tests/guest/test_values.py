@@ -6,7 +6,7 @@ from collections import defaultdict
 from itertools import groupby
 from pathlib import Path
 
-from support import TestCase, kernel, linetrace, program, run
+from support import TestCase, kernel, linetrace, program, run, usually_on
 
 BUILDS = ("values-gcc-O0", "values-gcc-O2", "values-clang-O0", "values-clang-O2", "values-dwarf4")
 MEMBERS = ("item->name item->tag item->grid[1][2] item->ready item->size item->delta item->byte "
@@ -34,6 +34,7 @@ def course(values):
     return [value for value, _ in groupby(value for value in values if value is not None)]
 
 
+@usually_on("6.1")
 class Program(TestCase):
     def test_each_build_gives_what_the_program_held(self):
         unoptimised = None
@@ -149,6 +150,7 @@ class Program(TestCase):
                      "kind": "Solid"}])
 
 
+@usually_on("newest")
 class Kernel(TestCase):
     def test_user_memory_globals_and_errors(self):
         script = "echo -n hello >/dev/null; cat /nowhere ''; true"

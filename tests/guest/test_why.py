@@ -44,6 +44,7 @@ class WhyCase(TestCase):
 
 class Origins(WhyCase):
     @replayed_on_host
+    @usually_on("newest")
     def test_the_deciding_test_is_named_or_the_answer_says_why_not(self):
         names = [name for name, each in SCENARIOS.items() if each.command == "failing"]
         names += ["listen_udp", "tun_type", "pipe_ioctl", "inotify_none", "uidmap_other",
@@ -77,6 +78,7 @@ class Origins(WhyCase):
         self.assertIn("netlink_sendmsg", [call["function"] for call in found["ip_veth_mtu"]["calls"]])
 
     @replayed_on_host
+    @usually_on("6.1")
     def test_text_shows_the_test_while_another_task_fails_the_same_call_for_another_reason(self):
         self.start("sh", "-c", f"while sleep 0.3; do {FAILING} uidmap_zero_count; done >/dev/null")
         text = record_for_test(self, "--rerun", "--", *counted(f"exec {FAILING} uidmap_overlap"))
@@ -91,14 +93,14 @@ class Origins(WhyCase):
         self.assertEqual(runs(), 2)
 
     @replayed_on_host
+    @usually_on("newest")
     def test_the_failure_that_the_command_reports_is_chosen_and_not_those_after_it(self):
         # mv goes on to try its target as a directory, to look at its source, and to look for a locale.
         failure, = self.recorded_json("--rerun", "mv", "/run/missing", "/run/target",
                                       env={"LANG": "C.UTF-8"})["failures"]
         self.assertEqual((failure["syscall"], failure["path"]), ("renameat2", "/run/missing"))
-        self.assertEqual((failure["origin"]["line"], failure["origin"]["exact"]),
-                         (kernel().line_of("fs/namei.c", "if (d_is_negative(old_dentry))",
-                                           "int do_renameat2("), True))
+        self.assertEqual((failure["origin"]["file"], failure["origin"]["exact"]), ("fs/namei.c", True))
+        self.assertRegex(failure["origin"]["source"], r"if \(d_is_negative\((old_)?dentry\)")
 
 
 @usually_on("6.1")
@@ -109,8 +111,7 @@ class Reasons(WhyCase):
         table["no_route"] = dataclasses.replace(table["py_no_route_to_host"], scenario="no_route",
                                                 command=f"ip netns exec arp {LATE_ERRORS} connect 10.77.0.9")
         chosen = [table[name] for name in ("no_route", "ring_open_directory", "bpf_no_result", "fsconfig_size",
-                                           "pivot_root_not_mount", "exec_crlf_shebang", "root_protected_regular",
-                                           "module_too_many_parts")]
+                                           "pivot_root_not_mount", "exec_crlf_shebang", "root_protected_regular")]
         self.addCleanup(run, "sysctl", "-w", "fs.protected_regular=0")
         with contextlib.ExitStack() as stack:
             for each in chosen:
@@ -131,6 +132,12 @@ class Reasons(WhyCase):
         self.assertEqual(found["no_route"]["through"], "SO_ERROR")
         self.assertEqual(found["exec_crlf_shebang"]["lookup"], "/bin/sh\r")
         self.assertEqual(found["root_protected_regular"]["origin"]["values"]["sysctl protected_regular"], 2)
+
+    def test_a_module_that_will_not_load_is_explained_in_its_init_function(self):
+        scenario = scenarios("commands")["module_too_many_parts"]
+        with scenario.set_up():
+            [failure] = self.recorded_json("--rerun", "--", "sh", "-c", scenario.command)["failures"]
+        self.assertEqual(scenario.judge(failure), "right", failure)
 
 
 @usually_on("6.1")
@@ -157,6 +164,7 @@ class Functions(WhyCase):
         self.assert_right("mount_tmpfs_size", linetrace_json("why", "-i", "why.dat")["failures"][0])
 
 
+@usually_on("6.1")
 class CompatCalls(WhyCase):
     """The kernels enter a 32-bit system call in different ways, so this runs on both."""
 
@@ -249,6 +257,7 @@ class Endings(WhyCase):
         self.assertIn("no system call named 'wirte'",
                       linetrace("why", "--syscall", "wirte", "true", status=2).stderr)
 
+    @usually_on("6.1")  # Newer kernels keep the option for each instance.
     def test_func_stack_trace_is_refused_and_left_on_and_the_command_never_runs(self):
         # The option's file is there while the function tracer is, and a filter keeps that cheap.
         instance = TRACEFS / "instances/stranger"

@@ -79,6 +79,9 @@ class Browser:
                 self.receive()
 
     def reload(self):
+        # The page saves its state a moment after a change, which is sooner than a user can reload.
+        self.evaluate("setTimeout(() => window.settled = true, 150)")
+        self.wait_for("window.settled")
         self.loaded = False
         self.call("Page.reload")
         while not self.loaded:

@@ -81,9 +81,9 @@ class Scenario:
 
 
 def for_this_kernel(cell):
-    """A cell "A ¦ B" is A up to kernel 6.1, and B on later ones."""
+    """A cell "A ¦ B ¦ C" is A up to kernel 6.1, B on 6.12 and C on later ones. The last repeats."""
     choices = cell.split(" ¦ ")
-    return choices[min(kernel().series not in ("5.10", "6.1"), len(choices) - 1)]
+    return choices[min({"5.10": 0, "6.1": 0, "6.12": 1}.get(kernel().series, 2), len(choices) - 1)]
 
 
 def scenarios(table="scenarios"):
