@@ -76,6 +76,7 @@ void bpf_emit_element_address(GArray *code, int reg, const struct bpf_memory *me
 	bpf_emit(code, BPF_KEEP_LOW_HALF(reg));
 	bpf_emit_exit_if(code, reg, BPF_JGE, memory->size / element_size);
 	bpf_emit(code, BPF_COMPUTE(BPF_LSH, reg, __builtin_ctzl(element_size)));
+	/* NOLINTNEXTLINE(misc-redundant-expression): two of these parts of the opcode are 0. */
 	bpf_emit(code, (struct bpf_insn){ .code = BPF_LD | BPF_DW | BPF_IMM,
 					  .dst_reg = BPF_REG_5,
 					  .src_reg = BPF_PSEUDO_MAP_VALUE,

@@ -102,7 +102,7 @@ void signal_state_repair(struct task *task, int signal)
 	if (task->blocked & signal_bit(signal))
 		tracee_set_signal_mask(task->tid,
 				       tracee_get_signal_mask(task->tid) | signal_bit(signal));
-	if (signal_is_forced(task, index) && task->actions->actions[index].handler)
+	if (index >= 0 && signal_is_forced(task, index) && task->actions->actions[index].handler)
 		task->actions->reset[index] = true;
 }
 

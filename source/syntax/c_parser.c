@@ -698,7 +698,7 @@ static const struct source_token *statement_parse(struct c_parser parser,
 {
 	if (!builder_descend(parser.builder, at))
 		return end;
-	for (const struct source_token *before = NULL; at != before && !ends_statements(at, end);) {
+	for (const struct source_token *before = end; at != before && !ends_statements(at, end);) {
 		before = at;
 		at = attributes_skip(at, end);
 		if (at < end)

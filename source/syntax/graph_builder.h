@@ -88,7 +88,7 @@ uint32_t join_add(struct graph_builder *builder);
 /* As node_add(). Nodes, calls and flags belong inside it until node_finish(). */
 uint32_t node_begin(struct graph_builder *builder, enum syntax_kind kind,
 		    const struct source_token *first, const struct source_token *end);
-void node_finish(struct graph_builder *builder, uint32_t node);
+void node_finish(struct graph_builder *builder, uint32_t index);
 
 /* Sets flags on the node that has begun. */
 void node_flag(struct graph_builder *builder, uint16_t flags);

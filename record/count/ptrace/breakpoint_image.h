@@ -9,8 +9,8 @@ struct watched_file *watched_file_new(struct breakpoint_table table);
 void watched_file_free(struct watched_file *file);
 
 /* The image functions of struct tracer_client. */
-void *breakpoint_image_new(void *file, struct address_space *space, uint64_t bias);
-void *breakpoint_image_fork(void *image, struct address_space *child, bool quiescent);
-bool breakpoint_image_trap(void *image, const struct trap *trap, uint64_t *resume);
-void breakpoint_image_release(void *image);
-void breakpoint_image_free(void *image);
+void *breakpoint_image_new(void *data, struct address_space *space, uint64_t bias);
+void *breakpoint_image_fork(void *data, struct address_space *child, bool quiescent);
+bool breakpoint_image_trap(void *data, const struct trap *trap, uint64_t *resume);
+void breakpoint_image_release(void *data);
+void breakpoint_image_free(void *data);
