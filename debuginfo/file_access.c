@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <limits.h>
+#include <linux/openat2.h>
 #include <pwd.h>
 #include <string.h>
 #include <sys/fsuid.h>
@@ -189,6 +190,22 @@ static bool directory_move(int *directory, int from, const char *name)
 	return true;
 }
 
+/* Goes to the last directory of the path in one step, if no link is on the way. */
+static void directory_move_without_links(int *directory, GString *rest)
+{
+	const char *start = rest->str + strspn(rest->str, "/"), *slash = strrchr(start, '/');
+	g_autofree char *path = slash ? g_strndup(start, slash - start) : NULL;
+	struct open_how how = { .flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
+				.resolve = RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH };
+	int next = path ? (int)syscall(SYS_openat2, *directory, path, &how, sizeof(how)) : -1;
+
+	if (next < 0)
+		return;
+	close(*directory);
+	*directory = next;
+	g_string_erase(rest, 0, slash - rest->str);
+}
+
 /* Merely opening a device can have effects, and opening a FIFO waits. */
 static int lookup_open_last(const struct path_lookup *lookup, int directory, const char *name,
 			    const struct stat *status)
@@ -223,6 +240,8 @@ static int lookup_walk(struct path_lookup *lookup, int *directory)
 
 	if (fstat(lookup->root, &root) != 0 || !directory_move(directory, lookup->start, "."))
 		return -1;
+	if (!lookup->emulated)
+		directory_move_without_links(directory, rest);
 	for (int links = 0; links <= MAX_LINKS;) {
 		size_t start = strspn(rest->str, "/"), length = strcspn(rest->str + start, "/");
 		g_autofree char *name = g_strndup(rest->str + start, length);

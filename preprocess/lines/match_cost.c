@@ -9,6 +9,9 @@ uint32_t outlook_cost(const struct outlook *outlook, uint32_t state)
 	if (!high || state < outlook->listed[0].state || state > outlook->listed[high - 1].state)
 		return outlook->rest;
 
+	/* The states rise, mostly one by one, so the distances from both ends leave few places. */
+	low = high - 1 - MIN(high - 1, outlook->listed[high - 1].state - state);
+	high = MIN(high, state - outlook->listed[0].state + 1);
 	while (low < high) {
 		uint32_t middle = (low + high) / 2;
 
