@@ -113,4 +113,4 @@ def why() -> Iterator[Result]:
     bare = bare_seconds()
     for scenario in SCENARIOS:
         ours = seconds([LINETRACE, "why", "--rerun", "--", program("failing"), scenario])
-        yield Result(f"`why --rerun` on `{scenario}`", ours, BARE, bare, 10)
+        yield Result(f"`why --rerun` on `{scenario}`", ours, BARE, bare, 5)
