@@ -1,5 +1,9 @@
 // build: rustc -O -g | rustc -g
-use std::hint::black_box;
+
+// Debian 12's rustc has no std::hint::black_box.
+fn black_box<T: Copy>(value: T) -> T {
+    unsafe { std::ptr::read_volatile(&value) }
+}
 
 #[inline(never)]
 fn work(n: u32) -> u32 {
