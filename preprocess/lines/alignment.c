@@ -464,16 +464,32 @@ static void sets_swap(struct aligner *aligner)
 	old->len = 0;
 }
 
+/* The least cost, for each edge of a branch, of the hypotheses of a group that take it. */
+static void group_least_costs(const GArray *set, uint32_t first, const struct forward_step *step,
+			      uint32_t *least)
+{
+	uint32_t end = group_end(set, first);
+
+	memset(least, UINT8_MAX, step->count * sizeof(*least));
+	for (const struct hypothesis *each = hypothesis_at(set, first);
+	     each < hypothesis_at(set, end); each++)
+		if (!each->awaits_branch)
+			least[each->way] = MIN(least[each->way],
+					       outlook_cost(&step->ahead[each->way], each->state));
+}
+
 /* An outcome that awaited the branch takes each edge whose code fits it as well as any other. */
 static void awaiting_resolve(struct aligner *aligner, const struct forward_step *step)
 {
 	const struct automaton *automaton = aligner->automaton;
 	const GArray *now = aligner->now;
+	g_autofree uint32_t *least = step ? g_new(uint32_t, step->count) : NULL;
 
-	for (uint32_t i = 0, first = 0; i < now->len; i++) {
+	for (uint32_t i = 0; i < now->len; i++) {
 		struct hypothesis hypothesis = *hypothesis_at(now, i);
 
-		first = hypothesis.group == hypothesis_at(now, first)->group ? first : i;
+		if (step && (i == 0 || hypothesis.group != hypothesis_at(now, i - 1)->group))
+			group_least_costs(now, i, step, least);
 		if (!hypothesis.awaits_branch) {
 			hypothesis_add(aligner, aligner->next, hypothesis);
 			continue;
@@ -484,19 +500,10 @@ static void awaiting_resolve(struct aligner *aligner, const struct forward_step 
 		uint32_t slack = node->outcomes.count > 2 ? COST_IGNORE_MARKER : COST_MARGIN;
 
 		hypothesis.awaits_branch = false;
-		for (hypothesis.way = 0; step && hypothesis.way < step->count; hypothesis.way++) {
-			const struct outlook *ahead = &step->ahead[hypothesis.way];
-			uint32_t least = COST_DISAGREE - slack - 1;
-
-			for (uint32_t j = first; j < group_end(now, first); j++)
-				if (hypothesis_at(now, j)->way == hypothesis.way &&
-				    !hypothesis_at(now, j)->awaits_branch)
-					least = MIN(
-						least,
-						outlook_cost(ahead, hypothesis_at(now, j)->state));
-			if (outlook_cost(ahead, hypothesis.state) <= least + slack)
+		for (hypothesis.way = 0; step && hypothesis.way < step->count; hypothesis.way++)
+			if (outlook_cost(&step->ahead[hypothesis.way], hypothesis.state) <=
+			    MIN(least[hypothesis.way], COST_DISAGREE - slack - 1) + slack)
 				hypothesis_add(aligner, aligner->next, hypothesis);
-		}
 	}
 	sets_swap(aligner);
 }

@@ -7,6 +7,14 @@
 struct root {
 	struct automaton automaton;
 	GArray *seeds;
+	uint32_t index;
+};
+
+struct roots {
+	const struct observed_code *code;
+	struct parsed_functions *functions;
+	GPtrArray *list;
+	struct root **of_scope; /* NULL for one that has no statement graph */
 };
 
 static void root_free(struct root *root)
@@ -17,37 +25,35 @@ static void root_free(struct root *root)
 }
 
 /*
- * A function that is inlined at a call which its caller's text shows joins the caller's automaton.
- * Any other has its own. Sets `root_of` for each scope that has a statement graph.
+ * A function that is inlined at a call which its caller's text shows joins the caller's automaton,
+ * if `may_splice`. Any other has its own.
  */
-static GPtrArray *roots_make(const struct observed_code *code, struct parsed_functions *functions,
-			     const enum scope_use *uses, struct root **root_of)
+static void scope_add(struct roots *roots, uint32_t index, bool may_splice)
 {
-	const struct function_info *debuginfo = code->debuginfo;
-	GPtrArray *roots = g_ptr_array_new_with_free_func((GDestroyNotify)root_free);
+	const struct function_info *debuginfo = roots->code->debuginfo;
+	const struct parsed_function *function =
+		parsed_functions_get(roots->functions, debuginfo, index);
+	struct root *root =
+		may_splice ? roots->of_scope[function_info_scope(debuginfo, index)->call.scope]
+			   : NULL;
 
-	for (uint32_t i = 0; i < debuginfo->scopes->len && debuginfo->described; i++) {
-		const struct scope *scope = function_info_scope(debuginfo, i);
-		const struct parsed_function *function =
-			uses[i] == SCOPE_PARSED && !scope->wraps
-				? parsed_functions_get(functions, debuginfo, i)
-				: NULL;
-
-		if (!function || !function->graph)
-			continue;
-		root_of[i] = i ? root_of[scope->call.scope] : NULL;
-		if (root_of[i] && automaton_splice(&root_of[i]->automaton, i, function))
-			continue;
-		root_of[i] = g_new(struct root, 1);
-		root_of[i]->seeds = array_new(uint32_t);
-		automaton_init(&root_of[i]->automaton, code, i, function);
-		g_ptr_array_add(roots, root_of[i]);
+	if (!function->graph)
+		return;
+	if (!root || !automaton_splice(&root->automaton, index, function)) {
+		root = g_new(struct root, 1);
+		root->seeds = array_new(uint32_t);
+		root->index = roots->list->len;
+		automaton_init(&root->automaton, roots->code, index, function);
+		g_ptr_array_add(roots->list, root);
 	}
-	return roots;
+	roots->of_scope[index] = root;
 }
 
-static void seeds_find(const struct observed_code *code, struct root **root_of)
+/* For the roots from `first` on. */
+static void seeds_find(const struct roots *roots, uint32_t first)
 {
+	const struct observed_code *code = roots->code;
+
 	for (uint32_t block = 0; block < code->block_count; block++) {
 		uint32_t latest = 0;
 
@@ -59,7 +65,8 @@ static void seeds_find(const struct observed_code *code, struct root **root_of)
 			latest = place->scope;
 			for (uint32_t scope = latest; scope;
 			     scope = function_info_scope(code->debuginfo, scope)->call.scope) {
-				GArray *seeds = root_of[scope] ? root_of[scope]->seeds : NULL;
+				struct root *root = roots->of_scope[scope];
+				GArray *seeds = root && root->index >= first ? root->seeds : NULL;
 
 				if (seeds &&
 				    (!seeds->len ||
@@ -70,7 +77,20 @@ static void seeds_find(const struct observed_code *code, struct root **root_of)
 	}
 }
 
-static void root_place(GArray *placements, struct root *root)
+/* Replaces a root by one for its function alone, and one for each function that it calls. */
+static void root_split(struct roots *roots, const struct root *root)
+{
+	const struct function_info *debuginfo = roots->code->debuginfo;
+	uint32_t top = instance_at(&root->automaton, 0)->scope, first = roots->list->len;
+
+	for (uint32_t i = top; i <= top + function_info_scope(debuginfo, top)->descendants; i++)
+		if (roots->of_scope[i] == root)
+			scope_add(roots, i,
+				  i != top && function_info_scope(debuginfo, i)->call.scope != top);
+	seeds_find(roots, first);
+}
+
+static void root_place(struct roots *roots, struct root *root, GArray *placements)
 {
 	struct events events;
 
@@ -82,9 +102,34 @@ static void root_place(GArray *placements, struct root *root)
 
 	if (passages)
 		placements_add(placements, &events, passages);
+	else if (root->automaton.instances->len > 1)
+		root_split(roots, root);
 	else
 		placements_add_unaligned(placements, &events);
 	events_clear(&events);
+}
+
+/* Sets `aligned` for each scope that has a statement graph. */
+static void parsed_place(GArray *placements, const struct observed_code *code,
+			 struct parsed_functions *functions, const enum scope_use *uses,
+			 bool *aligned)
+{
+	const struct function_info *debuginfo = code->debuginfo;
+	g_autoptr(GPtrArray) list = g_ptr_array_new_with_free_func((GDestroyNotify)root_free);
+	g_autofree struct root **of_scope = g_new0(struct root *, debuginfo->scopes->len);
+	struct roots roots = {
+		.code = code, .functions = functions, .list = list, .of_scope = of_scope
+	};
+
+	for (uint32_t i = 0; i < debuginfo->scopes->len; i++) {
+		if (debuginfo->described && uses[i] == SCOPE_PARSED &&
+		    !function_info_scope(debuginfo, i)->wraps)
+			scope_add(&roots, i, i > 0);
+		aligned[i] = of_scope[i];
+	}
+	seeds_find(&roots, 0);
+	for (guint i = 0; i < list->len; i++)
+		root_place(&roots, list->pdata[i], placements);
 }
 
 /*
@@ -181,19 +226,11 @@ GArray *attribution_run(const struct flowgraph *graph, struct parsed_functions *
 {
 	uint32_t count = graph->debuginfo->scopes->len;
 	g_autoptr(GArray) placements = array_new(struct placement);
-	g_autofree struct root **root_of = g_new0(struct root *, count);
 	g_autofree bool *aligned = g_new(bool, count);
 	struct observed_code code;
 
 	observed_code_init(&code, graph);
-
-	g_autoptr(GPtrArray) roots = roots_make(&code, functions, uses, root_of);
-
-	seeds_find(&code, root_of);
-	for (guint i = 0; i < roots->len; i++)
-		root_place(placements, roots->pdata[i]);
-	for (uint32_t i = 0; i < count; i++)
-		aligned[i] = root_of[i];
+	parsed_place(placements, &code, functions, uses, aligned);
 	unparsed_place(placements, &code, uses, aligned);
 	array_each (struct placement, placement, placements) {
 		uint32_t scope = placement->place.scope;
