@@ -20,6 +20,7 @@ static uint32_t instance_add(struct automaton *automaton, uint32_t scope,
 						 .instance = index,
 						 .first_child = MAP_NONE,
 						 .decides_for = first + i,
+						 .combined_with = first + i,
 						 .first_call_event = MAP_NONE };
 	for (uint32_t i = 0; i < function->graph->nodes->len; i++)
 		if (node_at(automaton, first + i)->syntax->finish != i)
@@ -181,6 +182,12 @@ uint32_t node_test(const struct automaton *automaton, uint32_t index)
 	if (node->syntax->kind != SYNTAX_CONDITION || node->syntax->parent == MAP_NONE)
 		return index;
 	return instance_at(automaton, node->instance)->first_node + node->syntax->parent;
+}
+
+bool nodes_share_branches(const struct automaton *automaton, uint32_t a, uint32_t b)
+{
+	return node_at(automaton, node_test(automaton, a))->combined_with ==
+	       node_at(automaton, node_test(automaton, b))->combined_with;
 }
 
 bool node_is_decision(const struct automaton_node *node)

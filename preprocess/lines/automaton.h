@@ -53,6 +53,8 @@ struct automaton_node {
 	uint32_t before, after_code, last;
 	struct map_span outcomes; /* states, one for each way that it can decide */
 	uint32_t decides_for;	  /* the node whose outcomes follow this one, which may be itself */
+	uint32_t
+		combined_with; /* of a test: the last of those that share its branches, or itself */
 	uint32_t first_call_event;
 	uint32_t matched_calls; /* bit N: its Nth call in the text is known to be a function's */
 	const char *key_call;	/* a function that it calls exactly once each time, or NULL */
@@ -158,6 +160,9 @@ bool node_has_inner(const struct automaton *automaton, const struct automaton_no
 /* For a condition, the test or the statement that it is an operand in. For any other, the node
  * itself. */
 uint32_t node_test(const struct automaton *automaton, uint32_t index);
+
+/* Whether the two are conditions of one test, or of tests that the compiler combined. */
+bool nodes_share_branches(const struct automaton *automaton, uint32_t a, uint32_t b);
 
 /* Whether it has several ways on, between which its code chooses. */
 bool node_is_decision(const struct automaton_node *node);

@@ -658,6 +658,26 @@ static uint32_t pick_note(const struct automaton *automaton, struct event *event
 	return automaton->flow.order[node->before];
 }
 
+/* The order of a test without a branch whose call has just returned to the block, or UINT32_MAX. */
+static uint32_t open_test_order(const struct events *events, uint32_t block)
+{
+	const struct automaton *automaton = events->automaton;
+	const struct digraph *flow = &automaton->code->flow;
+	uint32_t before = flow->neighbours[flow->previous[block].first];
+
+	if (flow->previous[block].count != 1 || before == automaton->code->block_count ||
+	    !events->covers[before] || !events->of_block[before].count)
+		return UINT32_MAX;
+
+	const struct event *call = event_at(events, events->of_block[before].first +
+							    events->of_block[before].count - 1);
+
+	return call->kind == EVENT_CALL && range_has_decision(automaton, call->nodes) &&
+			       !range_has_branch(automaton, call->nodes)
+		       ? event_order(automaton, call)
+		       : UINT32_MAX;
+}
+
 /*
  * Where a test has code and no branch, or a value is picked by the flags, the instructions of later
  * statements may run whatever the test gives. `first` starts a run of blocks that only cuts divide.
@@ -665,7 +685,7 @@ static uint32_t pick_note(const struct automaton *automaton, struct event *event
 static void speculation_drop(struct events *events, uint32_t first)
 {
 	struct automaton *automaton = events->automaton;
-	uint32_t last = first, limit = UINT32_MAX;
+	uint32_t last = first, limit = open_test_order(events, first);
 
 	while (block_continuation(automaton->code, last) != MAP_NONE)
 		last = block_continuation(automaton->code, last);
@@ -775,6 +795,94 @@ static void merged_conditions_note(struct events *events)
 	}
 }
 
+/* The statement that an outcome leads to, past any labels and braces. */
+static const struct automaton_node *outcome_arm(const struct automaton *automaton, uint32_t state)
+{
+	const struct digraph *flow = &automaton->flow;
+
+	while (state_at(automaton, state)->role != STATE_BEGUN ||
+	       !(node_at(automaton, state_at(automaton, state)->node)->facts->traits &
+		 NODE_REPORTED)) {
+		if (flow->next[state].count != 1 ||
+		    flow->order[flow->neighbours[flow->next[state].first]] <= flow->order[state])
+			return NULL;
+		state = flow->neighbours[flow->next[state].first];
+	}
+	return node_at(automaton, state_at(automaton, state)->node);
+}
+
+/* Whether each test has a way to a statement with the same text as one of the other's. */
+static bool tests_have_same_arm(const struct automaton *automaton, struct node_range a,
+				struct node_range b)
+{
+	span_each (i, node_at(automaton, a.last)->outcomes)
+		span_each (j, node_at(automaton, b.last)->outcomes) {
+			const struct automaton_node *one = outcome_arm(automaton, i),
+						    *other = outcome_arm(automaton, j);
+
+			if (one && other && one->instance == other->instance &&
+			    one->facts->twin_class == other->facts->twin_class)
+				return true;
+		}
+	return false;
+}
+
+static void test_combine(struct automaton *automaton, struct node_range test, uint32_t with)
+{
+	node_at(automaton, test.first)->combined_with = with;
+	for (uint32_t i = test.first + 1; i <= test.last; i++)
+		if (node_kind(automaton, i) == SYNTAX_CONDITION)
+			node_at(automaton, i)->evidence |= IS_MERGED;
+}
+
+static struct node_range test_range(const struct automaton *automaton, uint32_t test)
+{
+	const struct automaton_node *node = node_at(automaton, test);
+
+	return (struct node_range){ test, instance_at(automaton, node->instance)->first_node +
+						  node->facts->last_inner };
+}
+
+/*
+ * GCC joins `if (a) goto out; if (b) goto out;` into one test with the second's line, and marks
+ * both statements before it. Where it then branches twice, it may test either operand first.
+ */
+static void combined_tests_note(struct events *events, uint32_t block)
+{
+	struct automaton *automaton = events->automaton;
+	const struct event *branch = block_branch(events, block);
+
+	if (!branch || !branch->is_chained || branch->nodes.first == MAP_NONE)
+		return;
+
+	struct node_range last = test_range(automaton, node_test(automaton, branch->nodes.first));
+	struct event *later = NULL;
+
+	for (uint32_t i = events->of_block[block].count; i-- > 0;) {
+		struct event *marker = event_at(events, events->of_block[block].first + i);
+
+		if (marker->kind != EVENT_MARKER || marker->is_idle ||
+		    marker->nodes.first == MAP_NONE)
+			continue;
+
+		struct node_range test = test_range(automaton, marker->nodes.first);
+
+		if (later ? node_kind(automaton, test.first) != SYNTAX_TEST ||
+				    range_has_branch(automaton, test) ||
+				    node_is_constant(automaton, node_at(automaton, test.last)) ||
+				    !tests_have_same_arm(automaton, test, last)
+			  : test.first != last.first)
+			return;
+		if (later) {
+			test_combine(automaton, test, last.first);
+			test_combine(automaton, last, last.first);
+			later->is_idle = true;
+			node_at(automaton, later->nodes.first)->evidence &= ~HAS_MARKER;
+		}
+		later = marker;
+	}
+}
+
 /* Whether the node has had its turn by the time of a later one's event. */
 static bool event_is_late(const struct automaton *automaton, const struct event *event,
 			  uint32_t latest)
@@ -880,6 +988,8 @@ void events_init(struct events *events, struct automaton *automaton, const GArra
 	leftover_markers_drop(events);
 	automaton_connect(automaton);
 	merged_conditions_note(events);
+	array_each (uint32_t, block, events->blocks)
+		combined_tests_note(events, *block);
 	array_each (uint32_t, block, events->blocks)
 		if (block_starts_run(events, *block))
 			speculation_drop(events, *block);

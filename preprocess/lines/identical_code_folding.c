@@ -28,6 +28,17 @@ void folding_free(struct folding *folding)
 	g_free(folding);
 }
 
+/* A unit that only calls a constructor describes it as an instance of its declaration. */
+static bool subprogram_is_declaration(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Die origin;
+
+	return dwarf_hasattr(die, DW_AT_declaration) ||
+	       (dwarf_formref_die(dwarf_attr(die, DW_AT_abstract_origin, &attribute), &origin) &&
+		dwarf_hasattr(&origin, DW_AT_declaration));
+}
+
 static void definitions_read(GHashTable *lines, Dwarf_Die *parent, int depth)
 {
 	Dwarf_Die die;
@@ -38,8 +49,8 @@ static void definitions_read(GHashTable *lines, Dwarf_Die *parent, int depth)
 
 		if (dwarf_tag(&die) == DW_TAG_namespace && depth < MAX_DEPTH)
 			definitions_read(lines, &die, depth + 1);
-		if (dwarf_tag(&die) != DW_TAG_subprogram ||
-		    dwarf_hasattr(&die, DW_AT_declaration) || dwarf_decl_line(&die, &line) != 0)
+		if (dwarf_tag(&die) != DW_TAG_subprogram || subprogram_is_declaration(&die) ||
+		    dwarf_decl_line(&die, &line) != 0)
 			continue;
 
 		const char *symbol =

@@ -119,15 +119,29 @@ struct backward_step {
 	uint32_t count;
 };
 
+/* Whether the event is the state's own marker, in code that no other path shares. */
+static bool marker_is_own(const struct automaton *automaton, const struct event *event,
+			  uint32_t state)
+{
+	return event->kind == EVENT_MARKER && event->ignore_cost == COST_IGNORE_MARKER &&
+	       state_at(automaton, state)->node == event->nodes.first;
+}
+
 static void state_try(const struct backward_step *step, uint32_t state)
 {
 	const struct automaton *automaton = step->lookahead->automaton;
 	uint32_t next, cost;
 
-	if (step->event->kind == EVENT_BRANCH)
+	if (step->event->kind == EVENT_BRANCH) {
 		cost = branch_match(automaton, step->event, state, step->ahead, step->count, NULL);
-	else if ((cost = event_match(automaton, step->event, state, &next)) < COST_IMPOSSIBLE)
-		cost += outlook_cost(step->ahead, next);
+	} else if ((cost = event_match(automaton, step->event, state, &next)) < COST_IMPOSSIBLE) {
+		uint32_t later = outlook_cost(step->ahead, next);
+
+		/* However badly the later code fits, it does not outweigh such a marker. */
+		cost += !cost && marker_is_own(automaton, step->event, state)
+				? MIN(later, COST_IGNORE_MARKER - 1)
+				: later;
+	}
 	offer(step->lookahead, state, cost);
 }
 

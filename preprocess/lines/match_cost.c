@@ -148,7 +148,7 @@ static uint32_t branch_place_cost(const struct automaton *automaton, const struc
 	bool is_compared = node_range_holds(event->compared, index);
 
 	if (node->evidence & IS_MERGED && event->nodes.first != MAP_NONE &&
-	    node_test(automaton, index) == node_test(automaton, event->nodes.first))
+	    nodes_share_branches(automaton, index, event->nodes.first))
 		return 0;
 	if (!node_range_holds(event->nodes, index)) {
 		uint32_t twin = twin_cost(automaton, event, node, HAS_BRANCH);

@@ -297,6 +297,29 @@ static bool node_is_in_switch(const struct automaton *automaton, const struct au
 	return false;
 }
 
+/* Whether their texts differ only in the members that they name. */
+static bool nodes_differ_in_members(const struct automaton *automaton,
+				    const struct automaton_node *a, const struct automaton_node *b)
+{
+	const struct statement_graph *graph = node_graph(automaton, a);
+
+	if (a->syntax->tokens.count != b->syntax->tokens.count || a->syntax->calls.count ||
+	    a->facts->twin_class == b->facts->twin_class)
+		return false;
+	for (uint32_t i = 0; i < a->syntax->tokens.count; i++) {
+		const struct source_token *x = statement_graph_token(graph,
+								     a->syntax->tokens.first + i),
+					  *y = statement_graph_token(graph,
+								     b->syntax->tokens.first + i);
+		bool is_member = i > 0 && (token_equals(x - 1, ".") || token_equals(x - 1, "->"));
+
+		if (!is_member &&
+		    (x->length != y->length || memcmp(x->text, y->text, x->length) != 0))
+			return false;
+	}
+	return true;
+}
+
 /*
  * Whether the event may be the code of a node that has none. The cases of a switch often differ
  * only in the member of a union that they name, and the compiler then keeps one of them whole.
@@ -309,13 +332,39 @@ static bool event_may_serve(const struct automaton *automaton, const struct even
 
 	const struct automaton_node *named = node_at(automaton, event->nodes.first);
 
-	if (named->instance != node->instance || named->syntax->kind != node->syntax->kind ||
-	    !node_is_in_switch(automaton, named))
+	if (named == node || named->instance != node->instance ||
+	    named->syntax->kind != node->syntax->kind || !node_is_in_switch(automaton, named))
 		return false;
 	if (node->syntax->kind == SYNTAX_TEST && node_has_inner(automaton, node) &&
 	    node_has_inner(automaton, named))
 		return nodes_call_same_name(automaton, node + 1, named + 1);
-	return nodes_call_same_name(automaton, node, named);
+	return nodes_call_same_name(automaton, node, named) ||
+	       nodes_differ_in_members(automaton, node, named);
+}
+
+static void doubt_place(struct placer *placer, uint32_t state, uint32_t event)
+{
+	passage_place(placer, &(struct passage){ .state = state,
+						 .event = event,
+						 .block = event_at(placer->events, event)->block,
+						 .edge = MAP_NONE,
+						 .via = MAP_NONE,
+						 .certainty = PASSAGE_DISAGREES });
+}
+
+/* No path is sure of the state. If it is in a case, it may run wherever a like case does. */
+static void merged_case_place(struct placer *placer, uint32_t state)
+{
+	const struct automaton *automaton = placer->automaton;
+	const struct automaton_node *node = node_at(automaton, state_at(automaton, state)->node);
+
+	if (state_at(automaton, state)->role != STATE_BEGUN ||
+	    node->evidence & (HAS_MARKER | HAS_CALL | HAS_BRANCH) ||
+	    !node_is_in_switch(automaton, node) || node_is_configured_out(automaton, node))
+		return;
+	for (uint32_t i = 0; i < placer->events->list->len; i++)
+		if (event_may_serve(automaton, event_at(placer->events, i), node))
+			doubt_place(placer, state, i);
 }
 
 /* No likely path enters the state. If its statement has code all the same, that may be its run. */
@@ -325,26 +374,14 @@ static void unreached_place(struct placer *placer, uint32_t state)
 	uint32_t index = state_at(automaton, state)->node;
 	const struct automaton_node *node = node_at(automaton, index);
 	struct placement placement = placement_of_state(placer, state);
-	bool has_code = node->evidence & (HAS_CODE | HAS_CALL | HAS_BRANCH);
-	bool may_be_merged = !has_code && node_is_in_switch(automaton, node) &&
-			     !node_is_configured_out(automaton, node);
+	bool has_code = node->evidence & (HAS_CODE | HAS_CALL | HAS_BRANCH) &&
+			placement.kind == PLACEMENT_STATEMENT &&
+			node->syntax->kind != SYNTAX_CLOSING_BRACE;
 
-	for (uint32_t i = 0; i < placer->events->list->len &&
-			     placement.kind == PLACEMENT_STATEMENT && (has_code || may_be_merged);
-	     i++) {
-		const struct event *event = event_at(placer->events, i);
-
-		if (may_be_merged ? event_may_serve(automaton, event, node)
-				  : event->kind != EVENT_MARKER &&
-					    node->syntax->kind != SYNTAX_CLOSING_BRACE &&
-					    event_is_of(automaton, event, index))
-			passage_place(placer, &(struct passage){ .state = state,
-								 .event = i,
-								 .block = event->block,
-								 .edge = MAP_NONE,
-								 .via = MAP_NONE,
-								 .certainty = PASSAGE_DISAGREES });
-	}
+	for (uint32_t i = 0; has_code && i < placer->events->list->len; i++)
+		if (event_at(placer->events, i)->kind != EVENT_MARKER &&
+		    event_is_of(automaton, event_at(placer->events, i), index))
+			doubt_place(placer, state, i);
 	if (placer->is_placed[state] || node_is_configured_out(automaton, node) ||
 	    (placement.kind != PLACEMENT_STATEMENT && node_is_constant(automaton, node)))
 		return;
@@ -393,9 +430,15 @@ void placements_add(GArray *placements, const struct events *events, const GArra
 
 		passage_place(&placer, &rewound);
 	}
-	for (uint32_t state = 0; state < automaton->states->len; state++)
-		if (!is_placed[state] && state_is_reported(automaton, state))
+	for (uint32_t state = 0; state < automaton->states->len; state++) {
+		bool is_reached = is_placed[state];
+
+		if (state_at(automaton, state)->is_sure || !state_is_reported(automaton, state))
+			continue;
+		merged_case_place(&placer, state);
+		if (!is_reached)
 			unreached_place(&placer, state);
+	}
 	ranks_order(&g_array_index(placements, struct placement, first), placements->len - first);
 }
 

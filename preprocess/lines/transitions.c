@@ -137,7 +137,7 @@ static uint32_t branch_try(struct move_finder *finder, const struct move_request
 	uint32_t node = state_at(automaton, state)->node, named = request->event->nodes.first;
 	bool is_merged = node != MAP_NONE && named != MAP_NONE &&
 			 node_at(automaton, node)->evidence & IS_MERGED &&
-			 node_test(automaton, node) == node_test(automaton, named);
+			 nodes_share_branches(automaton, node, named);
 
 	visit->is_absorbed = is_merged && visit->parent != MAP_NONE &&
 			     visits[visit->parent].is_absorbed &&

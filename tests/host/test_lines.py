@@ -42,6 +42,9 @@ class Marked(TestCase):
     def test_tests_that_have_no_branch(self) -> None:
         self.check("branchless.c")
 
+    def test_results_tests_and_cases_that_the_compiler_merged(self) -> None:
+        self.check("merged.c")
+
     def test_folded_functions(self) -> None:
         self.check("folded.c")
 
@@ -72,6 +75,15 @@ class Unparsed(TestCase):
                   "--", program)
         self.assertIn("The lines of main are judged by the line table alone, because the source was not found",
                       "\n".join(json.loads(Path("out.json").read_text())["notes"]))
+
+
+class Constructors(TestCase):
+    def test_one_that_another_unit_calls_is_not_taken_for_a_folded_function(self) -> None:
+        Path("box.h").write_text("struct box {\n\tbox(int n);\n\tint size;\n};\n")
+        Path("box.cc").write_text('#include "box.h"\n\n\nbox::box(int n)\n{\n\tsize = n * 3;\n}\n')
+        Path("main.cc").write_text('#include "box.h"\nint main(int argc, char **) { return !box(argc).size; }\n')
+        run("g++", "-O2", "-g", "-o", "program", "box.cc", "main.cc")
+        self.assertEqual(count_exactly(Path("program").resolve(), Path("box.cc").resolve())[6]["state"], "hit")
 
 
 class Generated(TestCase):
