@@ -165,8 +165,8 @@ static void block_want(const struct flowgraph *graph, uint32_t index, int reach)
 		return;
 	span_each (i, block->edges)
 		block_want(graph, map_edge(graph->map, i)->to, reach - 1);
-	span_each (i, flowgraph_code(graph, index)->arrivals)
-		block_want(graph, map_edge(graph->map, graph->arrivals[i])->from, reach - 1);
+	span_each (i, flowgraph_code(graph, index)->in_edges)
+		block_want(graph, map_edge(graph->map, graph->in_edges[i])->from, reach - 1);
 }
 
 static void block_want_with_successors(const struct flowgraph *graph, uint32_t index)
@@ -177,26 +177,26 @@ static void block_want_with_successors(const struct flowgraph *graph, uint32_t i
 			block_want(graph, map_edge(graph->map, i)->to, NEIGHBOUR_REACH);
 }
 
-static void arrivals_want(const struct flowgraph *graph, uint32_t block)
+static void in_edges_want(const struct flowgraph *graph, uint32_t block)
 {
 	block_want(graph, block, NEIGHBOUR_REACH);
-	span_each (i, flowgraph_code(graph, block)->arrivals)
-		block_want_with_successors(graph, map_edge(graph->map, graph->arrivals[i])->from);
+	span_each (i, flowgraph_code(graph, block)->in_edges)
+		block_want_with_successors(graph, map_edge(graph->map, graph->in_edges[i])->from);
 }
 
-static void occasion_want(const struct flowgraph *graph, struct occasion occasion)
+static void flow_point_want(const struct flowgraph *graph, struct flow_point flow_point)
 {
-	if (occasion.flags & STATEMENT_UNREACHABLE)
+	if (flow_point.flags & STATEMENT_UNREACHABLE)
 		return;
-	block_want(graph, occasion.block, NEIGHBOUR_REACH);
-	if (occasion.edge != MAP_NONE)
-		block_want_with_successors(graph, map_edge(graph->map, occasion.edge)->from);
-	if (occasion.flags & STATEMENT_FROM_OUTSIDE)
-		arrivals_want(graph, occasion.block);
-	for (uint32_t edge = occasion.via, i = 0;
-	     occasion.flags & STATEMENT_VIA && edge != MAP_NONE && i < MAX_STRAIGHT_EDGES;
+	block_want(graph, flow_point.block, NEIGHBOUR_REACH);
+	if (flow_point.edge != MAP_NONE)
+		block_want_with_successors(graph, map_edge(graph->map, flow_point.edge)->from);
+	if (flow_point.flags & STATEMENT_FROM_OUTSIDE)
+		in_edges_want(graph, flow_point.block);
+	for (uint32_t edge = flow_point.via, i = 0;
+	     flow_point.flags & STATEMENT_VIA && edge != MAP_NONE && i < MAX_STRAIGHT_EDGES;
 	     edge = edge_straight_on(graph->map, edge), i++)
-		arrivals_want(graph, map_edge(graph->map, edge)->to);
+		in_edges_want(graph, map_edge(graph->map, edge)->to);
 }
 
 static void blocks_want(const struct planning *planning)
@@ -219,10 +219,10 @@ static void blocks_want(const struct planning *planning)
 		if (inside)
 			block_want_with_successors(graph, index);
 		span_each (i, block->statements)
-			occasion_want(graph, OCCASION_OF(map_statement(planning->map, i)));
+			flow_point_want(graph, FLOW_POINT_OF(map_statement(planning->map, i)));
 	}
 	for (uint32_t i = planning->first_condition; i < planning->map->conditions->len; i++)
-		occasion_want(graph, OCCASION_OF(map_condition(planning->map, i)));
+		flow_point_want(graph, FLOW_POINT_OF(map_condition(planning->map, i)));
 }
 
 static void statement_capture(const struct planning *planning, struct map_statement *statement,
@@ -504,14 +504,14 @@ static void points_add(const struct planning *planning, const struct selection *
 /* Code that stands for two functions shows that neither ran, but not which one did. */
 static void folded_code_doubt(const struct function_job *job, GArray *placements)
 {
-	g_autofree char *twin = folding_find_twin(job->folding, job->debuginfo);
+	g_autofree char *other = folding_find_other(job->folding, job->debuginfo);
 
-	if (!twin)
+	if (!other)
 		return;
 
 	g_autofree char *text = g_strdup_printf(
 		"its function and %s were folded into one; build with -fno-ipa-icf and link without --icf to tell",
-		twin);
+		other);
 	const char *reason = map_intern_text(job->map, text);
 
 	array_each (struct placement, placement, placements) {

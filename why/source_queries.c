@@ -530,9 +530,10 @@ static bool tests_overlap(const struct function_source *source, uint32_t first, 
 		if (node_at(source, i)->kind != SYNTAX_CONDITION ||
 		    node_at(source, i)->parent != first)
 			continue;
-		for (uint32_t twin = node_at(source, i)->next_identical;
-		     twin != i && twin != MAP_NONE; twin = node_at(source, twin)->next_identical)
-			if (node_at(source, twin)->parent == second)
+		for (uint32_t identical = node_at(source, i)->next_identical;
+		     identical != i && identical != MAP_NONE;
+		     identical = node_at(source, identical)->next_identical)
+			if (node_at(source, identical)->parent == second)
 				return true;
 	}
 	return false;

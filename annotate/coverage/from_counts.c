@@ -43,7 +43,7 @@ struct coverage_builder {
 	const char **paths;
 	GHashTable *lines; /* of struct line_evidence */
 	struct function_evidence *functions;
-	struct arrivals arrivals;
+	struct in_edges in_edges;
 	const bool *wrappers; /* for each function: see wrappers.h */
 };
 
@@ -175,17 +175,17 @@ static void builder_add_statement(struct coverage_builder *builder,
 }
 
 static struct observation block_observation(const struct coverage_builder *builder,
-					    struct occasion occasion, const char *doubt)
+					    struct flow_point flow_point, const char *doubt)
 {
-	struct count count = occasion_count(&builder->arrivals, builder->flow, occasion);
-	bool is_certain = occasion.flags & STATEMENT_CERTAIN;
-	bool is_shared = is_certain && builder->flow->blocks[occasion.block].low;
+	struct count count = flow_point_count(&builder->in_edges, builder->flow, flow_point);
+	bool is_certain = flow_point.flags & STATEMENT_CERTAIN;
+	bool is_shared = is_certain && builder->flow->blocks[flow_point.block].low;
 
 	return (struct observation){
 		.count = count,
-		.flags = occasion.flags & ~(is_certain ? STATEMENT_DOUBTFUL : 0),
+		.flags = flow_point.flags & ~(is_certain ? STATEMENT_DOUBTFUL : 0),
 		.doubt = doubt,
-		.unprobeable = block_unprobeable_reason(builder->map, occasion.block),
+		.unprobeable = block_unprobeable_reason(builder->map, flow_point.block),
 		.unsure_reason = is_shared ? doubt : NULL,
 	};
 }
@@ -197,7 +197,7 @@ static void builder_add_block(struct coverage_builder *builder, uint32_t block)
 
 		builder_add_statement(
 			builder, statement,
-			block_observation(builder, OCCASION_OF(statement), statement->reason));
+			block_observation(builder, FLOW_POINT_OF(statement), statement->reason));
 	}
 }
 
@@ -410,7 +410,7 @@ static void builder_emit_conditions(struct coverage_builder *builder)
 	g_array_sort(rows, condition_compare);
 	array_each (struct map_condition, row, rows) {
 		struct observation observation =
-			block_observation(builder, OCCASION_OF(row), row->reason);
+			block_observation(builder, FLOW_POINT_OF(row), row->reason);
 
 		evidence_add(&outcomes[row->value], &observation);
 		if (row + 1 != row_end && condition_compare(row, row + 1) == 0)
@@ -589,10 +589,10 @@ struct coverage *coverage_from_flow_naming(const struct map *map, const struct f
 
 	for (guint i = 0; i < map->files->len; i++)
 		paths[i] = NULL;
-	arrivals_init(&builder.arrivals, map);
+	in_edges_init(&builder.in_edges, map);
 	builder_gather(&builder);
 	builder_emit(&builder);
-	arrivals_clear(&builder.arrivals);
+	in_edges_clear(&builder.in_edges);
 	return builder.coverage;
 }
 

@@ -21,9 +21,9 @@ static bool *functions_find_selected(const struct map *map)
 static void demand_add_statements(struct demand *demand, const struct map *map,
 				  const bool *selected)
 {
-	g_auto(Arrivals) arrivals;
+	g_auto(InEdges) in_edges;
 
-	arrivals_init(&arrivals, map);
+	in_edges_init(&in_edges, map);
 	map_each (block, map)
 		span_each (i, block->statements) {
 			const struct map_statement *statement = map_statement(map, i);
@@ -31,11 +31,11 @@ static void demand_add_statements(struct demand *demand, const struct map *map,
 					    place_is_in(map, &statement->place, selected);
 
 			if (statement->flags & STATEMENT_SELECTED || counts_calls)
-				occasion_mark(&arrivals, OCCASION_OF(statement), demand->blocks,
-					      demand->edges);
+				flow_point_mark(&in_edges, FLOW_POINT_OF(statement), demand->blocks,
+						demand->edges);
 		}
 	map_each (condition, map)
-		occasion_mark(&arrivals, OCCASION_OF(condition), demand->blocks, demand->edges);
+		flow_point_mark(&in_edges, FLOW_POINT_OF(condition), demand->blocks, demand->edges);
 }
 
 /* The compiler may give the test of `if (helper())` to the helper. Its ways then give it away. */

@@ -1,6 +1,6 @@
 #include "lib/flow/statement_counts.h"
 
-void arrivals_init(struct arrivals *arrivals, const struct map *map)
+void in_edges_init(struct in_edges *in_edges, const struct map *map)
 {
 	uint32_t *first = g_new0(uint32_t, map->blocks->len + 2);
 	uint32_t *edges = g_new0(uint32_t, map->edges->len + 1);
@@ -11,13 +11,13 @@ void arrivals_init(struct arrivals *arrivals, const struct map *map)
 		first[i] += first[i - 1];
 	map_each (edge, map)
 		edges[first[edge->to + 1]++] = map_edge_index(map, edge);
-	*arrivals = (struct arrivals){ .map = map, .first = first, .edges = edges };
+	*in_edges = (struct in_edges){ .map = map, .first = first, .edges = edges };
 }
 
-void arrivals_clear(struct arrivals *arrivals)
+void in_edges_clear(struct in_edges *in_edges)
 {
-	g_free(arrivals->first);
-	g_free(arrivals->edges);
+	g_free(in_edges->first);
+	g_free(in_edges->edges);
 }
 
 uint32_t edge_straight_on(const struct map *map, uint32_t edge)
@@ -28,26 +28,26 @@ uint32_t edge_straight_on(const struct map *map, uint32_t edge)
 }
 
 /* The sum over the edges into a block, but for one. */
-static struct count others_count(const struct arrivals *arrivals, const struct flow *flow,
+static struct count others_count(const struct in_edges *in_edges, const struct flow *flow,
 				 uint32_t block, uint32_t own)
 {
 	struct count sum = { 0 };
 
-	span_each (i, arrivals_of(arrivals, block))
-		if (arrivals->edges[i] != own)
+	span_each (i, in_edges_of(in_edges, block))
+		if (in_edges->edges[i] != own)
 			sum = (struct count){
-				count_sum(sum.low, flow->edges[arrivals->edges[i]].low),
-				count_sum(sum.high, flow->edges[arrivals->edges[i]].high)
+				count_sum(sum.low, flow->edges[in_edges->edges[i]].low),
+				count_sum(sum.high, flow->edges[in_edges->edges[i]].high)
 			};
 	return sum;
 }
 
-static struct count count_from_outside(const struct arrivals *arrivals, const struct flow *flow,
+static struct count count_from_outside(const struct in_edges *in_edges, const struct flow *flow,
 				       uint32_t block)
 {
-	const struct map *map = arrivals->map;
+	const struct map *map = in_edges->map;
 	struct count all = flow->blocks[block],
-		     others = others_count(arrivals, flow, block, MAP_NONE);
+		     others = others_count(in_edges, flow, block, MAP_NONE);
 	bool is_entry =
 		map_machine_function(map, map_block(map, block)->machine_function)->blocks.first ==
 		block;
@@ -62,10 +62,10 @@ static struct count count_from_outside(const struct arrivals *arrivals, const st
  * Several paths share the code from the end of `via`, and `all` of them got as far as the
  * statement. Those that did not may have come by any edge.
  */
-static struct count count_via(const struct arrivals *arrivals, const struct flow *flow,
+static struct count count_via(const struct in_edges *in_edges, const struct flow *flow,
 			      uint32_t via, struct count all)
 {
-	const struct map *map = arrivals->map;
+	const struct map *map = in_edges->map;
 	struct count own = flow->edges[via];
 	uint64_t others = 0;
 
@@ -73,7 +73,7 @@ static struct count count_via(const struct arrivals *arrivals, const struct flow
 	     edge = edge_straight_on(map, edge), i++) {
 		uint32_t block = map_edge(map, edge)->to;
 
-		others = count_sum(others, others_count(arrivals, flow, block, edge).high);
+		others = count_sum(others, others_count(in_edges, flow, block, edge).high);
 		if (i == MAX_STRAIGHT_EDGES || map_block(map, block)->flags & BLOCK_OPEN_IN) {
 			others = COUNT_UNBOUNDED;
 			break;
@@ -85,43 +85,43 @@ static struct count count_via(const struct arrivals *arrivals, const struct flow
 	return (struct count){ MIN(count_excess(all.low, others), high), high };
 }
 
-struct count occasion_count(const struct arrivals *arrivals, const struct flow *flow,
-			    struct occasion occasion)
+struct count flow_point_count(const struct in_edges *in_edges, const struct flow *flow,
+			      struct flow_point flow_point)
 {
-	struct count count = occasion.edge == MAP_NONE ? flow->blocks[occasion.block]
-						       : flow->edges[occasion.edge];
+	struct count count = flow_point.edge == MAP_NONE ? flow->blocks[flow_point.block]
+							 : flow->edges[flow_point.edge];
 
-	if (occasion.flags & STATEMENT_UNREACHABLE)
+	if (flow_point.flags & STATEMENT_UNREACHABLE)
 		return (struct count){ 0 };
-	if (occasion.flags & STATEMENT_FROM_OUTSIDE)
-		return count_from_outside(arrivals, flow, occasion.block);
-	if (occasion.flags & STATEMENT_VIA)
-		return count_via(arrivals, flow, occasion.via, count);
+	if (flow_point.flags & STATEMENT_FROM_OUTSIDE)
+		return count_from_outside(in_edges, flow, flow_point.block);
+	if (flow_point.flags & STATEMENT_VIA)
+		return count_via(in_edges, flow, flow_point.via, count);
 	return count;
 }
 
-static void arrivals_mark(const struct arrivals *arrivals, uint32_t block, bool *edges)
+static void in_edges_mark(const struct in_edges *in_edges, uint32_t block, bool *edges)
 {
-	span_each (i, arrivals_of(arrivals, block))
-		edges[arrivals->edges[i]] = true;
+	span_each (i, in_edges_of(in_edges, block))
+		edges[in_edges->edges[i]] = true;
 }
 
-void occasion_mark(const struct arrivals *arrivals, struct occasion occasion, bool *blocks,
-		   bool *edges)
+void flow_point_mark(const struct in_edges *in_edges, struct flow_point flow_point, bool *blocks,
+		     bool *edges)
 {
-	const struct map *map = arrivals->map;
+	const struct map *map = in_edges->map;
 
-	if (occasion.flags & STATEMENT_UNREACHABLE)
+	if (flow_point.flags & STATEMENT_UNREACHABLE)
 		return;
-	if (occasion.edge == MAP_NONE)
-		blocks[occasion.block] = true;
+	if (flow_point.edge == MAP_NONE)
+		blocks[flow_point.block] = true;
 	else
-		edges[occasion.edge] = true;
-	if (occasion.flags & STATEMENT_FROM_OUTSIDE)
-		arrivals_mark(arrivals, occasion.block, edges);
-	if (!(occasion.flags & STATEMENT_VIA))
+		edges[flow_point.edge] = true;
+	if (flow_point.flags & STATEMENT_FROM_OUTSIDE)
+		in_edges_mark(in_edges, flow_point.block, edges);
+	if (!(flow_point.flags & STATEMENT_VIA))
 		return;
-	for (uint32_t edge = occasion.via, i = 0; edge != MAP_NONE && i < MAX_STRAIGHT_EDGES;
+	for (uint32_t edge = flow_point.via, i = 0; edge != MAP_NONE && i < MAX_STRAIGHT_EDGES;
 	     edge = edge_straight_on(map, edge), i++)
-		arrivals_mark(arrivals, map_edge(map, edge)->to, edges);
+		in_edges_mark(in_edges, map_edge(map, edge)->to, edges);
 }

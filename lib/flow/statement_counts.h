@@ -4,29 +4,30 @@
 #include "lib/flow/solver.h"
 
 /* What a row of `statements` or `conditions` is tied to. */
-struct occasion {
+struct flow_point {
 	uint32_t block, edge, via, flags;
 };
 
-#define OCCASION_OF(row) ((struct occasion){ (row)->block, (row)->edge, (row)->via, (row)->flags })
+#define FLOW_POINT_OF(row) \
+	((struct flow_point){ (row)->block, (row)->edge, (row)->via, (row)->flags })
 
 /* The edges into each block of a map. */
-struct arrivals {
+struct in_edges {
 	const struct map *map;
 	uint32_t *first; /* by block, with one more for the end */
 	uint32_t *edges;
 };
 
-void arrivals_init(struct arrivals *arrivals, const struct map *map);
-void arrivals_clear(struct arrivals *arrivals);
+void in_edges_init(struct in_edges *in_edges, const struct map *map);
+void in_edges_clear(struct in_edges *in_edges);
 
-typedef struct arrivals Arrivals;
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arrivals, arrivals_clear)
+typedef struct in_edges InEdges;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(InEdges, in_edges_clear)
 
-static inline struct map_span arrivals_of(const struct arrivals *arrivals, uint32_t block)
+static inline struct map_span in_edges_of(const struct in_edges *in_edges, uint32_t block)
 {
-	return (struct map_span){ arrivals->first[block],
-				  arrivals->first[block + 1] - arrivals->first[block] };
+	return (struct map_span){ in_edges->first[block],
+				  in_edges->first[block + 1] - in_edges->first[block] };
 }
 
 /* The edge by which control must go on after `edge`, with no call or branch between; or MAP_NONE.
@@ -36,9 +37,9 @@ uint32_t edge_straight_on(const struct map *map, uint32_t edge);
 /* No run of such edges is followed further. Only an endless loop has a longer one. */
 #define MAX_STRAIGHT_EDGES 256
 
-struct count occasion_count(const struct arrivals *arrivals, const struct flow *flow,
-			    struct occasion occasion);
+struct count flow_point_count(const struct in_edges *in_edges, const struct flow *flow,
+			      struct flow_point flow_point);
 
-/* Marks the blocks and edges whose counts occasion_count() reads. */
-void occasion_mark(const struct arrivals *arrivals, struct occasion occasion, bool *blocks,
-		   bool *edges);
+/* Marks the blocks and edges whose counts flow_point_count() reads. */
+void flow_point_mark(const struct in_edges *in_edges, struct flow_point flow_point, bool *blocks,
+		     bool *edges);

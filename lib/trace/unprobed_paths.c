@@ -12,17 +12,17 @@ enum mark {
 };
 
 struct unprobed_paths_private {
-	struct arrivals arrivals;
+	struct in_edges in_edges;
 	GHashTable *known; /* of struct route */
 	uint8_t *marks;
 	GArray *marked, *queue, *steps;
 };
 
 #define edges_in_each(edge, paths, block)                                                \
-	for (const uint32_t *edge = (paths)->private->arrivals.edges +                   \
-				    (paths)->private->arrivals.first[block],             \
-			    *edge##_end = (paths)->private->arrivals.edges +             \
-					  (paths)->private->arrivals.first[(block) + 1]; \
+	for (const uint32_t *edge = (paths)->private->in_edges.edges +                   \
+				    (paths)->private->in_edges.first[block],             \
+			    *edge##_end = (paths)->private->in_edges.edges +             \
+					  (paths)->private->in_edges.first[(block) + 1]; \
 	     edge != edge##_end; edge++) /* NOLINT(bugprone-macro-parentheses) */
 
 static bool is_probed(const struct unprobed_paths *paths, uint32_t block)
@@ -171,14 +171,14 @@ struct unprobed_paths *unprobed_paths_new(const struct map *map)
 	paths->private->marked = array_new(uint32_t);
 	paths->private->queue = array_new(uint32_t);
 	paths->private->steps = array_new(struct step);
-	arrivals_init(&paths->private->arrivals, paths->map);
+	in_edges_init(&paths->private->in_edges, paths->map);
 	unprobed_paths_find_traits(paths);
 	return paths;
 }
 
 void unprobed_paths_free(struct unprobed_paths *paths)
 {
-	arrivals_clear(&paths->private->arrivals);
+	in_edges_clear(&paths->private->in_edges);
 	g_hash_table_unref(paths->private->known);
 	g_free(paths->private->marks);
 	g_array_unref(paths->private->marked);

@@ -286,27 +286,27 @@ static void edges_add(struct builder *builder, uint32_t index)
 		block->callee_address = last->target;
 }
 
-static void arrivals_index(struct flowgraph *graph)
+static void in_edges_index(struct flowgraph *graph)
 {
 	uint32_t first = map_block(graph->map, graph->blocks.first)->edges.first;
 	struct map_span edges = { first, graph->map->edges->len - first };
 	uint32_t used = 0;
 
-	graph->arrivals = g_new(uint32_t, edges.count + 1);
+	graph->in_edges = g_new(uint32_t, edges.count + 1);
 	span_each (i, edges)
-		flowgraph_code(graph, map_edge(graph->map, i)->to)->arrivals.count++;
+		flowgraph_code(graph, map_edge(graph->map, i)->to)->in_edges.count++;
 	span_each (block, graph->blocks) {
-		struct map_span *arrivals = &flowgraph_code(graph, block)->arrivals;
+		struct map_span *in_edges = &flowgraph_code(graph, block)->in_edges;
 
-		arrivals->first = used;
-		used += arrivals->count;
-		arrivals->count = 0;
+		in_edges->first = used;
+		used += in_edges->count;
+		in_edges->count = 0;
 	}
 	span_each (i, edges) {
-		struct map_span *arrivals =
-			&flowgraph_code(graph, map_edge(graph->map, i)->to)->arrivals;
+		struct map_span *in_edges =
+			&flowgraph_code(graph, map_edge(graph->map, i)->to)->in_edges;
 
-		graph->arrivals[arrivals->first + arrivals->count++] = i;
+		graph->in_edges[in_edges->first + in_edges->count++] = i;
 	}
 }
 
@@ -337,7 +337,7 @@ struct flowgraph *flowgraph_new(struct map *map, uint32_t machine_function,
 	blocks_add(&builder, machine_function);
 	span_each (block, graph->blocks)
 		edges_add(&builder, block);
-	arrivals_index(graph);
+	in_edges_index(graph);
 	jump_tables_clear(&builder.tables);
 	return graph;
 }
@@ -349,7 +349,7 @@ void flowgraph_free(struct flowgraph *graph)
 	disassembly_free(graph->disassembly);
 	g_free(graph->code);
 	g_free(graph->block_of);
-	g_free(graph->arrivals);
+	g_free(graph->in_edges);
 	g_free(graph);
 }
 

@@ -7,7 +7,7 @@
 /* What the planner keeps of a block beside its row in the map. */
 struct block_code {
 	struct map_span instructions; /* in the listing */
-	struct map_span arrivals;     /* in flowgraph.arrivals */
+	struct map_span in_edges;     /* in flowgraph.incoming edges */
 };
 
 struct flowgraph {
@@ -18,7 +18,7 @@ struct flowgraph {
 	struct map_span blocks;	 /* in the map; the first is the entry */
 	struct block_code *code; /* one for each of `blocks` */
 	uint32_t *block_of; /* for each instruction; MAP_NONE for padding that nothing reaches */
-	uint32_t *arrivals; /* edges, grouped by the block that they lead to */
+	uint32_t *in_edges; /* edges, grouped by the block that they lead to */
 };
 
 /*

@@ -226,9 +226,9 @@ static void direct_jump_follow(struct search *search, const struct flowgraph *gr
 
 static bool is_case_of_a_switch(const struct flowgraph *graph, uint32_t block)
 {
-	span_each (i, flowgraph_code(graph, block)->arrivals) {
+	span_each (i, flowgraph_code(graph, block)->in_edges) {
 		const struct map_block *from =
-			map_block(graph->map, map_edge(graph->map, graph->arrivals[i])->from);
+			map_block(graph->map, map_edge(graph->map, graph->in_edges[i])->from);
 
 		if (from->end == END_SWITCHES && !(from->flags & BLOCK_OPEN_OUT))
 			return true;
@@ -323,7 +323,7 @@ static void after_call_add(struct search *search, const struct flowgraph *caller
 
 	if (call->kind != INSTRUCTION_CALL || call->target != search->own->disassembly->entry ||
 	    call[1].hazard || next == MAP_NONE || next == caller->block_of[index] ||
-	    flowgraph_code(caller, next)->arrivals.count != 1 ||
+	    flowgraph_code(caller, next)->in_edges.count != 1 ||
 	    map_block(caller->map, next)->flags & BLOCK_OPEN_IN)
 		return;
 	search->found.paired = true;

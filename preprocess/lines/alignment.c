@@ -337,7 +337,7 @@ static struct hypothesis hypothesis_moved(struct aligner *aligner, struct hypoth
 struct forward_step {
 	uint32_t index;
 	const struct event *event;
-	struct outlook *ahead; /* for a branch */
+	struct cost_to_go *ahead; /* for a branch */
 	uint32_t count;
 };
 
@@ -349,7 +349,8 @@ static struct moves moves_of(struct aligner *aligner, const struct forward_step 
 		    known->picks == hypothesis->picks)
 			return known->found;
 
-	struct outlook after = lookahead_after(aligner->lookahead, step->index, hypothesis->jumped);
+	struct cost_to_go after =
+		lookahead_after(aligner->lookahead, step->index, hypothesis->jumped);
 	struct move_request request = { .event = step->event,
 					.ignore_cost =
 						event_ignore_cost(step->event, hypothesis->jumped),
@@ -475,7 +476,7 @@ static void group_least_costs(const GArray *set, uint32_t first, const struct fo
 	     each < hypothesis_at(set, end); each++)
 		if (!each->awaits_branch)
 			least[each->way] = MIN(least[each->way],
-					       outlook_cost(&step->ahead[each->way], each->state));
+					       cost_to_go_of(&step->ahead[each->way], each->state));
 }
 
 /* An outcome that awaited the branch takes each edge whose code fits it as well as any other. */
@@ -501,7 +502,7 @@ static void awaiting_resolve(struct aligner *aligner, const struct forward_step 
 
 		hypothesis.awaits_branch = false;
 		for (hypothesis.way = 0; step && hypothesis.way < step->count; hypothesis.way++)
-			if (outlook_cost(&step->ahead[hypothesis.way], hypothesis.state) <=
+			if (cost_to_go_of(&step->ahead[hypothesis.way], hypothesis.state) <=
 			    MIN(least[hypothesis.way], COST_DISAGREE - slack - 1) + slack)
 				hypothesis_add(aligner, aligner->next, hypothesis);
 	}
@@ -512,11 +513,11 @@ static void event_step(struct aligner *aligner, uint32_t index)
 {
 	struct forward_step step = { index, event_at(aligner->events, index), NULL, 1 };
 	struct map_span edges = observed_block(aligner->code, aligner->block)->edges;
-	g_autofree struct outlook *ahead = NULL;
+	g_autofree struct cost_to_go *ahead = NULL;
 	bool is_named = false;
 
 	if (step.event->kind == EVENT_BRANCH) {
-		step.ahead = ahead = g_new(struct outlook, step.count = edges.count);
+		step.ahead = ahead = g_new(struct cost_to_go, step.count = edges.count);
 		span_each (edge, edges)
 			ahead[edge - edges.first] = lookahead_on_edge(aligner->lookahead, edge);
 	}
@@ -545,13 +546,13 @@ static struct map_span *edge_saved(const struct aligner *aligner, uint32_t edge)
 }
 
 /* Whether every way into the block has the same groups in the same states, as after an `if`. */
-static bool arrivals_agree(const struct aligner *aligner, struct map_span arrivals)
+static bool in_edges_agree(const struct aligner *aligner, struct map_span in_edges)
 {
 	const struct observed_code *code = aligner->code;
-	struct map_span first = *edge_saved(aligner, code->graph->arrivals[arrivals.first]);
+	struct map_span first = *edge_saved(aligner, code->graph->in_edges[in_edges.first]);
 
-	span_each (i, arrivals) {
-		uint32_t edge = code->graph->arrivals[i];
+	span_each (i, in_edges) {
+		uint32_t edge = code->graph->in_edges[i];
 		struct map_span saved = *edge_saved(aligner, edge);
 
 		if (!aligner->events->covers[edge_source(code, edge)] ||
@@ -604,20 +605,20 @@ static void block_arrive(struct aligner *aligner)
 {
 	const struct observed_code *code = aligner->code;
 	uint32_t block = aligner->block;
-	struct map_span arrivals = code->graph->code[block].arrivals;
+	struct map_span in_edges = code->graph->code[block].in_edges;
 	bool is_open = block == 0 || observed_block(code, block)->flags & BLOCK_OPEN_IN;
 
 	aligner->now->len = 0;
 	if (is_open)
 		array_add(struct hypothesis, aligner->now,
-			  .group = arrivals.count ? FROM_OUTSIDE | block : MAP_NONE,
+			  .group = in_edges.count ? FROM_OUTSIDE | block : MAP_NONE,
 			  .state = block ? STATE_UNKNOWN : aligner->automaton->start,
 			  .is_straight = true);
-	if (!is_open && arrivals.count > 1 && arrivals_agree(aligner, arrivals))
-		edge_arrive(aligner, code->graph->arrivals[arrivals.first], false);
+	if (!is_open && in_edges.count > 1 && in_edges_agree(aligner, in_edges))
+		edge_arrive(aligner, code->graph->in_edges[in_edges.first], false);
 	else
-		span_each (i, arrivals)
-			edge_arrive(aligner, code->graph->arrivals[i], block_is_join(code, block));
+		span_each (i, in_edges)
+			edge_arrive(aligner, code->graph->in_edges[i], block_is_join(code, block));
 }
 
 static void loop_note(struct aligner *aligner, uint32_t edge, uint32_t state)

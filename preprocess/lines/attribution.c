@@ -1,6 +1,9 @@
 #include "preprocess/lines/attribution.h"
 
+#include "preprocess/lines/code_motion.h"
 #include "preprocess/lines/line_table_fallback.h"
+#include "preprocess/lines/merged_conditions.h"
+#include "preprocess/lines/node_evidence.h"
 #include "preprocess/lines/placements.h"
 
 /* An automaton, and the blocks that have code of its root. */
@@ -97,6 +100,10 @@ static void root_place(struct roots *roots, struct root *root, GArray *placement
 	if (instance_at(&root->automaton, 0)->scope && !root->seeds->len)
 		return;
 	events_init(&events, &root->automaton, root->seeds);
+	node_evidence_note(&events);
+	automaton_connect(&root->automaton);
+	merged_conditions_note(&events);
+	code_motion_discount(&events);
 
 	g_autoptr(GArray) passages = alignment_run(&events);
 

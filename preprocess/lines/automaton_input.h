@@ -43,10 +43,7 @@ struct events {
 	bool *covers;		   /* by block: it is one of `blocks` */
 };
 
-/*
- * `seeds` are the blocks that have code of an inlined root. It also gives the nodes their evidence,
- * and connects the automaton.
- */
+/* `seeds` are the blocks that have code of an inlined root. */
 void events_init(struct events *events, struct automaton *automaton, const GArray *seeds);
 void events_clear(struct events *events);
 
@@ -55,7 +52,48 @@ static inline struct event *event_at(const struct events *events, uint32_t index
 	return &g_array_index(events->list, struct event, index);
 }
 
+/* The nodes of an instance that code with this position can belong to. */
+struct node_range instance_find(const struct automaton *automaton, uint32_t index,
+				const struct place *place);
+
 static inline bool node_range_holds(struct node_range range, uint32_t node)
 {
 	return range.first != MAP_NONE && node >= range.first && node <= range.last;
+}
+
+static inline uint8_t node_kind(const struct automaton *automaton, uint32_t node)
+{
+	return node_at(automaton, node)->syntax->kind;
+}
+
+static inline bool range_has_decision(const struct automaton *automaton, struct node_range range)
+{
+	for (uint32_t i = range.first; i != MAP_NONE && i <= range.last; i++)
+		if (node_is_decision(node_at(automaton, i)))
+			return true;
+	return false;
+}
+
+static inline bool range_has_branch(const struct automaton *automaton, struct node_range range)
+{
+	for (uint32_t i = range.first; i <= range.last; i++)
+		if (node_at(automaton, i)->evidence & HAS_BRANCH)
+			return true;
+	return false;
+}
+
+/* The position in reverse postorder of the first node that the event names. */
+static inline uint32_t event_order(const struct automaton *automaton, const struct event *event)
+{
+	return automaton->flow.order[node_at(automaton, event->nodes.first)->before];
+}
+
+/* The branch that ends the block, if it can be one of the source's; or NULL. */
+static inline const struct event *block_branch(const struct events *events, uint32_t block)
+{
+	struct map_span span = events->of_block[block];
+	const struct event *last =
+		span.count ? event_at(events, span.first + span.count - 1) : NULL;
+
+	return last && last->kind == EVENT_BRANCH && !last->is_check ? last : NULL;
 }

@@ -86,7 +86,7 @@ static GHashTable *definitions_of(struct folding *folding, const struct function
 }
 
 /* An alias has no definition of its own, and the instances of a template share their line. */
-char *folding_find_twin(struct folding *folding, const struct function_info *debuginfo)
+char *folding_find_other(struct folding *folding, const struct function_info *debuginfo)
 {
 	struct index *index = debuginfo->object->index;
 	uint32_t first = index_symbols_up_to(index, debuginfo->entry - 1);

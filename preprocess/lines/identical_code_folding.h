@@ -16,4 +16,4 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Folding, folding_free)
 
 /* The name of another function whose code this machine function is too, or NULL. The caller frees
  * it. */
-char *folding_find_twin(struct folding *folding, const struct function_info *debuginfo);
+char *folding_find_other(struct folding *folding, const struct function_info *debuginfo);

@@ -40,26 +40,26 @@ static bool block_has_code_of(const struct observed_code *code, uint32_t block,
 static void marker_place(GArray *placements, const struct observed_code *code, uint32_t block,
 			 struct placement placement, bool *is_past_label)
 {
-	struct map_span arrivals = code->graph->code[block].arrivals;
+	struct map_span in_edges = code->graph->code[block].in_edges;
 	uint32_t falling = MAP_NONE;
 
-	span_each (i, arrivals) {
-		const struct map_edge *edge = map_edge(code->graph->map, code->graph->arrivals[i]);
+	span_each (i, in_edges) {
+		const struct map_edge *edge = map_edge(code->graph->map, code->graph->in_edges[i]);
 
 		if (edge->kind == EDGE_FALL && !flowgraph_last(code->graph, edge->from)->padding)
-			falling = code->graph->arrivals[i];
+			falling = code->graph->in_edges[i];
 	}
-	*is_past_label = *is_past_label || falling == MAP_NONE || arrivals.count < 2 ||
+	*is_past_label = *is_past_label || falling == MAP_NONE || in_edges.count < 2 ||
 			 placement.address > observed_block(code, block)->address ||
 			 block_has_code_of(code, block, &placement.place);
 	if (*is_past_label) {
 		array_append(placements, &placement);
 		return;
 	}
-	span_each (i, arrivals) {
+	span_each (i, in_edges) {
 		struct placement on_edge = placement;
 
-		on_edge.edge = code->graph->arrivals[i];
+		on_edge.edge = code->graph->in_edges[i];
 		if (on_edge.edge != falling) {
 			on_edge.flags |= STATEMENT_DOUBTFUL;
 			on_edge.reason = REASON_LABEL;

@@ -8,7 +8,7 @@
  */
 #define MAX_RANGE 16
 
-struct stored_outlook {
+struct stored_costs {
 	struct map_span listed;
 	uint32_t rest;
 };
@@ -18,9 +18,9 @@ struct lookahead {
 	const struct automaton *automaton;
 	GArray *pool; /* struct state_cost */
 	/* Each has one for an edge that falls into the block, and one for a jump. */
-	struct stored_outlook (*after)[2], (*at_block)[2];
-	struct stored_outlook outside;
-	/* The outlook that is being made. */
+	struct stored_costs (*after)[2], (*at_block)[2];
+	struct stored_costs outside;
+	/* The cost-to-go that is being made. */
 	uint8_t *costs;
 	uint32_t rest;
 	uint32_t first, last; /* the range of the states that have a cost */
@@ -29,14 +29,15 @@ struct lookahead {
 	uint32_t head, queued;
 };
 
-static struct outlook outlook_load(const struct lookahead *lookahead, struct stored_outlook stored)
+static struct cost_to_go cost_to_go_load(const struct lookahead *lookahead,
+					 struct stored_costs stored)
 {
-	return (struct outlook){ &g_array_index(lookahead->pool, struct state_cost,
-						stored.listed.first),
-				 stored.listed.count, stored.rest };
+	return (struct cost_to_go){ &g_array_index(lookahead->pool, struct state_cost,
+						   stored.listed.first),
+				    stored.listed.count, stored.rest };
 }
 
-static struct stored_outlook stored_on_edge(const struct lookahead *lookahead, uint32_t edge)
+static struct stored_costs stored_on_edge(const struct lookahead *lookahead, uint32_t edge)
 {
 	const struct observed_code *code = lookahead->automaton->code;
 
@@ -45,14 +46,14 @@ static struct stored_outlook stored_on_edge(const struct lookahead *lookahead, u
 	return lookahead->at_block[edge_target(code, edge)][edge_may_skip_markers(code, edge)];
 }
 
-struct outlook lookahead_on_edge(const struct lookahead *lookahead, uint32_t edge)
+struct cost_to_go lookahead_on_edge(const struct lookahead *lookahead, uint32_t edge)
 {
-	return outlook_load(lookahead, stored_on_edge(lookahead, edge));
+	return cost_to_go_load(lookahead, stored_on_edge(lookahead, edge));
 }
 
-struct outlook lookahead_after(const struct lookahead *lookahead, uint32_t event, bool jumped)
+struct cost_to_go lookahead_after(const struct lookahead *lookahead, uint32_t event, bool jumped)
 {
-	return outlook_load(lookahead, lookahead->after[event][jumped]);
+	return cost_to_go_load(lookahead, lookahead->after[event][jumped]);
 }
 
 static void offer(struct lookahead *lookahead, uint32_t state, uint32_t cost)
@@ -73,7 +74,7 @@ static void offer(struct lookahead *lookahead, uint32_t state, uint32_t cost)
 }
 
 /* Adds the states that lead to those offered, and stores the result. */
-static struct stored_outlook outlook_finish(struct lookahead *lookahead)
+static struct stored_costs cost_to_go_finish(struct lookahead *lookahead)
 {
 	const struct digraph *flow = &lookahead->automaton->flow;
 	uint32_t least = lookahead->rest;
@@ -93,7 +94,7 @@ static struct stored_outlook outlook_finish(struct lookahead *lookahead)
 			offer(lookahead, flow->neighbours[j], cost);
 	}
 
-	struct stored_outlook stored = { { lookahead->pool->len, 0 }, lookahead->rest - least };
+	struct stored_costs stored = { { lookahead->pool->len, 0 }, lookahead->rest - least };
 
 	if (lookahead->first > lookahead->last)
 		return stored;
@@ -115,7 +116,7 @@ static struct stored_outlook outlook_finish(struct lookahead *lookahead)
 struct backward_step {
 	struct lookahead *lookahead;
 	const struct event *event;
-	const struct outlook *ahead;
+	const struct cost_to_go *ahead;
 	uint32_t count;
 };
 
@@ -135,7 +136,7 @@ static void state_try(const struct backward_step *step, uint32_t state)
 	if (step->event->kind == EVENT_BRANCH) {
 		cost = branch_match(automaton, step->event, state, step->ahead, step->count, NULL);
 	} else if ((cost = event_match(automaton, step->event, state, &next)) < COST_IMPOSSIBLE) {
-		uint32_t later = outlook_cost(step->ahead, next);
+		uint32_t later = cost_to_go_of(step->ahead, next);
 
 		/* However badly the later code fits, it does not outweigh such a marker. */
 		cost += !cost && marker_is_own(automaton, step->event, state)
@@ -171,7 +172,7 @@ static void candidates_try(const struct backward_step *step)
 	range_try(step, step->event->nodes);
 	range_try(step, step->event->compared);
 	for (uint32_t edge = 0; edge < MIN(step->count, 2); edge++) {
-		const struct outlook *ahead = &step->ahead[edge];
+		const struct cost_to_go *ahead = &step->ahead[edge];
 		uint32_t latest = MAP_NONE;
 
 		for (uint32_t i = 0; i < ahead->count; i++) {
@@ -190,12 +191,12 @@ static void candidates_try(const struct backward_step *step)
 				node_try(step, node);
 }
 
-static struct stored_outlook step_back(struct lookahead *lookahead, const struct event *event,
-				       const struct outlook *ahead, uint32_t count, bool jumped)
+static struct stored_costs step_back(struct lookahead *lookahead, const struct event *event,
+				     const struct cost_to_go *ahead, uint32_t count, bool jumped)
 {
 	struct backward_step step = { lookahead, event, ahead, count };
 	uint32_t ignore = event_ignore_cost(event, jumped);
-	const struct outlook *strictest = ahead;
+	const struct cost_to_go *strictest = ahead;
 
 	for (uint32_t i = 1; i < count; i++)
 		if (ahead[i].rest > strictest->rest)
@@ -209,36 +210,35 @@ static struct stored_outlook step_back(struct lookahead *lookahead, const struct
 					   : branch_stay_cost(ahead, count, listed.state)));
 	}
 	candidates_try(&step);
-	return outlook_finish(lookahead);
+	return cost_to_go_finish(lookahead);
 }
 
-static struct stored_outlook branch_step_back(struct lookahead *lookahead,
-					      const struct event *event)
+static struct stored_costs branch_step_back(struct lookahead *lookahead, const struct event *event)
 {
 	struct map_span edges = observed_block(lookahead->automaton->code, event->block)->edges;
-	g_autofree struct outlook *ahead = g_new0(struct outlook, edges.count);
+	g_autofree struct cost_to_go *ahead = g_new0(struct cost_to_go, edges.count);
 
 	span_each (edge, edges)
 		ahead[edge - edges.first] = lookahead_on_edge(lookahead, edge);
 	return step_back(lookahead, event, ahead, edges.count, false);
 }
 
-static bool stored_equal(const struct lookahead *lookahead, struct stored_outlook a,
-			 struct stored_outlook b)
+static bool stored_equal(const struct lookahead *lookahead, struct stored_costs a,
+			 struct stored_costs b)
 {
 	return a.rest == b.rest && a.listed.count == b.listed.count &&
 	       (!a.listed.count ||
-		memcmp(outlook_load(lookahead, a).listed, outlook_load(lookahead, b).listed,
+		memcmp(cost_to_go_load(lookahead, a).listed, cost_to_go_load(lookahead, b).listed,
 		       a.listed.count * sizeof(struct state_cost)) == 0);
 }
 
-/* Tells whether the outlook at the start of the block has changed. */
+/* Tells whether the cost-to-go at the start of the block has changed. */
 static bool block_step_back(struct lookahead *lookahead, uint32_t block)
 {
 	const struct observed_code *code = lookahead->automaton->code;
 	struct map_span edges = observed_block(code, block)->edges;
 	struct map_span span = lookahead->events->of_block[block];
-	struct stored_outlook now[2] = { 0 };
+	struct stored_costs now[2] = { 0 };
 	bool differ = false, changed = false;
 
 	if (edges.count == 1)
@@ -250,7 +250,7 @@ static bool block_step_back(struct lookahead *lookahead, uint32_t block)
 			continue;
 		differ |= event->at_label && block_is_join(code, block);
 		for (int jumped = false; jumped <= true; jumped++) {
-			struct outlook ahead = outlook_load(lookahead, now[jumped]);
+			struct cost_to_go ahead = cost_to_go_load(lookahead, now[jumped]);
 
 			lookahead->after[i][jumped] = now[jumped];
 			now[jumped] = jumped && !differ ? now[false]
@@ -305,7 +305,7 @@ struct lookahead *lookahead_new(const struct events *events)
 	};
 	memset(lookahead->costs, UINT8_MAX, automaton->states->len);
 	offer(lookahead, automaton->end, 0);
-	lookahead->outside = outlook_finish(lookahead);
+	lookahead->outside = cost_to_go_finish(lookahead);
 	blocks_step_back(lookahead);
 	return lookahead;
 }

@@ -14,10 +14,10 @@ typedef struct lookahead Lookahead;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lookahead, lookahead_free)
 
 /* Of what follows an event that is no branch. `jumped` is as edge_may_skip_markers() says. */
-struct outlook lookahead_after(const struct lookahead *lookahead, uint32_t event, bool jumped);
+struct cost_to_go lookahead_after(const struct lookahead *lookahead, uint32_t event, bool jumped);
 
 /* Of what follows one of the map's edges. */
-struct outlook lookahead_on_edge(const struct lookahead *lookahead, uint32_t edge);
+struct cost_to_go lookahead_on_edge(const struct lookahead *lookahead, uint32_t edge);
 
 static inline uint32_t event_ignore_cost(const struct event *event, bool jumped)
 {

@@ -2,32 +2,33 @@
 
 #include "preprocess/lines/costs.h"
 
-uint32_t outlook_cost(const struct outlook *outlook, uint32_t state)
+uint32_t cost_to_go_of(const struct cost_to_go *cost_to_go, uint32_t state)
 {
-	uint32_t low = 0, high = outlook->count;
+	uint32_t low = 0, high = cost_to_go->count;
 
-	if (!high || state < outlook->listed[0].state || state > outlook->listed[high - 1].state)
-		return outlook->rest;
+	if (!high || state < cost_to_go->listed[0].state ||
+	    state > cost_to_go->listed[high - 1].state)
+		return cost_to_go->rest;
 
 	/* The states rise, mostly one by one, so the distances from both ends leave few places. */
-	low = high - 1 - MIN(high - 1, outlook->listed[high - 1].state - state);
-	high = MIN(high, state - outlook->listed[0].state + 1);
+	low = high - 1 - MIN(high - 1, cost_to_go->listed[high - 1].state - state);
+	high = MIN(high, state - cost_to_go->listed[0].state + 1);
 	while (low < high) {
 		uint32_t middle = (low + high) / 2;
 
-		if (outlook->listed[middle].state == state)
-			return outlook->listed[middle].cost;
-		if (outlook->listed[middle].state < state)
+		if (cost_to_go->listed[middle].state == state)
+			return cost_to_go->listed[middle].cost;
+		if (cost_to_go->listed[middle].state < state)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	return outlook->rest;
+	return cost_to_go->rest;
 }
 
 /* Compilers merge statements with the same text, and keep the lines of one. */
-static uint32_t twin_cost(const struct automaton *automaton, const struct event *event,
-			  const struct automaton_node *node, uint16_t own_evidence)
+static uint32_t identical_text_cost(const struct automaton *automaton, const struct event *event,
+				    const struct automaton_node *node, uint16_t own_evidence)
 {
 	if (event->nodes.first == MAP_NONE)
 		return COST_IMPOSSIBLE;
@@ -37,7 +38,7 @@ static uint32_t twin_cost(const struct automaton *automaton, const struct event 
 	if (node_graph(automaton, named) != node_graph(automaton, node))
 		return COST_IMPOSSIBLE;
 	/* Two uses of a macro may come to the same code, whatever their arguments. */
-	if (named->facts->twin_class != node->facts->twin_class)
+	if (named->facts->text_class != node->facts->text_class)
 		return node->has_macro && named->has_macro && !(node->evidence & HAS_EVIDENCE) &&
 				       node->syntax->kind == named->syntax->kind &&
 				       nodes_call_same_name(automaton, node, named)
@@ -69,8 +70,9 @@ static uint32_t marker_match(const struct automaton *automaton, const struct eve
 {
 	uint32_t index = state_at(automaton, state)->node;
 	const struct automaton_node *node = node_at(automaton, index);
-	uint32_t cost =
-		index == event->nodes.first ? 0 : twin_cost(automaton, event, node, HAS_MARKER);
+	uint32_t cost = index == event->nodes.first
+				? 0
+				: identical_text_cost(automaton, event, node, HAS_MARKER);
 
 	if (state_at(automaton, state)->role == STATE_BETWEEN) {
 		*next = node_begun(node);
@@ -90,7 +92,7 @@ static uint32_t call_match(const struct automaton *automaton, const struct event
 	bool is_key = node->key_call && event->callee && g_str_equal(node->key_call, event->callee);
 	uint32_t cost = node_range_holds(event->nodes, index)
 				? 0
-				: MIN(twin_cost(automaton, event, node, HAS_CALL),
+				: MIN(identical_text_cost(automaton, event, node, HAS_CALL),
 				      merged_call_cost(automaton, event, node));
 
 	if (state + 1 == node->after_code && (is_key || !node->key_call))
@@ -128,15 +130,15 @@ uint32_t event_match(const struct automaton *automaton, const struct event *even
 		*next = state + 1;
 	return node_range_holds(event->nodes, at->node)
 		       ? 0
-		       : twin_cost(automaton, event, node, HAS_CODE);
+		       : identical_text_cost(automaton, event, node, HAS_CODE);
 }
 
-uint32_t branch_stay_cost(const struct outlook *ahead, uint32_t count, uint32_t state)
+uint32_t branch_stay_cost(const struct cost_to_go *ahead, uint32_t count, uint32_t state)
 {
 	uint32_t worst = 0;
 
 	for (uint32_t i = 0; i < count && worst < COST_DISAGREE; i++)
-		worst = MAX(worst, outlook_cost(&ahead[i], state));
+		worst = MAX(worst, cost_to_go_of(&ahead[i], state));
 	return worst;
 }
 
@@ -151,10 +153,10 @@ static uint32_t branch_place_cost(const struct automaton *automaton, const struc
 	    nodes_share_branches(automaton, index, event->nodes.first))
 		return 0;
 	if (!node_range_holds(event->nodes, index)) {
-		uint32_t twin = twin_cost(automaton, event, node, HAS_BRANCH);
+		uint32_t identical = identical_text_cost(automaton, event, node, HAS_BRANCH);
 
 		if (!is_compared || !node->outcomes.count)
-			return twin;
+			return identical;
 		return event->nodes.first != MAP_NONE &&
 				       node_is_decision(node_at(automaton, event->nodes.last))
 			       ? COST_NEARBY
@@ -179,7 +181,7 @@ static uint32_t undecided_cost(const struct event *event, const struct automaton
 }
 
 /* The two ways of one branch cannot have the same outcome. */
-static uint32_t pair_match(const struct automaton_node *node, const struct outlook *ahead,
+static uint32_t pair_match(const struct automaton_node *node, const struct cost_to_go *ahead,
 			   uint32_t open_cost, GArray *ways)
 {
 	const uint32_t states[] = { node->outcomes.first, node->outcomes.first + 1, node->last };
@@ -187,7 +189,7 @@ static uint32_t pair_match(const struct automaton_node *node, const struct outlo
 
 	for (int edge = 0; edge < 2; edge++)
 		for (int i = 0; i < 3; i++)
-			costs[edge][i] = outlook_cost(&ahead[edge], states[i]);
+			costs[edge][i] = cost_to_go_of(&ahead[edge], states[i]);
 	for (int record = false; record <= (ways != NULL); record++)
 		for (int a = 0; a < 3; a++)
 			for (int b = 0; b < 3; b++) {
@@ -207,29 +209,29 @@ static uint32_t pair_match(const struct automaton_node *node, const struct outlo
 }
 
 /* Each edge of a switch leads to any arm, or to further tests. */
-static uint32_t fan_match(const struct automaton_node *node, const struct outlook *ahead,
+static uint32_t fan_match(const struct automaton_node *node, const struct cost_to_go *ahead,
 			  uint32_t count, GArray *ways)
 {
 	uint32_t worst = 0;
 
 	for (uint32_t edge = 0; edge < count; edge++) {
-		uint32_t open = outlook_cost(&ahead[edge], node->last), least = open;
+		uint32_t open = cost_to_go_of(&ahead[edge], node->last), least = open;
 
 		span_each (outcome, node->outcomes)
-			least = MIN(least, outlook_cost(&ahead[edge], outcome));
+			least = MIN(least, cost_to_go_of(&ahead[edge], outcome));
 		worst = MAX(worst, least);
 		if (!ways)
 			continue;
 		if (open <= least + COST_MARGIN)
 			array_add(struct way, ways, edge, node->last);
 		span_each (outcome, node->outcomes)
-			if (outlook_cost(&ahead[edge], outcome) <= least + COST_MARGIN)
+			if (cost_to_go_of(&ahead[edge], outcome) <= least + COST_MARGIN)
 				array_add(struct way, ways, edge, outcome);
 	}
 	return worst;
 }
 
-static uint32_t stay_match(uint32_t state, const struct outlook *ahead, uint32_t count,
+static uint32_t stay_match(uint32_t state, const struct cost_to_go *ahead, uint32_t count,
 			   GArray *ways)
 {
 	for (uint32_t edge = 0; ways && edge < count; edge++)
@@ -254,7 +256,7 @@ static uint32_t stray_cost(const struct automaton *automaton, const struct event
 }
 
 uint32_t branch_match(const struct automaton *automaton, const struct event *event, uint32_t state,
-		      const struct outlook *ahead, uint32_t count, GArray *ways)
+		      const struct cost_to_go *ahead, uint32_t count, GArray *ways)
 {
 	const struct automaton_state *at = state_at(automaton, state);
 

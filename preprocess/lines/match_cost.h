@@ -9,13 +9,13 @@ struct state_cost {
 };
 
 /* For each state, the least cost of accounting for the code from some point on. */
-struct outlook {
+struct cost_to_go {
 	const struct state_cost *listed; /* in order of state */
 	uint32_t count;
 	uint32_t rest; /* of each state that is not listed */
 };
 
-uint32_t outlook_cost(const struct outlook *outlook, uint32_t state);
+uint32_t cost_to_go_of(const struct cost_to_go *cost_to_go, uint32_t state);
 
 /* For any event but a branch. Sets `*next`, unless it gives COST_IMPOSSIBLE. */
 uint32_t event_match(const struct automaton *automaton, const struct event *event, uint32_t state,
@@ -28,11 +28,11 @@ struct way {
 };
 
 /*
- * The same for a branch, including the cost of what follows it. `ahead` has the outlook of each of
- * its `count` edges. If `ways` is not NULL, the struct way of each likely reading is appended.
+ * The same for a branch, including the cost of what follows it. `ahead` has the cost-to-go of each
+ * of its `count` edges. If `ways` is not NULL, the struct way of each likely reading is appended.
  */
 uint32_t branch_match(const struct automaton *automaton, const struct event *event, uint32_t state,
-		      const struct outlook *ahead, uint32_t count, GArray *ways);
+		      const struct cost_to_go *ahead, uint32_t count, GArray *ways);
 
 /* The cost of what follows a branch if the state stays as it is: that of its worst edge. */
-uint32_t branch_stay_cost(const struct outlook *ahead, uint32_t count, uint32_t state);
+uint32_t branch_stay_cost(const struct cost_to_go *ahead, uint32_t count, uint32_t state);

@@ -304,7 +304,7 @@ static bool nodes_differ_in_members(const struct automaton *automaton,
 	const struct statement_graph *graph = node_graph(automaton, a);
 
 	if (a->syntax->tokens.count != b->syntax->tokens.count || a->syntax->calls.count ||
-	    a->facts->twin_class == b->facts->twin_class)
+	    a->facts->text_class == b->facts->text_class)
 		return false;
 	for (uint32_t i = 0; i < a->syntax->tokens.count; i++) {
 		const struct source_token *x = statement_graph_token(graph,
@@ -442,7 +442,7 @@ void placements_add(GArray *placements, const struct events *events, const GArra
 	ranks_order(&g_array_index(placements, struct placement, first), placements->len - first);
 }
 
-static bool node_has_twin(const struct automaton *automaton, const struct automaton_node *node)
+static bool node_has_identical(const struct automaton *automaton, const struct automaton_node *node)
 {
 	return node_in(automaton, node, node->syntax->next_identical) != node;
 }
@@ -452,7 +452,7 @@ static bool event_stands_alone(const struct automaton *automaton, const struct e
 {
 	const struct automaton_node *node = node_at(automaton, event->nodes.first);
 
-	if (event->is_idle || node_has_twin(automaton, node))
+	if (event->is_idle || node_has_identical(automaton, node))
 		return false;
 	if (event->kind == EVENT_CALL)
 		return node->key_call && g_strcmp0(node->key_call, event->callee) == 0;

@@ -174,7 +174,7 @@ static uint32_t candidate_try(struct move_finder *finder, const struct move_requ
 	    (is_absorbed && (next == state || !state_at(automaton, next)->cost)))
 		return COST_IMPOSSIBLE;
 	visit->is_absorbed |= !cost && node_range_holds(event->nodes, at->node);
-	return visit->cost + cost + outlook_cost(request->ahead, next);
+	return visit->cost + cost + cost_to_go_of(request->ahead, next);
 }
 
 /* Whether the event is a marker or a call that the state accounts for just as the line table has
@@ -550,7 +550,7 @@ static struct candidate leap_find(const struct automaton *automaton,
 					: event_match(automaton, event, state, &next);
 
 		if (event->kind != EVENT_BRANCH)
-			cost += outlook_cost(request->ahead, next);
+			cost += cost_to_go_of(request->ahead, next);
 		if (cost < best.cost)
 			best = (struct candidate){ .state = state, .next = next, .cost = cost };
 	}

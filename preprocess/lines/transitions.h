@@ -42,7 +42,7 @@ struct move_finder {
 struct move_request {
 	const struct event *event;
 	uint32_t ignore_cost;
-	const struct outlook *ahead; /* one for each edge of a branch, else one */
+	const struct cost_to_go *ahead; /* one for each edge of a branch, else one */
 	uint32_t count;
 	bool picks; /* the code has just chosen between values without a branch */
 };

@@ -110,7 +110,7 @@ bool frame_loops_before(const struct frame_facts *frame, uint64_t address)
 
 		if (start < graph->debuginfo->entry || start > address)
 			break;
-		if (flowgraph_code(graph, i)->arrivals.count != (i != graph->blocks.first))
+		if (flowgraph_code(graph, i)->in_edges.count != (i != graph->blocks.first))
 			return true;
 	}
 	return false;

@@ -198,19 +198,19 @@ static void profile_read(const char *path, GHashTable *transfers)
 }
 
 /* The edge from the thread's latest block, or else the one by which a call returns. */
-static uint32_t transfer_edge(const struct arrivals *arrivals, uint32_t block, uint64_t from)
+static uint32_t transfer_edge(const struct in_edges *in_edges, uint32_t block, uint64_t from)
 {
-	const struct map *map = arrivals->map;
+	const struct map *map = in_edges->map;
 	uint32_t returning = MAP_NONE;
 
-	span_each (i, arrivals_of(arrivals, block)) {
+	span_each (i, in_edges_of(in_edges, block)) {
 		const struct map_block *before =
-			map_block(map, map_edge(map, arrivals->edges[i])->from);
+			map_block(map, map_edge(map, in_edges->edges[i])->from);
 
 		if (before->address == from)
-			return arrivals->edges[i];
+			return in_edges->edges[i];
 		if (before->end == END_CALLS)
-			returning = arrivals->edges[i];
+			returning = in_edges->edges[i];
 	}
 	return returning;
 }
@@ -225,11 +225,11 @@ static struct flow *flow_make(const struct map *map, GHashTable *transfers)
 	g_autoptr(GHashTable) by_address =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_list_free);
 	struct flow *flow = flow_new(map);
-	g_auto(Arrivals) arrivals;
+	g_auto(InEdges) in_edges;
 	GHashTableIter iterator;
 	struct transfer *transfer;
 
-	arrivals_init(&arrivals, map);
+	in_edges_init(&in_edges, map);
 	g_hash_table_iter_init(&iterator, transfers);
 	while (g_hash_table_iter_next(&iterator, (void **)&transfer, NULL)) {
 		GList *list = g_hash_table_lookup(by_address, (void *)transfer->to);
@@ -248,7 +248,7 @@ static struct flow *flow_make(const struct map *map, GHashTable *transfers)
 			if (transfer->from & FLAGS_MARK)
 				continue;
 
-			uint32_t edge = transfer_edge(&arrivals, block, transfer->from);
+			uint32_t edge = transfer_edge(&in_edges, block, transfer->from);
 
 			count_add(&flow->blocks[block], transfer->count);
 			if (edge != MAP_NONE)

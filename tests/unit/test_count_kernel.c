@@ -60,14 +60,14 @@ static void test_return_addresses_give_each_call_its_hits_and_its_doubt(void)
 {
 	g_autoptr(Map) map = two_functions();
 	struct callers *callers = callers_new(map, TEXT, NULL);
-	g_autoptr(GArray) arrivals = array_new(struct caller_hits);
+	g_autoptr(GArray) in_edges = array_new(struct caller_hits);
 	struct site_counts sites[BLOCKS] = { [CALLEE_ENTRY] = { .hits = 30, .missed = 1 } };
 
-	array_add(struct caller_hits, arrivals, CALLEE_ENTRY, false, TEXT + SIZE * (2 + FIRST_CALL),
+	array_add(struct caller_hits, in_edges, CALLEE_ENTRY, false, TEXT + SIZE * (2 + FIRST_CALL),
 		  7);
-	array_add(struct caller_hits, arrivals, CALLEE_ENTRY, false, 0x1234, 20);
-	array_add(struct caller_hits, arrivals, CALLEE_ENTRY, true, 0x5678, 3);
-	callers_attribute(callers, arrivals, sites);
+	array_add(struct caller_hits, in_edges, CALLEE_ENTRY, false, 0x1234, 20);
+	array_add(struct caller_hits, in_edges, CALLEE_ENTRY, true, 0x5678, 3);
+	callers_attribute(callers, in_edges, sites);
 	g_assert_cmpuint(sites[FIRST_CALL].hits, ==, 7);
 	g_assert_cmpuint(sites[SECOND_CALL].hits, ==, 0);
 	g_assert_cmpuint(sites[SECOND_CALL].missed, ==, 4);

@@ -85,7 +85,7 @@ static const uint8_t *patch_bytes(const struct breakpoint_image *image, uint32_t
 	uint32_t partner = breakpoints[index].partner;
 
 	if (partner != MAP_NONE && image->armed[partner] &&
-	    (!image->armed[index] || breakpoints[index].flags & BREAKPOINT_LANDING))
+	    (!image->armed[index] || breakpoints[index].flags & BREAKPOINT_TRAP_TARGET))
 		return breakpoints[partner].patched;
 	return image->armed[index] ? breakpoints[index].patched : breakpoints[index].original;
 }
@@ -331,10 +331,10 @@ bool breakpoint_image_trap(void *data, const struct trap *trap, uint64_t *resume
 
 	const struct breakpoint *breakpoint = &image->file->table.breakpoints[index];
 
-	if ((trap->kind == TRAP_ARRIVED && !(breakpoint->flags & BREAKPOINT_LANDING)) ||
+	if ((trap->kind == TRAP_ARRIVED && !(breakpoint->flags & BREAKPOINT_TRAP_TARGET)) ||
 	    (trap->kind == TRAP_POSSIBLE &&
-	     (!image->armed[index] ||
-	      (breakpoint->flags & BREAKPOINT_LANDING && !(breakpoint->flags & BREAKPOINT_FILLS)))))
+	     (!image->armed[index] || (breakpoint->flags & BREAKPOINT_TRAP_TARGET &&
+				       !(breakpoint->flags & BREAKPOINT_FILLS)))))
 		return false;
 
 	bool was_armed = image->armed[index];

@@ -2,12 +2,12 @@
 
 #include <string.h>
 
-#include "record/count/ptrace/landings.h"
+#include "record/count/ptrace/trap_targets.h"
 #include "record/ptrace/tracee.h"
 
 enum observed_kind {
 	OBSERVED_BLOCK,
-	OBSERVED_EDGE, /* by its landing */
+	OBSERVED_EDGE, /* by its trap target */
 	OBSERVED_SITE,
 	OBSERVED_BY_ELIMINATION, /* an edge */
 };
@@ -31,7 +31,7 @@ struct incoming_edge {
 	uint32_t edge;
 	struct instruction last; /* of its source */
 	struct range reach;	 /* empty unless it can be redirected */
-	uint64_t patch_address, landing;
+	uint64_t patch_address, trap_target;
 };
 
 struct plan_builder {
@@ -223,28 +223,28 @@ static GArray *builder_list_blocks(const struct plan_builder *builder)
 }
 
 static void redirection_add(const struct plan_builder *builder, struct incoming_edge *incoming,
-			    const struct landing *landing)
+			    const struct trap_target *trap_target)
 {
 	const struct breakpoint_support *support = tracee_support();
 	const struct instruction *branch = &incoming->last;
 	const uint8_t *bytes = program_text_at(builder->text, branch->address, branch->size);
 	bool wanted = edge_needs_observing(builder, incoming->edge);
 	struct breakpoint breakpoint = {
-		.address = landing->address,
+		.address = trap_target->address,
 		.resume = branch->target,
 		.patch_address = incoming->patch_address,
-		.flags = BREAKPOINT_LANDING | (landing->is_padding ? BREAKPOINT_FILLS : 0) |
+		.flags = BREAKPOINT_TRAP_TARGET | (trap_target->is_padding ? BREAKPOINT_FILLS : 0) |
 			 (wanted ? BREAKPOINT_WANTED : 0),
 	};
 
 	memcpy(breakpoint.original, bytes + (incoming->patch_address - branch->address),
 	       support->trap.size);
-	support->branch_redirect(branch, bytes, landing->address, breakpoint.patched);
+	support->branch_redirect(branch, bytes, trap_target->address, breakpoint.patched);
 	g_array_append_val(builder->plan->breakpoints, breakpoint);
-	incoming->landing = landing->address;
+	incoming->trap_target = trap_target->address;
 	if (wanted)
 		observed_add(builder,
-			     (struct observed_row){ .address = landing->address,
+			     (struct observed_row){ .address = trap_target->address,
 						    .kind = OBSERVED_EDGE,
 						    .row = incoming->edge },
 			     map_edge(builder->map, incoming->edge)->to);
@@ -256,7 +256,7 @@ static int reach_end_compare(const void *one, const void *other)
 		       (*(struct incoming_edge *const *)other)->reach.end);
 }
 
-/* Serving the branch whose reach ends first, with the first landing, satisfies the most. */
+/* Serving the branch whose reach ends first, with the first trap target, satisfies the most. */
 static void builder_redirect_branches(const struct plan_builder *builder)
 {
 	g_autoptr(GPtrArray) branches = g_ptr_array_new();
@@ -274,22 +274,23 @@ static void builder_redirect_branches(const struct plan_builder *builder)
 
 	g_autoptr(GArray) patches = builder_list_patches(builder);
 	g_autoptr(GArray) blocks = builder_list_blocks(builder);
-	g_autoptr(GArray) landings = landings_find(builder->text, all, blocks, patches);
+	g_autoptr(GArray) trap_targets = trap_targets_find(builder->text, all, blocks, patches);
 
 	g_ptr_array_sort(branches, reach_end_compare);
 	for (guint i = 0; i < branches->len; i++) {
 		struct incoming_edge *incoming = branches->pdata[i];
-		const struct landing *landing = landings_take(landings, incoming->reach);
+		const struct trap_target *trap_target =
+			trap_targets_take(trap_targets, incoming->reach);
 
-		if (landing)
-			redirection_add(builder, incoming, landing);
+		if (trap_target)
+			redirection_add(builder, incoming, trap_target);
 	}
 }
 
 static bool incoming_needs_elimination(const struct plan_builder *builder,
 				       const struct incoming_edge *incoming)
 {
-	return !incoming->landing && edge_needs_observing(builder, incoming->edge);
+	return !incoming->trap_target && edge_needs_observing(builder, incoming->edge);
 }
 
 /* The addresses of the traps of a join and its edges, until the breakpoints have been sorted. */
@@ -324,13 +325,13 @@ static void join_add(const struct plan_builder *builder, const struct incoming_e
 							    .row = incoming[i].edge,
 							    .join_edge = plan->edges->len },
 				     block);
-		if (!incoming[i].landing)
+		if (!incoming[i].trap_target)
 			trap_add(builder, incoming[i].last.address, 0);
 		/* A recursive call can end the elimination before the outer one returns. */
 		array_add(struct join_edge, plan->edges, .join = plan->joins->len, .wanted = wanted,
 			  .doubtful = incoming[i].last.kind == INSTRUCTION_CALL);
 		array_add(uint64_t, addresses->edges,
-			  incoming[i].landing ?: incoming[i].last.address);
+			  incoming[i].trap_target ?: incoming[i].last.address);
 	}
 	g_array_append_val(plan->joins, join);
 	g_array_append_val(addresses->joins, address);

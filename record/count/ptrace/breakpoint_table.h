@@ -5,8 +5,8 @@
  * A block is seen by a trap at its start, which is removed when it fires. An edge needs more only
  * if it leads to a join, a block with several ways in:
  *
- * - A conditional branch is redirected to a landing: bytes nearby that raise a signal. That costs
- *   nothing until the branch is taken, and is then undone.
+ * - A conditional branch is redirected to a trap target: bytes nearby that raise a signal. That
+ * costs nothing until the branch is taken, and is then undone.
  * - Any other edge is found by elimination. When its source block is about to end, the join and all
  *   other edges into it get traps. If the join's fires first, control came by that edge. If another
  *   fires, the edge's own trap goes back in. So a hot loop traps only as often as it alternates.
@@ -17,9 +17,9 @@
 #include "lib/util/span.h"
 
 enum breakpoint_flag {
-	BREAKPOINT_WANTED = 1 << 0,   /* it stays until it has fired once */
-	BREAKPOINT_LANDING = 1 << 1,  /* the patch redirects a branch to `address` */
-	BREAKPOINT_FILLS = 1 << 2,    /* the landing is padding, which must be made a trap */
+	BREAKPOINT_WANTED = 1 << 0,	 /* it stays until it has fired once */
+	BREAKPOINT_TRAP_TARGET = 1 << 1, /* the patch redirects a branch to `address` */
+	BREAKPOINT_FILLS = 1 << 2,	 /* the trap target is padding, which must be made a trap */
 	BREAKPOINT_OWN_TRAP = 1 << 3, /* the program has a trap there itself, and gets the signal */
 };
 
@@ -46,7 +46,7 @@ struct join {
 /* An edge into a join. */
 struct join_edge {
 	uint32_t join;
-	uint32_t breakpoint; /* its landing, or a trap on the last instruction of its source */
+	uint32_t breakpoint; /* its trap target, or a trap on the last instruction of its source */
 	bool wanted;	     /* it is to be found by elimination */
 	bool seen;
 	bool doubtful; /* it may have been taken unseen */

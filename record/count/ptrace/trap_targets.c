@@ -1,4 +1,4 @@
-#include "record/count/ptrace/landings.h"
+#include "record/count/ptrace/trap_targets.h"
 
 #include "record/ptrace/tracee.h"
 
@@ -53,14 +53,14 @@ static bool overlaps_patch(GArray *patches, uint64_t address, unsigned int size)
 	return next < patches->len && g_array_index(patches, uint64_t, next) < address + size;
 }
 
-static void landing_add(GArray *landings, uint64_t address, bool is_padding)
+static void trap_target_add(GArray *trap_targets, uint64_t address, bool is_padding)
 {
-	array_add(struct landing, landings, .address = address, .next_free = landings->len,
-		  .is_padding = is_padding);
+	array_add(struct trap_target, trap_targets, .address = address,
+		  .next_free = trap_targets->len, .is_padding = is_padding);
 }
 
-static void landings_add_undefined(GArray *landings, const struct program_text *text,
-				   struct range range, GArray *patches)
+static void trap_targets_add_undefined(GArray *trap_targets, const struct program_text *text,
+				       struct range range, GArray *patches)
 {
 	const struct breakpoint_support *support = tracee_support();
 
@@ -74,38 +74,38 @@ static void landings_add_undefined(GArray *landings, const struct program_text *
 								    (at - segment->address));
 
 			if (size && at + size <= range.end && !overlaps_patch(patches, at, size))
-				landing_add(landings, at, false);
+				trap_target_add(trap_targets, at, false);
 		}
 	}
 }
 
-GArray *landings_find(struct program_text *text, struct range range, GArray *blocks,
-		      GArray *patches)
+GArray *trap_targets_find(struct program_text *text, struct range range, GArray *blocks,
+			  GArray *patches)
 {
 	g_autoptr(GArray) paddings = paddings_find(text, blocks);
-	GArray *landings = array_new(struct landing);
+	GArray *trap_targets = array_new(struct trap_target);
 
 	array_each (struct range, padding, paddings) {
-		landings_add_undefined(
-			landings, text,
+		trap_targets_add_undefined(
+			trap_targets, text,
 			(struct range){ .start = range.start, .end = padding->start }, patches);
 		for (uint64_t at = padding->start; at < padding->end;
 		     at += tracee_support()->trap.size)
-			landing_add(landings, at, true);
+			trap_target_add(trap_targets, at, true);
 		range.start = padding->end;
 	}
-	landings_add_undefined(landings, text, range, patches);
-	return landings;
+	trap_targets_add_undefined(trap_targets, text, range, patches);
+	return trap_targets;
 }
 
-const struct landing *landings_take(GArray *landings, struct range reach)
+const struct trap_target *trap_targets_take(GArray *trap_targets, struct range reach)
 {
-	struct landing *all = (struct landing *)(void *)landings->data;
-	uint32_t first = address_search(landings, reach.start), index = first;
+	struct trap_target *all = (struct trap_target *)(void *)trap_targets->data;
+	uint32_t first = address_search(trap_targets, reach.start), index = first;
 
-	while (index < landings->len && all[index].next_free != index)
+	while (index < trap_targets->len && all[index].next_free != index)
 		index = all[index].next_free;
-	if (index == landings->len || all[index].address >= reach.end)
+	if (index == trap_targets->len || all[index].address >= reach.end)
 		return NULL;
 	/* Later searches skip the whole run of taken ones. */
 	for (uint32_t at = first, next; at != index; at = next) {

@@ -1,0 +1,201 @@
+#include "preprocess/lines/code_motion.h"
+
+#include "preprocess/lines/costs.h"
+
+/* Whether the event is the code of a test, and the branch that ends its run of blocks is that
+ * test's. */
+static bool event_leads_to(const struct automaton *automaton, const struct event *event,
+			   const struct event *branch)
+{
+	return branch && range_has_decision(automaton, event->nodes) &&
+	       (node_range_holds(branch->nodes, event->nodes.first) ||
+		node_range_holds(branch->compared, event->nodes.first));
+}
+
+/* Notes whether the event picks, and gives the order of the test that it picks for, or UINT32_MAX.
+ */
+static uint32_t pick_note(const struct automaton *automaton, struct event *event,
+			  const struct event *branch)
+{
+	/* GCC keeps the marker of a test whose arms it has made unconditional. */
+	if (event->kind == EVENT_MARKER && !event->is_idle && !event->is_outside &&
+	    node_kind(automaton, event->nodes.first) == SYNTAX_TEST &&
+	    !range_has_branch(automaton, event->nodes))
+		return event_order(automaton, event);
+	if (event->kind != EVENT_CODE || event->nodes.first == MAP_NONE) {
+		event->picks = event->is_select;
+		return event->is_select ? 0 : UINT32_MAX;
+	}
+
+	const struct automaton_node *node = node_at(automaton, event->nodes.first);
+	bool decides = range_has_decision(automaton, event->nodes);
+
+	if (event_leads_to(automaton, event, branch) ||
+	    !(event->is_select || (decides && !event->is_idle)))
+		return UINT32_MAX;
+	event->picks = event->is_select || !(node->evidence & HAS_BRANCH);
+	if (!decides && node->syntax->guard != MAP_NONE)
+		node = node_at(automaton, instance_at(automaton, node->instance)->first_node +
+						  node->syntax->guard);
+	return automaton->flow.order[node->before];
+}
+
+/* The order of a test without a branch whose call has just returned to the block, or UINT32_MAX. */
+static uint32_t open_test_order(const struct events *events, uint32_t block)
+{
+	const struct automaton *automaton = events->automaton;
+	const struct digraph *flow = &automaton->code->flow;
+	uint32_t before = flow->neighbours[flow->previous[block].first];
+
+	if (flow->previous[block].count != 1 || before == automaton->code->block_count ||
+	    !events->covers[before] || !events->of_block[before].count)
+		return UINT32_MAX;
+
+	const struct event *call = event_at(events, events->of_block[before].first +
+							    events->of_block[before].count - 1);
+
+	return call->kind == EVENT_CALL && range_has_decision(automaton, call->nodes) &&
+			       !range_has_branch(automaton, call->nodes)
+		       ? event_order(automaton, call)
+		       : UINT32_MAX;
+}
+
+/*
+ * Where a test has code and no branch, or a value is picked by the flags, the instructions of later
+ * statements may run whatever the test gives. `first` starts a run of blocks that only cuts divide.
+ */
+static void speculation_drop(struct events *events, uint32_t first)
+{
+	struct automaton *automaton = events->automaton;
+	uint32_t last = first, limit = open_test_order(events, first);
+
+	while (block_continuation(automaton->code, last) != MAP_NONE)
+		last = block_continuation(automaton->code, last);
+
+	const struct event *branch = block_branch(events, last);
+
+	for (uint32_t block = first; block != MAP_NONE;
+	     block = block_continuation(automaton->code, block))
+		span_each (i, events->of_block[block]) {
+			uint32_t order = pick_note(automaton, event_at(events, i), branch);
+
+			limit = MIN(limit, order);
+		}
+	for (uint32_t block = first; block != MAP_NONE;
+	     block = block_continuation(automaton->code, block))
+		span_each (i, events->of_block[block]) {
+			struct event *event = event_at(events, i);
+
+			if (event->kind != EVENT_CODE || event->nodes.first == MAP_NONE)
+				continue;
+
+			struct automaton_node *node = node_at(automaton, event->nodes.first);
+			bool branches = event_leads_to(automaton, event, branch);
+			bool is_later = event_order(automaton, event) > limit;
+
+			if (!event->is_idle && !branches && is_later)
+				node->evidence |= HAS_SPECULATED;
+			event->is_idle |= branches || is_later || node->evidence & HAS_MARKER;
+			/* The test that it picks for is still open. */
+			if (event->is_select && !branches &&
+			    node_kind(automaton, event->nodes.first) == SYNTAX_SWITCH) {
+				event->is_idle = false;
+				event->ignore_cost = COST_IGNORE_MARKER;
+			}
+		}
+}
+
+/* Whether the node has had its turn by the time of a later one's event. */
+static bool event_is_late(const struct automaton *automaton, const struct event *event,
+			  uint32_t latest)
+{
+	const struct automaton_node *node = node_at(automaton, event->nodes.first);
+
+	if (latest == MAP_NONE || event->kind == EVENT_MARKER || event->kind == EVENT_HANDOVER ||
+	    node_range_holds(event->nodes, latest) ||
+	    (event->kind == EVENT_BRANCH &&
+	     (range_has_decision(automaton, event->nodes) || event->compared.first != MAP_NONE)) ||
+	    (event->callee && node_find_call(automaton, node, event->callee, NULL)))
+		return false;
+	return automaton->flow.order[node_at(automaton, latest)->before] >
+		       automaton->flow.order[node->last] &&
+	       digraph_dominates(&automaton->flow, node->last, node_at(automaton, latest)->before);
+}
+
+/* Code that has sunk below later statements, and cleanups, bear the line of an earlier statement.
+ */
+static void late_events_discount(struct events *events)
+{
+	const struct automaton *automaton = events->automaton;
+	const struct observed_code *code = automaton->code;
+	g_autofree uint32_t *latest_in = g_new(uint32_t, code->block_count);
+
+	array_each (uint32_t, block, events->blocks) {
+		uint32_t above = code->flow.dominator[*block];
+		uint32_t latest = above < code->block_count && events->covers[above]
+					  ? latest_in[above]
+					  : MAP_NONE;
+
+		span_each (i, events->of_block[*block]) {
+			struct event *event = event_at(events, i);
+
+			if (event->is_idle || event->nodes.first == MAP_NONE)
+				continue;
+			if (!event_is_late(automaton, event, latest)) {
+				if (event->kind != EVENT_CODE && event->kind != EVENT_HANDOVER)
+					latest = event->nodes.first;
+			} else if (event->kind == EVENT_CODE) {
+				event->is_idle = true;
+			} else {
+				event->ignore_cost = COST_IGNORE_LATE;
+				event->stray_cost = COST_NEARBY;
+			}
+		}
+		latest_in[*block] = latest;
+	}
+}
+
+static int event_compare(const void *left, const void *right, void *automaton)
+{
+	const struct event *a = left, *b = right;
+
+	if (a->nodes.first == MAP_NONE || b->nodes.first == MAP_NONE)
+		return COMPARE(a->nodes.first, b->nodes.first);
+	return COMPARE(event_order(automaton, a), event_order(automaton, b));
+}
+
+/* The scheduler mixes the instructions of a block, so they are taken in the source's order. */
+static void instructions_sort(struct events *events, uint32_t block)
+{
+	struct map_span span = events->of_block[block];
+
+	for (uint32_t first = span.first, end; first < span.first + span.count; first = end + 1) {
+		for (end = first; end < span.first + span.count &&
+				  (event_at(events, end)->kind == EVENT_CODE ||
+				   (event_at(events, end)->is_idle &&
+				    event_at(events, end)->kind == EVENT_MARKER));)
+			end++;
+		if (end - first > 1)
+			g_qsort_with_data(event_at(events, first), (int)(end - first),
+					  sizeof(struct event), event_compare, events->automaton);
+	}
+}
+
+static bool block_starts_run(const struct events *events, uint32_t block)
+{
+	const struct observed_code *code = events->automaton->code;
+	uint32_t before = code->flow.neighbours[code->flow.previous[block].first];
+
+	return before == code->block_count || !events->covers[before] ||
+	       block_continuation(code, before) != block;
+}
+
+void code_motion_discount(struct events *events)
+{
+	array_each (uint32_t, block, events->blocks)
+		if (block_starts_run(events, *block))
+			speculation_drop(events, *block);
+	late_events_discount(events);
+	array_each (uint32_t, block, events->blocks)
+		instructions_sort(events, *block);
+}

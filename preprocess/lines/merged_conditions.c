@@ -1,0 +1,168 @@
+#include "preprocess/lines/merged_conditions.h"
+
+static bool branch_is_chained(const struct events *events, const struct event *branch)
+{
+	const struct observed_code *code = events->automaton->code;
+
+	span_each (edge, observed_block(code, branch->block)->edges) {
+		uint32_t target = edge_target(code, edge);
+		const struct event *next = events->covers[target] && target != branch->block
+						   ? block_branch(events, target)
+						   : NULL;
+
+		if (next && next->nodes.first == branch->nodes.first &&
+		    (next->compared.first == branch->compared.first ||
+		     next->compared.first == MAP_NONE || branch->compared.first == MAP_NONE))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Each operand of && or || that the compiler left alone has a branch with a position of its own.
+ * With fewer positions it has combined some, and may test them together or in another order.
+ * Without columns, more branches than operands are as hard to share out.
+ */
+static void merged_operands_note(struct events *events)
+{
+	const struct automaton *automaton = events->automaton;
+	g_autofree uint32_t *operands = g_new0(uint32_t, automaton->nodes->len);
+	g_autofree uint32_t *positions = g_new0(uint32_t, automaton->nodes->len);
+	g_autofree bool *chained = g_new0(bool, automaton->nodes->len);
+	g_autofree bool *has_columns = g_new0(bool, automaton->nodes->len);
+	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+
+	array_each (struct event, event, events->list) {
+		if (event->kind != EVENT_BRANCH || event->nodes.first == MAP_NONE ||
+		    event->is_check)
+			continue;
+
+		const struct observation *branch =
+			observation_at(automaton->code, event->observation);
+		uint32_t test = node_test(automaton, event->nodes.first);
+		size_t position = branch->place.column
+					  ? branch->place.line * 256 + branch->place.column
+					  : branch->address;
+
+		event->is_chained = branch_is_chained(events, event);
+		chained[test] |= event->is_chained && !event->in_helper;
+		has_columns[test] = branch->place.column;
+		positions[test] += g_hash_table_add(
+			seen, GSIZE_TO_POINTER(position * automaton->nodes->len + test));
+	}
+	for (uint32_t i = 0; i < automaton->nodes->len; i++)
+		if (node_kind(automaton, i) == SYNTAX_CONDITION &&
+		    !node_is_constant(automaton, node_at(automaton, i)))
+			operands[node_test(automaton, i)]++;
+	for (uint32_t i = 0; i < automaton->nodes->len; i++) {
+		uint32_t test = node_test(automaton, i);
+		struct automaton_node *node = node_at(automaton, i);
+		/* What has no macro and several branches in a row has taken on those of its
+		 * neighbours. */
+		bool has_surplus =
+			chained[test] &&
+			(has_columns[test]
+				 ? !node->syntax->calls.count ||
+					   (operands[test] > 1 && !node->has_unseen_call)
+				 : operands[test] > 1 && positions[test] > operands[test]);
+
+		if (test != i &&
+		    (has_surplus || (operands[test] > 1 && positions[test] < operands[test])))
+			node->evidence |= IS_MERGED;
+	}
+}
+
+/* The statement that an outcome leads to, past any labels and braces. */
+static const struct automaton_node *outcome_arm(const struct automaton *automaton, uint32_t state)
+{
+	const struct digraph *flow = &automaton->flow;
+
+	while (state_at(automaton, state)->role != STATE_BEGUN ||
+	       !(node_at(automaton, state_at(automaton, state)->node)->facts->traits &
+		 NODE_REPORTED)) {
+		if (flow->next[state].count != 1 ||
+		    flow->order[flow->neighbours[flow->next[state].first]] <= flow->order[state])
+			return NULL;
+		state = flow->neighbours[flow->next[state].first];
+	}
+	return node_at(automaton, state_at(automaton, state)->node);
+}
+
+/* Whether each test has a way to a statement with the same text as one of the other's. */
+static bool tests_have_same_arm(const struct automaton *automaton, struct node_range a,
+				struct node_range b)
+{
+	span_each (i, node_at(automaton, a.last)->outcomes)
+		span_each (j, node_at(automaton, b.last)->outcomes) {
+			const struct automaton_node *one = outcome_arm(automaton, i),
+						    *other = outcome_arm(automaton, j);
+
+			if (one && other && one->instance == other->instance &&
+			    one->facts->text_class == other->facts->text_class)
+				return true;
+		}
+	return false;
+}
+
+static void test_combine(struct automaton *automaton, struct node_range test, uint32_t with)
+{
+	node_at(automaton, test.first)->combined_with = with;
+	for (uint32_t i = test.first + 1; i <= test.last; i++)
+		if (node_kind(automaton, i) == SYNTAX_CONDITION)
+			node_at(automaton, i)->evidence |= IS_MERGED;
+}
+
+static struct node_range test_range(const struct automaton *automaton, uint32_t test)
+{
+	const struct automaton_node *node = node_at(automaton, test);
+
+	return (struct node_range){ test, instance_at(automaton, node->instance)->first_node +
+						  node->facts->last_inner };
+}
+
+/*
+ * GCC joins `if (a) goto out; if (b) goto out;` into one test with the second's line, and marks
+ * both statements before it. Where it then branches twice, it may test either operand first.
+ */
+static void combined_tests_note(struct events *events, uint32_t block)
+{
+	struct automaton *automaton = events->automaton;
+	const struct event *branch = block_branch(events, block);
+
+	if (!branch || !branch->is_chained || branch->nodes.first == MAP_NONE)
+		return;
+
+	struct node_range last = test_range(automaton, node_test(automaton, branch->nodes.first));
+	struct event *later = NULL;
+
+	for (uint32_t i = events->of_block[block].count; i-- > 0;) {
+		struct event *marker = event_at(events, events->of_block[block].first + i);
+
+		if (marker->kind != EVENT_MARKER || marker->is_idle ||
+		    marker->nodes.first == MAP_NONE)
+			continue;
+
+		struct node_range test = test_range(automaton, marker->nodes.first);
+
+		if (later ? node_kind(automaton, test.first) != SYNTAX_TEST ||
+				    range_has_branch(automaton, test) ||
+				    node_is_constant(automaton, node_at(automaton, test.last)) ||
+				    !tests_have_same_arm(automaton, test, last)
+			  : test.first != last.first)
+			return;
+		if (later) {
+			test_combine(automaton, test, last.first);
+			test_combine(automaton, last, last.first);
+			later->is_idle = true;
+			node_at(automaton, later->nodes.first)->evidence &= ~HAS_MARKER;
+		}
+		later = marker;
+	}
+}
+
+void merged_conditions_note(struct events *events)
+{
+	merged_operands_note(events);
+	array_each (uint32_t, block, events->blocks)
+		combined_tests_note(events, *block);
+}
