@@ -7,6 +7,7 @@
 #include <elf.h>
 
 #include "arch/breakpoints.h"
+#include "arch/semantics.h"
 
 #define NOP 0xd503201f
 #define FEATURE_GUARDED_CONTROL_STACK (1U << 2)
@@ -371,6 +372,7 @@ const struct arch arch_arm64 = {
 	.scan_addresses = arm64_scan_addresses,
 	.scan_calls = arm64_scan_calls,
 	.breakpoints = &arm64_breakpoints,
+	.semantics = &arm64_semantics,
 	.alternatives = { { 12, 10, 11 } },
 };
 /* clang-format on */

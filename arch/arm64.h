@@ -1,4 +1,4 @@
-/* The fields of an arm64 instruction, for the two files that read them. */
+/* The fields of an arm64 instruction, for the files that read them. */
 #pragma once
 
 #include <string.h>

@@ -1,20 +1,21 @@
 /*
  * What instructions do to registers, flags and memory, in a form that is the same for every
- * machine. An instruction is lifted to one struct operation. Only x86-64 has semantics so far.
+ * machine. An instruction is lifted to one struct operation. x86-64 and arm64 have semantics.
  */
 #pragma once
 
 #include "arch/disassembly.h"
 
-#define REGISTERS 16
+#define MAX_REGISTERS 32
 #define NO_REGISTER 0xff
-#define ARGUMENTS 6
+#define MAX_ARGUMENTS 8
+#define SYSCALL_ARGUMENTS 6
 
 enum operand_kind {
 	OPERAND_UNKNOWN,
 	OPERAND_NUMBER,
-	OPERAND_REGISTER,
-	OPERAND_MEMORY, /* at `base` + `index` * `scale` + `number` */
+	OPERAND_REGISTER, /* `base`, extended, shifted, inverted, and then plus `number` */
+	OPERAND_MEMORY,	  /* at `base` + `index` * `scale` + `number` */
 };
 
 struct operand {
@@ -22,8 +23,27 @@ struct operand {
 	uint8_t base, index, scale;
 	int64_t number;
 	bool is_global; /* it has no base, and `number` is an address in the function's own file */
+	bool has_short_index; /* only the low four bytes of `index` count */
+	bool is_signed;	      /* the register, or such an index, keeps its sign */
+	int8_t shift;	      /* to the left, or if negative to the right */
+	bool is_inverted;
 };
 
+static inline bool operand_is_plain_register(const struct operand *operand)
+{
+	return operand->kind == OPERAND_REGISTER && !operand->number && !operand->is_signed &&
+	       !operand->shift && !operand->is_inverted;
+}
+
+/* What a memory operand's index adds to its address, given the register's value. */
+static inline uint64_t operand_index_offset(const struct operand *operand, uint64_t index)
+{
+	if (operand->has_short_index)
+		index = operand->is_signed ? (uint64_t)(int32_t)index : (uint32_t)index;
+	return index * operand->scale;
+}
+
+/* Arithmetic sets `to` from `left` and `from`, and the rest sets it from `from` alone. */
 enum operation_kind {
 	OPERATION_OTHER, /* only its `clobbers` are known */
 	OPERATION_MOVE,
@@ -40,12 +60,15 @@ enum operation_kind {
 	OPERATION_LEFT,
 	OPERATION_RIGHT,
 	OPERATION_RIGHT_SIGNED,
-	OPERATION_NEGATE,
+	OPERATION_NEGATE, /* of `left` */
+	OPERATION_INSERT, /* `from` replaces the 16 bits of `left` that start at its `shift` */
 	/* Conditional selects: these depend on `condition`, with no branch. */
-	OPERATION_MOVE_IF,
+	OPERATION_MOVE_IF, /* else it moves `left` */
 	OPERATION_SET_IF,
 	OPERATION_ADD_CARRY,
 	OPERATION_SUBTRACT_CARRY,
+	OPERATION_ADD_IF, /* these two only set the flags, and else set them to `other_flags` */
+	OPERATION_SUBTRACT_IF,
 };
 
 /* Of the latest comparison. The opposite of each is one more. */
@@ -61,7 +84,7 @@ enum condition {
 };
 
 enum flag {
-	FLAG_CARRY = 1 << 0,
+	FLAG_CARRY = 1 << 0, /* a subtraction sets it if it borrows */
 	FLAG_ZERO = 1 << 1,
 	FLAG_SIGN = 1 << 2,
 	FLAG_OVERFLOW = 1 << 3,
@@ -74,9 +97,15 @@ struct operation {
 	uint8_t condition;   /* of a branch too */
 	uint8_t flags_set;   /* from the result */
 	bool clobbers_flags; /* those that it does not set become unknown */
-	bool discards;	     /* it is done for the flags alone */
-	uint16_t clobbers;   /* a bit for each register; for a call, those that carry results */
-	struct operand to, from;
+	bool discards;	     /* it is done for the flags alone, and `to` is `left` */
+	/* A branch whose condition is of its own operation. It leaves the flags as they are. */
+	bool has_own_test;
+	uint8_t other_flags;
+	int16_t writeback; /* is added to the base of its memory operand afterwards */
+	uint32_t clobbers; /* a bit for each register; for a call, those that carry results */
+	uint64_t table;	   /* the address in its file of the array that it indexes, or 0 */
+	struct operand to, left, from;
+	struct operand second_to, second_from; /* of a move of two values */
 };
 
 static inline bool operation_selects(const struct operation *operation)
@@ -89,15 +118,74 @@ static inline bool operation_compares(const struct operation *operation)
 	return operation->discards && operation->flags_set;
 }
 
+/* Whether its two inputs are one register, as when that is tested for zero. */
+static inline bool operation_has_same_inputs(const struct operation *operation)
+{
+	return operand_is_plain_register(&operation->left) &&
+	       operand_is_plain_register(&operation->from) &&
+	       operation->left.base == operation->from.base;
+}
+
+/* The plain kind of arithmetic that it does. */
+static inline uint8_t operation_arithmetic(const struct operation *operation)
+{
+	switch (operation->kind) {
+	case OPERATION_NEGATE:
+	case OPERATION_SUBTRACT_CARRY:
+	case OPERATION_SUBTRACT_IF:
+		return OPERATION_SUBTRACT;
+	case OPERATION_ADD_CARRY:
+	case OPERATION_ADD_IF:
+		return OPERATION_ADD;
+	case OPERATION_INSERT:
+		return OPERATION_OR;
+	default:
+		return operation->kind;
+	}
+}
+
+/* The register that its `writeback` changes, or NO_REGISTER. */
+static inline uint8_t operation_writeback_register(const struct operation *operation)
+{
+	if (!operation->writeback)
+		return NO_REGISTER;
+	return operation->to.kind == OPERAND_MEMORY ? operation->to.base : operation->from.base;
+}
+
+static inline bool operation_writes(const struct operation *operation, uint8_t number)
+{
+	return operation->clobbers >> number & 1 ||
+	       operation_writeback_register(operation) == number ||
+	       (operation->second_to.kind == OPERAND_REGISTER &&
+		operation->second_to.base == number) ||
+	       (!operation->discards && operation->kind != OPERATION_PUSH &&
+		operation->to.kind == OPERAND_REGISTER && operation->to.base == number);
+}
+
+/* What a move puts in a register that it writes. OPERAND_UNKNOWN if that is its writeback. */
+static inline const struct operand *operation_source(const struct operation *operation,
+						     uint8_t number)
+{
+	static const struct operand unknown;
+
+	if (operation->second_to.kind == OPERAND_REGISTER && operation->second_to.base == number)
+		return &operation->second_from;
+	return operation_writeback_register(operation) == number ? &unknown : &operation->from;
+}
+
 /* Registers go by the lifter's own numbers here, not by DWARF's. */
 struct semantics {
-	uint8_t result, stack, arguments[ARGUMENTS];
-	uint16_t callee_saved; /* a bit for each register */
-	uint8_t dwarf_registers[REGISTERS];
-	uint8_t ptrace_registers[REGISTERS]; /* their positions in NT_PRSTATUS */
+	uint8_t register_count, argument_count;
+	uint8_t result, stack, arguments[MAX_ARGUMENTS];
+	uint8_t return_address_size; /* the bytes that a call pushes */
+	uint32_t callee_saved;	     /* a bit for each register */
+	uint8_t dwarf_registers[MAX_REGISTERS];
+	/* Their positions in NT_PRSTATUS. NULL where stepping can keep a program from going on. */
+	const uint8_t *ptrace_registers;
 	/* The offsets of a system call's arguments in the struct pt_regs that its handler gets. */
-	uint8_t saved_arguments[ARGUMENTS];
+	uint8_t saved_arguments[SYSCALL_ARGUMENTS];
 	const char *handler_prefix; /* of the handlers that read those offsets */
+	const char *return_address; /* how a probe at a function's entry fetches that */
 	/* Turns the value of abi.flags into a set of enum flag. */
 	uint8_t (*flags_read)(uint64_t flags_register);
 	/*
@@ -109,4 +197,4 @@ struct semantics {
 	void (*lift)(const struct disassembly *disassembly, struct operation *operations);
 };
 
-extern const struct semantics x86_semantics;
+extern const struct semantics x86_semantics, arm64_semantics;

@@ -32,6 +32,7 @@ enum {
 		X86_REG_R##n, X86_REG_R##n##D, X86_REG_R##n##W, X86_REG_R##n##B \
 	}
 #define PARTS 5
+#define REGISTERS 16
 
 static const uint16_t register_parts[REGISTERS][PARTS] = {
 	LEGACY(A),    LEGACY(C),    LEGACY(D),	  LEGACY(B),	POINTER(SP),  POINTER(BP),
@@ -311,6 +312,11 @@ static void lift_one(csh capstone, cs_insn *scratch, const struct code_image *im
 	}
 	lift_plain(capstone, scratch, is_relocated(image, scratch), operation);
 	globals_resolve(image, scratch, operation);
+	operation->left = operation->to;
+	if (operation->from.kind == OPERAND_MEMORY && !operation->from.is_global)
+		operation->table = instruction->reference
+					   ?: image->relocatable ? 0
+								 : (uint64_t)operation->from.number;
 }
 
 static void x86_lift(const struct disassembly *disassembly, struct operation *operations)
@@ -356,14 +362,19 @@ static uint8_t x86_flags_read(uint64_t flags)
 }
 
 const struct semantics x86_semantics = {
+	.register_count = REGISTERS,
+	.argument_count = 6,
 	.result = AX,
 	.stack = SP,
 	.arguments = { DI, SI, DX, CX, R8, R9 },
+	.return_address_size = 8,
 	.callee_saved = 1U << BX | 1U << BP | 0xf000,
 	.dwarf_registers = { 0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15 },
-	.ptrace_registers = { 10, 11, 12, 5, 19, 4, 13, 14, 9, 8, 7, 6, 3, 2, 1, 0 },
+	.ptrace_registers =
+		(const uint8_t[]){ 10, 11, 12, 5, 19, 4, 13, 14, 9, 8, 7, 6, 3, 2, 1, 0 },
 	.saved_arguments = { 0x70, 0x68, 0x60, 0x38, 0x48, 0x40 }, /* in struct pt_regs */
 	.handler_prefix = "__x64_sys_",
+	.return_address = "$stack0",
 	.flags_read = x86_flags_read,
 	.may_store = x86_may_store,
 	.lift = x86_lift,

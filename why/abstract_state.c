@@ -138,21 +138,21 @@ static void slot_store(struct abstract_state *state, int32_t offset, uint8_t siz
 	state->slots[state->slot_count++] = (struct stack_slot){ offset, size, value };
 }
 
-void state_begin_syscall(struct abstract_state *state, const uint64_t arguments[ARGUMENTS])
+void state_begin_syscall(struct abstract_state *state, const uint64_t arguments[SYSCALL_ARGUMENTS])
 {
 	const struct semantics *semantics = state->semantics;
 
 	state->registers[semantics->arguments[0]] = (struct abstract_value){
 		.bits = SAVED_REGISTERS, .kind = ABSTRACT_STACK, .size = 8
 	};
-	for (int i = 0; i < ARGUMENTS; i++)
+	for (int i = 0; i < SYSCALL_ARGUMENTS; i++)
 		slot_store(state, SAVED_REGISTERS + semantics->saved_arguments[i], 8,
 			   number(arguments[i], (struct provenance){ 0 }));
 }
 
 void state_begin_call(struct abstract_state *state, struct call_frame *frame)
 {
-	for (int i = 0; i < ARGUMENTS; i++) {
+	for (int i = 0; i < state->semantics->argument_count; i++) {
 		uint8_t number = state->semantics->arguments[i];
 
 		state->registers[number] = unknown((struct provenance){
@@ -181,9 +181,34 @@ struct abstract_value state_address(const struct abstract_state *state,
 
 	if (sum.kind == ABSTRACT_UNKNOWN || index.kind != ABSTRACT_NUMBER)
 		return unknown(here);
-	sum.bits += index.bits * operand->scale + (uint64_t)operand->number;
+	sum.bits += operand_index_offset(operand, index.bits) + (uint64_t)operand->number;
 	sum.provenance = here;
 	return sum;
+}
+
+static struct abstract_value register_read(const struct abstract_state *state,
+					   const struct operand *operand, struct provenance here)
+{
+	struct abstract_value value = value_narrow(state->registers[operand->base], operand->size);
+	bool negates = operand->is_inverted && operand->number == 1;
+
+	if (operand_is_plain_register(operand))
+		return value;
+	if (negates || value.provenance.kind == FROM_SEVERAL)
+		here = value.provenance;
+	if (value.kind != ABSTRACT_NUMBER)
+		return unknown(here);
+
+	uint64_t bits =
+		operand->is_signed ? (uint64_t)sign_extend(value.bits, operand->size) : value.bits;
+
+	if (operand->shift >= 0)
+		bits <<= operand->shift;
+	else if (operand->is_signed)
+		bits = (int64_t)bits >> -operand->shift;
+	else
+		bits >>= -operand->shift;
+	return number((operand->is_inverted ? ~bits : bits) + operand->number, here);
 }
 
 struct abstract_value state_read(const struct abstract_state *state, const struct operand *operand,
@@ -192,7 +217,7 @@ struct abstract_value state_read(const struct abstract_state *state, const struc
 	if (operand->kind == OPERAND_NUMBER)
 		return number(operand->number, here);
 	if (operand->kind == OPERAND_REGISTER)
-		return value_narrow(state->registers[operand->base], operand->size);
+		return register_read(state, operand, here);
 	if (operand->kind == OPERAND_UNKNOWN)
 		return unknown(here);
 
@@ -252,7 +277,7 @@ static struct abstract_value *operand_identify(struct abstract_state *state,
 
 	if (!state->sought_size || operand->size < state->sought_size)
 		return NULL;
-	if (operand->kind == OPERAND_REGISTER) {
+	if (operand_is_plain_register(operand)) {
 		value = &state->registers[operand->base];
 	} else if (operand->kind == OPERAND_MEMORY) {
 		struct abstract_value address = state_address(state, operand, state->tested);
@@ -315,39 +340,56 @@ static uint64_t calculate(uint8_t kind, uint64_t a, uint64_t b, uint8_t size, ui
 uint8_t comparison_flags(const struct operation *comparison, uint64_t to, uint64_t from)
 {
 	uint8_t flags = 0;
-	uint64_t result = calculate(comparison->kind, to, from, comparison->to.size, &flags);
+	uint64_t result =
+		calculate(operation_arithmetic(comparison), to, from, comparison->to.size, &flags);
 
 	return flags | (result ? 0 : FLAG_ZERO) |
 	       (sign_extend(result, comparison->to.size) < 0 ? FLAG_SIGN : 0);
 }
 
-static void subject_note(struct abstract_state *state, const struct operation *operation)
+static struct comparison_subject subject_find(struct abstract_state *state,
+					      const struct operation *operation)
 {
-	const struct operand *to = &operation->to, *from = &operation->from;
-	bool with_itself = to->kind == OPERAND_REGISTER && from->kind == OPERAND_REGISTER &&
-			   to->base == from->base;
+	const struct operand *from = &operation->from;
+	bool with_itself = operation_has_same_inputs(operation);
 	const struct abstract_value *value =
 		operation_compares(operation) && (with_itself || from->kind == OPERAND_NUMBER)
-			? operand_identify(state, to)
+			? operand_identify(state, &operation->left)
 			: NULL;
 
-	state->subject = (struct comparison_subject){ 0 };
-	if (value)
-		state->subject = (struct comparison_subject){
-			.identity = value->identity,
-			.flags = comparison_flags(operation, state->sought,
-						  with_itself ? state->sought : from->number),
-		};
+	if (!value)
+		return (struct comparison_subject){ 0 };
+	return (struct comparison_subject){
+		.identity = value->identity,
+		.flags = comparison_flags(operation, state->sought,
+					  with_itself ? state->sought : from->number),
+	};
 }
 
-void state_assume(struct abstract_state *state, uint8_t condition, bool holds)
+enum truth state_condition(const struct abstract_state *state, const struct operation *choice)
 {
-	uint32_t identity = state->subject.identity;
+	if (!choice->has_own_test)
+		return condition_holds(choice->condition, state->flags, state->flags_known);
 
-	if (!identity || condition_holds(condition, state->subject.flags, FLAGS_ALL) !=
+	struct abstract_value a = state_read(state, &choice->left, state->tested);
+	struct abstract_value b = state_read(state, &choice->from, state->tested);
+
+	if (a.kind != ABSTRACT_NUMBER || b.kind != ABSTRACT_NUMBER)
+		return TRUTH_UNKNOWN;
+	return condition_holds(choice->condition, comparison_flags(choice, a.bits, b.bits),
+			       FLAGS_ALL);
+}
+
+void state_assume(struct abstract_state *state, const struct operation *choice, bool holds)
+{
+	struct comparison_subject subject =
+		choice->has_own_test ? subject_find(state, choice) : state->subject;
+	uint32_t identity = subject.identity;
+
+	if (!identity || condition_holds(choice->condition, subject.flags, FLAGS_ALL) !=
 				 (holds ? TRUTH_NO : TRUTH_YES))
 		return;
-	for (int i = 0; i < REGISTERS; i++)
+	for (int i = 0; i < state->semantics->register_count; i++)
 		state->registers[i].excluded |= state->registers[i].identity == identity;
 	for (uint32_t i = 0; i < state->slot_count; i++)
 		state->slots[i].value.excluded |= state->slots[i].value.identity == identity;
@@ -358,9 +400,7 @@ static void operands_settle(const struct operation *operation, uint8_t kind,
 			    struct abstract_value *a, struct abstract_value *b,
 			    struct provenance here)
 {
-	bool same = operation->to.kind == OPERAND_REGISTER &&
-		    operation->from.kind == OPERAND_REGISTER &&
-		    operation->to.base == operation->from.base;
+	bool same = operation_has_same_inputs(operation);
 	int64_t absorbing = kind == OPERATION_OR ? -1 : 0;
 
 	if (same && (kind == OPERATION_XOR || kind == OPERATION_SUBTRACT))
@@ -369,13 +409,6 @@ static void operands_settle(const struct operation *operation, uint8_t kind,
 		 (value_is(a, absorbing, operation->to.size) ||
 		  value_is(b, absorbing, operation->to.size)))
 		*a = *b = number(absorbing, here);
-}
-
-static uint8_t plain_kind(uint8_t kind)
-{
-	if (kind == OPERATION_NEGATE || kind == OPERATION_SUBTRACT_CARRY)
-		return OPERATION_SUBTRACT;
-	return kind == OPERATION_ADD_CARRY ? OPERATION_ADD : kind;
 }
 
 /*
@@ -391,9 +424,9 @@ static bool keeps_stack(uint8_t kind, uint64_t number)
 static void run_arithmetic(struct abstract_state *state, const struct operation *operation,
 			   bool carry, struct provenance here)
 {
-	struct abstract_value a = state_read(state, &operation->to, here);
+	struct abstract_value a = state_read(state, &operation->left, here);
 	struct abstract_value b = state_read(state, &operation->from, here);
-	uint8_t kind = plain_kind(operation->kind), size = operation->to.size, flags = 0;
+	uint8_t kind = operation_arithmetic(operation), size = operation->to.size, flags = 0;
 	struct abstract_value result = unknown(here);
 
 	if (operation->kind == OPERATION_NEGATE) {
@@ -401,8 +434,10 @@ static void run_arithmetic(struct abstract_state *state, const struct operation 
 		a = number(0, here);
 		result.provenance = b.provenance; /* many errnos are kept without their sign */
 	}
+	if (operation->kind == OPERATION_INSERT)
+		a.bits &= ~((uint64_t)UINT16_MAX << operation->from.shift);
 	operands_settle(operation, kind, &a, &b, here);
-	b.bits += operation_selects(operation) && carry;
+	b.bits += carry;
 	if (a.provenance.kind == FROM_SEVERAL || b.provenance.kind == FROM_SEVERAL)
 		result.provenance = a.provenance.kind == FROM_SEVERAL ? a.provenance : b.provenance;
 	if (b.kind == ABSTRACT_NUMBER &&
@@ -446,25 +481,50 @@ static void run_stack(struct abstract_state *state, const struct operation *oper
 	operand_write(state, &operation->to, from);
 }
 
-static void registers_clobber(struct abstract_state *state, uint16_t which,
+static void registers_clobber(struct abstract_state *state, uint32_t which,
 			      struct provenance provenance)
 {
-	for (int i = 0; which >> i; i++)
+	for (int i = 0; i < state->semantics->register_count; i++)
 		if (which >> i & 1)
 			state->registers[i] = unknown(provenance);
+}
+
+static struct abstract_value move_read(struct abstract_state *state,
+				       const struct operation *operation,
+				       const struct operand *from, struct provenance here)
+{
+	struct abstract_value value = operand_copy(state, from, here);
+
+	if (operation->kind == OPERATION_EXTEND)
+		value.bits = sign_extend(value.bits, from->size);
+	return value;
+}
+
+static void run_move(struct abstract_state *state, const struct operation *operation,
+		     struct provenance here)
+{
+	struct abstract_value first = move_read(state, operation, &operation->from, here);
+
+	if (operation->second_to.size)
+		operand_write(state, &operation->second_to,
+			      move_read(state, operation, &operation->second_from, here));
+	operand_write(state, &operation->to, first);
+	if (operation->writeback)
+		state->registers[operation_writeback_register(operation)].bits +=
+			operation->writeback;
 }
 
 void state_run(struct abstract_state *state, const struct operation *operation, bool holds,
 	       struct provenance here)
 {
-	struct abstract_value value;
-
 	here.kind = FROM_INSTRUCTION;
+	if (operation->kind == OPERATION_MOVE_IF || operation->kind >= OPERATION_ADD_IF)
+		state_assume(state, operation, holds);
 	if (operation->clobbers_flags) {
 		state->flags_known = 0;
 		state->tested = here;
 		state->comparison = here.instruction;
-		subject_note(state, operation);
+		state->subject = subject_find(state, operation);
 	}
 	switch (operation->kind) {
 	case OPERATION_OTHER:
@@ -474,17 +534,13 @@ void state_run(struct abstract_state *state, const struct operation *operation, 
 			here.kind = FROM_MEMORY; /* as by xchg */
 		break;
 	case OPERATION_MOVE:
-	case OPERATION_MOVE_IF:
-		if (operation->kind == OPERATION_MOVE_IF)
-			state_assume(state, operation->condition, holds);
-		holds |= operation->kind == OPERATION_MOVE;
-		value = operand_copy(state, holds ? &operation->from : &operation->to, here);
-		operand_write(state, &operation->to, value);
-		break;
 	case OPERATION_EXTEND:
-		value = operand_copy(state, &operation->from, here);
-		value.bits = sign_extend(value.bits, operation->from.size);
-		operand_write(state, &operation->to, value);
+		run_move(state, operation, here);
+		break;
+	case OPERATION_MOVE_IF:
+		operand_write(
+			state, &operation->to,
+			operand_copy(state, holds ? &operation->from : &operation->left, here));
 		break;
 	case OPERATION_ADDRESS:
 		operand_write(state, &operation->to, state_address(state, &operation->from, here));
@@ -495,8 +551,18 @@ void state_run(struct abstract_state *state, const struct operation *operation, 
 	case OPERATION_PUSH ... OPERATION_LEAVE:
 		run_stack(state, operation, here);
 		break;
+	case OPERATION_ADD_IF:
+	case OPERATION_SUBTRACT_IF:
+		if (holds) {
+			run_arithmetic(state, operation, false, here);
+			break;
+		}
+		state->flags = operation->other_flags;
+		state->flags_known = FLAGS_ALL;
+		state->subject = (struct comparison_subject){ 0 };
+		break;
 	default:
-		run_arithmetic(state, operation, holds, here);
+		run_arithmetic(state, operation, holds && operation_selects(operation), here);
 	}
 	registers_clobber(state, operation->clobbers, here);
 }
@@ -534,7 +600,7 @@ static void escaped_slots_forget(struct abstract_state *state, struct provenance
 
 static void arguments_forget(struct abstract_state *state)
 {
-	for (int i = 0; i < ARGUMENTS; i++)
+	for (int i = 0; i < state->semantics->argument_count; i++)
 		if (state->registers[state->semantics->arguments[i]].kind == ABSTRACT_STACK)
 			state->registers[state->semantics->arguments[i]] =
 				(struct abstract_value){ 0 };
@@ -549,7 +615,7 @@ void state_skip_call(struct abstract_state *state, const struct operation *call,
 {
 	if (!call->clobbers)
 		return;
-	for (int i = 0; i < ARGUMENTS; i++) {
+	for (int i = 0; i < state->semantics->argument_count; i++) {
 		const struct abstract_value *argument =
 			&state->registers[state->semantics->arguments[i]];
 
@@ -564,10 +630,10 @@ void state_skip_call(struct abstract_state *state, const struct operation *call,
 
 void state_enter(struct abstract_state *state, bool tail_call)
 {
-	uint16_t passed = 1U << state->semantics->stack;
+	uint32_t passed = 1U << state->semantics->stack;
 	struct abstract_value *pointer = &state->registers[state->semantics->stack];
 
-	for (int i = 0; i < ARGUMENTS; i++)
+	for (int i = 0; i < state->semantics->argument_count; i++)
 		passed |= 1U << state->semantics->arguments[i];
 	state->memory = NULL;
 	registers_clobber(state, ~passed, (struct provenance){ 0 });
@@ -576,7 +642,7 @@ void state_enter(struct abstract_state *state, bool tail_call)
 		*pointer = (struct abstract_value){ .bits = state->frame_top - 0x10000,
 						    .kind = ABSTRACT_STACK,
 						    .size = 8 };
-	pointer->bits -= tail_call ? 0 : 8;
+	pointer->bits -= tail_call ? 0 : state->semantics->return_address_size;
 	state->frame_top = (int32_t)pointer->bits;
 	state->flags_known = 0;
 }
@@ -586,7 +652,7 @@ void state_leave(struct abstract_state *state, const struct abstract_state *befo
 {
 	slots_forget(state, INT32_MIN, state->frame_top);
 	state->escaped = MAX(state->escaped, MIN(before->escaped, state->frame_top));
-	for (int i = 0; i < REGISTERS; i++)
+	for (int i = 0; i < state->semantics->register_count; i++)
 		if (!(call->clobbers >> i & 1))
 			state->registers[i] = before->registers[i];
 	state->frame_top = before->frame_top;
@@ -655,7 +721,7 @@ bool state_join(struct abstract_state *state, const struct abstract_state *other
 	changed |= other->escaped < state->escaped;
 	state->escaped = MIN(state->escaped, other->escaped);
 	state->identities = MAX(state->identities, other->identities);
-	for (int i = 0; i < REGISTERS; i++)
+	for (int i = 0; i < state->semantics->register_count; i++)
 		changed |=
 			value_join(state, &state->registers[i], &other->registers[i], wanted, here);
 	for (uint32_t i = 0; i < state->slot_count; i++) {

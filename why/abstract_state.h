@@ -57,7 +57,7 @@ struct comparison_subject {
 
 struct abstract_state {
 	const struct semantics *semantics;
-	struct abstract_value registers[REGISTERS];
+	struct abstract_value registers[MAX_REGISTERS];
 	uint8_t flags, flags_known;
 	struct provenance tested; /* of the value that the flags describe */
 	uint32_t comparison;	  /* the instruction that set them, or MAP_NONE */
@@ -84,13 +84,16 @@ enum truth {
 void state_init(struct abstract_state *state, const struct semantics *semantics);
 
 /* Turns a new state into the entry state of a system call handler with these arguments. */
-void state_begin_syscall(struct abstract_state *state, const uint64_t arguments[ARGUMENTS]);
+void state_begin_syscall(struct abstract_state *state, const uint64_t arguments[SYSCALL_ARGUMENTS]);
 
 /* The same for any other function, whose arguments are not known. */
 void state_begin_call(struct abstract_state *state, struct call_frame *frame);
 
 /* Notes which way a branch or a conditional select went. */
-void state_assume(struct abstract_state *state, uint8_t condition, bool holds);
+void state_assume(struct abstract_state *state, const struct operation *choice, bool holds);
+
+/* Whether the condition of a branch or a conditional select holds. */
+enum truth state_condition(const struct abstract_state *state, const struct operation *choice);
 
 /* The value of an operand, and the address of one in memory. */
 struct abstract_value state_read(const struct abstract_state *state, const struct operand *operand,

@@ -19,6 +19,3 @@ struct slice_goal {
  */
 struct finding *backward_slice(struct call_frame *root, const struct slice_goal *goal,
 			       unsigned int *conflicts);
-
-/* The same from return values alone, for a machine without instruction semantics. */
-struct finding *return_chain_follow(struct call_frame *root, int64_t number);

@@ -11,10 +11,12 @@ static bool operation_keeps_one_bit(const struct operation *operation)
 	return operation->kind == OPERATION_AND && !(number & (number - 1));
 }
 
-/* The one register on which the result depends, or NO_REGISTER. */
-static uint8_t operation_input(const struct operation *operation)
+/* The one register on which its result in the register `written` depends, or NO_REGISTER. */
+static uint8_t operation_input(const struct operation *operation, uint8_t written)
 {
-	const struct operand *from = &operation->from;
+	const struct operand *from = operation_source(operation, written);
+	uint8_t left =
+		operation->left.kind == OPERAND_REGISTER ? operation->left.base : NO_REGISTER;
 
 	switch (operation->kind) {
 	case OPERATION_MOVE:
@@ -23,9 +25,9 @@ static uint8_t operation_input(const struct operation *operation)
 	case OPERATION_ADDRESS:
 		return from->index == NO_REGISTER ? from->base : NO_REGISTER;
 	case OPERATION_ADD ... OPERATION_RIGHT_SIGNED:
-		return from->kind == OPERAND_NUMBER ? operation->to.base : NO_REGISTER;
+		return from->kind == OPERAND_NUMBER ? left : NO_REGISTER;
 	case OPERATION_NEGATE:
-		return operation->to.base;
+		return left;
 	default:
 		return NO_REGISTER;
 	}
@@ -62,7 +64,7 @@ static uint32_t arithmetic_source(const struct call_frame *frame, uint32_t made,
 				       : MAP_NONE;
 		if (to_bit && operation_keeps_one_bit(operation))
 			return i;
-		wanted = operation_input(operation);
+		wanted = operation_input(operation, wanted);
 	}
 	return MAP_NONE;
 }

@@ -27,10 +27,9 @@ static struct call_frame *frame_new(struct kernel_function *function, const GArr
 				      .return_address = return_address,
 				      .span = { first, end - first },
 				      .steps = array_new(struct frame_step) };
-	if (function->code->semantics)
-		frame->output = (struct operand){ .kind = OPERAND_REGISTER,
-						  .size = 8,
-						  .base = function->code->semantics->result };
+	frame->output = (struct operand){ .kind = OPERAND_REGISTER,
+					  .size = 8,
+					  .base = function->code->semantics->result };
 	return frame;
 }
 
@@ -81,7 +80,7 @@ struct abstract_value frame_output(const struct call_frame *frame,
 {
 	uint32_t last = frame->steps->len - 1;
 
-	if (frame->output.kind == OPERAND_REGISTER)
+	if (operand_is_plain_register(&frame->output))
 		return state->registers[frame->output.base];
 	return state_read(state, &frame->output,
 			  (struct provenance){ .frame = (struct call_frame *)frame,
@@ -102,7 +101,8 @@ void frame_free(struct call_frame *frame)
 	g_free(frame);
 }
 
-/* Where the flags of a hit send its instruction, if that is a branch; else MAP_NONE. */
+/* Where the flags or registers of a hit send its instruction, if that is a branch; else MAP_NONE.
+ */
 static uint32_t hit_successor(const struct trace_event *hit)
 {
 	uint32_t successors[MAX_SUCCESSORS];
@@ -110,8 +110,20 @@ static uint32_t hit_successor(const struct trace_event *hit)
 	if (!function_branches_on_flags(hit->function, hit->instruction) ||
 	    function_successors(hit->function, hit->instruction, successors) != 2)
 		return MAP_NONE;
-	return successors[condition_holds(hit->function->operations[hit->instruction].condition,
-					  hit->flags, FLAGS_ALL)];
+
+	const struct operation *branch = &hit->function->operations[hit->instruction];
+
+	if (!branch->has_own_test)
+		return successors[condition_holds(branch->condition, hit->flags, FLAGS_ALL)];
+	if (!hit->sample || branch->left.kind != OPERAND_REGISTER)
+		return MAP_NONE;
+
+	uint64_t tested = hit->sample->registers[branch->left.base];
+	uint8_t flags = comparison_flags(
+		branch, tested,
+		branch->from.kind == OPERAND_NUMBER ? (uint64_t)branch->from.number : tested);
+
+	return successors[condition_holds(branch->condition, flags, FLAGS_ALL)];
 }
 
 /* Adds the steps from the latest event to `target`, which is event `index`. */
@@ -306,6 +318,8 @@ enum truth step_outcome(const struct call_frame *frame, uint32_t index)
 
 uint32_t step_comparison(const struct call_frame *frame, uint32_t test)
 {
+	if (frame->function->operations[frame_step(frame, test)->instruction].has_own_test)
+		return test;
 	for (uint32_t i = test; i-- > 0 && !frame_step(frame, i)->gap;) {
 		uint32_t instruction = frame_step(frame, i)->instruction;
 
@@ -329,23 +343,19 @@ bool test_shows_equality(const struct call_frame *frame, uint32_t test, uint32_t
 	    step_outcome(frame, test) != (condition & 1 ? TRUTH_NO : TRUTH_YES))
 		return false;
 	*constant = compare->from.number;
-	if (compare->kind == OPERATION_SUBTRACT)
+	if (operation_selects(compare) && step_outcome(frame, comparison) != TRUTH_YES)
+		return false;
+	if (operation_arithmetic(compare) == OPERATION_SUBTRACT)
 		return compare->from.kind == OPERAND_NUMBER;
-	return compare->to.kind == OPERAND_REGISTER && compare->from.kind == OPERAND_REGISTER &&
-	       compare->to.base == compare->from.base;
+	return operation_has_same_inputs(compare);
 }
 
 static bool instruction_writes(const struct kernel_function *function, uint32_t index,
 			       uint8_t number)
 {
-	const struct operation *operation = &function->operations[index];
-
 	/* A jump is lifted as if it were a tail call. */
-	if (disassembly_at(function->disassembly, index)->kind == INSTRUCTION_JUMP)
-		return false;
-	return operation->clobbers >> number & 1 ||
-	       (!operation->discards && operation->kind != OPERATION_PUSH &&
-		operation->to.kind == OPERAND_REGISTER && operation->to.base == number);
+	return disassembly_at(function->disassembly, index)->kind != INSTRUCTION_JUMP &&
+	       operation_writes(&function->operations[index], number);
 }
 
 bool step_writes(const struct call_frame *frame, uint32_t index, uint8_t number)

@@ -36,7 +36,7 @@ uint8_t frame_argument_register(const struct call_frame *frame, const struct tra
 {
 	const struct semantics *semantics = frame->entry->semantics;
 
-	for (int i = 0; i < ARGUMENTS; i++)
+	for (int i = 0; i < semantics->argument_count; i++)
 		if (value_is_tracked(&frame->entry->registers[semantics->arguments[i]], tracked))
 			return semantics->arguments[i];
 	return NO_REGISTER;
@@ -120,7 +120,7 @@ static struct abstract_value interpret_locally(struct test_search *search)
 	struct abstract_state state = *frame->entry;
 
 	state.sought_size = 0;
-	for (int i = 0; i < REGISTERS; i++)
+	for (int i = 0; i < state.semantics->register_count; i++)
 		value_make_local(&state.registers[i], search->tracked);
 	for (uint32_t i = 0; i < state.slot_count; i++)
 		value_make_local(&state.slots[i].value, search->tracked);
@@ -266,11 +266,14 @@ static struct decision decision_of(const struct test_search *search,
 		decision.kind = DECISION_IN_GAP;
 	if (operation->condition <= CONDITION_UNKNOWN + 1)
 		return decision;
-	decision.tested = fork->state.tested;
+	decision.tested =
+		operation->has_own_test
+			? state_read(&fork->state, &operation->left, fork->state.tested).provenance
+			: fork->state.tested;
 	if (decision.tested.kind == FROM_SEVERAL)
 		decision.doubt = decision.tested.step;
 	/* The compiler puts a conditional move down to the line that uses its result. */
-	if (fork->state.comparison != MAP_NONE &&
+	if (fork->state.comparison != MAP_NONE && !operation->has_own_test &&
 	    (operation_selects(operation) || !function_place(function, instruction).line))
 		decision.instruction = fork->state.comparison;
 	return decision;

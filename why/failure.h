@@ -21,7 +21,7 @@ struct failure {
 	int64_t number; /* of the system call */
 	bool compat;	/* it was made through the 32-bit ABI */
 	char *path;	/* the first that the call was given, or NULL */
-	uint64_t arguments[ARGUMENTS];
+	uint64_t arguments[SYSCALL_ARGUMENTS];
 	int error;
 	enum delivery delivery;
 	int64_t returned; /* with DELIVERY_RETURN */

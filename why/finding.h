@@ -38,7 +38,7 @@ struct finding {
 	 */
 	struct call_frame *frame;
 	uint32_t instruction;
-	uint32_t step; /* the deciding step; in a return chain, the last step */
+	uint32_t step; /* the deciding step */
 	char *inexact_reason;
 	uint32_t made;	/* the instruction of this frame that made the value, or MAP_NONE */
 	uint32_t maker; /* or else its call of a function that always makes it, or MAP_NONE */

@@ -2,7 +2,6 @@
 
 #include <dwarf.h>
 
-#define RETURN_ADDRESS_SIZE 8
 /* The later the reads are made, the likelier it is that the memory has changed. */
 #define CALL_REACH 6
 
@@ -43,7 +42,7 @@ static struct symbolic_value operand_value(const struct symbolic_value *register
 {
 	struct symbolic_value value = { .read.base = NO_REGISTER };
 
-	if (operand->kind == OPERAND_REGISTER)
+	if (operand_is_plain_register(operand))
 		return operand->size == 8 ? registers[operand->base] : value;
 	if (operand->kind != OPERAND_MEMORY || operand->base == NO_REGISTER ||
 	    operand->index != NO_REGISTER || registers[operand->base].read.base == NO_REGISTER ||
@@ -63,27 +62,32 @@ static struct symbolic_value operand_value(const struct symbolic_value *register
 static void steps_find_reads(const struct call_frame *frame, uint32_t first, uint32_t end,
 			     uint32_t call, GArray *reads)
 {
-	uint8_t stack = frame->function->code->semantics->stack;
-	struct symbolic_value registers[REGISTERS] = { 0 };
+	const struct semantics *semantics = frame->function->code->semantics;
+	struct symbolic_value registers[MAX_REGISTERS] = { 0 };
 
-	for (uint8_t i = 0; i < REGISTERS; i++)
+	for (uint8_t i = 0; i < semantics->register_count; i++)
 		registers[i].read.base = register_lasts(frame, first, call, i) ? i : NO_REGISTER;
-	registers[stack].addend = RETURN_ADDRESS_SIZE;
+	registers[semantics->stack].addend = semantics->return_address_size;
 	for (uint32_t i = first; i < end; i++) {
 		const struct frame_step *step = frame_step(frame, i);
 		const struct operation *operation = &frame->function->operations[step->instruction];
 		bool is_address = operation->kind == OPERATION_ADDRESS;
 		struct symbolic_value value =
 			operand_value(registers, &operation->from, !is_address, reads);
+		struct symbolic_value second =
+			operand_value(registers, &operation->second_from, true, reads);
 
 		if (operation_compares(operation))
 			operand_value(registers, &operation->to, true, reads);
-		for (uint8_t number = 0; number < REGISTERS; number++)
+		for (uint8_t number = 0; number < semantics->register_count; number++)
 			if (step_writes(frame, i, number))
 				registers[number].read.base = NO_REGISTER;
 		if (!step->gap && (is_address || operation->kind == OPERATION_MOVE) &&
 		    operation->to.kind == OPERAND_REGISTER && operation->to.size == 8)
 			registers[operation->to.base] = value;
+		if (!step->gap && operation->kind == OPERATION_MOVE &&
+		    operation->second_to.kind == OPERAND_REGISTER && operation->second_to.size == 8)
+			registers[operation->second_to.base] = second;
 	}
 }
 
@@ -176,9 +180,9 @@ void indirect_reads_apply(const struct call_frame *frame, uint32_t step,
 	    !register_lasts(frame, step, call, stack))
 		return;
 	state->memory = sample;
-	state->stack_origin =
-		sample->registers[stack] + RETURN_ADDRESS_SIZE - state->registers[stack].bits;
-	for (uint8_t i = 0; i < REGISTERS; i++)
+	state->stack_origin = sample->registers[stack] + state->semantics->return_address_size -
+			      state->registers[stack].bits;
+	for (uint8_t i = 0; i < state->semantics->register_count; i++)
 		if (state->registers[i].kind == ABSTRACT_UNKNOWN &&
 		    register_lasts(frame, step, call, i))
 			state->registers[i] = (struct abstract_value){

@@ -1,7 +1,6 @@
 #include "why/kernel_code.h"
 
 #include <dwarf.h>
-#include <elf.h>
 #include <string.h>
 
 #include "debuginfo/kernel_address.h"
@@ -40,13 +39,9 @@ static bool kernel_check(struct kernel_code *code, GError **error)
 
 	if (!object_symbol_named(code->kernel, "_stext"))
 		return fail(error, "%s", kernel->no_dwarf ?: "the kernel's file has no symbols");
-	if (!(code->arch = arch_find(kernel->machine)))
-		return fail(error, "why does not know this machine (ELF machine %u)",
-			    kernel->machine);
-	/* Its function tracer and its probes are set up in other ways, and it has no test. */
-	if (kernel->machine == EM_S390)
+	if (!(code->arch = arch_find(kernel->machine)) || !code->arch->semantics)
 		return fail(error,
-			    "why does not work on s390x\n"
+			    "why works only on x86-64 and arm64\n"
 			    "  trace a function that you suspect with `linetrace record -L`");
 	if (!kernel->dwarf)
 		log_notice(
@@ -60,7 +55,7 @@ static bool program_check(struct kernel_code *code, GError **error)
 {
 	code->arch = arch_find(code->kernel->machine);
 	code->semantics = code->arch ? code->arch->semantics : NULL;
-	if (!code->semantics)
+	if (!code->semantics || !code->semantics->ptrace_registers)
 		return fail(error, "why -x works only on programs for x86-64");
 	return code->kernel->dwarf || fail(error, "%s", finder_why_no_dwarf(code->kernel));
 }
@@ -254,6 +249,7 @@ static struct kernel_function *function_new(struct kernel_code *code,
 		.entry = debuginfo->entry + slide_of(code, debuginfo->object, debuginfo->entry),
 		.slides = array_new(uint64_t),
 		.info = g_new0(struct instruction_info, count),
+		.operations = g_new(struct operation, count),
 	};
 	array_each (struct range, range, debuginfo->ranges)
 		array_add(uint64_t, function->slides,
@@ -261,10 +257,7 @@ static struct kernel_function *function_new(struct kernel_code *code,
 	for (uint32_t i = 0; code_is_program(code) && i < count; i++)
 		function->info[i].probe = PROBE_ARMED;
 	function->fully_probed = code_is_program(code);
-	if (code->semantics) {
-		function->operations = g_new(struct operation, count);
-		code->semantics->lift(graph->disassembly, function->operations);
-	}
+	code->semantics->lift(graph->disassembly, function->operations);
 	return function;
 }
 
@@ -604,23 +597,16 @@ uint32_t function_successors(const struct kernel_function *function, uint32_t in
 
 bool function_branches_on_flags(const struct kernel_function *function, uint32_t index)
 {
-	return function->operations &&
-	       disassembly_at(function->disassembly, index)->kind == INSTRUCTION_BRANCH &&
+	return disassembly_at(function->disassembly, index)->kind == INSTRUCTION_BRANCH &&
 	       function->operations[index].condition > CONDITION_UNKNOWN + 1;
 }
 
 bool function_reads_table_at(const struct kernel_function *function, uint32_t index)
 {
-	uint64_t table = disassembly_at(function->disassembly, index)->reference;
-	const struct operand *from = &function->operations[index].from;
 	const struct section *section =
-		object_section_at(function->debuginfo->object,
-				  table
-					  ?: function->debuginfo->object == function->code->kernel
-					     ? (uint64_t)from->number
-					     : 0);
+		object_section_at(function->debuginfo->object, function->operations[index].table);
 
-	return from->kind == OPERAND_MEMORY && !from->is_global && section && section->address &&
+	return function->operations[index].table && section && section->address &&
 	       g_str_has_prefix(section->name, ".rodata");
 }
 

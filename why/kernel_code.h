@@ -56,8 +56,8 @@ struct kernel_function {
 	uint64_t entry; /* at run time */
 	GArray *slides; /* for each of debuginfo->ranges, run time less link time */
 	struct instruction_info *info;
-	struct operation *operations; /* NULL on a machine without instruction semantics */
-	GArray *reads;		      /* of struct memory_read, wanted at its entry; or NULL */
+	struct operation *operations;
+	GArray *reads; /* of struct memory_read, wanted at its entry; or NULL */
 	bool reads_requested;
 	bool has_indirect_reads; /* a callee reads what it loads from this instruction to its next
 				    call */
@@ -68,7 +68,7 @@ struct kernel_function {
 
 struct kernel_code {
 	const struct arch *arch;
-	const struct semantics *semantics; /* the machine's, or NULL */
+	const struct semantics *semantics;
 	struct finder *finder;
 	struct object *kernel; /* or, from code_open_program(), that file */
 	struct sources *sources;
@@ -159,7 +159,7 @@ const struct instruction_info *function_call_info(const struct kernel_function *
 uint32_t function_successors(const struct kernel_function *function, uint32_t index,
 			     uint32_t successors[MAX_SUCCESSORS]);
 
-/* Whether it is a branch whose direction follows from the flags that a probe fetches. */
+/* Whether it is a branch whose direction follows from what a probe fetches. */
 bool function_branches_on_flags(const struct kernel_function *function, uint32_t index);
 
 /* Whether the instruction loads an element of an array of constants. */

@@ -259,29 +259,6 @@ static struct place place_of_choice(const struct finding *finding, struct place 
 	return place;
 }
 
-/* For a return chain: the last test that guards a jump, which skips clean-up code. */
-static struct place place_of_last_exit(const struct finding *finding, struct place place)
-{
-	const struct kernel_function *function = finding->frame->function;
-	struct source_test test;
-
-	for (uint32_t i = finding->step + 1; i-- > 0;) {
-		uint32_t instruction = frame_step(finding->frame, i)->instruction;
-
-		if (disassembly_at(function->disassembly, instruction)->kind != INSTRUCTION_BRANCH)
-			continue;
-		for (struct place at = function_place(function, instruction); at.scope != MAP_NONE;
-		     at = place_caller(function, at)) {
-			const struct function_source *source = function_source(function, at);
-
-			if (source_find_errno(source, finding_errno(finding), 0, UINT32_MAX) &&
-			    source_test_at(source, at.line, &test))
-				return at;
-		}
-	}
-	return place;
-}
-
 /*
  * The compiler keeps one copy of code that ends two arms, with the line of either. Returns a line
  * that ran before the test and cannot be followed by `place`, which shows that; or 0.
@@ -329,7 +306,7 @@ static struct place place_of_instruction(const struct finding *finding)
 
 bool refine_changes_test(const struct finding *finding)
 {
-	if (finding->kind != FINDING_TEST || !finding->frame->function->operations)
+	if (finding->kind != FINDING_TEST)
 		return false;
 
 	struct place place = place_in_arm_that_ran(finding, place_of_instruction(finding));
@@ -342,8 +319,6 @@ static struct place finding_place(const struct finding *finding)
 	const struct kernel_function *function = finding->frame->function;
 	struct place place = function_place(function, finding->instruction);
 
-	if (!function->operations && finding->step != MAP_NONE)
-		return place_of_last_exit(finding, place_outside_headers(function, place));
 	if (finding->inexact_reason || finding->kind == FINDING_TABLE ||
 	    finding->kind == FINDING_CONVERSION)
 		return place_outside_headers(function, place);

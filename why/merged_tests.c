@@ -60,6 +60,8 @@ static void merged_tests_find(struct merged_tests *merged, uint32_t line)
 /* The instruction of its block that sets the flags for a choice, or MAP_NONE. */
 static uint32_t choice_comparison(const struct kernel_function *function, uint32_t choice)
 {
+	if (function->operations[choice].has_own_test)
+		return choice;
 	for (uint32_t i = choice; !function_starts_block(function, i) && i-- > 0;)
 		if (function->operations[i].clobbers_flags)
 			return i;
@@ -70,7 +72,7 @@ static bool variable_is_compared(struct variable *variable, const struct kernel_
 				 uint32_t comparison)
 {
 	const struct operation *operation = &function->operations[comparison];
-	const struct operand *operands[] = { &operation->to, &operation->from };
+	const struct operand *operands[] = { &operation->left, &operation->from };
 	uint8_t number = variable_register(function, &variable->die, comparison);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(operands); i++)

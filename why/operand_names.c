@@ -116,7 +116,7 @@ static struct operand_name pointee_of_writer(const struct call_frame *frame, uin
 	const struct kernel_function *function = frame->function;
 	uint32_t instruction = frame_step(frame, writer)->instruction;
 	const struct operation *operation = &function->operations[instruction];
-	const struct operand *from = &operation->from;
+	const struct operand *from = operation_source(operation, memory.base);
 	uint32_t current = scope_named_at(function, instruction, "get_current");
 
 	if (current != MAP_NONE)
@@ -131,9 +131,11 @@ static struct operand_name pointee_of_writer(const struct call_frame *frame, uin
 		g_free(pointer.text);
 		return name;
 	}
-	if (operation->kind == OPERATION_ADD && from->kind == OPERAND_NUMBER) {
+	if (operation->kind == OPERATION_ADD && from->kind == OPERAND_NUMBER &&
+	    operand_is_plain_register(&operation->left)) {
+		memory.base = operation->left.base;
 		memory.number += from->number;
-	} else if ((operation->kind == OPERATION_MOVE && from->kind == OPERAND_REGISTER) ||
+	} else if ((operation->kind == OPERATION_MOVE && operand_is_plain_register(from)) ||
 		   (operation->kind == OPERATION_ADDRESS && from->index == NO_REGISTER)) {
 		memory.base = from->base;
 		memory.number += from->number;

@@ -310,7 +310,7 @@ static struct finding *origin_of_member(struct origin_search *search, struct cal
 			"the error was stored after the call had begun, and the store was not seen"));
 	uint64_t offset;
 
-	if (!code->semantics || !function || !parameter_member_offset(function, 0, member, &offset))
+	if (!function || !parameter_member_offset(function, 0, member, &offset))
 		return stopped;
 	query.events = failure->events;
 	query.before = failure->events->len;
@@ -336,9 +336,8 @@ static struct call_frame *failure_open_root(struct kernel_code *code, const stru
 	if (failure->reply == MAP_NONE)
 		return frame_open(code, failure->events, failure->handler, failure->events->len,
 				  FRAME_RETURNS);
-	return frame_open_caller(
-		code, failure->events, failure->reply,
-		code->semantics ? code->semantics->arguments[NETLINK_ERROR_ARGUMENT] : NO_REGISTER);
+	return frame_open_caller(code, failure->events, failure->reply,
+				 code->semantics->arguments[NETLINK_ERROR_ARGUMENT]);
 }
 
 static struct slice_goal failure_goal(const struct failure *failure, const struct call_frame *root)
@@ -375,9 +374,6 @@ struct finding *origin_find(struct kernel_code *code, const struct failures *run
 		finding = origin_of_member(&search, root, failure, "sk_getsockopt", "sk_err");
 	else if (failure->delivery == DELIVERY_COMPLETION)
 		finding = origin_of_member(&search, root, failure, "io_issue_sqe", "cqe.res");
-	else if (!code->semantics)
-		finding = return_chain_follow(root,
-					      failure->error ? -failure->error : failure->returned);
 	else
 		finding = value_follow(&search, root, failure_goal(failure, root), 0);
 	return finding_continue(NULL, root, finding);

@@ -29,7 +29,7 @@ uint32_t explore_successors(const struct kernel_function *function,
 			    uint32_t successors[MAX_SUCCESSORS])
 {
 	const struct operation *operation = &function->operations[index];
-	enum truth truth = condition_holds(operation->condition, state->flags, state->flags_known);
+	enum truth truth = state_condition(state, operation);
 	uint32_t count = 2;
 
 	if (operation_selects(operation)) {
@@ -83,7 +83,7 @@ void explore_step(const struct exploration *exploration, struct abstract_state *
 	here.instruction = index;
 	here.kind = FROM_INSTRUCTION;
 	if (kind == INSTRUCTION_BRANCH)
-		state_assume(state, function->operations[index].condition, successor != index + 1);
+		state_assume(state, &function->operations[index], successor != index + 1);
 	if (kind == INSTRUCTION_PLAIN)
 		state_run(state, &function->operations[index], successor == TRUTH_YES, here);
 	else if (kind == INSTRUCTION_CALL ||
@@ -95,7 +95,7 @@ static uint64_t errnos_digest(const struct abstract_state *state)
 {
 	uint64_t digest = 0;
 
-	for (uint64_t i = 0; i < REGISTERS; i++)
+	for (uint64_t i = 0; i < state->semantics->register_count; i++)
 		if (value_is_errno(&state->registers[i]))
 			digest += (uint16_t)state->registers[i].bits * (2 * i + 1) * 0x9e3779b1;
 	for (uint32_t i = 0; i < state->slot_count; i++)
@@ -232,7 +232,7 @@ bool call_is_repeated_after(const struct kernel_function *function, uint32_t cal
 	};
 	struct abstract_state state;
 
-	if (!function->operations || call + 1 >= function->count)
+	if (call + 1 >= function->count)
 		return false;
 	state_init(&state, function->code->semantics);
 	state.registers[state.semantics->result] =

@@ -27,7 +27,7 @@ static void join_arrive(void *context, const struct abstract_state *state, uint3
 static void state_forget_all(struct abstract_state *state, struct provenance here)
 {
 	here.kind = FROM_SEVERAL;
-	for (int i = 0; i < REGISTERS; i++)
+	for (int i = 0; i < state->semantics->register_count; i++)
 		state->registers[i] = (struct abstract_value){ .provenance = here };
 	for (uint32_t i = 0; i < state->slot_count; i++)
 		state->slots[i].value = (struct abstract_value){ .provenance = here };
@@ -72,7 +72,7 @@ static void sample_take(struct abstract_state *state, const struct trace_event *
 			struct provenance here)
 {
 	register_sample(&state->registers[state->semantics->result], hit->result, here);
-	for (int i = 0; hit->sample && i < REGISTERS; i++)
+	for (int i = 0; hit->sample && i < hit->sample->register_count; i++)
 		register_sample(&state->registers[i], hit->sample->registers[i], here);
 }
 
@@ -86,13 +86,13 @@ static uint32_t successor_taken(const struct call_frame *frame, uint32_t index,
 		return frame_next(frame, index);
 	if (step_outcome(frame, index) != TRUTH_UNKNOWN)
 		return step_outcome(frame, index);
-	return condition_holds(operation->condition, state->flags, state->flags_known);
+	return state_condition(state, operation);
 }
 
 static bool successor_is_feasible(const struct operation *operation, uint32_t instruction,
 				  uint32_t successor, const struct abstract_state *state)
 {
-	enum truth truth = condition_holds(operation->condition, state->flags, state->flags_known);
+	enum truth truth = state_condition(state, operation);
 
 	if (operation_selects(operation))
 		return truth == TRUTH_UNKNOWN || successor == TRUTH_UNKNOWN || truth == successor;
@@ -192,7 +192,7 @@ static void step_settle(struct call_frame *frame, uint32_t index,
 {
 	struct frame_step *step = frame_step(frame, index);
 	const struct operation *operation = &frame->function->operations[step->instruction];
-	enum truth truth = condition_holds(operation->condition, state->flags, state->flags_known);
+	enum truth truth = state_condition(state, operation);
 
 	if (step->gap) {
 		uint32_t next = gap_only_successor(frame->function, step, state);

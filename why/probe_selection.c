@@ -22,7 +22,7 @@ static bool info_mark(struct kernel_function *function, uint32_t index)
 
 static bool function_selects_at(const struct kernel_function *function, uint32_t index)
 {
-	return function->operations && operation_selects(&function->operations[index]);
+	return operation_selects(&function->operations[index]);
 }
 
 static bool block_is_unprobeable(const struct kernel_function *function, uint32_t first)

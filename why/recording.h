@@ -17,7 +17,6 @@
 #include "arch/semantics.h"
 #include "debuginfo/kernel_layout.h"
 
-#define SYSCALL_ARGUMENTS 6
 #define MAX_WAKER_DEPTH 32
 #define MAX_READ_DEPTH 5
 #define MAX_MEMORY_READS 48 /* of one probe, whose definition has a limited length */
@@ -53,8 +52,9 @@ struct memory_read {
  * bytes there in `memory`.
  */
 struct recorded_sample {
-	uint64_t registers[REGISTERS]; /* in the order of struct semantics */
-	uint64_t memory;	       /* the memory operand, if the instruction compares one */
+	uint64_t registers[MAX_REGISTERS]; /* in the order of struct semantics */
+	uint64_t memory;		   /* the memory operand, if the instruction compares one */
+	uint8_t register_count;
 	bool has_memory;
 	uint32_t words;
 };

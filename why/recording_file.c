@@ -122,7 +122,7 @@ static char *sample_format(const struct recorded_sample *sample)
 {
 	GString *text = g_string_new(NULL);
 
-	for (int i = 0; sample && i < REGISTERS; i++)
+	for (int i = 0; sample && i < sample->register_count; i++)
 		g_string_append_printf(text, "%s%" PRIx64, i ? "," : "", sample->registers[i]);
 	if (sample && sample->has_memory)
 		g_string_append_printf(text, "@%" PRIx64, sample->memory);
@@ -133,11 +133,14 @@ static bool sample_parse(const char *text, struct recorded_sample *sample)
 {
 	char *end = NULL;
 
-	for (int i = 0; i < REGISTERS; i++, text = end + 1) {
-		sample->registers[i] = g_ascii_strtoull(text, &end, 16);
-		if (end == text || (i < REGISTERS - 1 && *end != ','))
+	do {
+		if (sample->register_count == MAX_REGISTERS)
 			return false;
-	}
+		sample->registers[sample->register_count++] = g_ascii_strtoull(text, &end, 16);
+		if (end == text)
+			return false;
+		text = end + 1;
+	} while (*end == ',');
 	sample->has_memory = *end == '@';
 	sample->memory = sample->has_memory ? g_ascii_strtoull(text, NULL, 16) : 0;
 	return true;

@@ -68,8 +68,7 @@ static void failure_add_event(struct failure *failure, struct kernel_code *code,
 	if (recorded->is_hit) {
 		event = (struct trace_event){ .result = recorded->value };
 		event.function = code_instruction_at(code, recorded->address, &event.instruction);
-		if (code->semantics)
-			event.flags = code->semantics->flags_read(recorded->cpu_flags);
+		event.flags = code->semantics->flags_read(recorded->cpu_flags);
 		if (recorded->sample)
 			event.sample = &failure->samples[recorded->sample - 1];
 		failure->ran_probes = true;

@@ -10,8 +10,9 @@
 static uint64_t operand_address(const struct operand *operand, const struct recorded_sample *sample)
 {
 	return sample->registers[operand->base] + operand->number +
-	       (operand->index == NO_REGISTER ? 0
-					      : sample->registers[operand->index] * operand->scale);
+	       (operand->index == NO_REGISTER
+			? 0
+			: operand_index_offset(operand, sample->registers[operand->index]));
 }
 
 bool store_query_of_load(struct store_query *query, const struct finding *loaded)

@@ -13,8 +13,8 @@
 
 /* What was known of the registers just before a step. */
 struct known_registers {
-	uint64_t bits[REGISTERS];
-	uint8_t sizes[REGISTERS];
+	uint64_t bits[MAX_REGISTERS];
+	uint8_t sizes[MAX_REGISTERS];
 };
 
 struct known_number {
@@ -48,7 +48,7 @@ static void registers_note(void *context, const struct call_frame *frame, uint32
 
 	struct known_registers *known = &g_array_index(all, struct known_registers, step);
 
-	for (int i = 0; i < REGISTERS; i++) {
+	for (int i = 0; i < state->semantics->register_count; i++) {
 		known->bits[i] = state->registers[i].bits;
 		known->sizes[i] =
 			state->registers[i].kind == ABSTRACT_NUMBER ? state->registers[i].size : 0;
@@ -193,7 +193,8 @@ static void register_follow(const struct value_search *search, struct register_u
 static void load_follow(const struct value_search *search, struct register_use use, uint32_t writer,
 			struct known_number known, bool named)
 {
-	const struct operand *memory = &operation_at(use.frame, writer)->from;
+	const struct operand *memory =
+		operation_source(operation_at(use.frame, writer), use.number);
 	struct operand_name name = memory_name(use.frame, writer, memory);
 	char *setting = setting_name(use.frame, writer, memory);
 
@@ -216,12 +217,12 @@ static void arithmetic_follow(const struct value_search *search, const struct ca
 			      uint32_t step, bool named, int depth)
 {
 	const struct operation *operation = operation_at(frame, step);
-	const struct operand *to = &operation->to, *from = &operation->from;
+	const struct operand *left = &operation->left, *from = &operation->from;
 	bool is_address = operation->kind == OPERATION_ADDRESS;
 	uint8_t inputs[] = {
-		is_address		       ? from->index
-		: to->kind == OPERAND_REGISTER ? to->base
-					       : NO_REGISTER,
+		is_address			 ? from->index
+		: left->kind == OPERAND_REGISTER ? left->base
+						 : NO_REGISTER,
 		is_address || from->kind == OPERAND_REGISTER ? from->base : NO_REGISTER,
 	};
 
@@ -262,15 +263,15 @@ static void register_follow(const struct value_search *search, struct register_u
 	}
 
 	const struct operation *operation = operation_at(frame, writer);
+	const struct operand *source = operation_source(operation, use.number);
 	bool copies = operation->kind == OPERATION_MOVE || operation->kind == OPERATION_EXTEND;
 
 	if (frame_step(frame, writer)->gap)
 		return;
-	if (copies && operation->from.kind == OPERAND_REGISTER)
-		register_follow(search,
-				(struct register_use){ frame, writer, operation->from.base }, known,
+	if (copies && operand_is_plain_register(source))
+		register_follow(search, (struct register_use){ frame, writer, source->base }, known,
 				named, depth + 1);
-	else if (copies && operation->from.kind == OPERAND_MEMORY)
+	else if (copies && source->kind == OPERAND_MEMORY)
 		load_follow(search, use, writer, known, named);
 	else if (operation->kind == OPERATION_ADDRESS ||
 		 (operation->kind >= OPERATION_ADD && operation->kind <= OPERATION_NEGATE))
@@ -282,13 +283,12 @@ static void comparison_follow(struct value_search *search, uint32_t step)
 	const struct finding *finding = search->finding;
 	const struct call_frame *frame = finding->frame;
 	const struct operation *comparison = operation_at(frame, step);
-	const struct operand *to = &comparison->to, *from = &comparison->from;
-	bool with_itself = to->kind == OPERAND_REGISTER && from->kind == OPERAND_REGISTER &&
-			   to->base == from->base;
+	const struct operand *left = &comparison->left, *from = &comparison->from;
+	bool with_itself = operation_has_same_inputs(comparison);
 	struct known_number implied = { 0 };
 
 	if (test_shows_equality(frame, finding->step, step, (int64_t *)&implied.bits))
-		implied.size = to->size;
+		implied.size = left->size;
 	search->hexadecimal = comparison->kind == OPERATION_AND && !with_itself;
 	search->outcome_suffices =
 		with_itself || (from->kind == OPERAND_NUMBER && !from->number) ||
@@ -296,8 +296,8 @@ static void comparison_follow(struct value_search *search, uint32_t step)
 		 (!(from->number & (from->number - 1)) ||
 		  condition_holds(operation_at(frame, finding->step)->condition, FLAG_ZERO,
 				  FLAGS_ALL) == step_outcome(frame, finding->step)));
-	for (const struct operand *operand = to; operand;
-	     operand = operand == to && !with_itself ? from : NULL) {
+	for (const struct operand *operand = left; operand;
+	     operand = operand == left && !with_itself ? from : NULL) {
 		if (operand->kind == OPERAND_REGISTER)
 			register_follow(search, (struct register_use){ frame, step, operand->base },
 					implied, false, 0);
@@ -360,7 +360,7 @@ static void capability_note(const struct value_search *search, uint32_t step)
 			: NULL;
 	Dwarf_Die parameter;
 
-	for (int i = 0; callee && i < ARGUMENTS && parameter_find(callee, i, &parameter); i++) {
+	for (int i = 0; callee && i < MAX_ARGUMENTS && parameter_find(callee, i, &parameter); i++) {
 		uint8_t number = variable_register(callee, &parameter, callee->first);
 		struct known_number known =
 			number == NO_REGISTER || g_strcmp0(dwarf_diename(&parameter), "cap") != 0

@@ -12,13 +12,13 @@ uint8_t variable_register(const struct kernel_function *function, Dwarf_Die *var
 	Dwarf_Op *location;
 	size_t length;
 
-	if (!semantics || !dwarf_attr(variable, DW_AT_location, &attribute) ||
+	if (!dwarf_attr(variable, DW_AT_location, &attribute) ||
 	    dwarf_getlocation_addr(&attribute,
 				   disassembly_at(function->disassembly, instruction)->address,
 				   &location, &length, 1) != 1 ||
 	    length != 1)
 		return NO_REGISTER;
-	for (uint8_t i = 0; i < REGISTERS; i++)
+	for (uint8_t i = 0; i < semantics->register_count; i++)
 		if (location->atom == DW_OP_reg0 + semantics->dwarf_registers[i])
 			return i;
 	return NO_REGISTER;

@@ -16,6 +16,8 @@ from .kernels import kernel
 from .paths import ROOT
 from .programs import program
 
+TEST_PROGRAMS = ("failing", "refused")
+
 
 @dataclasses.dataclass
 class Scenario:
@@ -31,8 +33,8 @@ class Scenario:
     setup: str = ""  # a script that runs first, in /run/w
     message: str = ""  # a part of what the kernel says
 
-    def argv(self):
-        if self.command in ("failing", "refused"):
+    def argv(self, program=program):
+        if self.command in TEST_PROGRAMS:
             return [program(self.command), self.scenario]
         words = shlex.split(self.command.replace("$HERE", str(ROOT / "tests/scenarios/files")))
         return [program(word[2:]) if word.startswith("./") else word for word in words]
@@ -100,12 +102,12 @@ def load_modules():
 TOGETHER_ENVIRONMENT = {"LANG": "C", "PATH": "/usr/bin:/usr/sbin"}
 
 
-def together_arguments(chosen):
+def together_arguments(chosen, program=program):
     """Arguments for one `why` that runs all the scenarios, which is much faster than one each.
 
     The script writes the first PID of each scenario to ./pids.
     """
-    script = "".join(f"{shlex.join(map(str, each.argv()))} & echo $! >>pids; wait\n" for each in chosen)
+    script = "".join(f"{shlex.join(map(str, each.argv(program)))} & echo $! >>pids; wait\n" for each in chosen)
     return ["--errno", ",".join(sorted({each.errno for each in chosen})),
             "--syscall", ",".join(sorted({each.syscall for each in chosen})), "--rerun",
             "sh", "-c", f"exec >/dev/null 2>&1\n{script}"]

@@ -46,8 +46,11 @@ static void test_comparisons_agree_with_c(void)
 	for (int i = 0; i < ROUNDS; i++) {
 		uint8_t size = 1 << g_test_rand_int_range(0, 4);
 		int64_t a = sign_extend(edgy_number(), size), b = sign_extend(edgy_number(), size);
-		struct operation compare = { OPERATION_SUBTRACT, .flags_set = FLAGS_ALL,
-					     .discards = true, .to = in_register(0, size),
+		struct operation compare = { OPERATION_SUBTRACT,
+					     .flags_set = FLAGS_ALL,
+					     .discards = true,
+					     .to = in_register(0, size),
+					     .left = in_register(0, size),
 					     .from = in_register(1, size) };
 		struct abstract_state state;
 
@@ -112,6 +115,7 @@ static void test_a_variable_is_followed_on_a_stack_that_was_aligned(void)
 {
 	struct operand variable = on_stack(0);
 	struct operation align = { OPERATION_AND, .to = in_register(x86_semantics.stack, 8),
+				   .left = in_register(x86_semantics.stack, 8),
 				   .from = { OPERAND_NUMBER, 8, .number = -16 } };
 	struct operation load = { OPERATION_MOVE, .to = in_register(0, 4), .from = variable };
 	struct abstract_state state;
@@ -141,7 +145,9 @@ static void test_a_branch_rules_an_errno_out_for_every_copy_of_the_value(void)
 	struct operation copy = { OPERATION_MOVE, .to = in_register(3, 4),
 				  .from = in_register(0, 4) };
 	struct operation test = { OPERATION_AND,    .flags_set = FLAGS_ALL, .clobbers_flags = true,
-				  .discards = true, .to = copy.from,	    .from = copy.from };
+				  .discards = true, .to = copy.from,	    .left = copy.from,
+				  .from = copy.from };
+	struct operation branch = { .condition = CONDITION_NEGATIVE };
 	struct abstract_state state, negative;
 
 	state_init(&state, &x86_semantics);
@@ -150,8 +156,8 @@ static void test_a_branch_rules_an_errno_out_for_every_copy_of_the_value(void)
 	state_run(&state, &copy, false, here);
 	state_run(&state, &test, false, here);
 	negative = state;
-	state_assume(&negative, CONDITION_NEGATIVE, true);
-	state_assume(&state, CONDITION_NEGATIVE, false);
+	state_assume(&negative, &branch, true);
+	state_assume(&state, &branch, false);
 	g_assert_false(value_is_excluded(&negative, &negative.registers[3]));
 	g_assert_true(value_is_excluded(&state, &state.registers[3]));
 	g_assert_false(value_is_excluded(&state, &state.registers[1]));

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#define MAX_SAMPLES (256 << 10) /* 36 MB */
+#define MAX_SAMPLES (128 << 10) /* 35 MB */
 #define MAX_MESSAGE_BYTES 4096	/* of one call; the latest are kept */
 /* The verifier ends with the instruction that it refused, the reason, and a line of statistics. */
 #define VERIFIER_LINES 4
@@ -57,6 +57,18 @@ void call_log_add_message(struct call_log *log, const char *text)
 	text_append_bounded(log->messages, "\n");
 }
 
+/* Returns the field after the registers, or NULL. */
+static const struct tep_format_field *registers_read(const struct tep_format_field *field,
+						     const struct tep_record *record,
+						     struct recorded_sample *sample)
+{
+	for (; field && field->name[0] == PROBE_FIELD_REGISTER[0] &&
+	       sample->register_count < MAX_REGISTERS;
+	     field = field->next)
+		sample->registers[sample->register_count++] = field_number(field, record);
+	return field;
+}
+
 static void sample_add(struct call_log *log, const struct capture_probe *probe,
 		       struct tep_event *format, const struct tep_record *record)
 {
@@ -66,7 +78,7 @@ static void sample_add(struct call_log *log, const struct capture_probe *probe,
 		.cpu_flags = event_number(format, PROBE_FIELD_FLAGS, record),
 		.is_hit = true,
 	};
-	const struct tep_format_field *field = tep_find_field(format, probe_register_fields[0]);
+	const struct tep_format_field *field = tep_find_field(format, PROBE_FIELD_REGISTER "0");
 
 	if (log->events->len >= CALL_LOG_MAX_EVENTS) {
 		log->overflowed = true;
@@ -75,8 +87,7 @@ static void sample_add(struct call_log *log, const struct capture_probe *probe,
 	if (field && log->samples->len < MAX_SAMPLES) {
 		struct recorded_sample sample = { 0 };
 
-		for (int i = 0; field && i < REGISTERS; i++, field = field->next)
-			sample.registers[i] = field_number(field, record);
+		field = registers_read(field, record, &sample);
 		sample.has_memory = field && g_str_equal(field->name, PROBE_FIELD_MEMORY);
 		sample.memory = sample.has_memory ? field_number(field, record) : 0;
 		event.sample = array_append(log->samples, &sample) + 1;
@@ -102,14 +113,13 @@ static uint64_t read_address(const struct recorded_sample *entry, const struct m
 static void words_add(struct call_log *log, const struct capture_probe *probe,
 		      struct tep_event *format, const struct tep_record *record)
 {
-	const struct tep_format_field *field = tep_find_field(format, probe_register_fields[0]);
+	const struct tep_format_field *field = tep_find_field(format, PROBE_FIELD_REGISTER "0");
 	struct recorded_sample entry[1 + MAX_MEMORY_READS] = { 0 };
 	uint32_t call = call_log_find_call(log, probe->function_entry);
 
 	if (call == MAP_NONE || log->samples->len >= MAX_SAMPLES)
 		return;
-	for (int i = 0; field && i < REGISTERS; i++, field = field->next)
-		entry->registers[i] = field_number(field, record);
+	field = registers_read(field, record, entry);
 	for (; field && entry->words < probe->reads->len; field = field->next, entry->words++)
 		entry[1 + entry->words] = (struct recorded_sample){
 			.registers = { read_address(

@@ -128,7 +128,7 @@ static void step_add(struct running_call *call, const struct tracee_registers *r
 	if (call->steps->len &&
 	    g_array_index(call->steps, struct machine_step, call->steps->len - 1).pc == pc)
 		return;
-	for (int i = 0; i < REGISTERS; i++)
+	for (int i = 0; i < STEPPER_REGISTERS; i++)
 		step.registers[i] = registers->values[semantics->ptrace_registers[i]];
 	g_array_append_val(call->steps, step);
 }

@@ -13,10 +13,12 @@
 #define STEPPER_MAX_STEPS (2 << 20)
 #define STEPPER_MAX_FILES 256
 
+#define STEPPER_REGISTERS 16 /* of x86-64, the one machine that is stepped */
+
 /* The registers just before an instruction ran. */
 struct machine_step {
 	uint64_t pc, flags;
-	uint64_t registers[REGISTERS]; /* in the order of struct semantics */
+	uint64_t registers[STEPPER_REGISTERS]; /* in the order of struct semantics */
 };
 
 struct stepped_file {

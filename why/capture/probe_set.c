@@ -6,10 +6,6 @@
 #include "preprocess/sites.h"
 #include "why/variables.h"
 
-const char *const probe_register_fields[REGISTERS] = { "r0",  "r1",  "r2",  "r3", "r4",	 "r5",
-						       "r6",  "r7",  "r8",  "r9", "r10", "r11",
-						       "r12", "r13", "r14", "r15" };
-
 struct probe_set *probe_set_new(struct kernel_code *code, unsigned int max_sites)
 {
 	struct probe_set *set = g_new(struct probe_set, 1);
@@ -83,6 +79,18 @@ static const char *result_name(const struct probe_set *set)
 static const char *register_name(const struct probe_set *set, uint8_t number)
 {
 	return set->code->arch->abi.names[set->code->semantics->dwarf_registers[number]];
+}
+
+/* Fills in a field for each register, and returns the one after them. */
+static struct probe_field *registers_fetch(const struct probe_set *set, struct probe_field *field)
+{
+	for (uint8_t i = 0; i < set->code->semantics->register_count; i++) {
+		g_autofree char *name = g_strdup_printf(PROBE_FIELD_REGISTER "%u", i);
+
+		*field++ = (struct probe_field){ map_intern(set->code->map, name),
+						 register_name(set, i), "u64" };
+	}
+	return field;
 }
 
 /* The instruction after the function's first call of `callee`, or MAP_NONE. */
@@ -233,18 +241,14 @@ static struct capture_probe *
 probe_plan_sample(struct probe_set *set, const struct kernel_function *function, uint32_t index)
 {
 	static const char *const types[] = { "u8", "u16", "u32", "u64" };
-	struct probe_field fields[REGISTERS + 5] = { { PROBE_FIELD_VALUE, result_name(set),
-						       "u64" } };
+	struct probe_field fields[MAX_REGISTERS + 5] = { { PROBE_FIELD_VALUE, result_name(set),
+							   "u64" } };
 	struct probe_field *field = fields + 1;
 	g_autofree char *fetch = NULL;
 	const struct operand *memory;
 
-	if (!set->code->semantics)
-		return probe_plan(set, PURPOSE_CONTROL_FLOW, function, index, fields);
 	*field++ = (struct probe_field){ PROBE_FIELD_FLAGS, set->code->arch->abi.flags, "u32" };
-	for (uint8_t i = 0; i < REGISTERS; i++)
-		*field++ = (struct probe_field){ probe_register_fields[i], register_name(set, i),
-						 "u64" };
+	field = registers_fetch(set, field);
 	/* A probe that has to move along its block would read through the wrong register. */
 	if (!disassembly_at(function->disassembly, index)->hazard &&
 	    (fetch = memory_fetch(set, function, &function->operations[index], &memory)))
@@ -252,18 +256,17 @@ probe_plan_sample(struct probe_set *set, const struct kernel_function *function,
 			(struct probe_field){ PROBE_FIELD_MEMORY, fetch,
 					      types[MIN(g_bit_nth_msf(memory->size | 1, -1), 3)] };
 	if (index == function->first)
-		*field = (struct probe_field){ PROBE_FIELD_CALLER, "$stack0", "u64" };
+		*field = (struct probe_field){ PROBE_FIELD_CALLER,
+					       set->code->semantics->return_address, "u64" };
 	return probe_plan(set, PURPOSE_CONTROL_FLOW, function, index, fields);
 }
 
 static void probe_plan_reads(struct probe_set *set, const struct read_request *request)
 {
 	const struct kernel_function *function = code_function_at(set->code, request->entry);
-	struct probe_field fields[REGISTERS + MAX_MEMORY_READS + 1] = { 0 }, *field = fields;
+	struct probe_field fields[MAX_REGISTERS + MAX_MEMORY_READS + 1] = { 0 };
+	struct probe_field *field = registers_fetch(set, fields);
 
-	for (uint8_t i = 0; i < REGISTERS; i++)
-		*field++ = (struct probe_field){ probe_register_fields[i], register_name(set, i),
-						 "u64" };
 	array_each (struct memory_read, read, request->reads) {
 		g_autoptr(GString) fetch = g_string_new(register_name(set, read->base));
 		g_autofree char *name = g_strdup_printf("m%td", field - fields);

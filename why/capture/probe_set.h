@@ -14,8 +14,8 @@
 #define PROBE_FIELD_SOCKET "socket"
 #define PROBE_FIELD_MODULE_TEXT "module_text"
 
-/* The fields that hold the registers, in the order of struct semantics. */
-extern const char *const probe_register_fields[REGISTERS];
+/* With its number in struct semantics, the field of a register. No later field starts so. */
+#define PROBE_FIELD_REGISTER "r"
 
 enum probe_purpose {
 	PURPOSE_CONTROL_FLOW,  /* the registers and the flags, at an instruction */

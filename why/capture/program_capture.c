@@ -87,9 +87,9 @@ static void step_convert(struct step_converter *converter, const struct machine_
 	if (!function || !call->has_callee)
 		return;
 
-	struct recorded_sample sample = { 0 };
+	struct recorded_sample sample = { .register_count = STEPPER_REGISTERS };
 
-	memcpy(sample.registers, step->registers, sizeof(sample.registers));
+	memcpy(sample.registers, step->registers, sizeof(step->registers));
 	array_add(struct recorded_event, converter->events, .address = step->pc,
 		  .value = step->registers[code->semantics->result], .cpu_flags = step->flags,
 		  .is_hit = true, .sample = array_append(converter->samples, &sample) + 1);
