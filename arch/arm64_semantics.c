@@ -576,6 +576,7 @@ const struct semantics arm64_semantics = {
 	.result = 0,
 	.stack = SP,
 	.arguments = { 0, 1, 2, 3, 4, 5, 6, 7 },
+	.stub_nops = 2,
 	.callee_saved = 0x3ff80000, /* x19 to x29 */
 	.dwarf_registers = { 0,	 1,  2,	 3,  4,	 5,  6,	 7,  8,	 9,  10, 11, 12, 13, 14, 15,
 			     16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31 },

@@ -178,12 +178,15 @@ struct semantics {
 	uint8_t register_count, argument_count;
 	uint8_t result, stack, arguments[MAX_ARGUMENTS];
 	uint8_t return_address_size; /* the bytes that a call pushes */
+	uint8_t stub_nops; /* ftrace's stub is so many in the file; 0 if the decoder knows it */
 	uint32_t callee_saved;	     /* a bit for each register */
 	uint8_t dwarf_registers[MAX_REGISTERS];
 	/* Their positions in NT_PRSTATUS. NULL where stepping can keep a program from going on. */
 	const uint8_t *ptrace_registers;
 	/* The offsets of a system call's arguments in the struct pt_regs that its handler gets. */
 	uint8_t saved_arguments[SYSCALL_ARGUMENTS];
+	/* In a program that is stepped: a system call's number, and then its arguments. */
+	uint8_t syscall_registers[1 + SYSCALL_ARGUMENTS];
 	const char *handler_prefix; /* of the handlers that read those offsets */
 	const char *return_address; /* how a probe at a function's entry fetches that */
 	/* Turns the value of abi.flags into a set of enum flag. */

@@ -373,6 +373,7 @@ const struct semantics x86_semantics = {
 	.ptrace_registers =
 		(const uint8_t[]){ 10, 11, 12, 5, 19, 4, 13, 14, 9, 8, 7, 6, 3, 2, 1, 0 },
 	.saved_arguments = { 0x70, 0x68, 0x60, 0x38, 0x48, 0x40 }, /* in struct pt_regs */
+	.syscall_registers = { AX, DI, SI, DX, R10, R8, R9 },
 	.handler_prefix = "__x64_sys_",
 	.return_address = "$stack0",
 	.flags_read = x86_flags_read,

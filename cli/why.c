@@ -12,6 +12,7 @@
 #include "record/host/signals.h"
 #include "why/analysis.h"
 #include "why/capture/program_capture.h"
+#include "why/capture/system_call_rerun.h"
 #include "why/recording_file.h"
 #include "why/report.h"
 #include "why/syscall_names.h"
@@ -162,6 +163,7 @@ static bool arguments_parse(struct why_arguments *arguments, char **words, GErro
 		return false;
 	capture->scope.command = *command ? command : NULL;
 	capture->child.stdout_to_stderr = arguments->json && output_is_stdout(arguments->output);
+	capture->input_offset = lseek(STDIN_FILENO, 0, SEEK_CUR);
 	arguments->options.no_source = plan->options.no_source;
 	if (isatty(STDIN_FILENO) && isatty(STDERR_FILENO))
 		arguments->options.ask = ask_on_terminal;
@@ -217,6 +219,10 @@ static int why_explain(const struct why_arguments *arguments, struct recording_s
 		return STATUS_FAILED;
 
 	g_autoptr(Answer) answer = analyse_recording(source, code, &arguments->options, error);
+	g_autoptr(SystemCallRerun) rerun =
+		answer ? system_call_rerun(answer, arguments->input ? NULL : &arguments->capture,
+					   &arguments->plan.options, &arguments->options)
+		       : NULL;
 
 	if (!answer || !answer_deliver(arguments, answer, error))
 		return STATUS_FAILED;

@@ -327,6 +327,7 @@ struct answer *analyse_recording(struct recording_source *source, struct kernel_
 	g_array_set_clear_func(searches, (GDestroyNotify)search_clear);
 	answer->filter = (struct failure_filter){ .errors = options->errors,
 						  .syscalls = options->syscalls,
+						  .like = options->like,
 						  .prefer_probed = source->header->functions,
 						  .command = source->header->command };
 	answer->call = source->header->call;

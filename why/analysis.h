@@ -17,6 +17,7 @@
 struct analysis_options {
 	GArray *errors;	     /* of int, from --errno; or NULL */
 	GPtrArray *syscalls; /* from --syscall, or NULL */
+	const struct system_call *like; /* only the failures of this call, or NULL */
 	bool branches;
 	bool no_source;
 	bool rerun;

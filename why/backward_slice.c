@@ -91,9 +91,17 @@ static struct finding *slice_descend(const struct slice *slice)
 	struct call_frame *frame = provenance->frame;
 	struct frame_step *step = frame_step(frame, provenance->step);
 	uint64_t address = frame_callee_address(frame, provenance->step);
+	struct system_call made;
 
 	if (step->gap && (step->call == MAP_NONE || provenance->instruction != step->instruction))
 		return slice_ambiguous(slice, frame, provenance->step);
+	if (step_makes_system_call(frame, provenance->step, &made)) {
+		struct finding *finding =
+			finding_new(frame, provenance->instruction, slice->tracked.number, NULL);
+
+		finding->system_call = made;
+		return finding_as(FINDING_SYSTEM_CALL, *provenance, finding);
+	}
 	if (!address)
 		return finding_as(
 			FINDING_SILENT_CALL, *provenance,

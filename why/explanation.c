@@ -18,6 +18,7 @@ struct explanation *explanation_new(const struct failure *failure)
 					     .calls = array_new(struct source_location),
 					     .replacements = array_new(struct errno_replacement),
 					     .causes = array_new(struct failure_cause),
+					     .assignments = array_new(struct error_assignment),
 					     .next = g_ptr_array_new_with_free_func(g_free),
 					     .notes = g_ptr_array_new_with_free_func(g_free) };
 	if (failure->compat)
@@ -39,6 +40,7 @@ void explanation_free(struct explanation *explanation)
 	g_array_unref(explanation->calls);
 	g_array_unref(explanation->replacements);
 	g_array_unref(explanation->causes);
+	g_array_unref(explanation->assignments);
 	g_clear_pointer(&explanation->branches, g_array_unref);
 	g_ptr_array_unref(explanation->next);
 	g_ptr_array_unref(explanation->notes);
@@ -231,12 +233,8 @@ static void causes_add(struct explanation *explanation, const struct finding *fi
 {
 	for (; finding_is_proved(finding); finding = finding->inner) {
 		causes_add_inlined(explanation, finding, refine_place(finding));
-		if (finding->syscall_error)
-			g_ptr_array_add(
-				explanation->notes,
-				g_strdup_printf(
-					"that is where a system call failed with %1$s; as root, `why --errno %1$s` gives the kernel's line",
-					errno_name(finding->syscall_error).text));
+		if (finding->system_call.error)
+			explanation->system_call = finding->system_call;
 		if (finding->call == MAP_NONE)
 			break;
 
@@ -279,6 +277,29 @@ static void stores_add(struct explanation *explanation, const struct finding *fi
 					      point_location(hop->load) };
 
 		g_array_prepend_val(explanation->stores, store);
+	}
+}
+
+static void assignments_add(struct explanation *explanation, GArray *variables)
+{
+	array_each (struct error_variable, variable, variables) {
+		const struct trace_event *store =
+			event_at(explanation->failure->events, variable->event);
+		const struct finding *cause = variable->cause;
+		g_autofree char *doubt = refine_inexact_reason(cause);
+		struct error_assignment assignment = {
+			.name = variable->name,
+			.value = variable->text,
+			.stored = point_location((struct code_point){
+				(struct kernel_function *)store->function, store->instruction }),
+		};
+
+		if (finding_is_proved(cause) && !doubt)
+			assignment.decided = location_at(cause->frame->function, cause->instruction,
+							 refine_place(cause));
+		if (finding_is_proved(cause) && !explanation->system_call.error)
+			explanation->system_call = cause->system_call;
+		g_array_append_val(explanation->assignments, assignment);
 	}
 }
 
@@ -383,6 +404,8 @@ static char *origin_inexact_reason(struct explanation *explanation, const struct
 	    (finding->inner->needs_probes || !finding_alternatives_coincide(finding->inner)))
 		return g_strdup(
 			"this replaces the error of a function, in which the test is not yet known");
+	if (finding->may_replace)
+		return g_strdup("this may replace the error of a function, whose result was not seen");
 	if (finding->kind == FINDING_CONVERSION)
 		return g_strdup("the error is computed here from what a function returned");
 	return refine_inexact_reason(finding);
@@ -391,6 +414,7 @@ static char *origin_inexact_reason(struct explanation *explanation, const struct
 void explanation_take_finding(struct explanation *explanation, const struct finding *finding)
 {
 	struct place place = refine_place(finding);
+	GArray *error_variables = finding->error_variables;
 
 	for (stores_add(explanation, finding); finding_replaces(finding, place);
 	     place = refine_place(finding)) {
@@ -422,6 +446,8 @@ void explanation_take_finding(struct explanation *explanation, const struct find
 	calls_add_callers(explanation, finding->frame);
 	causes_add(explanation, finding);
 	handlers_note(explanation, finding);
+	if (error_variables)
+		assignments_add(explanation, error_variables);
 }
 
 struct timed_branch {

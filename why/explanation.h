@@ -30,6 +30,13 @@ struct stored_error {
 	struct source_location read; /* `function` is NULL if the task itself read it */
 };
 
+/* errno, or a global like it, as a library's call left it. */
+struct error_assignment {
+	const char *name, *value;
+	struct source_location stored;
+	struct source_location decided; /* `function` is NULL if not proved */
+};
+
 struct traced_branch {
 	struct source_location from, to;
 	bool taken;
@@ -48,6 +55,9 @@ struct explanation {
 	GArray *calls;	      /* of struct location, from the origin's caller outwards */
 	GArray *replacements; /* from the origin outwards */
 	GArray *causes;
+	GArray *assignments;		/* of struct error_assignment */
+	struct system_call system_call; /* the one behind a program's failure; or its error is 0 */
+	const struct explanation *kernel; /* of that call, or NULL */
 	GArray *branches;	/* NULL unless they were asked for */
 	bool branches_complete; /* no part of the path is missing from them */
 	GPtrArray *next;	/* the SPECs that would tell more */

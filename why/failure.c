@@ -6,6 +6,7 @@
 #include "why/syscall_names.h"
 
 #define KEPT_OF_EACH_WEIGHT 64
+#define LEAST_ADDRESS 0x400000 /* of a program's own data, where linkers put it */
 
 void failure_free(struct failure *failure)
 {
@@ -59,10 +60,21 @@ void failures_free(struct failures *failures)
 	g_free(failures);
 }
 
+/* Addresses differ from run to run, but descriptors, flags and sizes do not. */
+static bool failure_is_like(const struct failure *failure, const struct system_call *call)
+{
+	for (int i = 0; i < SYSCALL_ARGUMENTS; i++)
+		if (call->arguments[i] < LEAST_ADDRESS && failure->arguments[i] != call->arguments[i])
+			return false;
+	return failure->number == call->number && failure->error == call->error && !failure->compat;
+}
+
 static bool filter_allows(const struct failure_filter *filter, const struct failure *failure)
 {
 	bool allowed = !filter->errors;
 
+	if (filter->like)
+		return failure_is_like(failure, filter->like);
 	if (filter->errors)
 		array_each (int, error, filter->errors)
 			allowed |= *error == failure->error;

@@ -57,6 +57,7 @@ struct errno_name failure_result(const struct failure *failure);
 struct failure_filter {
 	GArray *errors;	     /* of int */
 	GPtrArray *syscalls; /* names */
+	const struct system_call *like; /* a call that an earlier run made, or NULL */
 	bool prefer_probed;  /* those that ran the code of a -L */
 	char *const *command;
 };

@@ -4,7 +4,7 @@
 
 static bool filter_selects(const struct failure_filter *filter)
 {
-	return filter->errors || filter->syscalls;
+	return filter->errors || filter->syscalls || filter->like;
 }
 
 bool failure_is_wanted(const struct failure *failure, const struct failure_filter *filter)

@@ -49,9 +49,37 @@ void finding_free(struct finding *finding)
 	g_array_unref(finding->wanted);
 	g_array_unref(finding->hops);
 	g_clear_pointer(&finding->values, g_array_unref);
+	g_clear_pointer(&finding->error_variables, g_array_unref);
 	g_ptr_array_unref(finding->frames);
 	g_free(finding->inexact_reason);
 	g_free(finding);
+}
+
+void error_variable_clear(struct error_variable *variable)
+{
+	g_free(variable->name);
+	g_free(variable->text);
+	finding_free(variable->cause);
+}
+
+bool step_makes_system_call(const struct call_frame *frame, uint32_t step, struct system_call *call)
+{
+	const struct kernel_code *code = frame->function->code;
+	const struct frame_step *at = frame_step(frame, step);
+	uint64_t result;
+
+	/* Any other call of a program has an event. */
+	if (!code_is_program(code) || at->call != MAP_NONE || at->hit == MAP_NONE ||
+	    !event_at(frame->events, at->hit)->sample || !frame_call_result(frame, step, &result))
+		return false;
+
+	const uint64_t *registers = event_at(frame->events, at->hit)->sample->registers;
+
+	call->number = (int64_t)registers[code->semantics->syscall_registers[0]];
+	for (int i = 0; i < SYSCALL_ARGUMENTS; i++)
+		call->arguments[i] = registers[code->semantics->syscall_registers[1 + i]];
+	call->error = -result <= MAX_ERRNO ? (int)-result : 0;
+	return true;
 }
 
 void finding_want_probe(struct finding *finding, struct kernel_function *function,

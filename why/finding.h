@@ -21,6 +21,7 @@ enum finding_kind {
 	FINDING_UNCONDITIONAL, /* there is no test: the function always gives this */
 	FINDING_TABLE,	       /* the value is read from a table of constants */
 	FINDING_CONVERSION,    /* it is computed from what a function returned */
+	FINDING_SYSTEM_CALL,   /* it is what a program's system call returned */
 	/* The rest are inexact. */
 	FINDING_STOPPED,
 	FINDING_AMBIGUOUS,   /* it depends on the path within `stop` */
@@ -29,6 +30,16 @@ enum finding_kind {
 	FINDING_SILENT_CALL, /* it came from a call through a pointer that the tracer did not see */
 	FINDING_IMPOSSIBLE,  /* the path does not give the value */
 };
+
+/* errno, or a global like it, as a library's call left it. */
+struct error_variable {
+	char *name, *text;
+	int64_t number;
+	uint32_t event; /* of the store */
+	struct finding *cause;
+};
+
+void error_variable_clear(struct error_variable *variable);
 
 struct finding {
 	enum finding_kind kind;
@@ -58,7 +69,8 @@ struct finding {
 	/* If the test looked at what a function returned: */
 	uint32_t call;	      /* the step, else MAP_NONE */
 	bool by_earlier_test; /* it was not this test that did, but one just before it */
-	int syscall_error;    /* in a program, if that was a system call which failed */
+	bool may_replace;     /* its result is not known, and may have been an errno */
+	struct system_call system_call; /* in a program, if that or the value itself is of one */
 	struct result_type type;
 	int64_t result;
 	struct finding *inner; /* why it returned that, or NULL */
@@ -66,6 +78,7 @@ struct finding {
 	struct code_point suspect; /* a store that the task's waker may have made, or none */
 	GArray *hops;		   /* of struct memory_hop, from the origin outwards */
 	GArray *values;		   /* of struct tested_value, or NULL */
+	GArray *error_variables; /* of struct error_variable, or NULL */
 	GPtrArray *frames;	   /* the first frames that it owns */
 };
 
@@ -84,6 +97,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Finding, finding_free)
 /* Asks for a probe, unless the instruction has one or can have none. */
 void finding_want_probe(struct finding *finding, struct kernel_function *function,
 			uint32_t instruction);
+
+/* Whether a step of a program is a system call. If that failed, it is put in *call. */
+bool step_makes_system_call(const struct call_frame *frame, uint32_t step, struct system_call *call);
 
 /* Whether the function that the test looked at returned an errno. */
 bool finding_tests_errno(const struct finding *finding);

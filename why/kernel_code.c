@@ -246,7 +246,8 @@ static struct kernel_function *function_new(struct kernel_code *code,
 		.disassembly = graph->disassembly,
 		.count = count,
 		.first = disassembly_find(graph->disassembly, debuginfo->entry),
-		.entry = debuginfo->entry + slide_of(code, debuginfo->object, debuginfo->entry),
+		.entry = graph->disassembly->entry +
+			 slide_of(code, debuginfo->object, debuginfo->entry),
 		.slides = array_new(uint64_t),
 		.info = g_new0(struct instruction_info, count),
 		.operations = g_new(struct operation, count),
@@ -313,6 +314,20 @@ struct kernel_function *code_function_named(struct kernel_code *code, const char
 
 	return found ? function_read(code, (struct link_address){ code->kernel, found->address })
 		     : NULL;
+}
+
+struct kernel_function *code_function_in_process(struct kernel_code *code, const char *symbol)
+{
+	const GPtrArray *files = code->private->layout->modules;
+
+	for (guint i = 0; i < files->len; i++) {
+		struct object *object = module_open(code, files->pdata[i], NULL);
+		const struct symbol *found = object ? object_symbol_named(object, symbol) : NULL;
+
+		if (found)
+			return function_read(code, (struct link_address){ object, found->address });
+	}
+	return NULL;
 }
 
 struct kernel_function *code_instruction_at(struct kernel_code *code, uint64_t address,
@@ -388,6 +403,8 @@ static struct result_type function_result(Dwarf_Die function)
 	if (!dwarf_formref_die(dwarf_attr_integrate(&function, DW_AT_type, &attribute), &type) ||
 	    dwarf_peel_type(&type, &type) != 0)
 		return (struct result_type){ RESULT_NOTHING, 0 };
+	if (dwarf_tag(&type) == DW_TAG_unspecified_type) /* it is written in assembly */
+		return (struct result_type){ RESULT_NUMBER, 4 };
 	if (dwarf_tag(&type) == DW_TAG_pointer_type)
 		return (struct result_type){ RESULT_POINTER, 8 };
 
@@ -485,12 +502,15 @@ static bool function_is_traced(struct kernel_code *code, struct link_address at)
 {
 	struct decoder *decoder = function_loader_decoder(code->private->loader, at.object, NULL);
 	struct instruction instruction = { .address = at.address };
+	unsigned int nops = 0;
 
 	for (int i = 0; decoder && i < STUB_REACH; i++) {
 		if (!decoder_decode(decoder, instruction.address + instruction.size,
 				    at.address + 2 * STUB_DISTANCE, &instruction) ||
 		    instruction.traced || instruction.kind > INSTRUCTION_INERT)
 			break;
+		if (instruction.padding && ++nops == code->semantics->stub_nops)
+			return true;
 	}
 	return instruction.traced;
 }

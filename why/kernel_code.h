@@ -106,6 +106,9 @@ void code_update_layout(struct kernel_code *code, const struct kernel_layout *la
 struct kernel_function *code_function_at(struct kernel_code *code, uint64_t address);
 struct kernel_function *code_function_named(struct kernel_code *code, const char *symbol);
 
+/* The same in any file of a process. */
+struct kernel_function *code_function_in_process(struct kernel_code *code, const char *symbol);
+
 /* The same, which also finds the index of the instruction. */
 struct kernel_function *code_instruction_at(struct kernel_code *code, uint64_t address,
 					    uint32_t *index);

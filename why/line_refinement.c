@@ -69,6 +69,9 @@ void refine_list_files(const struct finding *finding, GPtrArray *files)
 			place_list_files(function, function_place(function, finding->made), files);
 		for (guint i = 0; i < finding->alternatives->len; i++)
 			refine_list_files(finding->alternatives->pdata[i], files);
+		if (finding->error_variables)
+			array_each (struct error_variable, variable, finding->error_variables)
+				refine_list_files(variable->cause, files);
 	}
 }
 
@@ -320,7 +323,7 @@ static struct place finding_place(const struct finding *finding)
 	struct place place = function_place(function, finding->instruction);
 
 	if (finding->inexact_reason || finding->kind == FINDING_TABLE ||
-	    finding->kind == FINDING_CONVERSION)
+	    finding->kind == FINDING_CONVERSION || finding->kind == FINDING_SYSTEM_CALL)
 		return place_outside_headers(function, place);
 	if (finding->kind == FINDING_UNCONDITIONAL)
 		return place_of_return(finding, place_of_test(finding, place));

@@ -2,6 +2,7 @@
 
 #include "why/branchless_test.h"
 #include "why/case_analysis.h"
+#include "why/error_variables.h"
 #include "why/store_search.h"
 #include "why/tested_values.h"
 #include "why/variables.h"
@@ -117,6 +118,31 @@ static struct result_type callee_result(const struct finding *finding,
 			 : (struct result_type){ RESULT_NUMBER, 4 };
 }
 
+/* Whether the way that the test went shows that a kernel function returned an errno. */
+static bool test_is_for_errno(const struct finding *finding)
+{
+	uint64_t result;
+
+	return !code_is_program(finding->frame->function->code) &&
+	       result_from_test(finding, (struct result_type){ RESULT_NUMBER, 4 }, &result) &&
+	       -result - 2 < MAX_ERRNO - 1;
+}
+
+static bool function_makes_errno(const struct kernel_function *function)
+{
+	for (uint32_t i = 0; i < function->count; i++) {
+		const struct operation *operation = &function->operations[i];
+		int32_t number = (int32_t)operation->from.number;
+
+		/* -1 is more often "not found" than EPERM. */
+		if (!operation->discards && operation->from.kind == OPERAND_NUMBER &&
+		    operation->from.size >= 4 && number < -1 && number >= -MAX_ERRNO &&
+		    (operation->kind == OPERATION_MOVE || operation->kind == OPERATION_AND))
+			return true;
+	}
+	return false;
+}
+
 static void finding_add_cause(struct origin_search *search, struct finding *finding, int depth)
 {
 	struct call_frame *frame = finding->frame;
@@ -129,12 +155,14 @@ static void finding_add_cause(struct origin_search *search, struct finding *find
 
 	struct call_frame *callee = step == MAP_NONE ? NULL : frame_descend(frame, step);
 
-	if (step != MAP_NONE && code_is_program(frame->function->code) &&
-	    frame_step(frame, step)->call == MAP_NONE && frame_call_result(frame, step, &result) &&
-	    -result <= MAX_ERRNO)
-		finding->syscall_error = (int)-result;
-	if (!callee || finding->syscall_error)
+	if (step == MAP_NONE || step_makes_system_call(frame, step, &finding->system_call))
 		return;
+	if (!callee) {
+		if (!finding->by_earlier_test && test_is_for_errno(finding))
+			finding->inexact_reason = g_strdup(
+				"this replaces the error of a function whose code is not known");
+		return;
+	}
 	finding->type = callee_result(finding, callee->function);
 	if (finding->type.kind == RESULT_NOTHING)
 		return;
@@ -144,6 +172,9 @@ static void finding_add_cause(struct origin_search *search, struct finding *find
 		if (!callee->function->disassembly->unprobeable) {
 			finding_want_probe(finding, frame->function, frame_next(frame, step));
 			finding->needs_probes = finding->wanted->len ? callee : NULL;
+			finding->may_replace = finding->needs_probes &&
+					       finding->type.kind != RESULT_BOOL &&
+					       function_makes_errno(callee->function);
 		}
 		return;
 	}
@@ -289,6 +320,8 @@ static struct finding *value_follow(struct origin_search *search, struct call_fr
 				: NULL)
 			       ?: finding;
 	tested_values_find(finding);
+	if (finding->kind == FINDING_SYSTEM_CALL)
+		return finding;
 	/* The kernel's own message gives the reason, so the values are not worth a run. */
 	if (*search->query.failure->messages)
 		g_array_set_size(finding->wanted, 0);
@@ -358,6 +391,28 @@ static struct slice_goal failure_goal(const struct failure *failure, const struc
 	return goal;
 }
 
+/* One whose value was only put back, from before the call, is left out. */
+static GArray *error_variables_follow(struct origin_search *search, const GArray *events)
+{
+	GArray *variables = array_new(struct error_variable);
+
+	g_array_set_clear_func(variables, (GDestroyNotify)error_variable_clear);
+	error_variables_find(search->query.code, events, variables);
+	for (guint i = variables->len; i-- > 0;) {
+		struct error_variable *variable = &g_array_index(variables, struct error_variable, i);
+		struct call_frame *frame = frame_open_at_hit(events, variable->event);
+		struct slice_goal goal = { .number = variable->number,
+					   .size = frame ? MIN(frame->output.size, 4) : 0 };
+
+		if (frame)
+			variable->cause =
+				finding_continue(NULL, frame, value_follow(search, frame, goal, 0));
+		if (!frame || variable->cause->kind == FINDING_LOADED)
+			g_array_remove_index(variables, i);
+	}
+	return variables;
+}
+
 struct finding *origin_find(struct kernel_code *code, const struct failures *run,
 			    const struct failure *failure, const char **no_origin)
 {
@@ -376,5 +431,7 @@ struct finding *origin_find(struct kernel_code *code, const struct failures *run
 		finding = origin_of_member(&search, root, failure, "io_issue_sqe", "cqe.res");
 	else
 		finding = value_follow(&search, root, failure_goal(failure, root), 0);
+	if (code_is_program(code))
+		finding->error_variables = error_variables_follow(&search, failure->events);
 	return finding_continue(NULL, root, finding);
 }

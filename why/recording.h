@@ -72,6 +72,13 @@ enum delivery {
 	DELIVERIES
 };
 
+/* One that a program was seen to make, and that failed unless `error` is 0. */
+struct system_call {
+	int64_t number;
+	uint64_t arguments[SYSCALL_ARGUMENTS];
+	int error;
+};
+
 /* A call that the function tracer saw, or the hit of a probe. */
 struct recorded_event {
 	uint64_t address; /* of the callee, or of the probe */

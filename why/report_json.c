@@ -131,6 +131,20 @@ static void json_add_evidence(json_t *object, const struct explanation *explanat
 		json_object_set_new(object, "errno", json_null());
 }
 
+static json_t *json_assignments(const struct explanation *explanation)
+{
+	json_t *array = json_array();
+
+	array_each (struct error_assignment, assignment, explanation->assignments)
+		json_array_append_new(array,
+				      json_pack("{so so so so?}", "variable",
+						json_text(assignment->name), "value",
+						json_text(assignment->value), "at",
+						json_location(&assignment->stored), "decided",
+						json_location(&assignment->decided)));
+	return array;
+}
+
 static json_t *json_explanation(const struct explanation *explanation, bool no_source)
 {
 	const struct failure *failure = explanation->failure;
@@ -143,6 +157,10 @@ static json_t *json_explanation(const struct explanation *explanation, bool no_s
 
 	json_add_details(object, explanation);
 	json_add_evidence(object, explanation);
+	if (explanation->assignments->len)
+		json_object_set_new(object, "set", json_assignments(explanation));
+	if (explanation->kernel)
+		json_object_set_new(object, "kernel", json_explanation(explanation->kernel, no_source));
 	json_object_set_new(object, "next", json_texts(explanation->next));
 	json_object_set_new(object, "notes", json_texts(explanation->notes));
 	return object;

@@ -217,6 +217,26 @@ static void append_causes(GString *out, const struct explanation *explanation, b
 	}
 }
 
+static void append_assignments(GString *out, const struct explanation *explanation, bool no_source)
+{
+	array_each (struct error_assignment, assignment, explanation->assignments) {
+		g_string_append(out, "  it set ");
+		text_append_printable(out, assignment->name);
+		g_string_append(out, " to ");
+		text_append_printable(out, assignment->value);
+		g_string_append(out, " at ");
+		append_location(out, &assignment->stored);
+		g_string_append_c(out, '\n');
+		if (!assignment->decided.function ||
+		    (assignment->decided.file == assignment->stored.file &&
+		     assignment->decided.line == assignment->stored.line))
+			continue;
+		g_string_append(out, "    decided at ");
+		append_location(out, &assignment->decided);
+		append_line_text(out, &assignment->decided, no_source);
+	}
+}
+
 static void append_branches(GString *out, const struct explanation *explanation)
 {
 	g_string_append_printf(
@@ -282,12 +302,17 @@ static void append_explanation(GString *out, const struct explanation *explanati
 	append_calls(out, explanation);
 	append_stores(out, explanation);
 	append_causes(out, explanation, style->no_source);
+	append_assignments(out, explanation, style->no_source);
 	if (explanation->reason)
 		append_remark(out, explanation->origin.function ? "inexact: " : "no origin: ",
 			      explanation->reason);
 	append_candidates(out, explanation, style->no_source);
 	for (guint i = 0; i < explanation->notes->len; i++)
 		append_remark(out, "", explanation->notes->pdata[i]);
+	if (explanation->kernel) {
+		g_string_append(out, "because ");
+		append_explanation(out, explanation->kernel, style);
+	}
 }
 
 static int count_compare(const void *first, const void *second)

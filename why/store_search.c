@@ -7,7 +7,7 @@
 #define WAKER_DEPTH 14
 #define WAKER_FUNCTIONS 1
 
-static uint64_t operand_address(const struct operand *operand, const struct recorded_sample *sample)
+uint64_t operand_address(const struct operand *operand, const struct recorded_sample *sample)
 {
 	return sample->registers[operand->base] + operand->number +
 	       (operand->index == NO_REGISTER
@@ -56,27 +56,37 @@ static bool operation_may_store(const struct store_query *query, const struct op
 		(from->kind == OPERAND_NUMBER && number_fits(query, from->number)));
 }
 
-/* Whether the event is a probe's hit on the store that is sought. */
-static bool hit_stores(const struct store_query *query, const struct trace_event *hit,
-		       int64_t *stored)
+bool hit_stored_number(const struct trace_event *hit, int64_t *stored)
 {
 	if (!hit->function || !hit->sample)
 		return false;
 
 	const struct operation *store = &hit->function->operations[hit->instruction];
 
-	if (!operation_may_store(query, store) ||
-	    (query->address && operand_address(&store->to, hit->sample) != query->address))
+	if (store->kind != OPERATION_MOVE || store->to.kind != OPERAND_MEMORY ||
+	    (store->from.kind != OPERAND_NUMBER && store->from.kind != OPERAND_REGISTER))
 		return false;
 	*stored = sign_extend(store->from.kind == OPERAND_NUMBER
 				      ? (uint64_t)store->from.number
 				      : hit->sample->registers[store->from.base],
-			      MIN(query->size, 4));
-	return number_fits(query, *stored);
+			      MIN(store->to.size, 4));
+	return true;
 }
 
-/* The call in which a hit happened, up to that hit. */
-static struct call_frame *frame_open_at_hit(const GArray *events, uint32_t index)
+/* Whether the event is a probe's hit on the store that is sought. */
+static bool hit_stores(const struct store_query *query, const struct trace_event *hit,
+		       int64_t *stored)
+{
+	if (!hit_stored_number(hit, stored))
+		return false;
+
+	const struct operation *store = &hit->function->operations[hit->instruction];
+
+	return operation_may_store(query, store) && number_fits(query, *stored) &&
+	       (!query->address || operand_address(&store->to, hit->sample) == query->address);
+}
+
+struct call_frame *frame_open_at_hit(const GArray *events, uint32_t index)
 {
 	const struct trace_event *hit = event_at(events, index);
 	uint32_t entry = events_find_entry(events, hit->function, index);

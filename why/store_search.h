@@ -37,3 +37,12 @@ struct call_frame *store_search(const struct store_query *query, int64_t *stored
  * none. It adds to `wanted` the probes that would show its path in that other context.
  */
 struct code_point store_find_in_waker(const struct store_query *query, GArray *wanted);
+
+/* The address of a memory operand that has a base. */
+uint64_t operand_address(const struct operand *operand, const struct recorded_sample *sample);
+
+/* Whether the event is a hit on a store, and the low four bytes of what that stored. */
+bool hit_stored_number(const struct trace_event *hit, int64_t *stored);
+
+/* The call in which such a hit happened, up to it, with the stored operand as its output. */
+struct call_frame *frame_open_at_hit(const GArray *events, uint32_t index);

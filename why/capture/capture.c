@@ -38,7 +38,6 @@ struct capture {
 	unsigned int runs;
 	bool tracing_functions, hides_registration;
 	unsigned int buffer_kb; /* for each CPU */
-	off_t input_offset;
 	GPtrArray *calls;  /* the copies of the function of --call, from the first run on */
 	GArray *cpu_times; /* of each CPU's latest record */
 };
@@ -81,11 +80,15 @@ static bool capture_begin_session(struct capture *capture, GError **error)
 		capture_exclude_self(capture, error));
 }
 
+void capture_rewind_input(const struct capture_options *options)
+{
+	if (options->input_offset >= 0)
+		lseek(STDIN_FILENO, options->input_offset, SEEK_SET);
+}
+
 static bool capture_fork_again(struct capture *capture, GError **error)
 {
-	/* A rerun reads the same input, if that is a file. */
-	if (capture->input_offset >= 0)
-		lseek(STDIN_FILENO, capture->input_offset, SEEK_SET);
+	capture_rewind_input(capture->options);
 	return run_restart(capture->run, error);
 }
 
@@ -418,7 +421,6 @@ struct recording_source *capture_source_new(struct kernel_code *code,
 		.buffer_kb = buffer_choose_kb(),
 		.failed_modules = kernel_layout_new("", "", 0),
 		.cpu_times = array_new(uint64_t),
-		.input_offset = lseek(STDIN_FILENO, 0, SEEK_CUR),
 	};
 	if (capture->header.layout->text)
 		return &capture->source;

@@ -15,6 +15,7 @@ struct capture_options {
 	const struct map *functions; /* what -L names, or NULL */
 	const char *call;	     /* the function of --call, or NULL */
 	struct return_condition when;
+	off_t input_offset; /* where standard input was at the start, or -1 if it is no file */
 	unsigned int max_sites;
 };
 
@@ -25,3 +26,6 @@ struct capture_options {
  */
 struct recording_source *capture_source_new(struct kernel_code *code,
 					    const struct capture_options *options, GError **error);
+
+/* Lets the next run of the command read the same input. */
+void capture_rewind_input(const struct capture_options *options);
