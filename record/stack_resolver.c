@@ -65,8 +65,13 @@ static void kernel_resolve(struct stack_resolver *resolver, uint64_t address, st
 	uint64_t loaded_at = resolver->layout->text;
 	uint64_t linked = text && loaded_at ? address - loaded_at + text->address : 0;
 	const struct section *section = linked ? object_section_at(kernel, linked - 1) : NULL;
+	const struct symbol *next = section ? object_symbol_at(kernel, linked) : NULL;
 
-	if (section && section->executable)
+	/* Older kernels leave a return probe's trampoline in the stack, and stop there. */
+	if (next && next->address == linked && g_str_has_suffix(next->name, "_trampoline"))
+		map_add(frame, frames, .function = "", .path = "", .object = "",
+			.flags = FRAME_TRAMPOLINE);
+	else if (section && section->executable)
 		symboliser_describe(resolver->symboliser, kernel, linked, frames);
 	else
 		module_resolve(resolver, address, frames);

@@ -352,6 +352,7 @@ enum frame_flag {
 	FRAME_FROM_LINK = 1 << 3,  /* `size` counts from the frame pointer, not the stack pointer */
 	FRAME_KEEPS_LINK = 1 << 4, /* it leaves its caller's frame pointer as it is */
 	FRAME_SAVES_LINK = 1 << 5, /* it has that at `link_at` */
+	FRAME_TRAMPOLINE = 1 << 6, /* it is no caller: a return probe has put it there */
 };
 
 /* What a return address in a stack means. These are in a map of their own: see stack.h. */

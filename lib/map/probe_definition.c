@@ -1,5 +1,6 @@
 #include "lib/map/probe_definition.h"
 
+#include <elf.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -127,14 +128,41 @@ static bool site_check(const struct map *map, const struct map_site *site, GErro
 	return true;
 }
 
+/*
+ * Some kernels, such as Debian's 5.10, add the N of a uprobe's "@+N" twice. The same address is
+ * reached from the program counter on all of them.
+ */
+static void append_fetch(GString *out, const struct map *map, const struct map_site *site,
+			 const char *fetch)
+{
+	const struct map_object *object = map_site_object(map, site);
+	const char *counter = object->machine == EM_X86_64    ? "%ip"
+			      : object->machine == EM_AARCH64 ? "%pc"
+							      : NULL;
+	const char *global = strstr(fetch, "@+");
+	char *end;
+
+	if (!global || !counter || object->kind != OBJECT_USER || map_site_is_return_probe(site)) {
+		g_string_append(out, fetch);
+		return;
+	}
+
+	int64_t offset = g_ascii_strtoll(global + strlen("@+"), &end, 0);
+
+	g_string_append_printf(out, "%.*s%+" PRId64 "(%s)%s", (int)(global - fetch), fetch,
+			       (int64_t)((uint64_t)offset - site->offset), counter, end);
+}
+
 static void append_fields(GString *out, const struct map *map, const struct map_site *site,
 			  bool with_fetch)
 {
 	span_each (i, site->fields) {
 		const struct map_field *field = map_field(map, i);
 
-		g_string_append_printf(out, " %s=%s:%s", field->name,
-				       with_fetch ? field->fetch : "", field->type);
+		g_string_append_printf(out, " %s=", field->name);
+		if (with_fetch)
+			append_fetch(out, map, site, field->fetch);
+		g_string_append_printf(out, ":%s", field->type);
 	}
 }
 

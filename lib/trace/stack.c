@@ -16,6 +16,7 @@
 #define WORD sizeof(uint64_t)
 /* The kernel's stack starts at the probe's address, or this little past it. */
 #define MAX_INSTRUCTION 16
+#define CUT_BY_RETURN_PROBE "a return probe has replaced the next return address"
 
 /* The latest kernel hit on a CPU, whose stack is still to come. */
 struct awaited {
@@ -239,7 +240,7 @@ static const char *stacks_unwind(struct stacks *stacks, const struct reading *re
 		/* The kernel's trampoline starts a page that is in no file. */
 		if (!frame && unwinding.address && unwinding.address % PAGE == 0) {
 			g_array_set_size(stacks->result.callers, stacks->result.callers->len - 1);
-			return "a return probe has replaced the next return address";
+			return CUT_BY_RETURN_PROBE;
 		}
 		if (!frame)
 			return "it is not known what code is there";
@@ -333,8 +334,15 @@ const struct stack *stacks_of_record(struct stacks *stacks, struct tep_event *ev
 		stacks_add(stacks, event->tep, NULL, awaited->address);
 	stacks->result.cut =
 		i == addresses->len ? "the kernel cannot unwind past this return probe" : NULL;
-	while (++i < addresses->len)
-		stacks_add(stacks, event->tep, NULL, g_array_index(addresses, uint64_t, i));
+	while (++i < addresses->len && !stacks->result.cut) {
+		const struct map_frame *frame =
+			stacks_add(stacks, event->tep, NULL, g_array_index(addresses, uint64_t, i));
+
+		if (frame && frame->flags & FRAME_TRAMPOLINE) {
+			g_array_set_size(stacks->result.callers, stacks->result.callers->len - 1);
+			stacks->result.cut = CUT_BY_RETURN_PROBE;
+		}
+	}
 	g_hash_table_remove(stacks->awaited, GINT_TO_POINTER(record->cpu));
 	return &stacks->result;
 }

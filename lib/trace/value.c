@@ -8,6 +8,7 @@
 #include "lib/map/formula.h"
 #include "lib/map/literal.h"
 #include "lib/trace/value_path.h"
+#include "lib/util/log.h"
 #include "lib/util/text.h"
 
 #define PAGE 4096ULL
@@ -134,6 +135,19 @@ static bool pointer_is_wild(uint64_t pointer)
 	return pointer < VALUE_LEAST_POINTER || pointer >= (uint64_t)-VALUE_MAX_ERRNO;
 }
 
+/* Some kernels, such as Debian's 5.10, leave no sign of a pointer that they could not follow. */
+static void unchecked_faults_announce(const struct reading *reading)
+{
+	static bool is_announced;
+	uint32_t control = is_announced ? MAP_NONE : helper_find(reading, MAP_FIELD_CONTROL, 1);
+
+	if (control == MAP_NONE || extent_of(reading, control).size)
+		return;
+	is_announced = true;
+	log_notice("the traced kernel does not report faults, so a value that is read through a "
+		   "pointer to unmapped memory shows as zero or stale");
+}
+
 static bool field_read(const void *context, uint64_t position, uint64_t *number);
 
 static bool field_is_sound(const struct reading *reading, uint64_t position)
@@ -147,6 +161,8 @@ static bool field_is_sound(const struct reading *reading, uint64_t position)
 	if (row->pointer != MAP_NONE &&
 	    (!field_read(reading, row->pointer, &pointer) || pointer_is_wild(pointer)))
 		return false;
+	if (row->fault_check != MAP_NONE)
+		unchecked_faults_announce(reading);
 	return row->fault_check == MAP_NONE || !string_was_abandoned(reading, row->fault_check);
 }
 

@@ -124,7 +124,10 @@ static uint32_t row_find(const struct fields *fields, const char *fetch, const c
 
 static bool fetch_fits(const char *fetch, const char *type)
 {
-	return fetch && strlen(fetch) + 1 + strlen(type) <= MAX_FETCH;
+	/* A probe's definition spells "@+N" as "+N(%ip)". */
+	return fetch &&
+	       strlen(fetch) + (strstr(fetch, "@+") ? strlen("(%ip)") : 0) + 1 + strlen(type) <=
+		       MAX_FETCH;
 }
 
 static uint32_t row_add(struct fields *fields, const char *name, struct map_field row, size_t size)
@@ -301,16 +304,16 @@ struct map_span fields_commit(const struct fields *fields)
 {
 	struct map *map = fields->map;
 	uint32_t first = map->fields->len, strings = 0;
-	bool fault_checkes = false;
+	bool has_checks = false;
 
 	array_each (struct map_field, row, fields->rows) {
 		g_array_append_val(map->fields, *row);
 		strings += g_str_has_suffix(row->type, "string");
-		fault_checkes |= row->fault_check != MAP_NONE;
+		has_checks |= row->fault_check != MAP_NONE;
 	}
-	if (fault_checkes)
+	if (has_checks)
 		map_add(field, map, MAP_FIELD_CONTROL, "+0(+0(\\0))", "string", MAP_NONE, MAP_NONE);
-	if (strings > 1 || fault_checkes)
+	if (strings > 1 || has_checks)
 		map_add(field, map, MAP_FIELD_END, "$comm", "string", MAP_NONE, MAP_NONE);
 	return (struct map_span){ first, map->fields->len - first };
 }

@@ -35,11 +35,9 @@ bool histogram_is_available(void)
 static bool histogram_arm(struct counter_set *set, struct counter *counter, GError **error)
 {
 	if (!histogram_is_available())
-		return fail(
-			error,
-			"this kernel has no histogram triggers (CONFIG_HIST_TRIGGERS)\n"
-			"  without them, counting for the whole system takes only kernel code and no --filter\n"
-			"  give a COMMAND or --pid, or use `linetrace record`");
+		return fail(error, "this kernel has no histogram triggers (CONFIG_HIST_TRIGGERS)\n"
+				   "  without them, cover cannot count for a --cgroup\n"
+				   "  give a COMMAND or --pid, or use `linetrace record`");
 	return counter_set_need_instance(set, error) &&
 	       histogram_write(counter, set->instance, "hist", error);
 }

@@ -1,6 +1,6 @@
 /*
  * Counts with perf events, which put a uprobe's breakpoint only in the tasks in scope. They also
- * count kprobes by task where the kernel has no histogram triggers.
+ * do the work of histogram triggers where the kernel has none.
  */
 #include <string.h>
 #include <unistd.h>
@@ -48,7 +48,8 @@ struct last_hit {
 struct perf_sampler {
 	const struct scope_options *scope;
 	struct rings *rings;
-	struct task_tracker *tracker; /* NULL for one thread */
+	struct task_tracker *tracker; /* NULL for one thread, and for the whole system */
+	uint32_t own_process;	      /* whose hits do not count */
 	GRWLock lock;		      /* of `events` */
 	GHashTable *events;	      /* by id */
 	GPtrArray *last_hits;	      /* for each ring, a table of them by thread */
@@ -80,7 +81,7 @@ static struct last_hit *last_hit_find(GHashTable *last_hits, uint32_t thread)
  * then gives two samples, from different sources.
  */
 static void sampled_event_count(struct sampled_event *sampled, const struct sample *sample,
-				struct last_hit *last_hit)
+				struct last_hit *last_hit, bool counts)
 {
 	uint32_t site;
 
@@ -91,7 +92,7 @@ static void sampled_event_count(struct sampled_event *sampled, const struct samp
 	bool repeats = last_hit->sampled == sampled && last_hit->site == site &&
 		       last_hit->source != sample->source;
 
-	if (place && !repeats) {
+	if (place && !repeats && counts) {
 		__atomic_fetch_add(&sampled->hits[place - 1], 1, __ATOMIC_RELAXED);
 		*last_hit = (struct last_hit){ .site = site,
 					       .time = sample->time,
@@ -116,7 +117,8 @@ static void sampler_take(void *context, unsigned int ring, const struct perf_eve
 
 	if (sampled && sampled->offset + sizeof(uint32_t) <= sample->size)
 		sampled_event_count(sampled, sample,
-				    last_hit_find(sampler->last_hits->pdata[ring], sample->thread));
+				    last_hit_find(sampler->last_hits->pdata[ring], sample->thread),
+				    sample->process != sampler->own_process);
 	g_rw_lock_reader_unlock(&sampler->lock);
 }
 
@@ -145,6 +147,7 @@ static struct perf_sampler *perf_sampler_new(const struct scope_options *scope, 
 					.context = sampler };
 
 	sampler->scope = scope;
+	sampler->own_process = getpid();
 	g_rw_lock_init(&sampler->lock);
 	sampler->events = g_hash_table_new(NULL, NULL);
 	sampler->last_hits = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref);
@@ -153,7 +156,7 @@ static struct perf_sampler *perf_sampler_new(const struct scope_options *scope, 
 		while (sampler->last_hits->len < rings_count(sampler->rings))
 			g_ptr_array_add(sampler->last_hits,
 					g_hash_table_new_full(NULL, NULL, NULL, g_free));
-		if (scope_kind(scope) == SCOPE_THREAD)
+		if (scope_kind(scope) == SCOPE_THREAD || scope_kind(scope) == SCOPE_SYSTEM)
 			return sampler;
 		sampler->tracker = task_tracker_new(error);
 		if (sampler->tracker && sampler_adopt_scope(sampler, child, error))
@@ -263,7 +266,9 @@ static bool perf_counter_arm(struct counter_set *set, struct counter *counter, G
 	g_rw_lock_writer_unlock(&sampler->lock);
 	counter->sampled = sampled;
 	if (!sampler->tracker)
-		return sampled_event_attach(sampler, sampled, sampler->scope->tid, false, error);
+		return sampled_event_attach(sampler, sampled,
+					    scope_kind(scope) == SCOPE_SYSTEM ? -1 : scope->tid,
+					    false, error);
 	return sampled_event_attach_all(sampler, sampled, at_exec, error);
 }
 

@@ -79,11 +79,13 @@ static const struct counter_ops *counter_ops_for(const struct counter_set *set,
 
 	if (event->user && set->bpf_tasks)
 		return &bpf_counter_ops;
-	if (event->user)
-		return system_wide ? &histogram_counter_ops : &perf_counter_ops;
-	if (!system_wide && !histogram_is_available())
+	if (event->user && !system_wide)
 		return &perf_counter_ops;
-	if (!system_wide || event->filter || set->callers || run_scope(set->run)->cgroup)
+	if (!histogram_is_available() && !run_scope(set->run)->cgroup &&
+	    (!system_wide || event->user || event->filter))
+		return &perf_counter_ops;
+	if (!system_wide || event->user || event->filter || set->callers ||
+	    run_scope(set->run)->cgroup)
 		return &histogram_counter_ops;
 	/* The profile would count our own work of replacing counters. */
 	return set->once && histogram_is_available() ? &histogram_counter_ops

@@ -24,7 +24,8 @@
 #define LONGEST_HOLD (45 * G_TIME_SPAN_SECOND)
 
 struct guarded_file {
-	int fd;
+	int fd; /* for the lease, which changes flags that overlayfs on 5.10 checks at each read */
+	int reader;
 	struct stat status;
 	char *checksum; /* of its code, while it has no lease; otherwise NULL */
 };
@@ -71,9 +72,8 @@ static void fanotify_close(struct write_guard *guard)
 void write_guard_free(struct write_guard *guard)
 {
 	array_each (struct guarded_file, file, guard->files) {
-		/* Another process may share the open file, and with it the lease. */
-		fcntl(file->fd, F_SETLEASE, F_UNLCK);
 		close(file->fd);
+		close(file->reader);
 		g_free(file->checksum);
 	}
 	fanotify_close(guard);
@@ -106,7 +106,7 @@ static char *code_checksum(int fd)
 
 static bool file_code_has_changed(const struct guarded_file *file)
 {
-	g_autofree char *checksum = file->checksum ? code_checksum(file->fd) : NULL;
+	g_autofree char *checksum = file->checksum ? code_checksum(file->reader) : NULL;
 
 	return g_strcmp0(checksum, file->checksum) != 0;
 }
@@ -126,19 +126,24 @@ static bool file_watch(struct write_guard *guard, const struct guarded_file *fil
 
 void write_guard_add(struct write_guard *guard, int fd)
 {
-	struct guarded_file added = { .fd = fd };
+	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+	struct guarded_file added = { .fd = -1, .reader = fd };
 	bool wanted = fstat(fd, &added.status) == 0;
 
 	array_each (struct guarded_file, file, guard->files)
 		wanted &= !inode_is_same(&file->status, &added.status);
+	wanted = wanted && (added.fd = open(path, O_RDONLY | O_CLOEXEC)) >= 0;
 	if (wanted && !file_lease(&added)) {
 		wanted = errno == EAGAIN && file_watch(guard, &added);
 		added.checksum = wanted ? code_checksum(fd) : NULL;
 	}
-	if (wanted)
+	if (wanted) {
 		g_array_append_val(guard->files, added);
-	else
-		close(fd);
+		return;
+	}
+	close(fd);
+	if (added.fd >= 0)
+		close(added.fd);
 }
 
 /* /proc/PID/syscall has the number and the arguments of the call that a task sleeps in. */
@@ -221,7 +226,7 @@ static bool file_check(struct write_guard *guard, struct guarded_file *file)
 
 	if (writer == WRITER_TRUNCATES || (writer != WRITER_NONE && !file_watch(guard, file)))
 		return false;
-	file->checksum = code_checksum(file->fd);
+	file->checksum = code_checksum(file->reader);
 	fcntl(file->fd, F_SETLEASE, F_UNLCK);
 	return file_renew_lease(guard, file);
 }

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from support import (LINETRACE, TRACEFS, TestCase, kernel, line_of, linetrace, linetrace_json, program,
                      program_source, report, run, tracing_state, usually_on, wait_until)
+from support.kernels import only_if
 
 
 def stream(*arguments: object, status: int = 0) -> list[dict]:
@@ -64,10 +65,11 @@ class Rerun(TestCase):
     @usually_on("6.1")
     def test_follow_takes_the_calls_that_are_made_through_pointers_too(self) -> None:
         size = (TRACEFS / "buffer_size_kb").read_text()
+        writer = "new_sync_write" if kernel().series == "5.10" else r"\w*pipe_write"  # Later ones inline it.
         done = linetrace("record", "-L", "do_pipe2", "-L", "vfs_write", "--follow", "1", "--exclude", "rw_verify_area",
                          "--rerun", "-F", "-c", "sh", "-c", "echo run >>runs; echo hello | cat")
         self.assertEqual((Path("runs").read_text(), done.stdout), ("run\nrun\n", "hello\nhello\n"))
-        self.assertRegex(linetrace("annotate", "--tree").stdout, r"(?s)\nvfs_write\(\) = 6 .*\n +\w*pipe_write\(\) = 6 ")
+        self.assertRegex(linetrace("annotate", "--tree").stdout, rf"(?s)\nvfs_write\(\) = 6 .*\n +{writer}\(\) = 6 ")
         functions = {function["name"] for file in linetrace_json("annotate")["files"] for function in file["functions"]}
         # The first is under do_pipe2, which is not followed, and the second is excluded.
         self.assertFalse(functions & {"create_pipe_files", "rw_verify_area"})
@@ -111,6 +113,7 @@ class Scopes(TestCase):
         self.assertEqual(self.weighed("annotate"), (6, "missed"))
         self.assertEqual(self.weighed("cover", *words), (6, "missed"))
 
+    @only_if(lambda kernel: kernel.has("HIST_TRIGGERS"))
     def test_cgroup_takes_its_tasks_their_children_and_those_that_join(self) -> None:
         os.mkdir("/dev/shm/groups")
         self.addCleanup(os.rmdir, "/dev/shm/groups")

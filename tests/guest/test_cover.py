@@ -9,6 +9,7 @@ from pathlib import Path
 
 from support import (LINETRACE, TRACEFS, TestCase, kernel, line_of, linetrace, linetrace_json, prepared,
                      program, program_source, run, usually_on, wait_until)
+from support.kernels import only_if
 
 COUNTED = program("counted")
 CLASSIFY = ("-x", COUNTED, "-L", "classify")
@@ -207,6 +208,7 @@ class Scope(CoverCase):
         result = linetrace_json("cover", "--map", prepared("cover-signal.map"), "true")
         self.assertEqual(set(lines(result).values()) - {"unprobeable"}, {0})
 
+    @only_if(lambda kernel: kernel.has("HIST_TRIGGERS"))
     def test_reading_the_counters_is_not_counted_as_the_systems_work(self):
         result = linetrace_json("cover", "--map", prepared("cover-seq.map"), "--duration", 0.1)
         self.assertEqual(calls(result, "seq_read"), 0)
@@ -241,6 +243,7 @@ class Kernel(CoverCase):
         self.addCleanup(write, "events/other/enable", "0")
 
     @usually_on("6.1")
+    @only_if(lambda kernel: kernel.has("HIST_TRIGGERS"))
     def test_large_plan_agrees_with_every_block_though_tasks_sleep_and_returns_are_probed(self):
         self.hide_return_address("vfs_write")
         shell = self.sleep_in_pipe_read("seq 20000 | cat | wc; echo done; read line")

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from support import (LINETRACE, TRACEFS, TestCase, kernel, line_of, linetrace, linetrace_json, prepared,
                      program, program_source, run, usually_on, without)
+from support.kernels import only_if
 
 COUNTED = program("counted")
 CLASSIFY = ("-x", COUNTED, "-L", "classify")
@@ -76,6 +77,7 @@ class Processors(GapCase):
         self.assertEqual((marked(result, "odd"), marked(result, "even")), (("hit", 100), ("missed", 0)))
         self.assertFalse(result["incomplete"])
 
+    @only_if(lambda kernel: not kernel.has("PREEMPT_RT"))
     def test_spinning_real_time_task_is_neither_waited_for_nor_preempted(self):
         # The kernel's throttling would let a thread that is stuck behind it run once a second.
         self.change("/proc/sys/kernel/sched_rt_runtime_us", "-1")
@@ -117,6 +119,7 @@ class Kernel(GapCase):
         self.assertRegex(" ".join(done.stdout.split()), "because kprobes were switched off")
         self.assertNotRegex(done.stdout, r"##### +\d")
 
+    @only_if(lambda kernel: kernel.has("HIST_TRIGGERS"))
     def test_other_tools_writes_to_our_instance(self):
         def pause_histogram(instance):
             trigger = next(instance.glob("events/linetrace_*/*/trigger"))
@@ -147,6 +150,7 @@ class Kernel(GapCase):
             switch.write_text("1")
         return True
 
+    @only_if(lambda kernel: kernel.has("HIST_TRIGGERS"))
     def test_tracing_on_and_ftrace_enabled_do_not_affect_blocks(self):
         cover = self.attach("--map", prepared("gaps-pgid"), "--pid", os.getpid())
         self.change(TRACEFS / "tracing_on", "0")
@@ -231,6 +235,7 @@ class Programs(GapCase):
         self.assertGreater(result["lost_events"], 0)
         self.assert_gap(result, "hits were lost")
 
+    @only_if(lambda kernel: kernel.has("HIST_TRIGGERS"))
     def test_failed_removal_is_an_error_but_keeps_the_report(self):
         self.addCleanup(linetrace, "clean")
         cover = self.start(LINETRACE, "cover", "--all", *CLASSIFY, "--format", "json", "-o", "out",

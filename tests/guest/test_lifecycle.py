@@ -150,8 +150,8 @@ class Settings(Lifecycle):
 
     def test_slow_removal_is_announced(self):
         normal = Path("/sys/kernel/rcu_normal")
+        self.addCleanup(normal.write_text, normal.read_text())
         normal.write_text("1")
-        self.addCleanup(normal.write_text, "0")
         self.assertRegex(linetrace("stream", *TICK, "true").stderr, "slow.*rcu_normal")
 
 

@@ -84,6 +84,7 @@ class NoDebuginfo(TestCase):
                    "-L", "proc_uid_map_write%return $retval:s64", program("failing"),
                    "uidmap_zero_count", status=1)
         self.assertIn("has no lines, so only its entry is traced", done.stderr)
+        cut = r"\n\t\(the stack is cut short: a return probe"  # 5.10 cannot unwind past one.
         caller = r"\n\tcalled from vfs_write\+0x\w+ "
-        self.assertRegex(done.stdout, r'proc_uid_map_write text="0 0 0\\n" size=6' + caller)
+        self.assertRegex(done.stdout, r'proc_uid_map_write text="0 0 0\\n" size=6' + f"({caller}|{cut})")
         self.assertRegex(done.stdout, r"proc_uid_map_write: returned -22 \(EINVAL\)" + caller)

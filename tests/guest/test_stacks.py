@@ -55,6 +55,9 @@ class Stacks(TestCase):
         text = linetrace("stream", "--stacks", "-L", "map_write:0", "-L", "map_write%return",
                          program("failing"), "uidmap_overlap", status=1).stdout
         line = kernel().line_of("kernel/user_namespace.c", "return map_write(", "proc_uid_map_write(")
+        if kernel().series == "5.10":  # It cannot unwind past a return probe.
+            self.assertEqual(re.findall(r"called from (\w+)|the stack is cut", text), ["", "proc_uid_map_write", ""], text)
+            return
         self.assertEqual(len(re.findall(
             rf"map_write: .*\n\tcalled from proc_uid_map_write at kernel/user_namespace.c:{line}"
             r"\n\tcalled from vfs_write at fs/read_write.c:\d+", text)), 2, text)

@@ -7,6 +7,7 @@ from itertools import groupby
 from pathlib import Path
 
 from support import TestCase, kernel, linetrace, program, run, usually_on
+from support.kernels import only_if
 
 BUILDS = ("values-gcc-O0", "values-gcc-O2", "values-clang-O0", "values-clang-O2", "values-dwarf4")
 MEMBERS = ("item->name item->tag item->grid[1][2] item->ready item->size item->delta item->byte "
@@ -120,15 +121,19 @@ class Program(TestCase):
 
     def test_text_names_what_it_can_and_keeps_controls_off_the_terminal(self):
         name = program("values-gcc-O2")
-        text = linetrace("stream", "-x", name, "-L", "inspect:0 text item->letter item->grid[1] $comm item->name",
+        done = linetrace("stream", "-x", name, "-L", "inspect:0 text item->letter item->grid[1] $comm item->name",
                          "-L", "inspect%return $retval", "-L", "many:0 $params %di:s8 $arg2:u",
-                         "-x", "libc", "-L", "printf:0 @optind:s32", name).stdout
+                         "-x", "libc", "-L", "printf:0 @optind:s32", name)
+        text, reports_faults = done.stdout, "does not report faults" not in done.stderr
+        self.assertEqual(reports_faults, kernel().series != "5.10")
         for expected in (r'''text="say \"\x1b[2J\"\n", letter='q', grid=[4,5,-6], arg4="values-gcc-O2"''',
-                         "text=NULL, letter=<fault>, grid=<fault>", "text=<fault>, letter=<fault>",
+                         "text=NULL, letter=<fault>, grid=<fault>",
                          "returned -22 (EINVAL)", "real=<in a floating-point register>",
                          'd="xxx", e=8, f=-9, arg2=1, arg3=3', " arg1=1\n"):
             self.assertIn(expected, text)
-        self.assertEqual(re.findall(r" name=(.*)\)", text), ['"first"', "<fault>", "<fault>", '"last"'])
+        if reports_faults:
+            self.assertIn("text=<fault>, letter=<fault>", text)
+            self.assertEqual(re.findall(r" name=(.*)\)", text), ['"first"', "<fault>", "<fault>", '"last"'])
         self.assertNotIn("\x1b", text)
 
     def test_a_filter_matches_only_values_that_are_there(self):
@@ -163,10 +168,11 @@ class Kernel(TestCase):
         self.assertRegex(text, rf'''fd=1, buf="hello.*count=5, first='h', sysctl_nr_open={nr_open}, '''
                                r'comm="swapper/0"')
         self.assertRegex(text, 'filename="/nowhere", flags=0x(0|8000), arg3="/nowhere"')
-        self.assertIn('filename="", ', text)
+        self.assertRegex(text, 'filename="", ' if kernel().series != "5.10" else 'filename=(""|<fault>), ')
         self.assertNotIn("libc.so", text)
         self.assertIn("returned 0xfffffffffffffffe (ENOENT) f_flags=<fault>", text)
 
+    @only_if(lambda kernel: kernel.series != "5.10")
     def test_a_string_is_shown_no_further_than_it_could_be_read(self):
         text = linetrace("stream", "-L", "do_faccessat:0 filename", program("values-gcc-O2")).stdout
         self.assertEqual(re.findall(r'filename=("y.*)\)', text),

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from support import (LINETRACE, TRACEFS, TestCase, kernel, linetrace, linetrace_json, program, run, usually_on,
                      wait_until)
+from support.kernels import only_if
 from support.scenarios import (TOGETHER_ENVIRONMENT, load_modules, noted_pids, scenarios, together_arguments,
                                together_failures)
 from support.why_recordings import forget_test_recordings, record, record_for_test, replayed_on_host
@@ -106,6 +107,7 @@ class Origins(WhyCase):
 @usually_on("6.1")
 class Reasons(WhyCase):
     @replayed_on_host
+    @only_if(lambda kernel: kernel.series == "6.1")
     def test_errors_that_come_late_or_from_elsewhere_are_found_with_their_reasons(self):
         table = scenarios("commands")
         table["no_route"] = dataclasses.replace(table["py_no_route_to_host"], scenario="no_route",
@@ -152,6 +154,12 @@ class Functions(WhyCase):
         self.assertEqual(scenario.judge(failure), "right", failure)
         self.assertEqual((failure["returned"], failure["calls"][-1]["function"]),
                          ("-EACCES", "call_usermodehelper_exec_async"))
+
+    def test_a_librarys_failure_is_followed_into_the_kernel(self):
+        text = linetrace("why", "--rerun", "-x", "libc", "--call", "fopen", program("library_failures"), "fopen",
+                         "/dev/null/below", env={"LC_ALL": "C"}).stdout
+        self.assertRegex(text, r'(?s)^fopen\(\) returned NULL\n.*it set errno to ENOTDIR at .*\n'
+                               r'because openat\("/dev/null/below", …\) failed with ENOTDIR\n  fs/namei.c:\d+ in link_path_walk\n')
 
     def test_without_debuginfo_the_recording_still_gives_the_line_later(self):
         bare = json.loads(record("why.dat", "--rerun", "--format", "json", FAILING, "mount_tmpfs_size",
@@ -247,7 +255,7 @@ class Endings(WhyCase):
         why = self.start(LINETRACE, "why", "--rerun", *counted("echo $$ >pid; exec /bin/sleep 1000"),
                          env={"LC_ALL": "C"})
         wait_until(lambda: Path("pid").exists() and (pid := Path("pid").read_text().strip())
-                   and "nanosleep" in Path("/proc", pid, "wchan").read_text())
+                   and "(sleep) S" in Path("/proc", pid, "stat").read_text())
         why.send_signal(signal.SIGTERM)
         self.assertRegex(why.stdout.read(), "^no (failure to explain|system call failed)")
         self.assertEqual((why.wait(), runs()), (1, 1))
@@ -258,6 +266,7 @@ class Endings(WhyCase):
                       linetrace("why", "--syscall", "wirte", "true", status=2).stderr)
 
     @usually_on("6.1")  # Newer kernels keep the option for each instance.
+    @only_if(lambda kernel: kernel.series in ("5.10", "6.1"))
     def test_func_stack_trace_is_refused_and_left_on_and_the_command_never_runs(self):
         # The option's file is there while the function tracer is, and a filter keeps that cheap.
         instance = TRACEFS / "instances/stranger"

@@ -57,6 +57,28 @@ class Programs(TestCase):
         failure, _ = failure_of("-x", "libc", "--call", "fopen", "--", PROGRAM, "fopen", "missing")
         self.assertEqual((failure["returned"], failure["causes"][-1]["returned"]), ("NULL", "-1"))
         self.assertIn("a system call failed with ENOENT", failure["notes"][0])
+        # free() puts errno back as it was, and is not where it came from.
+        self.assertEqual([(each["variable"], each["value"], each["at"]["function"]) for each in failure["set"]],
+                         [("errno", "ENOENT", "__libc_open64")])
+
+    def test_errno_and_a_librarys_own_error_are_followed_to_their_tests(self):
+        failure, _ = failure_of("-x", "libc", "--call", "iconv_open", "--when", "$retval == -1", "--",
+                                PROGRAM, "iconv_open", "NO-SUCH-SET")
+        self.assertEqual([(each["variable"], each["value"], each["at"]["function"]) for each in failure["set"]],
+                         [("errno", "EINVAL", "iconv_open")])
+        for text, errors, test in [("-1", {"errno": "ERANGE", "last_error": "TOO_LARGE"}, "if (*text == '-')"),
+                                   ("x", {"last_error": "NOT_A_DIGIT"}, "if (*text > '9')")]:
+            with self.subTest(text):
+                failure, _ = failure_of("-x", PROGRAM, "--call", "number_open", "--", PROGRAM, "open", text)
+                self.assertEqual({each["variable"]: each["value"] for each in failure["set"]}, errors)
+                self.assertEqual({each["decided"]["line"] for each in failure["set"]}, {line_of(SOURCE, test)})
+
+    def test_getaddrinfo_and_a_system_call_in_assembly(self):
+        failure, _ = failure_of("-x", "libc", "--call", "getaddrinfo", "--when", "$retval != 0", "--",
+                                PROGRAM, "getaddrinfo", "http")
+        self.assertEqual((failure["returned"], failure["origin"]["function"]), ("-2", "getaddrinfo"))
+        failure, _ = failure_of("-x", "libc", "--call", "mkdir", "--", "mkdir", ".")
+        self.assertEqual(failure["set"][0]["value"], "EEXIST")
 
     def test_an_unknown_function_is_an_error(self):
         self.assertIn("port_chek", linetrace("why", "-x", PROGRAM, "--call", "port_chek", "true", status=125).stderr)

@@ -1,4 +1,5 @@
 /* Calls that fail in libc, and one that fails in this program, by way of memory and a helper. */
+#include <errno.h>
 #include <iconv.h>
 #include <netdb.h>
 #include <pthread.h>
@@ -60,6 +61,28 @@ __attribute__((noipa)) int port_check(const char *text)
 	return status;
 }
 
+enum status last_error;
+
+__attribute__((noipa)) static void error_set(enum status error)
+{
+	last_error = error;
+}
+
+__attribute__((noipa)) const char *number_open(const char *text)
+{
+	if (*text == '-') {
+		errno = ERANGE;
+		error_set(TOO_LARGE);
+		return NULL;
+	}
+	fflush(stdout);
+	if (*text > '9') {
+		error_set(NOT_A_DIGIT);
+		return NULL;
+	}
+	return text;
+}
+
 static void *port_check_in_thread(void *text)
 {
 	return (void *)(long)port_check(text);
@@ -83,6 +106,8 @@ int main(int argc, char **argv)
 		return iconv_open("UTF-8", argv[2]) == (iconv_t)-1;
 	if (!strcmp(argv[1], "fopen"))
 		return !fopen(argv[2], "r");
+	if (!strcmp(argv[1], "open"))
+		return !number_open(argv[2]);
 	if (!strcmp(argv[1], "thread")) {
 		if (fork())
 			return wait(&status) > 0 ? WEXITSTATUS(status) : 99;

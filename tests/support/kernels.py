@@ -28,6 +28,10 @@ class Kernel:
         """The name of the function that reads an anonymous pipe."""
         return "anon_pipe_read" if "anon_pipe_read(" in (self.source / "fs/pipe.c").read_text() else "pipe_read"
 
+    def has(self, option):
+        """Whether it was built with CONFIG_`option`."""
+        return f"\nCONFIG_{option}=y\n" in (self.root / f"boot/config-{self.release}").read_text()
+
     def line_of(self, path, text, after=""):
         return line_of(self.source / path, text, after)
 
@@ -42,6 +46,14 @@ def prepared(name):
     directory = BUILD / "tests/prepared" / kernel().series
     directory.mkdir(parents=True, exist_ok=True)
     return directory / name
+
+
+def only_if(applies):
+    """For a guest test of something that not every kernel has. `applies` takes the kernel."""
+    def mark(test):
+        test.applies = applies
+        return test
+    return mark
 
 
 def usually_on(series):

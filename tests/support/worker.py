@@ -11,6 +11,7 @@ import traceback
 import unittest
 from pathlib import Path
 
+from .kernels import kernel
 from .paths import IN_GUEST
 from .tracing import describe_change, tracing_state
 
@@ -73,9 +74,11 @@ def load(path):
     return module
 
 
-def is_due(test):
+def is_due(test, everywhere):
     method = getattr(test, test.id().rpartition(".")[2], None)
-    return getattr(method, "usual_series", getattr(test, "usual_series", None)) in (None, os.environ.get("SERIES"))
+    if hasattr(method, "applies") and not method.applies(kernel()):
+        return False
+    return everywhere or getattr(method, "usual_series", getattr(test, "usual_series", None)) in (None, os.environ.get("SERIES"))
 
 
 def host_checks(tests):
@@ -92,7 +95,7 @@ def run_file(path, options, reporter):
     loader = unittest.TestLoader()
     loader.testNamePatterns = [f"*{pattern}*" for pattern in options.k] or None
     tests = unittest.TestSuite(test for group in loader.loadTestsFromModule(module) for test in group
-                               if options.everywhere or is_due(test))
+                               if is_due(test, options.everywhere))
     if options.prepare:
         if tests.countTestCases() and hasattr(module, "prepare"):
             module.prepare()

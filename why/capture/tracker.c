@@ -1,5 +1,7 @@
 #include "why/capture/tracker.h"
 
+#include <string.h>
+
 #include "lib/util/error.h"
 
 bool tracker_input_find_formats(struct tracker_input *input, GError **error)
@@ -48,5 +50,9 @@ void tracker_input_take_console(const struct tracker_input *input, struct tep_re
 
 	g_autofree char *text = event_text(input->console, "msg", record);
 
-	call_log_add_message(log, text);
+	/* Older kernels give the line as the console has it, after its time. */
+	size_t stamp = *text == '[' ? 1 + strspn(text + 1, " .0123456789") : 0;
+
+	call_log_add_message(
+		log, stamp > 1 && g_str_has_prefix(text + stamp, "] ") ? text + stamp + 2 : text);
 }
