@@ -422,7 +422,7 @@ static struct operation lift_memory(uint32_t word)
 	return other;
 }
 
-static struct operation lift_plain(uint32_t word)
+struct operation arm64_lift_plain(uint32_t word)
 {
 	struct operation other = lift_unknown(word);
 
@@ -476,7 +476,7 @@ static struct operation lift_one(const struct disassembly *disassembly, uint32_t
 	if (word_is(word, 0xfc000000, 0x14000000))
 		return (struct operation){ .discards = true, .clobbers = ~(1U << SP) };
 
-	struct operation operation = lift_plain(word);
+	struct operation operation = arm64_lift_plain(word);
 
 	if (!image->relocatable || !image->relocation_in(image->file, instruction->address,
 							 instruction->address + ARM64_SIZE,
@@ -554,7 +554,7 @@ static void arm64_lift(const struct disassembly *disassembly, struct operation *
 static bool arm64_may_store(const uint8_t *bytes, size_t size, int64_t offset)
 {
 	for (size_t at = 0; at + ARM64_SIZE <= size; at += ARM64_SIZE) {
-		struct operation operation = lift_plain(word_read(bytes + at));
+		struct operation operation = arm64_lift_plain(word_read(bytes + at));
 
 		if ((operation.to.kind == OPERAND_MEMORY && operation.to.number == offset) ||
 		    (operation.second_to.kind == OPERAND_MEMORY &&

@@ -123,7 +123,8 @@ static inline bool operation_has_same_inputs(const struct operation *operation)
 {
 	return operand_is_plain_register(&operation->left) &&
 	       operand_is_plain_register(&operation->from) &&
-	       operation->left.base == operation->from.base;
+	       operation->left.base == operation->from.base &&
+	       operation->left.size == operation->from.size;
 }
 
 /* The plain kind of arithmetic that it does. */
@@ -178,8 +179,8 @@ struct semantics {
 	uint8_t register_count, argument_count;
 	uint8_t result, stack, arguments[MAX_ARGUMENTS];
 	uint8_t return_address_size; /* the bytes that a call pushes */
-	uint8_t stub_nops; /* ftrace's stub is so many in the file; 0 if the decoder knows it */
-	uint32_t callee_saved;	     /* a bit for each register */
+	uint8_t stub_nops;     /* ftrace's stub is so many in the file; 0 if the decoder knows it */
+	uint32_t callee_saved; /* a bit for each register */
 	uint8_t dwarf_registers[MAX_REGISTERS];
 	/* Their positions in NT_PRSTATUS. NULL where stepping can keep a program from going on. */
 	const uint8_t *ptrace_registers;
@@ -199,5 +200,8 @@ struct semantics {
 	/* Fills in one operation for each instruction. */
 	void (*lift)(const struct disassembly *disassembly, struct operation *operations);
 };
+
+/* One instruction of arm64 that does not transfer control. */
+struct operation arm64_lift_plain(uint32_t word);
 
 extern const struct semantics x86_semantics, arm64_semantics;

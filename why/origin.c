@@ -206,8 +206,9 @@ static struct finding *finding_continue(struct finding *outer, struct call_frame
 
 /* Returns NULL if no store has been seen, and then adds the probes that would to `stopped`. */
 static struct finding *store_follow(struct origin_search *search, const struct store_query *query,
-				    struct code_point load, struct finding *stopped, int depth)
+				    struct finding *stopped, int depth)
 {
+	struct code_point load = query->load;
 	g_autoptr(GArray) wanted = array_new(struct code_point);
 	int64_t stored;
 	struct call_frame *frame = store_search(query, &stored, wanted);
@@ -243,10 +244,7 @@ static struct finding *finding_go_on(struct origin_search *search, struct findin
 	struct store_query query = search->query;
 
 	if (finding->kind == FINDING_LOADED && store_query_of_load(&query, finding))
-		return store_follow(search, &query,
-				    (struct code_point){ finding->stop.frame->function,
-							 finding->stop.instruction },
-				    finding, depth);
+		return store_follow(search, &query, finding, depth);
 	if (finding->kind != FINDING_ARGUMENT || root->caller)
 		return NULL;
 
@@ -284,8 +282,7 @@ static void candidate_prepare(const struct origin_search *search, struct finding
 		   query.size == 4) {
 		frame_free(store_search(&query, &stored, stores));
 		candidate->suspect = store_find_in_waker(&query, stores);
-		array_add(struct code_point, stores, candidate->stop.frame->function,
-			  candidate->stop.instruction);
+		array_append(stores, &query.load);
 	}
 	array_each (struct code_point, point, stores)
 		finding_want_probe(candidate, point->function, point->instruction);
@@ -351,7 +348,7 @@ static struct finding *origin_of_member(struct origin_search *search, struct cal
 	query.size = 4;
 	query.number = failure->error;
 	query.address = failure->member;
-	return store_follow(search, &query, (struct code_point){ 0 }, stopped, 0) ?: stopped;
+	return store_follow(search, &query, stopped, 0) ?: stopped;
 }
 
 static struct call_frame *failure_open_root(struct kernel_code *code, const struct failure *failure,
@@ -399,7 +396,8 @@ static GArray *error_variables_follow(struct origin_search *search, const GArray
 	g_array_set_clear_func(variables, (GDestroyNotify)error_variable_clear);
 	error_variables_find(search->query.code, events, variables);
 	for (guint i = variables->len; i-- > 0;) {
-		struct error_variable *variable = &g_array_index(variables, struct error_variable, i);
+		struct error_variable *variable =
+			&g_array_index(variables, struct error_variable, i);
 		struct call_frame *frame = frame_open_at_hit(events, variable->event);
 		struct slice_goal goal = { .number = variable->number,
 					   .size = frame ? MIN(frame->output.size, 4) : 0 };

@@ -1,5 +1,7 @@
 #include "why/store_search.h"
 
+#include "why/operand_names.h"
+
 /* Decoding is slow, so only so many of the functions that ran last are looked into. */
 #define MAX_FUNCTIONS 64
 #define MAX_PROBES 96
@@ -18,22 +20,39 @@ uint64_t operand_address(const struct operand *operand, const struct recorded_sa
 bool store_query_of_load(struct store_query *query, const struct finding *loaded)
 {
 	const struct call_frame *frame = loaded->stop.frame;
-	const struct frame_step *step = frame_step(frame, loaded->stop.step);
+	const struct frame_step *step = frame_step(frame, loaded->stop.step), *probed = step;
 	const struct operation *load = &frame->function->operations[step->instruction];
 	/* An exchange names its memory first. */
-	const struct operand *memory = load->from.kind == OPERAND_MEMORY ? &load->from : &load->to;
-	const struct recorded_sample *sample =
-		step->hit == MAP_NONE ? NULL : event_at(frame->events, step->hit)->sample;
+	struct operand memory = load->from.kind == OPERAND_MEMORY ? load->from : load->to;
 
-	if (memory->kind != OPERAND_MEMORY || memory->base == NO_REGISTER ||
-	    (memory->base == query->code->semantics->stack && !code_is_program(query->code)))
+	if (memory.kind != OPERAND_MEMORY || memory.base == NO_REGISTER)
 		return false;
+	query->size = memory.size;
+
+	/* An exclusive load takes no offset and no probe, so its address is made just before. */
+	uint32_t writer = disassembly_at(frame->function->disassembly, step->instruction)->hazard
+				  ? register_writer(frame, loaded->stop.step, memory.base)
+				  : MAP_NONE;
+
+	if (writer != MAP_NONE && !memory.number && !frame_step(frame, writer)->gap &&
+	    frame->function->operations[frame_step(frame, writer)->instruction].kind ==
+		    OPERATION_ADDRESS) {
+		probed = frame_step(frame, writer);
+		memory = frame->function->operations[probed->instruction].from;
+	}
+	if (memory.base == NO_REGISTER ||
+	    (memory.base == query->code->semantics->stack && !code_is_program(query->code)))
+		return false;
+
+	const struct recorded_sample *sample =
+		probed->hit == MAP_NONE ? NULL : event_at(frame->events, probed->hit)->sample;
+
 	query->events = frame->events;
 	query->before = MIN(step->hit, step->before);
-	query->offset = memory->number;
-	query->size = memory->size;
+	query->load = (struct code_point){ frame->function, probed->instruction };
+	query->offset = memory.number;
 	query->number = loaded->number;
-	query->address = sample ? operand_address(memory, sample) : 0;
+	query->address = sample ? operand_address(&memory, sample) : 0;
 	return true;
 }
 

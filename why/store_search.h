@@ -14,8 +14,9 @@ struct store_query {
 	const struct failure *failure;
 	const GPtrArray *elsewhere; /* as in struct failures */
 	const GArray *events;
-	uint32_t before; /* the event before which the load ran */
-	int64_t offset;	 /* of the member */
+	uint32_t before;	/* the event before which the load ran */
+	struct code_point load; /* where a probe would show the address; or none */
+	int64_t offset;		/* of the member */
 	uint8_t size;
 	int64_t number;	  /* the value, with either sign */
 	uint64_t address; /* that was read; or 0, and then any address will do */
