@@ -46,7 +46,8 @@ static struct errno_place errno_place_find(struct kernel_code *code, const GArra
 			    INSTRUCTION_RETURN)
 			place.address = hit->result;
 		else if (load->kind == OPERATION_MOVE && load->from.is_global &&
-			 (uint64_t)load->from.number == place.slot && next->function && next->sample)
+			 (uint64_t)load->from.number == place.slot && next->function &&
+			 next->sample)
 			place.offset = next->sample->registers[load->to.base];
 	}
 	return place;

@@ -405,7 +405,8 @@ static char *origin_inexact_reason(struct explanation *explanation, const struct
 		return g_strdup(
 			"this replaces the error of a function, in which the test is not yet known");
 	if (finding->may_replace)
-		return g_strdup("this may replace the error of a function, whose result was not seen");
+		return g_strdup(
+			"this may replace the error of a function, whose result was not seen");
 	if (finding->kind == FINDING_CONVERSION)
 		return g_strdup("the error is computed here from what a function returned");
 	return refine_inexact_reason(finding);

@@ -64,7 +64,8 @@ void failures_free(struct failures *failures)
 static bool failure_is_like(const struct failure *failure, const struct system_call *call)
 {
 	for (int i = 0; i < SYSCALL_ARGUMENTS; i++)
-		if (call->arguments[i] < LEAST_ADDRESS && failure->arguments[i] != call->arguments[i])
+		if (call->arguments[i] < LEAST_ADDRESS &&
+		    failure->arguments[i] != call->arguments[i])
 			return false;
 	return failure->number == call->number && failure->error == call->error && !failure->compat;
 }

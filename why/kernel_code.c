@@ -646,10 +646,11 @@ struct place function_place(const struct kernel_function *function, uint32_t ind
 
 bool function_is_hot(const struct kernel_function *function)
 {
-	static const char *const paths[] = { "mm/slub.c",	   "mm/slab*",
-					     "mm/page_alloc.c",	   "mm/memcontrol.c",
-					     "kernel/locking/*",   "kernel/rcu/*",
-					     "kernel/sched/core.c" };
+	static const char *const paths[] = { "mm/slub.c",	    "mm/slab*",
+					     "mm/page_alloc.c",	    "mm/memcontrol.c",
+					     "kernel/locking/*",    "kernel/rcu/*",
+					     "kernel/sched/core.c", "kernel/trace/*",
+					     "include/trace/*" };
 	const struct source_file *file = function_info_scope(function->debuginfo, 0)->declared.file;
 
 	for (size_t i = 0; file && i < G_N_ELEMENTS(paths); i++)

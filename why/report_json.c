@@ -136,12 +136,11 @@ static json_t *json_assignments(const struct explanation *explanation)
 	json_t *array = json_array();
 
 	array_each (struct error_assignment, assignment, explanation->assignments)
-		json_array_append_new(array,
-				      json_pack("{so so so so?}", "variable",
-						json_text(assignment->name), "value",
-						json_text(assignment->value), "at",
-						json_location(&assignment->stored), "decided",
-						json_location(&assignment->decided)));
+		json_array_append_new(
+			array, json_pack("{so so so so?}", "variable", json_text(assignment->name),
+					 "value", json_text(assignment->value), "at",
+					 json_location(&assignment->stored), "decided",
+					 json_location(&assignment->decided)));
 	return array;
 }
 
@@ -160,7 +159,8 @@ static json_t *json_explanation(const struct explanation *explanation, bool no_s
 	if (explanation->assignments->len)
 		json_object_set_new(object, "set", json_assignments(explanation));
 	if (explanation->kernel)
-		json_object_set_new(object, "kernel", json_explanation(explanation->kernel, no_source));
+		json_object_set_new(object, "kernel",
+				    json_explanation(explanation->kernel, no_source));
 	json_object_set_new(object, "next", json_texts(explanation->next));
 	json_object_set_new(object, "notes", json_texts(explanation->notes));
 	return object;

@@ -6,7 +6,7 @@
 #define MAX_FUNCTIONS 64
 #define MAX_PROBES 96
 /* Of a waker's stack, so many frames are looked into, until so many have been found to store. */
-#define WAKER_DEPTH 14
+#define WAKER_DEPTH 16
 #define WAKER_FUNCTIONS 1
 
 uint64_t operand_address(const struct operand *operand, const struct recorded_sample *sample)

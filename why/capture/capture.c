@@ -38,8 +38,8 @@ struct capture {
 	unsigned int runs;
 	bool tracing_functions, hides_registration;
 	unsigned int buffer_kb; /* for each CPU */
-	GPtrArray *calls;  /* the copies of the function of --call, from the first run on */
-	GArray *cpu_times; /* of each CPU's latest record */
+	GPtrArray *calls;	/* the copies of the function of --call, from the first run on */
+	GArray *cpu_times;	/* of each CPU's latest record */
 };
 
 /* When every task is traced, our own reading of the trace would be traced too. */

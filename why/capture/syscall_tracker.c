@@ -42,7 +42,7 @@ struct traced_task {
 	enum delivery delivery;
 	uint64_t member;
 	struct module_load load;
-	GArray *waker; /* the stack of what last woke it */
+	GArray *waker; /* the stack of what last woke it in a system call */
 };
 
 /* The run-time addresses of a function that takes system calls from user space. */
@@ -400,9 +400,10 @@ static void wakeup_take(struct syscall_tracker *tracker, int type, const struct 
 	const struct tep_format_field *callers = tep_find_field(input->stack, "caller");
 
 	if (type == input->waking->id) {
-		tracker->woken->pdata[record->cpu] = g_hash_table_lookup(
-			tracker->tasks,
-			GINT_TO_POINTER(event_number(input->waking, "pid", record)));
+		task = g_hash_table_lookup(tracker->tasks, GINT_TO_POINTER(event_number(
+								   input->waking, "pid", record)));
+		/* A wait for a page to be read in says nothing of the task's calls. */
+		tracker->woken->pdata[record->cpu] = task && task->inside ? task : NULL;
 	} else if (task && callers && record->size > callers->offset) {
 		g_array_set_size(task->waker, 0);
 		g_array_append_vals(

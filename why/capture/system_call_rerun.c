@@ -51,7 +51,8 @@ static const struct explanation *explanation_agreed(const struct answer *answer,
 		if (other->origin.file != last->origin.file ||
 		    other->origin.line != last->origin.line ||
 		    g_strcmp0(other->failure->path, last->failure->path) != 0) {
-			(void)fail(error, "%u calls fail like that, and `why --errno %s` explains each",
+			(void)fail(error,
+				   "%u calls fail like that, and `why --errno %s` explains each",
 				   all->len, errno_name(last->failure->error).text);
 			return NULL;
 		}
@@ -84,11 +85,12 @@ struct system_call_rerun *system_call_rerun(struct answer *answer,
 		}
 	}
 	if (!explanation->kernel)
-		g_ptr_array_add(explanation->notes,
-				g_strdup_printf("a system call failed with %s; %s%s",
-						errno_name(explanation->system_call.error).text,
-						error ? "the kernel's line is not known: "
-						      : "as root, --rerun follows it into the kernel",
-						error ? error->message : ""));
+		g_ptr_array_add(
+			explanation->notes,
+			g_strdup_printf("a system call failed with %s; %s%s",
+					errno_name(explanation->system_call.error).text,
+					error ? "the kernel's line is not known: "
+					      : "as root, --rerun follows it into the kernel",
+					error ? error->message : ""));
 	return rerun;
 }
