@@ -42,7 +42,9 @@ use_suites() {
 	for suite; do
 		printf "%s [signed-by=$keyring] %s $suite main\n" deb "$mirror" deb-src "$mirror"
 	done >apt/list
-	printf '%s "%s";\n' Dir::Etc::sourcelist "$PWD/apt/list" Dir::Etc::sourceparts "$PWD/apt/none" \
+	: >apt/status # Or apt would prefer the version that is installed here.
+	printf '%s "%s";\n' Dir::State::status "$PWD/apt/status" \
+		Dir::Etc::sourcelist "$PWD/apt/list" Dir::Etc::sourceparts "$PWD/apt/none" \
 		Dir::State::lists "$PWD/apt/lists" Dir::Cache "$PWD/apt/cache" \
 		APT::Sandbox::User root Acquire::Retries 3 >apt/conf
 	export APT_CONFIG=$PWD/apt/conf
