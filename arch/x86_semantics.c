@@ -19,18 +19,11 @@ enum {
 	R11
 };
 
-#define LEGACY(r)                                                                                \
-	{                                                                                        \
-		X86_REG_R##r##X, X86_REG_E##r##X, X86_REG_##r##X, X86_REG_##r##L, X86_REG_##r##H \
-	}
-#define POINTER(r)                                                      \
-	{                                                               \
-		X86_REG_R##r, X86_REG_E##r, X86_REG_##r, X86_REG_##r##L \
-	}
-#define NUMBERED(n)                                                             \
-	{                                                                       \
-		X86_REG_R##n, X86_REG_R##n##D, X86_REG_R##n##W, X86_REG_R##n##B \
-	}
+/* clang-format off */
+#define LEGACY(r) { X86_REG_R##r##X, X86_REG_E##r##X, X86_REG_##r##X, X86_REG_##r##L, X86_REG_##r##H }
+#define POINTER(r) { X86_REG_R##r, X86_REG_E##r, X86_REG_##r, X86_REG_##r##L }
+#define NUMBERED(n) { X86_REG_R##n, X86_REG_R##n##D, X86_REG_R##n##W, X86_REG_R##n##B }
+/* clang-format on */
 #define PARTS 5
 #define REGISTERS 16
 
@@ -307,7 +300,7 @@ static void lift_one(csh capstone, cs_insn *scratch, const struct code_image *im
 	}
 	*operation = (struct operation){ .clobbers_flags = true };
 	if (!decoded) {
-		operation->clobbers = (uint16_t) ~(1U << SP);
+		operation->clobbers = UINT16_MAX & ~(1U << SP);
 		return;
 	}
 	lift_plain(capstone, scratch, is_relocated(image, scratch), operation);

@@ -173,19 +173,21 @@ static int cover_run(char **words, GError **error)
 const struct command cover_command = {
 	.name = "cover",
 	.summary = "count which lines run, with no trace",
+	/* clang-format off */
 	.help = "  linetrace cover --exclude 'tests/*' --format lcov -o coverage.info -- make check\n"
 		"  linetrace cover -L fs/pipe.c -- sh -c 'ls | wc'\n"
 		"  linetrace cover --all -L 'fs/ext4/*.c' --format html -o ext4.html -- ./workload\n"
 		"  linetrace cover -x ./server -L server.c --once --pid 4242 --duration 60\n\n"
 		"usage: linetrace cover [-L SPEC...] [OPTION...] [-- COMMAND...]\n\n"
 		"Counts for COMMAND and its children, or else for the whole system until Ctrl-C.\n"
-		"With no -L, it measures every program of this project that COMMAND runs, without root.\n\n" PLAN_HELP
-			PATCH_HELP FOLLOW_HELP
-		"  --filter EXPR       count only hits whose values, in the -L before it, match\n" SCOPE_HELP
-			REPORT_HELP
+		"With no -L, it measures every program of this project that COMMAND runs, without root.\n\n"
+		PLAN_HELP PATCH_HELP FOLLOW_HELP
+		"  --filter EXPR       count only hits whose values, in the -L before it, match\n"
+		SCOPE_HELP REPORT_HELP
 		"  --backend NAME      auto (default), probes (exact counts; root) or ptrace (at least once)\n"
 		"  --once              ask only whether lines ran, and retire sites that have fired\n"
 		"  --every-block       probe each block, rather than infer some from the others\n"
 		"  --max-sites N       raise the limit on sites\n",
+	/* clang-format on */
 	.run = cover_run,
 };

@@ -22,10 +22,9 @@ enum option_index {
 	OPTION_MAP
 };
 
-#define OPTION(...)                                      \
-	{                                                \
-		.plugin_alias = "linetrace", __VA_ARGS__ \
-	}
+/* clang-format off */
+#define OPTION(...) { .plugin_alias = "linetrace", __VA_ARGS__ }
+/* clang-format on */
 
 static struct tep_plugin_option options[] = {
 	[OPTION_DEPTH] = OPTION(.name = "depth", .value = "file",

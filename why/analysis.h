@@ -15,8 +15,8 @@
 #include "why/recording.h"
 
 struct analysis_options {
-	GArray *errors;	     /* of int, from --errno; or NULL */
-	GPtrArray *syscalls; /* from --syscall, or NULL */
+	GArray *errors;			/* of int, from --errno; or NULL */
+	GPtrArray *syscalls;		/* from --syscall, or NULL */
 	const struct system_call *like; /* only the failures of this call, or NULL */
 	bool branches;
 	bool no_source;

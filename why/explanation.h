@@ -58,10 +58,10 @@ struct explanation {
 	GArray *assignments;		/* of struct error_assignment */
 	struct system_call system_call; /* the one behind a program's failure; or its error is 0 */
 	const struct explanation *kernel; /* of that call, or NULL */
-	GArray *branches;	/* NULL unless they were asked for */
-	bool branches_complete; /* no part of the path is missing from them */
-	GPtrArray *next;	/* the SPECs that would tell more */
-	bool unfinished;	/* another run would */
+	GArray *branches;		  /* NULL unless they were asked for */
+	bool branches_complete;		  /* no part of the path is missing from them */
+	GPtrArray *next;		  /* the SPECs that would tell more */
+	bool unfinished;		  /* another run would */
 	GPtrArray *notes;
 };
 

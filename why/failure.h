@@ -55,10 +55,10 @@ struct errno_name failure_result(const struct failure *failure);
 
 /* The failures that the user asked for. A list that is NULL allows all. */
 struct failure_filter {
-	GArray *errors;	     /* of int */
-	GPtrArray *syscalls; /* names */
+	GArray *errors;			/* of int */
+	GPtrArray *syscalls;		/* names */
 	const struct system_call *like; /* a call that an earlier run made, or NULL */
-	bool prefer_probed;  /* those that ran the code of a -L */
+	bool prefer_probed;		/* those that ran the code of a -L */
 	char *const *command;
 };
 

@@ -67,9 +67,9 @@ struct finding {
 	GArray *wanted;			 /* of struct code_point: single probes that would help */
 
 	/* If the test looked at what a function returned: */
-	uint32_t call;	      /* the step, else MAP_NONE */
-	bool by_earlier_test; /* it was not this test that did, but one just before it */
-	bool may_replace;     /* its result is not known, and may have been an errno */
+	uint32_t call;			/* the step, else MAP_NONE */
+	bool by_earlier_test;		/* it was not this test that did, but one just before it */
+	bool may_replace;		/* its result is not known, and may have been an errno */
 	struct system_call system_call; /* in a program, if that or the value itself is of one */
 	struct result_type type;
 	int64_t result;
@@ -78,7 +78,7 @@ struct finding {
 	struct code_point suspect; /* a store that the task's waker may have made, or none */
 	GArray *hops;		   /* of struct memory_hop, from the origin outwards */
 	GArray *values;		   /* of struct tested_value, or NULL */
-	GArray *error_variables; /* of struct error_variable, or NULL */
+	GArray *error_variables;   /* of struct error_variable, or NULL */
 	GPtrArray *frames;	   /* the first frames that it owns */
 };
 
@@ -99,7 +99,8 @@ void finding_want_probe(struct finding *finding, struct kernel_function *functio
 			uint32_t instruction);
 
 /* Whether a step of a program is a system call. If that failed, it is put in *call. */
-bool step_makes_system_call(const struct call_frame *frame, uint32_t step, struct system_call *call);
+bool step_makes_system_call(const struct call_frame *frame, uint32_t step,
+			    struct system_call *call);
 
 /* Whether the function that the test looked at returned an errno. */
 bool finding_tests_errno(const struct finding *finding);

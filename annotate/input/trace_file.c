@@ -40,8 +40,8 @@ struct trace_file {
 static char complaint[256];
 
 /* The library's own is weak, and prints. Its first warning is often the only word on a cause. */
-__attribute__((visibility("default")))
-G_GNUC_PRINTF(1, 2) void tracecmd_warning(const char *format, ...)
+__attribute__((visibility("default"), format(printf, 1, 2))) void
+tracecmd_warning(const char *format, ...)
 {
 	va_list arguments;
 

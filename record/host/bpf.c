@@ -90,6 +90,7 @@ void bpf_emit_element_address(GArray *code, int reg, const struct bpf_memory *me
 static int program_load(GArray *code, enum bpf_prog_type type, uint32_t attach_type, int result,
 			GError **error)
 {
+	static const char license[] = "";
 	union bpf_attr attr;
 
 	for (guint i = 0; i < code->len; i++) {
@@ -105,7 +106,7 @@ static int program_load(GArray *code, enum bpf_prog_type type, uint32_t attach_t
 	attr.expected_attach_type = attach_type;
 	attr.insns = (uintptr_t)code->data;
 	attr.insn_cnt = code->len;
-	attr.license = (uintptr_t) "";
+	attr.license = (uintptr_t)license;
 	g_strlcpy(attr.prog_name, "linetrace", sizeof(attr.prog_name));
 
 	/* A signal that arrives during verification fails the call with EAGAIN. */

@@ -240,10 +240,9 @@ static long seccomp_denial(void)
 		       ?: chdir("/");
 }
 
-#define SCENARIO(name)      \
-	{                   \
-#name, name \
-	}
+/* clang-format off */
+#define SCENARIO(name) { #name, name }
+/* clang-format on */
 
 static const struct {
 	const char *name;
