@@ -140,19 +140,35 @@ static void append_calls(GString *out, const struct explanation *explanation)
 		g_string_append_c(out, '\n');
 }
 
-static void append_values(GString *out, const char *label, const GPtrArray *values)
+static void append_value_line(GString *out, const char *indent, const GPtrArray *values,
+			      bool settings)
 {
+	guint shown = 0;
+
 	for (guint i = 0; i < values->len; i++) {
 		const struct tested_value *value = values->pdata[i];
 
-		g_string_append(out, i ? ", " : label);
+		if ((value->role == VALUE_SETTING) != settings)
+			continue;
+		if (shown++)
+			g_string_append(out, ", ");
+		else
+			g_string_append_printf(out, "%s%s", indent,
+					       settings ? "on the way it consulted " : "with ");
 		text_append_printable(out, value->name);
 		if (value->text) {
 			g_string_append(out, " = ");
 			text_append_printable(out, value->text);
 		}
 	}
-	g_string_append(out, values->len ? "\n" : "");
+	g_string_append(out, shown ? "\n" : "");
+}
+
+/* Settings stand apart, because the test may not depend on them. */
+static void append_values(GString *out, const char *indent, const GPtrArray *values)
+{
+	append_value_line(out, indent, values, false);
+	append_value_line(out, indent, values, true);
 }
 
 static void append_reason(GString *out, const struct explanation *explanation, bool no_source)
@@ -162,7 +178,7 @@ static void append_reason(GString *out, const struct explanation *explanation, b
 		text_append_printable(out, explanation->condition);
 		g_string_append_c(out, '\n');
 	}
-	append_values(out, "  with ", explanation->values);
+	append_values(out, "  ", explanation->values);
 	if (explanation->lookup) {
 		g_string_append(out, "  while looking up ");
 		append_path(out, explanation->lookup);
@@ -213,7 +229,7 @@ static void append_causes(GString *out, const struct explanation *explanation, b
 				 : append_location)(out, &cause->location);
 		}
 		append_line_text(out, &cause->location, no_source);
-		append_values(out, "    with ", cause->values);
+		append_values(out, "    ", cause->values);
 	}
 }
 

@@ -88,6 +88,13 @@ static void value_clear(struct tested_value *value)
 	g_free(value->text);
 }
 
+/* Much code uses -1 for any failure, so a variable's name does not make that EPERM. */
+static bool number_is_errno(const struct finding *finding, const char *name, int64_t number)
+{
+	return number == finding->number ||
+	       (number != -1 && g_regex_match_simple("^(err|ret|rc)", name, G_REGEX_RAW, 0));
+}
+
 static void value_format(const struct value_search *search, const struct type *type, uint64_t bits,
 			 struct tested_value *value)
 {
@@ -109,8 +116,7 @@ static void value_format(const struct value_search *search, const struct type *t
 	value->number = number;
 	if (word)
 		value->text = g_strdup(word);
-	else if (error && (number == search->finding->number ||
-			   g_regex_match_simple("^(err|ret|rc)", value->name, G_REGEX_RAW, 0)))
+	else if (error && number_is_errno(search->finding, value->name, number))
 		value->text = g_strconcat("-", error, NULL);
 	else if (strstr(value->name, "mode") && size == 2)
 		value->text = g_strdup_printf("%#" PRIo64, number);

@@ -144,11 +144,9 @@ class Kernel(GapCase):
             switch.write_text("0")
         except OSError as error:
             self.assertEqual(error.errno, errno.EOPNOTSUPP)
-            return False
         finally:
             os.getpgid(os.getpid())
             switch.write_text("1")
-        return True
 
     @only_if(lambda kernel: kernel.has("HIST_TRIGGERS"))
     def test_tracing_on_and_ftrace_enabled_do_not_affect_blocks(self):
@@ -163,12 +161,8 @@ class Kernel(GapCase):
     @usually_on("6.1")
     def test_return_probe_needs_ftrace(self):
         cover = self.attach("--map", prepared("gaps-return"), "--pid", os.getpid())
-        switched = self.call_with_ftrace_off()
-        result = self.stop(cover)
-        if switched:
-            self.assert_gap(result, "ftrace_enabled")
-        else:
-            self.assertFalse(result["incomplete"])
+        self.call_with_ftrace_off()
+        self.assert_gap(self.stop(cover), "ftrace_enabled")
 
     def test_module_that_is_loaded_again(self):
         run("modprobe", "tun")

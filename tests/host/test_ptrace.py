@@ -120,6 +120,11 @@ class LettingGo(TestCase):
         self.assertIn("uses ptrace itself", done.stderr)
         self.assertEqual(functions("missed"), set())
 
+    def test_a_command_that_was_let_go_is_not_said_to_have_run_no_program(self):
+        done = linetrace("cover", "--root", ".", program("processes"), "ptrace", status=None)
+        self.assertIn("uses ptrace itself", done.stderr)
+        self.assertNotIn("ran no program", done.stderr)
+
     def test_leak_sanitizer_still_works(self):
         leaky = compile_program("#include <stdlib.h>\nint main(int n, char **v) { return !malloc(n); }\n",
                                 "-O0", "-fsanitize=leak")

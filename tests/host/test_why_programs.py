@@ -1,6 +1,6 @@
 """`linetrace why -x`: the test that made a function of a program or library fail."""
 
-from support import TestCase, line_of, linetrace, linetrace_json, program, program_source
+from support import TestCase, compile_program, line_of, linetrace, linetrace_json, program, program_source
 
 PROGRAM = program("library_failures")
 SOURCE = program_source("library_failures")
@@ -79,6 +79,20 @@ class Programs(TestCase):
         self.assertEqual((failure["returned"], failure["origin"]["function"]), ("-2", "getaddrinfo"))
         failure, _ = failure_of("-x", "libc", "--call", "mkdir", "--", "mkdir", ".")
         self.assertEqual(failure["set"][0]["value"], "EEXIST")
+
+    def test_a_helpers_minus_one_is_not_taken_for_an_errno(self):
+        built = compile_program("""
+            __attribute__((noipa)) int slot_find(int n) { return n > 1 ? n : -1; }
+            __attribute__((noipa)) int slot_take(int n)
+            {
+                int ret = slot_find(n);
+                if (ret == -1)
+                    return -28;
+                return slot_find(ret + 1);
+            }
+            int main(int n, char **v) { return !!slot_take(n); }
+        """, "-O2")
+        self.assertIn("\n  with ret = -1\n", linetrace("why", "-x", built, "--call", "slot_take", built).stdout)
 
     def test_an_unknown_function_is_an_error(self):
         self.assertIn("port_chek", linetrace("why", "-x", PROGRAM, "--call", "port_chek", "true", status=125).stderr)

@@ -30,7 +30,8 @@ class Kernel:
 
     def has(self, option):
         """Whether it was built with CONFIG_`option`."""
-        return f"\nCONFIG_{option}=y\n" in (self.root / f"boot/config-{self.release}").read_text()
+        config, *_ = (*self.root.glob(f"boot/config-{self.release}"), self.root / f"lib/modules/{self.release}/config")
+        return f"\nCONFIG_{option}=y\n" in config.read_text()
 
     def line_of(self, path, text, after=""):
         return line_of(self.source / path, text, after)

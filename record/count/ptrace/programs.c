@@ -191,7 +191,7 @@ void programs_count(struct programs *programs, bool throughout)
 			  .flow = g_steal_pointer(&flow));
 	}
 	programs_note_without_lines(programs);
-	if (!programs->all->len && !programs->request->project->filter.patch)
+	if (throughout && !programs->all->len && !programs->request->project->filter.patch)
 		count_result_add_note(
 			programs->result,
 			"The command ran no program with debuginfo whose source is under %s. --root names another directory.",
