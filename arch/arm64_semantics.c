@@ -129,8 +129,11 @@ static struct operation lift_add_immediate(uint32_t word)
 static uint64_t logical_immediate(uint32_t word)
 {
 	uint32_t ones = word_field(word, 10, 6);
-	unsigned int width =
-		1U << g_bit_nth_msf(word_field(word, 22, 1) << 6 | (~ones & 0x3f) | 1, -1);
+	unsigned int width = 64;
+
+	while (width > 1 && !((word_field(word, 22, 1) << 6 | (~ones & 0x3f)) & width))
+		width /= 2;
+
 	unsigned int rotation = word_field(word, 16, 6) & (width - 1);
 	uint64_t bits = low_bits((ones & (width - 1)) + 1);
 

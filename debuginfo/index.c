@@ -8,7 +8,7 @@
 #include "lib/util/path.h"
 
 /* Raise it with any change to what the tables hold. */
-#define INDEX_VERSION 7
+#define INDEX_VERSION 8
 /* A smaller file is indexed in about the time that it takes to read a cache. */
 #define MIN_CACHED_SIZE (512L * 1024)
 #define STRING_STEP 64

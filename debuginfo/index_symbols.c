@@ -117,6 +117,13 @@ static void add_kallsyms(struct index_builder *builder, const char *text)
 	}
 }
 
+/* kallsyms lists the bounds of a section, like __sched_text_start, as if they were code. */
+static bool name_is_section_bound(const char *name)
+{
+	return g_str_has_prefix(name, "__") &&
+	       (g_str_has_suffix(name, "_start") || g_str_has_suffix(name, "_end"));
+}
+
 /* Of several names for one function, users know the global one with the fewest underscores. */
 static int symbol_compare(const void *left, const void *right, void *builder)
 {
@@ -132,6 +139,7 @@ static int symbol_compare(const void *left, const void *right, void *builder)
 
 	/* Every module's start-up function has the alias init_module. */
 	return COMPARE(!!a->size, !!b->size) ?:
+	       COMPARE(name_is_section_bound(b_name), name_is_section_bound(a_name)) ?:
 	       COMPARE(g_str_has_suffix(b_name, "_module"), g_str_has_suffix(a_name, "_module")) ?:
 	       COMPARE(a->flags & SYMBOL_GLOBAL, b->flags & SYMBOL_GLOBAL) ?:
 	       COMPARE(strspn(b_name, "_"), strspn(a_name, "_")) ?:

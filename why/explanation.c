@@ -460,7 +460,7 @@ struct timed_branch {
 static struct source_location branch_end(const struct kernel_function *function,
 					 uint32_t instruction)
 {
-	return location_of(function,
+	return location_at(function, instruction,
 			   place_outside_headers(function, function_place(function, instruction)));
 }
 

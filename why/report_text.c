@@ -261,8 +261,10 @@ static void append_branches(GString *out, const struct explanation *explanation)
 	array_each (struct traced_branch, branch, explanation->branches) {
 		g_string_append(out, "    ");
 		append_line(out, &branch->from);
-		g_string_append_c(out, ' ');
-		text_append_printable(out, branch->from.function);
+		if (!branch->from.has_offset) {
+			g_string_append_c(out, ' ');
+			text_append_printable(out, branch->from.function);
+		}
 		g_string_append(out, " -> ");
 		append_line(out, &branch->to);
 		g_string_append(out, branch->taken ? " taken\n" : " not taken\n");

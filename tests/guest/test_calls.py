@@ -21,8 +21,9 @@ def results(hits: list[dict], function: str) -> list[int]:
 
 class Kernel(TestCase):
     def test_when_prints_the_path_of_the_failing_call_and_nothing_else(self) -> None:
+        Path("private").touch(0o600)
         hits = stream("-L", "may_open", "--when", "$retval < 0", "--user", "nobody",
-                      "cat", "/etc/passwd", "/etc/shadow", status=1)
+                      "cat", "/etc/passwd", "private", status=1)
         check = kernel().line_of("fs/namei.c", "error = inode_permission(", after="static int may_open(")
         self.assertEqual(results(hits, "may_open"), [-13])
         self.assertEqual([hit["line"] for hit in hits].count(check), 1)
