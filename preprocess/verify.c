@@ -176,7 +176,7 @@ static const char *site_fault(struct verifier *verifier, const struct map_site *
 static const char *site_mend(struct verifier *verifier, struct map_site *site, unsigned int *move)
 {
 	static const char *const known_since[] = { HAZARD_LONG_NOP, HAZARD_SHADOW_STACK,
-						   HAZARD_TRAMPOLINE, NULL };
+						   HAZARD_TRAMPOLINE, HAZARD_MODULE_END, NULL };
 	const char *fault;
 
 	while ((fault = site_fault(verifier, site, move)) && g_strv_contains(known_since, fault)) {

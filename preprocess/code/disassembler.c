@@ -2,8 +2,11 @@
 
 #include <string.h>
 
+#include "arch/hazards.h"
+
 /* ftrace's stub follows at most a landing mark and, on arm64, one other instruction. */
 #define STUB_REACH 3
+#define JUMP_DISPLACEMENT_SIZE 4
 
 struct disassembler *disassembler_new(struct object *object, GError **error)
 {
@@ -13,6 +16,7 @@ struct disassembler *disassembler_new(struct object *object, GError **error)
 		return NULL;
 	disassembler->object = object;
 	patches_read(&disassembler->patches, object);
+	disassembler->text_ends = module_text_ends_find(object);
 	disassembler->returning = g_hash_table_new(NULL, NULL);
 	return g_steal_pointer(&disassembler);
 }
@@ -216,6 +220,41 @@ static void mark_split_instructions(struct disassembly *disassembly)
 	}
 }
 
+static bool range_holds(const struct range *range, uint64_t address)
+{
+	return address >= range->start && address < range->end;
+}
+
+/* Leaves only the sites that stop the kernel before it decodes past the module's text. */
+static void mark_module_end(const struct range *symbol, struct disassembly *disassembly)
+{
+	g_autoptr(GArray) targets = array_new(uint64_t);
+
+	/* A jump with a hazard may be one that the kernel has rewritten. */
+	array_each (struct instruction, at, disassembly->instructions)
+		if ((at->kind == INSTRUCTION_JUMP || at->kind == INSTRUCTION_BRANCH) &&
+		    !at->hazard && range_holds(symbol, at->address) &&
+		    range_holds(symbol, at->target))
+			g_array_append_val(targets, at->target);
+	g_array_sort(targets, address_compare);
+
+	bool has_stub = false;
+
+	array_each (struct instruction, at, disassembly->instructions)
+		has_stub |= at->traced;
+	array_each (struct instruction, at, disassembly->instructions) {
+		/* A probe at the entry goes through ftrace, and is never made a jump. */
+		if (!range_holds(symbol, at->address) || at->hazard || (at->costly && has_stub))
+			continue;
+
+		uint32_t next = address_search(targets, at->address + 1);
+
+		if (next == targets->len ||
+		    g_array_index(targets, uint64_t, next) > at->address + JUMP_DISPLACEMENT_SIZE)
+			at->hazard = HAZARD_MODULE_END;
+	}
+}
+
 static const char *why_unprobeable(const struct disassembler *disassembler,
 				   struct disassembly *disassembly)
 {
@@ -286,5 +325,8 @@ struct disassembly *disassembly_new(struct disassembler *disassembler, GArray *r
 	disassembler->decoder.arch->review(disassembly);
 	g_array_sort(disassembly->links, address_compare);
 	disassembly->unprobeable = why_unprobeable(disassembler, disassembly);
+	for (size_t i = 0; i < G_N_ELEMENTS(disassembler->text_ends.symbols); i++)
+		if (disassembler->text_ends.symbols[i].end)
+			mark_module_end(&disassembler->text_ends.symbols[i], disassembly);
 	return disassembly;
 }

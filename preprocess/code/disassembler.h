@@ -2,12 +2,14 @@
 #pragma once
 
 #include "arch/disassembly.h"
+#include "debuginfo/module_text_end.h"
 #include "preprocess/code/kernel_patch_tables.h"
 
 struct disassembler {
 	struct object *object;
 	struct decoder decoder;
 	struct patches patches;
+	struct module_text_ends text_ends;
 	GHashTable *returning; /* from a function's struct symbol to whether it can return */
 };
 

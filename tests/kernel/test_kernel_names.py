@@ -166,3 +166,23 @@ class Source(TestCase):
             self.skipTest("the package is installed")
         done = linetrace("list", "--vmlinux", kernel().vmlinux, "-L", "map_write")
         self.assertIn(f"apt install {kernel().source.name},", done.stderr)
+
+
+class ModuleEnds(TestCase):
+    def test_no_probe_makes_the_kernel_decode_past_an_odd_init_text(self):
+        odd = 0
+        for name in "loop", "tun", "veth", "dummy", "macvlan", "overlay", "vxlan", "bonding":
+            module = next(kernel().module_debuginfo.rglob(f"{name}.ko"))
+            size = int(re.search(r" \.init\.text +(\w+)", run("objdump", "-h", module).stdout)[1], 16)
+            if size % 2 == 0 or odd == 2:
+                continue
+            odd += 1
+            code = run("objdump", "-d", "-j", ".init.text", module).stdout
+            function = re.findall(r"^\w+ <(.*)>:", code, re.MULTILINE)[-1]
+            targets = [int(offset, 16) for offset in re.findall(rf"\tj\w+ +\w+ <{function}\+(\w+)>", code)]
+            definitions = linetrace("probes", *kernel().options, "--kmod", module, "-L", function, status=None).stdout
+            offsets = [int(offset, 0) for offset in re.findall(rf" {name}:\w+\+(\w+)", definitions)]
+            unsafe = [at for at in offsets if at > 4 and not any(at < target <= at + 4 for target in targets)]
+            # 6.1 has the module's data in the next page.
+            self.assertEqual(bool(unsafe), kernel().series == "6.1", (name, unsafe))
+        self.assertGreater(odd, 0)
