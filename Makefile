@@ -12,7 +12,7 @@ OLDEST_GLIB := -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_68 -DGLIB_VERSION_MAX_
 # Other projects' headers are system headers, so that the warnings are about our code.
 package_flags = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
 OUR_CPPFLAGS := -I. -D_GNU_SOURCE -DLINETRACE_VERSION='"$(VERSION)"' \
-	-DG_LOG_DOMAIN='"linetrace"' $(OLDEST_GLIB) $(package_flags)
+	-DG_LOG_DOMAIN='"linetrace"' $(OLDEST_GLIB) -include lib/util/prefix.h $(package_flags)
 OUR_CFLAGS := -std=gnu11 -Wall -Wextra $(WERROR) -fPIC -fvisibility=hidden
 LIBS = $(shell pkg-config --libs $(PACKAGES)) -liberty -lm
 

@@ -409,15 +409,6 @@ static bool sets_all_flags(const struct parts *parts)
 	}
 }
 
-static struct parts parts_of(const struct disassembly *disassembly,
-			     const struct instruction *instruction)
-{
-	struct parts parts = { 0 };
-
-	parts_read(&parts, disassembly_bytes(disassembly, instruction), instruction->size);
-	return parts;
-}
-
 static bool exchanges_pair(const struct disassembly *disassembly,
 			   const struct instruction *instruction)
 {
@@ -427,8 +418,9 @@ static bool exchanges_pair(const struct disassembly *disassembly,
 	if (instruction->kind != INSTRUCTION_PLAIN || !instruction->hazard)
 		return false;
 
-	struct parts parts = parts_of(disassembly, instruction);
+	struct parts parts = { 0 };
 
+	parts_read(&parts, disassembly_bytes(disassembly, instruction), instruction->size);
 	return parts_exchange_pair(&parts);
 }
 
@@ -456,8 +448,9 @@ static void protect_flags(struct disassembly *disassembly, uint32_t exchange)
 		if (at->kind >= INSTRUCTION_CALL)
 			continue;
 
-		struct parts parts = parts_of(disassembly, at);
+		struct parts parts = { 0 };
 
+		parts_read(&parts, disassembly_bytes(disassembly, at), at->size);
 		if (at->kind != INSTRUCTION_JUMP && !sets_all_flags(&parts))
 			array_add(uint32_t, pending, index + 1);
 		if (at->target)

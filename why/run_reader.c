@@ -45,6 +45,12 @@ static bool function_is_fully_probed(const struct kernel_function *function)
 	return true;
 }
 
+/* A probe there fires before the tracer reports the call, and tells no more than that does. */
+static bool is_ftrace_stub(const struct kernel_function *function, uint32_t index)
+{
+	return disassembly_at(function->disassembly, index)->traced;
+}
+
 static void reader_take_probe(struct run_reader *reader, uint64_t address, bool armed)
 {
 	uint32_t index;
@@ -52,7 +58,8 @@ static void reader_take_probe(struct run_reader *reader, uint64_t address, bool 
 
 	if (!function)
 		return;
-	function->info[index].probe = armed ? PROBE_ARMED : PROBE_REFUSED;
+	function->info[index].probe =
+		armed && !is_ftrace_stub(function, index) ? PROBE_ARMED : PROBE_REFUSED;
 	if (!g_ptr_array_find(reader->probed, function, NULL))
 		g_ptr_array_add(reader->probed, function);
 }
@@ -72,8 +79,8 @@ static void failure_add_event(struct failure *failure, struct kernel_code *code,
 		if (recorded->sample)
 			event.sample = &failure->samples[recorded->sample - 1];
 		failure->ran_probes = true;
-		/* Without debuginfo for its module, a hit is a call from nowhere to nowhere. */
-		if (!event.function)
+		/* A hit that cannot be used is a call from nowhere to nowhere. */
+		if (!event.function || is_ftrace_stub(event.function, event.instruction))
 			event = (struct trace_event){ 0 };
 	}
 	g_array_append_val(failure->events, event);

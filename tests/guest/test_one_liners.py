@@ -36,8 +36,8 @@ class OneLiners(TestCase):
 
     def test_only_the_calls_of_fopen_that_fail(self):
         stream = self.attach("-x", "libc", "-L", "fopen%return file=$retval", "--filter", "file == 0")
-        run("md5sum", "/etc/passwd", "nowhere", "/etc/group", status=1)
-        self.assertEqual(re.findall(r"md5sum-.*fopen\w*: returned file=(.*)", self.interrupt(stream)),
+        run("sum", "/etc/passwd", "nowhere", "/etc/group", status=1)
+        self.assertEqual(re.findall(r"\bsum-.*fopen\w*: returned file=(.*)", self.interrupt(stream)),
                          ["0x0"])
 
     def test_the_matching_requests_of_one_server(self):

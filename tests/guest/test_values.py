@@ -69,7 +69,9 @@ class Program(TestCase):
             "weight": 0.1, "big": 2**64 - 1, "far": 2**40})
         for call, held in ((null, {"small": 1, "colour": 3, "total": -107, "calls": 1}),
                            (unmapped, {"small": 2, "colour": "RED", "total": -101, "calls": 2})):
-            self.assertEqual({name: value for name, value in call.items() if value is not None}, held)
+            # 5.10 gives zeros for a fault in a program, and a notice says so.
+            shown = {name: call[name] for name in held} if kernel().series == "5.10" else call
+            self.assertEqual({name: value for name, value in shown.items() if value is not None}, held)
         self.assertEqual((last["text"], last["name"], last["span.low"], last["far"]),
                          ("", "last", -3, None))
 

@@ -134,7 +134,7 @@ class Printing(TestCase):
         rows = [row for row in report(KERNEL_TRACE).splitlines() if "user_namespace.c" in row]
         self.assertGreater(len(rows), 40)
         for row in rows:
-            self.assertRegex(row, r"^ +failing-\d+ +\[\d+\] +[\d.]+: line: ")
+            self.assertRegex(row, r"^ +failing-\d+ +\[\d+\] +(\S+ +)?[\d.]+: line: ")
 
     def test_depth_chooses_the_helpers(self):
         def shows(*options):

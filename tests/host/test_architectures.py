@@ -99,7 +99,7 @@ def routine(program, name):
 class Planning(TestCase):
     def test_a_switch_leads_to_its_cases_and_nowhere_else(self):
         ways = [(compilers[arch], flags) for arch in TRIPLETS for compilers, flags in (
-            (GCC, ["-O0"]), (GCC, ["-O2"]), (GCC, ["-Os", "-fno-pie", "-no-pie"]), (CLANG, ["-O2"]))]
+            (GCC, ["-O0"]), (GCC, ["-O2"]), (GCC, ["-Os", "-fno-pie", "-no-pie"]), (CLANG, ["-Oz"]))]
         for compiler, flags in ways:
             with self.subTest(" ".join(compiler + flags)):
                 _, links = routine(build(compiler, *flags), "dispatch")

@@ -31,15 +31,15 @@ class TypeUnits(TestCase):
                                               compiler=compiler)
                     self.assertRegex(run("readelf", "-wi", program).stdout, "DW_TAG_type_unit")
                     text = linetrace("probes", "-x", program, "-L", "main:0 current->balance limit").stdout
-                    self.assertRegex(text, r" balance=\+8\(@\S+\):s32")
-                    self.assertRegex(text, r" limit=@\S+:s32")
+                    self.assertRegex(text, r" balance=\+8\(\+\d+\(%ip\)\):s32")
+                    self.assertRegex(text, r" limit=\+\d+\(%ip\):s32")
 
 
 class Packages(TestCase):
     def test_each_unit_of_a_dwp_has_its_own_lines_or_the_package_is_named(self):
         program = build("gcc-split-dwarf4")
         expected = {spec: traceable(program, spec) for spec in ("twin", "in_header", "other_entry")}
-        run("dwp", "-e", program, cwd=program.parent)
+        run("llvm-dwp", "-e", program, "-o", f"{program}.dwp", cwd=program.parent)
         for part in program.parent.glob("*.dwo"):
             part.unlink()
         program.touch()
