@@ -8,9 +8,10 @@ struct map *map_new(void)
 {
 	struct map *map = g_new0(struct map, 1);
 
+	/* An empty table has an address too, for an empty span to start at. */
 	for (const struct table *table = map_tables; table->name; table++)
 		G_STRUCT_MEMBER(GArray *, map, table->member) =
-			g_array_new(FALSE, TRUE, table->row_size);
+			g_array_sized_new(FALSE, TRUE, table->row_size, 1);
 	map->strings = g_string_chunk_new(1 << 16);
 	return map;
 }

@@ -152,3 +152,15 @@ class Debuginfo(TestCase):
 
 def probe_places(definitions):
     return [definition.split()[1] for definition in definitions.splitlines()]
+
+
+@usually_on("6.1")
+class Cache(TestCase):
+    def test_another_user_s_entry_is_not_read(self):
+        def names():
+            return linetrace("list", "-x", "libc", "--functions", "getenv", env={"XDG_CACHE_HOME": str(self.dir)}).stdout
+
+        expected = names()
+        [entry] = (self.dir / "linetrace").iterdir()
+        os.chown(entry, 1, 1)
+        self.assertEqual((names(), entry.stat().st_uid), (expected, 0))

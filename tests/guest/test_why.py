@@ -169,7 +169,10 @@ class Functions(WhyCase):
         self.assertGreater(bare["origin"]["offset"], 0)
         self.assertEqual(bare["calls"][0]["function"], "vfs_parse_fs_param")
         self.assertEqual(bare["messages"], ["tmpfs: Bad value for 'size'"])
-        self.assert_right("mount_tmpfs_size", linetrace_json("why", "-i", "why.dat")["failures"][0])
+        later = linetrace_json("why", "-i", "why.dat", status=None)["failures"][0]
+        # With 5.10's code, the probes that were chosen without debuginfo leave a second test that fits.
+        self.assertEqual(SCENARIOS["mount_tmpfs_size"].judge(later), "inexact" if kernel().series == "5.10" else "right")
+        self.assertIn(later["origin"]["line"], SCENARIOS["mount_tmpfs_size"].right_lines())
 
 
 @usually_on("6.1")

@@ -272,12 +272,6 @@ class Cache(TestCase):
         self.assertEqual(self.names(), self.expected)
         self.assertEqual(self.entry.stat().st_mode & 0o777, 0o600)
 
-    @unittest.skipUnless(os.geteuid() == 0, "only root can give a file away")
-    def test_another_user_s_entry_is_not_read(self):
-        os.chown(self.entry, 1, 1)
-        self.assertEqual(self.names(), self.expected)
-        self.assertEqual(self.entry.stat().st_uid, 0)
-
     def test_a_directory_that_others_can_write_is_not_used(self):
         self.entry.unlink()
         self.cache.chmod(0o777)
