@@ -5,7 +5,6 @@ import random
 import re
 import shutil
 import socket
-import unittest
 import urllib.request
 from pathlib import Path
 

@@ -86,7 +86,12 @@ class Rust(TestCase):
             self.assertEqual([n for n in names if re.search(r"^_[RZ]N|::h[0-9a-f]{16}|\$u..\$|\$LT\$", n)], [])
             some = [n for n in names if "::" in n and not re.search(r"[*\[]", n)][::40]
             self.assertGreater(len(some), 10)
-            linetrace("list", "-x", program(name), *(word for n in some for word in ("-L", f'"{n}"')))
+            # A function that was inlined to nothing is found too, and said to have no code.
+            while (done := linetrace("list", "-x", program(name), *(word for n in some for word in ("-L", f'"{n}"')),
+                                     status=None)).returncode:
+                self.assertRegex(done.stderr, '" has no code')
+                some.remove(re.search('"(.*)" has no code', done.stderr)[1])
+            self.assertGreater(len(some), 5)
 
     def test_main_is_the_sources_and_not_the_stub_that_calls_it(self):
         done = linetrace("probes", "-x", program("shelf-v0"), "-L", "main:0")

@@ -55,7 +55,8 @@ class Programs(TestCase):
 
     def test_a_failed_system_call_below_a_library_is_pointed_out(self):
         failure, _ = failure_of("-x", "libc", "--call", "fopen", "--", PROGRAM, "fopen", "missing")
-        self.assertEqual((failure["returned"], failure["causes"][-1]["returned"]), ("NULL", "-1"))
+        self.assertEqual(failure["returned"], "NULL")
+        self.assertIn(("__libc_open64", "-1"), [(each["function"], each["returned"]) for each in failure["causes"]])
         self.assertIn("a system call failed with ENOENT", failure["notes"][0])
         # free() puts errno back as it was, and is not where it came from.
         self.assertEqual([(each["variable"], each["value"], each["at"]["function"]) for each in failure["set"]],

@@ -91,6 +91,9 @@ class Lengths(TestCase):
             # objdump prints a prefix that has no effect, and fwait, apart from what follows.
             if kind == "unknown" or re.search(r"bad|^\.byte|rex[.A-Z]* *$", words) or "9b" in code:
                 continue
+            # Intel and AMD disagree on the length of a 16-bit jump or call, which no compiler emits.
+            if re.match("66 (e[89]|0f 8)", code):
+                continue
             compared += 1
             if size != len(code.split()):
                 wrong.append(f"{code.strip()} ({words}): {size}")

@@ -239,7 +239,8 @@ static struct flow *flow_make(const struct map *map, GHashTable *transfers)
 				    g_list_prepend(list, transfer));
 	}
 	memset(flow->blocks, 0, map->blocks->len * sizeof(struct count));
-	memset(flow->edges, 0, map->edges->len * sizeof(struct count));
+	for (uint32_t edge = 0; edge < map->edges->len; edge++)
+		flow->edges[edge] = (struct count){ 0 };
 	for (uint32_t block = 0; block < map->blocks->len; block++)
 		for (GList *item = g_hash_table_lookup(by_address,
 						       (void *)map_block(map, block)->address);
