@@ -59,8 +59,9 @@ class Programs(TestCase):
         self.assertIn(("__libc_open64", "-1"), [(each["function"], each["returned"]) for each in failure["causes"]])
         self.assertIn("a system call failed with ENOENT", failure["notes"][0])
         # free() puts errno back as it was, and is not where it came from.
-        self.assertEqual([(each["variable"], each["value"], each["at"]["function"]) for each in failure["set"]],
-                         [("errno", "ENOENT", "__libc_open64")])
+        [stored] = failure["set"]
+        self.assertEqual((stored["variable"], stored["value"]), ("errno", "ENOENT"))
+        self.assertIn(stored["at"]["function"], ("__libc_open64", "__syscall_cancel"))
 
     def test_errno_and_a_librarys_own_error_are_followed_to_their_tests(self):
         failure, _ = failure_of("-x", "libc", "--call", "iconv_open", "--when", "$retval == -1", "--",

@@ -41,10 +41,14 @@ static bool rerun_analyse(struct system_call_rerun *rerun, const struct plan_opt
 static const struct explanation *explanation_agreed(const struct answer *answer, GError **error)
 {
 	const GPtrArray *all = answer->explanations;
-	const struct explanation *last = all->len ? all->pdata[all->len - 1] : NULL;
 
-	if (!last)
+	if (!all->len) {
 		(void)fail(error, "it did not fail in that way when the command ran again");
+		return NULL;
+	}
+
+	const struct explanation *last = all->pdata[all->len - 1];
+
 	for (guint i = 0; i < all->len; i++) {
 		const struct explanation *other = all->pdata[i];
 
