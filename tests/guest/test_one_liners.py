@@ -36,7 +36,7 @@ class OneLiners(TestCase):
 
     def test_only_the_calls_of_fopen_that_fail(self):
         stream = self.attach("-x", "libc", "-L", "fopen%return file=$retval", "--filter", "file == 0")
-        run("sum", "/etc/passwd", "nowhere", "/etc/group", status=1)
+        run("sum", "/etc/passwd", "nowhere", "/etc/group", status=1, env={"LC_ALL": "C"})
         self.assertEqual(re.findall(r"\bsum-.*fopen\w*: returned file=(.*)", self.interrupt(stream)),
                          ["0x0"])
 

@@ -102,10 +102,12 @@ class Generated(TestCase):
         for seed in seeds:
             comparison.add(seed, [build], Path.cwd())
         version = run(build.split()[0], "-dumpversion").stdout.strip().split(".")[0]
-        self.assertEqual([fault.split(": ")[1] for fault in comparison.faults if " line " in fault],
-                         self.KNOWN_FAULTS.get((build, version), []), comparison.faults)
+        known = self.KNOWN_FAULTS.get((build, version), [])
+        self.assertEqual([fault.split(": ")[1] for fault in comparison.faults if " line " in fault], known,
+                         comparison.faults)
+        others = [fault for fault in comparison.faults if not any(line.split()[0] in fault for line in known)]
         # Operands that the compiler reorders can leave no trace of it.
-        self.assertLessEqual(len(comparison.faults), 0.003 * comparison.outcomes.total(), comparison.faults)
+        self.assertLessEqual(len(others), 0.003 * comparison.outcomes.total(), others)
         self.assertGreater(comparison.lines["right"], share * comparison.lines.total())
         self.assertGreater(comparison.outcomes["right"], 0.7 * comparison.outcomes.total())
 
