@@ -90,6 +90,8 @@ static void root_split(struct roots *roots, const struct root *root)
 		if (roots->of_scope[i] == root)
 			scope_add(roots, i,
 				  i != top && function_info_scope(debuginfo, i)->call.scope != top);
+	for (uint32_t i = first; i < roots->list->len; i++)
+		((struct root *)roots->list->pdata[i])->automaton.is_part = true;
 	seeds_find(roots, first);
 }
 

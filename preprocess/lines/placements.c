@@ -392,6 +392,35 @@ static void unreached_place(struct placer *placer, uint32_t state)
 	array_append(placer->placements, &placement);
 }
 
+static bool block_has_own_event(const struct events *events, uint32_t block)
+{
+	span_each (i, events->of_block[block])
+		if (event_at(events, i)->nodes.first != MAP_NONE &&
+		    event_at(events, i)->observation != MAP_NONE)
+			return true;
+	return false;
+}
+
+/* Where a part has no code, the path may be that of another part. */
+static bool passage_is_astray(const struct placer *placer, const struct passage *passage)
+{
+	return placer->automaton->is_part && instance_at(placer->automaton, 0)->scope &&
+	       !block_has_own_event(placer->events, passage->block) &&
+	       (passage->edge == MAP_NONE ||
+		!block_has_own_event(placer->events, edge_source(placer->code, passage->edge)));
+}
+
+/* Makes the state unsure whenever the part has run. */
+static void part_doubt_place(struct placer *placer, uint32_t state)
+{
+	const struct automaton_node *node =
+		node_at(placer->automaton, state_at(placer->automaton, state)->node);
+
+	if (placer->automaton->is_part && placer->events->list->len &&
+	    !node_is_configured_out(placer->automaton, node))
+		doubt_place(placer, state, 0);
+}
+
 static int placement_compare_block(const void *left, const void *right, void *unused G_GNUC_UNUSED)
 {
 	return COMPARE(((const struct placement *)left)->block,
@@ -428,6 +457,8 @@ void placements_add(GArray *placements, const struct events *events, const GArra
 	array_each (const struct passage, passage, passages) {
 		struct passage rewound = passage_rewind(&placer, *passage);
 
+		if (rewound.certainty == PASSAGE_SURE && passage_is_astray(&placer, &rewound))
+			rewound.certainty = PASSAGE_DISAGREES;
 		passage_place(&placer, &rewound);
 	}
 	for (uint32_t state = 0; state < automaton->states->len; state++) {
@@ -436,6 +467,7 @@ void placements_add(GArray *placements, const struct events *events, const GArra
 		if (state_at(automaton, state)->is_sure || !state_is_reported(automaton, state))
 			continue;
 		merged_case_place(&placer, state);
+		part_doubt_place(&placer, state);
 		if (!is_reached)
 			unreached_place(&placer, state);
 	}
