@@ -85,7 +85,7 @@ def host_checks(tests):
     """A guest test's `afterwards` attribute is a function of its id, to be run on the host."""
     for test in tests:
         if check := getattr(getattr(test, test._testMethodName), "afterwards", None):
-            case = unittest.FunctionTestCase(functools.partial(check, test.id()))
+            case = unittest.FunctionTestCase(functools.wraps(check)(functools.partial(check, test.id())))
             case.id = lambda name=test.id(): f"{name} (on the host)"
             yield case
 
