@@ -219,7 +219,7 @@ static int why_explain(const struct why_arguments *arguments, struct recording_s
 		return STATUS_FAILED;
 
 	g_autoptr(Answer) answer = analyse_recording(source, code, &arguments->options, error);
-	g_autoptr(SystemCallRerun) rerun =
+	G_GNUC_UNUSED g_autoptr(SystemCallRerun) rerun =
 		answer ? system_call_rerun(answer, arguments->input ? NULL : &arguments->capture,
 					   &arguments->plan.options, &arguments->options)
 		       : NULL;
