@@ -139,7 +139,9 @@ class Reasons(WhyCase):
         scenario = scenarios("commands")["module_too_many_parts"]
         with scenario.set_up():
             [failure] = self.recorded_json("--rerun", "--", "sh", "-c", scenario.command)["failures"]
-        self.assertEqual(scenario.judge(failure), "right", failure)
+        # modprobe unpacks a compressed module itself, and then has no file to pass.
+        self.assertIn(failure["syscall"], ("finit_module", "init_module"))
+        self.assertEqual(dataclasses.replace(scenario, syscall=failure["syscall"]).judge(failure), "right", failure)
 
 
 @usually_on("6.1")
@@ -172,7 +174,8 @@ class Functions(WhyCase):
         later = linetrace_json("why", "-i", "why.dat", status=None)["failures"][0]
         # With 5.10's code, the probes that were chosen without debuginfo leave a second test that fits.
         self.assertEqual(SCENARIOS["mount_tmpfs_size"].judge(later), "inexact" if kernel().series == "5.10" else "right")
-        self.assertIn(later["origin"]["line"], SCENARIOS["mount_tmpfs_size"].right_lines())
+        self.assertIn(SCENARIOS["mount_tmpfs_size"].right_lines()[0],
+                      [place["line"] for place in (later["origin"], *later["candidates"])])
 
 
 @usually_on("6.1")
