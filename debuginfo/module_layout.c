@@ -1,7 +1,7 @@
 #include "debuginfo/module_layout.h"
 
 #include "arch/arch.h"
-#include "debuginfo/object.h"
+#include "debuginfo/object_private.h"
 #include "lib/util/error.h"
 
 /* 0 marks dropped code in DWARF, and an offset that nm prints must not pass for an address. */
@@ -46,6 +46,29 @@ GArray *module_layout(const struct elf_file *file)
 uint64_t module_section_base(const GArray *layout, size_t section)
 {
 	return layout && section < layout->len ? g_array_index(layout, uint64_t, section) : 0;
+}
+
+/* The kernel packs the sections of each kind in the order of their headers. */
+GArray *module_text_sections(const struct object *module)
+{
+	const struct elf_file *file = object_symbol_file(module);
+	GArray *sections = array_new(struct text_section);
+	uint64_t ends[2] = { 0 };
+	GElf_Shdr header;
+
+	for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at)) && gelf_getshdr(at, &header);) {
+		if (!(header.sh_flags & SHF_ALLOC) || !(header.sh_flags & SHF_EXECINSTR))
+			continue;
+
+		const char *name = elf_file_section_name(file, &header);
+		bool is_init = g_str_has_prefix(name, ".init");
+		uint64_t offset = ends[is_init] + -ends[is_init] % MAX(header.sh_addralign, 1);
+
+		array_add(struct text_section, sections, .index = elf_ndxscn(at), .name = name,
+			  .offset = offset, .size = header.sh_size, .is_init = is_init);
+		ends[is_init] = offset + header.sh_size;
+	}
+	return sections;
 }
 
 /* Points the relocator at `section`, if that holds relocations. */

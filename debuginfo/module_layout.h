@@ -7,6 +7,7 @@
 #pragma once
 
 #include "debuginfo/elf_file.h"
+#include "debuginfo/object.h"
 
 /*
  * The address that each section is given, or NULL for a linked file. A module and its separate
@@ -16,6 +17,18 @@ GArray *module_layout(const struct elf_file *file);
 
 /* What to add to the addresses in that section: 0 if `layout` is NULL. */
 uint64_t module_section_base(const GArray *layout, size_t section);
+
+/* A code section, where the kernel's loader puts it. */
+struct text_section {
+	size_t index;
+	const char *name;
+	uint64_t offset; /* from the start of the module's text, or of its init text */
+	uint64_t size;
+	bool is_init;
+};
+
+/* Gives a struct text_section for each code section, in the order of their headers. */
+GArray *module_text_sections(const struct object *module);
 
 /* Fills in the addresses and offsets in the debug sections. */
 bool module_relocate_dwarf(struct elf_file *file, GError **error);

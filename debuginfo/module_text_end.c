@@ -20,62 +20,60 @@ static bool text_is_followed_by_data(const struct object *object)
 	       !dwarf_has_string(object, "module_memory");
 }
 
-static bool section_is_text(const struct elf_file *file, size_t index, bool init, GElf_Shdr *header)
+static const struct text_section *section_find(const GArray *sections, size_t index, bool init)
 {
-	return index < SHN_LORESERVE && gelf_getshdr(elf_getscn(file->elf, index), header) &&
-	       header->sh_flags & SHF_ALLOC && header->sh_flags & SHF_EXECINSTR &&
-	       g_str_has_prefix(elf_file_section_name(file, header), ".init") == init;
+	array_each (struct text_section, section, sections)
+		if (section->index == index && section->is_init == init && index < SHN_LORESERVE)
+			return section;
+	return NULL;
 }
 
 /* Its st_shndx is 0 if there is none. */
-static GElf_Sym last_function(const struct elf_file *file, bool init)
+static GElf_Sym last_function(const struct elf_file *file, const GArray *sections, bool init)
 {
 	Elf_Data *data = elf_getdata(elf_file_section_of_type(file, SHT_SYMTAB), NULL);
 	GElf_Sym symbol, last = { 0 };
-	GElf_Shdr header;
 
 	for (int i = 1; data && gelf_getsym(data, i, &symbol); i++)
 		if (symbol.st_name && symbol.st_size &&
-		    section_is_text(file, symbol.st_shndx, init, &header) &&
+		    section_find(sections, symbol.st_shndx, init) &&
 		    (COMPARE(symbol.st_shndx, last.st_shndx)
 			     ?: COMPARE(symbol.st_value, last.st_value)) > 0)
 			last = symbol;
 	return last;
 }
 
-/* Lays out the sections as the loader does. Each must be followed by an even number of zeros. */
-static bool padding_is_even_from(const struct elf_file *file, size_t first, size_t count, bool init)
+/* Whether an even number of zeros follows `first`, and each section after it. */
+static bool padding_is_even_from(const GArray *sections, const struct text_section *first)
 {
-	uint64_t size = 0;
-	GElf_Shdr header;
+	uint64_t end = first->offset + first->size;
 
-	for (size_t i = 1; i < count; i++) {
-		if (!section_is_text(file, i, init, &header))
+	array_each (struct text_section, section, sections) {
+		if (section <= first || section->is_init != first->is_init)
 			continue;
-
-		uint64_t padding = -size % MAX(header.sh_addralign, 1);
-
-		if (i > first && padding % 2)
+		if ((section->offset - end) % 2)
 			return false;
-		size += padding + header.sh_size;
+		end = section->offset + section->size;
 	}
-	return size % 2 == 0;
+	return end % 2 == 0;
 }
 
-static struct range unsafe_end(const struct elf_file *file, bool init)
+static struct range unsafe_end(const struct object *module, bool init)
 {
+	const struct elf_file *file = object_symbol_file(module);
 	g_autoptr(GArray) layout = module_layout(file);
-	GElf_Sym last = last_function(file, init);
-	GElf_Shdr header;
+	g_autoptr(GArray) sections = module_text_sections(module);
+	GElf_Sym last = last_function(file, sections, init);
+	const struct text_section *section = section_find(sections, last.st_shndx, init);
 
-	if (!layout || !section_is_text(file, last.st_shndx, init, &header) ||
-	    (last.st_value + last.st_size == header.sh_size &&
-	     padding_is_even_from(file, last.st_shndx, layout->len, init)))
+	if (!layout || !section ||
+	    (last.st_value + last.st_size == section->size &&
+	     padding_is_even_from(sections, section)))
 		return (struct range){ 0 };
 
 	uint64_t base = module_section_base(layout, last.st_shndx);
 
-	return (struct range){ base + last.st_value, base + header.sh_size };
+	return (struct range){ base + last.st_value, base + section->size };
 }
 
 struct module_text_ends module_text_ends_find(struct object *object)
@@ -83,8 +81,5 @@ struct module_text_ends module_text_ends_find(struct object *object)
 	if (object->kind != OBJECT_MODULE || object->machine != EM_X86_64 ||
 	    text_is_followed_by_data(object))
 		return (struct module_text_ends){ 0 };
-
-	const struct elf_file *file = object_symbol_file(object);
-
-	return (struct module_text_ends){ { unsafe_end(file, false), unsafe_end(file, true) } };
+	return (struct module_text_ends){ { unsafe_end(object, false), unsafe_end(object, true) } };
 }

@@ -1,6 +1,6 @@
 #include "why/capture/failed_module.h"
 
-#include <gelf.h>
+#include "debuginfo/module_layout.h"
 
 /* No code can be at a non-canonical address. */
 #define MADE_UP_BASE 0xdead000000000000
@@ -12,30 +12,16 @@ struct placed_section {
 	bool is_init;
 };
 
-/* The kernel packs the sections of each kind in the order of their headers. */
 static GArray *sections_place(struct object *module)
 {
+	g_autoptr(GArray) text = module_text_sections(module);
 	GArray *placed = array_new(struct placed_section);
-	Elf *elf = object_code_elf(module);
-	uint64_t ends[2] = { 0 };
-	GElf_Shdr header;
-	size_t names;
 
-	if (!elf || elf_getshdrstrndx(elf, &names) != 0)
-		return placed;
-	for (Elf_Scn *at = NULL; (at = elf_nextscn(elf, at)) && gelf_getshdr(at, &header);) {
-		const char *name = elf_strptr(elf, names, header.sh_name) ?: "";
-		bool is_init = g_str_has_prefix(name, ".init");
-		uint64_t alignment = MAX(header.sh_addralign, 1);
-		uint64_t offset = (ends[is_init] + alignment - 1) / alignment * alignment;
-
-		if (!(header.sh_flags & SHF_ALLOC) || !(header.sh_flags & SHF_EXECINSTR))
-			continue;
-		ends[is_init] = offset + header.sh_size;
-		if (object_section_named(module, name))
-			array_add(struct placed_section, placed, object_section_named(module, name),
-				  offset, is_init);
-	}
+	array_each (struct text_section, one, text)
+		if (object_section_named(module, one->name))
+			array_add(struct placed_section, placed,
+				  object_section_named(module, one->name), one->offset,
+				  one->is_init);
 	return placed;
 }
 
