@@ -1,5 +1,4 @@
-/* Hazards that maps from earlier releases can have sites on, though nobody has tampered with them.
- */
+/* Hazards that sound maps from earlier releases can have sites on. */
 #pragma once
 
 #define HAZARD_LONG_NOP "it is a 5-byte nop, where a probe can overwrite the red zone"

@@ -13,6 +13,7 @@
 
 struct verifier {
 	struct map *map;
+	struct live_code *live; /* the code in memory, where no file holds it */
 	struct object *object;
 	struct disassembler *disassembler;
 	GArray *frames;			 /* struct range, in order; read when first needed */
@@ -144,9 +145,8 @@ static const char *fault_at(const struct disassembly *disassembly, uint64_t addr
 	return disassembly->unprobeable ?: disassembly_at(disassembly, index)->hazard;
 }
 
-/* Why the site must not be installed, or NULL. *move is how far on from it the fault is. */
-static const char *site_fault(struct verifier *verifier, const struct map_site *site,
-			      unsigned int *move)
+static const char *file_code_fault(struct verifier *verifier, const struct map_site *site,
+				   unsigned int *move)
 {
 	const struct section *section = object_section_at(verifier->object, site->address);
 	const char *anchor, *fault = NULL;
@@ -170,6 +170,16 @@ static const char *site_fault(struct verifier *verifier, const struct map_site *
 		    (fault = fault_at(verifier->disassembly, site->address + *move)))
 			break;
 	return fault;
+}
+
+/* Why the site must not be installed, or NULL. *move is how far on from it the fault is. */
+static const char *site_fault(struct verifier *verifier, const struct map_site *site,
+			      unsigned int *move)
+{
+	*move = 0;
+	return verifier->live ? live_code_fault(verifier->live, site,
+						map_block(verifier->map, site->block), move)
+			      : file_code_fault(verifier, site, move);
 }
 
 /* A map that was sound when it was made loses only what is now known to do harm. */
@@ -206,23 +216,28 @@ static bool site_refuse(struct map *map, const struct map_site *site, unsigned i
 		fault);
 }
 
+static bool verify_sites(struct verifier *verifier, const struct map_object *wanted, GError **error)
+{
+	map_each (site, verifier->map) {
+		unsigned int move = 0;
+		const char *fault = map_site_object(verifier->map, site) == wanted
+					    ? site_mend(verifier, site, &move)
+					    : NULL;
+
+		if (fault)
+			return site_refuse(verifier->map, site, move, fault, error);
+	}
+	return true;
+}
+
 static bool verify_by_file(struct map *map, const struct map_object *wanted, struct object *object,
 			   GError **error)
 {
 	struct verifier verifier = { .map = map,
 				     .object = object,
 				     .disassembler = disassembler_new(object, error) };
-	bool sound = verifier.disassembler;
+	bool sound = verifier.disassembler && verify_sites(&verifier, wanted, error);
 
-	map_each (site, map) {
-		unsigned int move = 0;
-		const char *fault = sound && map_site_object(map, site) == wanted
-					    ? site_mend(&verifier, site, &move)
-					    : NULL;
-
-		if (fault)
-			sound = site_refuse(map, site, move, fault, error);
-	}
 	disassembly_free(verifier.disassembly);
 	g_clear_pointer(&verifier.frames, g_array_unref);
 	disassembler_free(verifier.disassembler);
@@ -242,17 +257,7 @@ static bool verify_by_memory(struct map *map, const struct map_object *wanted,
 			wanted->name, unreadable->message);
 		return true;
 	}
-	map_each (site, map) {
-		unsigned int move = 0;
-		const char *fault =
-			map_site_object(map, site) == wanted
-				? live_code_fault(live, site, map_block(map, site->block), &move)
-				: NULL;
-
-		if (fault)
-			return site_refuse(map, site, move, fault, error);
-	}
-	return true;
+	return verify_sites(&(struct verifier){ .map = map, .live = live }, wanted, error);
 }
 
 static bool build_check(const struct map_object *wanted, struct object *object, GError **error)

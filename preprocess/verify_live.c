@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "arch/decoder.h"
+#include "arch/hazards.h"
 #include "lib/util/address_array.h"
 #include "lib/util/error.h"
 #include "preprocess/code/object_image.h"
@@ -23,6 +24,7 @@ struct live_symbol {
 
 struct live_code {
 	struct decoder decoder;
+	bool is_x86_module;
 	int fd;
 	Elf *core;
 	char *kallsyms;
@@ -95,7 +97,9 @@ struct live_code *live_code_open(struct object *kernel, const struct kernel_layo
 {
 	g_autoptr(LiveCode) live = g_new(struct live_code, 1);
 
-	*live = (struct live_code){ .fd = -1,
+	*live = (struct live_code){ .is_x86_module = wanted->kind == OBJECT_MODULE &&
+						     wanted->machine == EM_X86_64,
+				    .fd = -1,
 				    .symbols = array_new(struct live_symbol),
 				    .anchors = g_hash_table_new(g_str_hash, g_str_equal) };
 	if (!decoder_open(&live->decoder, object_image(kernel), error) ||
@@ -178,6 +182,37 @@ static const char *excerpt_fault(struct live_code *live, const struct excerpt *c
 	return NULL;
 }
 
+/*
+ * Whether the kernel, decoding on from a module's last function, would meet an odd number of zeros
+ * before the end of the page: see module_text_end.h. No real code has an instruction of zeros.
+ */
+static bool ends_in_odd_padding(struct live_code *live, const struct live_symbol *function)
+{
+	uint32_t index = address_search(live->symbols, function->address + 1);
+	const struct live_symbol *next =
+		index < live->symbols->len
+			? &g_array_index(live->symbols, struct live_symbol, index)
+			: NULL;
+	uint64_t end =
+		MIN(function->address + MAX_FUNCTION_SIZE, next ? next->address : UINT64_MAX);
+	uint8_t bytes[MAX_INSTRUCTION_SIZE];
+
+	if (next && next->wanted)
+		return false;
+	for (uint64_t address = function->address; address < end;) {
+		struct instruction at = { .address = address };
+
+		if (!memory_read(live, address, bytes, sizeof(bytes)))
+			return true;
+		if (!bytes[0] && !bytes[1])
+			return address % 2;
+		if (!live->decoder.arch->decode(&live->decoder, bytes, sizeof(bytes), &at))
+			return true;
+		address += at.size;
+	}
+	return false;
+}
+
 const char *live_code_fault(struct live_code *live, const struct map_site *site,
 			    const struct map_block *block, unsigned int *move)
 {
@@ -193,6 +228,9 @@ const char *live_code_fault(struct live_code *live, const struct map_site *site,
 		return "it is outside the code";
 	if (site->kind == SITE_RETURN && (address != function->address || site->moves))
 		return VERIFY_NOT_AN_ENTRY;
+	if (live->is_x86_module && address != function->address &&
+	    ends_in_odd_padding(live, function))
+		return HAZARD_MODULE_END;
 
 	size_t size = address - function->address + 64 + MAX_INSTRUCTION_SIZE;
 	g_autofree uint8_t *bytes = g_malloc(size);

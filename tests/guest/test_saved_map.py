@@ -1,10 +1,9 @@
 """A saved map is checked before it is installed, against the kernel's memory if need be."""
 
-import shlex
-
 from cross.compare import decode, routines_of
 from support import LINETRACE, TRACEFS, TestCase, kernel, linetrace, prepared, run, usually_on
 from support.code import tool
+from support.hiding import without_debuginfo
 
 
 def prepare():
@@ -16,11 +15,6 @@ def prepare():
     for name, source, change in (("locked", "pipe_read", f"address={locked.address}"),
                                  ("inside", "return", "shift=5")):
         run(tool("tamper_map"), prepared(f"{source}.map"), prepared(f"{name}.map"), change)
-
-
-def without_debuginfo(*argv, hide="", **options):
-    script = f"mount -t tmpfs tmpfs /usr/lib/debug; {hide} exec {shlex.join(map(str, argv))}"
-    return run("unshare", "--mount", "sh", "-ec", script, **options)
 
 
 @usually_on("6.1")
