@@ -114,7 +114,12 @@ class Program(CoverCase):
 
     def test_process_keeps_its_probes_when_its_children_exit(self):
         # Plain inherited perf events lose about half of these.
-        result = linetrace_json("cover", *CLASSIFY, COUNTED, "tree", 3)
+        # A kernel that swaps events between tasks can still win the race, and cover must then say so.
+        for _ in range(5):
+            result = linetrace_json("cover", *CLASSIFY, COUNTED, "tree", 3)
+            if "exited so soon" not in " ".join(result["notes"]):
+                break
+            self.assertEqual(marked(result, "even"), "unsure")
         self.assertEqual((marked(result, "odd"), marked(result, "even")), (424, 0))
 
     def test_crash_makes_neither_way_of_its_branch_a_hit(self):
