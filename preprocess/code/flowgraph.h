@@ -7,7 +7,7 @@
 /* What the planner keeps of a block beside its row in the map. */
 struct block_code {
 	struct map_span instructions; /* in the listing */
-	struct map_span in_edges;     /* in flowgraph.incoming edges */
+	struct map_span in_edges;     /* in flowgraph.in_edges */
 };
 
 struct flowgraph {

@@ -6,7 +6,7 @@
  * if it leads to a join, a block with several ways in:
  *
  * - A conditional branch is redirected to a trap target: bytes nearby that raise a signal. That
- * costs nothing until the branch is taken, and is then undone.
+ *   costs nothing until the branch is taken, and is then undone.
  * - Any other edge is found by elimination. When its source block is about to end, the join and all
  *   other edges into it get traps. If the join's fires first, control came by that edge. If another
  *   fires, the edge's own trap goes back in. So a hot loop traps only as often as it alternates.
