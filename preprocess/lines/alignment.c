@@ -11,8 +11,8 @@
 #define MAX_SHARED_EVENTS 12
 
 /* Groups are merged beyond these. The exit of a large switch has hundreds, each of one or two. */
-#define FEW_HYPOTHESES 32
-#define MAX_PER_GROUP 6
+#define FEW_HYPOTHESES 128
+#define MAX_PER_GROUP 24
 #define MAX_HYPOTHESES 2048
 
 /* The states that searches may visit, for each event. Ordinary code needs under a tenth of it.
@@ -32,6 +32,7 @@ struct pending {
 struct hypothesis {
 	uint32_t group; /* that edge, or MAP_NONE for all paths */
 	uint32_t state;
+	uint32_t passed_until; /* see hypothesis_pass_ahead(); or STATE_OUTSIDE */
 	uint32_t way; /* after a branch, the position of the edge that it takes */
 	struct map_span pending;
 	bool jumped;	       /* see edge_may_skip_markers() */
@@ -58,8 +59,9 @@ struct aligner {
 	GArray *pending, *known, *sure;
 	GArray *saved;		  /* struct hypothesis */
 	struct map_span *on_edge; /* in `saved`, from the machine function's first edge */
-	GHashTable *looping;	  /* from an edge that closes a loop to its states so far */
+	GHashTable *looping;	  /* from an edge that closes a loop to its hypotheses so far */
 	uint32_t block, edge;	  /* where passages are written */
+	uint32_t event;		  /* the latest in that block, or MAP_NONE */
 	bool is_settled;	  /* no loop has gained a state in this sweep */
 };
 
@@ -179,13 +181,18 @@ static void hypothesis_merge(struct aligner *aligner, struct hypothesis *into,
 		pending_doubt(aligner, &other, PASSAGE_POSSIBLE);
 }
 
+static bool hypotheses_are_alike(const struct hypothesis *a, const struct hypothesis *b)
+{
+	return a->state == b->state && a->passed_until == b->passed_until && a->way == b->way &&
+	       a->awaits_branch == b->awaits_branch && a->jumped == b->jumped;
+}
+
 static void hypothesis_add(struct aligner *aligner, GArray *set, struct hypothesis added)
 {
 	for (uint32_t i = set->len; i-- > 0 && hypothesis_at(set, i)->group == added.group;) {
 		struct hypothesis *other = hypothesis_at(set, i);
 
-		if (other->state == added.state && other->way == added.way &&
-		    other->awaits_branch == added.awaits_branch && other->jumped == added.jumped) {
+		if (hypotheses_are_alike(other, &added)) {
 			hypothesis_merge(aligner, other, added);
 			return;
 		}
@@ -254,9 +261,7 @@ static bool groups_agree(const GArray *set, uint32_t size)
 		const struct hypothesis *one = hypothesis_at(set, i),
 					*first = hypothesis_at(set, i % size);
 
-		if ((one->pending.count && size < set->len) || one->state != first->state ||
-		    one->way != first->way || one->jumped != first->jumped ||
-		    one->awaits_branch != first->awaits_branch || one->picks != first->picks ||
+		if ((one->pending.count && size < set->len) || !hypotheses_are_alike(one, first) || one->picks != first->picks ||
 		    one->group != hypothesis_at(set, i - i % size)->group)
 			return false;
 	}
@@ -299,29 +304,56 @@ static void set_settle(struct aligner *aligner, GArray *set)
 		each->group = MAP_NONE;
 }
 
+/* Spans are shared, so this makes a new one unless the hypothesis has the last. */
+static void pending_add(struct aligner *aligner, struct hypothesis *to, struct pending item)
+{
+	struct map_span before = to->pending;
+
+	if (!state_is_reported(aligner->automaton, item.state))
+		return;
+	if (before.first + before.count != aligner->pending->len) {
+		to->pending.first = aligner->pending->len;
+		span_each (i, before) {
+			struct pending earlier = pending_at(aligner, i);
+
+			g_array_append_val(aligner->pending, earlier);
+		}
+	}
+	g_array_append_val(aligner->pending, item);
+	to->pending.count++;
+}
+
+/*
+ * Passes the statements that must come next and have no code to wait for, while it is still known
+ * by which edge the path came. The state stays, since they may yet account for a shared tail.
+ */
+static void hypothesis_pass_ahead(struct aligner *aligner, struct hypothesis *hypothesis)
+{
+	uint32_t state = hypothesis->passed_until ?: hypothesis->state;
+
+	if (hypothesis->group == MAP_NONE || hypothesis->awaits_branch)
+		return;
+	while ((state = state_forced_successor(aligner->automaton, state)) != MAP_NONE)
+		if (state_is_reported(aligner->automaton, state)) {
+			pending_add(aligner, hypothesis, (struct pending){ state, aligner->event });
+			hypothesis->passed_until = state;
+		}
+}
+
 static struct hypothesis hypothesis_moved(struct aligner *aligner, struct hypothesis from,
 					  const struct move *move, uint32_t event)
 {
-	struct map_span before = from.pending;
-
+	if (move->kind == MOVE_LEAPS)
+		from.passed_until = STATE_OUTSIDE;
 	span_each (i, move->passed) {
 		struct pending item = { move_finder_state(&aligner->finder, i), event };
 
 		state_at(aligner->automaton, item.state)->reached |=
 			move->kind != MOVE_AWAITS_BRANCH;
-
-		if (!state_is_reported(aligner->automaton, item.state))
-			continue;
-		if (from.pending.first + from.pending.count != aligner->pending->len) {
-			from.pending.first = aligner->pending->len;
-			span_each (j, before) {
-				struct pending earlier = pending_at(aligner, j);
-
-				g_array_append_val(aligner->pending, earlier);
-			}
-		}
-		g_array_append_val(aligner->pending, item);
-		from.pending.count++;
+		if (!from.passed_until)
+			pending_add(aligner, &from, item);
+		else if (item.state == from.passed_until)
+			from.passed_until = STATE_OUTSIDE;
 	}
 	from.picks &= move->kind == MOVE_IGNORES ||
 		      (event_at(aligner->events, event)->kind <= EVENT_CODE &&
@@ -563,7 +595,7 @@ static bool in_edges_agree(const struct aligner *aligner, struct map_span in_edg
 			const struct hypothesis *b = hypothesis_at(aligner->saved, saved.first + j);
 
 			if (b->group == MAP_NONE || b->is_straight || b->pending.count ||
-			    a->group != b->group || a->state != b->state || a->picks != b->picks)
+			    a->group != b->group || a->state != b->state || a->passed_until != b->passed_until || a->picks != b->picks)
 				return false;
 		}
 	}
@@ -583,7 +615,8 @@ static void edge_arrive(struct aligner *aligner, uint32_t edge, bool is_join)
 		hypothesis_add(aligner, aligner->now, fresh);
 	} else if (edge_closes_loop(code, edge)) {
 		for (uint32_t i = 0; looping && i < looping->len; i++) {
-			fresh.state = g_array_index(looping, uint32_t, i);
+			fresh.state = hypothesis_at(looping, i)->state;
+			fresh.passed_until = hypothesis_at(looping, i)->passed_until;
 			hypothesis_add(aligner, aligner->now, fresh);
 		}
 	} else {
@@ -621,18 +654,18 @@ static void block_arrive(struct aligner *aligner)
 			edge_arrive(aligner, code->graph->in_edges[i], block_is_join(code, block));
 }
 
-static void loop_note(struct aligner *aligner, uint32_t edge, uint32_t state)
+static void loop_note(struct aligner *aligner, uint32_t edge, const struct hypothesis *taking)
 {
 	GArray *states = g_hash_table_lookup(aligner->looping, GUINT_TO_POINTER(edge));
 
 	if (!states) {
-		states = array_new(uint32_t);
+		states = array_new(struct hypothesis);
 		g_hash_table_insert(aligner->looping, GUINT_TO_POINTER(edge), states);
 	}
-	array_each (uint32_t, known, states)
-		if (*known == state)
+	array_each (struct hypothesis, known, states)
+		if (known->state == taking->state && known->passed_until == taking->passed_until)
 			return;
-	g_array_append_val(states, state);
+	array_append(states, taking);
 	aligner->is_settled = false;
 }
 
@@ -649,13 +682,18 @@ static void edge_depart(struct aligner *aligner, uint32_t edge, uint32_t way)
 			array_append(taking, hypothesis);
 	aligner->block = to;
 	aligner->edge = edge;
-	if (ends || block_is_join(code, to))
+	if (ends || block_is_join(code, to)) {
 		set_settle(aligner, taking);
+		array_each (struct hypothesis, hypothesis, taking)
+			if (ends || !hypothesis->is_straight)
+				hypothesis_pass_ahead(aligner, hypothesis);
+		set_settle(aligner, taking);
+	}
 	array_each (struct hypothesis, hypothesis, taking) {
 		if (ends)
 			pending_doubt(aligner, hypothesis, PASSAGE_POSSIBLE);
 		if (edge_closes_loop(code, edge))
-			loop_note(aligner, edge, hypothesis->state);
+			loop_note(aligner, edge, hypothesis);
 	}
 	*edge_saved(aligner, edge) = (struct map_span){ aligner->saved->len, taking->len };
 	g_array_append_vals(aligner->saved, taking->data, taking->len);
@@ -692,6 +730,9 @@ static void hypotheses_limit(struct aligner *aligner)
 {
 	if (!hypotheses_are_many(aligner->now))
 		return;
+	array_each (struct hypothesis, each, aligner->now)
+		hypothesis_pass_ahead(aligner, each);
+	set_settle(aligner, aligner->now);
 	array_each (struct hypothesis, each, aligner->now) {
 		struct hypothesis merged = *each;
 
@@ -710,6 +751,7 @@ static void block_align(struct aligner *aligner, uint32_t index)
 	const struct event *last = NULL;
 
 	aligner->block = index;
+	aligner->event = MAP_NONE;
 	block_arrive(aligner);
 	hypotheses_limit(aligner);
 	span_each (i, span) {
@@ -717,7 +759,7 @@ static void block_align(struct aligner *aligner, uint32_t index)
 			hypothesis->picks |= event_at(aligner->events, i)->picks;
 		if (event_at(aligner->events, i)->is_idle)
 			continue;
-		last = event_at(aligner->events, i);
+		last = event_at(aligner->events, aligner->event = i);
 		event_step(aligner, i);
 		if (aligner->now->len > 1)
 			set_settle(aligner, aligner->now);

@@ -603,6 +603,37 @@ bool automaton_set_costs(struct automaton *automaton, bool aligned)
 	return changed;
 }
 
+/* Whether the node has made all its calls by the time that it leaves its last state. */
+static bool node_calls_are_known(const struct automaton_node *node)
+{
+	return !node->has_macro && !node->has_unseen_call &&
+	       node->syntax->calls.count <= (node->key_call || node->first_child != MAP_NONE);
+}
+
+uint32_t state_forced_successor(const struct automaton *automaton, uint32_t state)
+{
+	const struct digraph *flow = &automaton->flow;
+	const struct automaton_state *at = state_at(automaton, state);
+
+	if (at->node == MAP_NONE || flow->next[state].count != 1)
+		return MAP_NONE;
+
+	uint32_t next = flow->neighbours[flow->next[state].first];
+	const struct automaton_state *after = state_at(automaton, next);
+	const struct automaton_node *node = node_at(automaton, at->node);
+
+	if (after->node == MAP_NONE || after->cost || flow->order[next] <= flow->order[state] ||
+	    (state == node->last && !node_calls_are_known(node)))
+		return MAP_NONE;
+	node = node_at(automaton, after->node);
+	return after->role == STATE_BEGUN &&
+			       (node->evidence & HAS_EVIDENCE || node->syntax->calls.count ||
+				node_is_decision(node) || node->syntax->kind == SYNTAX_TEST ||
+				(node->syntax->kind == SYNTAX_CLOSING_BRACE && !node->instance))
+		       ? MAP_NONE
+		       : next;
+}
+
 bool automaton_post_dominates(struct automaton *automaton, uint32_t later, uint32_t state)
 {
 	const struct digraph *flow = &automaton->flow;

@@ -185,5 +185,11 @@ bool nodes_call_same_name(const struct automaton *automaton, const struct automa
 void node_match_calls(const struct automaton *automaton, struct automaton_node *node,
 		      const char *name);
 
+/*
+ * The only state that can follow this one, if no code would show it and nothing can stop the path
+ * on the way there. Otherwise MAP_NONE.
+ */
+uint32_t state_forced_successor(const struct automaton *automaton, uint32_t state);
+
 /* Whether every way from `state` to the end passes `later`. */
 bool automaton_post_dominates(struct automaton *automaton, uint32_t later, uint32_t state);
