@@ -100,11 +100,12 @@ struct operation {
 	bool discards;	     /* it is done for the flags alone, and `to` is `left` */
 	/* A branch whose condition is of its own operation. It leaves the flags as they are. */
 	bool has_own_test;
+	bool tests_bit; /* an OPERATION_OTHER that sets the carry to bit `from` of `left` */
 	uint8_t other_flags;
 	int16_t writeback; /* is added to the base of its memory operand afterwards */
 	uint32_t clobbers; /* a bit for each register; for a call, those that carry results */
 	uint64_t table;	   /* the address in its file of the array that it indexes, or 0 */
-	struct operand to, left, from;
+	struct operand to, left, from; /* `from` is also where an indirect jump of x86 goes */
 	struct operand second_to, second_from; /* of a move of two values */
 };
 

@@ -205,6 +205,20 @@ static uint16_t registers_written(csh capstone, const cs_insn *instruction)
 	return bits;
 }
 
+/* Compilers put these between a comparison and its branch. */
+static bool is_vector_move(unsigned int instruction)
+{
+	static const uint16_t moves[] = { X86_INS_MOVAPS, X86_INS_MOVAPD, X86_INS_MOVUPS,
+					  X86_INS_MOVDQA, X86_INS_MOVDQU, X86_INS_MOVD,
+					  X86_INS_MOVQ,	  X86_INS_MOVSS,  X86_INS_MOVSD,
+					  X86_INS_PXOR,	  X86_INS_XORPS,  X86_INS_PUNPCKLQDQ };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(moves); i++)
+		if (moves[i] == instruction)
+			return true;
+	return false;
+}
+
 static void lift_plain(csh capstone, const cs_insn *instruction, bool relocated,
 		       struct operation *operation)
 {
@@ -225,6 +239,8 @@ static void lift_plain(csh capstone, const cs_insn *instruction, bool relocated,
 	}
 	add_implied_operands(instruction->id, operation);
 	if (operation->kind == OPERATION_OTHER) {
+		operation->tests_bit = instruction->id == X86_INS_BT;
+		operation->clobbers_flags &= !is_vector_move(instruction->id);
 		operation->clobbers = registers_written(capstone, instruction);
 		operation->discards = !x86->op_count || !(x86->operands[0].access & CS_AC_WRITE);
 	} else if (x86->op_count && x86->operands[0].type == X86_OP_REG && !operation->discards &&
@@ -286,6 +302,11 @@ static void lift_one(csh capstone, cs_insn *scratch, const struct code_image *im
 	*operation = (struct operation){ .discards = true };
 	if (instruction->kind == INSTRUCTION_CALL || instruction->kind == INSTRUCTION_JUMP) {
 		operation->clobbers = call_results(instruction);
+		if (instruction->kind == INSTRUCTION_JUMP && instruction->indirect &&
+		    cs_disasm_iter(capstone, &bytes, &size, &address, scratch) &&
+		    scratch->detail->x86.op_count)
+			operation->from = operand_of(&scratch->detail->x86.operands[0],
+						     is_relocated(image, scratch));
 		return;
 	}
 	if (instruction->kind != INSTRUCTION_PLAIN && instruction->kind != INSTRUCTION_BRANCH)

@@ -3,18 +3,6 @@
 #define MAX_ALIGNMENT 256
 #define SAVED_REGISTERS 0x1000 /* any place on the stack above the first frame will do */
 
-static uint64_t mask_of(uint8_t size)
-{
-	return size >= 8 ? UINT64_MAX : (1ULL << 8 * size) - 1;
-}
-
-int64_t sign_extend(uint64_t bits, uint8_t size)
-{
-	uint64_t sign = (mask_of(size) >> 1) + 1;
-
-	return (int64_t)(((bits & mask_of(size)) ^ sign) - sign);
-}
-
 bool provenance_equal(const struct provenance *a, const struct provenance *b)
 {
 	return a->kind == b->kind && a->frame == b->frame && a->step == b->step &&
@@ -24,7 +12,7 @@ bool provenance_equal(const struct provenance *a, const struct provenance *b)
 bool value_is(const struct abstract_value *value, int64_t number, uint8_t size)
 {
 	return value->kind == ABSTRACT_NUMBER && value->size >= size &&
-	       !((value->bits ^ (uint64_t)number) & mask_of(size));
+	       !((value->bits ^ (uint64_t)number) & size_mask(size));
 }
 
 bool value_is_excluded(const struct abstract_state *state, const struct abstract_value *value)
@@ -65,28 +53,6 @@ void state_init(struct abstract_state *state, const struct semantics *semantics)
 					  .comparison = MAP_NONE,
 					  .escaped = SAVED_REGISTERS };
 	state->registers[semantics->stack].kind = ABSTRACT_STACK;
-}
-
-enum truth condition_holds(uint8_t condition, uint8_t flags, uint8_t known)
-{
-	static const uint8_t needs[] = {
-		[CONDITION_OVERFLOW] = FLAG_OVERFLOW,
-		[CONDITION_BELOW] = FLAG_CARRY,
-		[CONDITION_EQUAL] = FLAG_ZERO,
-		[CONDITION_BELOW_OR_EQUAL] = FLAG_CARRY | FLAG_ZERO,
-		[CONDITION_NEGATIVE] = FLAG_SIGN,
-		[CONDITION_LESS] = FLAG_SIGN | FLAG_OVERFLOW,
-		[CONDITION_LESS_OR_EQUAL] = FLAG_SIGN | FLAG_OVERFLOW | FLAG_ZERO,
-	};
-	uint8_t needed = needs[condition & ~1];
-	bool holds = flags & needed;
-
-	if (!needed || needed & ~known)
-		return TRUTH_UNKNOWN;
-	if (condition >= CONDITION_LESS)
-		holds = !(flags & FLAG_SIGN) != !(flags & FLAG_OVERFLOW) ||
-			flags & needed & FLAG_ZERO;
-	return holds != (condition & 1) ? TRUTH_YES : TRUTH_NO;
 }
 
 const struct stack_slot *state_slot(const struct abstract_state *state, int32_t offset)
@@ -164,7 +130,7 @@ void state_begin_call(struct abstract_state *state, struct call_frame *frame)
 static struct abstract_value value_narrow(struct abstract_value value, uint8_t size)
 {
 	if (value.kind == ABSTRACT_NUMBER && value.size >= size)
-		return number(value.bits & mask_of(size), value.provenance);
+		return number(value.bits & size_mask(size), value.provenance);
 	return value.kind == ABSTRACT_STACK && size == 8 ? value : unknown(value.provenance);
 }
 
@@ -254,7 +220,7 @@ static void operand_write(struct abstract_state *state, const struct operand *op
 		struct abstract_value *old = &state->registers[operand->base];
 
 		if (operand->size < 4 && value.kind == ABSTRACT_NUMBER) {
-			value.bits |= old->bits & ~mask_of(operand->size);
+			value.bits |= old->bits & ~size_mask(operand->size);
 			value.size =
 				MAX(old->kind == ABSTRACT_NUMBER ? old->size : 0, operand->size);
 		}
@@ -301,50 +267,6 @@ static struct abstract_value operand_copy(struct abstract_state *state,
 	const struct abstract_value *original = operand_identify(state, operand);
 
 	return original ? *original : state_read(state, operand, here);
-}
-
-/* Gives the result, and in *flags its carry and overflow. */
-static uint64_t calculate(uint8_t kind, uint64_t a, uint64_t b, uint8_t size, uint8_t *flags)
-{
-	uint64_t mask = mask_of(size), sign = (mask >> 1) + 1, result;
-	unsigned int shift = b & (size == 8 ? 63 : 31);
-
-	a &= mask;
-	b &= mask;
-	switch (kind) {
-	case OPERATION_ADD:
-		result = (a + b) & mask;
-		*flags = (result < a ? FLAG_CARRY : 0) |
-			 (~(a ^ b) & (a ^ result) & sign ? FLAG_OVERFLOW : 0);
-		return result;
-	case OPERATION_SUBTRACT:
-		result = (a - b) & mask;
-		*flags = (a < b ? FLAG_CARRY : 0) |
-			 ((a ^ b) & (a ^ result) & sign ? FLAG_OVERFLOW : 0);
-		return result;
-	case OPERATION_AND:
-		return a & b;
-	case OPERATION_OR:
-		return a | b;
-	case OPERATION_XOR:
-		return a ^ b;
-	case OPERATION_LEFT:
-		return a << shift & mask;
-	case OPERATION_RIGHT:
-		return a >> shift;
-	default:
-		return (uint64_t)(sign_extend(a, size) >> shift) & mask;
-	}
-}
-
-uint8_t comparison_flags(const struct operation *comparison, uint64_t to, uint64_t from)
-{
-	uint8_t flags = 0;
-	uint64_t result =
-		calculate(operation_arithmetic(comparison), to, from, comparison->to.size, &flags);
-
-	return flags | (result ? 0 : FLAG_ZERO) |
-	       (sign_extend(result, comparison->to.size) < 0 ? FLAG_SIGN : 0);
 }
 
 static struct comparison_subject subject_find(struct abstract_state *state,
@@ -442,8 +364,8 @@ static void run_arithmetic(struct abstract_state *state, const struct operation 
 		result.provenance = a.provenance.kind == FROM_SEVERAL ? a.provenance : b.provenance;
 	if (b.kind == ABSTRACT_NUMBER &&
 	    (a.kind == ABSTRACT_NUMBER || (a.kind == ABSTRACT_STACK && keeps_stack(kind, b.bits))))
-		result = (struct abstract_value){ .bits = calculate(kind, a.bits, b.bits, size,
-								    &flags),
+		result = (struct abstract_value){ .bits = arithmetic_result(kind, a.bits, b.bits,
+									    size, &flags),
 						  .kind = a.kind,
 						  .size = 8,
 						  .provenance = result.provenance };

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "arch/semantics.h"
+#include "arch/arithmetic.h"
 #include "why/recording.h"
 #include "why/syscall_names.h"
 
@@ -75,12 +75,6 @@ struct abstract_state {
 	struct stack_slot slots[MAX_SLOTS];
 };
 
-enum truth {
-	TRUTH_NO,
-	TRUTH_YES,
-	TRUTH_UNKNOWN
-};
-
 void state_init(struct abstract_state *state, const struct semantics *semantics);
 
 /* Turns a new state into the entry state of a system call handler with these arguments. */
@@ -100,11 +94,6 @@ struct abstract_value state_read(const struct abstract_state *state, const struc
 				 struct provenance here);
 struct abstract_value state_address(const struct abstract_state *state,
 				    const struct operand *operand, struct provenance here);
-
-/* The flags that a comparison would set for these operands. */
-uint8_t comparison_flags(const struct operation *comparison, uint64_t to, uint64_t from);
-
-enum truth condition_holds(uint8_t condition, uint8_t flags, uint8_t known);
 
 /* Applies an operation other than a call. For a conditional select, `holds` is its condition. */
 void state_run(struct abstract_state *state, const struct operation *operation, bool holds,
@@ -137,5 +126,3 @@ bool value_is(const struct abstract_value *value, int64_t number, uint8_t size);
 /* Whether it is known not to be the state's `sought`. */
 bool value_is_excluded(const struct abstract_state *state, const struct abstract_value *value);
 bool value_is_errno(const struct abstract_value *value);
-
-int64_t sign_extend(uint64_t bits, uint8_t size);

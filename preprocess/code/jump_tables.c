@@ -1,5 +1,7 @@
 #include "preprocess/code/jump_tables.h"
 
+#include "preprocess/code/lifted_code.h"
+
 /* How many instructions before a jump its table's address is looked for. */
 #define LOOK_BACK 8
 
@@ -18,7 +20,8 @@ struct search {
 	struct object *object;
 	struct disassembly *disassembly;
 	GArray *tables, *targets;
-	GArray *jumps; /* instruction indexes */
+	GArray *jumps;	      /* instruction indexes */
+	GHashTable *resolved; /* from each jump whose tables are all known to their number */
 };
 
 /* The ways that compilers write a table. The one that fits the most entries is taken. */
@@ -115,20 +118,28 @@ static void find_tables(struct search *search)
 	}
 }
 
+static struct table *table_at(const struct search *search, uint64_t address)
+{
+	uint32_t found = address_search(search->tables, address);
+
+	return found < search->tables->len &&
+			       g_array_index(search->tables, struct table, found).address == address
+		       ? &g_array_index(search->tables, struct table, found)
+		       : NULL;
+}
+
 /* The table that the instructions leading up to a jump refer to, or NULL. */
 static struct table *table_of(const struct search *search, uint32_t jump)
 {
 	for (uint32_t back = 0; back <= MIN(jump, LOOK_BACK); back++) {
 		const struct instruction *instruction =
 			disassembly_at(search->disassembly, jump - back);
-		uint32_t found = address_search(search->tables, instruction->reference);
-		struct table *table = &g_array_index(search->tables, struct table, found);
+		struct table *table = table_at(search, instruction->reference);
 
 		if (back && instruction->kind > INSTRUCTION_INERT &&
 		    instruction->kind != INSTRUCTION_BRANCH)
 			break;
-		if (found < search->tables->len && table->address == instruction->reference &&
-		    table->targets.count > 1)
+		if (table && table->targets.count > 1)
 			return table;
 	}
 	return NULL;
@@ -143,6 +154,67 @@ static void link_targets(struct disassembly *disassembly, uint32_t jump, GArray 
 			  g_array_index(targets, uint64_t, i), EDGE_JUMP);
 }
 
+/* The addresses that the base of the jump's indexed load may hold, or NULL. */
+static const GArray *table_addresses(const struct lifted_code *code, uint32_t jump)
+{
+	for (uint32_t at = jump; at + LOOK_BACK >= jump && at != MAP_NONE; at--) {
+		const struct operand *from = &code->operations[at].from;
+
+		if (at < jump && disassembly_at(code->disassembly, at)->kind > INSTRUCTION_INERT)
+			break;
+		if (from->kind == OPERAND_MEMORY && from->index != NO_REGISTER &&
+		    code->operations[at].kind != OPERATION_ADDRESS)
+			return from->base == NO_REGISTER || from->number || from->scale == 1
+				       ? NULL
+				       : lifted_code_constants(code, at, from->base);
+	}
+	return NULL;
+}
+
+/* Tells whether the jump has gained tables. One that may use anything else is not resolved. */
+static bool jump_resolve(struct search *search, const struct lifted_code *code, uint32_t jump)
+{
+	const GArray *addresses = table_addresses(code, jump);
+	void *key = GUINT_TO_POINTER(jump);
+	uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(search->resolved, key));
+
+	g_hash_table_remove(search->resolved, key);
+	if (!addresses || !addresses->len)
+		return false;
+	array_each (const uint64_t, address, addresses)
+		if (!table_at(search, *address))
+			return false;
+	g_hash_table_insert(search->resolved, key, GUINT_TO_POINTER(MAX(known, addresses->len)));
+	if (addresses->len <= known)
+		return false;
+	array_each (const uint64_t, address, addresses) {
+		table_at(search, *address)->claimed = true;
+		link_targets(search->disassembly, jump, search->targets,
+			     table_at(search, *address)->targets);
+	}
+	return true;
+}
+
+/*
+ * A table's address may be loaded far from its jump, as before a loop. Each link that is found may
+ * bring more definitions to a jump, so this goes on until none does.
+ */
+static void resolve_by_registers(struct search *search)
+{
+	bool is_needed = false;
+
+	array_each (uint32_t, jump, search->jumps)
+		is_needed |= search->tables->len > 1 && !table_of(search, *jump);
+
+	g_autoptr(LiftedCode) code = is_needed ? lifted_code_new(search->disassembly) : NULL;
+
+	for (bool grew = code; grew; lifted_code_relink(code)) {
+		grew = false;
+		array_each (uint32_t, jump, search->jumps)
+			grew |= jump_resolve(search, code, *jump);
+	}
+}
+
 static void link_jumps(struct search *search, struct jump_tables *result)
 {
 	bool too_many = (uint64_t)search->jumps->len * search->targets->len > MAX_LINKS;
@@ -150,6 +222,8 @@ static void link_jumps(struct search *search, struct jump_tables *result)
 	if (too_many)
 		g_array_append_vals(result->open_targets, search->targets->data,
 				    search->targets->len);
+	else
+		resolve_by_registers(search);
 	array_each (uint32_t, jump, search->jumps)
 		if (search->tables->len && table_of(search, *jump))
 			table_of(search, *jump)->claimed = true;
@@ -158,6 +232,8 @@ static void link_jumps(struct search *search, struct jump_tables *result)
 		bool only_jump =
 			search->jumps->len == 1 && search->targets->len > search->tables->len;
 
+		if (g_hash_table_contains(search->resolved, GUINT_TO_POINTER(*jump)))
+			continue;
 		result->any_unresolved |= !own && !only_jump;
 		if (too_many || (!own && !only_jump))
 			g_array_append_val(result->open_jumps,
@@ -200,11 +276,13 @@ void jump_tables_resolve(struct jump_tables *result, struct object *object,
 	g_autoptr(GArray) tables = array_new(struct table);
 	g_autoptr(GArray) targets = array_new(uint64_t);
 	g_autoptr(GArray) jumps = array_new(uint32_t);
+	g_autoptr(GHashTable) resolved = g_hash_table_new(NULL, NULL);
 	struct search search = { .object = object,
 				 .disassembly = disassembly,
 				 .tables = tables,
 				 .targets = targets,
-				 .jumps = jumps };
+				 .jumps = jumps,
+				 .resolved = resolved };
 
 	*result = (struct jump_tables){ array_new(uint64_t), array_new(uint64_t), false };
 	for (uint32_t i = 0; i < disassembly->instructions->len; i++)

@@ -33,7 +33,7 @@ struct hypothesis {
 	uint32_t group; /* that edge, or MAP_NONE for all paths */
 	uint32_t state;
 	uint32_t passed_until; /* see hypothesis_pass_ahead(); or STATE_OUTSIDE */
-	uint32_t way; /* after a branch, the position of the edge that it takes */
+	uint32_t way;	       /* after a branch, the position of the edge that it takes */
 	struct map_span pending;
 	bool jumped;	       /* see edge_may_skip_markers() */
 	bool is_straight;      /* no call or branch lies between its edge and here */
@@ -261,7 +261,8 @@ static bool groups_agree(const GArray *set, uint32_t size)
 		const struct hypothesis *one = hypothesis_at(set, i),
 					*first = hypothesis_at(set, i % size);
 
-		if ((one->pending.count && size < set->len) || !hypotheses_are_alike(one, first) || one->picks != first->picks ||
+		if ((one->pending.count && size < set->len) || !hypotheses_are_alike(one, first) ||
+		    one->picks != first->picks ||
 		    one->group != hypothesis_at(set, i - i % size)->group)
 			return false;
 	}
@@ -595,7 +596,8 @@ static bool in_edges_agree(const struct aligner *aligner, struct map_span in_edg
 			const struct hypothesis *b = hypothesis_at(aligner->saved, saved.first + j);
 
 			if (b->group == MAP_NONE || b->is_straight || b->pending.count ||
-			    a->group != b->group || a->state != b->state || a->passed_until != b->passed_until || a->picks != b->picks)
+			    a->group != b->group || a->state != b->state ||
+			    a->passed_until != b->passed_until || a->picks != b->picks)
 				return false;
 		}
 	}
@@ -823,7 +825,7 @@ static bool orphans_find(struct automaton *automaton)
 
 		span_each (outcome, node->outcomes)
 			any_reached |= state_at(automaton, outcome)->reached;
-		if (!any_reached ||
+		if (!any_reached || node->has_known_cases ||
 		    node_is_constant(automaton, node_at(automaton, node->decides_for)))
 			continue;
 		span_each (outcome, node->outcomes)

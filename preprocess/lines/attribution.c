@@ -5,6 +5,7 @@
 #include "preprocess/lines/merged_conditions.h"
 #include "preprocess/lines/node_evidence.h"
 #include "preprocess/lines/placements.h"
+#include "preprocess/lines/switch_cases.h"
 
 /* An automaton, and the blocks that have code of its root. */
 struct root {
@@ -105,6 +106,7 @@ static void root_place(struct roots *roots, struct root *root, GArray *placement
 	node_evidence_note(&events);
 	automaton_connect(&root->automaton);
 	merged_conditions_note(&events);
+	switch_cases_note(&events);
 	code_motion_discount(&events);
 
 	g_autoptr(GArray) passages = alignment_run(&events);

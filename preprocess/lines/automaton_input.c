@@ -455,6 +455,7 @@ void events_init(struct events *events, struct automaton *automaton, const GArra
 		(struct events){ .automaton = automaton,
 				 .list = array_new(struct event),
 				 .blocks = array_new(uint32_t),
+				 .case_edges = g_ptr_array_new_with_free_func(g_free),
 				 .of_block = g_new0(struct map_span, automaton->code->block_count),
 				 .covers = g_new0(bool, automaton->code->block_count) };
 	automaton->is_one_block = seeds->len == 1;
@@ -467,6 +468,7 @@ void events_clear(struct events *events)
 {
 	g_array_unref(events->list);
 	g_array_unref(events->blocks);
+	g_ptr_array_unref(events->case_edges);
 	g_free(events->of_block);
 	g_free(events->covers);
 }

@@ -15,6 +15,20 @@ enum event_kind {
 	EVENT_HANDOVER, /* a call of the function's own split-off tail */
 };
 
+enum case_use {
+	CASE_AVOIDS,
+	CASE_MAY_TAKE,
+	CASE_TAKES, /* the value of its label does */
+};
+
+/* Which outcomes of a switch take each edge of a branch: see switch_cases.h. */
+struct case_edges {
+	uint32_t node;
+	/* For each edge, an enum case_use for each outcome, and one for the choice to be still
+	 * open. */
+	uint8_t uses[];
+};
+
 struct event {
 	uint8_t kind;
 	uint8_t ignore_cost;
@@ -33,6 +47,7 @@ struct event {
 	struct node_range compared; /* of a branch: other decisions that it may well be */
 	uint32_t observation, scope, block;
 	const char *callee;
+	struct case_edges *cases; /* of a branch; may be NULL */
 };
 
 struct events {
@@ -40,6 +55,7 @@ struct events {
 	GArray *list;		   /* struct event */
 	GArray *blocks;		   /* in reverse postorder: those where the root can be running */
 	struct map_span *of_block; /* in `list` */
+	GPtrArray *case_edges;	   /* it owns those of the events */
 	bool *covers;		   /* by block: it is one of `blocks` */
 };
 

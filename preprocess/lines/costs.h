@@ -11,6 +11,9 @@ enum cost {
 	/* After a select, the arms of a test need no code, markers or branches: this many may lack.
 	 */
 	COST_MARGIN_OF_SELECT = 12,
+	/* The value of a case label takes an edge, so its arm may be there though the lines differ.
+	 */
+	COST_MARGIN_OF_CASE = 20,
 
 	/* The source passes something that has code elsewhere, and the machine does not show it. */
 	COST_SKIP_CODE = 2,
@@ -28,6 +31,7 @@ enum cost {
 	COST_IGNORE_MARKER = 4,
 	COST_IGNORE_BRANCH = 6,
 	COST_IGNORE_CALL = 10,
+	COST_OTHER_CASE = 10, /* an edge of a switch leads to an arm whose values go elsewhere */
 
 	/* It is accounted for, but not as the line table has it. */
 	COST_NEARBY = 1,	/* by the place of the comparison, or by a macro that has no call */

@@ -208,25 +208,31 @@ static uint32_t pair_match(const struct automaton_node *node, const struct cost_
 	return least;
 }
 
-/* Each edge of a switch leads to any arm, or to further tests. */
-static uint32_t fan_match(const struct automaton_node *node, const struct cost_to_go *ahead,
-			  uint32_t count, GArray *ways)
+/* Each edge of a switch leads to an arm, or to further tests. `cases` may be NULL. */
+static uint32_t fan_match(const struct automaton_node *node, const struct case_edges *cases,
+			  const struct cost_to_go *ahead, uint32_t count, GArray *ways)
 {
-	uint32_t worst = 0;
+	uint32_t worst = 0, choices = node->outcomes.count + 1;
 
 	for (uint32_t edge = 0; edge < count; edge++) {
-		uint32_t open = cost_to_go_of(&ahead[edge], node->last), least = open;
+		uint32_t least = UINT32_MAX;
 
-		span_each (outcome, node->outcomes)
-			least = MIN(least, cost_to_go_of(&ahead[edge], outcome));
+		for (int record = false; record <= (ways != NULL); record++)
+			for (uint32_t i = 0; i < choices; i++) {
+				uint32_t state = i < node->outcomes.count ? node->outcomes.first + i
+									  : node->last;
+				uint8_t use =
+					cases ? cases->uses[edge * choices + i] : CASE_MAY_TAKE;
+				uint32_t cost = cost_to_go_of(&ahead[edge], state) +
+						(use == CASE_AVOIDS ? COST_OTHER_CASE : 0);
+
+				least = MIN(least, cost);
+				if (record &&
+				    cost <= least + (use == CASE_TAKES ? COST_MARGIN_OF_CASE
+								       : COST_MARGIN))
+					array_add(struct way, ways, edge, state);
+			}
 		worst = MAX(worst, least);
-		if (!ways)
-			continue;
-		if (open <= least + COST_MARGIN)
-			array_add(struct way, ways, edge, node->last);
-		span_each (outcome, node->outcomes)
-			if (cost_to_go_of(&ahead[edge], outcome) <= least + COST_MARGIN)
-				array_add(struct way, ways, edge, outcome);
 	}
 	return worst;
 }
@@ -286,5 +292,7 @@ uint32_t branch_match(const struct automaton *automaton, const struct event *eve
 		return cost + pair_match(node, ahead, undecided_cost(event, node), ways);
 	if (!node_range_holds(event->nodes, at->node) && count > 2 && node->outcomes.count == 2)
 		cost += COST_MISPLACED;
-	return cost + fan_match(node, ahead, count, ways);
+	return cost +
+	       fan_match(node, event->cases && event->cases->node == at->node ? event->cases : NULL,
+			 ahead, count, ways);
 }

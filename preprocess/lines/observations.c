@@ -161,6 +161,7 @@ void observed_code_init(struct observed_code *code, const struct flowgraph *grap
 					.observations = array_new(struct observation),
 					.observed = g_new(struct map_span, graph->blocks.count),
 					.unwinds = g_new0(bool, graph->blocks.count),
+					.lifted = g_new0(struct lifted_code *, 1),
 					.names = g_string_chunk_new(1024),
 					.callees = g_hash_table_new(g_str_hash, g_str_equal) };
 	flow_build(code);
@@ -175,8 +176,17 @@ void observed_code_clear(struct observed_code *code)
 	g_array_unref(code->observations);
 	g_free(code->observed);
 	g_free(code->unwinds);
+	lifted_code_free(*code->lifted);
+	g_free(code->lifted);
 	g_string_chunk_free(code->names);
 	g_hash_table_unref(code->callees);
+}
+
+const struct lifted_code *observed_code_lifted(const struct observed_code *code)
+{
+	if (!*code->lifted)
+		*code->lifted = lifted_code_new(code->graph->disassembly);
+	return *code->lifted;
 }
 
 uint32_t block_continuation(const struct observed_code *code, uint32_t block)

@@ -7,6 +7,7 @@
 
 #include "lib/util/digraph.h"
 #include "preprocess/code/flowgraph.h"
+#include "preprocess/code/lifted_code.h"
 
 enum observation_kind {
 	OBSERVED_MARKER, /* GCC says that a statement begins here */
@@ -35,14 +36,18 @@ struct observed_code {
 	uint32_t block_count;
 	struct digraph flow; /* its root is an extra node, which leads to each open block */
 	GArray *observations;
-	struct map_span *observed; /* by block */
-	bool *unwinds;		   /* by block: it runs only after an exception */
+	struct map_span *observed;   /* by block */
+	bool *unwinds;		     /* by block: it runs only after an exception */
+	struct lifted_code **lifted; /* private */
 	GStringChunk *names;
 	GHashTable *callees; /* the set of their names */
 };
 
 void observed_code_init(struct observed_code *code, const struct flowgraph *graph);
 void observed_code_clear(struct observed_code *code);
+
+/* It is lifted when first needed. NULL if the machine has no semantics. */
+const struct lifted_code *observed_code_lifted(const struct observed_code *code);
 
 /* A function's name as a call in the source has it: no qualifiers, no template arguments. */
 const char *observed_code_short_name(const struct observed_code *code, const char *name);

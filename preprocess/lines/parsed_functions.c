@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "debuginfo/constants.h"
 #include "lib/util/digraph.h"
 
 struct noted_row {
@@ -15,6 +16,7 @@ struct parsed_functions {
 	GHashTable *known_files;
 	GPtrArray *files;
 	struct macro_table *macros;
+	struct constant_table *constants;
 };
 
 static void parsed_function_free(struct parsed_function *function)
@@ -38,6 +40,7 @@ struct parsed_functions *parsed_functions_new(void)
 		.known_files = g_hash_table_new(NULL, NULL),
 		.files = g_ptr_array_new(),
 		.macros = macro_table_new(),
+		.constants = constant_table_new(),
 	};
 	return functions;
 }
@@ -49,6 +52,7 @@ void parsed_functions_free(struct parsed_functions *functions)
 	g_hash_table_unref(functions->known_files);
 	g_ptr_array_unref(functions->files);
 	macro_table_free(functions->macros);
+	constant_table_free(functions->constants);
 	g_free(functions);
 }
 
@@ -385,6 +389,17 @@ static uint32_t go_heading_find(const struct source_file *file, const GArray *co
 	return line;
 }
 
+/* After link-time optimisation, the unit with the code has no types. */
+static Dwarf_Die declaring_unit(const struct function_info *debuginfo, struct scope *scope)
+{
+	Dwarf_Die unit = debuginfo->unit;
+	Dwarf_Attribute name;
+
+	if (dwarf_attr_integrate(&scope->die, DW_AT_name, &name))
+		dwarf_cu_die(name.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL);
+	return unit;
+}
+
 /* Gives the problem, or NULL. */
 static char *function_parse(struct parsed_functions *functions, struct parsed_function *function,
 			    const struct function_info *debuginfo, struct scope *scope)
@@ -421,6 +436,8 @@ static char *function_parse(struct parsed_functions *functions, struct parsed_fu
 	function->macros = (struct macro_context){ .table = functions->macros,
 						   .file = function->file,
 						   .language = function->graph->language };
+	function->constants = functions->constants;
+	function->unit = declaring_unit(debuginfo, scope);
 	facts_link(function);
 	function->facts[SYNTAX_ENTRY_NODE].position = query.declared;
 	facts_note_rows(function);
@@ -440,4 +457,24 @@ const struct parsed_function *parsed_functions_get(struct parsed_functions *func
 		g_clear_pointer(&function->rows, g_array_unref);
 	}
 	return function;
+}
+
+static bool function_find_constant(const void *context, const char *name, int64_t *value)
+{
+	const struct parsed_function *function = context;
+	Dwarf_Die unit = function->unit;
+
+	return constant_find(function->constants, &unit, name, value);
+}
+
+bool parsed_function_read_case(const struct parsed_function *function,
+			       const struct syntax_node *arm, GArray *ranges)
+{
+	const struct source_token *first =
+		statement_graph_token(function->graph, arm->tokens.first);
+	struct constant_scope scope = { .macros = &function->macros,
+					.find = function_find_constant,
+					.context = function };
+
+	return case_label_read(&scope, first, first + arm->tokens.count, ranges);
 }

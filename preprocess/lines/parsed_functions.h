@@ -2,7 +2,7 @@
 #pragma once
 
 #include "debuginfo/function_info.h"
-#include "source/syntax/macro_definitions.h"
+#include "source/syntax/case_labels.h"
 #include "source/syntax/statement_graph.h"
 
 enum node_trait {
@@ -30,7 +30,9 @@ struct parsed_function {
 	struct node_facts *facts; /* for each node */
 	bool suspends;		  /* it is a coroutine */
 	struct macro_context macros;
-	GArray *rows; /* private */
+	struct constant_table *constants; /* the rest is private */
+	Dwarf_Die unit;
+	GArray *rows;
 };
 
 /* Consecutive nodes. `first` is MAP_NONE if there are none. */
@@ -66,3 +68,7 @@ const struct parsed_function *parsed_functions_get(struct parsed_functions *func
 /* The nodes that code with this position can belong to. */
 struct node_range parsed_function_find(const struct parsed_function *function,
 				       const struct place *place);
+
+/* As case_label_read(), for one of the function's SYNTAX_ARM. */
+bool parsed_function_read_case(const struct parsed_function *function,
+			       const struct syntax_node *arm, GArray *ranges);

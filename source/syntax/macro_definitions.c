@@ -222,6 +222,20 @@ static unsigned int definition_jumps(struct file_scope *scope, GBytes *text)
 	return MACRO_DEFINED | range_jumps(&body, body.first, body.end);
 }
 
+static GPtrArray *definitions_find(struct file_scope *scope, const char *name)
+{
+	GPtrArray *texts = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+
+	macro_index_find(scope->own, name, texts);
+	if (texts->len)
+		return texts;
+	if (!scope->headers)
+		headers_load(scope);
+	for (guint i = 0; i < scope->headers->len; i++)
+		macro_index_find(scope->headers->pdata[i], name, texts);
+	return texts;
+}
+
 static unsigned int name_jumps(struct file_scope *scope, const char *name, size_t length)
 {
 	g_autofree char *key = g_strndup(name, length);
@@ -230,16 +244,9 @@ static unsigned int name_jumps(struct file_scope *scope, const char *name, size_
 	if (g_hash_table_lookup_extended(scope->jumps, key, NULL, &known))
 		return GPOINTER_TO_UINT(known);
 
-	g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+	g_autoptr(GPtrArray) texts = definitions_find(scope, key);
 	unsigned int jumps = 0;
 
-	macro_index_find(scope->own, key, texts);
-	if (!texts->len) {
-		if (!scope->headers)
-			headers_load(scope);
-		for (guint i = 0; i < scope->headers->len; i++)
-			macro_index_find(scope->headers->pdata[i], key, texts);
-	}
 	/* Within itself, a macro's name adds nothing. */
 	g_hash_table_insert(scope->jumps, g_strdup(key), NULL);
 	for (guint i = 0; i < texts->len; i++)
@@ -269,4 +276,10 @@ unsigned int macro_jumps_in(const struct macro_context *context, const struct so
 				   .end = first + count };
 
 	return range_jumps(&body, body.first, body.end);
+}
+
+GPtrArray *macro_definitions_find(const struct macro_context *context, const char *name)
+{
+	return has_macros(context->language) ? definitions_find(file_scope_of(context), name)
+					     : g_ptr_array_new();
 }

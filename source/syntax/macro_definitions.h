@@ -40,3 +40,6 @@ unsigned int macro_jumps(const struct macro_context *context, const char *name, 
  */
 unsigned int macro_jumps_in(const struct macro_context *context, const struct source_token *first,
 			    size_t count);
+
+/* A GBytes for each definition, from its name on. The caller frees the array. */
+GPtrArray *macro_definitions_find(const struct macro_context *context, const char *name);

@@ -1,0 +1,30 @@
+/*
+ * Finds which edges each value takes through the comparisons and jump tables that a switch was
+ * compiled to, by running them on that value. Blocks count from the machine function's first.
+ */
+#pragma once
+
+#include "arch/emulator.h"
+#include "preprocess/code/flowgraph.h"
+#include "preprocess/code/lifted_code.h"
+
+/* Where a value is just before an instruction. */
+struct value_origin {
+	uint32_t instruction;
+	struct operand operand;
+	int64_t subtracted; /* the operand holds the value less this */
+};
+
+/*
+ * Gives a struct value_origin for each place that may hold what the block's branch decides on,
+ * before any constant was added to it. The earliest comes last.
+ */
+GArray *decision_tree_origins(const struct flowgraph *graph, const struct operation *operations,
+			      uint32_t block);
+
+/*
+ * Appends the edges that the value takes. Gives the block whose way out it does not decide, or
+ * MAP_NONE if it indexes a table beyond its end.
+ */
+uint32_t decision_tree_follow(const struct flowgraph *graph, const struct lifted_code *lifted,
+			      const struct value_origin *origin, int64_t value, GArray *edges);

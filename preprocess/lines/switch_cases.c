@@ -1,0 +1,386 @@
+#include "preprocess/lines/switch_cases.h"
+
+#include "preprocess/code/decision_tree.h"
+#include "preprocess/lines/costs.h"
+#include <stdio.h>
+
+/* Between two tests of one switch. It also ends a loop of jumps. */
+#define MAX_JUMPS 4
+
+/* Compilers make no table for three labels or fewer, each of which gives three samples. */
+#define MIN_TABLE_SAMPLES 9
+
+/* A value that is tried, and the position of its outcome among those of the switch. */
+struct sample {
+	int64_t value;
+	uint32_t outcome;
+	bool is_default;
+};
+
+/* The edges that the samples take from one origin. */
+struct routes {
+	const struct events *events;
+	uint32_t node; /* that has the outcomes */
+	const GArray *samples;
+	struct value_range labels; /* from the least to the greatest */
+	bool has_holes;		   /* some value between those has no label */
+	GHashTable *by_edge; /* to an enum case_use for each outcome */
+	GHashTable *tree;    /* the blocks whose edges all values were followed through */
+};
+
+static uint32_t outcome_count(const struct routes *routes)
+{
+	return node_at(routes->events->automaton, routes->node)->outcomes.count;
+}
+
+/* The label that an outcome leads to, or NULL if it is that no case matches. */
+static const struct automaton_node *outcome_label(const struct automaton *automaton,
+						  const struct automaton_node *node,
+						  uint32_t position)
+{
+	const struct statement_graph *graph = node_graph(automaton, node);
+
+	span_each (i, node->syntax->edges) {
+		const struct syntax_edge *edge =
+			&g_array_index(graph->edges, struct syntax_edge, i);
+
+		if (edge->kind != SYNTAX_EDGE_EXCEPTION && !position-- &&
+		    edge->kind == SYNTAX_EDGE_CASE)
+			return node_at(automaton,
+				       instance_at(automaton, node->instance)->first_node +
+					       edge->to);
+	}
+	return NULL;
+}
+
+static void sample_add(GArray *samples, int64_t value, const GArray *ranges, const GArray *outcomes,
+		       uint32_t fallback)
+{
+	for (uint32_t i = 0; i < ranges->len; i++) {
+		const struct value_range *range = &g_array_index(ranges, struct value_range, i);
+
+		if (value >= range->low && value <= range->high) {
+			array_add(struct sample, samples, .value = value,
+				  .outcome = g_array_index(outcomes, uint32_t, i));
+			return;
+		}
+	}
+	if (fallback != MAP_NONE)
+		array_add(struct sample, samples, .value = value, .outcome = fallback,
+			  .is_default = true);
+}
+
+/* The ends of each label's range, and their neighbours. NULL unless all the labels are known. */
+static GArray *samples_choose(const struct automaton *automaton, const struct automaton_node *node)
+{
+	g_autoptr(GArray) ranges = array_new(struct value_range);
+	g_autoptr(GArray) outcomes = array_new(uint32_t);
+	uint32_t fallback = MAP_NONE;
+
+	for (uint32_t i = 0; i < node->outcomes.count; i++) {
+		const struct automaton_node *label = outcome_label(automaton, node, i);
+
+		if (label &&
+		    (label->syntax->kind != SYNTAX_ARM ||
+		     !parsed_function_read_case(instance_at(automaton, node->instance)->function,
+						label->syntax, ranges)))
+			return NULL;
+		if (ranges->len == outcomes->len)
+			fallback = MIN(fallback, i);
+		while (outcomes->len < ranges->len)
+			g_array_append_val(outcomes, i);
+	}
+
+	GArray *samples = array_new(struct sample);
+
+	array_each (struct value_range, range, ranges) {
+		uint64_t low = range->low, high = range->high;
+
+		sample_add(samples, (int64_t)(low - 1), ranges, outcomes, fallback);
+		sample_add(samples, range->low, ranges, outcomes, fallback);
+		if (high != low)
+			sample_add(samples, range->high, ranges, outcomes, fallback);
+		sample_add(samples, (int64_t)(high + 1), ranges, outcomes, fallback);
+	}
+	return samples;
+}
+
+static uint8_t *edge_uses(const struct routes *routes, uint32_t edge)
+{
+	return g_hash_table_lookup(routes->by_edge, GUINT_TO_POINTER(edge));
+}
+
+static bool edge_has_use(const struct routes *routes, uint32_t edge, enum case_use use)
+{
+	return edge_uses(routes, edge) &&
+	       memchr(edge_uses(routes, edge), use, outcome_count(routes));
+}
+
+static void route_note(struct routes *routes, const GArray *edges, const struct sample *sample)
+{
+	array_each (uint32_t, edge, edges) {
+		if (!edge_uses(routes, *edge))
+			g_hash_table_insert(routes->by_edge, GUINT_TO_POINTER(*edge),
+					    g_new0(uint8_t, outcome_count(routes)));
+		edge_uses(routes, *edge)[sample->outcome] =
+			sample->is_default ? CASE_MAY_TAKE : CASE_TAKES;
+	}
+}
+
+static bool tree_has(const struct routes *routes, uint32_t block)
+{
+	return g_hash_table_contains(routes->tree, GUINT_TO_POINTER(block));
+}
+
+/* Another way into a block could bring values that were not followed there. */
+static void tree_grow(struct routes *routes, uint32_t block, GHashTable *undecided)
+{
+	const struct observed_code *code = routes->events->automaton->code;
+
+	if (tree_has(routes, block) || g_hash_table_contains(undecided, GUINT_TO_POINTER(block)))
+		return;
+	g_hash_table_add(routes->tree, GUINT_TO_POINTER(block));
+	span_each (edge, observed_block(code, block)->edges) {
+		uint32_t target = edge_target(code, edge);
+		bool is_closed = edge_uses(routes, edge) &&
+				 !(observed_block(code, target)->flags & BLOCK_OPEN_IN);
+
+		span_each (i, code->flow.previous[target])
+			is_closed &= tree_has(routes, code->flow.neighbours[i]);
+		if (is_closed)
+			tree_grow(routes, target, undecided);
+	}
+}
+
+/* False if a label's value is beyond the end of a table. */
+static bool routes_follow(struct routes *routes, const struct value_origin *origin, uint32_t root)
+{
+	const struct observed_code *code = routes->events->automaton->code;
+	g_autoptr(GHashTable) undecided = g_hash_table_new(NULL, NULL);
+	g_autoptr(GArray) edges = array_new(uint32_t);
+
+	array_each (const struct sample, sample, routes->samples) {
+		uint32_t last =
+			decision_tree_follow(code->graph, observed_code_lifted(code), origin,
+					     sample->value, g_array_set_size(edges, 0));
+
+		if (last == MAP_NONE && !sample->is_default)
+			return false;
+		if (last != MAP_NONE &&
+		    (!edges->len ||
+		     code->flow.order[last] >
+			     code->flow.order[edge_source(
+				     code, g_array_index(edges, uint32_t, edges->len - 1))]))
+			g_hash_table_add(undecided, GUINT_TO_POINTER(last));
+		route_note(routes, edges, sample);
+	}
+	tree_grow(routes, root, undecided);
+	return tree_has(routes, root);
+}
+
+static bool branch_is_of_switch(const struct routes *routes, const struct event *branch)
+{
+	uint32_t heading = node_at(routes->events->automaton, routes->node)->decides_for;
+
+	return branch && (node_range_holds(branch->nodes, heading) ||
+			  node_range_holds(branch->compared, heading));
+}
+
+/* Whether a value with no label gets to the edge's target by another edge too. */
+static bool default_has_other_edge(const struct routes *routes, uint32_t edge)
+{
+	const struct observed_code *code = routes->events->automaton->code;
+
+	span_each (i, code->graph->code[edge_target(code, edge)].in_edges)
+		if (code->graph->in_edges[i] != edge &&
+		    edge_has_use(routes, code->graph->in_edges[i], CASE_MAY_TAKE))
+			return true;
+	return false;
+}
+
+/*
+ * Whether a branch tests for the labels and nothing else. It does not if the origin holds another
+ * value than the switch's, as when the compiler has folded an addition into the labels.
+ */
+static bool branch_fits_labels(const struct routes *routes, uint32_t block)
+{
+	const struct observed_code *code = routes->events->automaton->code;
+	const struct map_block *row = observed_block(code, block);
+	struct map_span instructions = code->graph->code[block].instructions;
+	uint8_t condition = observed_code_lifted(code)
+				    ->operations[instructions.first + instructions.count - 1]
+				    .condition;
+	uint32_t unlabelled = 0;
+
+	span_each (edge, row->edges) {
+		bool is_taken = map_edge(code->graph->map, edge)->kind == EDGE_JUMP;
+
+		/* A table may be guarded by a test that earlier ones have made needless. */
+		if (edge_has_use(routes, edge, CASE_TAKES) || (!edge_uses(routes, edge) && row->end == END_BRANCHES && condition / 2 != CONDITION_EQUAL / 2))
+			continue;
+		if (!edge_uses(routes, edge) || ++unlabelled > 1 || condition == CONDITION_EQUAL + !is_taken ||
+		    (row->end == END_SWITCHES && !routes->has_holes && !default_has_other_edge(routes, edge)))
+			return false;
+	}
+	return true;
+}
+
+static bool routes_fit_labels(const struct routes *routes)
+{
+	const struct events *events = routes->events;
+
+	array_each (uint32_t, block, events->blocks)
+		if (tree_has(routes, *block) &&
+		    branch_is_of_switch(routes, block_branch(events, *block)) &&
+		    !branch_fits_labels(routes, *block))
+			return false;
+	return true;
+}
+
+/* Whether the code goes on to compare the value after the edge, as far as is known. */
+static bool edge_leads_to_test(const struct routes *routes, uint32_t edge)
+{
+	const struct events *events = routes->events;
+	const struct observed_code *code = events->automaton->code;
+	uint32_t block = edge_target(code, edge);
+
+	for (int i = 0; i < MAX_JUMPS && block_runs_straight_on(observed_block(code, block)); i++)
+		block = edge_target(code, observed_block(code, block)->edges.first);
+
+	const struct event *branch = events->covers[block] ? block_branch(events, block) : NULL;
+
+	return branch && (branch_is_of_switch(routes, branch) || tree_has(routes, block) ||
+			  branch->nodes.first == MAP_NONE);
+}
+
+/* Fills in the edge's row of a struct case_edges. */
+static void edge_describe(const struct routes *routes, uint32_t edge, uint8_t *uses)
+{
+	uint32_t count = outcome_count(routes), taking = 0;
+	const uint8_t *found = edge_uses(routes, edge);
+	bool is_last = found && !edge_leads_to_test(routes, edge);
+	/* A label that cannot occur here goes wherever the values with no label do. */
+	bool is_sure = is_last && !edge_has_use(routes, edge, CASE_MAY_TAKE);
+
+	for (uint32_t i = 0; i < count; i++) {
+		uses[i] =
+			found ? MIN(found[i], is_sure ? CASE_TAKES : CASE_MAY_TAKE) : CASE_MAY_TAKE;
+		taking += uses[i] != CASE_AVOIDS;
+	}
+	uses[count] = is_last && (is_sure || taking == 1) ? CASE_AVOIDS : CASE_MAY_TAKE;
+}
+
+static void routes_publish(const struct routes *routes, struct events *events, uint32_t block)
+{
+	struct automaton *automaton = events->automaton;
+	struct map_span edges = observed_block(automaton->code, block)->edges;
+	struct event *branch = (struct event *)block_branch(events, block);
+	size_t row = outcome_count(routes) + 1;
+
+	if (!branch || branch->cases)
+		return;
+	branch->cases = g_malloc(sizeof(*branch->cases) + edges.count * row);
+	branch->cases->node = routes->node;
+	g_ptr_array_add(events->case_edges, branch->cases);
+	span_each (edge, edges)
+		edge_describe(routes, edge, branch->cases->uses + (edge - edges.first) * row);
+	/* A jump through a table may have no row. */
+	if (branch->nodes.first == MAP_NONE && !branch->is_outside &&
+	    observed_block(automaton->code, block)->end == END_SWITCHES)
+		branch->nodes = (struct node_range){ node_at(automaton, routes->node)->decides_for,
+						     routes->node };
+	if (branch_is_of_switch(routes, branch)) {
+		branch->ignore_cost = COST_IGNORE_CALL;
+		branch->stray_cost = COST_IGNORE_BRANCH;
+	}
+}
+
+static bool origin_try(struct events *events, struct routes routes,
+		       const struct value_origin *origin, uint32_t root)
+{
+	g_autoptr(GHashTable) by_edge = routes.by_edge =
+		g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	g_autoptr(GHashTable) tree = routes.tree = g_hash_table_new(NULL, NULL);
+
+	if (!routes_follow(&routes, origin, root) || !routes_fit_labels(&routes))
+		return false;
+	array_each (uint32_t, block, events->blocks)
+		if (g_hash_table_contains(tree, GUINT_TO_POINTER(*block)))
+			routes_publish(&routes, events, *block);
+	return true;
+}
+
+static bool root_try(struct events *events, const struct routes *routes, uint32_t root)
+{
+	const struct observed_code *code = events->automaton->code;
+	g_autoptr(GArray) origins =
+		decision_tree_origins(code->graph, observed_code_lifted(code)->operations, root);
+
+	for (uint32_t i = origins->len; i-- > 0;)
+		if (origin_try(events, *routes, &g_array_index(origins, struct value_origin, i), root))
+			return true;
+	if (!origins->len)
+		return false;
+
+	/* The bounds check of a table whose index was computed in an earlier block. */
+	struct value_origin index = g_array_index(origins, struct value_origin, 0);
+	const struct operation *check = &observed_code_lifted(code)->operations[index.instruction];
+
+	index.subtracted = routes->labels.low;
+	return check->kind == OPERATION_SUBTRACT && check->from.kind == OPERAND_NUMBER &&
+	       (uint64_t)check->from.number == (uint64_t)routes->labels.high - routes->labels.low &&
+	       routes->samples->len > MIN_TABLE_SAMPLES && origin_try(events, *routes, &index, root);
+}
+
+static void routes_find_bounds(struct routes *routes)
+{
+	routes->labels = (struct value_range){ .low = INT64_MAX, .high = INT64_MIN };
+	array_each (const struct sample, sample, routes->samples)
+		if (!sample->is_default) {
+			routes->labels.low = MIN(routes->labels.low, sample->value);
+			routes->labels.high = MAX(routes->labels.high, sample->value);
+		}
+	array_each (const struct sample, sample, routes->samples)
+		routes->has_holes |= sample->is_default && sample->value > routes->labels.low && sample->value < routes->labels.high;
+}
+
+static void switch_note(struct events *events, uint32_t index)
+{
+	struct automaton_node *node = node_at(events->automaton, index);
+	g_autoptr(GArray) samples = samples_choose(events->automaton, node);
+	struct routes routes = { .events = events, .node = index, .samples = samples };
+	bool is_complete = true;
+
+	if (!samples && getenv("SWD"))
+		fprintf(stderr, "SW labels %s:%u\n",
+			instance_at(events->automaton, node->instance)->name,
+			node_at(events->automaton, node->decides_for)->facts->position.line);
+	if (!samples || !observed_code_lifted(events->automaton->code))
+		return;
+	routes_find_bounds(&routes);
+	array_each (uint32_t, block, events->blocks) {
+		const struct event *branch = block_branch(events, *block);
+
+		if (branch_is_of_switch(&routes, branch) && !branch->cases)
+			is_complete &= root_try(events, &routes, *block);
+	}
+	if (getenv("SWD"))
+		fprintf(stderr, "SW %s %s:%u\n", is_complete ? "ok" : "FAIL",
+			instance_at(events->automaton, node->instance)->name,
+			node_at(events->automaton, node->decides_for)->facts->position.line);
+	node->has_known_cases = is_complete;
+}
+
+void switch_cases_note(struct events *events)
+{
+	const struct automaton *automaton = events->automaton;
+
+	for (uint32_t i = 0; i < automaton->nodes->len; i++) {
+		const struct automaton_node *node = node_at(automaton, i);
+		const struct automaton_node *heading = node_at(automaton, node->decides_for);
+
+		if (node->outcomes.count > 1 && heading->syntax->kind == SYNTAX_SWITCH &&
+		    heading->evidence & HAS_BRANCH)
+			switch_note(events, i);
+	}
+}

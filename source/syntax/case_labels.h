@@ -1,0 +1,22 @@
+/* The numbers that a case label, or a pattern of Rust's `match`, stands for. */
+#pragma once
+
+#include "source/syntax/macro_definitions.h"
+
+struct value_range {
+	int64_t low, high;
+};
+
+/* What names mean where the label is. */
+struct constant_scope {
+	const struct macro_context *macros;
+	bool (*find)(const void *context, const char *name, int64_t *value); /* what is no macro */
+	const void *context;
+};
+
+/*
+ * Appends a struct value_range for each alternative in the tokens of a SYNTAX_ARM, and none for a
+ * default. False unless all are integer constant expressions whose values are certain.
+ */
+bool case_label_read(const struct constant_scope *scope, const struct source_token *first,
+		     const struct source_token *end, GArray *ranges);
