@@ -1,5 +1,6 @@
 #include "preprocess/lines/attribution.h"
 
+#include "preprocess/lines/branch_polarity.h"
 #include "preprocess/lines/code_motion.h"
 #include "preprocess/lines/line_table_fallback.h"
 #include "preprocess/lines/merged_conditions.h"
@@ -107,6 +108,7 @@ static void root_place(struct roots *roots, struct root *root, GArray *placement
 	automaton_connect(&root->automaton);
 	merged_conditions_note(&events);
 	switch_cases_note(&events);
+	branch_polarity_note(&events);
 	code_motion_discount(&events);
 
 	g_autoptr(GArray) passages = alignment_run(&events);

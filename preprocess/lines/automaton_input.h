@@ -29,6 +29,12 @@ struct case_edges {
 	uint8_t uses[];
 };
 
+/* See branch_polarity.h. */
+struct polarity {
+	uint32_t node;	    /* the condition; or 0, which is never one */
+	uint32_t true_edge; /* its position among those of the block */
+};
+
 struct event {
 	uint8_t kind;
 	uint8_t ignore_cost;
@@ -47,6 +53,7 @@ struct event {
 	struct node_range compared; /* of a branch: other decisions that it may well be */
 	uint32_t observation, scope, block;
 	const char *callee;
+	struct polarity polarity;
 	struct case_edges *cases; /* of a branch; may be NULL */
 };
 

@@ -37,6 +37,7 @@ enum cost {
 	COST_NEARBY = 1,	/* by the place of the comparison, or by a macro that has no call */
 	COST_OTHER_OPERAND = 2, /* by another condition of the same test */
 	COST_REPEATED_MARKER = 2,
+	COST_OTHER_POLARITY = 3, /* by the outcome that its comparison does not give */
 	COST_MISPLACED = 3, /* by a statement that it does not name */
 	COST_REPEATED = 4,  /* as a second call or branch of a statement whose text has one */
 

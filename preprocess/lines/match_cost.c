@@ -180,16 +180,24 @@ static uint32_t undecided_cost(const struct event *event, const struct automaton
 		       : 0;
 }
 
+/* The position of the edge that the node's first outcome takes, or MAP_NONE if it is not known. */
+static uint32_t first_outcome_edge(const struct automaton *automaton, const struct event *event, uint32_t index)
+{
+	uint8_t role = state_at(automaton, node_at(automaton, index)->outcomes.first)->role;
+
+	return event->polarity.node == index && role != STATE_OUTCOME ? event->polarity.true_edge ^ (role != STATE_TRUE) : MAP_NONE;
+}
+
 /* The two ways of one branch cannot have the same outcome. */
-static uint32_t pair_match(const struct automaton_node *node, const struct cost_to_go *ahead,
+static uint32_t pair_match(const struct automaton_node *node, uint32_t first_edge, const struct cost_to_go *ahead,
 			   uint32_t open_cost, GArray *ways)
 {
 	const uint32_t states[] = { node->outcomes.first, node->outcomes.first + 1, node->last };
 	uint32_t costs[2][3], least_sum = UINT32_MAX, least = COST_IMPOSSIBLE;
 
-	for (int edge = 0; edge < 2; edge++)
-		for (int i = 0; i < 3; i++)
-			costs[edge][i] = cost_to_go_of(&ahead[edge], states[i]);
+	for (uint32_t edge = 0; edge < 2; edge++)
+		for (uint32_t i = 0; i < 3; i++)
+			costs[edge][i] = cost_to_go_of(&ahead[edge], states[i]) + (i < 2 && (first_edge ^ i) == !edge ? COST_OTHER_POLARITY : 0);
 	for (int record = false; record <= (ways != NULL); record++)
 		for (int a = 0; a < 3; a++)
 			for (int b = 0; b < 3; b++) {
@@ -289,7 +297,7 @@ uint32_t branch_match(const struct automaton *automaton, const struct event *eve
 		return cost;
 	if (count == 2 && node->outcomes.count == 2 &&
 	    node_at(automaton, node->decides_for)->syntax->kind != SYNTAX_SWITCH)
-		return cost + pair_match(node, ahead, undecided_cost(event, node), ways);
+		return cost + pair_match(node, first_outcome_edge(automaton, event, at->node), ahead, undecided_cost(event, node), ways);
 	if (!node_range_holds(event->nodes, at->node) && count > 2 && node->outcomes.count == 2)
 		cost += COST_MISPLACED;
 	return cost +

@@ -121,7 +121,7 @@ static bool operand_read(struct evaluator *evaluator, int64_t *value)
 	if (token->kind == TOKEN_QUOTED)
 		return character_read(text, value);
 	/* In Rust a name may bind, and a variant need not be stored as its discriminant. */
-	return token->kind == TOKEN_IDENTIFIER && language != LANGUAGE_RUST &&
+	return token->kind == TOKEN_IDENTIFIER && language != LANGUAGE_RUST && evaluator->scope->find &&
 	       name_read(evaluator, text, value);
 }
 
@@ -203,4 +203,14 @@ bool case_label_read(const struct constant_scope *scope, const struct source_tok
 		array_append(ranges, &range);
 	} while (evaluator_accept(&evaluator, is_rust ? "|" : ","));
 	return evaluator.at == evaluator.end;
+}
+
+bool literal_read(const struct source_token *first, const struct source_token *end, enum source_language language, int64_t *value)
+{
+	struct constant_scope scope = { .macros = &(struct macro_context){ .language = language } };
+	int steps = 0;
+	struct evaluator evaluator = { .scope = &scope, .at = first, .end = end, .steps = &steps };
+
+	*value = 0;
+	return (evaluator_accept(&evaluator, "NULL nullptr nil") || operand_read(&evaluator, value)) && evaluator.at == end;
 }
