@@ -603,6 +603,21 @@ bool automaton_set_costs(struct automaton *automaton, bool aligned)
 	return changed;
 }
 
+const struct automaton_node *outcome_arm(const struct automaton *automaton, uint32_t state)
+{
+	const struct digraph *flow = &automaton->flow;
+
+	while (state_at(automaton, state)->role != STATE_BEGUN ||
+	       !(node_at(automaton, state_at(automaton, state)->node)->facts->traits &
+		 NODE_REPORTED)) {
+		if (flow->next[state].count != 1 ||
+		    flow->order[flow->neighbours[flow->next[state].first]] <= flow->order[state])
+			return NULL;
+		state = flow->neighbours[flow->next[state].first];
+	}
+	return node_at(automaton, state_at(automaton, state)->node);
+}
+
 /* Whether the node has made all its calls by the time that it leaves its last state. */
 static bool node_calls_are_known(const struct automaton_node *node)
 {

@@ -186,6 +186,9 @@ bool nodes_call_same_name(const struct automaton *automaton, const struct automa
 void node_match_calls(const struct automaton *automaton, struct automaton_node *node,
 		      const char *name);
 
+/* The statement that an outcome leads to, past any labels and braces; or NULL. */
+const struct automaton_node *outcome_arm(const struct automaton *automaton, uint32_t state);
+
 /*
  * The only state that can follow this one, if no code would show it and nothing can stop the path
  * on the way there. Otherwise MAP_NONE.

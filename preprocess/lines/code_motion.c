@@ -37,6 +37,9 @@ static uint32_t pick_note(const struct automaton *automaton, struct event *event
 	if (!decides && node->syntax->guard != MAP_NONE)
 		node = node_at(automaton, instance_at(automaton, node->instance)->first_node +
 						  node->syntax->guard);
+	/* With no guard and no choice in its own text, it is skipped by a jump before it. */
+	else if (!decides && !node->syntax->calls.count && !(node->syntax->flags & SYNTAX_MAY_HIDE_FLOW) && node->syntax->kind == SYNTAX_STATEMENT)
+		return automaton->flow.order[node->before] - 1;
 	return automaton->flow.order[node->before];
 }
 

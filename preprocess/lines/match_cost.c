@@ -60,7 +60,7 @@ static uint32_t merged_call_cost(const struct automaton *automaton, const struct
 	if (is_located &&
 	    nodes_call_same_name(automaton, node, node_at(automaton, event->nodes.first)))
 		return node->evidence & HAS_CALL ? COST_MISPLACED : COST_NEARBY;
-	if (!node->has_unseen_call || node->evidence & HAS_CALL)
+	if (!node->has_unseen_call || (node->evidence & HAS_CALL && (is_located || !node->has_macro)))
 		return COST_IMPOSSIBLE;
 	return is_located ? COST_MISPLACED : COST_NEARBY;
 }

@@ -72,22 +72,6 @@ static void merged_operands_note(struct events *events)
 	}
 }
 
-/* The statement that an outcome leads to, past any labels and braces. */
-static const struct automaton_node *outcome_arm(const struct automaton *automaton, uint32_t state)
-{
-	const struct digraph *flow = &automaton->flow;
-
-	while (state_at(automaton, state)->role != STATE_BEGUN ||
-	       !(node_at(automaton, state_at(automaton, state)->node)->facts->traits &
-		 NODE_REPORTED)) {
-		if (flow->next[state].count != 1 ||
-		    flow->order[flow->neighbours[flow->next[state].first]] <= flow->order[state])
-			return NULL;
-		state = flow->neighbours[flow->next[state].first];
-	}
-	return node_at(automaton, state_at(automaton, state)->node);
-}
-
 /* Whether each test has a way to a statement with the same text as one of the other's. */
 static bool tests_have_same_arm(const struct automaton *automaton, struct node_range a,
 				struct node_range b)

@@ -253,6 +253,53 @@ static bool edge_leads_to_test(const struct routes *routes, uint32_t edge)
 			  branch->nodes.first == MAP_NONE);
 }
 
+/* The first statement of the switch's function that the code after the edge shows, or MAP_NONE. */
+static uint32_t edge_shown_node(const struct routes *routes, uint32_t edge)
+{
+	const struct automaton *automaton = routes->events->automaton;
+	uint32_t instance = node_at(automaton, routes->node)->instance;
+
+	span_each (i, routes->events->of_block[edge_target(automaton->code, edge)]) {
+		const struct event *event = event_at(routes->events, i);
+		uint32_t node = event->is_idle ? MAP_NONE : event->nodes.first;
+
+		while (node != MAP_NONE && node_at(automaton, node)->instance != instance)
+			node = instance_at(automaton, node_at(automaton, node)->instance)->caller;
+		if (node != MAP_NONE)
+			return node;
+	}
+	return MAP_NONE;
+}
+
+/* 1 if the code after the edge is of an arm whose value takes it, -1 if of another, else 0. */
+static int edge_vote(const struct routes *routes, uint32_t edge)
+{
+	const struct automaton *automaton = routes->events->automaton;
+	const struct automaton_node *own = node_at(automaton, routes->node);
+	uint32_t shown = edge_uses(routes, edge) && !edge_leads_to_test(routes, edge) ? edge_shown_node(routes, edge) : MAP_NONE;
+	int vote = 0;
+
+	for (uint32_t i = 0; shown != MAP_NONE && i < own->outcomes.count; i++)
+		if (outcome_arm(automaton, own->outcomes.first + i) == node_at(automaton, shown) && vote <= 0)
+			vote = edge_uses(routes, edge)[i] == CASE_AVOIDS ? -1 : 1;
+	return vote;
+}
+
+/* Arms that share their code differ from the line table now and then. A wrong origin always does. */
+static bool routes_fit_lines(const struct routes *routes)
+{
+	int votes = 0;
+
+	array_each (uint32_t, block, routes->events->blocks)
+		if (tree_has(routes, *block) && block_branch(routes->events, *block))
+			span_each (edge, observed_block(routes->events->automaton->code, *block)->edges) {
+				int vote = edge_vote(routes, edge);
+
+				votes += vote < 0 ? 2 * vote : vote;
+			}
+	return votes >= 0;
+}
+
 /* Fills in the edge's row of a struct case_edges. */
 static void edge_describe(const struct routes *routes, uint32_t edge, uint8_t *uses)
 {
@@ -302,7 +349,7 @@ static bool origin_try(struct events *events, struct routes routes,
 		g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	g_autoptr(GHashTable) tree = routes.tree = g_hash_table_new(NULL, NULL);
 
-	if (!routes_follow(&routes, origin, root) || !routes_fit_labels(&routes))
+	if (!routes_follow(&routes, origin, root) || !routes_fit_labels(&routes) || !routes_fit_lines(&routes))
 		return false;
 	array_each (uint32_t, block, events->blocks)
 		if (g_hash_table_contains(tree, GUINT_TO_POINTER(*block)))
@@ -310,26 +357,28 @@ static bool origin_try(struct events *events, struct routes routes,
 	return true;
 }
 
+/* Whether it is the bounds check of a table that spans the labels, so that it holds the index. */
+static bool origin_is_index(const struct routes *routes, const struct value_origin *origin)
+{
+	const struct operation *check = &observed_code_lifted(routes->events->automaton->code)->operations[origin->instruction];
+
+	return check->kind == OPERATION_SUBTRACT && check->from.kind == OPERAND_NUMBER && routes->samples->len > MIN_TABLE_SAMPLES &&
+	       (uint64_t)check->from.number == (uint64_t)routes->labels.high - routes->labels.low;
+}
+
 static bool root_try(struct events *events, const struct routes *routes, uint32_t root)
 {
 	const struct observed_code *code = events->automaton->code;
-	g_autoptr(GArray) origins =
-		decision_tree_origins(code->graph, observed_code_lifted(code)->operations, root);
+	g_autoptr(GArray) origins = decision_tree_origins(code->graph, observed_code_lifted(code)->operations, root);
+	const struct value_origin *compared = (const struct value_origin *)origins->data;
 
+	/* The least label may have been subtracted in an earlier block, or by other arithmetic. */
+	if (origins->len && origin_is_index(routes, compared))
+		array_add(struct value_origin, origins, .instruction = compared->instruction, .operand = compared->operand, .subtracted = routes->labels.low);
 	for (uint32_t i = origins->len; i-- > 0;)
 		if (origin_try(events, *routes, &g_array_index(origins, struct value_origin, i), root))
 			return true;
-	if (!origins->len)
-		return false;
-
-	/* The bounds check of a table whose index was computed in an earlier block. */
-	struct value_origin index = g_array_index(origins, struct value_origin, 0);
-	const struct operation *check = &observed_code_lifted(code)->operations[index.instruction];
-
-	index.subtracted = routes->labels.low;
-	return check->kind == OPERATION_SUBTRACT && check->from.kind == OPERAND_NUMBER &&
-	       (uint64_t)check->from.number == (uint64_t)routes->labels.high - routes->labels.low &&
-	       routes->samples->len > MIN_TABLE_SAMPLES && origin_try(events, *routes, &index, root);
+	return false;
 }
 
 static void routes_find_bounds(struct routes *routes)
