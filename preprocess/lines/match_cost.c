@@ -155,6 +155,10 @@ static uint32_t branch_place_cost(const struct automaton *automaton, const struc
 	if (!node_range_holds(event->nodes, index)) {
 		uint32_t identical = identical_text_cost(automaton, event, node, HAS_BRANCH);
 
+		/* Clang may give the branch of a macro the place of the test around it. */
+		if (node->has_macro && !(node->evidence & HAS_BRANCH) && node->syntax->guard != MAP_NONE && event->nodes.first != MAP_NONE &&
+		    node_test(automaton, event->nodes.first) == instance_at(automaton, node->instance)->first_node + node->syntax->guard && !node->outcomes.count)
+			return MIN(identical, COST_NEARBY);
 		if (!is_compared || !node->outcomes.count)
 			return identical;
 		return event->nodes.first != MAP_NONE &&

@@ -421,6 +421,21 @@ static void part_doubt_place(struct placer *placer, uint32_t state)
 		doubt_place(placer, state, 0);
 }
 
+/*
+ * No path is sure to enter the inlined function, so the code that has its lines is not where it
+ * begins. It may have run wherever the machine function did.
+ */
+static void unseen_entry_doubt_place(struct placer *placer, uint32_t state)
+{
+	const struct automaton *automaton = placer->automaton;
+	const struct automaton_node *node = node_at(automaton, state_at(automaton, state)->node);
+
+	if (instance_at(automaton, 0)->scope && !node->instance && !state_at(automaton, node_begun(node_at(automaton, SYNTAX_ENTRY_NODE)))->is_sure &&
+	    !function_info_scope_is_split_tail(placer->code->debuginfo, instance_at(automaton, 0)->scope) &&
+	    node->syntax->guard == MAP_NONE && !(node->evidence & HAS_MARKER))
+		passage_place(placer, &(struct passage){ .state = state, .event = MAP_NONE, .block = 0, .edge = MAP_NONE, .via = MAP_NONE, .certainty = PASSAGE_DISAGREES });
+}
+
 static int placement_compare_block(const void *left, const void *right, void *unused G_GNUC_UNUSED)
 {
 	return COMPARE(((const struct placement *)left)->block,
@@ -468,6 +483,7 @@ void placements_add(GArray *placements, const struct events *events, const GArra
 			continue;
 		merged_case_place(&placer, state);
 		part_doubt_place(&placer, state);
+		unseen_entry_doubt_place(&placer, state);
 		if (!is_reached)
 			unreached_place(&placer, state);
 	}

@@ -212,6 +212,14 @@ static uint32_t candidates_find(struct move_finder *finder, const struct move_re
 	return limit;
 }
 
+/* Such a loop was unrolled or removed, and its rounds need leave no trace. */
+static bool loop_test_has_no_branch(const struct automaton *automaton, uint32_t index)
+{
+	const struct automaton_node *node = node_at(automaton, index);
+
+	return node->facts->traits & NODE_TESTS_LOOP && !(node->evidence & (HAS_BRANCH | USES_BRANCH)) && !node_is_constant(automaton, node);
+}
+
 /*
  * Fills in `path` from the start to `end`, and gives the cost that its rivals may have. A compiler
  * that has threaded or merged one test away has likely done so to others, so the less the code
@@ -221,7 +229,7 @@ static uint32_t path_trace(struct move_finder *finder, uint32_t end, bool picks)
 {
 	struct move_search *search = finder->search;
 	uint32_t length = 0, cost = search->visits[end].cost;
-	bool decides = false;
+	bool decides = false, has_no_branch = false;
 
 	search->bars_calls = true;
 	for (uint32_t state = end; state != MAP_NONE; state = search->visits[state].parent)
@@ -232,11 +240,12 @@ static uint32_t path_trace(struct move_finder *finder, uint32_t end, bool picks)
 
 		g_array_index(search->path, uint32_t, --length) = state;
 		decides |= length && state_is_outcome(at);
+		has_no_branch |= length && state_is_outcome(at) && loop_test_has_no_branch(finder->automaton, at->node);
 		search->bars_calls &= !length || at->cost < COST_SKIP_VANISHED_CALL;
 	}
 	if (!decides)
 		return cost;
-	return cost + (picks ? COST_MARGIN_OF_SELECT : 0) +
+	return cost + (picks || has_no_branch ? COST_MARGIN_OF_SELECT : 0) +
 	       (cost > 2 * COST_SKIP_BRANCH ? cost : 0);
 }
 
@@ -630,6 +639,34 @@ static struct map_span possible_publish(struct move_finder *finder)
 	return span;
 }
 
+/*
+ * The state before a marker's own statement, if only tests lie on the way to it; or MAP_NONE. Jump
+ * threading drops those, however many.
+ */
+static uint32_t threaded_way_find(struct move_finder *finder, const struct move_request *request)
+{
+	const struct automaton *automaton = finder->automaton;
+	const struct visit *visits = finder->search->visits;
+
+	if (request->event->kind != EVENT_MARKER || request->event->nodes.first == MAP_NONE)
+		return MAP_NONE;
+
+	uint32_t end = node_at(automaton, request->event->nodes.first)->before;
+
+	while (!visits[end].is_done && search_next(finder, COST_DISAGREE) != MAP_NONE)
+		;
+	if (!visits[end].is_done)
+		return MAP_NONE;
+	for (uint32_t state = end; visits[state].parent != MAP_NONE; state = visits[state].parent) {
+		const struct automaton_state *at = state_at(automaton, state);
+
+		if (automaton->flow.order[visits[state].parent] > automaton->flow.order[state] ||
+		    (at->cost && !state_is_outcome(at) && (at->node == MAP_NONE || node_kind(automaton, at->node) != SYNTAX_TEST)))
+			return MAP_NONE;
+	}
+	return end;
+}
+
 struct moves moves_find(struct move_finder *finder, uint32_t state,
 			const struct move_request *request)
 {
@@ -658,6 +695,11 @@ struct moves moves_find(struct move_finder *finder, uint32_t state,
 		array_each (struct candidate, candidate, finder->search->candidates)
 			if (candidate->is_plain && !found.is_named)
 				candidate_take(finder, request, candidate->state, 0, &found);
+
+		uint32_t threaded = found.is_named || !finder->search->candidates->len ? MAP_NONE : threaded_way_find(finder, request);
+
+		if (threaded != MAP_NONE)
+			candidate_take(finder, request, threaded, 0, &found);
 		for (uint32_t edge = 0; edge < request->count && ignoring <= least + COST_MARGIN;
 		     edge++)
 			array_add(struct move, finder->moves, .kind = MOVE_IGNORES, .edge = edge,
