@@ -1,5 +1,6 @@
 #include "preprocess/lines/code_motion.h"
 
+#include "arch/arch.h"
 #include "preprocess/lines/costs.h"
 
 /* Whether the event is the code of a test, and the branch that ends its run of blocks is that
@@ -63,6 +64,16 @@ static uint32_t open_test_order(const struct events *events, uint32_t block)
 		       : UINT32_MAX;
 }
 
+/* Whether the first instruction of its row writes memory off the stack, which is never speculated. */
+static bool event_stores(const struct events *events, const struct event *event)
+{
+	const struct observed_code *code = events->automaton->code;
+	const struct lifted_code *lifted = observed_code_lifted(code);
+	const struct operation *operation = lifted ? &lifted->operations[disassembly_find(code->graph->disassembly, observation_at(code, event->observation)->address)] : NULL;
+
+	return operation && !operation->discards && operation->to.kind == OPERAND_MEMORY && operation->to.base != code->graph->disassembly->decoder->arch->semantics->stack;
+}
+
 /*
  * Where a test has code and no branch, or a value is picked by the flags, the instructions of later
  * statements may run whatever the test gives. `first` starts a run of blocks that only cuts divide.
@@ -98,6 +109,8 @@ static void speculation_drop(struct events *events, uint32_t first)
 
 			if (!event->is_idle && !branches && is_later)
 				node->evidence |= HAS_SPECULATED;
+			if (!event->is_idle && event_stores(events, event))
+				event->ignore_cost = COST_IGNORE_STORE;
 			event->is_idle |= branches || is_later || node->evidence & HAS_MARKER;
 			/* The test that it picks for is still open. */
 			if (event->is_select && !branches &&

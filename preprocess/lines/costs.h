@@ -28,6 +28,7 @@ enum cost {
 	COST_IGNORE_LATE = 1, /* its statement has run already: sunk code, or a cleanup */
 	COST_IGNORE_CODE = 2,
 	COST_IGNORE_UNLOCATED = 2,
+	COST_IGNORE_STORE = 4,
 	COST_IGNORE_MARKER = 4,
 	COST_IGNORE_BRANCH = 6,
 	COST_IGNORE_CALL = 10,
