@@ -24,7 +24,7 @@ static uint32_t pick_note(const struct automaton *automaton, struct event *event
 	    !range_has_branch(automaton, event->nodes))
 		return event_order(automaton, event);
 	if (event->kind != EVENT_CODE || event->nodes.first == MAP_NONE) {
-		event->picks = event->is_select;
+		event->picks |= event->is_select;
 		return event->is_select ? 0 : UINT32_MAX;
 	}
 
@@ -44,8 +44,8 @@ static uint32_t pick_note(const struct automaton *automaton, struct event *event
 	return automaton->flow.order[node->before];
 }
 
-/* The order of a test without a branch whose call has just returned to the block, or UINT32_MAX. */
-static uint32_t open_test_order(const struct events *events, uint32_t block)
+/* The call of a test that has just returned to the block, or NULL. */
+static const struct event *test_call_before(const struct events *events, uint32_t block)
 {
 	const struct automaton *automaton = events->automaton;
 	const struct digraph *flow = &automaton->code->flow;
@@ -53,15 +53,37 @@ static uint32_t open_test_order(const struct events *events, uint32_t block)
 
 	if (flow->previous[block].count != 1 || before == automaton->code->block_count ||
 	    !events->covers[before] || !events->of_block[before].count)
-		return UINT32_MAX;
+		return NULL;
 
 	const struct event *call = event_at(events, events->of_block[before].first +
 							    events->of_block[before].count - 1);
 
-	return call->kind == EVENT_CALL && range_has_decision(automaton, call->nodes) &&
-			       !range_has_branch(automaton, call->nodes)
-		       ? event_order(automaton, call)
-		       : UINT32_MAX;
+	return call->kind == EVENT_CALL && range_has_decision(automaton, call->nodes) ? call : NULL;
+}
+
+/*
+ * GCC drops a test whose arms have no effect, but may keep their markers. No jump threading can
+ * know what a call returns, so the markers between a test's call and a branch on it prove nothing.
+ */
+static void dropped_test_markers_drop(struct events *events, uint32_t block, const struct event *call)
+{
+	struct automaton *automaton = events->automaton;
+	const struct automaton_node *test = node_at(automaton, call->nodes.first);
+
+	span_each (i, events->of_block[block]) {
+		struct event *marker = event_at(events, i);
+
+		if (marker->kind != EVENT_MARKER || marker->is_idle || marker->nodes.first == MAP_NONE || !test->key_call)
+			continue;
+
+		struct automaton_node *node = node_at(automaton, marker->nodes.first);
+
+		if (node->instance == test->instance && node > test && !(node->evidence & HAS_CALL) &&
+		    !automaton_post_dominates(automaton, node->before, test->last)) {
+			marker->is_idle = marker->picks = true;
+			node->evidence &= ~HAS_MARKER;
+		}
+	}
 }
 
 /* Whether the first instruction of its row writes memory off the stack, which is never speculated. */
@@ -81,13 +103,18 @@ static bool event_stores(const struct events *events, const struct event *event)
 static void speculation_drop(struct events *events, uint32_t first)
 {
 	struct automaton *automaton = events->automaton;
-	uint32_t last = first, limit = open_test_order(events, first);
+	const struct event *call = test_call_before(events, first);
+	uint32_t last = first, limit = UINT32_MAX;
 
 	while (block_continuation(automaton->code, last) != MAP_NONE)
 		last = block_continuation(automaton->code, last);
 
 	const struct event *branch = block_branch(events, last);
 
+	if (call && (!range_has_branch(automaton, call->nodes) || (!branch && node_at(automaton, call->nodes.first)->key_call))) {
+		limit = event_order(automaton, call);
+		dropped_test_markers_drop(events, first, call);
+	}
 	for (uint32_t block = first; block != MAP_NONE;
 	     block = block_continuation(automaton->code, block))
 		span_each (i, events->of_block[block]) {

@@ -144,9 +144,29 @@ static void combined_tests_note(struct events *events, uint32_t block)
 	}
 }
 
+/* A branch on several flags that were kept as values decides more than a lone condition. */
+static void combined_flags_note(struct events *events, uint32_t block)
+{
+	const struct event *branch = block_branch(events, block);
+	uint32_t selects = 0;
+
+	if (!branch || branch->nodes.first == MAP_NONE || branch->in_helper)
+		return;
+	span_each (i, events->of_block[block]) {
+		const struct event *event = event_at(events, i);
+
+		selects += event->is_select && !event->in_helper && (event->nodes.first == MAP_NONE || node_range_holds(branch->nodes, event->nodes.first));
+	}
+	for (uint32_t i = branch->nodes.first; selects > 1 && i <= branch->nodes.last; i++)
+		if (node_is_decision(node_at(events->automaton, i)) && node_kind(events->automaton, i) != SYNTAX_SWITCH)
+			node_at(events->automaton, i)->evidence |= IS_MERGED;
+}
+
 void merged_conditions_note(struct events *events)
 {
 	merged_operands_note(events);
-	array_each (uint32_t, block, events->blocks)
+	array_each (uint32_t, block, events->blocks) {
 		combined_tests_note(events, *block);
+		combined_flags_note(events, *block);
+	}
 }
