@@ -81,7 +81,8 @@ GArray *decision_tree_origins(const struct flowgraph *graph, const struct operat
 			at = instruction_before(graph, at);
 		while (at != MAP_NONE && !operation_writes(&operations[at], subject.base));
 		if (at == MAP_NONE) {
-			g_array_index(origins, struct value_origin, origins->len - 1).is_live_in = true;
+			g_array_index(origins, struct value_origin, origins->len - 1).is_live_in =
+				true;
 			break;
 		}
 		subject = operation_origin(&operations[at]);

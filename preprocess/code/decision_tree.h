@@ -12,7 +12,7 @@
 struct value_origin {
 	uint32_t instruction;
 	struct operand operand;
-	bool is_live_in; /* nothing before the instruction in its block writes the register */
+	bool is_live_in;    /* nothing before the instruction in its block writes the register */
 	int64_t subtracted; /* the operand holds the value less this */
 };
 

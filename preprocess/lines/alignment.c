@@ -445,13 +445,16 @@ static bool hypothesis_shares_tail(struct aligner *aligner, const struct moves *
  * Whether the move takes a path from outside an inlined function past one of its tests, at a
  * dead end that is a join. That is more likely another copy's path into code that the two share.
  */
-static bool move_enters_shared_tail(const struct aligner *aligner, const struct forward_step *step, const struct hypothesis *from, const struct move *move)
+static bool move_enters_shared_tail(const struct aligner *aligner, const struct forward_step *step,
+				    const struct hypothesis *from, const struct move *move)
 {
-	if (from->state != STATE_OUTSIDE || !instance_at(aligner->automaton, 0)->scope || !block_is_join(aligner->code, step->event->block) ||
+	if (from->state != STATE_OUTSIDE || !instance_at(aligner->automaton, 0)->scope ||
+	    !block_is_join(aligner->code, step->event->block) ||
 	    observed_block(aligner->code, step->event->block)->edges.count)
 		return false;
 	span_each (i, move->passed)
-		if (state_is_outcome(state_at(aligner->automaton, move_finder_state(&aligner->finder, i))))
+		if (state_is_outcome(
+			    state_at(aligner->automaton, move_finder_state(&aligner->finder, i))))
 			return true;
 	return false;
 }
@@ -473,8 +476,13 @@ static void hypothesis_step(struct aligner *aligner, const struct forward_step *
 		const struct move *move = move_at(aligner, i);
 
 		if (move_enters_shared_tail(aligner, step, &hypothesis, move)) {
-			states_doubt(aligner, &hypothesis, move->passed, step->index, PASSAGE_DISAGREES);
-			hypothesis_add(aligner, aligner->next, hypothesis_moved(aligner, hypothesis, &(struct move){ .edge = move->edge, .state = move->state }, step->index));
+			states_doubt(aligner, &hypothesis, move->passed, step->index,
+				     PASSAGE_DISAGREES);
+			hypothesis_add(aligner, aligner->next,
+				       hypothesis_moved(aligner, hypothesis,
+							&(struct move){ .edge = move->edge,
+									.state = move->state },
+							step->index));
 			continue;
 		}
 		if (move->kind == MOVE_LEAPS)

@@ -276,7 +276,8 @@ static bool observation_excludes_root(const struct automaton *automaton,
 /* The compiler makes memcpy() or memset() of a loop, with the line of any one of its statements. */
 static bool call_replaces_loop(const struct automaton *automaton, struct node_range range)
 {
-	return range_cannot_branch(automaton, range) && node_at(automaton, range.first)->syntax->loop != MAP_NONE &&
+	return range_cannot_branch(automaton, range) &&
+	       node_at(automaton, range.first)->syntax->loop != MAP_NONE &&
 	       node_at(automaton, range.first)->syntax->guard != MAP_NONE;
 }
 
@@ -306,7 +307,8 @@ static struct event event_make(struct automaton *automaton, uint32_t block, uint
 
 	if (instance != MAP_NONE && !event.is_outside)
 		event.nodes = instance_find(automaton, instance, &place);
-	if (event.kind == EVENT_CALL && !event.in_helper && call_replaces_loop(automaton, event.nodes)) {
+	if (event.kind == EVENT_CALL && !event.in_helper &&
+	    call_replaces_loop(automaton, event.nodes)) {
 		event.kind = EVENT_CODE;
 		event.is_select = true;
 	}

@@ -17,41 +17,53 @@ struct comparison {
 	int64_t number;
 };
 
-static enum subject subject_classify(const struct statement_graph *graph, const struct automaton_node *node, struct map_span tokens)
+static enum subject subject_classify(const struct statement_graph *graph,
+				     const struct automaton_node *node, struct map_span tokens)
 {
-	const struct source_token *first = statement_graph_token(graph, tokens.first), *end = first + tokens.count;
+	const struct source_token *first = statement_graph_token(graph, tokens.first),
+				  *end = first + tokens.count;
 
 	if (!tokens.count || first->kind != TOKEN_IDENTIFIER)
 		return SUBJECT_OTHER;
 	if (node->key_call && token_equals(first, node->key_call))
-		return token_equals(first + 1, "(") && token_skip(first + 1) == end ? SUBJECT_RESULT : SUBJECT_OTHER;
+		return token_equals(first + 1, "(") && token_skip(first + 1) == end ? SUBJECT_RESULT
+										    : SUBJECT_OTHER;
 	for (const struct source_token *at = first; at < end; at = token_skip(at))
 		if (at->kind != TOKEN_IDENTIFIER && !token_is_one_of(at, ". -> ["))
 			return SUBJECT_OTHER;
-	return node->syntax->calls.count ? SUBJECT_OTHER : tokens.count > 1 ? SUBJECT_MEMBER : SUBJECT_VARIABLE;
+	return node->syntax->calls.count ? SUBJECT_OTHER
+	       : tokens.count > 1	 ? SUBJECT_MEMBER
+					 : SUBJECT_VARIABLE;
 }
 
-static bool comparison_read(const struct automaton *automaton, const struct automaton_node *node, struct comparison *comparison)
+static bool comparison_read(const struct automaton *automaton, const struct automaton_node *node,
+			    struct comparison *comparison)
 {
 	const struct statement_graph *graph = node_graph(automaton, node);
 	struct syntax_comparison text = statement_graph_comparison(graph, node->syntax->tokens);
 	const struct source_token *right = statement_graph_token(graph, text.right.first);
 
-	*comparison = (struct comparison){ .text = text, .subject = subject_classify(graph, node, text.left) };
-	if (text.relation != COMPARISON_NONE && !literal_read(right, right + text.right.count, graph->language, &comparison->number))
+	*comparison = (struct comparison){ .text = text,
+					   .subject = subject_classify(graph, node, text.left) };
+	if (text.relation != COMPARISON_NONE &&
+	    !literal_read(right, right + text.right.count, graph->language, &comparison->number))
 		return false;
-	/* A variable that is tested for zero may be a truth value, which the code keeps inverted. */
+	/* A variable that is tested for zero may be a truth value, which the code keeps inverted.
+	 */
 	return comparison->subject != SUBJECT_OTHER &&
-	       (comparison->subject != SUBJECT_VARIABLE || text.relation > COMPARISON_NOT_EQUAL || comparison->number > 1 || comparison->number < 0);
+	       (comparison->subject != SUBJECT_VARIABLE || text.relation > COMPARISON_NOT_EQUAL ||
+		comparison->number > 1 || comparison->number < 0);
 }
 
 /* `order` says whether the subject is less than the number, equal or greater. */
 static bool comparison_holds(const struct comparison *comparison, int order)
 {
 	const bool holds[] = {
-		[COMPARISON_NONE] = order != 0,		[COMPARISON_EQUAL] = order == 0,
-		[COMPARISON_NOT_EQUAL] = order != 0,	[COMPARISON_LESS] = order < 0,
-		[COMPARISON_LESS_EQUAL] = order <= 0,	[COMPARISON_GREATER] = order > 0,
+		[COMPARISON_NONE] = order != 0,
+		[COMPARISON_EQUAL] = order == 0,
+		[COMPARISON_NOT_EQUAL] = order != 0,
+		[COMPARISON_LESS] = order<
+			0, [COMPARISON_LESS_EQUAL] = order <= 0, [COMPARISON_GREATER] = order> 0,
 		[COMPARISON_GREATER_EQUAL] = order >= 0,
 	};
 
@@ -59,20 +71,24 @@ static bool comparison_holds(const struct comparison *comparison, int order)
 }
 
 /* Whether the block starts where the node's call returns. */
-static bool block_follows_call(const struct events *events, uint32_t block, const struct automaton_node *node)
+static bool block_follows_call(const struct events *events, uint32_t block,
+			       const struct automaton_node *node)
 {
 	const struct digraph *flow = &events->automaton->code->flow;
 	uint32_t before = flow->neighbours[flow->previous[block].first];
 
-	if (flow->previous[block].count != 1 || before == events->automaton->code->block_count || !events->of_block[before].count)
+	if (flow->previous[block].count != 1 || before == events->automaton->code->block_count ||
+	    !events->of_block[before].count)
 		return false;
 
-	const struct event *call = event_at(events, events->of_block[before].first + events->of_block[before].count - 1);
+	const struct event *call = event_at(events, events->of_block[before].first +
+							    events->of_block[before].count - 1);
 
 	return call->kind == EVENT_CALL && g_strcmp0(call->callee, node->key_call) == 0;
 }
 
-static bool origin_is_subject(const struct events *events, const struct value_origin *origin, const struct automaton_node *node, enum subject subject)
+static bool origin_is_subject(const struct events *events, const struct value_origin *origin,
+			      const struct automaton_node *node, enum subject subject)
 {
 	const struct flowgraph *graph = events->automaton->code->graph;
 	const struct semantics *semantics = graph->disassembly->decoder->arch->semantics;
@@ -82,11 +98,14 @@ static bool origin_is_subject(const struct events *events, const struct value_or
 	if (subject == SUBJECT_MEMBER)
 		return operand->kind == OPERAND_MEMORY && operand->base != semantics->stack;
 	return subject == SUBJECT_VARIABLE ||
-	       (operand->kind == OPERAND_REGISTER && operand->base == semantics->result && origin->is_live_in && block_follows_call(events, block, node));
+	       (operand->kind == OPERAND_REGISTER && operand->base == semantics->result &&
+		origin->is_live_in && block_follows_call(events, block, node));
 }
 
 /* The position of the block's edge that is taken when the comparison holds, or MAP_NONE. */
-static uint32_t true_edge_find(const struct observed_code *code, uint32_t block, const struct value_origin *origin, const struct comparison *comparison)
+static uint32_t true_edge_find(const struct observed_code *code, uint32_t block,
+			       const struct value_origin *origin,
+			       const struct comparison *comparison)
 {
 	g_autoptr(GArray) edges = array_new(uint32_t);
 	struct map_span own = observed_block(code, block)->edges;
@@ -95,7 +114,9 @@ static uint32_t true_edge_find(const struct observed_code *code, uint32_t block,
 	for (int order = -1; order <= 1; order++) {
 		uint32_t way = MAP_NONE;
 
-		decision_tree_follow(code->graph, observed_code_lifted(code), origin, (int64_t)((uint64_t)comparison->number + order), g_array_set_size(edges, 0));
+		decision_tree_follow(code->graph, observed_code_lifted(code), origin,
+				     (int64_t)((uint64_t)comparison->number + order),
+				     g_array_set_size(edges, 0));
 		array_each (uint32_t, edge, edges)
 			if (*edge - own.first < own.count && way == MAP_NONE)
 				way = (*edge - own.first) ^ !comparison_holds(comparison, order);
@@ -113,14 +134,18 @@ static void branch_note(const struct events *events, struct event *branch, uint3
 	const struct automaton_node *node = node_at(automaton, index);
 	struct comparison comparison;
 
-	if (node->syntax->kind != SYNTAX_CONDITION || node->outcomes.count != 2 || node->evidence & IS_MERGED ||
-	    !comparison_read(automaton, node, &comparison) || !observed_code_lifted(code))
+	if (node->syntax->kind != SYNTAX_CONDITION || node->outcomes.count != 2 ||
+	    node->evidence & IS_MERGED || !comparison_read(automaton, node, &comparison) ||
+	    !observed_code_lifted(code))
 		return;
 
-	g_autoptr(GArray) origins = decision_tree_origins(code->graph, observed_code_lifted(code)->operations, branch->block);
+	g_autoptr(GArray) origins = decision_tree_origins(
+		code->graph, observed_code_lifted(code)->operations, branch->block);
 
 	array_each (struct value_origin, origin, origins) {
-		uint32_t edge = origin_is_subject(events, origin, node, comparison.subject) ? true_edge_find(code, branch->block, origin, &comparison) : MAP_NONE;
+		uint32_t edge = origin_is_subject(events, origin, node, comparison.subject)
+					? true_edge_find(code, branch->block, origin, &comparison)
+					: MAP_NONE;
 
 		if (edge != MAP_NONE) {
 			branch->polarity = (struct polarity){ .node = index, .true_edge = edge };
@@ -132,10 +157,12 @@ static void branch_note(const struct events *events, struct event *branch, uint3
 void branch_polarity_note(struct events *events)
 {
 	array_each (struct event, event, events->list) {
-		struct node_range range = event->compared.first == MAP_NONE ? event->nodes : event->compared;
+		struct node_range range =
+			event->compared.first == MAP_NONE ? event->nodes : event->compared;
 
-		if (event->kind == EVENT_BRANCH && !event->in_helper && !event->is_check && range.first != MAP_NONE &&
-		    range.first == range.last && observed_block(events->automaton->code, event->block)->edges.count == 2)
+		if (event->kind == EVENT_BRANCH && !event->in_helper && !event->is_check &&
+		    range.first != MAP_NONE && range.first == range.last &&
+		    observed_block(events->automaton->code, event->block)->edges.count == 2)
 			branch_note(events, event, range.first);
 	}
 }

@@ -39,7 +39,9 @@ static uint32_t pick_note(const struct automaton *automaton, struct event *event
 		node = node_at(automaton, instance_at(automaton, node->instance)->first_node +
 						  node->syntax->guard);
 	/* With no guard and no choice in its own text, it is skipped by a jump before it. */
-	else if (!decides && !node->syntax->calls.count && !(node->syntax->flags & SYNTAX_MAY_HIDE_FLOW) && node->syntax->kind == SYNTAX_STATEMENT)
+	else if (!decides && !node->syntax->calls.count &&
+		 !(node->syntax->flags & SYNTAX_MAY_HIDE_FLOW) &&
+		 node->syntax->kind == SYNTAX_STATEMENT)
 		return automaton->flow.order[node->before] - 1;
 	return automaton->flow.order[node->before];
 }
@@ -65,7 +67,8 @@ static const struct event *test_call_before(const struct events *events, uint32_
  * GCC drops a test whose arms have no effect, but may keep their markers. No jump threading can
  * know what a call returns, so the markers between a test's call and a branch on it prove nothing.
  */
-static void dropped_test_markers_drop(struct events *events, uint32_t block, const struct event *call)
+static void dropped_test_markers_drop(struct events *events, uint32_t block,
+				      const struct event *call)
 {
 	struct automaton *automaton = events->automaton;
 	const struct automaton_node *test = node_at(automaton, call->nodes.first);
@@ -73,12 +76,14 @@ static void dropped_test_markers_drop(struct events *events, uint32_t block, con
 	span_each (i, events->of_block[block]) {
 		struct event *marker = event_at(events, i);
 
-		if (marker->kind != EVENT_MARKER || marker->is_idle || marker->nodes.first == MAP_NONE || !test->key_call)
+		if (marker->kind != EVENT_MARKER || marker->is_idle ||
+		    marker->nodes.first == MAP_NONE || !test->key_call)
 			continue;
 
 		struct automaton_node *node = node_at(automaton, marker->nodes.first);
 
-		if (node->instance == test->instance && node > test && !(node->evidence & HAS_CALL) &&
+		if (node->instance == test->instance && node > test &&
+		    !(node->evidence & HAS_CALL) &&
 		    !automaton_post_dominates(automaton, node->before, test->last)) {
 			marker->is_idle = marker->picks = true;
 			node->evidence &= ~HAS_MARKER;
@@ -86,14 +91,20 @@ static void dropped_test_markers_drop(struct events *events, uint32_t block, con
 	}
 }
 
-/* Whether the first instruction of its row writes memory off the stack, which is never speculated. */
+/* Whether the first instruction of its row writes memory off the stack, which is never speculated.
+ */
 static bool event_stores(const struct events *events, const struct event *event)
 {
 	const struct observed_code *code = events->automaton->code;
 	const struct lifted_code *lifted = observed_code_lifted(code);
-	const struct operation *operation = lifted ? &lifted->operations[disassembly_find(code->graph->disassembly, observation_at(code, event->observation)->address)] : NULL;
+	const struct operation *operation =
+		lifted ? &lifted->operations[disassembly_find(
+				 code->graph->disassembly,
+				 observation_at(code, event->observation)->address)]
+		       : NULL;
 
-	return operation && !operation->discards && operation->to.kind == OPERAND_MEMORY && operation->to.base != code->graph->disassembly->decoder->arch->semantics->stack;
+	return operation && !operation->discards && operation->to.kind == OPERAND_MEMORY &&
+	       operation->to.base != code->graph->disassembly->decoder->arch->semantics->stack;
 }
 
 /*
@@ -111,7 +122,8 @@ static void speculation_drop(struct events *events, uint32_t first)
 
 	const struct event *branch = block_branch(events, last);
 
-	if (call && (!range_has_branch(automaton, call->nodes) || (!branch && node_at(automaton, call->nodes.first)->key_call))) {
+	if (call && (!range_has_branch(automaton, call->nodes) ||
+		     (!branch && node_at(automaton, call->nodes.first)->key_call))) {
 		limit = event_order(automaton, call);
 		dropped_test_markers_drop(events, first, call);
 	}

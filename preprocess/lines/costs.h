@@ -39,8 +39,8 @@ enum cost {
 	COST_OTHER_OPERAND = 2, /* by another condition of the same test */
 	COST_REPEATED_MARKER = 2,
 	COST_OTHER_POLARITY = 3, /* by the outcome that its comparison does not give */
-	COST_MISPLACED = 3, /* by a statement that it does not name */
-	COST_REPEATED = 4,  /* as a second call or branch of a statement whose text has one */
+	COST_MISPLACED = 3,	 /* by a statement that it does not name */
+	COST_REPEATED = 4,	 /* as a second call or branch of a statement whose text has one */
 
 	/* The source takes a way that its text does not show. */
 	COST_TAIL_RECURSION = 1,

@@ -179,7 +179,8 @@ static void candidates_try(const struct backward_step *step)
 			uint32_t node = state_at(automaton, ahead->listed[i].state)->node;
 
 			if (node != latest && node != MAP_NONE &&
-			    !node_range_holds(step->event->nodes, node))
+			    !node_range_holds(step->event->nodes, node) &&
+			    event_may_match_other(automaton, step->event, node_at(automaton, node)))
 				node_try(step, node);
 			latest = node;
 		}

@@ -60,7 +60,8 @@ static uint32_t merged_call_cost(const struct automaton *automaton, const struct
 	if (is_located &&
 	    nodes_call_same_name(automaton, node, node_at(automaton, event->nodes.first)))
 		return node->evidence & HAS_CALL ? COST_MISPLACED : COST_NEARBY;
-	if (!node->has_unseen_call || (node->evidence & HAS_CALL && (is_located || !node->has_macro)))
+	if (!node->has_unseen_call ||
+	    (node->evidence & HAS_CALL && (is_located || !node->has_macro)))
 		return COST_IMPOSSIBLE;
 	return is_located ? COST_MISPLACED : COST_NEARBY;
 }
@@ -98,6 +99,16 @@ static uint32_t call_match(const struct automaton *automaton, const struct event
 	if (state + 1 == node->after_code && (is_key || !node->key_call))
 		*next = state + 1;
 	return cost + (is_key && *next == state ? COST_REPEATED : 0);
+}
+
+bool event_may_match_other(const struct automaton *automaton, const struct event *event,
+			   const struct automaton_node *node)
+{
+	if (event->kind == EVENT_CALL || event->is_outside || node->has_macro ||
+	    (event->kind == EVENT_BRANCH && (node->outcomes.count || node->evidence & IS_MERGED)))
+		return true;
+	return event->nodes.first != MAP_NONE &&
+	       node_at(automaton, event->nodes.first)->facts->text_class == node->facts->text_class;
 }
 
 uint32_t event_match(const struct automaton *automaton, const struct event *event, uint32_t state,
@@ -156,8 +167,12 @@ static uint32_t branch_place_cost(const struct automaton *automaton, const struc
 		uint32_t identical = identical_text_cost(automaton, event, node, HAS_BRANCH);
 
 		/* Clang may give the branch of a macro the place of the test around it. */
-		if (node->has_macro && !(node->evidence & HAS_BRANCH) && node->syntax->guard != MAP_NONE && event->nodes.first != MAP_NONE &&
-		    node_test(automaton, event->nodes.first) == instance_at(automaton, node->instance)->first_node + node->syntax->guard && !node->outcomes.count)
+		if (node->has_macro && !(node->evidence & HAS_BRANCH) &&
+		    node->syntax->guard != MAP_NONE && event->nodes.first != MAP_NONE &&
+		    node_test(automaton, event->nodes.first) ==
+			    instance_at(automaton, node->instance)->first_node +
+				    node->syntax->guard &&
+		    !node->outcomes.count)
 			return MIN(identical, COST_NEARBY);
 		if (!is_compared || !node->outcomes.count)
 			return identical;
@@ -185,23 +200,28 @@ static uint32_t undecided_cost(const struct event *event, const struct automaton
 }
 
 /* The position of the edge that the node's first outcome takes, or MAP_NONE if it is not known. */
-static uint32_t first_outcome_edge(const struct automaton *automaton, const struct event *event, uint32_t index)
+static uint32_t first_outcome_edge(const struct automaton *automaton, const struct event *event,
+				   uint32_t index)
 {
 	uint8_t role = state_at(automaton, node_at(automaton, index)->outcomes.first)->role;
 
-	return event->polarity.node == index && role != STATE_OUTCOME ? event->polarity.true_edge ^ (role != STATE_TRUE) : MAP_NONE;
+	return event->polarity.node == index && role != STATE_OUTCOME
+		       ? event->polarity.true_edge ^ (role != STATE_TRUE)
+		       : MAP_NONE;
 }
 
 /* The two ways of one branch cannot have the same outcome. */
-static uint32_t pair_match(const struct automaton_node *node, uint32_t first_edge, const struct cost_to_go *ahead,
-			   uint32_t open_cost, GArray *ways)
+static uint32_t pair_match(const struct automaton_node *node, uint32_t first_edge,
+			   const struct cost_to_go *ahead, uint32_t open_cost, GArray *ways)
 {
 	const uint32_t states[] = { node->outcomes.first, node->outcomes.first + 1, node->last };
 	uint32_t costs[2][3], least_sum = UINT32_MAX, least = COST_IMPOSSIBLE;
 
 	for (uint32_t edge = 0; edge < 2; edge++)
 		for (uint32_t i = 0; i < 3; i++)
-			costs[edge][i] = cost_to_go_of(&ahead[edge], states[i]) + (i < 2 && (first_edge ^ i) == !edge ? COST_OTHER_POLARITY : 0);
+			costs[edge][i] =
+				cost_to_go_of(&ahead[edge], states[i]) +
+				(i < 2 && (first_edge ^ i) == !edge ? COST_OTHER_POLARITY : 0);
 	for (int record = false; record <= (ways != NULL); record++)
 		for (int a = 0; a < 3; a++)
 			for (int b = 0; b < 3; b++) {
@@ -301,7 +321,8 @@ uint32_t branch_match(const struct automaton *automaton, const struct event *eve
 		return cost;
 	if (count == 2 && node->outcomes.count == 2 &&
 	    node_at(automaton, node->decides_for)->syntax->kind != SYNTAX_SWITCH)
-		return cost + pair_match(node, first_outcome_edge(automaton, event, at->node), ahead, undecided_cost(event, node), ways);
+		return cost + pair_match(node, first_outcome_edge(automaton, event, at->node),
+					 ahead, undecided_cost(event, node), ways);
 	if (!node_range_holds(event->nodes, at->node) && count > 2 && node->outcomes.count == 2)
 		cost += COST_MISPLACED;
 	return cost +

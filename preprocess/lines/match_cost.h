@@ -17,6 +17,10 @@ struct cost_to_go {
 
 uint32_t cost_to_go_of(const struct cost_to_go *cost_to_go, uint32_t state);
 
+/* False only if no state of a node that the event does not name can account for it. It is quick. */
+bool event_may_match_other(const struct automaton *automaton, const struct event *event,
+			   const struct automaton_node *node);
+
 /* For any event but a branch. Sets `*next`, unless it gives COST_IMPOSSIBLE. */
 uint32_t event_match(const struct automaton *automaton, const struct event *event, uint32_t state,
 		     uint32_t *next);

@@ -155,10 +155,13 @@ static void combined_flags_note(struct events *events, uint32_t block)
 	span_each (i, events->of_block[block]) {
 		const struct event *event = event_at(events, i);
 
-		selects += event->is_select && !event->in_helper && (event->nodes.first == MAP_NONE || node_range_holds(branch->nodes, event->nodes.first));
+		selects += event->is_select && !event->in_helper &&
+			   (event->nodes.first == MAP_NONE ||
+			    node_range_holds(branch->nodes, event->nodes.first));
 	}
 	for (uint32_t i = branch->nodes.first; selects > 1 && i <= branch->nodes.last; i++)
-		if (node_is_decision(node_at(events->automaton, i)) && node_kind(events->automaton, i) != SYNTAX_SWITCH)
+		if (node_is_decision(node_at(events->automaton, i)) &&
+		    node_kind(events->automaton, i) != SYNTAX_SWITCH)
 			node_at(events->automaton, i)->evidence |= IS_MERGED;
 }
 

@@ -430,10 +430,17 @@ static void unseen_entry_doubt_place(struct placer *placer, uint32_t state)
 	const struct automaton *automaton = placer->automaton;
 	const struct automaton_node *node = node_at(automaton, state_at(automaton, state)->node);
 
-	if (instance_at(automaton, 0)->scope && !node->instance && !state_at(automaton, node_begun(node_at(automaton, SYNTAX_ENTRY_NODE)))->is_sure &&
-	    !function_info_scope_is_split_tail(placer->code->debuginfo, instance_at(automaton, 0)->scope) &&
+	if (instance_at(automaton, 0)->scope && !node->instance &&
+	    !state_at(automaton, node_begun(node_at(automaton, SYNTAX_ENTRY_NODE)))->is_sure &&
+	    !function_info_scope_is_split_tail(placer->code->debuginfo,
+					       instance_at(automaton, 0)->scope) &&
 	    node->syntax->guard == MAP_NONE && !(node->evidence & HAS_MARKER))
-		passage_place(placer, &(struct passage){ .state = state, .event = MAP_NONE, .block = 0, .edge = MAP_NONE, .via = MAP_NONE, .certainty = PASSAGE_DISAGREES });
+		passage_place(placer, &(struct passage){ .state = state,
+							 .event = MAP_NONE,
+							 .block = 0,
+							 .edge = MAP_NONE,
+							 .via = MAP_NONE,
+							 .certainty = PASSAGE_DISAGREES });
 }
 
 static int placement_compare_block(const void *left, const void *right, void *unused G_GNUC_UNUSED)

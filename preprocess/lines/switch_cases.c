@@ -2,7 +2,6 @@
 
 #include "preprocess/code/decision_tree.h"
 #include "preprocess/lines/costs.h"
-#include <stdio.h>
 
 /* Between two tests of one switch. It also ends a loop of jumps. */
 #define MAX_JUMPS 4
@@ -24,8 +23,8 @@ struct routes {
 	const GArray *samples;
 	struct value_range labels; /* from the least to the greatest */
 	bool has_holes;		   /* some value between those has no label */
-	GHashTable *by_edge; /* to an enum case_use for each outcome */
-	GHashTable *tree;    /* the blocks whose edges all values were followed through */
+	GHashTable *by_edge;	   /* to an enum case_use for each outcome */
+	GHashTable *tree;	   /* the blocks whose edges all values were followed through */
 };
 
 static uint32_t outcome_count(const struct routes *routes)
@@ -216,10 +215,14 @@ static bool branch_fits_labels(const struct routes *routes, uint32_t block)
 		bool is_taken = map_edge(code->graph->map, edge)->kind == EDGE_JUMP;
 
 		/* A table may be guarded by a test that earlier ones have made needless. */
-		if (edge_has_use(routes, edge, CASE_TAKES) || (!edge_uses(routes, edge) && row->end == END_BRANCHES && condition / 2 != CONDITION_EQUAL / 2))
+		if (edge_has_use(routes, edge, CASE_TAKES) ||
+		    (!edge_uses(routes, edge) && row->end == END_BRANCHES &&
+		     condition / 2 != CONDITION_EQUAL / 2))
 			continue;
-		if (!edge_uses(routes, edge) || ++unlabelled > 1 || condition == CONDITION_EQUAL + !is_taken ||
-		    (row->end == END_SWITCHES && !routes->has_holes && !default_has_other_edge(routes, edge)))
+		if (!edge_uses(routes, edge) || ++unlabelled > 1 ||
+		    condition == CONDITION_EQUAL + !is_taken ||
+		    (row->end == END_SWITCHES && !routes->has_holes &&
+		     !default_has_other_edge(routes, edge)))
 			return false;
 	}
 	return true;
@@ -276,23 +279,28 @@ static int edge_vote(const struct routes *routes, uint32_t edge)
 {
 	const struct automaton *automaton = routes->events->automaton;
 	const struct automaton_node *own = node_at(automaton, routes->node);
-	uint32_t shown = edge_uses(routes, edge) && !edge_leads_to_test(routes, edge) ? edge_shown_node(routes, edge) : MAP_NONE;
+	uint32_t shown = edge_uses(routes, edge) && !edge_leads_to_test(routes, edge)
+				 ? edge_shown_node(routes, edge)
+				 : MAP_NONE;
 	int vote = 0;
 
 	for (uint32_t i = 0; shown != MAP_NONE && i < own->outcomes.count; i++)
-		if (outcome_arm(automaton, own->outcomes.first + i) == node_at(automaton, shown) && vote <= 0)
+		if (outcome_arm(automaton, own->outcomes.first + i) == node_at(automaton, shown) &&
+		    vote <= 0)
 			vote = edge_uses(routes, edge)[i] == CASE_AVOIDS ? -1 : 1;
 	return vote;
 }
 
-/* Arms that share their code differ from the line table now and then. A wrong origin always does. */
+/* Arms that share their code differ from the line table now and then. A wrong origin always does.
+ */
 static bool routes_fit_lines(const struct routes *routes)
 {
 	int votes = 0;
 
 	array_each (uint32_t, block, routes->events->blocks)
 		if (tree_has(routes, *block) && block_branch(routes->events, *block))
-			span_each (edge, observed_block(routes->events->automaton->code, *block)->edges) {
+			span_each (edge,
+				   observed_block(routes->events->automaton->code, *block)->edges) {
 				int vote = edge_vote(routes, edge);
 
 				votes += vote < 0 ? 2 * vote : vote;
@@ -349,7 +357,8 @@ static bool origin_try(struct events *events, struct routes routes,
 		g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	g_autoptr(GHashTable) tree = routes.tree = g_hash_table_new(NULL, NULL);
 
-	if (!routes_follow(&routes, origin, root) || !routes_fit_labels(&routes) || !routes_fit_lines(&routes))
+	if (!routes_follow(&routes, origin, root) || !routes_fit_labels(&routes) ||
+	    !routes_fit_lines(&routes))
 		return false;
 	array_each (uint32_t, block, events->blocks)
 		if (g_hash_table_contains(tree, GUINT_TO_POINTER(*block)))
@@ -360,23 +369,28 @@ static bool origin_try(struct events *events, struct routes routes,
 /* Whether it is the bounds check of a table that spans the labels, so that it holds the index. */
 static bool origin_is_index(const struct routes *routes, const struct value_origin *origin)
 {
-	const struct operation *check = &observed_code_lifted(routes->events->automaton->code)->operations[origin->instruction];
+	const struct operation *check = &observed_code_lifted(routes->events->automaton->code)
+						 ->operations[origin->instruction];
 
-	return check->kind == OPERATION_SUBTRACT && check->from.kind == OPERAND_NUMBER && routes->samples->len > MIN_TABLE_SAMPLES &&
+	return check->kind == OPERATION_SUBTRACT && check->from.kind == OPERAND_NUMBER &&
+	       routes->samples->len > MIN_TABLE_SAMPLES &&
 	       (uint64_t)check->from.number == (uint64_t)routes->labels.high - routes->labels.low;
 }
 
 static bool root_try(struct events *events, const struct routes *routes, uint32_t root)
 {
 	const struct observed_code *code = events->automaton->code;
-	g_autoptr(GArray) origins = decision_tree_origins(code->graph, observed_code_lifted(code)->operations, root);
+	g_autoptr(GArray) origins =
+		decision_tree_origins(code->graph, observed_code_lifted(code)->operations, root);
 	const struct value_origin *compared = (const struct value_origin *)origins->data;
 
 	/* The least label may have been subtracted in an earlier block, or by other arithmetic. */
 	if (origins->len && origin_is_index(routes, compared))
-		array_add(struct value_origin, origins, .instruction = compared->instruction, .operand = compared->operand, .subtracted = routes->labels.low);
+		array_add(struct value_origin, origins, .instruction = compared->instruction,
+			  .operand = compared->operand, .subtracted = routes->labels.low);
 	for (uint32_t i = origins->len; i-- > 0;)
-		if (origin_try(events, *routes, &g_array_index(origins, struct value_origin, i), root))
+		if (origin_try(events, *routes, &g_array_index(origins, struct value_origin, i),
+			       root))
 			return true;
 	return false;
 }
@@ -390,7 +404,8 @@ static void routes_find_bounds(struct routes *routes)
 			routes->labels.high = MAX(routes->labels.high, sample->value);
 		}
 	array_each (const struct sample, sample, routes->samples)
-		routes->has_holes |= sample->is_default && sample->value > routes->labels.low && sample->value < routes->labels.high;
+		routes->has_holes |= sample->is_default && sample->value > routes->labels.low &&
+				     sample->value < routes->labels.high;
 }
 
 static void switch_note(struct events *events, uint32_t index)
@@ -400,10 +415,6 @@ static void switch_note(struct events *events, uint32_t index)
 	struct routes routes = { .events = events, .node = index, .samples = samples };
 	bool is_complete = true;
 
-	if (!samples && getenv("SWD"))
-		fprintf(stderr, "SW labels %s:%u\n",
-			instance_at(events->automaton, node->instance)->name,
-			node_at(events->automaton, node->decides_for)->facts->position.line);
 	if (!samples || !observed_code_lifted(events->automaton->code))
 		return;
 	routes_find_bounds(&routes);
@@ -413,10 +424,6 @@ static void switch_note(struct events *events, uint32_t index)
 		if (branch_is_of_switch(&routes, branch) && !branch->cases)
 			is_complete &= root_try(events, &routes, *block);
 	}
-	if (getenv("SWD"))
-		fprintf(stderr, "SW %s %s:%u\n", is_complete ? "ok" : "FAIL",
-			instance_at(events->automaton, node->instance)->name,
-			node_at(events->automaton, node->decides_for)->facts->position.line);
 	node->has_known_cases = is_complete;
 }
 

@@ -217,7 +217,8 @@ static bool loop_test_has_no_branch(const struct automaton *automaton, uint32_t 
 {
 	const struct automaton_node *node = node_at(automaton, index);
 
-	return node->facts->traits & NODE_TESTS_LOOP && !(node->evidence & (HAS_BRANCH | USES_BRANCH)) && !node_is_constant(automaton, node);
+	return node->facts->traits & NODE_TESTS_LOOP &&
+	       !(node->evidence & (HAS_BRANCH | USES_BRANCH)) && !node_is_constant(automaton, node);
 }
 
 /*
@@ -240,7 +241,8 @@ static uint32_t path_trace(struct move_finder *finder, uint32_t end, bool picks)
 
 		g_array_index(search->path, uint32_t, --length) = state;
 		decides |= length && state_is_outcome(at);
-		has_no_branch |= length && state_is_outcome(at) && loop_test_has_no_branch(finder->automaton, at->node);
+		has_no_branch |= length && state_is_outcome(at) &&
+				 loop_test_has_no_branch(finder->automaton, at->node);
 		search->bars_calls &= !length || at->cost < COST_SKIP_VANISHED_CALL;
 	}
 	if (!decides)
@@ -661,7 +663,8 @@ static uint32_t threaded_way_find(struct move_finder *finder, const struct move_
 		const struct automaton_state *at = state_at(automaton, state);
 
 		if (automaton->flow.order[visits[state].parent] > automaton->flow.order[state] ||
-		    (at->cost && !state_is_outcome(at) && (at->node == MAP_NONE || node_kind(automaton, at->node) != SYNTAX_TEST)))
+		    (at->cost && !state_is_outcome(at) &&
+		     (at->node == MAP_NONE || node_kind(automaton, at->node) != SYNTAX_TEST)))
 			return MAP_NONE;
 	}
 	return end;
@@ -696,7 +699,9 @@ struct moves moves_find(struct move_finder *finder, uint32_t state,
 			if (candidate->is_plain && !found.is_named)
 				candidate_take(finder, request, candidate->state, 0, &found);
 
-		uint32_t threaded = found.is_named || !finder->search->candidates->len ? MAP_NONE : threaded_way_find(finder, request);
+		uint32_t threaded = found.is_named || !finder->search->candidates->len
+					    ? MAP_NONE
+					    : threaded_way_find(finder, request);
 
 		if (threaded != MAP_NONE)
 			candidate_take(finder, request, threaded, 0, &found);

@@ -121,8 +121,8 @@ static bool operand_read(struct evaluator *evaluator, int64_t *value)
 	if (token->kind == TOKEN_QUOTED)
 		return character_read(text, value);
 	/* In Rust a name may bind, and a variant need not be stored as its discriminant. */
-	return token->kind == TOKEN_IDENTIFIER && language != LANGUAGE_RUST && evaluator->scope->find &&
-	       name_read(evaluator, text, value);
+	return token->kind == TOKEN_IDENTIFIER && language != LANGUAGE_RUST &&
+	       evaluator->scope->find && name_read(evaluator, text, value);
 }
 
 /* 0 if the token is no operator. Rust's patterns have none, and its `|` divides alternatives. */
@@ -205,12 +205,15 @@ bool case_label_read(const struct constant_scope *scope, const struct source_tok
 	return evaluator.at == evaluator.end;
 }
 
-bool literal_read(const struct source_token *first, const struct source_token *end, enum source_language language, int64_t *value)
+bool literal_read(const struct source_token *first, const struct source_token *end,
+		  enum source_language language, int64_t *value)
 {
 	struct constant_scope scope = { .macros = &(struct macro_context){ .language = language } };
 	int steps = 0;
 	struct evaluator evaluator = { .scope = &scope, .at = first, .end = end, .steps = &steps };
 
 	*value = 0;
-	return (evaluator_accept(&evaluator, "NULL nullptr nil") || operand_read(&evaluator, value)) && evaluator.at == end;
+	return (evaluator_accept(&evaluator, "NULL nullptr nil") ||
+		operand_read(&evaluator, value)) &&
+	       evaluator.at == end;
 }
