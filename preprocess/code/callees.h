@@ -12,3 +12,6 @@ bool callee_never_returns(const struct function_info *debuginfo, const struct in
 
 /* Whether control can come back after the call more often than it was made, as with setjmp. */
 bool callee_returns_twice(const struct function_info *debuginfo, const struct instruction *call);
+
+/* Where the call goes, if the file says; or 0. */
+uint64_t callee_address(const struct function_info *debuginfo, const struct instruction *call);

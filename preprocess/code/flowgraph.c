@@ -89,7 +89,10 @@ static bool call_returns(const struct builder *builder, uint32_t index)
 	/* Code that has no other way in is there because the call returns, which saves a look. */
 	if (next < builder->count && !(builder->notes[next] & IS_TARGET))
 		return true;
-	return !call->target || disassembler_can_return(builder->graph->disassembler, call->target);
+
+	uint64_t target = callee_address(builder->graph->debuginfo, call);
+
+	return !target || disassembler_can_return(builder->graph->disassembler, target);
 }
 
 static bool falls_on(const struct builder *builder, uint32_t index)

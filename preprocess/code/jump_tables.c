@@ -98,7 +98,7 @@ static void find_tables(struct search *search)
 	g_autoptr(GArray) references = array_new(uint64_t);
 
 	array_each (struct instruction, instruction, search->disassembly->instructions)
-		if (instruction->reference && instruction->reference != search->disassembly->entry)
+		if (instruction->reference && instruction->kind != INSTRUCTION_CALL && instruction->reference != search->disassembly->entry)
 			g_array_append_val(references, instruction->reference);
 	g_array_sort(references, address_compare);
 	array_each (uint64_t, address, references) {

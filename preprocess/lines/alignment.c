@@ -1,6 +1,7 @@
 #include "preprocess/lines/alignment.h"
 
 #include "preprocess/lines/costs.h"
+#include "preprocess/lines/hypotheses.h"
 #include "preprocess/lines/lookahead.h"
 #include "preprocess/lines/transitions.h"
 
@@ -10,37 +11,10 @@
 /* The most events of a tail that two paths share. Longer ones are rare, and each costs a search. */
 #define MAX_SHARED_EVENTS 12
 
-/* Groups are merged beyond these. The exit of a large switch has hundreds, each of one or two. */
-#define FEW_HYPOTHESES 128
-#define MAX_PER_GROUP 24
-#define MAX_HYPOTHESES 2048
-
 /* The states that searches may visit, for each event. Ordinary code needs under a tenth of it.
  */
 #define MAX_VISITS_PER_EVENT 4000
 #define MIN_EVENTS_BUDGETED 1000
-
-/* With a block's number, the group of the paths that enter it by no edge. */
-#define FROM_OUTSIDE (1U << 31)
-
-/* A state that has been entered and not yet written down, since other likely moves differ. */
-struct pending {
-	uint32_t state, event;
-};
-
-/* One state that the source can be in, for the paths that came by one edge. */
-struct hypothesis {
-	uint32_t group; /* that edge, or MAP_NONE for all paths */
-	uint32_t state;
-	uint32_t passed_until; /* see hypothesis_pass_ahead(); or STATE_OUTSIDE */
-	uint32_t way;	       /* after a branch, the position of the edge that it takes */
-	struct map_span pending;
-	bool jumped;	       /* see edge_may_skip_markers() */
-	bool is_straight;      /* no call or branch lies between its edge and here */
-	bool awaits_branch;    /* see MOVE_AWAITS_BRANCH */
-	bool picks;	       /* see struct move_request */
-	uint8_t shared_events; /* how many of another path's it has just sat out */
-};
 
 struct known_moves {
 	uint32_t state;
@@ -54,65 +28,14 @@ struct aligner {
 	const struct observed_code *code;
 	struct lookahead *lookahead;
 	struct move_finder finder;
-	GArray *passages;
+	struct passage_writer writer;
 	GArray *now, *next; /* struct hypothesis, with each group together */
-	GArray *pending, *known, *sure;
+	GArray *known;
 	GArray *saved;		  /* struct hypothesis */
 	struct map_span *on_edge; /* in `saved`, from the machine function's first edge */
 	GHashTable *looping;	  /* from an edge that closes a loop to its hypotheses so far */
-	uint32_t block, edge;	  /* where passages are written */
-	uint32_t event;		  /* the latest in that block, or MAP_NONE */
 	bool is_settled;	  /* no loop has gained a state in this sweep */
 };
-
-bool state_is_reported(const struct automaton *automaton, uint32_t index)
-{
-	const struct automaton_state *state = state_at(automaton, index);
-
-	return state->role == STATE_TRUE || state->role == STATE_FALSE ||
-	       (state->role == STATE_BEGUN &&
-		node_at(automaton, state->node)->facts->traits & NODE_REPORTED);
-}
-
-static struct hypothesis *hypothesis_at(const GArray *array, uint32_t index)
-{
-	return &g_array_index(array, struct hypothesis, index);
-}
-
-static struct pending pending_at(const struct aligner *aligner, uint32_t index)
-{
-	return g_array_index(aligner->pending, struct pending, index);
-}
-
-/* `of` says for which paths; NULL is for all. */
-static void passage_add(struct aligner *aligner, const struct hypothesis *of, struct pending what,
-			enum certainty certainty)
-{
-	struct passage passage = { .state = what.state,
-				   .event = what.event,
-				   .block = aligner->block,
-				   .edge = aligner->edge,
-				   .via = MAP_NONE,
-				   .certainty = certainty };
-
-	if (of && of->group != MAP_NONE && of->group & FROM_OUTSIDE) {
-		if (of->is_straight && certainty == PASSAGE_SURE) {
-			passage.block = of->group & ~FROM_OUTSIDE;
-			passage.edge = MAP_NONE;
-			passage.from_outside = true;
-		} else if (certainty == PASSAGE_SURE) {
-			passage.certainty = PASSAGE_POSSIBLE;
-		}
-	} else if (of && of->group != MAP_NONE && of->is_straight) {
-		passage.block = edge_target(aligner->code, of->group);
-		passage.edge = of->group;
-	} else if (of) {
-		passage.via = of->group;
-	}
-	state_at(aligner->automaton, what.state)->is_sure |= certainty == PASSAGE_SURE;
-	aligner->finder.visits++;
-	array_append(aligner->passages, &passage);
-}
 
 static void states_doubt(struct aligner *aligner, const struct hypothesis *of,
 			 struct map_span states, uint32_t event, enum certainty certainty)
@@ -122,223 +45,9 @@ static void states_doubt(struct aligner *aligner, const struct hypothesis *of,
 
 		state_at(aligner->automaton, state)->reached = true;
 		if (state_is_reported(aligner->automaton, state))
-			passage_add(aligner, of, (struct pending){ state, event }, certainty);
+			passage_add(&aligner->writer, of, (struct pending){ state, event },
+				    certainty);
 	}
-}
-
-static void pending_doubt(struct aligner *aligner, const struct hypothesis *of,
-			  enum certainty certainty)
-{
-	span_each (i, of->pending)
-		passage_add(aligner, of, pending_at(aligner, i), certainty);
-}
-
-static uint32_t pending_find(const struct aligner *aligner, struct map_span span, uint32_t state)
-{
-	span_each (i, span)
-		if (pending_at(aligner, i).state == state)
-			return i;
-	return MAP_NONE;
-}
-
-/* Spans are shared, so this makes a new one unless an end can be cut off. */
-static struct map_span pending_remove(struct aligner *aligner, struct map_span span, uint32_t index)
-{
-	struct map_span rest = { aligner->pending->len, span.count - 1 };
-
-	if (index == span.first)
-		return (struct map_span){ span.first + 1, span.count - 1 };
-	span_each (i, span) {
-		struct pending kept = pending_at(aligner, i);
-
-		if (i != index)
-			g_array_append_val(aligner->pending, kept);
-	}
-	return rest;
-}
-
-/* Two accounts lead to one state. What only one of them passed can no longer become sure. */
-static void hypothesis_merge(struct aligner *aligner, struct hypothesis *into,
-			     struct hypothesis other)
-{
-	struct map_span own = into->pending;
-
-	into->picks |= other.picks;
-	span_each (i, own) {
-		struct pending item = pending_at(aligner, i);
-		uint32_t match = pending_find(aligner, other.pending, item.state);
-
-		if (match != MAP_NONE) {
-			other.pending = pending_remove(aligner, other.pending, match);
-			continue;
-		}
-		if (!into->awaits_branch)
-			passage_add(aligner, into, item, PASSAGE_POSSIBLE);
-		into->pending = pending_remove(aligner, into->pending,
-					       pending_find(aligner, into->pending, item.state));
-	}
-	if (!into->awaits_branch)
-		pending_doubt(aligner, &other, PASSAGE_POSSIBLE);
-}
-
-static bool hypotheses_are_alike(const struct hypothesis *a, const struct hypothesis *b)
-{
-	return a->state == b->state && a->passed_until == b->passed_until && a->way == b->way &&
-	       a->awaits_branch == b->awaits_branch && a->jumped == b->jumped;
-}
-
-static void hypothesis_add(struct aligner *aligner, GArray *set, struct hypothesis added)
-{
-	for (uint32_t i = set->len; i-- > 0 && hypothesis_at(set, i)->group == added.group;) {
-		struct hypothesis *other = hypothesis_at(set, i);
-
-		if (hypotheses_are_alike(other, &added)) {
-			hypothesis_merge(aligner, other, added);
-			return;
-		}
-	}
-	array_append(set, &added);
-}
-
-static uint32_t group_end(const GArray *set, uint32_t first)
-{
-	uint32_t end = first;
-
-	while (end < set->len && hypothesis_at(set, end)->group == hypothesis_at(set, first)->group)
-		end++;
-	return end;
-}
-
-/* Takes out what all hypotheses of a group have passed, and gives it as a span of `pending`. */
-static struct map_span group_take_sure(struct aligner *aligner, GArray *set, uint32_t first,
-				       uint32_t end)
-{
-	struct map_span own = hypothesis_at(set, first)->pending;
-	g_autoptr(GArray) sure = NULL;
-
-	if (end == first + 1 || !own.count) {
-		hypothesis_at(set, first)->pending.count = 0;
-		return own;
-	}
-	sure = array_new(struct pending);
-	span_each (i, own) {
-		struct pending item = pending_at(aligner, i);
-		uint32_t sharing = first;
-
-		while (sharing < end && pending_find(aligner, hypothesis_at(set, sharing)->pending,
-						     item.state) != MAP_NONE)
-			sharing++;
-		if (sharing < end)
-			continue;
-		g_array_append_val(sure, item);
-		for (struct hypothesis *each = hypothesis_at(set, first);
-		     each < hypothesis_at(set, end); each++)
-			each->pending =
-				pending_remove(aligner, each->pending,
-					       pending_find(aligner, each->pending, item.state));
-	}
-	g_array_append_vals(aligner->pending, sure->data, sure->len);
-	return (struct map_span){ aligner->pending->len - sure->len, sure->len };
-}
-
-static uint32_t common_suffix(const struct aligner *aligner, struct map_span a, struct map_span b,
-			      uint32_t most)
-{
-	uint32_t length = 0;
-
-	while (length < MIN(most, b.count) &&
-	       pending_at(aligner, a.first + a.count - 1 - length).state ==
-		       pending_at(aligner, b.first + b.count - 1 - length).state)
-		length++;
-	return length;
-}
-
-static bool groups_agree(const GArray *set, uint32_t size)
-{
-	if (set->len % size)
-		return false;
-	for (uint32_t i = 0; i < set->len; i++) {
-		const struct hypothesis *one = hypothesis_at(set, i),
-					*first = hypothesis_at(set, i % size);
-
-		if ((one->pending.count && size < set->len) || !hypotheses_are_alike(one, first) ||
-		    one->picks != first->picks ||
-		    one->group != hypothesis_at(set, i - i % size)->group)
-			return false;
-	}
-	return true;
-}
-
-/* Writes down what is sure by now, and forgets the groups if they no longer differ. */
-static void set_settle(struct aligner *aligner, GArray *set)
-{
-	GArray *sure = aligner->sure;
-	uint32_t shared = UINT32_MAX, group = 0;
-
-	if (!set->len)
-		return;
-	sure->len = 0;
-	for (uint32_t first = 0, end; first < set->len; first = end) {
-		struct map_span taken =
-			group_take_sure(aligner, set, first, end = group_end(set, first));
-
-		g_array_append_val(sure, taken);
-		shared = common_suffix(aligner, g_array_index(sure, struct map_span, 0), taken,
-				       shared);
-	}
-	for (uint32_t first = 0; first < set->len; first = group_end(set, first)) {
-		struct map_span taken = g_array_index(sure, struct map_span, group++);
-
-		for (uint32_t i = 0; i + shared < taken.count; i++)
-			passage_add(aligner, hypothesis_at(set, first),
-				    pending_at(aligner, taken.first + i), PASSAGE_SURE);
-	}
-
-	struct map_span taken = g_array_index(sure, struct map_span, 0);
-
-	for (uint32_t i = taken.count - shared; i < taken.count; i++)
-		passage_add(aligner, NULL, pending_at(aligner, taken.first + i), PASSAGE_SURE);
-	if (!groups_agree(set, group_end(set, 0)))
-		return;
-	set->len = group_end(set, 0);
-	array_each (struct hypothesis, each, set)
-		each->group = MAP_NONE;
-}
-
-/* Spans are shared, so this makes a new one unless the hypothesis has the last. */
-static void pending_add(struct aligner *aligner, struct hypothesis *to, struct pending item)
-{
-	struct map_span before = to->pending;
-
-	if (!state_is_reported(aligner->automaton, item.state))
-		return;
-	if (before.first + before.count != aligner->pending->len) {
-		to->pending.first = aligner->pending->len;
-		span_each (i, before) {
-			struct pending earlier = pending_at(aligner, i);
-
-			g_array_append_val(aligner->pending, earlier);
-		}
-	}
-	g_array_append_val(aligner->pending, item);
-	to->pending.count++;
-}
-
-/*
- * Passes the statements that must come next and have no code to wait for, while it is still known
- * by which edge the path came. The state stays, since they may yet account for a shared tail.
- */
-static void hypothesis_pass_ahead(struct aligner *aligner, struct hypothesis *hypothesis)
-{
-	uint32_t state = hypothesis->passed_until ?: hypothesis->state;
-
-	if (hypothesis->group == MAP_NONE || hypothesis->awaits_branch)
-		return;
-	while ((state = state_forced_successor(aligner->automaton, state)) != MAP_NONE)
-		if (state_is_reported(aligner->automaton, state)) {
-			pending_add(aligner, hypothesis, (struct pending){ state, aligner->event });
-			hypothesis->passed_until = state;
-		}
 }
 
 static struct hypothesis hypothesis_moved(struct aligner *aligner, struct hypothesis from,
@@ -352,7 +61,7 @@ static struct hypothesis hypothesis_moved(struct aligner *aligner, struct hypoth
 		state_at(aligner->automaton, item.state)->reached |=
 			move->kind != MOVE_AWAITS_BRANCH;
 		if (!from.passed_until)
-			pending_add(aligner, &from, item);
+			pending_add(&aligner->writer, &from, item);
 		else if (item.state == from.passed_until)
 			from.passed_until = STATE_OUTSIDE;
 	}
@@ -416,7 +125,7 @@ static void event_doubt(struct aligner *aligner, const struct forward_step *step
 		index = instance_at(automaton, node_at(automaton, index)->instance)->first_node +
 			node_at(automaton, index)->syntax->parent;
 	if (state_is_reported(automaton, node_begun(node_at(automaton, index))))
-		passage_add(aligner, of,
+		passage_add(&aligner->writer, of,
 			    (struct pending){ node_begun(node_at(automaton, index)), step->index },
 			    PASSAGE_DISAGREES);
 }
@@ -469,7 +178,7 @@ static void hypothesis_step(struct aligner *aligner, const struct forward_step *
 		event_doubt(aligner, step, &hypothesis);
 		hypothesis.shared_events++;
 		for (hypothesis.way = 0; hypothesis.way < step->count; hypothesis.way++)
-			hypothesis_add(aligner, aligner->next, hypothesis);
+			hypothesis_add(&aligner->writer, aligner->next, hypothesis);
 		return;
 	}
 	span_each (i, found.moves) {
@@ -478,7 +187,7 @@ static void hypothesis_step(struct aligner *aligner, const struct forward_step *
 		if (move_enters_shared_tail(aligner, step, &hypothesis, move)) {
 			states_doubt(aligner, &hypothesis, move->passed, step->index,
 				     PASSAGE_DISAGREES);
-			hypothesis_add(aligner, aligner->next,
+			hypothesis_add(&aligner->writer, aligner->next,
 				       hypothesis_moved(aligner, hypothesis,
 							&(struct move){ .edge = move->edge,
 									.state = move->state },
@@ -491,7 +200,7 @@ static void hypothesis_step(struct aligner *aligner, const struct forward_step *
 		    event_ignore_cost(step->event, hypothesis.jumped) >=
 			    (found.is_lost ? COST_IGNORE_CODE : COST_IGNORE_MARKER))
 			event_doubt(aligner, step, &hypothesis);
-		hypothesis_add(aligner, aligner->next,
+		hypothesis_add(&aligner->writer, aligner->next,
 			       hypothesis_moved(aligner, hypothesis, move, step->index));
 	}
 	states_doubt(aligner, &hypothesis, found.possible, step->index, certainty);
@@ -510,7 +219,7 @@ static void group_step(struct aligner *aligner, const struct forward_step *step,
 		struct hypothesis hypothesis = *hypothesis_at(aligner->now, i);
 
 		if (hypothesis.awaits_branch)
-			hypothesis_add(aligner, aligner->next, hypothesis);
+			hypothesis_add(&aligner->writer, aligner->next, hypothesis);
 		else
 			hypothesis_step(aligner, step, hypothesis,
 					is_named && (!fits || hypothesis.shared_events));
@@ -553,7 +262,7 @@ static void awaiting_resolve(struct aligner *aligner, const struct forward_step 
 		if (step && (i == 0 || hypothesis.group != hypothesis_at(now, i - 1)->group))
 			group_least_costs(now, i, step, least);
 		if (!hypothesis.awaits_branch) {
-			hypothesis_add(aligner, aligner->next, hypothesis);
+			hypothesis_add(&aligner->writer, aligner->next, hypothesis);
 			continue;
 		}
 
@@ -565,7 +274,7 @@ static void awaiting_resolve(struct aligner *aligner, const struct forward_step 
 		for (hypothesis.way = 0; step && hypothesis.way < step->count; hypothesis.way++)
 			if (cost_to_go_of(&step->ahead[hypothesis.way], hypothesis.state) <=
 			    MIN(least[hypothesis.way], COST_DISAGREE - slack - 1) + slack)
-				hypothesis_add(aligner, aligner->next, hypothesis);
+				hypothesis_add(&aligner->writer, aligner->next, hypothesis);
 	}
 	sets_swap(aligner);
 }
@@ -573,7 +282,7 @@ static void awaiting_resolve(struct aligner *aligner, const struct forward_step 
 static void event_step(struct aligner *aligner, uint32_t index)
 {
 	struct forward_step step = { index, event_at(aligner->events, index), NULL, 1 };
-	struct map_span edges = observed_block(aligner->code, aligner->block)->edges;
+	struct map_span edges = observed_block(aligner->code, aligner->writer.block)->edges;
 	g_autofree struct cost_to_go *ahead = NULL;
 	bool is_named = false;
 
@@ -642,12 +351,12 @@ static void edge_arrive(struct aligner *aligner, uint32_t edge, bool is_join)
 	GArray *looping = g_hash_table_lookup(aligner->looping, GUINT_TO_POINTER(edge));
 
 	if (!aligner->events->covers[edge_source(code, edge)]) {
-		hypothesis_add(aligner, aligner->now, fresh);
+		hypothesis_add(&aligner->writer, aligner->now, fresh);
 	} else if (edge_closes_loop(code, edge)) {
 		for (uint32_t i = 0; looping && i < looping->len; i++) {
 			fresh.state = hypothesis_at(looping, i)->state;
 			fresh.passed_until = hypothesis_at(looping, i)->passed_until;
-			hypothesis_add(aligner, aligner->now, fresh);
+			hypothesis_add(&aligner->writer, aligner->now, fresh);
 		}
 	} else {
 		span_each (i, *edge_saved(aligner, edge)) {
@@ -659,7 +368,7 @@ static void edge_arrive(struct aligner *aligner, uint32_t edge, bool is_join)
 			}
 			hypothesis.jumped = fresh.jumped;
 			hypothesis.way = 0;
-			hypothesis_add(aligner, aligner->now, hypothesis);
+			hypothesis_add(&aligner->writer, aligner->now, hypothesis);
 		}
 	}
 }
@@ -667,7 +376,7 @@ static void edge_arrive(struct aligner *aligner, uint32_t edge, bool is_join)
 static void block_arrive(struct aligner *aligner)
 {
 	const struct observed_code *code = aligner->code;
-	uint32_t block = aligner->block;
+	uint32_t block = aligner->writer.block;
 	struct map_span in_edges = code->graph->code[block].in_edges;
 	bool is_open = block == 0 || observed_block(code, block)->flags & BLOCK_OPEN_IN;
 
@@ -702,7 +411,7 @@ static void loop_note(struct aligner *aligner, uint32_t edge, const struct hypot
 static void edge_depart(struct aligner *aligner, uint32_t edge, uint32_t way)
 {
 	const struct observed_code *code = aligner->code;
-	uint32_t from = aligner->block, to = edge_target(code, edge);
+	uint32_t from = aligner->writer.block, to = edge_target(code, edge);
 	bool ends = edge_closes_loop(code, edge) || !aligner->events->covers[to];
 	GArray *taking = aligner->next;
 
@@ -710,49 +419,38 @@ static void edge_depart(struct aligner *aligner, uint32_t edge, uint32_t way)
 		if (hypothesis->way == way &&
 		    (!hypothesis->awaits_branch || block_continuation(code, from) == to))
 			array_append(taking, hypothesis);
-	aligner->block = to;
-	aligner->edge = edge;
+	aligner->writer.block = to;
+	aligner->writer.edge = edge;
 	if (ends || block_is_join(code, to)) {
-		set_settle(aligner, taking);
+		hypotheses_settle(&aligner->writer, taking);
 		array_each (struct hypothesis, hypothesis, taking)
 			if (ends || !hypothesis->is_straight)
-				hypothesis_pass_ahead(aligner, hypothesis);
-		set_settle(aligner, taking);
+				hypothesis_pass_ahead(&aligner->writer, hypothesis);
+		hypotheses_settle(&aligner->writer, taking);
 	}
 	array_each (struct hypothesis, hypothesis, taking) {
 		if (ends)
-			pending_doubt(aligner, hypothesis, PASSAGE_POSSIBLE);
+			pending_doubt(&aligner->writer, hypothesis, PASSAGE_POSSIBLE);
 		if (edge_closes_loop(code, edge))
 			loop_note(aligner, edge, hypothesis);
 	}
 	*edge_saved(aligner, edge) = (struct map_span){ aligner->saved->len, taking->len };
 	g_array_append_vals(aligner->saved, taking->data, taking->len);
 	taking->len = 0;
-	aligner->block = from;
-	aligner->edge = MAP_NONE;
+	aligner->writer.block = from;
+	aligner->writer.edge = MAP_NONE;
 }
 
 /* Whether the path may end in the block at a point that no event has fixed. */
 static bool block_ends_unseen(const struct aligner *aligner, const struct event *last)
 {
-	const struct map_block *block = observed_block(aligner->code, aligner->block);
+	const struct map_block *block = observed_block(aligner->code, aligner->writer.block);
 
-	if (aligner->code->unwinds[aligner->block])
+	if (aligner->code->unwinds[aligner->writer.block])
 		return false;
 	return block->flags & BLOCK_OPEN_OUT ||
 	       (!block->edges.count &&
 		(!last || (!last->is_outside && last->ignore_cost != COST_IGNORE_CALL)));
-}
-
-static bool hypotheses_are_many(const GArray *set)
-{
-	uint32_t groups = 0;
-
-	if (set->len <= FEW_HYPOTHESES)
-		return false;
-	for (uint32_t first = 0; first < set->len; first = group_end(set, first))
-		groups++;
-	return groups > 1 && set->len > MIN(groups * MAX_PER_GROUP, MAX_HYPOTHESES);
 }
 
 /* Forgets by which edge each path came, where keeping them apart would take too long. */
@@ -761,15 +459,15 @@ static void hypotheses_limit(struct aligner *aligner)
 	if (!hypotheses_are_many(aligner->now))
 		return;
 	array_each (struct hypothesis, each, aligner->now)
-		hypothesis_pass_ahead(aligner, each);
-	set_settle(aligner, aligner->now);
+		hypothesis_pass_ahead(&aligner->writer, each);
+	hypotheses_settle(&aligner->writer, aligner->now);
 	array_each (struct hypothesis, each, aligner->now) {
 		struct hypothesis merged = *each;
 
-		pending_doubt(aligner, each, PASSAGE_POSSIBLE);
+		pending_doubt(&aligner->writer, each, PASSAGE_POSSIBLE);
 		merged.pending.count = 0;
 		merged.group = MAP_NONE;
-		hypothesis_add(aligner, aligner->next, merged);
+		hypothesis_add(&aligner->writer, aligner->next, merged);
 	}
 	sets_swap(aligner);
 }
@@ -780,8 +478,8 @@ static void block_align(struct aligner *aligner, uint32_t index)
 	struct map_span span = aligner->events->of_block[index];
 	const struct event *last = NULL;
 
-	aligner->block = index;
-	aligner->event = MAP_NONE;
+	aligner->writer.block = index;
+	aligner->writer.event = MAP_NONE;
 	block_arrive(aligner);
 	hypotheses_limit(aligner);
 	span_each (i, span) {
@@ -789,17 +487,17 @@ static void block_align(struct aligner *aligner, uint32_t index)
 			hypothesis->picks |= event_at(aligner->events, i)->picks;
 		if (event_at(aligner->events, i)->is_idle)
 			continue;
-		last = event_at(aligner->events, aligner->event = i);
+		last = event_at(aligner->events, aligner->writer.event = i);
 		event_step(aligner, i);
 		if (aligner->now->len > 1)
-			set_settle(aligner, aligner->now);
+			hypotheses_settle(&aligner->writer, aligner->now);
 		if (last->kind != EVENT_BRANCH)
 			hypotheses_limit(aligner);
 	}
-	set_settle(aligner, aligner->now);
+	hypotheses_settle(&aligner->writer, aligner->now);
 	array_each (struct hypothesis, hypothesis, aligner->now) {
 		if (block->end == END_CALLS || !block->edges.count)
-			pending_doubt(aligner, hypothesis,
+			pending_doubt(&aligner->writer, hypothesis,
 				      block->edges.count ? PASSAGE_EARLY : PASSAGE_POSSIBLE);
 		if (block_ends_unseen(aligner, last) && hypothesis->state != STATE_OUTSIDE)
 			states_doubt(aligner, hypothesis,
@@ -813,7 +511,7 @@ static void block_align(struct aligner *aligner, uint32_t index)
 
 static bool aligner_is_exhausted(const struct aligner *aligner)
 {
-	return aligner->finder.visits >
+	return aligner->finder.visits + aligner->writer.written >
 	       (uint64_t)MAX_VISITS_PER_EVENT *
 		       MAX(aligner->events->list->len, MIN_EVENTS_BUDGETED);
 }
@@ -824,7 +522,8 @@ static void sweeps_run(struct aligner *aligner)
 	aligner->is_settled = false;
 	for (int sweep = 0; sweep < MAX_SWEEPS && !aligner->is_settled; sweep++) {
 		aligner->is_settled = true;
-		aligner->passages->len = aligner->pending->len = aligner->saved->len = 0;
+		aligner->writer.passages->len = aligner->writer.pending->len = aligner->saved->len =
+			0;
 		array_each (uint32_t, block, aligner->events->blocks)
 			if (!aligner_is_exhausted(aligner))
 				block_align(aligner, *block);
@@ -923,22 +622,24 @@ GArray *alignment_run(struct events *events)
 	struct aligner aligner = { .events = events,
 				   .automaton = events->automaton,
 				   .code = code,
-				   .passages = array_new(struct passage),
+				   .writer = { .automaton = events->automaton,
+					       .code = code,
+					       .passages = array_new(struct passage),
+					       .pending = pending,
+					       .sure = sure,
+					       .edge = MAP_NONE },
 				   .now = now,
 				   .next = next,
-				   .pending = pending,
 				   .known = known,
-				   .sure = sure,
 				   .saved = saved,
 				   .on_edge = on_edge,
-				   .looping = looping,
-				   .edge = MAP_NONE };
+				   .looping = looping };
 
 	move_finder_init(&aligner.finder, events->automaton);
 	aligner_run(&aligner);
 	unrolled_loops_note(events->automaton);
 	if (aligner_is_exhausted(&aligner))
-		g_clear_pointer(&aligner.passages, g_array_unref);
+		g_clear_pointer(&aligner.writer.passages, g_array_unref);
 	move_finder_clear(&aligner.finder);
-	return aligner.passages;
+	return aligner.writer.passages;
 }

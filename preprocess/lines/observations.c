@@ -4,6 +4,7 @@
 
 #include "debuginfo/names.h"
 #include "lib/util/worklist.h"
+#include "preprocess/code/callees.h"
 #include "source/syntax/statement_graph.h"
 
 static void flow_build(struct observed_code *code)
@@ -59,11 +60,16 @@ static const char *callee_of(const struct observed_code *code, const struct inst
 
 	if (declaration && dwarf_diename(declaration))
 		return observed_code_short_name(code, dwarf_diename(declaration));
-	if (!call->callee || !strpbrk(call->callee, ".ZR") ||
-	    source_language_from_dwarf(dwarf_srclang(&unit)) == LANGUAGE_GO)
-		return observed_code_short_name(code, call->callee);
 
-	g_autofree char *name = name_of_symbol(code->debuginfo->object, call->callee);
+	uint64_t address = call->indirect ? callee_address(code->debuginfo, call) : 0;
+	const struct symbol *symbol = address ? object_symbol_at(code->debuginfo->object, address) : NULL;
+	const char *callee = symbol ? symbol->name : call->callee;
+
+	if (!callee || !strpbrk(callee, ".ZR") ||
+	    source_language_from_dwarf(dwarf_srclang(&unit)) == LANGUAGE_GO)
+		return observed_code_short_name(code, callee);
+
+	g_autofree char *name = name_of_symbol(code->debuginfo->object, callee);
 	g_autofree char *key = name_key(name);
 
 	return g_string_chunk_insert_const(code->names, key);

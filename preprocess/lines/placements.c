@@ -402,7 +402,7 @@ static bool block_has_own_event(const struct events *events, uint32_t block)
 }
 
 /* Where a part has no code, the path may be that of another part. */
-static bool passage_is_astray(const struct placer *placer, const struct passage *passage)
+static bool passage_may_be_of_other_part(const struct placer *placer, const struct passage *passage)
 {
 	return placer->automaton->is_part && instance_at(placer->automaton, 0)->scope &&
 	       !block_has_own_event(placer->events, passage->block) &&
@@ -479,7 +479,8 @@ void placements_add(GArray *placements, const struct events *events, const GArra
 	array_each (const struct passage, passage, passages) {
 		struct passage rewound = passage_rewind(&placer, *passage);
 
-		if (rewound.certainty == PASSAGE_SURE && passage_is_astray(&placer, &rewound))
+		if (rewound.certainty == PASSAGE_SURE &&
+		    passage_may_be_of_other_part(&placer, &rewound))
 			rewound.certainty = PASSAGE_DISAGREES;
 		passage_place(&placer, &rewound);
 	}

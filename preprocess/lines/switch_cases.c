@@ -1,6 +1,7 @@
 #include "preprocess/lines/switch_cases.h"
 
 #include "preprocess/code/decision_tree.h"
+#include "preprocess/lines/case_samples.h"
 #include "preprocess/lines/costs.h"
 
 /* Between two tests of one switch. It also ends a loop of jumps. */
@@ -9,13 +10,6 @@
 /* Compilers make no table for three labels or fewer, each of which gives three samples. */
 #define MIN_TABLE_SAMPLES 9
 
-/* A value that is tried, and the position of its outcome among those of the switch. */
-struct sample {
-	int64_t value;
-	uint32_t outcome;
-	bool is_default;
-};
-
 /* The edges that the samples take from one origin. */
 struct routes {
 	const struct events *events;
@@ -23,6 +17,7 @@ struct routes {
 	const GArray *samples;
 	struct value_range labels; /* from the least to the greatest */
 	bool has_holes;		   /* some value between those has no label */
+	bool is_partial; /* earlier tests may have kept some values from the root */
 	GHashTable *by_edge;	   /* to an enum case_use for each outcome */
 	GHashTable *tree;	   /* the blocks whose edges all values were followed through */
 };
@@ -30,78 +25,6 @@ struct routes {
 static uint32_t outcome_count(const struct routes *routes)
 {
 	return node_at(routes->events->automaton, routes->node)->outcomes.count;
-}
-
-/* The label that an outcome leads to, or NULL if it is that no case matches. */
-static const struct automaton_node *outcome_label(const struct automaton *automaton,
-						  const struct automaton_node *node,
-						  uint32_t position)
-{
-	const struct statement_graph *graph = node_graph(automaton, node);
-
-	span_each (i, node->syntax->edges) {
-		const struct syntax_edge *edge =
-			&g_array_index(graph->edges, struct syntax_edge, i);
-
-		if (edge->kind != SYNTAX_EDGE_EXCEPTION && !position-- &&
-		    edge->kind == SYNTAX_EDGE_CASE)
-			return node_at(automaton,
-				       instance_at(automaton, node->instance)->first_node +
-					       edge->to);
-	}
-	return NULL;
-}
-
-static void sample_add(GArray *samples, int64_t value, const GArray *ranges, const GArray *outcomes,
-		       uint32_t fallback)
-{
-	for (uint32_t i = 0; i < ranges->len; i++) {
-		const struct value_range *range = &g_array_index(ranges, struct value_range, i);
-
-		if (value >= range->low && value <= range->high) {
-			array_add(struct sample, samples, .value = value,
-				  .outcome = g_array_index(outcomes, uint32_t, i));
-			return;
-		}
-	}
-	if (fallback != MAP_NONE)
-		array_add(struct sample, samples, .value = value, .outcome = fallback,
-			  .is_default = true);
-}
-
-/* The ends of each label's range, and their neighbours. NULL unless all the labels are known. */
-static GArray *samples_choose(const struct automaton *automaton, const struct automaton_node *node)
-{
-	g_autoptr(GArray) ranges = array_new(struct value_range);
-	g_autoptr(GArray) outcomes = array_new(uint32_t);
-	uint32_t fallback = MAP_NONE;
-
-	for (uint32_t i = 0; i < node->outcomes.count; i++) {
-		const struct automaton_node *label = outcome_label(automaton, node, i);
-
-		if (label &&
-		    (label->syntax->kind != SYNTAX_ARM ||
-		     !parsed_function_read_case(instance_at(automaton, node->instance)->function,
-						label->syntax, ranges)))
-			return NULL;
-		if (ranges->len == outcomes->len)
-			fallback = MIN(fallback, i);
-		while (outcomes->len < ranges->len)
-			g_array_append_val(outcomes, i);
-	}
-
-	GArray *samples = array_new(struct sample);
-
-	array_each (struct value_range, range, ranges) {
-		uint64_t low = range->low, high = range->high;
-
-		sample_add(samples, (int64_t)(low - 1), ranges, outcomes, fallback);
-		sample_add(samples, range->low, ranges, outcomes, fallback);
-		if (high != low)
-			sample_add(samples, range->high, ranges, outcomes, fallback);
-		sample_add(samples, (int64_t)(high + 1), ranges, outcomes, fallback);
-	}
-	return samples;
 }
 
 static uint8_t *edge_uses(const struct routes *routes, uint32_t edge)
@@ -115,7 +38,7 @@ static bool edge_has_use(const struct routes *routes, uint32_t edge, enum case_u
 	       memchr(edge_uses(routes, edge), use, outcome_count(routes));
 }
 
-static void route_note(struct routes *routes, const GArray *edges, const struct sample *sample)
+static void route_note(struct routes *routes, const GArray *edges, const struct case_sample *sample)
 {
 	array_each (uint32_t, edge, edges) {
 		if (!edge_uses(routes, *edge))
@@ -158,7 +81,7 @@ static bool routes_follow(struct routes *routes, const struct value_origin *orig
 	g_autoptr(GHashTable) undecided = g_hash_table_new(NULL, NULL);
 	g_autoptr(GArray) edges = array_new(uint32_t);
 
-	array_each (const struct sample, sample, routes->samples) {
+	array_each (const struct case_sample, sample, routes->samples) {
 		uint32_t last =
 			decision_tree_follow(code->graph, observed_code_lifted(code), origin,
 					     sample->value, g_array_set_size(edges, 0));
@@ -291,8 +214,7 @@ static int edge_vote(const struct routes *routes, uint32_t edge)
 	return vote;
 }
 
-/* Arms that share their code differ from the line table now and then. A wrong origin always does.
- */
+/* Arms that share code differ from the line table now and then, and a wrong origin always. */
 static bool routes_fit_lines(const struct routes *routes)
 {
 	int votes = 0;
@@ -315,7 +237,7 @@ static void edge_describe(const struct routes *routes, uint32_t edge, uint8_t *u
 	const uint8_t *found = edge_uses(routes, edge);
 	bool is_last = found && !edge_leads_to_test(routes, edge);
 	/* A label that cannot occur here goes wherever the values with no label do. */
-	bool is_sure = is_last && !edge_has_use(routes, edge, CASE_MAY_TAKE);
+	bool is_sure = is_last && !routes->is_partial && !edge_has_use(routes, edge, CASE_MAY_TAKE);
 
 	for (uint32_t i = 0; i < count; i++) {
 		uses[i] =
@@ -398,20 +320,31 @@ static bool root_try(struct events *events, const struct routes *routes, uint32_
 static void routes_find_bounds(struct routes *routes)
 {
 	routes->labels = (struct value_range){ .low = INT64_MAX, .high = INT64_MIN };
-	array_each (const struct sample, sample, routes->samples)
+	array_each (const struct case_sample, sample, routes->samples)
 		if (!sample->is_default) {
 			routes->labels.low = MIN(routes->labels.low, sample->value);
 			routes->labels.high = MAX(routes->labels.high, sample->value);
 		}
-	array_each (const struct sample, sample, routes->samples)
+	array_each (const struct case_sample, sample, routes->samples)
 		routes->has_holes |= sample->is_default && sample->value > routes->labels.low &&
 				     sample->value < routes->labels.high;
+}
+
+/* The nearest branch that dominates the block, or NULL. */
+static const struct event *branch_above(const struct events *events, uint32_t block)
+{
+	const struct observed_code *code = events->automaton->code;
+
+	while ((block = code->flow.dominator[block]) < code->block_count)
+		if (block_branch(events, block))
+			return block_branch(events, block);
+	return NULL;
 }
 
 static void switch_note(struct events *events, uint32_t index)
 {
 	struct automaton_node *node = node_at(events->automaton, index);
-	g_autoptr(GArray) samples = samples_choose(events->automaton, node);
+	g_autoptr(GArray) samples = case_samples_choose(events->automaton, node);
 	struct routes routes = { .events = events, .node = index, .samples = samples };
 	bool is_complete = true;
 
@@ -421,8 +354,10 @@ static void switch_note(struct events *events, uint32_t index)
 	array_each (uint32_t, block, events->blocks) {
 		const struct event *branch = block_branch(events, *block);
 
-		if (branch_is_of_switch(&routes, branch) && !branch->cases)
-			is_complete &= root_try(events, &routes, *block);
+		if (!branch_is_of_switch(&routes, branch) || branch->cases)
+			continue;
+		routes.is_partial = branch_is_of_switch(&routes, branch_above(events, *block));
+		is_complete &= root_try(events, &routes, *block);
 	}
 	node->has_known_cases = is_complete;
 }

@@ -1,7 +1,8 @@
 /* The first byte chooses a language, and the rest is a source file in it. */
+#include "lib/util/array.h"
 #include "source/header_search.h"
 #include "source/source_text.h"
-#include "source/syntax/macro_definitions.h"
+#include "source/syntax/case_labels.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/statement_graphs.h"
 
@@ -16,12 +17,30 @@ GBytes *header_read(const struct source_file *file G_GNUC_UNUSED, const char *pa
 	return NULL;
 }
 
+static bool no_constant(const void *context G_GNUC_UNUSED, const char *name G_GNUC_UNUSED,
+			int64_t *value)
+{
+	*value = 0;
+	return false;
+}
+
 static void macros_search(const struct function_query *query G_GNUC_UNUSED,
 			  const struct statement_graph *graph, const GError *error, void *context)
 {
-	if (!error)
-		macro_jumps_in(context, statement_graph_token(graph, TOKEN_PADDING),
-			       graph->tokens->len - 2 * TOKEN_PADDING);
+	if (error)
+		return;
+
+	g_autoptr(GArray) ranges = array_new(struct value_range);
+	struct constant_scope scope = { .macros = context, .find = no_constant };
+
+	macro_jumps_in(context, statement_graph_token(graph, TOKEN_PADDING),
+		       graph->tokens->len - 2 * TOKEN_PADDING);
+	array_each (struct syntax_node, node, graph->nodes)
+		if (node->kind == SYNTAX_ARM)
+			case_label_read(&scope, statement_graph_token(graph, node->tokens.first),
+					statement_graph_token(graph, node->tokens.first +
+									     node->tokens.count),
+					ranges);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -45,6 +45,15 @@ class Marked(TestCase):
     def test_results_tests_and_cases_that_the_compiler_merged(self) -> None:
         self.check("merged.c")
 
+    def test_the_arms_of_a_switch_are_told_by_their_labels(self) -> None:
+        self.check("switches.c")
+
+    def test_a_comparison_tells_which_edge_is_the_true_one(self) -> None:
+        self.check("polarity.c")
+
+    def test_what_a_compiler_drops_or_hoists_makes_no_false_verdict(self) -> None:
+        self.check("dropped.c")
+
     def test_folded_functions(self) -> None:
         self.check("folded.c")
 
@@ -89,25 +98,13 @@ class Constructors(TestCase):
 class Generated(TestCase):
     """Programs with random macros and exits, against twins that count what they run."""
 
-    # Lines that are judged wrongly: see the limits in docs/truth.md.
-    KNOWN_FAULTS = {
-        # The marker of a dropped test is left on a path that did not reach it.
-        ("gcc -O2", "14"): ["seed5gcc-O2 line 179"],
-        # Inlined copies share a call that does not return; a loop is unswitched.
-        ("clang -O2", "19"): ["seed1clang-O2 line 217", "seed1clang-O2 line 219", "seed4clang-O2 line 89"],
-    }
-
     def check(self, build: str, seeds: range, share: float) -> None:
         comparison = Comparison()
         for seed in seeds:
             comparison.add(seed, [build], Path.cwd())
-        version = run(build.split()[0], "-dumpversion").stdout.strip().split(".")[0]
-        known = self.KNOWN_FAULTS.get((build, version), [])
-        self.assertEqual([fault.split(": ")[1] for fault in comparison.faults if " line " in fault], known,
-                         comparison.faults)
-        others = [fault for fault in comparison.faults if not any(line.split()[0] in fault for line in known)]
+        self.assertEqual([fault for fault in comparison.faults if " line " in fault], [])
         # Operands that the compiler reorders can leave no trace of it.
-        self.assertLessEqual(len(others), 0.003 * comparison.outcomes.total(), others)
+        self.assertLessEqual(len(comparison.faults), 0.003 * comparison.outcomes.total(), comparison.faults)
         self.assertGreater(comparison.lines["right"], share * comparison.lines.total())
         self.assertGreater(comparison.outcomes["right"], 0.7 * comparison.outcomes.total())
 

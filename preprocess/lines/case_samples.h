@@ -1,0 +1,14 @@
+/* Chooses the values that tell the outcomes of a switch apart. */
+#pragma once
+
+#include "preprocess/lines/automaton.h"
+
+/* A value that is tried, and the position of its outcome among those of the switch. */
+struct case_sample {
+	int64_t value;
+	uint32_t outcome;
+	bool is_default;
+};
+
+/* The ends of each label's range, and their neighbours. NULL unless all the labels are known. */
+GArray *case_samples_choose(const struct automaton *automaton, const struct automaton_node *node);
