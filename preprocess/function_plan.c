@@ -76,9 +76,13 @@ static uint32_t statement_add(const struct planning *planning, const struct plac
 			      uint32_t depth)
 {
 	struct map_builder *builder = planning->job->builder;
-	struct map_place place = map_builder_place(builder, placement->place);
+	const struct parsed_function *callee = placement->callee;
+	struct map_place place =
+		callee ? map_builder_place_in_callee(builder, placement->place, callee->debuginfo,
+						     callee->scope, placement->call)
+		       : map_builder_place(builder, placement->place);
 
-	if (depth == 0)
+	if (depth == 0 && !callee)
 		map_builder_want_function(
 			builder, placement->place,
 			MAX(placement->place.line,
@@ -105,6 +109,8 @@ static uint32_t placement_depth_in(const struct planning *planning,
 				   const struct selection *selection,
 				   const struct placement *placement)
 {
+	if (placement->callee && selection->scope != MAP_NONE)
+		return MAP_NONE;
 	return selection_depth_of_lines(selection, planning->job->debuginfo, placement->place,
 					MAX(placement->place.line, placement->last_line));
 }
@@ -411,8 +417,8 @@ static void return_points_add(const struct planning *planning, const struct sele
 
 static bool placement_enters(const struct placement *placement, uint32_t scope)
 {
-	return placement->flags & STATEMENT_ENTERS && !(placement->flags & STATEMENT_UNREACHABLE) &&
-	       placement->place.scope == scope;
+	return !placement->callee && placement->flags & STATEMENT_ENTERS &&
+	       !(placement->flags & STATEMENT_UNREACHABLE) && placement->place.scope == scope;
 }
 
 /* Where the statement graph gives no instruction for certain, the entry that DWARF names serves. */

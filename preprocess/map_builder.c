@@ -88,10 +88,11 @@ static void want_lines(struct map_builder *builder, struct source_file *source, 
 	memset(wanted->data + first, 1, MIN(last, source->lines->len) - first + 1);
 }
 
-static uint32_t function_index_by_name(struct map_builder *builder, uint32_t scope)
+static uint32_t function_index_by_name(struct map_builder *builder,
+				       const struct function_info *debuginfo, uint32_t scope)
 {
-	struct place declared = function_info_scope(builder->debuginfo, scope)->declared;
-	const char *name = function_info_scope_name(builder->debuginfo, scope);
+	struct place declared = function_info_scope(debuginfo, scope)->declared;
+	const char *name = function_info_scope_name(debuginfo, scope);
 	uint32_t file = file_index(builder, declared.file);
 	g_autofree char *key =
 		g_strdup_printf("%u %u %u %s", builder->object, file, declared.line, name);
@@ -114,7 +115,7 @@ static uint32_t function_index(struct map_builder *builder, uint32_t scope)
 
 	if (index != MAP_NONE)
 		return index;
-	index = function_index_by_name(builder, scope);
+	index = function_index_by_name(builder, builder->debuginfo, scope);
 	if (origin)
 		g_hash_table_insert(builder->origins, origin, GUINT_TO_POINTER(index + 1));
 	return index;
@@ -153,6 +154,22 @@ struct map_place map_builder_place(struct map_builder *builder, struct place pla
 	want_lines(builder, place.file, place.line, place.line);
 	return (struct map_place){ file, place.line, place.column,
 				   scope_index(builder, place.scope) };
+}
+
+struct map_place map_builder_place_in_callee(struct map_builder *builder, struct place place,
+					     const struct function_info *debuginfo, uint32_t scope,
+					     struct place call)
+{
+	struct map_scope wanted = { .function = function_index_by_name(builder, debuginfo, scope),
+				    .call = map_builder_place(builder, call) };
+	struct map_place added = map_builder_place(builder, place);
+
+	/* The statements of one call come one after another. */
+	added.scope = builder->map->scopes->len - 1;
+	if (memcmp(map_scope(builder->map, added.scope), &wanted, sizeof(wanted)) != 0)
+		added.scope = map_add(scope, builder->map, .function = wanted.function,
+				      .call = wanted.call);
+	return added;
 }
 
 void map_builder_want_function(struct map_builder *builder, struct place place, uint32_t last_line)

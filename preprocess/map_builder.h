@@ -31,3 +31,8 @@ void map_builder_add_texts(struct map_builder *builder, GPtrArray *specs);
 
 /* Last of all: settles the files' paths, and adds what map_files.h describes. */
 void map_builder_describe_files(struct map_builder *builder, const struct source_filter *filter);
+
+/* For a place in a function that has no copy here: that of `scope` in another machine function. */
+struct map_place map_builder_place_in_callee(struct map_builder *builder, struct place place,
+					     const struct function_info *debuginfo, uint32_t scope,
+					     struct place call);

@@ -46,6 +46,15 @@ static bool landmark_is_in_place(const GPtrArray *lines, uint32_t line, const ch
 	return false;
 }
 
+/* Older Go gives an inlined function only the lines of its statements, below its heading. */
+static bool landmark_is_in_go_function(const GPtrArray *lines, uint32_t line, const char *name)
+{
+	while (line > 1 && !g_str_has_prefix(lines->pdata[line - 1], "func "))
+		line--;
+	return g_str_has_prefix(lines->pdata[line - 1], "func ") &&
+	       find_word(lines->pdata[line - 1], name);
+}
+
 /* A definition starts at the margin, and unlike a prototype has no ";" straight after its ")". */
 static bool lines_define(const GPtrArray *lines, const char *name)
 {
@@ -60,7 +69,7 @@ static bool lines_define(const GPtrArray *lines, const char *name)
 }
 
 /* A name can be missing for good reasons, such as a #define. One that has moved cannot. */
-static const char *landmarks_doubt(const char *landmarks, const GPtrArray *lines)
+static const char *landmarks_doubt(const char *landmarks, const GPtrArray *lines, bool is_go)
 {
 	unsigned int searches = 0;
 
@@ -76,6 +85,7 @@ static const char *landmarks_doubt(const char *landmarks, const GPtrArray *lines
 		g_autofree char *name = g_strndup(space + 1, end - space - 1);
 
 		if (*name && !landmark_is_in_place(lines, line, name) &&
+		    !(is_go && landmark_is_in_go_function(lines, line, name)) &&
 		    searches++ < MAX_SEARCHES && lines_define(lines, name))
 			return "its functions are on other lines";
 	}
@@ -103,7 +113,8 @@ const char *source_doubt(const struct source_file *file, GBytes *bytes, const GP
 		return "its size differs";
 
 	const char *doubt =
-		landmarks_doubt(index_landmarks(provenance->object->index, file->full_path), lines);
+		landmarks_doubt(index_landmarks(provenance->object->index, file->full_path), lines,
+				g_str_has_suffix(file->full_path, ".go"));
 
 	if (!doubt &&
 	    modified > (entry->modified ? (int64_t)entry->modified : provenance->object->modified))

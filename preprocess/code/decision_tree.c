@@ -90,24 +90,29 @@ GArray *decision_tree_origins(const struct flowgraph *graph, const struct operat
 	return origins;
 }
 
-/* The address of a table, or a mask of cases, may have been loaded long before. */
-static void constant_assume(struct emulator *emulator, const struct lifted_code *lifted,
-			    uint32_t at)
+static void register_assume(struct emulator *emulator, const struct lifted_code *lifted,
+			    uint32_t at, uint8_t number)
 {
-	const struct operation *operation = &lifted->operations[at];
-	bool is_table =
-		operation->from.kind == OPERAND_MEMORY && operation->from.index != NO_REGISTER;
-	struct operand holder =
-		register_operand(is_table ? operation->from.base : operation->left.base);
-
-	if (!(is_table || (operation->tests_bit && operation->left.kind == OPERAND_REGISTER)) ||
-	    holder.base == NO_REGISTER || emulator->known_sizes[holder.base])
-		return;
-
-	const GArray *constants = lifted_code_constants(lifted, at, holder.base);
+	const GArray *constants = number == NO_REGISTER || emulator->known_sizes[number]
+					  ? NULL
+					  : lifted_code_constants(lifted, at, number);
+	struct operand holder = register_operand(number);
 
 	if (constants && constants->len == 1)
 		emulator_assume(emulator, &holder, g_array_index(constants, uint64_t, 0));
+}
+
+/* The address of a table, or a mask of cases, may have been loaded long before. */
+static void constants_assume(struct emulator *emulator, const struct lifted_code *lifted,
+			     uint32_t at)
+{
+	const struct operation *operation = &lifted->operations[at];
+
+	if (operation->from.kind == OPERAND_REGISTER ||
+	    (operation->from.kind == OPERAND_MEMORY && operation->from.index != NO_REGISTER))
+		register_assume(emulator, lifted, at, operation->from.base);
+	if (operation->discards && operation->left.kind == OPERAND_REGISTER)
+		register_assume(emulator, lifted, at, operation->left.base);
 }
 
 /* Where control goes after the instruction, or 0 if that is not known. */
@@ -159,7 +164,7 @@ uint32_t decision_tree_follow(const struct flowgraph *graph, const struct lifted
 		uint64_t next = 0;
 
 		for (; at < instructions.first + instructions.count; at++) {
-			constant_assume(&emulator, lifted, at);
+			constants_assume(&emulator, lifted, at);
 			next = instruction_run(&emulator, disassembly_at(graph->disassembly, at),
 					       &operations[at]);
 		}

@@ -7,6 +7,7 @@
 #include "preprocess/lines/node_evidence.h"
 #include "preprocess/lines/placements.h"
 #include "preprocess/lines/switch_cases.h"
+#include "preprocess/lines/vanished_calls.h"
 
 /* An automaton, and the blocks that have code of its root. */
 struct root {
@@ -113,12 +114,14 @@ static void root_place(struct roots *roots, struct root *root, GArray *placement
 
 	g_autoptr(GArray) passages = alignment_run(&events);
 
-	if (passages)
+	if (passages) {
 		placements_add(placements, &events, passages);
-	else if (root->automaton.instances->len > 1)
+		vanished_calls_place(placements, &root->automaton, passages, roots->functions);
+	} else if (root->automaton.instances->len > 1) {
 		root_split(roots, root);
-	else
+	} else {
 		placements_add_unaligned(placements, &events);
+	}
 	events_clear(&events);
 }
 

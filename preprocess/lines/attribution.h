@@ -26,6 +26,9 @@ struct placement {
 	uint32_t block, edge, via;
 	uint32_t flags;
 	const char *reason;
+	/* Unless it is NULL, the statement is in this function, of which there is no copy here. */
+	const struct parsed_function *callee;
+	struct place call;
 	uint32_t rank; /* orders those of a block */
 };
 

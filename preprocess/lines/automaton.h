@@ -59,6 +59,7 @@ struct automaton_node {
 	uint32_t matched_calls; /* bit N: its Nth call in the text is known to be a function's */
 	const char *key_call;	/* a function that it calls exactly once each time, or NULL */
 	uint16_t evidence;
+	bool has_indirect_call;
 	bool has_unseen_call; /* its text calls a name that no instruction or inlined scope has */
 	bool has_known_cases; /* of a switch: each of its branches has struct case_edges */
 	bool may_jump;	      /* a macro in it is likely enough to */

@@ -107,6 +107,21 @@ static bool event_stores(const struct events *events, const struct event *event)
 	       operation->to.base != code->graph->disassembly->decoder->arch->semantics->stack;
 }
 
+/* Whether the branch is that of a test which decides whether the node runs, other than a loop's. */
+static bool node_is_below_branch(const struct automaton *automaton,
+				 const struct automaton_node *node, const struct event *branch)
+{
+	if (!branch || branch->nodes.first == MAP_NONE || node->syntax->guard == MAP_NONE)
+		return false;
+
+	uint32_t guard = instance_at(automaton, node->instance)->first_node + node->syntax->guard;
+
+	return guard == node_test(automaton, branch->nodes.first) &&
+	       node_kind(automaton, guard) == SYNTAX_TEST &&
+	       !(node_at(automaton, branch->nodes.last)->facts->traits & NODE_TESTS_LOOP) &&
+	       node > node_at(automaton, branch->nodes.last);
+}
+
 /*
  * Where a test has code and no branch, or a value is picked by the flags, the instructions of later
  * statements may run whatever the test gives. `first` starts a run of blocks that only cuts divide.
@@ -146,7 +161,8 @@ static void speculation_drop(struct events *events, uint32_t first)
 			bool branches = event_leads_to(automaton, event, branch);
 			bool is_later = event_order(automaton, event) > limit;
 
-			if (!event->is_idle && !branches && is_later)
+			if (!event->is_idle && !branches &&
+			    (is_later || node_is_below_branch(automaton, node, branch)))
 				node->evidence |= HAS_SPECULATED;
 			if (!event->is_idle && event_stores(events, event))
 				event->ignore_cost = COST_IGNORE_STORE;

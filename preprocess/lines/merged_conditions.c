@@ -144,6 +144,22 @@ static void combined_tests_note(struct events *events, uint32_t block)
 	}
 }
 
+/* Whether the instruction before the block's branch is the `and` or `or` of two registers. */
+static bool branch_tests_two_values(const struct observed_code *code, uint32_t block)
+{
+	struct map_span instructions = code->graph->code[block].instructions;
+
+	if (instructions.count < 2 || !observed_code_lifted(code))
+		return false;
+
+	const struct operation *test =
+		&observed_code_lifted(code)
+			 ->operations[instructions.first + instructions.count - 2];
+
+	return (test->kind == OPERATION_AND || test->kind == OPERATION_OR) &&
+	       test->from.kind == OPERAND_REGISTER && !operation_has_same_inputs(test);
+}
+
 /* A branch on several flags that were kept as values decides more than a lone condition. */
 static void combined_flags_note(struct events *events, uint32_t block)
 {
@@ -159,6 +175,8 @@ static void combined_flags_note(struct events *events, uint32_t block)
 			   (event->nodes.first == MAP_NONE ||
 			    node_range_holds(branch->nodes, event->nodes.first));
 	}
+	if (selects == 1 && branch_tests_two_values(events->automaton->code, block))
+		selects++;
 	for (uint32_t i = branch->nodes.first; selects > 1 && i <= branch->nodes.last; i++)
 		if (node_is_decision(node_at(events->automaton, i)) &&
 		    node_kind(events->automaton, i) != SYNTAX_SWITCH)

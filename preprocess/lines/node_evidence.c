@@ -6,6 +6,7 @@ static void call_note(struct automaton *automaton, const struct event *event, ui
 
 	node->evidence |= node->evidence & HAS_CALL ? HAS_SEVERAL_CALLS : HAS_CALL;
 	node->first_call_event = MIN(node->first_call_event, index);
+	node->has_indirect_call |= !event->callee && !event->in_helper;
 	if (!event->callee)
 		return;
 	node_match_calls(automaton, node, event->callee);

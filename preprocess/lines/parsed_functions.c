@@ -13,6 +13,7 @@ struct noted_row {
 struct parsed_functions {
 	GHashTable *by_declaration; /* from a key that names the file, position and name */
 	GHashTable *tokens;	    /* for each source file, a table by language */
+	GHashTable *by_name;
 	GHashTable *known_files;
 	GPtrArray *files;
 	struct macro_table *macros;
@@ -37,6 +38,8 @@ struct parsed_functions *parsed_functions_new(void)
 							(GDestroyNotify)parsed_function_free),
 		.tokens =
 			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref),
+		.by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+						 (GDestroyNotify)g_ptr_array_unref),
 		.known_files = g_hash_table_new(NULL, NULL),
 		.files = g_ptr_array_new(),
 		.macros = macro_table_new(),
@@ -49,11 +52,30 @@ void parsed_functions_free(struct parsed_functions *functions)
 {
 	g_hash_table_unref(functions->by_declaration);
 	g_hash_table_unref(functions->tokens);
+	g_hash_table_unref(functions->by_name);
 	g_hash_table_unref(functions->known_files);
 	g_ptr_array_unref(functions->files);
 	macro_table_free(functions->macros);
 	constant_table_free(functions->constants);
 	g_free(functions);
+}
+
+/* It takes over the name. */
+static void name_note(struct parsed_functions *functions, char *name,
+		      struct parsed_function *function)
+{
+	GPtrArray *named = g_hash_table_lookup(functions->by_name, name);
+
+	if (named)
+		g_free(name);
+	else
+		g_hash_table_insert(functions->by_name, name, named = g_ptr_array_new());
+	g_ptr_array_add(named, function);
+}
+
+const GPtrArray *parsed_functions_named(const struct parsed_functions *functions, const char *name)
+{
+	return g_hash_table_lookup(functions->by_name, name);
 }
 
 /* The instances of a template share their text, and so one entry. */
@@ -73,8 +95,11 @@ static struct parsed_function *function_of(struct parsed_functions *functions,
 	}
 	function = g_new(struct parsed_function, 1);
 	*function = (struct parsed_function){ .file = scope->declared.file,
+					      .debuginfo = debuginfo,
+					      .scope = index,
 					      .rows = array_new(struct noted_row) };
 	g_hash_table_insert(functions->by_declaration, key, function);
+	name_note(functions, g_strndup(name, strcspn(name, "<[")), function);
 	return function;
 }
 

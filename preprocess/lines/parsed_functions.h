@@ -30,6 +30,8 @@ struct parsed_function {
 	struct node_facts *facts; /* for each node */
 	bool suspends;		  /* it is a coroutine */
 	struct macro_context macros;
+	const struct function_info *debuginfo; /* with `scope`, the first copy that was noted */
+	uint32_t scope;
 	struct constant_table *constants; /* the rest is private */
 	Dwarf_Die unit;
 	GArray *rows;
@@ -64,6 +66,10 @@ GPtrArray *parsed_functions_files(const struct parsed_functions *functions);
 const struct parsed_function *parsed_functions_get(struct parsed_functions *functions,
 						   const struct function_info *debuginfo,
 						   uint32_t scope);
+
+/* The functions with this name, less any template arguments; or NULL. They may not be parsed yet.
+ */
+const GPtrArray *parsed_functions_named(const struct parsed_functions *functions, const char *name);
 
 /* The nodes that code with this position can belong to. */
 struct node_range parsed_function_find(const struct parsed_function *function,

@@ -367,6 +367,25 @@ static void merged_case_place(struct placer *placer, uint32_t state)
 			doubt_place(placer, state, i);
 }
 
+/* A loop whose test has a branch is not dead, so its body may run there though it has no code. */
+static void loop_body_doubt_place(struct placer *placer, uint32_t state)
+{
+	const struct automaton *automaton = placer->automaton;
+	const struct automaton_node *node = node_at(automaton, state_at(automaton, state)->node);
+
+	for (uint32_t i = 0; node->syntax->guard != MAP_NONE && !node->syntax->calls.count &&
+			     i < placer->events->list->len;
+	     i++) {
+		const struct event *event = event_at(placer->events, i);
+
+		if (event->kind == EVENT_BRANCH && event->nodes.first != MAP_NONE &&
+		    node_at(automaton, event->nodes.last)->facts->traits & NODE_TESTS_LOOP &&
+		    node_at(automaton, node_test(automaton, event->nodes.last)) ==
+			    node_in(automaton, node, node->syntax->guard))
+			doubt_place(placer, state, i);
+	}
+}
+
 /* No likely path enters the state. If its statement has code all the same, that may be its run. */
 static void unreached_place(struct placer *placer, uint32_t state)
 {
@@ -382,6 +401,8 @@ static void unreached_place(struct placer *placer, uint32_t state)
 		if (event_at(placer->events, i)->kind != EVENT_MARKER &&
 		    event_is_of(automaton, event_at(placer->events, i), index))
 			doubt_place(placer, state, i);
+	if (!placer->is_placed[state] && placement.kind == PLACEMENT_STATEMENT)
+		loop_body_doubt_place(placer, state);
 	if (placer->is_placed[state] || node_is_configured_out(automaton, node) ||
 	    (placement.kind != PLACEMENT_STATEMENT && node_is_constant(automaton, node)))
 		return;

@@ -17,7 +17,7 @@ struct routes {
 	const GArray *samples;
 	struct value_range labels; /* from the least to the greatest */
 	bool has_holes;		   /* some value between those has no label */
-	bool is_partial; /* earlier tests may have kept some values from the root */
+	bool is_partial;	   /* earlier tests may have kept some values from the root */
 	GHashTable *by_edge;	   /* to an enum case_use for each outcome */
 	GHashTable *tree;	   /* the blocks whose edges all values were followed through */
 };
@@ -120,6 +120,23 @@ static bool default_has_other_edge(const struct routes *routes, uint32_t edge)
 	return false;
 }
 
+/* CONDITION_EQUAL or its opposite, if the block's branch compares with one number; else 0. */
+static uint8_t branch_equality(const struct observed_code *code, uint32_t block)
+{
+	const struct operation *first =
+		&observed_code_lifted(code)
+			 ->operations[code->graph->code[block].instructions.first];
+	const struct operation *at = first + code->graph->code[block].instructions.count - 1;
+	uint8_t condition = at->condition;
+
+	while (at > first && !at->flags_set)
+		at--;
+	/* A mask tests for several at once. */
+	if (at->kind == OPERATION_AND && !operation_has_same_inputs(at))
+		return 0;
+	return condition / 2 == CONDITION_EQUAL / 2 ? condition : 0;
+}
+
 /*
  * Whether a branch tests for the labels and nothing else. It does not if the origin holds another
  * value than the switch's, as when the compiler has folded an addition into the labels.
@@ -128,10 +145,7 @@ static bool branch_fits_labels(const struct routes *routes, uint32_t block)
 {
 	const struct observed_code *code = routes->events->automaton->code;
 	const struct map_block *row = observed_block(code, block);
-	struct map_span instructions = code->graph->code[block].instructions;
-	uint8_t condition = observed_code_lifted(code)
-				    ->operations[instructions.first + instructions.count - 1]
-				    .condition;
+	uint8_t condition = branch_equality(code, block);
 	uint32_t unlabelled = 0;
 
 	span_each (edge, row->edges) {
@@ -139,8 +153,7 @@ static bool branch_fits_labels(const struct routes *routes, uint32_t block)
 
 		/* A table may be guarded by a test that earlier ones have made needless. */
 		if (edge_has_use(routes, edge, CASE_TAKES) ||
-		    (!edge_uses(routes, edge) && row->end == END_BRANCHES &&
-		     condition / 2 != CONDITION_EQUAL / 2))
+		    (!edge_uses(routes, edge) && row->end == END_BRANCHES && !condition))
 			continue;
 		if (!edge_uses(routes, edge) || ++unlabelled > 1 ||
 		    condition == CONDITION_EQUAL + !is_taken ||

@@ -60,6 +60,9 @@ class Marked(TestCase):
     def test_an_unrolled_loop(self) -> None:
         self.check("unrolled.c")
 
+    def test_a_function_that_is_inlined_without_a_trace_is_not_missed(self) -> None:
+        self.check("vanished.cc")
+
     def test_an_implicit_destructor_has_no_body(self) -> None:
         self.check("destructor.cc")
 

@@ -4,6 +4,8 @@
 
 enum colour { RED = 3, GREEN, BLUE, CYAN, BLACK = 9 };
 
+struct pair { int kind; union { int link, custom; }; };
+
 volatile int sink;
 __attribute__((noinline)) int note(int n) { return sink = n; }
 
@@ -94,6 +96,28 @@ __attribute__((noinline)) void shifted(unsigned n)
 	sink++; // @1
 }
 
+/* The labels are tested with masks, and two arms come to the same code. */
+__attribute__((noinline)) void masked(const struct pair *pair, int count)
+{
+	for (; count--; pair++) {
+		switch (pair->kind) { // @1
+		case 6:
+		case 11:
+		case 14:
+			note(1); // @0
+			break; // @0
+		case 7:
+		case 16:
+			note(pair->link); // @?+
+			break; // @?+
+		case 19:
+		case 20:
+			note(pair->custom); // @?0
+			break; // @?0
+		}
+	}
+}
+
 int main(int argc, char **argv)
 {
 	paint(argc + 3, argc);
@@ -101,5 +125,6 @@ int main(int argc, char **argv)
 	paint(argc + 5, argc);
 	scan(argc > 1 ? argv[1] : "bb");
 	shifted(argc + 2);
+	masked(&(struct pair){ .kind = argc + 6 }, argc);
 	return 0;
 }
