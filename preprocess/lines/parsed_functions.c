@@ -130,6 +130,8 @@ void parsed_functions_note(struct parsed_functions *functions,
 			file_note(functions, scope->declared.file);
 		if (uses[i] == SCOPE_PARSED && debuginfo->described)
 			of_scope[i] = function_of(functions, debuginfo, i);
+		if (i > 0 && of_scope[i])
+			of_scope[i]->is_inlined = true;
 		if (i > 0)
 			row_note(of_scope[scope->call.scope], &scope->call,
 				 NODE_HAS_ROW | NODE_HAS_CODE | (scope->call.scope ? 0 : tail));

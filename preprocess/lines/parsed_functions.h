@@ -29,6 +29,7 @@ struct parsed_function {
 			  body */
 	struct node_facts *facts; /* for each node */
 	bool suspends;		  /* it is a coroutine */
+	bool is_inlined;	  /* somewhere in the plan */
 	struct macro_context macros;
 	const struct function_info *debuginfo; /* with `scope`, the first copy that was noted */
 	uint32_t scope;

@@ -36,6 +36,38 @@ static bool function_may_vanish(const struct callee_search *search,
 					DW_AT_virtuality);
 }
 
+static void name_search(const struct callee_search *search, const char *name, bool must_be_inlined)
+{
+	const GPtrArray *named = parsed_functions_named(search->functions, name);
+
+	if (!named || g_hash_table_contains(search->automaton->code->callees, name))
+		return;
+	for (guint i = 0; i < named->len && search->found->len < MAX_CALLEES; i++) {
+		struct parsed_function *function = named->pdata[i];
+
+		if ((function->is_inlined || !must_be_inlined) &&
+		    !g_ptr_array_find(search->found, function, NULL) &&
+		    function_may_vanish(search, function))
+			g_ptr_array_add(search->found, function);
+	}
+}
+
+/* The text does not say which operators are overloaded, so any that is inlined elsewhere may be. */
+static void operators_find(const struct callee_search *search, const struct statement_graph *graph,
+			   const struct syntax_node *node)
+{
+	span_each (i, node->tokens) {
+		const struct source_token *token = statement_graph_token(graph, i);
+
+		if (token_is_one_of(token, "! == != * -> ++ --")) {
+			g_autofree char *name =
+				g_strdup_printf("operator%.*s", (int)token->length, token->text);
+
+			name_search(search, name, true);
+		}
+	}
+}
+
 /* `matched` has a bit for each of the node's calls that the code shows. */
 static void callees_find(const struct callee_search *search, const struct statement_graph *graph,
 			 const struct syntax_node *node, uint32_t matched)
@@ -50,14 +82,8 @@ static void callees_find(const struct callee_search *search, const struct statem
 			continue;
 
 		g_autofree char *name = g_strndup(token->text, token->length);
-		const GPtrArray *named = parsed_functions_named(search->functions, name);
 
-		if (!named || g_hash_table_contains(search->automaton->code->callees, name))
-			continue;
-		for (guint j = 0; j < named->len && search->found->len < MAX_CALLEES; j++)
-			if (!g_ptr_array_find(search->found, named->pdata[j], NULL) &&
-			    function_may_vanish(search, named->pdata[j]))
-				g_ptr_array_add(search->found, named->pdata[j]);
+		name_search(search, name, false);
 	}
 }
 
@@ -77,6 +103,9 @@ static GPtrArray *statement_callees(const struct automaton *automaton,
 		if (inner->has_unseen_call && !inner->has_indirect_call)
 			callees_find(&search, node_graph(automaton, inner), inner->syntax,
 				     inner->matched_calls);
+	if (node_graph(automaton, node)->language == LANGUAGE_CXX &&
+	    node->syntax->kind != SYNTAX_ENTRY)
+		operators_find(&search, node_graph(automaton, node), node->syntax);
 	for (guint i = 0; i < search.found->len; i++) {
 		const struct statement_graph *graph =
 			((const struct parsed_function *)search.found->pdata[i])->graph;

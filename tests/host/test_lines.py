@@ -89,6 +89,13 @@ class Unparsed(TestCase):
                       "\n".join(json.loads(Path("out.json").read_text())["notes"]))
 
 
+class Go(TestCase):
+    def test_an_inlined_function_does_not_make_its_source_suspect(self) -> None:
+        Path("main.go").write_text('package main\n\nimport "errors"\n\nfunc main() {\n\tprintln(errors.New("a"))\n}\n')
+        run("go", "build", "-o", "program", "main.go", timeout=BUILD_SECONDS)
+        self.assertNotIn("does not match", linetrace("probes", "-x", "program", "-L", "errors.New", "-o", "map").stderr)
+
+
 class Constructors(TestCase):
     def test_one_that_another_unit_calls_is_not_taken_for_a_folded_function(self) -> None:
         Path("box.h").write_text("struct box {\n\tbox(int n);\n\tint size;\n};\n")

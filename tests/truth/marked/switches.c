@@ -105,7 +105,7 @@ __attribute__((noinline)) void masked(const struct pair *pair, int count)
 		case 11:
 		case 14:
 			note(1); // @0
-			break; // @0
+			break; // @?0
 		case 7:
 		case 16:
 			note(pair->link); // @?+
