@@ -260,7 +260,8 @@ static uint64_t reference_of(const struct decoder *decoder, const struct parts *
 	unsigned int opcode = parts->opcode;
 	uint64_t origin = 0;
 
-	if ((opcode == 0x8d && (*modrm & 0xc7) == 0x05) || (opcode == 0xff && *modrm == 0x15 && decoder->image.user)) {
+	if ((opcode == 0x8d && (*modrm & 0xc7) == 0x05) ||
+	    (opcode == 0xff && *modrm == 0x15 && decoder->image.user)) {
 		origin = instruction->address + instruction->size;
 		field = modrm + 1;
 	} else if ((opcode == 0xff || opcode == 0x8b) && (*modrm & 0xc7) == 0x04 &&

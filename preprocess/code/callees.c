@@ -6,10 +6,13 @@
 
 uint64_t callee_address(const struct function_info *debuginfo, const struct instruction *call)
 {
-	const struct section *section = call->reference ? object_section_at(debuginfo->object, call->reference) : NULL;
+	const struct section *section =
+		call->reference ? object_section_at(debuginfo->object, call->reference) : NULL;
 
 	/* Rust calls most functions through the GOT, as does C that is built with -fno-plt. */
-	return call->kind == INSTRUCTION_CALL && section && g_str_equal(section->name, ".got") ? object_read_pointer(debuginfo->object, call->reference) : call->target;
+	return call->kind == INSTRUCTION_CALL && section && g_str_equal(section->name, ".got")
+		       ? object_read_pointer(debuginfo->object, call->reference)
+		       : call->target;
 }
 
 const char *callee_name(const struct function_info *debuginfo, const struct instruction *call)

@@ -98,7 +98,8 @@ static void find_tables(struct search *search)
 	g_autoptr(GArray) references = array_new(uint64_t);
 
 	array_each (struct instruction, instruction, search->disassembly->instructions)
-		if (instruction->reference && instruction->kind != INSTRUCTION_CALL && instruction->reference != search->disassembly->entry)
+		if (instruction->reference && instruction->kind != INSTRUCTION_CALL &&
+		    instruction->reference != search->disassembly->entry)
 			g_array_append_val(references, instruction->reference);
 	g_array_sort(references, address_compare);
 	array_each (uint64_t, address, references) {
@@ -167,6 +168,9 @@ static const GArray *table_addresses(const struct lifted_code *code, uint32_t ju
 			return from->base == NO_REGISTER || from->number || from->scale == 1
 				       ? NULL
 				       : lifted_code_constants(code, at, from->base);
+		/* Another path may have loaded the target from another table. */
+		if (lifted_code_is_jump_target(code, at))
+			break;
 	}
 	return NULL;
 }

@@ -62,6 +62,13 @@ void lifted_code_relink(struct lifted_code *code)
 	g_array_sort(code->jumps, address_compare);
 }
 
+bool lifted_code_is_jump_target(const struct lifted_code *code, uint32_t instruction)
+{
+	uint64_t address = disassembly_at(code->disassembly, instruction)->address;
+
+	return address_search(code->jumps, address) != address_search(code->jumps, address + 1);
+}
+
 /* False at the entry, which the caller leads to as well. */
 static bool predecessors_add(const struct lifted_code *code, uint32_t index, struct worklist *work)
 {

@@ -20,6 +20,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(LiftedCode, lifted_code_free)
 /* Takes in the links that the disassembly has gained. */
 void lifted_code_relink(struct lifted_code *code);
 
+bool lifted_code_is_jump_target(const struct lifted_code *code, uint32_t instruction);
+
 /*
  * The numbers and addresses (of uint64_t) that a register may hold just before an instruction, by
  * its reaching definitions. NULL if it may hold anything else. They last until the next relinking.

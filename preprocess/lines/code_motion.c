@@ -67,8 +67,8 @@ static const struct event *test_call_before(const struct events *events, uint32_
  * GCC drops a test whose arms have no effect, but may keep their markers. No jump threading can
  * know what a call returns, so the markers between a test's call and a branch on it prove nothing.
  */
-static void dropped_test_markers_drop(struct events *events, uint32_t block,
-				      const struct event *call)
+static void dropped_test_markers_discount(struct events *events, uint32_t block,
+					  const struct event *call)
 {
 	struct automaton *automaton = events->automaton;
 	const struct automaton_node *test = node_at(automaton, call->nodes.first);
@@ -91,8 +91,7 @@ static void dropped_test_markers_drop(struct events *events, uint32_t block,
 	}
 }
 
-/* Whether the first instruction of its row writes memory off the stack, which is never speculated.
- */
+/* Whether its first instruction writes memory off the stack. Such a one is never speculated. */
 static bool event_stores(const struct events *events, const struct event *event)
 {
 	const struct observed_code *code = events->automaton->code;
@@ -140,7 +139,7 @@ static void speculation_drop(struct events *events, uint32_t first)
 	if (call && (!range_has_branch(automaton, call->nodes) ||
 		     (!branch && node_at(automaton, call->nodes.first)->key_call))) {
 		limit = event_order(automaton, call);
-		dropped_test_markers_drop(events, first, call);
+		dropped_test_markers_discount(events, first, call);
 	}
 	for (uint32_t block = first; block != MAP_NONE;
 	     block = block_continuation(automaton->code, block))

@@ -11,8 +11,7 @@ enum cost {
 	/* After a select, the arms of a test need no code, markers or branches: this many may lack.
 	 */
 	COST_MARGIN_OF_SELECT = 12,
-	/* The value of a case label takes an edge, so its arm may be there though the lines differ.
-	 */
+	/* A label's value takes the edge, so its arm may be there though the lines differ. */
 	COST_MARGIN_OF_CASE = 20,
 
 	/* The source passes something that has code elsewhere, and the machine does not show it. */

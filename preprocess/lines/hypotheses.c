@@ -228,6 +228,7 @@ void hypotheses_settle(struct passage_writer *writer, GArray *set)
 		each->group = MAP_NONE;
 }
 
+/* Spans are shared, so this makes a new one unless the hypothesis has the last. */
 void pending_add(struct passage_writer *writer, struct hypothesis *to, struct pending item)
 {
 	struct map_span before = to->pending;

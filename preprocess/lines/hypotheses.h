@@ -60,7 +60,7 @@ uint32_t group_end(const GArray *set, uint32_t first);
 /* Writes down what is sure by now, and forgets the groups if they no longer differ. */
 void hypotheses_settle(struct passage_writer *writer, GArray *set);
 
-/* Spans are shared, so this makes a new one unless the hypothesis has the last. */
+/* Notes that it has entered a state, if reports show that one. */
 void pending_add(struct passage_writer *writer, struct hypothesis *to, struct pending item);
 
 /*

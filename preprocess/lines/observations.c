@@ -62,7 +62,8 @@ static const char *callee_of(const struct observed_code *code, const struct inst
 		return observed_code_short_name(code, dwarf_diename(declaration));
 
 	uint64_t address = call->indirect ? callee_address(code->debuginfo, call) : 0;
-	const struct symbol *symbol = address ? object_symbol_at(code->debuginfo->object, address) : NULL;
+	const struct symbol *symbol =
+		address ? object_symbol_at(code->debuginfo->object, address) : NULL;
 	const char *callee = symbol ? symbol->name : call->callee;
 
 	if (!callee || !strpbrk(callee, ".ZR") ||
