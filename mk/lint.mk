@@ -4,7 +4,7 @@ our_files = $(patsubst ./%,%,$(shell find . \( -name .git -o -name build -o -pat
 SHELL_SCRIPTS = $(shell grep -lE '^(#!/bin/(ba|busybox )?sh|# shellcheck shell=)' \
 	$(call our_files,! -name '*.*' -o -name '*.sh' -o -name '*.bash'))
 # The programs that tests trace are odd on purpose, and have their own compilers and flags.
-LINTED_C := $(filter-out tests/programs/% tests/truth/marked/%,$(wildcard */*.c */*/*.c */*/*/*.c))
+LINTED_C := $(filter-out $(BUILD)/% tests/programs/% tests/truth/marked/%,$(wildcard */*.c */*/*.c */*/*/*.c))
 
 .PHONY: lint lint-format lint-layers lint-shell lint-python $(LINTED_C:%=lint/%)
 lint: lint-format lint-layers lint-shell lint-python $(LINTED_C:%=lint/%)

@@ -48,8 +48,7 @@ static bool comparison_read(const struct automaton *automaton, const struct auto
 	if (text.relation != COMPARISON_NONE &&
 	    !literal_read(right, right + text.right.count, graph->language, &comparison->number))
 		return false;
-	/* A variable that is tested for zero may be a truth value, which the code keeps inverted.
-	 */
+	/* A variable tested for zero may be a truth value, which the code keeps inverted. */
 	return comparison->subject != SUBJECT_OTHER &&
 	       (comparison->subject != SUBJECT_VARIABLE || text.relation > COMPARISON_NOT_EQUAL ||
 		comparison->number > 1 || comparison->number < 0);

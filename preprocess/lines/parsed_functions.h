@@ -68,8 +68,7 @@ const struct parsed_function *parsed_functions_get(struct parsed_functions *func
 						   const struct function_info *debuginfo,
 						   uint32_t scope);
 
-/* The functions with this name, less any template arguments; or NULL. They may not be parsed yet.
- */
+/* The functions with this name, less any template arguments, parsed or not; or NULL. */
 const GPtrArray *parsed_functions_named(const struct parsed_functions *functions, const char *name);
 
 /* The nodes that code with this position can belong to. */

@@ -288,15 +288,16 @@ static void routes_publish(const struct routes *routes, struct events *events, u
 static bool origin_try(struct events *events, struct routes routes,
 		       const struct value_origin *origin, uint32_t root)
 {
-	g_autoptr(GHashTable) by_edge = routes.by_edge =
-		g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	g_autoptr(GHashTable) tree = routes.tree = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) by_edge = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	g_autoptr(GHashTable) tree = g_hash_table_new(NULL, NULL);
 
+	routes.by_edge = by_edge;
+	routes.tree = tree;
 	if (!routes_follow(&routes, origin, root) || !routes_fit_labels(&routes) ||
 	    !routes_fit_lines(&routes))
 		return false;
 	array_each (uint32_t, block, events->blocks)
-		if (g_hash_table_contains(tree, GUINT_TO_POINTER(*block)))
+		if (tree_has(&routes, *block))
 			routes_publish(&routes, events, *block);
 	return true;
 }

@@ -21,7 +21,6 @@ struct constant_scope {
 bool case_label_read(const struct constant_scope *scope, const struct source_token *first,
 		     const struct source_token *end, GArray *ranges);
 
-/* False unless the tokens are one number or character, with or without a sign, or a null pointer.
- */
+/* False unless the tokens are one number or character, perhaps negated, or a null pointer. */
 bool literal_read(const struct source_token *first, const struct source_token *end,
 		  enum source_language language, int64_t *value);
