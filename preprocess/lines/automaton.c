@@ -110,6 +110,25 @@ bool nodes_call_same_name(const struct automaton *automaton, const struct automa
 	       memcmp(names[0]->text, names[1]->text, names[0]->length) == 0;
 }
 
+bool nodes_assign_same(const struct automaton *automaton, const struct automaton_node *a,
+		       const struct automaton_node *b)
+{
+	const struct source_token *x =
+		statement_graph_token(node_graph(automaton, a), a->syntax->tokens.first);
+	const struct source_token *y =
+		statement_graph_token(node_graph(automaton, b), b->syntax->tokens.first);
+
+	if (a->syntax->kind != SYNTAX_STATEMENT || b->syntax->kind != SYNTAX_STATEMENT)
+		return false;
+	for (uint32_t i = 0; i < MIN(a->syntax->tokens.count, b->syntax->tokens.count); i++) {
+		if (x[i].length != y[i].length || memcmp(x[i].text, y[i].text, x[i].length) != 0)
+			return false;
+		if (token_equals(&x[i], "="))
+			return true;
+	}
+	return false;
+}
+
 void node_match_calls(const struct automaton *automaton, struct automaton_node *node,
 		      const char *name)
 {

@@ -183,6 +183,10 @@ const struct syntax_call *node_find_call(const struct automaton *automaton,
 bool nodes_call_same_name(const struct automaton *automaton, const struct automaton_node *a,
 			  const struct automaton_node *b);
 
+/* Whether both are assignments, with the same text before their `=`. */
+bool nodes_assign_same(const struct automaton *automaton, const struct automaton_node *a,
+		       const struct automaton_node *b);
+
 /* Notes that the node's calls of this name are of a function. */
 void node_match_calls(const struct automaton *automaton, struct automaton_node *node,
 		      const char *name);

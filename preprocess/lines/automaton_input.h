@@ -44,6 +44,7 @@ struct event {
 	bool in_helper;	    /* it is from an inlined function that is not in the automaton */
 	bool at_label;	    /* a marker at the address of its block */
 	bool is_select;
+	bool stores;	 /* it writes memory off the stack */
 	bool picks;	 /* a select, or the code of a test that does not go on to branch */
 	bool is_check;	 /* a branch that the compiler added to a statement, as for an index out of
 			    range */

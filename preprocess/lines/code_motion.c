@@ -163,7 +163,8 @@ static void speculation_drop(struct events *events, uint32_t first)
 			if (!event->is_idle && !branches &&
 			    (is_later || node_is_below_branch(automaton, node, branch)))
 				node->evidence |= HAS_SPECULATED;
-			if (!event->is_idle && event_stores(events, event))
+			event->stores = !event->is_idle && event_stores(events, event);
+			if (event->stores)
 				event->ignore_cost = COST_IGNORE_STORE;
 			event->is_idle |= branches || is_later || node->evidence & HAS_MARKER;
 			/* The test that it picks for is still open. */

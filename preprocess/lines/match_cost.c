@@ -37,6 +37,10 @@ static uint32_t identical_text_cost(const struct automaton *automaton, const str
 
 	if (node_graph(automaton, named) != node_graph(automaton, node))
 		return COST_IMPOSSIBLE;
+	/* Assignments to one place share their store, and each only picks its value. */
+	if (event->stores && named->facts->text_class != node->facts->text_class &&
+	    nodes_assign_same(automaton, node, named))
+		return node->evidence & HAS_CODE ? COST_MISPLACED : COST_NEARBY;
 	/* Two uses of a macro may come to the same code, whatever their arguments. */
 	if (named->facts->text_class != node->facts->text_class)
 		return node->has_macro && named->has_macro && !(node->evidence & HAS_EVIDENCE) &&
@@ -104,7 +108,7 @@ static uint32_t call_match(const struct automaton *automaton, const struct event
 bool event_may_match_other(const struct automaton *automaton, const struct event *event,
 			   const struct automaton_node *node)
 {
-	if (event->kind == EVENT_CALL || event->is_outside || node->has_macro ||
+	if (event->kind == EVENT_CALL || event->stores || event->is_outside || node->has_macro ||
 	    (event->kind == EVENT_BRANCH && (node->outcomes.count || node->evidence & IS_MERGED)))
 		return true;
 	return event->nodes.first != MAP_NONE &&

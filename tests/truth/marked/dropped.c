@@ -45,6 +45,16 @@ out:
 	sink = value; // @1
 }
 
+/* The two arms share one store. */
+__attribute__((noinline)) void fill(unsigned char *lengths, int count, int first, int last)
+{
+	for (int i = 0; i < count; i++)
+		if (i >= first && i <= last)
+			lengths[i] = 0; // @?0
+		else
+			lengths[i] = 15; // @?+
+}
+
 int main(int argc, char **argv)
 {
 	char text[8];
@@ -53,5 +63,6 @@ int main(int argc, char **argv)
 	idle_loop(argc);
 	copy(text, "abcdefg", argc + 3);
 	skipped(argc + 4, argc);
+	fill((unsigned char *)text + 1, argc + 2, argc + 5, argc + 6);
 	return text[0] != 'a' || !argv;
 }
