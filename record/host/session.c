@@ -19,6 +19,8 @@
 #include "record/host/watchdog.h"
 
 #define RCU_NORMAL "/sys/kernel/rcu_normal"
+/* So many take five seconds to remove without expedited RCU. */
+#define MANY_PROBES 300
 
 /* A descriptor that stays open for as long as a group exists. */
 struct held_file {
@@ -32,7 +34,7 @@ struct session {
 	struct watchdog *watchdog;
 	struct module_gate *module_gate;
 	GStringChunk *names;
-	unsigned int groups, instances;
+	unsigned int groups, instances, defined;
 	GArray *held;
 	int definitions[2]; /* kprobe_events and uprobe_events */
 	unsigned int expedite_depth;
@@ -73,7 +75,6 @@ struct session *session_begin(GError **error)
 
 	if (!journal)
 		return NULL;
-	slow_removal_warn();
 	leftovers_remove();
 
 	struct watchdog *watchdog = watchdog_start(journal, error);
@@ -255,6 +256,8 @@ int session_define(struct session *session, bool user, const char *definition)
 {
 	int *fd = &session->definitions[user];
 
+	if (++session->defined == MANY_PROBES)
+		slow_removal_warn();
 	if (*fd < 0) {
 		g_autofree char *path =
 			control_path(NULL, user ? "uprobe_events" : "kprobe_events");

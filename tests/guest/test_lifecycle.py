@@ -16,7 +16,8 @@ KPROBES = Path("/sys/kernel/debug/kprobes/enabled")
 
 
 def prepare():
-    for name, spec in {"lifecycle-ppid": "__do_sys_getppid", "lifecycle-big": "fs/namei.c"}.items():
+    for name, spec in {"lifecycle-ppid": "__do_sys_getppid", "lifecycle-many": "fs/pipe.c",
+                       "lifecycle-big": "fs/namei.c"}.items():
         linetrace("probes", *kernel().options, "--no-source", "-L", spec, "-o", prepared(name))
 
 
@@ -148,11 +149,13 @@ class Settings(Lifecycle):
         run("true")
         self.assertIn("task_newtask", (TRACEFS / "trace").read_text())
 
-    def test_slow_removal_is_announced(self):
+    def test_slow_removal_is_announced_if_the_probes_are_many(self):
         normal = Path("/sys/kernel/rcu_normal")
         self.addCleanup(normal.write_text, normal.read_text())
         normal.write_text("1")
-        self.assertRegex(linetrace("stream", *TICK, "true").stderr, "slow.*rcu_normal")
+        self.assertNotIn("slow", linetrace("stream", *TICK, "true").stderr)
+        done = linetrace("stream", "--map", prepared("lifecycle-many"), "--", "sh", "-c", f"echo 0 >{normal}")
+        self.assertRegex(done.stderr, "slow.*rcu_normal")
 
 
 @usually_on("newest")
