@@ -105,7 +105,7 @@ struct operation {
 	int16_t writeback; /* is added to the base of its memory operand afterwards */
 	uint32_t clobbers; /* a bit for each register; for a call, those that carry results */
 	uint64_t table;	   /* the address in its file of the array that it indexes, or 0 */
-	struct operand to, left, from; /* `from` is also where an indirect jump of x86 goes */
+	struct operand to, left, from;	       /* `from` is also x86's indirect target */
 	struct operand second_to, second_from; /* of a move of two values */
 };
 

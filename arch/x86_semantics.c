@@ -302,7 +302,7 @@ static void lift_one(csh capstone, cs_insn *scratch, const struct code_image *im
 	*operation = (struct operation){ .discards = true };
 	if (instruction->kind == INSTRUCTION_CALL || instruction->kind == INSTRUCTION_JUMP) {
 		operation->clobbers = call_results(instruction);
-		if (instruction->kind == INSTRUCTION_JUMP && instruction->indirect &&
+		if (instruction->indirect &&
 		    cs_disasm_iter(capstone, &bytes, &size, &address, scratch) &&
 		    scratch->detail->x86.op_count)
 			operation->from = operand_of(&scratch->detail->x86.operands[0],

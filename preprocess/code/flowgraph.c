@@ -2,6 +2,7 @@
 
 #include "preprocess/code/callees.h"
 #include "preprocess/code/jump_tables.h"
+#include "preprocess/code/lifted_code.h"
 
 /* What is known of an instruction while the blocks are found. */
 enum {
@@ -17,7 +18,8 @@ struct builder {
 	struct disassembly *disassembly;
 	struct jump_tables tables;
 	uint32_t count;
-	uint8_t *notes; /* for each instruction */
+	uint8_t *notes;		    /* for each instruction */
+	struct lifted_code *lifted; /* NULL until it is needed */
 };
 
 static void note(struct builder *builder, uint32_t index, uint8_t notes)
@@ -76,7 +78,26 @@ static void note_targets(struct builder *builder)
 	note(builder, disassembly_find(disassembly, disassembly->entry), STARTS_BLOCK | IS_OPEN);
 }
 
-static bool call_returns(const struct builder *builder, uint32_t index)
+/* Unoptimised Rust loads a function's address into a register, and calls that. */
+static uint64_t call_target(struct builder *builder, uint32_t index)
+{
+	const struct instruction *call = disassembly_at(builder->disassembly, index);
+	uint64_t target = callee_address(builder->graph->debuginfo, call);
+
+	if (target || !call->indirect || builder->graph->debuginfo->object->kind != OBJECT_USER)
+		return target;
+	builder->lifted = builder->lifted ?: lifted_code_new(builder->disassembly);
+
+	const struct operand *from =
+		builder->lifted ? &builder->lifted->operations[index].from : NULL;
+	const GArray *targets = from && from->kind == OPERAND_REGISTER
+					? lifted_code_constants(builder->lifted, index, from->base)
+					: NULL;
+
+	return targets && targets->len == 1 ? g_array_index(targets, uint64_t, 0) : 0;
+}
+
+static bool call_returns(struct builder *builder, uint32_t index)
 {
 	const struct instruction *call = disassembly_at(builder->disassembly, index);
 	uint32_t next = index + 1;
@@ -90,12 +111,12 @@ static bool call_returns(const struct builder *builder, uint32_t index)
 	if (next < builder->count && !(builder->notes[next] & IS_TARGET))
 		return true;
 
-	uint64_t target = callee_address(builder->graph->debuginfo, call);
+	uint64_t target = call_target(builder, index);
 
 	return !target || disassembler_can_return(builder->graph->disassembler, target);
 }
 
-static bool falls_on(const struct builder *builder, uint32_t index)
+static bool falls_on(struct builder *builder, uint32_t index)
 {
 	const struct instruction *instruction = disassembly_at(builder->disassembly, index);
 
@@ -342,6 +363,7 @@ struct flowgraph *flowgraph_new(struct map *map, uint32_t machine_function,
 		edges_add(&builder, block);
 	in_edges_index(graph);
 	jump_tables_clear(&builder.tables);
+	lifted_code_free(builder.lifted);
 	return graph;
 }
 

@@ -58,12 +58,14 @@ static bool comparison_read(const struct automaton *automaton, const struct auto
 static bool comparison_holds(const struct comparison *comparison, int order)
 {
 	const bool holds[] = {
-		[COMPARISON_NONE] = order != 0,
-		[COMPARISON_EQUAL] = order == 0,
-		[COMPARISON_NOT_EQUAL] = order != 0,
-		[COMPARISON_LESS] = order<
-			0, [COMPARISON_LESS_EQUAL] = order <= 0, [COMPARISON_GREATER] = order> 0,
-		[COMPARISON_GREATER_EQUAL] = order >= 0,
+		[COMPARISON_NONE] = (order != 0),
+		[COMPARISON_EQUAL] = (order == 0),
+		[COMPARISON_NOT_EQUAL] = (order != 0),
+		/* These are signed or not as the machine's comparison is. */
+		[COMPARISON_LESS] = (order < 0),
+		[COMPARISON_LESS_EQUAL] = (order <= 0),
+		[COMPARISON_GREATER] = (order > 0),
+		[COMPARISON_GREATER_EQUAL] = (order >= 0),
 	};
 
 	return holds[comparison->text.relation] != comparison->text.negated;

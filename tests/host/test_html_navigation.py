@@ -53,7 +53,8 @@ class Navigation(ReportCase):
         self.assert_at("z.c:11")
         for keys in ((), ("/", "Escape")):
             top = self.browser.evaluate("source.scrollTop")
-            self.browser.press(*keys, "PageDown")
+            self.browser.press(*keys)
+            self.browser.press("PageDown")
             self.browser.wait_for(f"source.scrollTop > {top} + 300")
 
     def test_back_and_reload_keep_the_order_the_scroll_and_the_theme(self):

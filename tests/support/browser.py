@@ -14,7 +14,7 @@ from support import wait_until
 NAMED_KEYS = {"Enter": {"text": "\r"}, "PageDown": {"windowsVirtualKeyCode": 34}}
 FLAGS = ("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update", "--disable-dev-shm-usage",
-         "--host-resolver-rules=MAP * ~NOTFOUND", "--remote-debugging-pipe")
+         "--host-resolver-rules=MAP * ~NOTFOUND", "--remote-debugging-pipe", "--disable-smooth-scrolling")
 
 
 class Browser:
