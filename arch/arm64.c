@@ -159,6 +159,10 @@ static bool arm64_decode(struct decoder *decoder, const uint8_t *bytes, size_t s
 	uint32_t word = word_read(bytes);
 
 	instruction->size = ARM64_SIZE;
+	/* str, stur and stp */
+	instruction->stores =
+		(word_is(word, 0x3ac00000, 0x38000000) || word_is(word, 0x3a400000, 0x28000000)) &&
+		word_rn(word) != 31;
 	instruction->selects = word_selects(word);
 	/* SIMD and floating point: their operations, loads and stores. Or SVE. */
 	instruction->vector = (word >> 25 & 6) == 6 || (word >> 25 & 15) == 2;

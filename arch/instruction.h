@@ -23,11 +23,12 @@ struct instruction {
 	const char *hazard; /* why a probe must not go here, or NULL */
 	uint32_t size;
 	uint8_t kind;
-	bool indirect;	 /* its target is computed */
-	bool selects;	 /* it picks a value by a condition, in place of a branch */
-	bool vector;	 /* it may work on several values at once */
-	bool padding;	 /* compilers fill gaps with it */
-	bool costly;	 /* a probe here is slow to set up, so only a kretprobe should use it */
-	bool traced;	 /* ftrace's stub: a kernel function without one is notrace */
+	bool indirect; /* its target is computed */
+	bool selects;  /* it picks a value by a condition, in place of a branch */
+	bool stores;   /* it writes memory, and not by the stack pointer. Rare forms are left out */
+	bool vector;   /* it may work on several values at once */
+	bool padding;  /* compilers fill gaps with it */
+	bool costly;   /* a probe here is slow to set up, so only a kretprobe should use it */
+	bool traced;   /* ftrace's stub: a kernel function without one is notrace */
 	bool breakpoint; /* what the kernel puts in place of a probed instruction */
 };

@@ -309,6 +309,22 @@ static bool opcode_selects(unsigned int opcode)
 	       opcode == (TWO_BYTE | 0xc2) /* a comparison that makes a mask */;
 }
 
+static bool parts_store(const struct parts *parts)
+{
+	unsigned int opcode = parts->opcode;
+	bool is_on_stack =
+		(parts->modrm[0] & 7) == 4 && (parts->modrm[1] & 7) == 4 && !parts->rex_b;
+
+	if (parts->modrm[0] >> 6 == 3 || is_on_stack)
+		return false;
+	return (opcode < 0x38 && (opcode & 6) == 0) /* arithmetic but cmp */ ||
+	       (opcode >= 0x80 && opcode <= 0x83 && modrm_operation(parts) != 7) ||
+	       (opcode | 1) == 0x89 || (opcode | 1) == 0xc7 /* mov */ ||
+	       ((opcode | 1) == 0xff && modrm_operation(parts) < 2) /* inc, dec */ ||
+	       opcode == (TWO_BYTE | 0x11) || opcode == (TWO_BYTE | 0x29) ||
+	       opcode == (TWO_BYTE | 0x7f) || opcode == (TWO_BYTE | 0xd6);
+}
+
 static bool x86_decode(struct decoder *decoder, const uint8_t *bytes, size_t size,
 		       struct instruction *instruction)
 {
@@ -325,6 +341,7 @@ static bool x86_decode(struct decoder *decoder, const uint8_t *bytes, size_t siz
 	instruction->hazard = hazard_of(&parts, instruction, user);
 	instruction->reference = reference_of(decoder, &parts, instruction);
 	instruction->breakpoint = parts.opcode == 0xcc;
+	instruction->stores = parts_store(&parts);
 	instruction->vector = parts.vector || opcode_is_vector(parts.opcode);
 	instruction->selects = opcode_selects(parts.opcode) ||
 			       ((parts.opcode | 2) == 0x83 && modrm_operation(&parts) / 2 == 1);

@@ -1,6 +1,5 @@
 #include "preprocess/lines/code_motion.h"
 
-#include "arch/arch.h"
 #include "preprocess/lines/costs.h"
 
 /* Whether the event is the code of a test, and the branch that ends its run of blocks is that
@@ -95,15 +94,12 @@ static void dropped_test_markers_discount(struct events *events, uint32_t block,
 static bool event_stores(const struct events *events, const struct event *event)
 {
 	const struct observed_code *code = events->automaton->code;
-	const struct lifted_code *lifted = observed_code_lifted(code);
-	const struct operation *operation =
-		lifted ? &lifted->operations[disassembly_find(
-				 code->graph->disassembly,
-				 observation_at(code, event->observation)->address)]
-		       : NULL;
+	const struct disassembly *disassembly = code->graph->disassembly;
 
-	return operation && !operation->discards && operation->to.kind == OPERAND_MEMORY &&
-	       operation->to.base != code->graph->disassembly->decoder->arch->semantics->stack;
+	return disassembly_at(disassembly,
+			      disassembly_find(disassembly,
+					       observation_at(code, event->observation)->address))
+		->stores;
 }
 
 /* Whether the branch is that of a test which decides whether the node runs, other than a loop's. */
