@@ -85,7 +85,7 @@ static bool predecessors_add(const struct lifted_code *code, uint32_t index, str
 	return at->address != code->disassembly->entry;
 }
 
-static bool operation_loads_constant(const struct operation *operation, uint64_t *value)
+bool operation_loads_constant(const struct operation *operation, uint64_t *value)
 {
 	*value = operation->from.number & size_mask(operation->to.size);
 	return operation->to.size >= 4 && operation->second_to.kind == OPERAND_UNKNOWN &&

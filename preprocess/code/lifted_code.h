@@ -22,6 +22,9 @@ void lifted_code_relink(struct lifted_code *code);
 
 bool lifted_code_is_jump_target(const struct lifted_code *code, uint32_t instruction);
 
+/* Whether it sets all of a register to a number or an address. */
+bool operation_loads_constant(const struct operation *operation, uint64_t *value);
+
 /*
  * The numbers and addresses (of uint64_t) that a register may hold just before an instruction, by
  * its reaching definitions. NULL if it may hold anything else. They last until the next relinking.

@@ -3,6 +3,7 @@
 #include "preprocess/lines/costs.h"
 #include "preprocess/lines/hypotheses.h"
 #include "preprocess/lines/lookahead.h"
+#include "preprocess/lines/state_costs.h"
 #include "preprocess/lines/transitions.h"
 
 /* A loop's states settle in two sweeps as a rule, and each level of nesting may add one. */
@@ -11,12 +12,18 @@
 /* The most events of a tail that two paths share. Longer ones are rare, and each costs a search. */
 #define MAX_SHARED_EVENTS 12
 
-/* The states that searches may visit, for each event. Ordinary code needs under a tenth of it.
+/*
+ * The budget for each event. Ordinary code needs under a tenth of it, but in an interpreter's loop
+ * every arm is near every other, so that a search may visit them all.
  */
 #define MAX_VISITS_PER_EVENT 4000
+#define VISITS_PER_STATE 8
+#define MAX_PASSAGES_PER_EVENT 4000
 #define MIN_EVENTS_BUDGETED 1000
 
+/* What was found for one event. It serves in every sweep, until the costs change. */
 struct known_moves {
+	uint32_t next; /* 1 + the index of another of that event, or 0 */
 	uint32_t state;
 	bool jumped, picks;
 	struct moves found;
@@ -31,11 +38,21 @@ struct aligner {
 	struct passage_writer writer;
 	GArray *now, *next; /* struct hypothesis, with each group together */
 	GArray *known;
+	uint32_t *latest_known; /* by event: as `next` */
 	GArray *saved;		  /* struct hypothesis */
 	struct map_span *on_edge; /* in `saved`, from the machine function's first edge */
 	GHashTable *looping;	  /* from an edge that closes a loop to its hypotheses so far */
 	bool is_settled;	  /* no loop has gained a state in this sweep */
 };
+
+/* Whether the search has taken more time or memory than ordinary code of this size could. */
+static bool aligner_is_exhausted(const struct aligner *aligner)
+{
+	uint64_t events = MAX(aligner->events->list->len, MIN_EVENTS_BUDGETED);
+
+	return aligner->finder.visits > events * MAX(MAX_VISITS_PER_EVENT, VISITS_PER_STATE * aligner->automaton->states->len) ||
+	       aligner->writer.passages->len + (aligner->writer.pending->len + aligner->finder.states->len) / 4 > events * MAX_PASSAGES_PER_EVENT;
+}
 
 static void states_doubt(struct aligner *aligner, const struct hypothesis *of,
 			 struct map_span states, uint32_t event, enum certainty certainty)
@@ -86,10 +103,14 @@ struct forward_step {
 static struct moves moves_of(struct aligner *aligner, const struct forward_step *step,
 			     const struct hypothesis *hypothesis)
 {
-	array_each (struct known_moves, known, aligner->known)
+	for (uint32_t i = aligner->latest_known[step->index]; i;) {
+		const struct known_moves *known = &g_array_index(aligner->known, struct known_moves, i - 1);
+
 		if (known->state == hypothesis->state && known->jumped == hypothesis->jumped &&
 		    known->picks == hypothesis->picks)
 			return known->found;
+		i = known->next;
+	}
 
 	struct cost_to_go after =
 		lookahead_after(aligner->lookahead, step->index, hypothesis->jumped);
@@ -99,10 +120,10 @@ static struct moves moves_of(struct aligner *aligner, const struct forward_step 
 					.ahead = step->ahead ?: &after,
 					.count = step->count,
 					.picks = hypothesis->picks };
-	struct known_moves known = { hypothesis->state, hypothesis->jumped, hypothesis->picks,
-				     moves_find(&aligner->finder, hypothesis->state, &request) };
+	struct known_moves known = { .next = aligner->latest_known[step->index], .state = hypothesis->state, .jumped = hypothesis->jumped, .picks = hypothesis->picks,
+				     .found = moves_find(&aligner->finder, hypothesis->state, &request) };
 
-	array_append(aligner->known, &known);
+	aligner->latest_known[step->index] = array_append(aligner->known, &known) + 1;
 	return known.found;
 }
 
@@ -212,10 +233,10 @@ static void group_step(struct aligner *aligner, const struct forward_step *step,
 {
 	bool fits = false;
 
-	for (uint32_t i = first; i < end; i++)
+	for (uint32_t i = first; i < end && !aligner_is_exhausted(aligner); i++)
 		fits |= !hypothesis_at(aligner->now, i)->awaits_branch &&
 			moves_of(aligner, step, hypothesis_at(aligner->now, i)).is_named;
-	for (uint32_t i = first; i < end; i++) {
+	for (uint32_t i = first; i < end && !aligner_is_exhausted(aligner); i++) {
 		struct hypothesis hypothesis = *hypothesis_at(aligner->now, i);
 
 		if (hypothesis.awaits_branch)
@@ -259,7 +280,7 @@ static void awaiting_resolve(struct aligner *aligner, const struct forward_step 
 	for (uint32_t i = 0; i < now->len; i++) {
 		struct hypothesis hypothesis = *hypothesis_at(now, i);
 
-		if (step && (i == 0 || hypothesis.group != hypothesis_at(now, i - 1)->group))
+		if (step && (i == 0 || !hypotheses_share_group(&hypothesis, hypothesis_at(now, i - 1))))
 			group_least_costs(now, i, step, least);
 		if (!hypothesis.awaits_branch) {
 			hypothesis_add(&aligner->writer, aligner->next, hypothesis);
@@ -291,10 +312,9 @@ static void event_step(struct aligner *aligner, uint32_t index)
 		span_each (edge, edges)
 			ahead[edge - edges.first] = lookahead_on_edge(aligner->lookahead, edge);
 	}
-	aligner->known->len = aligner->finder.moves->len = aligner->finder.states->len = 0;
 	array_each (struct hypothesis, hypothesis, aligner->now) {
 		hypothesis->jumped &= step.event->at_label;
-		if (!hypothesis->awaits_branch)
+		if (!hypothesis->awaits_branch && !aligner_is_exhausted(aligner))
 			is_named |= moves_of(aligner, &step, hypothesis).is_named;
 	}
 	for (uint32_t first = 0, end; first < aligner->now->len; first = end)
@@ -341,6 +361,17 @@ static bool in_edges_agree(const struct aligner *aligner, struct map_span in_edg
 	return true;
 }
 
+/* Whether the code after the edge fits each path that takes it. */
+static bool edge_paths_fit(const struct aligner *aligner, uint32_t edge)
+{
+	struct cost_to_go ahead = lookahead_on_edge(aligner->lookahead, edge);
+
+	span_each (i, *edge_saved(aligner, edge))
+		if (cost_to_go_of(&ahead, hypothesis_at(aligner->saved, i)->state) >= COST_DISAGREE)
+			return false;
+	return true;
+}
+
 static void edge_arrive(struct aligner *aligner, uint32_t edge, bool is_join)
 {
 	const struct observed_code *code = aligner->code;
@@ -359,10 +390,13 @@ static void edge_arrive(struct aligner *aligner, uint32_t edge, bool is_join)
 			hypothesis_add(&aligner->writer, aligner->now, fresh);
 		}
 	} else {
+		bool keeps_groups = is_join && edge_paths_fit(aligner, edge);
+
 		span_each (i, *edge_saved(aligner, edge)) {
 			struct hypothesis hypothesis = *hypothesis_at(aligner->saved, i);
 
 			if (is_join && (hypothesis.group == MAP_NONE || !hypothesis.is_straight)) {
+				hypothesis.via = hypothesis.group & FROM_OUTSIDE || !keeps_groups ? 0 : hypothesis.group + 1;
 				hypothesis.group = edge;
 				hypothesis.is_straight = true;
 			}
@@ -467,9 +501,33 @@ static void hypotheses_limit(struct aligner *aligner)
 		pending_doubt(&aligner->writer, each, PASSAGE_POSSIBLE);
 		merged.pending.count = 0;
 		merged.group = MAP_NONE;
+		merged.via = 0;
 		hypothesis_add(&aligner->writer, aligner->next, merged);
 	}
 	sets_swap(aligner);
+}
+
+/* A passage can depend on two edges only if nothing but joins lies between the later one and it. */
+static void straight_run_end(struct aligner *aligner)
+{
+	bool has_via = false;
+
+	array_each (struct hypothesis, each, aligner->now)
+		has_via |= each->via;
+	if (has_via) {
+		array_each (struct hypothesis, each, aligner->now)
+			if (each->via)
+				hypothesis_pass_ahead(&aligner->writer, each);
+		hypotheses_settle(&aligner->writer, aligner->now);
+	}
+	array_each (struct hypothesis, each, aligner->now) {
+		each->is_straight = false;
+		each->via = 0;
+		if (has_via)
+			hypothesis_add(&aligner->writer, aligner->next, *each);
+	}
+	if (has_via)
+		sets_swap(aligner);
 }
 
 static void block_align(struct aligner *aligner, uint32_t index)
@@ -503,24 +561,21 @@ static void block_align(struct aligner *aligner, uint32_t index)
 			states_doubt(aligner, hypothesis,
 				     moves_find_unseen(&aligner->finder, hypothesis->state),
 				     MAP_NONE, PASSAGE_POSSIBLE);
-		hypothesis->is_straight &= block_runs_straight_on(block);
-	}
+		}
+	if (!block_runs_straight_on(block))
+		straight_run_end(aligner);
 	span_each (edge, block->edges)
 		edge_depart(aligner, edge, edge - block->edges.first);
 }
 
-static bool aligner_is_exhausted(const struct aligner *aligner)
-{
-	return aligner->finder.visits + aligner->writer.written >
-	       (uint64_t)MAX_VISITS_PER_EVENT *
-		       MAX(aligner->events->list->len, MIN_EVENTS_BUDGETED);
-}
 
 static void sweeps_run(struct aligner *aligner)
 {
 	g_hash_table_remove_all(aligner->looping);
+	aligner->known->len = aligner->finder.moves->len = aligner->finder.states->len = 0;
+	memset(aligner->latest_known, 0, aligner->events->list->len * sizeof(uint32_t));
 	aligner->is_settled = false;
-	for (int sweep = 0; sweep < MAX_SWEEPS && !aligner->is_settled; sweep++) {
+	for (int sweep = 0; sweep < MAX_SWEEPS && !aligner->is_settled && !aligner_is_exhausted(aligner); sweep++) {
 		aligner->is_settled = true;
 		aligner->writer.passages->len = aligner->writer.pending->len = aligner->saved->len =
 			0;
@@ -619,6 +674,7 @@ GArray *alignment_run(struct events *events)
 	g_autofree struct map_span *on_edge =
 		g_new0(struct map_span,
 		       last.first + last.count - observed_block(code, 0)->edges.first + 1);
+	g_autofree uint32_t *latest_known = g_new(uint32_t, events->list->len + 1);
 	struct aligner aligner = { .events = events,
 				   .automaton = events->automaton,
 				   .code = code,
@@ -630,7 +686,7 @@ GArray *alignment_run(struct events *events)
 					       .edge = MAP_NONE },
 				   .now = now,
 				   .next = next,
-				   .known = known,
+				   .known = known, .latest_known = latest_known,
 				   .saved = saved,
 				   .on_edge = on_edge,
 				   .looping = looping };
@@ -638,6 +694,7 @@ GArray *alignment_run(struct events *events)
 	move_finder_init(&aligner.finder, events->automaton);
 	aligner_run(&aligner);
 	unrolled_loops_note(events->automaton);
+	if (X(13,0) && aligner.finder.visits > 300000) g_printerr("%s ev %u st %u visits %lu pass %u pend %u ex %d\n", instance_at(events->automaton,0)->name, events->list->len, events->automaton->states->len, aligner.finder.visits, aligner.writer.passages->len, pending->len, aligner_is_exhausted(&aligner)); //DEBUG
 	if (aligner_is_exhausted(&aligner))
 		g_clear_pointer(&aligner.writer.passages, g_array_unref);
 	move_finder_clear(&aligner.finder);

@@ -1,5 +1,6 @@
 #include "preprocess/lines/attribution.h"
 
+#include "preprocess/lines/automaton_states.h"
 #include "preprocess/lines/branch_polarity.h"
 #include "preprocess/lines/code_motion.h"
 #include "preprocess/lines/line_table_fallback.h"
@@ -212,8 +213,9 @@ static guint doubt_hash(const void *key)
 {
 	const struct placement *doubt = key;
 
-	return ((doubt->block * 31 + doubt->edge) * 31 + doubt->place.line) * 31 +
-	       doubt->place.column;
+	guint point = (doubt->block * 31 + doubt->edge) * 31 + doubt->via;
+
+	return ((point * 8191 + doubt->place.scope) * 8191 + doubt->place.line) * 31 + doubt->place.column;
 }
 
 static gboolean doubts_equal(const void *left, const void *right)

@@ -58,7 +58,9 @@ struct automaton_node {
 	uint32_t first_call_event;
 	uint32_t matched_calls; /* bit N: its Nth call in the text is known to be a function's */
 	const char *key_call;	/* a function that it calls exactly once each time, or NULL */
+	struct value_range result; /* of a `return` of the root, if it `has_result` */
 	uint16_t evidence;
+	bool has_result;
 	bool has_indirect_call;
 	bool has_unseen_call; /* its text calls a name that no instruction or inlined scope has */
 	bool has_known_cases; /* of a switch: each of its branches has struct case_edges */
@@ -112,12 +114,6 @@ void automaton_clear(struct automaton *automaton);
 /* Adds a scope whose parent is in the automaton. False if the parent's text has no such call. */
 bool automaton_splice(struct automaton *automaton, uint32_t scope,
 		      const struct parsed_function *function);
-
-/* Makes the states, once the nodes have their evidence. */
-void automaton_connect(struct automaton *automaton);
-
-/* Sets the costs of states from the evidence of their nodes, and tells whether any changed. */
-bool automaton_set_costs(struct automaton *automaton, bool aligned);
 
 /* The instance of a scope, or MAP_NONE. */
 static inline uint32_t automaton_instance_of(const struct automaton *automaton, uint32_t scope)

@@ -2,6 +2,7 @@
 
 #include "lib/util/worklist.h"
 #include "preprocess/lines/costs.h"
+#include "preprocess/lines/return_values.h"
 
 static const struct node_range no_nodes = { MAP_NONE, MAP_NONE };
 
@@ -384,7 +385,52 @@ static bool event_repeats(const struct events *events, const struct event *event
 	return false;
 }
 
-static void block_add_events(struct events *events, uint32_t block)
+/* Whether a statement has code in a block that the way from this one to the return passes. */
+static bool statement_follows(struct automaton *automaton, uint32_t block)
+{
+	const struct observed_code *code = automaton->code;
+
+	while (observed_block(code, block)->edges.count) {
+		uint32_t edge = observed_block(code, block)->edges.first;
+
+		edge += block_is_dead_end(code, edge_target(code, edge));
+		block = edge_target(code, edge);
+		span_each (i, code->observed[block]) {
+			struct event event = event_make(automaton, block, i);
+
+			if (!event.is_idle && event.nodes.first != MAP_NONE &&
+			    node_kind(automaton, event.nodes.first) != SYNTAX_RETURN &&
+			    node_kind(automaton, event.nodes.first) != SYNTAX_CLOSING_BRACE)
+				return true;
+		}
+	}
+	return false;
+}
+
+/* It comes before the block's branch or return, and before what the closing brace has. */
+static void result_event_add(struct events *events, uint32_t block, int32_t result)
+{
+	struct event event = { .kind = EVENT_RESULT,
+			       .ignore_cost = X(4, COST_IGNORE_RESULT),
+			       .nodes = no_nodes,
+			       .compared = no_nodes,
+			       .observation = MAP_NONE,
+			       .block = block,
+			       .result = result };
+	uint32_t at = events->list->len;
+
+	for (; at > events->of_block[block].first; at--) {
+		const struct event *last = event_at(events, at - 1);
+
+		if (!last->is_idle && !last->is_outside && last->kind != EVENT_BRANCH &&
+		    (last->nodes.first == MAP_NONE || node_at(events->automaton, last->nodes.first)->instance ||
+		     node_kind(events->automaton, last->nodes.first) != SYNTAX_CLOSING_BRACE))
+			break;
+	}
+	g_array_insert_val(events->list, at, event);
+}
+
+static void block_add_events(struct events *events, uint32_t block, const struct block_result *result)
 {
 	struct automaton *automaton = events->automaton;
 	const struct observed_code *code = automaton->code;
@@ -411,6 +457,8 @@ static void block_add_events(struct events *events, uint32_t block)
 		    !event_repeats(events, &event))
 			array_append(events->list, &event);
 	}
+	if (result && result->is_known && X(5, 1) && !statement_follows(automaton, block))
+		result_event_add(events, block, result->value);
 	events->of_block[block].count = events->list->len - events->of_block[block].first;
 }
 
@@ -473,8 +521,10 @@ void events_init(struct events *events, struct automaton *automaton, const GArra
 				 .covers = g_new0(bool, automaton->code->block_count) };
 	automaton->is_one_block = seeds->len == 1;
 	blocks_choose(events, seeds);
+	g_autofree struct block_result *results = block_results_find(automaton);
+
 	array_each (uint32_t, block, events->blocks)
-		block_add_events(events, *block);
+		block_add_events(events, *block, results ? &results[*block] : NULL);
 }
 
 void events_clear(struct events *events)
@@ -484,4 +534,19 @@ void events_clear(struct events *events)
 	g_ptr_array_unref(events->case_edges);
 	g_free(events->of_block);
 	g_free(events->covers);
+}
+
+const struct event *block_call_before(const struct events *events, uint32_t block)
+{
+	const struct observed_code *code = events->automaton->code;
+	uint32_t before = code->flow.neighbours[code->flow.previous[block].first];
+
+	if (code->flow.previous[block].count != 1 || before == code->block_count ||
+	    !events->of_block[before].count)
+		return NULL;
+
+	struct map_span span = events->of_block[before];
+	const struct event *call = event_at(events, span.first + span.count - 1);
+
+	return call->kind == EVENT_CALL ? call : NULL;
 }

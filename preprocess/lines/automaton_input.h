@@ -10,6 +10,7 @@
 enum event_kind {
 	EVENT_MARKER,
 	EVENT_CODE,
+	EVENT_RESULT, /* a constant is ready to be returned: see return_values.h */
 	EVENT_CALL,
 	EVENT_BRANCH,	/* the last of a block with several ways out */
 	EVENT_HANDOVER, /* a call of the function's own split-off tail */
@@ -54,6 +55,7 @@ struct event {
 	struct node_range compared; /* of a branch: other decisions that it may well be */
 	uint32_t observation, scope, block;
 	const char *callee;
+	int32_t result;
 	struct polarity polarity;
 	struct case_edges *cases; /* of a branch; may be NULL */
 };
@@ -111,6 +113,9 @@ static inline uint32_t event_order(const struct automaton *automaton, const stru
 {
 	return automaton->flow.order[node_at(automaton, event->nodes.first)->before];
 }
+
+/* The call that has just returned to the block, if that is the only way in; or NULL. */
+const struct event *block_call_before(const struct events *events, uint32_t block);
 
 /* The branch that ends the block, if it can be one of the source's; or NULL. */
 static inline const struct event *block_branch(const struct events *events, uint32_t block)

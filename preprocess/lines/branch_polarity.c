@@ -54,53 +54,28 @@ static bool comparison_read(const struct automaton *automaton, const struct auto
 		comparison->number > 1 || comparison->number < 0);
 }
 
-/* `order` says whether the subject is less than the number, equal or greater. */
-static bool comparison_holds(const struct comparison *comparison, int order)
+
+/* The call whose result the origin is, or NULL. */
+static const struct event *origin_call(const struct events *events, const struct value_origin *origin)
 {
-	const bool holds[] = {
-		[COMPARISON_NONE] = (order != 0),
-		[COMPARISON_EQUAL] = (order == 0),
-		[COMPARISON_NOT_EQUAL] = (order != 0),
-		/* These are signed or not as the machine's comparison is. */
-		[COMPARISON_LESS] = (order < 0),
-		[COMPARISON_LESS_EQUAL] = (order <= 0),
-		[COMPARISON_GREATER] = (order > 0),
-		[COMPARISON_GREATER_EQUAL] = (order >= 0),
-	};
+	const struct flowgraph *graph = events->automaton->code->graph;
 
-	return holds[comparison->text.relation] != comparison->text.negated;
-}
-
-/* Whether the block starts where the node's call returns. */
-static bool block_follows_call(const struct events *events, uint32_t block,
-			       const struct automaton_node *node)
-{
-	const struct digraph *flow = &events->automaton->code->flow;
-	uint32_t before = flow->neighbours[flow->previous[block].first];
-
-	if (flow->previous[block].count != 1 || before == events->automaton->code->block_count ||
-	    !events->of_block[before].count)
-		return false;
-
-	const struct event *call = event_at(events, events->of_block[before].first +
-							    events->of_block[before].count - 1);
-
-	return call->kind == EVENT_CALL && g_strcmp0(call->callee, node->key_call) == 0;
+	if (origin->operand.kind != OPERAND_REGISTER || !origin->is_live_in ||
+	    origin->operand.base != graph->disassembly->decoder->arch->semantics->result)
+		return NULL;
+	return block_call_before(events, graph->block_of[origin->instruction] - graph->blocks.first);
 }
 
 static bool origin_is_subject(const struct events *events, const struct value_origin *origin,
 			      const struct automaton_node *node, enum subject subject)
 {
-	const struct flowgraph *graph = events->automaton->code->graph;
-	const struct semantics *semantics = graph->disassembly->decoder->arch->semantics;
-	const struct operand *operand = &origin->operand;
-	uint32_t block = graph->block_of[origin->instruction] - graph->blocks.first;
+	const struct semantics *semantics =
+		events->automaton->code->graph->disassembly->decoder->arch->semantics;
+	const struct event *call = origin_call(events, origin);
 
 	if (subject == SUBJECT_MEMBER)
-		return operand->kind == OPERAND_MEMORY && operand->base != semantics->stack;
-	return subject == SUBJECT_VARIABLE ||
-	       (operand->kind == OPERAND_REGISTER && operand->base == semantics->result &&
-		origin->is_live_in && block_follows_call(events, block, node));
+		return origin->operand.kind == OPERAND_MEMORY && origin->operand.base != semantics->stack;
+	return subject == SUBJECT_VARIABLE || (call && g_strcmp0(call->callee, node->key_call) == 0);
 }
 
 /* The position of the block's edge that is taken when the comparison holds, or MAP_NONE. */
@@ -120,7 +95,7 @@ static uint32_t true_edge_find(const struct observed_code *code, uint32_t block,
 				     g_array_set_size(edges, 0));
 		array_each (uint32_t, edge, edges)
 			if (*edge - own.first < own.count && way == MAP_NONE)
-				way = (*edge - own.first) ^ !comparison_holds(comparison, order);
+				way = (*edge - own.first) ^ !comparison_holds(&comparison->text, order);
 		if (way == MAP_NONE || (found != MAP_NONE && way != found))
 			return MAP_NONE;
 		found = way;
@@ -155,9 +130,42 @@ static void branch_note(const struct events *events, struct event *branch, uint3
 	}
 }
 
+/*
+ * GCC may give the branch on a call's result the place of a later test that it has combined with
+ * that one, and put the later one's markers before it.
+ */
+static void branch_relocate(struct events *events, struct event *branch, const struct event *call)
+{
+	struct automaton *automaton = events->automaton;
+	struct automaton_node *node = node_at(automaton, call->nodes.first);
+	struct comparison comparison;
+
+	if (call->nodes.first != call->nodes.last || node->syntax->kind != SYNTAX_CONDITION ||
+	    node_at(automaton, branch->nodes.first)->instance != node->instance ||
+	    node_test(automaton, branch->nodes.first) <= call->nodes.first ||
+	    !comparison_read(automaton, node, &comparison) || comparison.subject != SUBJECT_RESULT ||
+	    !observed_code_lifted(automaton->code))
+		return;
+
+	g_autoptr(GArray) origins = decision_tree_origins(
+		automaton->code->graph, observed_code_lifted(automaton->code)->operations, branch->block);
+
+	if (!origins->len || origin_call(events, &g_array_index(origins, struct value_origin, origins->len - 1)) != call)
+		return;
+	span_each (i, events->of_block[branch->block])
+		event_at(events, i)->is_idle |= event_at(events, i) != branch;
+	branch->nodes = branch->compared = call->nodes;
+	node->evidence |= HAS_BRANCH | HAS_OWN_BRANCH;
+}
+
 void branch_polarity_note(struct events *events)
 {
 	array_each (struct event, event, events->list) {
+		const struct event *call = event->kind == EVENT_BRANCH ? block_call_before(events, event->block) : NULL;
+
+		if (call && call->nodes.first != MAP_NONE && event->nodes.first != MAP_NONE && instance_at(events->automaton, 0)->has_markers)
+			branch_relocate(events, event, call);
+
 		struct node_range range =
 			event->compared.first == MAP_NONE ? event->nodes : event->compared;
 

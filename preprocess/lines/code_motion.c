@@ -48,18 +48,9 @@ static uint32_t pick_note(const struct automaton *automaton, struct event *event
 /* The call of a test that has just returned to the block, or NULL. */
 static const struct event *test_call_before(const struct events *events, uint32_t block)
 {
-	const struct automaton *automaton = events->automaton;
-	const struct digraph *flow = &automaton->code->flow;
-	uint32_t before = flow->neighbours[flow->previous[block].first];
+	const struct event *call = block_call_before(events, block);
 
-	if (flow->previous[block].count != 1 || before == automaton->code->block_count ||
-	    !events->covers[before] || !events->of_block[before].count)
-		return NULL;
-
-	const struct event *call = event_at(events, events->of_block[before].first +
-							    events->of_block[before].count - 1);
-
-	return call->kind == EVENT_CALL && range_has_decision(automaton, call->nodes) ? call : NULL;
+	return call && range_has_decision(events->automaton, call->nodes) ? call : NULL;
 }
 
 /*

@@ -4,6 +4,8 @@
  * markers and branches sometimes; single instructions often.
  */
 #pragma once
+#include <stdlib.h>
+#define X(n, d) ({ static int v = -1; if (v < 0) v = getenv("X" #n) ? atoi(getenv("X" #n)) : d; v; })
 
 enum cost {
 	/* Explanations that cost no more than this above the best one are all kept. */
@@ -28,6 +30,7 @@ enum cost {
 	COST_IGNORE_CODE = 2,
 	COST_IGNORE_UNLOCATED = 2,
 	COST_IGNORE_STORE = 4,
+	COST_IGNORE_RESULT = 4,
 	COST_IGNORE_MARKER = 4,
 	COST_IGNORE_BRANCH = 6,
 	COST_IGNORE_CALL = 10,
@@ -43,6 +46,7 @@ enum cost {
 
 	/* The source takes a way that its text does not show. */
 	COST_TAIL_RECURSION = 1,
+	COST_FORGET_RESULT = 2, /* of an inlined `return`, so that the caller may test it either way */
 	COST_LEAVE_INLINED = 2, /* so that a function is not taken to have run twice for nothing */
 	COST_MACRO_BRANCHES_AWAY = 2,
 	COST_MACRO_JUMPS_AWAY = 5,

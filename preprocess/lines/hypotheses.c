@@ -40,11 +40,11 @@ void passage_add(struct passage_writer *writer, const struct hypothesis *of, str
 	} else if (of && of->group != MAP_NONE && of->is_straight) {
 		passage.block = edge_target(writer->code, of->group);
 		passage.edge = of->group;
+		passage.via = of->via - 1;
 	} else if (of) {
 		passage.via = of->group;
 	}
 	state_at(writer->automaton, what.state)->is_sure |= certainty == PASSAGE_SURE;
-	writer->written++;
 	array_append(writer->passages, &passage);
 }
 
@@ -113,7 +113,7 @@ static bool hypotheses_are_alike(const struct hypothesis *a, const struct hypoth
 
 void hypothesis_add(struct passage_writer *writer, GArray *set, struct hypothesis added)
 {
-	for (uint32_t i = set->len; i-- > 0 && hypothesis_at(set, i)->group == added.group;) {
+	for (uint32_t i = set->len; i-- > 0 && hypotheses_share_group(hypothesis_at(set, i), &added);) {
 		struct hypothesis *other = hypothesis_at(set, i);
 
 		if (hypotheses_are_alike(other, &added)) {
@@ -128,7 +128,7 @@ uint32_t group_end(const GArray *set, uint32_t first)
 {
 	uint32_t end = first;
 
-	while (end < set->len && hypothesis_at(set, end)->group == hypothesis_at(set, first)->group)
+	while (end < set->len && hypotheses_share_group(hypothesis_at(set, end), hypothesis_at(set, first)))
 		end++;
 	return end;
 }
@@ -187,7 +187,7 @@ static bool groups_agree(const GArray *set, uint32_t size)
 
 		if ((one->pending.count && size < set->len) || !hypotheses_are_alike(one, first) ||
 		    one->picks != first->picks ||
-		    one->group != hypothesis_at(set, i - i % size)->group)
+		    !hypotheses_share_group(one, hypothesis_at(set, i - i % size)))
 			return false;
 	}
 	return true;
@@ -224,8 +224,10 @@ void hypotheses_settle(struct passage_writer *writer, GArray *set)
 	if (!groups_agree(set, group_end(set, 0)))
 		return;
 	set->len = group_end(set, 0);
-	array_each (struct hypothesis, each, set)
+	array_each (struct hypothesis, each, set) {
 		each->group = MAP_NONE;
+		each->via = 0;
+	}
 }
 
 /* Spans are shared, so this makes a new one unless the hypothesis has the last. */

@@ -17,6 +17,7 @@ struct pending {
 /* One state that the source can be in, for the paths that came by one edge. */
 struct hypothesis {
 	uint32_t group; /* that edge, or MAP_NONE for all paths */
+	uint32_t via;	/* 1 + the edge of their group before that join, while `is_straight`; or 0 */
 	uint32_t state;
 	uint32_t passed_until; /* see hypothesis_pass_ahead(); or STATE_OUTSIDE */
 	uint32_t way;	       /* after a branch, the position of the edge that it takes */
@@ -35,12 +36,16 @@ struct passage_writer {
 	GArray *pending, *sure;
 	uint32_t block, edge; /* where passages are written */
 	uint32_t event;	      /* the latest in that block, or MAP_NONE */
-	uint64_t written;     /* in all sweeps */
-};
+	};
 
 static inline struct hypothesis *hypothesis_at(const GArray *array, uint32_t index)
 {
 	return &g_array_index(array, struct hypothesis, index);
+}
+
+static inline bool hypotheses_share_group(const struct hypothesis *a, const struct hypothesis *b)
+{
+	return a->group == b->group && a->via == b->via;
 }
 
 /* `of` says for which paths; NULL is for all. */

@@ -169,6 +169,8 @@ static void candidates_try(const struct backward_step *step)
 
 	if (step->event->is_outside)
 		state_try(step, automaton->end);
+	for (uint32_t i = 0; step->event->kind == EVENT_RESULT && i < step->ahead->count; i++)
+		state_try(step, step->ahead->listed[i].state);
 	range_try(step, step->event->nodes);
 	range_try(step, step->event->compared);
 	for (uint32_t edge = 0; edge < MIN(step->count, 2); edge++) {
@@ -178,6 +180,9 @@ static void candidates_try(const struct backward_step *step)
 		for (uint32_t i = 0; i < ahead->count; i++) {
 			uint32_t node = state_at(automaton, ahead->listed[i].state)->node;
 
+			/* A threaded test has states apart from its node's. */
+			if (step->event->kind == EVENT_MARKER && node == step->event->nodes.first && node != MAP_NONE)
+				state_try(step, ahead->listed[i].state);
 			if (node != latest && node != MAP_NONE &&
 			    !node_range_holds(step->event->nodes, node) &&
 			    event_may_match_other(automaton, step->event, node_at(automaton, node)))

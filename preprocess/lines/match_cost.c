@@ -1,6 +1,7 @@
 #include "preprocess/lines/match_cost.h"
 
 #include "preprocess/lines/costs.h"
+#include "preprocess/lines/return_values.h"
 
 uint32_t cost_to_go_of(const struct cost_to_go *cost_to_go, uint32_t state)
 {
@@ -80,7 +81,7 @@ static uint32_t marker_match(const struct automaton *automaton, const struct eve
 				: identical_text_cost(automaton, event, node, HAS_MARKER);
 
 	if (state_at(automaton, state)->role == STATE_BETWEEN) {
-		*next = node_begun(node);
+		*next = state + 1;
 		return cost;
 	}
 	if (node_range_holds(event->nodes, index))
@@ -123,6 +124,8 @@ uint32_t event_match(const struct automaton *automaton, const struct event *even
 	*next = state;
 	if (event->is_outside)
 		return state == automaton->end ? 0 : COST_IMPOSSIBLE;
+	if (event->kind == EVENT_RESULT)
+		return at->node != MAP_NONE && state_may_return(automaton, state, event->result) ? 0 : COST_IMPOSSIBLE;
 	if (at->node == MAP_NONE || at->role > STATE_INSIDE)
 		return COST_IMPOSSIBLE;
 

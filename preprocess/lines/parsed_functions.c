@@ -440,15 +440,18 @@ static char *function_parse(struct parsed_functions *functions, struct parsed_fu
 	Dwarf_Die unit = debuginfo->unit;
 	g_autoptr(GError) error = NULL;
 	g_autoptr(GArray) code = rows_merge(function->rows);
-	const struct tokenized_file *tokens = tokens_of(
-		functions, function->file, source_language_from_dwarf(dwarf_srclang(&unit)));
+	enum source_language language = source_language_from_dwarf(dwarf_srclang(&unit));
+	const struct tokenized_file *tokens = tokens_of(functions, function->file, language);
 	struct function_query query = {
 		.name = dwarf_diename(&scope->die),
 		.declared = { scope->declared.line, scope->declared.column },
 		.artificial = dwarf_hasattr_integrate(&scope->die, DW_AT_artificial),
 		.code = (struct text_position *)code->data,
 		.code_count = code->len,
+		.macros = &function->macros,
 	};
+
+	function->macros = (struct macro_context){ .table = functions->macros, .file = function->file, .language = language };
 
 	if (!query.declared.line && dwarf_srclang(&unit) == DW_LANG_Go)
 		query.declared.line = go_heading_find(function->file, code);
@@ -463,9 +466,6 @@ static char *function_parse(struct parsed_functions *functions, struct parsed_fu
 		g_clear_pointer(&function->graph, statement_graph_free);
 		return NULL;
 	}
-	function->macros = (struct macro_context){ .table = functions->macros,
-						   .file = function->file,
-						   .language = function->graph->language };
 	function->constants = functions->constants;
 	function->unit = declaring_unit(debuginfo, scope);
 	facts_link(function);
@@ -497,14 +497,28 @@ static bool function_find_constant(const void *context, const char *name, int64_
 	return constant_find(function->constants, &unit, name, value);
 }
 
+static struct constant_scope function_constants(const struct parsed_function *function)
+{
+	return (struct constant_scope){ .macros = &function->macros,
+					.find = function_find_constant,
+					.context = function };
+}
+
 bool parsed_function_read_case(const struct parsed_function *function,
 			       const struct syntax_node *arm, GArray *ranges)
 {
 	const struct source_token *first =
 		statement_graph_token(function->graph, arm->tokens.first);
-	struct constant_scope scope = { .macros = &function->macros,
-					.find = function_find_constant,
-					.context = function };
+	struct constant_scope scope = function_constants(function);
 
 	return case_label_read(&scope, first, first + arm->tokens.count, ranges);
+}
+
+bool parsed_function_read_constant(const struct parsed_function *function, struct map_span tokens,
+				   struct value_range *range)
+{
+	const struct source_token *first = statement_graph_token(function->graph, tokens.first);
+	struct constant_scope scope = function_constants(function);
+
+	return constant_read(&scope, first, first + tokens.count, range);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "debuginfo/function_info.h"
-#include "source/syntax/case_labels.h"
+#include "source/syntax/constant_expression.h"
 #include "source/syntax/statement_graph.h"
 
 enum node_trait {
@@ -78,3 +78,7 @@ struct node_range parsed_function_find(const struct parsed_function *function,
 /* As case_label_read(), for one of the function's SYNTAX_ARM. */
 bool parsed_function_read_case(const struct parsed_function *function,
 			       const struct syntax_node *arm, GArray *ranges);
+
+/* As constant_read(), for some of the function's tokens. */
+bool parsed_function_read_constant(const struct parsed_function *function, struct map_span tokens,
+				   struct value_range *range);

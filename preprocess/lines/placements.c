@@ -314,7 +314,7 @@ static bool nodes_differ_in_members(const struct automaton *automaton,
 		bool is_member = i > 0 && (token_equals(x - 1, ".") || token_equals(x - 1, "->"));
 
 		if (!is_member &&
-		    (x->length != y->length || memcmp(x->text, y->text, x->length) != 0))
+		    !tokens_equal(x, y))
 			return false;
 	}
 	return true;

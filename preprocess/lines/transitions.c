@@ -3,6 +3,8 @@
 #include "preprocess/lines/costs.h"
 
 #define FAR UINT8_MAX
+/* Each doubles the ways that are followed after a branch. */
+#define MAX_FORKS 3
 #define MAX_SEARCH_COST (2 * COST_DISAGREE)
 
 /* What a search knows of a state. */
@@ -13,7 +15,7 @@ struct visit {
 	uint8_t remaining; /* to the end of that way */
 	bool is_done;
 	bool is_absorbed; /* an earlier state of the same statement can stand for it */
-	bool is_detour, repeats;
+	bool is_detour;
 };
 
 struct candidate {
@@ -23,6 +25,7 @@ struct candidate {
 
 struct move_search {
 	struct visit *visits;
+	GArray *rejoins; /* for each state of `path`, the furthest position that a detour from it reaches */
 	GArray *visited, *path, *stack, *candidates, *ways, *possible;
 	GArray *waiting[MAX_SEARCH_COST + 1]; /* the states that were found at each cost */
 	uint32_t level,
@@ -36,7 +39,7 @@ void move_finder_init(struct move_finder *finder, struct automaton *automaton)
 
 	*search = (struct move_search){ .visits = g_new(struct visit, automaton->states->len),
 					.visited = array_new(uint32_t),
-					.path = array_new(uint32_t),
+					.path = array_new(uint32_t), .rejoins = g_array_new(FALSE, TRUE, sizeof(uint32_t)),
 					.stack = array_new(uint32_t),
 					.candidates = array_new(struct candidate),
 					.ways = array_new(struct way),
@@ -60,6 +63,7 @@ void move_finder_clear(struct move_finder *finder)
 	g_free(search->visits);
 	g_array_unref(search->visited);
 	g_array_unref(search->path);
+	g_array_unref(search->rejoins);
 	g_array_unref(search->stack);
 	g_array_unref(search->candidates);
 	g_array_unref(search->ways);
@@ -221,12 +225,18 @@ static bool loop_test_has_no_branch(const struct automaton *automaton, uint32_t 
 	       !(node->evidence & (HAS_BRANCH | USES_BRANCH)) && !node_is_constant(automaton, node);
 }
 
+/* How much more than the cheapest way its rivals may cost. */
+struct margins {
+	uint32_t any;
+	uint32_t forward; /* for those that go round no loop more often than it does */
+};
+
 /*
- * Fills in `path` from the start to `end`, and gives the cost that its rivals may have. A compiler
- * that has threaded or merged one test away has likely done so to others, so the less the code
- * shows of the cheapest way, the less it proves against the rest.
+ * Fills in `path` from the start to `end`. A compiler that has threaded or merged one test away has
+ * likely done so to others, so the less the code shows of that way, the less it proves against the
+ * rest.
  */
-static uint32_t path_trace(struct move_finder *finder, uint32_t end, bool picks)
+static struct margins path_trace(struct move_finder *finder, uint32_t end, bool picks)
 {
 	struct move_search *search = finder->search;
 	uint32_t length = 0, cost = search->visits[end].cost;
@@ -236,6 +246,7 @@ static uint32_t path_trace(struct move_finder *finder, uint32_t end, bool picks)
 	for (uint32_t state = end; state != MAP_NONE; state = search->visits[state].parent)
 		length++;
 	g_array_set_size(search->path, length);
+	g_array_set_size(g_array_set_size(search->rejoins, 0), length);
 	for (uint32_t state = end; state != MAP_NONE; state = search->visits[state].parent) {
 		const struct automaton_state *at = state_at(finder->automaton, state);
 
@@ -246,9 +257,14 @@ static uint32_t path_trace(struct move_finder *finder, uint32_t end, bool picks)
 		search->bars_calls &= !length || at->cost < COST_SKIP_VANISHED_CALL;
 	}
 	if (!decides)
-		return cost;
-	return cost + (picks || has_no_branch ? COST_MARGIN_OF_SELECT : 0) +
-	       (cost > 2 * COST_SKIP_BRANCH ? cost : 0);
+		return (struct margins){ 0 };
+
+	uint32_t threaded = cost > 2 * COST_SKIP_BRANCH ? cost : 0;
+
+	return (struct margins){
+		.any = (has_no_branch ? COST_MARGIN_OF_SELECT : 0) + threaded,
+		.forward = (picks || has_no_branch ? COST_MARGIN_OF_SELECT : 0) + threaded
+	};
 }
 
 static bool path_has_rival(const struct move_finder *finder)
@@ -270,18 +286,40 @@ static bool state_is_barred(const struct move_finder *finder, uint32_t state)
 	       state_at(finder->automaton, state)->cost >= COST_SKIP_VANISHED_CALL;
 }
 
-static void remaining_find(struct move_finder *finder, uint32_t end, uint32_t limit)
+/* A part of the path, and which of its rivals are looked for. */
+struct segment {
+	uint32_t first, last; /* indices in `path` */
+	uint32_t limit;	      /* on the cost from the start to its last state */
+	bool is_forward;      /* only an arc to its last state may go back */
+};
+
+static bool arc_goes_back(const struct move_finder *finder, uint32_t from, uint32_t to)
+{
+	return finder->automaton->flow.order[to] <= finder->automaton->flow.order[from];
+}
+
+static bool segment_allows(const struct move_finder *finder, const struct segment *segment,
+			   uint32_t from, uint32_t to)
+{
+	return !state_is_barred(finder, to) &&
+	       (!segment->is_forward || !arc_goes_back(finder, from, to) ||
+		(to == number_at(finder->search->path, segment->last) &&
+		 arc_goes_back(finder, finder->search->visits[to].parent, to)));
+}
+
+static void remaining_find(struct move_finder *finder, const struct segment *segment)
 {
 	struct move_search *search = finder->search;
 	const struct digraph *flow = &finder->automaton->flow;
+	uint32_t end = number_at(search->path, segment->last);
 
 	array_each (uint32_t, state, search->visited) {
 		struct visit *visit = &search->visits[*state];
 
 		visit->remaining = FAR;
-		visit->position = visit->is_detour = visit->repeats = 0;
+		visit->position = visit->is_detour = 0;
 	}
-	for (uint32_t i = 0; i < search->path->len; i++)
+	for (uint32_t i = segment->first; i <= segment->last; i++)
 		search->visits[number_at(search->path, i)].position = i + 1;
 	search->visits[end].remaining = 0;
 	g_array_append_val(search->stack, end);
@@ -293,8 +331,9 @@ static void remaining_find(struct move_finder *finder, uint32_t end, uint32_t li
 		span_each (i, flow->previous[state]) {
 			struct visit *before = &search->visits[flow->neighbours[i]];
 
-			if (before->is_done && !state_is_barred(finder, state) &&
-			    cost < before->remaining && before->cost + cost <= limit) {
+			if (before->is_done && cost < before->remaining &&
+			    before->cost + cost <= segment->limit &&
+			    segment_allows(finder, segment, flow->neighbours[i], state)) {
 				before->remaining = cost;
 				g_array_append_val(search->stack, flow->neighbours[i]);
 			}
@@ -304,7 +343,7 @@ static void remaining_find(struct move_finder *finder, uint32_t end, uint32_t li
 
 /* Follows the likely detours from a state of the path, and gives the furthest position they reach.
  */
-static uint32_t detours_follow(struct move_finder *finder, uint32_t from, uint32_t limit)
+static uint32_t detours_follow(struct move_finder *finder, const struct segment *segment, uint32_t from)
 {
 	struct move_search *search = finder->search;
 	const struct digraph *flow = &finder->automaton->flow;
@@ -318,11 +357,10 @@ static uint32_t detours_follow(struct move_finder *finder, uint32_t from, uint32
 			uint32_t next = flow->neighbours[i];
 			struct visit *visit = &search->visits[next];
 
-			if (!visit->is_done || visit->is_detour || state_is_barred(finder, next) ||
+			if (!visit->is_done || visit->is_detour || !segment_allows(finder, segment, state, next) ||
 			    (uint32_t)search->visits[state].cost +
 					    state_at(finder->automaton, next)->cost +
-					    visit->remaining >
-				    limit)
+					    visit->remaining > segment->limit)
 				continue;
 			furthest = MAX(furthest, visit->position);
 			for (uint32_t again = visit->position; again && again <= own; again++)
@@ -339,41 +377,75 @@ static uint32_t detours_follow(struct move_finder *finder, uint32_t from, uint32
 	return furthest;
 }
 
+static void segment_examine(struct move_finder *finder, struct segment segment)
+{
+	struct move_search *search = finder->search;
+
+	remaining_find(finder, &segment);
+	for (uint32_t i = segment.first; i < segment.last + !segment.is_forward; i++) {
+		uint32_t *rejoins = &g_array_index(search->rejoins, uint32_t, i);
+		uint32_t position = detours_follow(finder, &segment, number_at(search->path, i));
+
+		*rejoins = MAX(*rejoins, position);
+	}
+}
+
+/* Adds the states of the path's likely rivals as possible, and fills in `rejoins`. */
+static void rivals_find(struct move_finder *finder, struct margins margins, uint32_t slack)
+{
+	struct move_search *search = finder->search;
+	const GArray *path = search->path;
+	uint32_t cost = search->visits[number_at(path, path->len - 1)].cost;
+
+	while (search_next(finder, cost + margins.forward + slack) != MAP_NONE)
+		;
+	if (!path_has_rival(finder))
+		return;
+	segment_examine(finder, (struct segment){ .last = path->len - 1,
+						  .limit = cost + margins.any + slack });
+	for (uint32_t first = 0, last = 1; margins.forward > margins.any && last < path->len; last++) {
+		if (last + 1 < path->len &&
+		    !arc_goes_back(finder, number_at(path, last - 1), number_at(path, last)))
+			continue;
+		segment_examine(finder,
+				(struct segment){ .first = first,
+						  .last = last,
+						  .limit = search->visits[number_at(path, last)].cost +
+							   margins.forward + slack,
+						  .is_forward = true });
+		first = last;
+	}
+}
+
 /*
- * A way that goes round a loop and then passes its test without a branch is in code that was
- * unrolled, or that does the work of many rounds at once.
+ * A way that passes a loop's test without a branch, on its way round or out, is in code that was
+ * unrolled, or that does the work of many rounds at once. Only the first test of a loop is often
+ * known in other code, and a `do` has no such test.
  */
 static void path_note_loops(struct move_finder *finder)
 {
 	const struct automaton *automaton = finder->automaton;
 	const GArray *path = finder->search->path;
-	bool went_back = false, began = false;
+	bool went_back = false;
 
 	for (uint32_t i = 1; i < path->len; i++) {
-		const struct automaton_state *state = state_at(automaton, number_at(path, i));
+		uint32_t state = number_at(path, i);
 
-		went_back |= automaton->flow.order[number_at(path, i)] <
-			     automaton->flow.order[number_at(path, i - 1)];
-		if (!state_is_outcome(state))
+		went_back |= arc_goes_back(finder, number_at(path, i - 1), state);
+		if (!state_is_outcome(state_at(automaton, state)))
 			continue;
 
-		const struct automaton_node *node = node_at(automaton, state->node);
+		const struct automaton_node *node = node_at(automaton, state_at(automaton, state)->node);
 		const struct instance *instance = instance_at(automaton, node->instance);
 
-		began = token_equals(
-				statement_graph_token(
-					instance->function->graph,
-					node->syntax->loop == MAP_NONE
-						? 0
-						: statement_graph_node(instance->function->graph,
-								       node->syntax->loop)
-							  ->tokens.first),
-				"do") &&
-			!instance->has_markers;
-		if ((went_back || began) && node->facts->traits & NODE_TESTS_LOOP &&
-		    node->syntax->loop != MAP_NONE)
-			node_at(automaton, instance->first_node + node->syntax->loop)->evidence |=
-				LOOP_IS_INEXACT;
+		if (!(node->facts->traits & NODE_TESTS_LOOP) || node->syntax->loop == MAP_NONE)
+			continue;
+
+		struct automaton_node *loop = node_at(automaton, instance->first_node + node->syntax->loop);
+		bool is_do = token_equals(statement_graph_token(instance->function->graph, loop->syntax->tokens.first), "do");
+
+		if (went_back || (instance->has_markers ? state > node->outcomes.first : is_do))
+			loop->evidence |= LOOP_IS_INEXACT;
 	}
 }
 
@@ -386,17 +458,11 @@ static struct map_span way_examine(struct move_finder *finder, uint32_t end, uin
 {
 	struct move_search *search = finder->search;
 	struct map_span passed = { finder->states->len, 0 };
-	uint32_t limit = path_trace(finder, end, picks) + slack, furthest = 0;
+	uint32_t furthest = 0;
 	bool contradicts = false;
 
-	while (search_next(finder, limit) != MAP_NONE)
-		;
-
-	bool has_rival = path_has_rival(finder);
-
+	rivals_find(finder, path_trace(finder, end, picks), slack);
 	path_note_loops(finder);
-	if (has_rival)
-		remaining_find(finder, end, limit);
 	for (uint32_t i = 0; i < search->path->len; i++) {
 		uint32_t state = number_at(search->path, i);
 		const struct automaton_state *at = state_at(finder->automaton, state);
@@ -411,25 +477,32 @@ static struct map_span way_examine(struct move_finder *finder, uint32_t end, uin
 									   : finder->states,
 					   state);
 
-		uint32_t rejoins = has_rival ? detours_follow(finder, state, limit) : 0;
-
-		furthest = MAX(furthest, rejoins);
+		furthest = MAX(furthest, number_at(search->rejoins, i));
 	}
 	passed.count = finder->states->len - passed.first;
+	return passed;
+}
+
+/* A copy of the span with one more state, unless it can grow in place. */
+static struct map_span passed_extend(struct move_finder *finder, struct map_span passed, uint32_t state)
+{
+	struct map_span before = passed;
+
+	if (passed.first + passed.count != finder->states->len) {
+		passed.first = finder->states->len;
+		span_each (i, before)
+			array_add(uint32_t, finder->states, move_finder_state(finder, i));
+	}
+	g_array_append_val(finder->states, state);
+	passed.count++;
 	return passed;
 }
 
 /* Adds a move that passes some states, and then enters one more unless that is MAP_NONE. */
 static void move_add(struct move_finder *finder, struct move move, uint32_t last)
 {
-	if (last != MAP_NONE) {
-		struct map_span before = move.passed;
-
-		move.passed = (struct map_span){ finder->states->len, before.count + 1 };
-		span_each (i, before)
-			array_add(uint32_t, finder->states, move_finder_state(finder, i));
-		g_array_append_val(finder->states, last);
-	}
+	if (last != MAP_NONE)
+		move.passed = passed_extend(finder, move.passed, last);
 	array_append(finder->moves, &move);
 }
 
@@ -448,40 +521,33 @@ static void orphans_offer(struct move_finder *finder, struct map_span passed, ui
 				 other);
 }
 
-/* A branch may also stand for the tests that follow it with no code between. */
-static void later_orphans_offer(struct move_finder *finder, struct move move)
+/*
+ * A branch may also stand for the tests that follow it with no code between, as when a chain of
+ * them is made a switch. `forks` is how many more of those may be followed both ways.
+ */
+static void later_orphans_offer(struct move_finder *finder, uint32_t state, struct map_span passed, int forks)
 {
 	const struct automaton *automaton = finder->automaton;
 	const struct digraph *flow = &automaton->flow;
-	struct map_span passed = { finder->states->len, move.passed.count };
+	uint32_t ways[2], count;
 
-	span_each (i, move.passed)
-		array_add(uint32_t, finder->states, move_finder_state(finder, i));
-	for (uint32_t state = move.state, next;; state = next) {
-		next = MAP_NONE;
+	for (;; state = ways[0]) {
+		count = 0;
 		span_each (i, flow->next[state]) {
-			const struct automaton_state *after =
-				state_at(automaton, flow->neighbours[i]);
+			const struct automaton_state *after = state_at(automaton, flow->neighbours[i]);
 
 			if (after->is_orphan || after->cost || after->role == STATE_HIDDEN_JUMP)
 				continue;
-			if (next != MAP_NONE ||
-			    flow->order[flow->neighbours[i]] <= flow->order[state])
+			if (count == G_N_ELEMENTS(ways) || arc_goes_back(finder, state, flow->neighbours[i]))
 				return;
-			next = flow->neighbours[i];
+			ways[count++] = flow->neighbours[i];
 		}
-		if (next == MAP_NONE)
+		if (!count || (count > 1 && (!forks-- || !state_is_outcome(state_at(automaton, ways[1])))))
 			return;
-		orphans_offer(finder, passed, next);
-		if (passed.first + passed.count != finder->states->len) {
-			struct map_span before = passed;
-
-			passed.first = finder->states->len;
-			span_each (i, before)
-				array_add(uint32_t, finder->states, move_finder_state(finder, i));
-		}
-		g_array_append_val(finder->states, next);
-		passed.count++;
+		if (count > 1)
+			later_orphans_offer(finder, ways[1], passed_extend(finder, passed, ways[1]), forks);
+		orphans_offer(finder, passed, ways[0]);
+		passed = passed_extend(finder, passed, ways[0]);
 	}
 }
 
@@ -500,8 +566,7 @@ static void branch_moves_add(struct move_finder *finder, const struct move_reque
 			 (struct move){ .edge = way->edge, .state = way->state, .passed = passed },
 			 decides ? way->state : MAP_NONE);
 		if (decides && automaton->has_orphans) {
-			later_orphans_offer(finder, g_array_index(finder->moves, struct move,
-								  finder->moves->len - 1));
+			later_orphans_offer(finder, way->state, g_array_index(finder->moves, struct move, finder->moves->len - 1).passed, X(17, MAX_FORKS));
 			if (way == (struct way *)ways->data)
 				orphans_offer(finder, passed, way->state);
 		}
@@ -678,6 +743,12 @@ struct moves moves_find(struct move_finder *finder, uint32_t state,
 	struct moves found = { .moves.first = finder->moves->len,
 			       .is_lost = staying >= COST_DISAGREE };
 
+	if (state == STATE_OUTSIDE && request->event->is_outside && finder->automaton->end == state ) {
+		for (uint32_t edge = 0; edge < request->count; edge++)
+			array_add(struct move, finder->moves, .edge = edge, .state = state);
+		found.moves.count = request->count;
+		return found;
+	}
 	search_begin(finder->search, state);
 
 	uint32_t least = candidates_find(finder, request, ignoring);

@@ -246,10 +246,6 @@ void loop_leave(struct graph_builder *builder, uint32_t again, struct edge_list 
 	jump_scope_leave(builder);
 }
 
-static bool tokens_equal(const struct source_token *a, const struct source_token *b)
-{
-	return a->length == b->length && memcmp(a->text, b->text, a->length) == 0;
-}
 
 /* NULL if a macro opened it. */
 static struct jump_scope *jump_scope_find(struct graph_builder *builder, uint32_t node,

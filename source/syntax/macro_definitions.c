@@ -25,7 +25,8 @@ struct file_scope {
 	struct macro_table *table;
 	struct macro_index *own;
 	GPtrArray *headers; /* struct macro_index; NULL until they are needed */
-	GHashTable *jumps;  /* a name to its mask */
+	GHashTable *jumps; /* a name to its mask */
+	GHashTable *roles; /* and to its enum macro_role */
 	int depth;
 };
 
@@ -34,6 +35,7 @@ static void file_scope_free(struct file_scope *scope)
 	macro_index_free(scope->own);
 	g_clear_pointer(&scope->headers, g_ptr_array_unref);
 	g_hash_table_unref(scope->jumps);
+	g_hash_table_unref(scope->roles);
 	g_free(scope);
 }
 
@@ -76,6 +78,7 @@ static struct file_scope *file_scope_of(const struct macro_context *context)
 		.own = macro_index_new(NULL, g_string_free_to_bytes(text),
 				       context->language == LANGUAGE_RUST),
 		.jumps = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+.roles = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 	};
 	g_hash_table_insert(context->table->scopes, (void *)context->file, scope);
 	return scope;
@@ -146,7 +149,7 @@ struct macro_body {
 static bool body_has_label(const struct macro_body *body, const struct source_token *label)
 {
 	for (const struct source_token *at = body->first; at < body->end; at++)
-		if (at->length == label->length && !memcmp(at->text, label->text, at->length) &&
+		if (tokens_equal(at, label) &&
 		    token_equals(at + 1, ":") && !token_is_one_of(at - 1, "? case"))
 			return true;
 	return false;
@@ -255,6 +258,80 @@ static unsigned int name_jumps(struct file_scope *scope, const char *name, size_
 	return jumps;
 }
 
+static enum macro_role name_role(struct file_scope *scope, const struct source_token *name);
+
+/* Whether the last of some statements always jumps. It may be a block, or `do {} while (0)`. */
+static bool statements_end_in_jump(struct file_scope *scope, const struct source_token *first,
+				   const struct source_token *end)
+{
+	const struct source_token *last = first;
+
+	end -= end > first && token_equals(end - 1, ";");
+	for (const struct source_token *at = first; at < end; at = token_skip(at))
+		if (token_is_one_of(at, "; {") && token_skip(at) < end && !token_equals(at - 1, "do"))
+			last = token_skip(at);
+	if (last >= end || scope->depth == MAX_DEPTH)
+		return false;
+
+	const struct source_token *block = last + token_equals(last, "do");
+	bool jumps = token_is_one_of(last, "return goto break continue");
+
+	scope->depth++;
+	if (token_equals(block, "{") && block->match)
+		jumps = (block == last || !(range_jumps(&(struct macro_body){ .scope = scope, .first = first, .end = end },
+							block + 1, block + block->match) & (MACRO_BREAKS | MACRO_CONTINUES))) &&
+			statements_end_in_jump(scope, block + 1, block + block->match);
+	else if (last->kind == TOKEN_IDENTIFIER &&
+		 (last + 1 == end || (token_equals(last + 1, "(") && token_skip(last + 1) == end)))
+		jumps = name_role(scope, last) == MACRO_ROLE_JUMP;
+	scope->depth--;
+	return jumps;
+}
+
+static enum macro_role definition_role(struct file_scope *scope, GBytes *text)
+{
+	g_autoptr(GPtrArray) lines = source_split(text);
+	g_autoptr(GArray) tokens = tokenize(lines, scope->language, false);
+	const struct source_token *name = &g_array_index(tokens, struct source_token, TOKEN_PADDING);
+	const struct source_token *end = name + tokens->len - 2 * TOKEN_PADDING;
+
+	tokens_match_brackets(tokens);
+
+	const struct source_token *body = macro_has_parameters(name) ? token_skip(name + 1) : name + 1;
+	struct macro_body whole = { .scope = scope, .first = body, .end = end };
+
+	if (token_equals(body, "switch") && token_skip(body + 1) == end)
+		return MACRO_ROLE_SWITCH;
+	if (token_equals(body, "case") && token_equals(end - 1, ":") && !range_jumps(&whole, body, end))
+		return MACRO_ROLE_CASE;
+	/* A label of its own may be where it jumps to. */
+	for (const struct source_token *at = body; at < end; at++)
+		if (token_is_one_of(at, "case default") || (token_equals(at, "goto") && body_has_label(&whole, at + 1)))
+			return MACRO_ROLE_NONE;
+	return statements_end_in_jump(scope, body, end) ? MACRO_ROLE_JUMP : MACRO_ROLE_NONE;
+}
+
+static enum macro_role name_role(struct file_scope *scope, const struct source_token *name)
+{
+	g_autofree char *key = g_strndup(name->text, name->length);
+	void *known;
+
+	if (g_hash_table_lookup_extended(scope->roles, key, NULL, &known))
+		return GPOINTER_TO_UINT(known);
+
+	g_autoptr(GPtrArray) texts = definitions_find(scope, key);
+	enum macro_role role = MACRO_ROLE_NONE;
+
+	g_hash_table_insert(scope->roles, g_strdup(key), NULL);
+	for (guint i = 0; i < texts->len && (!i || role); i++) {
+		enum macro_role own = definition_role(scope, texts->pdata[i]);
+
+		role = !i || own == role ? own : MACRO_ROLE_NONE;
+	}
+	g_hash_table_insert(scope->roles, g_steal_pointer(&key), GUINT_TO_POINTER(role));
+	return role;
+}
+
 static bool has_macros(enum source_language language)
 {
 	return language != LANGUAGE_UNKNOWN && language != LANGUAGE_GO;
@@ -276,6 +353,14 @@ unsigned int macro_jumps_in(const struct macro_context *context, const struct so
 				   .end = first + count };
 
 	return range_jumps(&body, body.first, body.end);
+}
+
+enum macro_role macro_role_of(const struct macro_context *context, const struct source_token *name)
+{
+	return context && name->kind == TOKEN_IDENTIFIER &&
+			       (context->language == LANGUAGE_C || context->language == LANGUAGE_CXX)
+		       ? name_role(file_scope_of(context), name)
+		       : MACRO_ROLE_NONE;
 }
 
 GPtrArray *macro_definitions_find(const struct macro_context *context, const char *name)

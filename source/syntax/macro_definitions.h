@@ -41,5 +41,21 @@ unsigned int macro_jumps(const struct macro_context *context, const char *name, 
 unsigned int macro_jumps_in(const struct macro_context *context, const struct source_token *first,
 			    size_t count);
 
+enum macro_role {
+	MACRO_ROLE_NONE,
+	MACRO_ROLE_SWITCH, /* the heading of one */
+	MACRO_ROLE_CASE,   /* a label */
+	MACRO_ROLE_JUMP,   /* statements of which the last is a jump, so that none runs after it */
+};
+
+/* What a macro of C or C++ stands for, if all its definitions agree. `context` may be NULL. */
+enum macro_role macro_role_of(const struct macro_context *context, const struct source_token *name);
+
 /* A GBytes for each definition, from its name on. The caller frees the array. */
 GPtrArray *macro_definitions_find(const struct macro_context *context, const char *name);
+
+/* Of the first token of a definition: whether a bracket follows it with no space between. */
+static inline bool macro_has_parameters(const struct source_token *name)
+{
+	return token_equals(name + 1, "(") && name[1].text == name->text + name->length;
+}

@@ -251,3 +251,18 @@ struct syntax_comparison statement_graph_comparison(const struct statement_graph
 {
 	return comparison_parse(grammars[graph->language], statement_graph_token(graph, 0), tokens);
 }
+
+bool comparison_holds(const struct syntax_comparison *comparison, int order)
+{
+	const bool holds[] = {
+		[COMPARISON_NONE] = (order != 0),
+		[COMPARISON_EQUAL] = (order == 0),
+		[COMPARISON_NOT_EQUAL] = (order != 0),
+		[COMPARISON_LESS] = (order < 0),
+		[COMPARISON_LESS_EQUAL] = (order <= 0),
+		[COMPARISON_GREATER] = (order > 0),
+		[COMPARISON_GREATER_EQUAL] = (order >= 0),
+	};
+
+	return holds[comparison->relation] != comparison->negated;
+}

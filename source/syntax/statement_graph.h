@@ -154,6 +154,8 @@ struct statement_graph {
 	bool named_by_macro;
 };
 
+struct macro_context;
+
 /* What DWARF says about a function. */
 struct function_query {
 	const char *name; /* DW_AT_name */
@@ -167,6 +169,7 @@ struct function_query {
 	 */
 	const struct text_position *code;
 	size_t code_count;
+	const struct macro_context *macros; /* for those that stand for a `switch` or `case`; or NULL */
 };
 
 struct source_file;
@@ -218,6 +221,12 @@ static inline const struct source_token *statement_graph_token(const struct stat
 	return &g_array_index(graph->tokens, struct source_token, index);
 }
 
+static inline const struct syntax_call *statement_graph_call(const struct statement_graph *graph,
+							     uint32_t index)
+{
+	return &g_array_index(graph->calls, struct syntax_call, index);
+}
+
 /*
  * The innermost node whose text holds the position. For column 0, the first that starts on the
  * line, or else the innermost that spans it. MAP_NONE if there is none, as for `else`, the braces
@@ -249,3 +258,6 @@ struct syntax_comparison {
 /* Takes apart a condition's tokens, or a call's arguments. */
 struct syntax_comparison statement_graph_comparison(const struct statement_graph *graph,
 						    struct map_span tokens);
+
+/* `order` says whether the left side is less than the right (-1), equal (0) or greater (1). */
+bool comparison_holds(const struct syntax_comparison *comparison, int order);

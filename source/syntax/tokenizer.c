@@ -65,6 +65,14 @@ struct tokenizer {
 	struct keyword keywords[KEYWORD_SLOTS];
 };
 
+bool token_is_in_capitals(const struct source_token *token)
+{
+	for (uint32_t i = 0; i < token->length; i++)
+		if (g_ascii_islower(token->text[i]))
+			return false;
+	return token->kind == TOKEN_IDENTIFIER;
+}
+
 bool token_is_one_of(const struct source_token *token, const char *words)
 {
 	if (!token->length)

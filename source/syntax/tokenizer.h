@@ -80,6 +80,14 @@ static inline bool token_equals(const struct source_token *token, const char *te
 /* Whether it is one of `words`, which single spaces divide. */
 bool token_is_one_of(const struct source_token *token, const char *words);
 
+static inline bool tokens_equal(const struct source_token *a, const struct source_token *b)
+{
+	return a->length == b->length && memcmp(a->text, b->text, a->length) == 0;
+}
+
+/* Whether it is an identifier with no lower-case letter, as constants are. */
+bool token_is_in_capitals(const struct source_token *token);
+
 /* The token after this one, or after its closing bracket if it opens one. */
 static inline const struct source_token *token_skip(const struct source_token *token)
 {

@@ -2,7 +2,7 @@
 #include "lib/util/array.h"
 #include "source/header_search.h"
 #include "source/source_text.h"
-#include "source/syntax/case_labels.h"
+#include "source/syntax/constant_expression.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/statement_graphs.h"
 

@@ -1,10 +1,12 @@
-#include "source/syntax/case_labels.h"
+#include "source/syntax/constant_expression.h"
 
 #include "lib/util/array.h"
 #include "source/source_text.h"
 
 /* Of operators, brackets and macros together. It also ends macros that refer to each other. */
 #define MAX_STEPS 256
+/* In bytes. A macro that repeats its argument doubles the text at each step. */
+#define MAX_EXPANSION 4096
 
 struct evaluator {
 	const struct constant_scope *scope;
@@ -57,14 +59,66 @@ static bool character_read(const char *text, int64_t *value)
 
 static bool expression_read(struct evaluator *evaluator, int least, int64_t *value);
 
-/* `text` starts with the macro's name. */
-static bool definition_read(const struct evaluator *outer, GBytes *text, int64_t *value)
+/* The text of the `index`th of the arguments that `open` begins. */
+static void argument_append(GString *text, const struct source_token *open, uint32_t index)
 {
+	uint32_t depth = 0;
+
+	for (const struct source_token *at = open + 1; at < open + open->match; at++) {
+		depth += (at->kind == TOKEN_OPEN) - (at->kind == TOKEN_CLOSE);
+		if (!depth && token_equals(at, ","))
+			index--;
+		else if (!index)
+			g_string_append_c(g_string_append_len(text, at->text, at->length), ' ');
+	}
+}
+
+/*
+ * The body of a definition, which starts with the macro's name, with the arguments that `open`
+ * begins in place of its parameters. NULL if only one of the two has brackets.
+ */
+static GBytes *definition_expand(GBytes *definition, enum source_language language,
+				 const struct source_token *open)
+{
+	g_autoptr(GPtrArray) lines = source_split(definition);
+	g_autoptr(GArray) tokens = tokenize(lines, language, false);
+	const struct source_token *name = &g_array_index(tokens, struct source_token, TOKEN_PADDING);
+
+	tokens_match_brackets(tokens);
+	if (!open == macro_has_parameters(name))
+		return NULL;
+
+	const struct source_token *body = open ? token_skip(name + 1) : name + 1;
+	GString *text = g_string_new(NULL);
+
+	for (const struct source_token *at = body; at->kind != TOKEN_END; at++) {
+		const struct source_token *parameter = name + 2;
+
+		while (parameter < body - 1 && !tokens_equal(parameter, at))
+			parameter += 2;
+		if (parameter < body - 1)
+			argument_append(text, open, (parameter - name) / 2 - 1);
+		else
+			g_string_append_c(g_string_append_len(text, at->text, at->length), ' ');
+	}
+	return g_string_free_to_bytes(text);
+}
+
+static bool definition_read(const struct evaluator *outer, GBytes *definition,
+			    const struct source_token *open, int64_t *value)
+{
+	enum source_language language = outer->scope->macros->language;
+	g_autoptr(GBytes) text = definition_expand(definition, language, open);
+
+	if (!text || g_bytes_get_size(text) > MAX_EXPANSION)
+		return false;
+
 	g_autoptr(GPtrArray) lines = source_split(text);
-	g_autoptr(GArray) tokens = tokenize(lines, outer->scope->macros->language, false);
+	g_autoptr(GArray) tokens = tokenize(lines, language, false);
 	struct evaluator evaluator = *outer;
 
-	evaluator.at = &g_array_index(tokens, struct source_token, TOKEN_PADDING + 1);
+	tokens_match_brackets(tokens);
+	evaluator.at = &g_array_index(tokens, struct source_token, TOKEN_PADDING);
 	evaluator.end = &g_array_index(tokens, struct source_token, tokens->len - TOKEN_PADDING);
 
 	/* Without brackets, its operators would mix with those around its use. */
@@ -72,24 +126,47 @@ static bool definition_read(const struct evaluator *outer, GBytes *text, int64_t
 }
 
 /* Which #if a definition is under is not known, so all must agree. */
-static bool name_read(const struct evaluator *evaluator, const char *name, int64_t *value)
+static bool name_read(struct evaluator *evaluator, const char *name, int64_t *value)
 {
 	const struct constant_scope *scope = evaluator->scope;
 
-	if (scope->find(scope->context, name, value))
+	const struct source_token *open = NULL;
+
+	if (evaluator->at < evaluator->end && token_equals(evaluator->at, "(")) {
+		open = evaluator->at;
+		evaluator->at = token_skip(open);
+	} else if (scope->find(scope->context, name, value)) {
 		return true;
+	}
 
 	g_autoptr(GPtrArray) texts = macro_definitions_find(scope->macros, name);
 
 	for (guint i = 0; i < texts->len; i++) {
 		int64_t defined;
 
-		if (!definition_read(evaluator, texts->pdata[i], &defined) ||
+		if (!definition_read(evaluator, texts->pdata[i], open, &defined) ||
 		    (i && defined != *value))
 			return false;
 		*value = defined;
 	}
 	return texts->len;
+}
+
+/* Brackets that hold only names, and that an operand follows, are a cast. */
+static bool cast_skip(struct evaluator *evaluator)
+{
+	const struct source_token *at = evaluator->at;
+
+	if (at >= evaluator->end || !token_equals(at, "("))
+		return false;
+	do
+		at++;
+	while (at < evaluator->end && (at->kind == TOKEN_IDENTIFIER || at->kind == TOKEN_TYPE_KEYWORD));
+	if (at == evaluator->at + 1 || at + 1 >= evaluator->end || !token_equals(at, ")") ||
+	    at[1].kind == TOKEN_PUNCTUATOR || at[1].kind == TOKEN_CLOSE)
+		return false;
+	evaluator->at = at + 1;
+	return true;
 }
 
 static bool operand_read(struct evaluator *evaluator, int64_t *value)
@@ -98,6 +175,9 @@ static bool operand_read(struct evaluator *evaluator, int64_t *value)
 
 	if (++*evaluator->steps > MAX_STEPS)
 		return false;
+	/* No integer type changes a number that fits in seven bits. */
+	if (language != LANGUAGE_GO && cast_skip(evaluator))
+		return operand_read(evaluator, value) && *value >= 0 && *value <= INT8_MAX;
 	if (evaluator_accept(evaluator, "("))
 		return expression_read(evaluator, 0, value) && evaluator_accept(evaluator, ")");
 	if (evaluator_accept(evaluator, "- ~")) {
@@ -116,6 +196,9 @@ static bool operand_read(struct evaluator *evaluator, int64_t *value)
 	const struct source_token *token = evaluator->at++;
 	g_autofree char *text = g_strndup(token->text, token->length);
 
+	*value = token_equals(token, "true");
+	if (token_is_one_of(token, "true false NULL nullptr nil"))
+		return true;
 	if (token->kind == TOKEN_NUMERAL)
 		return numeral_read(text, language, value);
 	if (token->kind == TOKEN_QUOTED)
@@ -128,8 +211,8 @@ static bool operand_read(struct evaluator *evaluator, int64_t *value)
 /* 0 if the token is no operator. Rust's patterns have none, and its `|` divides alternatives. */
 static int operator_precedence(const struct source_token *token, enum source_language language)
 {
-	static const char *const in_c[] = { "|", "&", "<<", "+ -", "*", NULL };
-	static const char *const in_go[] = { "+ - |", "* << &", NULL };
+	static const char *const in_c[] = { "|", "^", "&", "<< >>", "+ -", "*", NULL };
+	static const char *const in_go[] = { "+ - | ^", "* << >> &", NULL };
 	const char *const *levels = language == LANGUAGE_GO ? in_go : in_c;
 
 	for (int i = 0; levels[i] && language != LANGUAGE_RUST; i++)
@@ -147,6 +230,10 @@ static uint64_t operator_apply(char sign, uint64_t left, uint64_t right)
 		return left & right;
 	case '<':
 		return right < 64 ? left << right : 0;
+	case '>':
+		return right < 64 ? left >> right : 0;
+	case '^':
+		return left ^ right;
 	case '+':
 		return left + right;
 	case '-':
@@ -170,7 +257,8 @@ static bool expression_read(struct evaluator *evaluator, int least, int64_t *val
 		if (precedence <= least)
 			break;
 		evaluator->at++;
-		if (!expression_read(evaluator, precedence, &right))
+		/* A negative number shifts by the width and sign of its type. */
+		if (!expression_read(evaluator, precedence, &right) || (sign == '>' && *value < 0))
 			return false;
 		*value = (int64_t)operator_apply(sign, *value, right);
 	}
@@ -205,6 +293,20 @@ bool case_label_read(const struct constant_scope *scope, const struct source_tok
 	return evaluator.at == evaluator.end;
 }
 
+bool constant_read(const struct constant_scope *scope, const struct source_token *first,
+		   const struct source_token *end, struct value_range *range)
+{
+	int steps = 0;
+	struct evaluator evaluator = { .scope = scope, .at = first, .end = end, .steps = &steps };
+
+	if (expression_read(&evaluator, 0, &range->low) && evaluator.at == end) {
+		range->high = range->low;
+		return true;
+	}
+	*range = (struct value_range){ .low = INT32_MIN, .high = -1 };
+	return first + 2 == end && token_equals(first, "-") && token_is_in_capitals(first + 1);
+}
+
 bool literal_read(const struct source_token *first, const struct source_token *end,
 		  enum source_language language, int64_t *value)
 {
@@ -212,8 +314,5 @@ bool literal_read(const struct source_token *first, const struct source_token *e
 	int steps = 0;
 	struct evaluator evaluator = { .scope = &scope, .at = first, .end = end, .steps = &steps };
 
-	*value = 0;
-	return (evaluator_accept(&evaluator, "NULL nullptr nil") ||
-		operand_read(&evaluator, value)) &&
-	       evaluator.at == end;
+	return operand_read(&evaluator, value) && evaluator.at == end;
 }

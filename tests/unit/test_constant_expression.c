@@ -2,7 +2,7 @@
 
 #include "lib/util/array.h"
 #include "source/source_text.h"
-#include "source/syntax/case_labels.h"
+#include "source/syntax/constant_expression.h"
 
 static const char definitions[] = "#define ONE 1\n"
 				  "#define FLAG (ONE << 4 | 2)\n"
