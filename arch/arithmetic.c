@@ -7,7 +7,7 @@ int64_t sign_extend(uint64_t bits, uint8_t size)
 	return (int64_t)(((bits & size_mask(size)) ^ sign) - sign);
 }
 
-enum truth condition_holds(uint8_t condition, uint8_t flags, uint8_t known)
+uint8_t condition_needs(uint8_t condition)
 {
 	static const uint8_t needs[] = {
 		[CONDITION_OVERFLOW] = FLAG_OVERFLOW,
@@ -18,7 +18,12 @@ enum truth condition_holds(uint8_t condition, uint8_t flags, uint8_t known)
 		[CONDITION_LESS] = FLAG_SIGN | FLAG_OVERFLOW,
 		[CONDITION_LESS_OR_EQUAL] = FLAG_SIGN | FLAG_OVERFLOW | FLAG_ZERO,
 	};
-	uint8_t needed = needs[condition & ~1];
+	return needs[condition & ~1];
+}
+
+enum truth condition_holds(uint8_t condition, uint8_t flags, uint8_t known)
+{
+	uint8_t needed = condition_needs(condition);
 	bool holds = flags & needed;
 
 	if (!needed || needed & ~known)

@@ -22,5 +22,8 @@ uint64_t arithmetic_result(uint8_t kind, uint64_t a, uint64_t b, uint8_t size, u
 /* The flags that a comparison would set for these operands. */
 uint8_t comparison_flags(const struct operation *comparison, uint64_t to, uint64_t from);
 
+/* The flags that a condition depends on. */
+uint8_t condition_needs(uint8_t condition);
+
 /* `known` says which of the flags are known. */
 enum truth condition_holds(uint8_t condition, uint8_t flags, uint8_t known);

@@ -108,6 +108,7 @@ static bool operation_evaluate(const struct emulator *emulator, const struct ope
 			       uint64_t *result, uint8_t *flags)
 {
 	uint64_t left = 0, right = 0;
+	enum truth holds = operation_selects(operation) ? emulator_condition(emulator, operation) : TRUTH_UNKNOWN;
 
 	switch (operation->kind) {
 	case OPERATION_MOVE:
@@ -120,8 +121,28 @@ static bool operation_evaluate(const struct emulator *emulator, const struct ope
 	case OPERATION_ADDRESS:
 		return address_read(emulator, &operation->from, operation->to.size, result);
 	case OPERATION_SET_IF:
-		*result = emulator_condition(emulator, operation);
-		return *result != TRUTH_UNKNOWN;
+		*result = holds == TRUTH_YES;
+		return holds != TRUTH_UNKNOWN;
+	case OPERATION_MOVE_IF:
+		return holds != TRUTH_UNKNOWN &&
+		       emulator_read(emulator, holds == TRUTH_YES ? &operation->from : &operation->left, result);
+	case OPERATION_NEGATE:
+		if (!emulator_read(emulator, &operation->left, &right))
+			return false;
+		*result = -right;
+		*flags = comparison_flags(operation, 0, right);
+		return true;
+	case OPERATION_ADD_CARRY:
+	case OPERATION_SUBTRACT_CARRY:
+		if (holds == TRUTH_UNKNOWN ||
+		    (!(operation->kind == OPERATION_SUBTRACT_CARRY && operation_has_same_inputs(operation)) &&
+		     !(emulator_read(emulator, &operation->left, &left) &&
+		       emulator_read(emulator, &operation->from, &right))))
+			return false;
+		right += holds == TRUTH_YES;
+		*result = arithmetic_result(operation_arithmetic(operation), left, right, operation->to.size, flags);
+		*flags = comparison_flags(operation, left, right);
+		return true;
 	case OPERATION_ADD ... OPERATION_RIGHT_SIGNED:
 		if (!(operation->kind == OPERATION_XOR && operation_has_same_inputs(operation)) &&
 		    !(emulator_read(emulator, &operation->left, &left) &&

@@ -531,7 +531,7 @@ bool function_plan(const struct function_job *job, GError **error)
 	g_autofree enum scope_use *uses = scopes_choose_uses(job->debuginfo, job->selections);
 	g_autofree uint32_t *last_lines = g_new0(uint32_t, job->debuginfo->scopes->len);
 	g_autoptr(GArray) cuts = array_new(uint64_t);
-	bool has_values = false;
+	bool has_values = job->requests->stacks;
 
 	array_each (struct selection, selection, job->selections) {
 		selection_add_cuts(selection, job->debuginfo, cuts);
@@ -562,7 +562,10 @@ bool function_plan(const struct function_job *job, GError **error)
 	statements_add(&planning);
 	blocks_want(&planning);
 	sites_add_for_blocks(graph);
-	if (has_values || job->requests->stacks)
+	array_each (struct placement, placement, placements)
+		if (placement->select_address && placement->flags & STATEMENT_CERTAIN && placement_depth(&planning, placement) != MAP_NONE)
+			sites_move_to_select(graph, placement->select_address, placement->test);
+	if (has_values)
 		blocks_capture(&planning);
 	array_each (struct selection, selection, job->selections)
 		points_add(&planning, selection);

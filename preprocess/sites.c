@@ -1,5 +1,8 @@
 #include "preprocess/sites.h"
 
+#include "arch/arch.h"
+#include "lib/map/select_site.h"
+
 static bool is_usable(const struct instruction *instruction)
 {
 	return !instruction->hazard && !instruction->costly;
@@ -95,6 +98,26 @@ void sites_add_for_blocks(const struct flowgraph *graph)
 		if (first == MAP_NONE || (block->flags & BLOCK_WANTED && block->site == MAP_NONE))
 			block->unprobeable = reason;
 	}
+}
+
+void sites_move_to_select(const struct flowgraph *graph, uint64_t address, struct flags_test test)
+{
+	struct map *map = graph->map;
+	uint32_t index = map_block(map, flowgraph_block_at(graph, address))->site;
+	struct map_site *site = index == MAP_NONE ? NULL : map_site(map, index);
+
+	if (!site || site->flags & SITE_SELECT)
+		return;
+	site->offset += address - site->address;
+	site->address = address;
+	site->moves = 0;
+	site->flags |= SITE_SELECT;
+	site->test = test;
+	site->fields = (struct map_span){
+		.first = map_add(field, map, .name = SELECT_FIELD, .fetch = graph->disassembly->decoder->arch->abi.flags,
+				 .type = "x32", .pointer = MAP_NONE, .fault_check = MAP_NONE),
+		.count = 1
+	};
 }
 
 /* A return probe must be at the very entry, however costly. */

@@ -28,6 +28,7 @@ struct flow *flow_new(const struct map *map)
 	flow->blocks = counts_new(map->blocks->len);
 	flow->edges = counts_new(map->edges->len);
 	flow->sites = counts_new(map->sites->len);
+	flow->selects = (void *)counts_new(2 * map->blocks->len);
 	flow->leaks = g_new(struct leak, map->blocks->len);
 	map_each (block, map)
 		flow->leaks[map_block_index(map, block)] = block_leak(block);
@@ -41,6 +42,7 @@ void flow_free(struct flow *flow)
 	g_free(flow->blocks);
 	g_free(flow->edges);
 	g_free(flow->sites);
+	g_free(flow->selects);
 	g_free(flow->leaks);
 	g_free(flow);
 }

@@ -23,6 +23,7 @@ struct leak {
 struct flow {
 	struct count *blocks, *edges;
 	struct count *sites; /* read for points and returns only */
+	struct count (*selects)[2]; /* by block: how often its SITE_SELECT was false, and true */
 	struct leak *leaks;  /* of blocks */
 };
 

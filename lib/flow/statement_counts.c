@@ -85,6 +85,17 @@ static struct count count_via(const struct in_edges *in_edges, const struct flow
 	return (struct count){ MIN(count_excess(all.low, others), high), high };
 }
 
+/* One outcome of a select may have been counted, or the other, or neither. */
+static struct count count_of_select(const struct flow *flow, uint32_t block, bool value)
+{
+	struct count all = flow->blocks[block], own = flow->selects[block][value],
+		     other = flow->selects[block][!value];
+	uint64_t low = MAX(own.low, count_excess(all.low, other.high));
+	uint64_t rest = all.high == COUNT_UNBOUNDED ? all.high : count_excess(all.high, other.low);
+
+	return (struct count){ .low = low, .high = MAX(low, MIN(own.high, rest)) };
+}
+
 struct count flow_point_count(const struct in_edges *in_edges, const struct flow *flow,
 			      struct flow_point flow_point)
 {
@@ -95,6 +106,8 @@ struct count flow_point_count(const struct in_edges *in_edges, const struct flow
 		return (struct count){ 0 };
 	if (flow_point.flags & STATEMENT_FROM_OUTSIDE)
 		return count_from_outside(in_edges, flow, flow_point.block);
+	if (flow_point.flags & (STATEMENT_IF_FALSE | STATEMENT_IF_TRUE))
+		return count_of_select(flow, flow_point.block, flow_point.flags & STATEMENT_IF_TRUE);
 	if (flow_point.flags & STATEMENT_VIA)
 		return count_via(in_edges, flow, flow_point.via, count);
 	return count;

@@ -188,7 +188,10 @@ enum statement_flag {
 	 * until all have joined.
 	 */
 	STATEMENT_VIA = 1 << 8,
-	STATEMENT_CERTAIN = 1 << 9, /* within those two limits it is not doubtful */
+	STATEMENT_CERTAIN = 1 << 9, /* within the limits that the others set, it is not doubtful */
+	/* It runs only if the test of its block's SITE_SELECT comes out so. */
+	STATEMENT_IF_FALSE = 1 << 10,
+	STATEMENT_IF_TRUE = 1 << 11,
 };
 
 static inline bool statement_flags_doubt(uint32_t flags)
@@ -256,6 +259,13 @@ enum site_flag {
 	/* No SPEC asked for it. It gives calls their arguments or result, and is no line of a path.
 	 */
 	SITE_IMPLICIT = 1 << 9,
+	/* A SITE_BLOCK at a conditional select. Its one field is the flags: see select_site.h. */
+	SITE_SELECT = 1 << 10,
+};
+
+/* Up to four bits of the flags register, and a bit for each value of them at which it is true. */
+struct flags_test {
+	uint32_t mask, truth;
 };
 
 /* A probe. Its index is the `site` field of its event. */
@@ -275,6 +285,7 @@ struct map_site {
 		stack;	     /* values that lead to its callers in user space: see stack_parts.h */
 	const char *filter;  /* its request's, in the kernel's syntax on its fields, or "" */
 	const char *refusal; /* why the kernel would not take it, or "" */
+	struct flags_test test; /* of a SITE_SELECT */
 };
 
 /* A string that faults for certain, and so shows whether this kernel's fault checks work. */

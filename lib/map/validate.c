@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "lib/map/select_site.h"
 #include "lib/util/error.h"
 
 /* Without these, a small map could take a time that grows with the square of its size. */
@@ -173,6 +174,10 @@ static bool site_is_sound(const struct map *map, uint32_t index)
 	const struct map_block *block = map_block(map, site->block);
 
 	if (site->kind == SITE_BLOCK ? block->site != index : site->statements.count == 0)
+		return false;
+	if (site->flags & SITE_SELECT &&
+	    (site->kind != SITE_BLOCK || site->fields.count != 1 || site->moves ||
+	     __builtin_popcount(site->test.mask) > FLAGS_TEST_MAX_BITS))
 		return false;
 	if (site->flags & SITE_AT_INSTRUCTION && site->kind != SITE_RETURN)
 		return false;

@@ -47,12 +47,14 @@ struct path_tracker {
 	struct task *recent[RECENT_TASKS];
 	uint8_t *doubts;     /* of each block */
 	uint64_t *site_hits; /* of points and returns */
+	uint64_t (*selects)[2]; /* by block, as in struct flow */
 	uint64_t era;	     /* each loss begins a new one */
 	uint64_t lost_until, breaks, frames_made;
 	bool partial;
 
 	/* The latest hit. */
 	const struct map_site *site;
+	uint32_t select; /* as in struct hit */
 	uint32_t repeats; /* how many times a point or a return is shown */
 	struct task *task;
 	struct frame *frame; /* NULL unless it is on a block. It may have ended */
@@ -77,6 +79,7 @@ struct path_tracker *path_tracker_new(const struct map *map)
 	tracker->tasks = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, task_free);
 	tracker->doubts = g_new0(uint8_t, map->blocks->len + 1);
 	tracker->site_hits = g_new0(uint64_t, map->sites->len + 1);
+	tracker->selects = g_malloc0_n(map->blocks->len + 1, sizeof(*tracker->selects));
 	tracker->lines = g_ptr_array_new();
 	return tracker;
 }
@@ -89,6 +92,7 @@ void path_tracker_free(struct path_tracker *tracker)
 	g_hash_table_unref(tracker->tasks);
 	g_free(tracker->doubts);
 	g_free(tracker->site_hits);
+	g_free(tracker->selects);
 	g_ptr_array_unref(tracker->lines);
 	g_free(tracker);
 }
@@ -532,6 +536,7 @@ const struct path_extension *path_tracker_hit(struct path_tracker *tracker, cons
 
 	tracker->task = task;
 	tracker->frame = NULL;
+	tracker->select = hit->select;
 	tracker->site = map_site(tracker->map, hit->site);
 	if (hit_is_outside(tracker, task, hit)) {
 		if (tracker->site->kind == SITE_BLOCK) {
@@ -560,6 +565,8 @@ const struct path_extension *path_tracker_hit(struct path_tracker *tracker, cons
 
 	tracker->frame = frame;
 	path->uses++;
+	if (hit->select)
+		tracker->selects[tracker->site->block][hit->select == STATEMENT_IF_TRUE]++;
 	task->seen = true;
 	task->outside = MAP_NONE;
 	frame->has_called = false;
@@ -600,7 +607,9 @@ static void tracker_show(struct path_tracker *tracker, struct map_statement *sta
 	bool same_line =
 		shown->line == statement->place.line && shown->file == statement->place.file;
 
-	if (statement->flags & (STATEMENT_DOUBTFUL | STATEMENT_IMPLIED) ||
+	bool is_chosen = statement->block == tracker->site->block && statement->flags & tracker->select && statement->flags & STATEMENT_CERTAIN;
+
+	if (statement->flags & (STATEMENT_IMPLIED | (is_chosen ? 0 : STATEMENT_DOUBTFUL)) ||
 	    (statement->flags & STATEMENT_CONTINUES && same_line) ||
 	    !statement_is_within(tracker->map, statement, depth))
 		return;
@@ -707,6 +716,9 @@ struct flow *path_tracker_finish(struct path_tracker *tracker)
 			(struct count){ hits,
 					site_is_complete(map, site) ? hits : COUNT_UNBOUNDED };
 	}
+	for (uint32_t block = 0; block < map->blocks->len; block++)
+		for (int value = false; value <= true; value++)
+			flow->selects[block][value].low = tracker->selects[block][value];
 	if (tracker->era || tracker->breaks) {
 		counts_open(flow->blocks, map->blocks);
 		counts_open(flow->edges, map->edges);

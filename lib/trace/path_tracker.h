@@ -27,6 +27,7 @@ struct hit {
 	uint64_t time;
 	/* At a SITE_RETURN, the calls that end here: 1 as a rule, but see tail_calls.h. */
 	uint32_t returns;
+	uint32_t select; /* at a SITE_SELECT, STATEMENT_IF_FALSE or STATEMENT_IF_TRUE; else 0 */
 };
 
 /* Tells tasks apart. Every CPU has an idle task, and all of them are number 0. */

@@ -4,6 +4,7 @@
 
 #include "lib/map/embedded_map.h"
 #include "lib/map/probe_definition.h"
+#include "lib/map/select_site.h"
 #include "lib/trace/tail_calls.h"
 #include "lib/util/error.h"
 
@@ -289,6 +290,18 @@ static uint32_t group_count_returns(struct group *group, const struct reading *r
 	return tail_calls_hit(group->tail_calls, reading);
 }
 
+static uint32_t reading_select(const struct reader *reader, const struct reading *reading)
+{
+	const struct map_site *site = map_site(reading->map, reading->hit.site);
+
+	if (!(site->flags & SITE_SELECT) || !reading->fields[0] || reading->fields[0]->size != sizeof(uint32_t) ||
+	    (uint32_t)reading->fields[0]->offset > reading->record->size - sizeof(uint32_t))
+		return 0;
+	return flags_test_holds(site->test, record_word(reader, reading->record, reading->fields[0]->offset))
+		       ? STATEMENT_IF_TRUE
+		       : STATEMENT_IF_FALSE;
+}
+
 const struct reading *reader_read(struct reader *reader, struct tep_record *record, GError **error)
 {
 	struct reading *reading = &reader->reading;
@@ -324,6 +337,7 @@ const struct reading *reader_read(struct reader *reader, struct tep_record *reco
 	reading->record = record;
 	reading->fields = site->fields;
 	reading->hit.returns = group_count_returns(event->group, reading);
+	reading->hit.select = reading_select(reader, reading);
 	reading->extension = path_tracker_hit(reading->tracker, &reading->hit);
 	return reading;
 }

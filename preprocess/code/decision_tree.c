@@ -8,8 +8,7 @@ static uint32_t block_of_instruction(const struct flowgraph *graph, uint32_t ins
 	return graph->block_of[instruction] - graph->blocks.first;
 }
 
-/* The instruction that always runs just before this one, or MAP_NONE. It looks past no call. */
-static uint32_t instruction_before(const struct flowgraph *graph, uint32_t instruction)
+uint32_t instruction_before(const struct flowgraph *graph, uint32_t instruction)
 {
 	const struct block_code *code = flowgraph_code(graph, graph->block_of[instruction]);
 
@@ -65,12 +64,9 @@ static struct operand subject_find(const struct flowgraph *graph,
 	return (struct operand){ 0 };
 }
 
-GArray *decision_tree_origins(const struct flowgraph *graph, const struct operation *operations,
-			      uint32_t block)
+GArray *decision_tree_origins(const struct flowgraph *graph, const struct operation *operations, uint32_t at)
 {
 	GArray *origins = array_new(struct value_origin);
-	struct map_span instructions = graph->code[block].instructions;
-	uint32_t at = instructions.first + instructions.count - 1;
 	struct operand subject = subject_find(graph, operations, &at);
 
 	while (subject.kind == OPERAND_MEMORY || operand_is_plain_register(&subject)) {
@@ -102,8 +98,7 @@ static void register_assume(struct emulator *emulator, const struct lifted_code 
 		emulator_assume(emulator, &holder, g_array_index(constants, uint64_t, 0));
 }
 
-/* The address of a table, or a mask of cases, may have been loaded long before. */
-static void constants_assume(struct emulator *emulator, const struct lifted_code *lifted,
+void constants_assume(struct emulator *emulator, const struct lifted_code *lifted,
 			     uint32_t at)
 {
 	const struct operation *operation = &lifted->operations[at];
@@ -111,7 +106,7 @@ static void constants_assume(struct emulator *emulator, const struct lifted_code
 	if (operation->from.kind == OPERAND_REGISTER ||
 	    (operation->from.kind == OPERAND_MEMORY && operation->from.index != NO_REGISTER))
 		register_assume(emulator, lifted, at, operation->from.base);
-	if (operation->discards && operation->left.kind == OPERAND_REGISTER)
+	if ((operation->discards || operation_selects(operation)) && operation->left.kind == OPERAND_REGISTER)
 		register_assume(emulator, lifted, at, operation->left.base);
 }
 

@@ -83,7 +83,7 @@ static struct hypothesis hypothesis_moved(struct aligner *aligner, struct hypoth
 			from.passed_until = STATE_OUTSIDE;
 	}
 	from.picks &= move->kind == MOVE_IGNORES ||
-		      (event_at(aligner->events, event)->kind <= EVENT_CODE &&
+		      (event != MAP_NONE && event_at(aligner->events, event)->kind <= EVENT_CODE &&
 		       state_at(aligner->automaton, from.state)->node ==
 			       state_at(aligner->automaton, move->state)->node);
 	from.shared_events = 0;
@@ -530,6 +530,89 @@ static void straight_run_end(struct aligner *aligner)
 		sets_swap(aligner);
 }
 
+/* Writes down all that must follow one outcome of a select, and gives the state of that path. */
+static struct hypothesis select_outcome_take(struct aligner *aligner, uint32_t outcome)
+{
+	const struct automaton *automaton = aligner->automaton;
+	const struct digraph *flow = &automaton->flow;
+	struct hypothesis taken = { .group = MAP_NONE, .state = outcome, .picks = true };
+
+	for (uint32_t state = outcome; digraph_dominates(flow, outcome, state);
+	     state = flow->neighbours[flow->next[state].first]) {
+		struct automaton_state *at = state_at(automaton, state);
+
+		at->reached = true;
+		if (state_is_reported(automaton, state)) {
+			passage_add(&aligner->writer, NULL, (struct pending){ state, aligner->writer.event }, PASSAGE_SURE);
+			g_array_index(aligner->writer.passages, struct passage, aligner->writer.passages->len - 1).select =
+				state_at(automaton, outcome)->role == STATE_TRUE ? STATEMENT_IF_TRUE : STATEMENT_IF_FALSE;
+			taken.passed_until = state == outcome ? STATE_OUTSIDE : state;
+		}
+		if (flow->next[state].count != 1 || flow->order[flow->neighbours[flow->next[state].first]] <= flow->order[state] ||
+		    (at->role == STATE_BEGUN && node_at(automaton, at->node)->evidence & (HAS_CALL | HAS_BRANCH)))
+			break;
+	}
+	return taken;
+}
+
+/* Parts the paths at the block's select, if all must be about to decide its condition. */
+static void select_step(struct aligner *aligner, const struct select *select)
+{
+	const struct automaton_node *node = node_at(aligner->automaton, select->node);
+	g_autoptr(GArray) found = array_new(struct moves);
+
+	array_each (struct hypothesis, each, aligner->now) {
+		if (each->awaits_branch || each->shared_events ||
+		    !automaton_post_dominates(aligner->automaton, node->last, each->state))
+			return;
+		array_add(struct moves, found, 0);
+
+		struct moves *moves = &g_array_index(found, struct moves, found->len - 1);
+
+		*moves = moves_to(&aligner->finder, each->state, node->last, each->picks);
+		if (!moves->moves.count)
+			return;
+	}
+	for (uint32_t i = 0; i < found->len; i++) {
+		const struct moves *moves = &g_array_index(found, struct moves, i);
+
+		hypothesis_add(&aligner->writer, aligner->next,
+			       hypothesis_moved(aligner, *hypothesis_at(aligner->now, i), move_at(aligner, moves->moves.first), aligner->writer.event));
+		states_doubt(aligner, hypothesis_at(aligner->now, i), moves->possible, aligner->writer.event, PASSAGE_POSSIBLE);
+	}
+	sets_swap(aligner);
+	hypotheses_settle(&aligner->writer, aligner->now);
+	array_each (struct hypothesis, each, aligner->now)
+		pending_doubt(&aligner->writer, each, PASSAGE_POSSIBLE);
+	aligner->now->len = 0;
+	for (uint32_t i = 0; found->len && i < node->outcomes.count; i++)
+		hypothesis_add(&aligner->writer, aligner->now, select_outcome_take(aligner, node->outcomes.first + i));
+}
+
+/* The select's turn comes after the events of all that leads to its condition. */
+static uint32_t select_position(const struct aligner *aligner, uint32_t block)
+{
+	const struct automaton *automaton = aligner->automaton;
+	struct map_span span = aligner->events->of_block[block];
+	uint32_t node = aligner->events->selects[block].node, position = span.first;
+
+	if (!node)
+		return MAP_NONE;
+	span_each (i, span) {
+		const struct event *event = event_at(aligner->events, i);
+
+		if (event->is_idle || event->nodes.first == MAP_NONE)
+			continue;
+		if (event->kind > EVENT_CODE ||
+		    event_order(automaton, event) > automaton->flow.order[node_at(automaton, node)->last])
+			break;
+		position = i + 1;
+		if (event->kind == EVENT_MARKER && node_range_holds(event->nodes, node))
+			break;
+	}
+	return position;
+}
+
 static void block_align(struct aligner *aligner, uint32_t index)
 {
 	const struct map_block *block = observed_block(aligner->code, index);
@@ -540,7 +623,11 @@ static void block_align(struct aligner *aligner, uint32_t index)
 	aligner->writer.event = MAP_NONE;
 	block_arrive(aligner);
 	hypotheses_limit(aligner);
-	span_each (i, span) {
+	for (uint32_t i = span.first, turn = select_position(aligner, index);; i++) {
+		if (i == turn)
+			select_step(aligner, &aligner->events->selects[index]);
+		if (i == span.first + span.count)
+			break;
 		array_each (struct hypothesis, hypothesis, aligner->now)
 			hypothesis->picks |= event_at(aligner->events, i)->picks;
 		if (event_at(aligner->events, i)->is_idle)

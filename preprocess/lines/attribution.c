@@ -3,6 +3,7 @@
 #include "preprocess/lines/automaton_states.h"
 #include "preprocess/lines/branch_polarity.h"
 #include "preprocess/lines/code_motion.h"
+#include "preprocess/lines/conditional_selects.h"
 #include "preprocess/lines/line_table_fallback.h"
 #include "preprocess/lines/merged_conditions.h"
 #include "preprocess/lines/node_evidence.h"
@@ -20,6 +21,7 @@ struct root {
 struct roots {
 	const struct observed_code *code;
 	struct parsed_functions *functions;
+	bool *has_select; /* by block: its site has been taken for one; NULL if none can be */
 	GPtrArray *list;
 	struct root **of_scope; /* NULL for one that has no statement graph */
 };
@@ -112,6 +114,8 @@ static void root_place(struct roots *roots, struct root *root, GArray *placement
 	switch_cases_note(&events);
 	branch_polarity_note(&events);
 	code_motion_discount(&events);
+	if (roots->has_select)
+		conditional_selects_note(&events, roots->has_select);
 
 	g_autoptr(GArray) passages = alignment_run(&events);
 
@@ -129,13 +133,13 @@ static void root_place(struct roots *roots, struct root *root, GArray *placement
 /* Sets `aligned` for each scope that has a statement graph. */
 static void parsed_place(GArray *placements, const struct observed_code *code,
 			 struct parsed_functions *functions, const enum scope_use *uses,
-			 bool *aligned)
+			 bool has_values, bool *aligned)
 {
 	const struct function_info *debuginfo = code->debuginfo;
 	g_autoptr(GPtrArray) list = g_ptr_array_new_with_free_func((GDestroyNotify)root_free);
 	g_autofree struct root **of_scope = g_new0(struct root *, debuginfo->scopes->len);
-	struct roots roots = {
-		.code = code, .functions = functions, .list = list, .of_scope = of_scope
+	g_autofree bool *has_select = has_values ? NULL : g_new0(bool, code->block_count);
+	struct roots roots = { .has_select = has_select, .code = code, .functions = functions, .list = list, .of_scope = of_scope
 	};
 
 	for (uint32_t i = 0; i < debuginfo->scopes->len; i++) {
@@ -183,7 +187,7 @@ static void tight_loops_bound(GArray *placements, const struct observed_code *co
 
 /* An edge that is the only way into its block, or out of it, has that block's count. */
 static void placement_leave_edge(struct placement *placement, const struct observed_code *code,
-				 bool keep_edges)
+				 bool has_values)
 {
 	if (placement->edge == MAP_NONE)
 		return;
@@ -192,7 +196,7 @@ static void placement_leave_edge(struct placement *placement, const struct obser
 
 	if (!block_is_join(code, to)) {
 		placement->edge = MAP_NONE;
-	} else if (!keep_edges && from != to &&
+	} else if (!has_values && from != to &&
 		   block_runs_straight_on(observed_block(code, from))) {
 		placement->block = code->graph->blocks.first + from;
 		placement->address = flowgraph_last(code->graph, placement->block)->address;
@@ -240,7 +244,7 @@ static GArray *doubts_thin(const GArray *placements)
 }
 
 GArray *attribution_run(const struct flowgraph *graph, struct parsed_functions *functions,
-			const enum scope_use *uses, bool keep_edges)
+			const enum scope_use *uses, bool has_values)
 {
 	uint32_t count = graph->debuginfo->scopes->len;
 	g_autoptr(GArray) placements = array_new(struct placement);
@@ -248,7 +252,7 @@ GArray *attribution_run(const struct flowgraph *graph, struct parsed_functions *
 	struct observed_code code;
 
 	observed_code_init(&code, graph);
-	parsed_place(placements, &code, functions, uses, aligned);
+	parsed_place(placements, &code, functions, uses, has_values, aligned);
 	unparsed_place(placements, &code, uses, aligned);
 	array_each (struct placement, placement, placements) {
 		uint32_t scope = placement->place.scope;
@@ -262,7 +266,7 @@ GArray *attribution_run(const struct flowgraph *graph, struct parsed_functions *
 	tight_loops_bound(placements, &code);
 	g_array_sort(placements, placement_compare);
 	array_each (struct placement, placement, placements)
-		placement_leave_edge(placement, &code, keep_edges);
+		placement_leave_edge(placement, &code, has_values);
 	g_array_sort(placements, placement_compare);
 	observed_code_clear(&code);
 	return doubts_thin(placements);

@@ -29,6 +29,8 @@ struct placement {
 	/* Unless it is NULL, the statement is in this function, of which there is no copy here. */
 	const struct parsed_function *callee;
 	struct place call;
+	uint64_t select_address; /* these two with STATEMENT_IF_FALSE or STATEMENT_IF_TRUE */
+	struct flags_test test;
 	uint32_t rank; /* orders those of a block */
 };
 
@@ -38,8 +40,8 @@ static inline bool placement_is_doubtful(const struct placement *placement)
 }
 
 /*
- * With `keep_edges` a statement stays at its own address, where its values are. Gives struct
+ * With `has_values` a statement stays at its own address, and no site is moved to a select. Gives struct
  * placement, block by block and in the order they run.
  */
 GArray *attribution_run(const struct flowgraph *graph, struct parsed_functions *functions,
-			const enum scope_use *uses, bool keep_edges);
+			const enum scope_use *uses, bool has_values);

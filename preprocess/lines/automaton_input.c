@@ -59,6 +59,13 @@ static struct node_range range_for_code(const struct automaton *automaton, struc
 	return range;
 }
 
+struct node_range automaton_find_code(const struct automaton *automaton, const struct place *place)
+{
+	uint32_t instance = automaton_instance_of(automaton, place->scope);
+
+	return instance == MAP_NONE ? no_nodes : range_for_code(automaton, instance_find(automaton, instance, place));
+}
+
 static bool marker_is_evidence(const struct automaton *automaton, const struct event *event)
 {
 	if (event->in_helper || event->nodes.first == MAP_NONE)
@@ -518,7 +525,8 @@ void events_init(struct events *events, struct automaton *automaton, const GArra
 				 .blocks = array_new(uint32_t),
 				 .case_edges = g_ptr_array_new_with_free_func(g_free),
 				 .of_block = g_new0(struct map_span, automaton->code->block_count),
-				 .covers = g_new0(bool, automaton->code->block_count) };
+				 .selects = g_new0(struct select, automaton->code->block_count),
+.covers = g_new0(bool, automaton->code->block_count) };
 	automaton->is_one_block = seeds->len == 1;
 	blocks_choose(events, seeds);
 	g_autofree struct block_result *results = block_results_find(automaton);
@@ -533,6 +541,7 @@ void events_clear(struct events *events)
 	g_array_unref(events->blocks);
 	g_ptr_array_unref(events->case_edges);
 	g_free(events->of_block);
+	g_free(events->selects);
 	g_free(events->covers);
 }
 

@@ -60,12 +60,20 @@ struct event {
 	struct case_edges *cases; /* of a branch; may be NULL */
 };
 
+/* A conditional select whose flags decide a condition: see conditional_selects.h. */
+struct select {
+	uint32_t node; /* the condition; or 0, which is never one */
+	uint64_t address;
+	struct flags_test test;
+};
+
 struct events {
 	struct automaton *automaton;
 	GArray *list;		   /* struct event */
 	GArray *blocks;		   /* in reverse postorder: those where the root can be running */
 	struct map_span *of_block; /* in `list` */
 	GPtrArray *case_edges;	   /* it owns those of the events */
+	struct select *selects; /* by block */
 	bool *covers;		   /* by block: it is one of `blocks` */
 };
 
@@ -81,6 +89,9 @@ static inline struct event *event_at(const struct events *events, uint32_t index
 /* The nodes of an instance that code with this position can belong to. */
 struct node_range instance_find(const struct automaton *automaton, uint32_t index,
 				const struct place *place);
+
+/* The nodes that an instruction with this place is the own code of. */
+struct node_range automaton_find_code(const struct automaton *automaton, const struct place *place);
 
 static inline bool node_range_holds(struct node_range range, uint32_t node)
 {

@@ -1,82 +1,6 @@
 #include "preprocess/lines/branch_polarity.h"
 
-#include "arch/arch.h"
-#include "preprocess/code/decision_tree.h"
-
-/* What is on the left of a comparison. */
-enum subject {
-	SUBJECT_OTHER,
-	SUBJECT_RESULT, /* of a call */
-	SUBJECT_MEMBER, /* or an element */
-	SUBJECT_VARIABLE,
-};
-
-struct comparison {
-	struct syntax_comparison text;
-	enum subject subject;
-	int64_t number;
-};
-
-static enum subject subject_classify(const struct statement_graph *graph,
-				     const struct automaton_node *node, struct map_span tokens)
-{
-	const struct source_token *first = statement_graph_token(graph, tokens.first),
-				  *end = first + tokens.count;
-
-	if (!tokens.count || first->kind != TOKEN_IDENTIFIER)
-		return SUBJECT_OTHER;
-	if (node->key_call && token_equals(first, node->key_call))
-		return token_equals(first + 1, "(") && token_skip(first + 1) == end ? SUBJECT_RESULT
-										    : SUBJECT_OTHER;
-	for (const struct source_token *at = first; at < end; at = token_skip(at))
-		if (at->kind != TOKEN_IDENTIFIER && !token_is_one_of(at, ". -> ["))
-			return SUBJECT_OTHER;
-	return node->syntax->calls.count ? SUBJECT_OTHER
-	       : tokens.count > 1	 ? SUBJECT_MEMBER
-					 : SUBJECT_VARIABLE;
-}
-
-static bool comparison_read(const struct automaton *automaton, const struct automaton_node *node,
-			    struct comparison *comparison)
-{
-	const struct statement_graph *graph = node_graph(automaton, node);
-	struct syntax_comparison text = statement_graph_comparison(graph, node->syntax->tokens);
-	const struct source_token *right = statement_graph_token(graph, text.right.first);
-
-	*comparison = (struct comparison){ .text = text,
-					   .subject = subject_classify(graph, node, text.left) };
-	if (text.relation != COMPARISON_NONE &&
-	    !literal_read(right, right + text.right.count, graph->language, &comparison->number))
-		return false;
-	/* A variable tested for zero may be a truth value, which the code keeps inverted. */
-	return comparison->subject != SUBJECT_OTHER &&
-	       (comparison->subject != SUBJECT_VARIABLE || text.relation > COMPARISON_NOT_EQUAL ||
-		comparison->number > 1 || comparison->number < 0);
-}
-
-
-/* The call whose result the origin is, or NULL. */
-static const struct event *origin_call(const struct events *events, const struct value_origin *origin)
-{
-	const struct flowgraph *graph = events->automaton->code->graph;
-
-	if (origin->operand.kind != OPERAND_REGISTER || !origin->is_live_in ||
-	    origin->operand.base != graph->disassembly->decoder->arch->semantics->result)
-		return NULL;
-	return block_call_before(events, graph->block_of[origin->instruction] - graph->blocks.first);
-}
-
-static bool origin_is_subject(const struct events *events, const struct value_origin *origin,
-			      const struct automaton_node *node, enum subject subject)
-{
-	const struct semantics *semantics =
-		events->automaton->code->graph->disassembly->decoder->arch->semantics;
-	const struct event *call = origin_call(events, origin);
-
-	if (subject == SUBJECT_MEMBER)
-		return origin->operand.kind == OPERAND_MEMORY && origin->operand.base != semantics->stack;
-	return subject == SUBJECT_VARIABLE || (call && g_strcmp0(call->callee, node->key_call) == 0);
-}
+#include "preprocess/lines/comparisons.h"
 
 /* The position of the block's edge that is taken when the comparison holds, or MAP_NONE. */
 static uint32_t true_edge_find(const struct observed_code *code, uint32_t block,
@@ -111,15 +35,14 @@ static void branch_note(const struct events *events, struct event *branch, uint3
 	struct comparison comparison;
 
 	if (node->syntax->kind != SYNTAX_CONDITION || node->outcomes.count != 2 ||
-	    node->evidence & IS_MERGED || !comparison_read(automaton, node, &comparison) ||
-	    !observed_code_lifted(code))
+	    node->evidence & IS_MERGED || !comparison_read(automaton, node, &comparison) || !comparison.has_number || comparison.is_masked || !observed_code_lifted(code))
 		return;
 
 	g_autoptr(GArray) origins = decision_tree_origins(
-		code->graph, observed_code_lifted(code)->operations, branch->block);
+		code->graph, observed_code_lifted(code)->operations, block_last_instruction(automaton->code, branch->block));
 
 	array_each (struct value_origin, origin, origins) {
-		uint32_t edge = origin_is_subject(events, origin, node, comparison.subject)
+		uint32_t edge = origin_is_subject(events, origin, node, &comparison)
 					? true_edge_find(code, branch->block, origin, &comparison)
 					: MAP_NONE;
 
@@ -148,7 +71,7 @@ static void branch_relocate(struct events *events, struct event *branch, const s
 		return;
 
 	g_autoptr(GArray) origins = decision_tree_origins(
-		automaton->code->graph, observed_code_lifted(automaton->code)->operations, branch->block);
+		automaton->code->graph, observed_code_lifted(automaton->code)->operations, block_last_instruction(automaton->code, branch->block));
 
 	if (!origins->len || origin_call(events, &g_array_index(origins, struct value_origin, origins->len - 1)) != call)
 		return;

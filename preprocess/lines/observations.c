@@ -5,6 +5,7 @@
 #include "debuginfo/names.h"
 #include "lib/util/worklist.h"
 #include "preprocess/code/callees.h"
+#include "preprocess/values/variable.h"
 #include "source/syntax/statement_graph.h"
 
 static void flow_build(struct observed_code *code)
@@ -169,7 +170,8 @@ void observed_code_init(struct observed_code *code, const struct flowgraph *grap
 					.observed = g_new(struct map_span, graph->blocks.count),
 					.unwinds = g_new0(bool, graph->blocks.count),
 					.lifted = g_new0(struct lifted_code *, 1),
-					.names = g_string_chunk_new(1024),
+					.variables = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+.names = g_string_chunk_new(1024),
 					.callees = g_hash_table_new(g_str_hash, g_str_equal) };
 	flow_build(code);
 	unwinding_find(code);
@@ -185,6 +187,7 @@ void observed_code_clear(struct observed_code *code)
 	g_free(code->unwinds);
 	lifted_code_free(*code->lifted);
 	g_free(code->lifted);
+	g_hash_table_unref(code->variables);
 	g_string_chunk_free(code->names);
 	g_hash_table_unref(code->callees);
 }
@@ -194,6 +197,16 @@ const struct lifted_code *observed_code_lifted(const struct observed_code *code)
 	if (!*code->lifted)
 		*code->lifted = lifted_code_new(code->graph->disassembly);
 	return *code->lifted;
+}
+
+const GArray *observed_code_variables(const struct observed_code *code, uint32_t scope)
+{
+	GArray *variables = g_hash_table_lookup(code->variables, GUINT_TO_POINTER(scope));
+
+	if (!variables)
+		g_hash_table_insert(code->variables, GUINT_TO_POINTER(scope),
+				    variables = variables_of_scope(code->debuginfo, scope));
+	return variables;
 }
 
 uint32_t block_continuation(const struct observed_code *code, uint32_t block)

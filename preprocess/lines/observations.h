@@ -39,6 +39,7 @@ struct observed_code {
 	struct map_span *observed;   /* by block */
 	bool *unwinds;		     /* by block: it runs only after an exception */
 	struct lifted_code **lifted; /* private */
+	GHashTable *variables; /* private */
 	GStringChunk *names;
 	GHashTable *callees; /* the set of their names */
 };
@@ -48,6 +49,9 @@ void observed_code_clear(struct observed_code *code);
 
 /* It is lifted when first needed. NULL if the machine has no semantics. */
 const struct lifted_code *observed_code_lifted(const struct observed_code *code);
+
+/* As variables_of_scope(), but they are kept. */
+const GArray *observed_code_variables(const struct observed_code *code, uint32_t scope);
 
 /* A function's name as a call in the source has it: no qualifiers, no template arguments. */
 const char *observed_code_short_name(const struct observed_code *code, const char *name);
@@ -62,6 +66,11 @@ static inline const struct map_block *observed_block(const struct observed_code 
 						     uint32_t block)
 {
 	return map_block(code->graph->map, code->graph->blocks.first + block);
+}
+
+static inline uint32_t block_last_instruction(const struct observed_code *code, uint32_t block)
+{
+	return code->graph->code[block].instructions.first + code->graph->code[block].instructions.count - 1;
 }
 
 /* The blocks at the ends of one of the map's edges. */

@@ -206,7 +206,7 @@ static struct placement placement_of_state(const struct placer *placer, uint32_t
 static struct passage passage_rewind(const struct placer *placer, struct passage passage)
 {
 	if (passage.event == MAP_NONE || passage.edge != MAP_NONE || passage.via != MAP_NONE ||
-	    passage.from_outside || passage.certainty != PASSAGE_SURE)
+	    passage.from_outside || passage.select || passage.certainty != PASSAGE_SURE)
 		return passage;
 
 	const struct event *reached = event_at(placer->events, passage.event);
@@ -251,6 +251,13 @@ static void passage_place(struct placer *placer, const struct passage *passage)
 					  "the compiled code does not follow the order of the source here",
 					  0)
 				: reason_of_doubt(placer, passage->state);
+	} else if (passage->select) {
+		const struct select *select = &placer->events->selects[passage->block];
+
+		placement.flags |= STATEMENT_DOUBTFUL | STATEMENT_CERTAIN | passage->select;
+		placement.select_address = select->address;
+		placement.test = select->test;
+		placement.reason = reason_format(placer, "the test on line %u has no branch, and its flags were not read on every pass", node_at(automaton, select->node)->facts->position.line);
 	} else if (passage->from_outside || passage->via != MAP_NONE) {
 		placement.flags |= STATEMENT_DOUBTFUL | STATEMENT_CERTAIN |
 				   (passage->from_outside ? STATEMENT_FROM_OUTSIDE : 0);

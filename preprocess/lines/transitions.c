@@ -786,6 +786,21 @@ struct moves moves_find(struct move_finder *finder, uint32_t state,
 	return found;
 }
 
+struct moves moves_to(struct move_finder *finder, uint32_t state, uint32_t end, bool picks)
+{
+	struct moves found = { .moves.first = finder->moves->len };
+	const struct visit *visit = &finder->search->visits[end];
+
+	search_begin(finder->search, state);
+	while (!visit->is_done && search_next(finder, COST_SKIP_MARKER + COST_SKIP_CODE) != MAP_NONE)
+		;
+	if (visit->is_done)
+		move_add(finder, (struct move){ .state = end, .passed = way_examine(finder, end, COST_MARGIN, picks) }, MAP_NONE);
+	found.moves.count = visit->is_done;
+	found.possible = possible_publish(finder);
+	return found;
+}
+
 struct map_span moves_find_unseen(struct move_finder *finder, uint32_t state)
 {
 	search_begin(finder->search, state);

@@ -53,6 +53,9 @@ void move_finder_clear(struct move_finder *finder);
 struct moves moves_find(struct move_finder *finder, uint32_t state,
 			const struct move_request *request);
 
+/* The move to a state that no event names. There is none if the code would have shown the way. */
+struct moves moves_to(struct move_finder *finder, uint32_t state, uint32_t end, bool picks);
+
 /* The states that can follow this one before any code would show it, in `states`. */
 struct map_span moves_find_unseen(struct move_finder *finder, uint32_t state);
 

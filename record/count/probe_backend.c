@@ -5,6 +5,7 @@
 #include "record/count/callers.h"
 #include "record/count/idle_functions.h"
 #include "record/count/once.h"
+#include "record/count/select_counters.h"
 #include "record/count/task_stacks.h"
 #include "record/host/running_kernel.h"
 #include "record/install.h"
@@ -331,6 +332,7 @@ static void probe_count_infer(const struct probe_count *count, const struct coun
 
 	if (count->idle)
 		idle_functions_judge(count->idle, inference.flow, result);
+	select_counters_read(map, inference.flow);
 	array_add(struct counted_map, result->maps, .map = map, .flow = inference.flow);
 	/* After a gap, every function would seem to have had a task stop midway. */
 	if (inference.unbalanced && !result->incomplete)
@@ -378,6 +380,16 @@ static bool probe_count_run(struct probe_count *count, struct count_result *resu
 	return true;
 }
 
+static bool programs_need_bpf(const struct count_request *request)
+{
+	const struct map *map = request->map;
+	g_autofree bool *sites = g_new(bool, map->sites->len);
+
+	for (uint32_t i = 0; i < map->sites->len; i++)
+		sites[i] = site_is_user(map, i);
+	return bpf_counter_suits(map, sites, request->scope);
+}
+
 static bool probe_backend_count(const struct count_request *request, struct count_result *result,
 				GError **error)
 {
@@ -388,6 +400,9 @@ static bool probe_backend_count(const struct count_request *request, struct coun
 
 	if (!session)
 		return false;
+	/* A filtered site that has yet to match would stay armed under --once, and BPF has no filters. */
+	if (!request->placement.once)
+		select_counters_add(request->map, !programs_need_bpf(request));
 	if (request->rerun && request->rerun->allowed && !request->rerun->done &&
 	    idle_functions_are_possible(request->map) &&
 	    !(idle = idle_functions_find(run, request->map, request->rerun, error)))

@@ -4,7 +4,7 @@
  *
  * usage: count_exactly MAP OUTPUT PROFILE [PROGRAM [ARG...]]
  *
- * PROFILE is written if there is a PROGRAM, and read otherwise: it serves any map of the same code.
+ * PROFILE is written if there is a PROGRAM, and read otherwise: it serves any map with the same sites.
  */
 #include <elf.h>
 #include <fcntl.h>
@@ -18,6 +18,7 @@
 #include "annotate/formats/writers.h"
 #include "lib/flow/statement_counts.h"
 #include "lib/map/map_file.h"
+#include "lib/map/select_site.h"
 
 /* A task got to `to` straight after `from`. For a select, `from` holds the flags instead. */
 struct transfer {
@@ -161,7 +162,7 @@ static void program_run(const struct map *map, char **words, GHashTable *transfe
 	map_each (block, map)
 		breakpoint_set(&run, block->address)->starts_block = true;
 	map_each (site, map)
-		if (site->kind == SITE_POINT)
+		if (site->flags & SITE_SELECT)
 			breakpoint_set(&run, site->address)->reads_flags = true;
 	ptrace(PTRACE_CONT, pid, 0, 0);
 	while ((pid = waitpid(-1, &status, __WALL)) > 0) {
@@ -255,6 +256,16 @@ static struct flow *flow_make(const struct map *map, GHashTable *transfers)
 			if (edge != MAP_NONE)
 				count_add(&flow->edges[edge], transfer->count);
 		}
+	map_each (site, map) {
+		if (!(site->flags & SITE_SELECT))
+			continue;
+		memset(flow->selects[site->block], 0, sizeof(*flow->selects));
+		for (GList *item = g_hash_table_lookup(by_address, (void *)site->address); item; item = item->next) {
+			transfer = item->data;
+			if (transfer->from & FLAGS_MARK)
+				count_add(&flow->selects[site->block][flags_test_holds(site->test, transfer->from)], transfer->count);
+		}
+	}
 	return flow;
 }
 

@@ -2,9 +2,11 @@
 
 #include <string.h>
 
+#include "lib/map/select_site.h"
+
 /*
- * An attempt at elimination costs about two traps, or 20 to 50 microseconds. These bound that for
- * each join: in one process, and in all.
+ * An attempt at elimination, or at a select's other outcome, costs about two traps, or 20 to 50
+ * microseconds. These bound that for each join or select: in one process, and in all.
  */
 #define MAX_ATTEMPTS_IN_IMAGE 64
 #define MAX_ATTEMPTS 1024
@@ -25,12 +27,20 @@ struct elimination {
 	uint64_t sp;
 };
 
+/* The state of a select in one address space. */
+struct select_watch {
+	uint32_t attempts;
+	bool is_running; /* its trap is out, and that after it is in */
+	uint64_t sp;
+};
+
 struct breakpoint_image {
 	struct watched_file *file;
 	struct address_space *space;
 	uint64_t bias;
 	bool *armed;			  /* for each breakpoint */
 	struct elimination *eliminations; /* for each join */
+	struct select_watch *selects;
 	guint fired_known;		  /* how many of the file's `fired` it has acted on */
 	bool released;
 };
@@ -56,6 +66,14 @@ static bool edge_is_pending(const struct breakpoint_image *image, const struct j
 	       image->file->table.joins[edge->join].attempts < MAX_ATTEMPTS;
 }
 
+static bool select_is_pending(const struct breakpoint_image *image, uint32_t index)
+{
+	const struct watched_select *select = &image->file->table.selects[index];
+
+	return !(select->seen[false] && select->seen[true]) &&
+	       image->selects[index].attempts < MAX_ATTEMPTS_IN_IMAGE && select->attempts < MAX_ATTEMPTS;
+}
+
 static bool breakpoint_is_needed(const struct breakpoint_image *image,
 				 const struct breakpoint *breakpoint)
 {
@@ -66,6 +84,9 @@ static bool breakpoint_is_needed(const struct breakpoint_image *image,
 	if ((breakpoint->flags & BREAKPOINT_WANTED && !breakpoint->fired) ||
 	    (breakpoint->join != MAP_NONE &&
 	     image->eliminations[breakpoint->join].edge != MAP_NONE))
+		return true;
+	if ((breakpoint->select != MAP_NONE && select_is_pending(image, breakpoint->select) && !image->selects[breakpoint->select].is_running) ||
+	    (breakpoint->after_select != MAP_NONE && image->selects[breakpoint->after_select].is_running))
 		return true;
 	span_each (i, breakpoint->guards) {
 		const struct join_edge *edge = &table->edges[table->guards[i]];
@@ -201,6 +222,7 @@ void *breakpoint_image_new(void *data, struct address_space *space, uint64_t bia
 		.bias = bias,
 		.armed = g_new0(bool, header->breakpoints),
 		.eliminations = g_new(struct elimination, header->joins),
+.selects = g_new0(struct select_watch, header->selects),
 	};
 	for (uint32_t i = 0; i < header->joins; i++)
 		image->eliminations[i] = (struct elimination){ .edge = MAP_NONE };
@@ -227,6 +249,7 @@ void *breakpoint_image_fork(void *data, struct address_space *child, bool quiesc
 	image->armed = g_memdup2(parent->armed, header->breakpoints * sizeof(bool));
 	image->eliminations =
 		g_memdup2(parent->eliminations, header->joins * sizeof(struct elimination));
+	image->selects = g_memdup2(parent->selects, header->selects * sizeof(struct select_watch));
 	if (quiescent) {
 		image_catch_up(parent);
 		image_catch_up(image);
@@ -302,6 +325,32 @@ static void guard_reached(struct breakpoint_image *image, uint32_t index, const 
 		join_doubt(table, join);
 }
 
+/* Another thread could pass the select while its trap is out, so then it is read only once. */
+static void select_reached(struct breakpoint_image *image, uint32_t index, const struct trap *trap)
+{
+	struct watched_select *select = &image->file->table.selects[index];
+	struct select_watch *watch = &image->selects[index];
+
+	select->seen[flags_test_holds(select->test, tracee_register(trap->registers, flags))] = true;
+	select->attempts++;
+	watch->attempts = trap->has_siblings ? MAX_ATTEMPTS_IN_IMAGE : watch->attempts + 1;
+	watch->is_running = select_is_pending(image, index);
+	watch->sp = tracee_register(trap->registers, sp);
+	select->doubtful |= !watch->is_running;
+	breakpoint_update(image, select->next);
+}
+
+/* With another stack pointer it is a signal's handler, which may have passed the select unseen. */
+static void select_passed(struct breakpoint_image *image, uint32_t index, const struct trap *trap)
+{
+	struct watched_select *select = &image->file->table.selects[index];
+	struct select_watch *watch = &image->selects[index];
+
+	select->doubtful |= watch->is_running && watch->sp != tracee_register(trap->registers, sp);
+	watch->is_running = false;
+	breakpoint_update(image, select->breakpoint);
+}
+
 static void breakpoint_fire(struct breakpoint_image *image, uint32_t index, const struct trap *trap)
 {
 	const struct breakpoint_table *table = &image->file->table;
@@ -310,6 +359,10 @@ static void breakpoint_fire(struct breakpoint_image *image, uint32_t index, cons
 	if (!breakpoint->fired)
 		g_array_append_val(image->file->fired, index);
 	breakpoint->fired = true;
+	if (breakpoint->after_select != MAP_NONE)
+		select_passed(image, breakpoint->after_select, trap);
+	if (breakpoint->select != MAP_NONE)
+		select_reached(image, breakpoint->select, trap);
 	if (breakpoint->join != MAP_NONE)
 		join_reached(image, breakpoint->join, trap, image->armed[index]);
 	span_each (i, breakpoint->guards)
@@ -363,5 +416,6 @@ void breakpoint_image_free(void *data)
 
 	g_free(image->armed);
 	g_free(image->eliminations);
+	g_free(image->selects);
 	g_free(image);
 }

@@ -10,18 +10,20 @@ enum observed_kind {
 	OBSERVED_EDGE, /* by its trap target */
 	OBSERVED_SITE,
 	OBSERVED_BY_ELIMINATION, /* an edge */
+	OBSERVED_SELECT, /* of a block */
 };
 
 /* What tells whether one row of the map ran. */
 struct observed_row {
 	uint64_t address; /* of its breakpoint */
 	uint32_t kind, row;
-	uint32_t join_edge;
+	uint32_t detail; /* its row of `edges` or `selects` in the table */
 	bool may_be_unseen;
 };
 
 struct breakpoint_plan {
-	GArray *breakpoints, *joins, *edges, *guards; /* as in the table */
+	GArray *breakpoints, *joins, *edges, *guards, *selects; /* as in the table */
+	GArray *select_ranges; /* the instruction of each of `selects` */
 	GArray *observed;			      /* of struct observed_row */
 };
 
@@ -112,6 +114,20 @@ static void observed_add(const struct plan_builder *builder, struct observed_row
 	g_array_append_val(builder->plan->observed, row);
 }
 
+static void select_add(const struct plan_builder *builder, const struct map_site *site)
+{
+	struct instruction instruction;
+
+	if (!program_text_decode(builder->text, site->address, &instruction) || !instruction.selects)
+		return;
+	trap_add(builder, site->address + instruction.size, 0);
+	observed_add(builder,
+		     (struct observed_row){ .address = site->address, .kind = OBSERVED_SELECT, .row = site->block, .detail = builder->plan->selects->len },
+		     site->block);
+	array_add(struct watched_select, builder->plan->selects, .test = site->test);
+	array_add(struct range, builder->plan->select_ranges, .start = site->address, .end = site->address + instruction.size);
+}
+
 static void builder_add_blocks(const struct plan_builder *builder)
 {
 	const struct map *map = builder->map;
@@ -130,9 +146,9 @@ static void builder_add_blocks(const struct plan_builder *builder)
 			continue;
 		trap_add(builder, address, BREAKPOINT_WANTED);
 		observed_add(builder,
-			     (struct observed_row){
-				     .address = address, .kind = OBSERVED_BLOCK, .row = index },
-			     index);
+			     (struct observed_row){ .address = address, .kind = OBSERVED_BLOCK, .row = index }, index);
+		if (block->site != MAP_NONE && map_site(map, block->site)->flags & SITE_SELECT)
+			select_add(builder, map_site(map, block->site));
 	}
 }
 
@@ -323,7 +339,7 @@ static void join_add(const struct plan_builder *builder, const struct incoming_e
 				     (struct observed_row){ .address = incoming[i].last.address,
 							    .kind = OBSERVED_BY_ELIMINATION,
 							    .row = incoming[i].edge,
-							    .join_edge = plan->edges->len },
+							    .detail = plan->edges->len },
 				     block);
 		if (!incoming[i].trap_target)
 			trap_add(builder, incoming[i].last.address, 0);
@@ -345,7 +361,7 @@ static void breakpoints_settle(GArray *breakpoints)
 
 	g_array_sort(breakpoints, address_compare);
 	for (guint i = 0; i < breakpoints->len; i++) {
-		all[i].partner = all[i].join = MAP_NONE;
+		all[i].partner = all[i].join = all[i].select = all[i].after_select = MAP_NONE;
 		if (kept && all[kept - 1].address == all[i].address)
 			all[kept - 1].flags |= all[i].flags;
 		else
@@ -392,6 +408,21 @@ static void joins_link(const struct breakpoint_plan *plan, const struct join_add
 			&all[g_array_index(plan->edges, struct join_edge, i).breakpoint].guards;
 
 		g_array_index(plan->guards, uint32_t, guards->first + guards->count++) = i;
+	}
+}
+
+static void selects_link(const struct breakpoint_plan *plan)
+{
+	struct breakpoint *all = (struct breakpoint *)(void *)plan->breakpoints->data;
+
+	for (guint i = 0; i < plan->selects->len; i++) {
+		struct watched_select *select = &g_array_index(plan->selects, struct watched_select, i);
+		struct range range = g_array_index(plan->select_ranges, struct range, i);
+
+		select->breakpoint = address_search(plan->breakpoints, range.start);
+		select->next = address_search(plan->breakpoints, range.end);
+		if (select->next < plan->breakpoints->len && all[select->next].address == range.end)
+			all[select->breakpoint].select = all[select->next].after_select = i;
 	}
 }
 
@@ -458,7 +489,7 @@ struct breakpoint_plan *breakpoint_plan_new(const struct map *map, uint32_t obje
 	*plan = (struct breakpoint_plan){ .breakpoints = array_new(struct breakpoint),
 					  .joins = array_new(struct join),
 					  .edges = array_new(struct join_edge),
-					  .guards = array_new(uint32_t),
+					  .guards = array_new(uint32_t), .selects = array_new(struct watched_select), .select_ranges = array_new(struct range),
 					  .observed = array_new(struct observed_row) };
 	for (uint32_t block = 0; block < map->blocks->len; block++)
 		ways_in[block] = block_is_open(map, block);
@@ -469,6 +500,7 @@ struct breakpoint_plan *breakpoint_plan_new(const struct map *map, uint32_t obje
 	builder_find_incoming(&builder);
 	builder_redirect_branches(&builder);
 	builder_add_joins(&builder);
+	selects_link(plan);
 	return plan;
 }
 
@@ -480,6 +512,8 @@ void breakpoint_plan_free(struct breakpoint_plan *plan)
 	g_array_unref(plan->joins);
 	g_array_unref(plan->edges);
 	g_array_unref(plan->guards);
+	g_array_unref(plan->selects);
+	g_array_unref(plan->select_ranges);
 	g_array_unref(plan->observed);
 	g_free(plan);
 }
@@ -488,7 +522,7 @@ static struct breakpoint_table_header plan_header(const struct breakpoint_plan *
 {
 	struct breakpoint_table_header header = { .breakpoints = plan->breakpoints->len,
 						  .joins = plan->joins->len,
-						  .edges = plan->edges->len };
+						  .edges = plan->edges->len, .selects = plan->selects->len };
 	struct range *patches = &header.patches;
 
 	patches->start = header.breakpoints ? UINT64_MAX : 0;
@@ -526,18 +560,25 @@ void breakpoint_plan_write(const struct breakpoint_plan *plan, void *memory)
 	array_copy_to(table.joins, plan->joins);
 	array_copy_to(table.edges, plan->edges);
 	array_copy_to(table.guards, plan->guards);
+	array_copy_to(table.selects, plan->selects);
 }
 
 static struct count observed_count(const struct observed_row *observed,
-				   const struct breakpoint_table *table, bool throughout)
+				   const struct breakpoint_table *table, bool throughout, bool value)
 {
 	uint32_t index = table ? breakpoint_table_find(table, observed->address) : MAP_NONE;
 	bool seen = index != MAP_NONE && table->breakpoints[index].fired;
 	bool doubtful = !throughout || (table && (index == MAP_NONE || observed->may_be_unseen));
 
 	if (seen && observed->kind == OBSERVED_BY_ELIMINATION) {
-		seen = table->edges[observed->join_edge].seen;
-		doubtful |= table->edges[observed->join_edge].doubtful;
+		seen = table->edges[observed->detail].seen;
+		doubtful |= table->edges[observed->detail].doubtful;
+	}
+	if (seen && observed->kind == OBSERVED_SELECT) {
+		const struct watched_select *select = &table->selects[observed->detail];
+
+		seen = select->seen[value];
+		doubtful |= select->doubtful || table->breakpoints[index].select != observed->detail;
 	}
 	return (struct count){ .low = seen, .high = seen || doubtful ? COUNT_UNBOUNDED : 0 };
 }
@@ -550,6 +591,9 @@ void breakpoint_plan_count(const struct breakpoint_plan *plan, const struct brea
 				       : observed->kind == OBSERVED_SITE ? flow->sites
 									 : flow->edges;
 
-		counts[observed->row] = observed_count(observed, table, throughout);
+		if (observed->kind != OBSERVED_SELECT)
+			counts[observed->row] = observed_count(observed, table, throughout, true);
+		for (int value = false; observed->kind == OBSERVED_SELECT && value <= true; value++)
+			flow->selects[observed->row][value] = observed_count(observed, table, throughout, value);
 	}
 }

@@ -6,7 +6,8 @@ size_t breakpoint_table_size(const struct breakpoint_table_header *header)
 {
 	return sizeof(*header) + header->breakpoints * sizeof(struct breakpoint) +
 	       header->joins * sizeof(struct join) +
-	       header->edges * (sizeof(struct join_edge) + sizeof(uint32_t));
+	       header->edges * (sizeof(struct join_edge) + sizeof(uint32_t)) +
+	       header->selects * sizeof(struct watched_select);
 }
 
 struct breakpoint_table breakpoint_table_view(void *memory)
@@ -17,6 +18,7 @@ struct breakpoint_table breakpoint_table_view(void *memory)
 	table.joins = (struct join *)(table.breakpoints + table.header->breakpoints);
 	table.edges = (struct join_edge *)(table.joins + table.header->joins);
 	table.guards = (uint32_t *)(table.edges + table.header->edges);
+	table.selects = (struct watched_select *)(table.guards + table.header->edges);
 	return table;
 }
 

@@ -10,11 +10,14 @@
  * - Any other edge is found by elimination. When its source block is about to end, the join and all
  *   other edges into it get traps. If the join's fires first, control came by that edge. If another
  *   fires, the edge's own trap goes back in. So a hot loop traps only as often as it alternates.
+ *
+ * The trap at a conditional select reads the flags. Until both outcomes have been seen, a trap on
+ * the next instruction puts it back.
  */
 #pragma once
 
 #include "arch/breakpoints.h"
-#include "lib/util/span.h"
+#include "lib/map/map.h"
 
 enum breakpoint_flag {
 	BREAKPOINT_WANTED = 1 << 0,	 /* it stays until it has fired once */
@@ -32,8 +35,18 @@ struct breakpoint {
 	uint32_t partner;	/* the other breakpoint with this patch_address, or MAP_NONE */
 	uint32_t join;		/* the one that starts here, or MAP_NONE */
 	struct map_span guards; /* in `guards`: the join edges that control may take from here */
+	uint32_t select; /* the one that is here, or MAP_NONE */
+	uint32_t after_select; /* the one just before here, or MAP_NONE */
 	uint8_t flags;
 	bool fired;
+};
+
+struct watched_select {
+	uint32_t breakpoint, next; /* on it, and on the instruction after it */
+	struct flags_test test;
+	uint32_t attempts; /* in all processes */
+	bool seen[2];	   /* false, and true */
+	bool doubtful;	   /* it may have run unseen */
 };
 
 struct join {
@@ -53,7 +66,7 @@ struct join_edge {
 };
 
 struct breakpoint_table_header {
-	uint32_t breakpoints, joins, edges;
+	uint32_t breakpoints, joins, edges, selects;
 	struct range patches; /* holds all that is written */
 	bool unpatchable;     /* some process's code could not be written, or was not the file's */
 	bool released;	      /* some process went on without the breakpoints */
@@ -66,6 +79,7 @@ struct breakpoint_table {
 	struct join *joins;
 	struct join_edge *edges;
 	uint32_t *guards; /* as many as `edges` */
+	struct watched_select *selects;
 };
 
 size_t breakpoint_table_size(const struct breakpoint_table_header *header);

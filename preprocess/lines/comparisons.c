@@ -1,0 +1,130 @@
+#include "preprocess/lines/comparisons.h"
+
+#include <dwarf.h>
+
+#include "arch/arch.h"
+#include "preprocess/values/variable.h"
+
+static enum subject subject_classify(const struct statement_graph *graph,
+				     const struct automaton_node *node, struct map_span tokens)
+{
+	const struct source_token *first = statement_graph_token(graph, tokens.first),
+				  *end = first + tokens.count;
+
+	if (!tokens.count || first[token_equals(first, "*")].kind != TOKEN_IDENTIFIER)
+		return SUBJECT_OTHER;
+	if (node->key_call && token_equals(first, node->key_call))
+		return token_equals(first + 1, "(") && token_skip(first + 1) == end ? SUBJECT_RESULT
+										    : SUBJECT_OTHER;
+	for (const struct source_token *at = first + 1; at < end; at = token_skip(at))
+		if (at->kind != TOKEN_IDENTIFIER && !token_is_one_of(at, ". -> ["))
+			return SUBJECT_OTHER;
+	return node->syntax->calls.count ? SUBJECT_OTHER
+	       : tokens.count > 1	 ? SUBJECT_MEMBER
+					 : SUBJECT_VARIABLE;
+}
+
+/* Takes `& CONSTANT`, and any brackets around the whole, off the tokens. */
+static bool mask_strip(const struct statement_graph *graph, struct map_span *tokens)
+{
+	const struct source_token *first = statement_graph_token(graph, tokens->first),
+				  *end = first + tokens->count, *at;
+	bool has_brackets = token_equals(first, "(") && token_skip(first) == end;
+
+	for (at = first + has_brackets; at < end && !token_equals(at, "&");)
+		at = token_skip(at);
+	if (at >= end)
+		return false;
+
+	const struct source_token *mask = at + 1 + token_equals(at + 1, "~");
+
+	if (token_skip(mask) != end - has_brackets)
+		return false;
+	for (; mask < end; mask++)
+		if (mask->kind == TOKEN_IDENTIFIER && !token_is_in_capitals(mask))
+			return false;
+	*tokens = (struct map_span){ .first = tokens->first + has_brackets,
+				     .count = at - first - has_brackets };
+	return true;
+}
+
+bool comparison_read(const struct automaton *automaton, const struct automaton_node *node,
+		     struct comparison *comparison)
+{
+	const struct parsed_function *function = instance_at(automaton, node->instance)->function;
+	struct syntax_comparison text = statement_graph_comparison(function->graph, node->syntax->tokens);
+	const struct source_token *right = statement_graph_token(function->graph, text.right.first);
+	bool is_masked = mask_strip(function->graph, &text.left);
+	struct value_range number = { 0 };
+
+	*comparison = (struct comparison){ .text = text,
+					   .subject = subject_classify(function->graph, node, text.left),
+					   .is_masked = is_masked };
+	if (comparison->subject == SUBJECT_OTHER)
+		return false;
+	comparison->has_number =
+		text.relation == COMPARISON_NONE ||
+		literal_read(right, right + text.right.count, function->graph->language, &comparison->number);
+	if (comparison->has_number)
+		return true;
+	if (parsed_function_read_constant(function, text.right, &number))
+		comparison->has_number = number.low == number.high;
+	else if (!token_is_in_capitals(right))
+		comparison->other = subject_classify(function->graph, node, text.right);
+	comparison->number = number.low;
+	return true;
+}
+
+static const struct semantics *events_semantics(const struct events *events)
+{
+	return events->automaton->code->graph->disassembly->decoder->arch->semantics;
+}
+
+const struct event *origin_call(const struct events *events, const struct value_origin *origin)
+{
+	const struct flowgraph *graph = events->automaton->code->graph;
+
+	if (origin->operand.kind != OPERAND_REGISTER || !origin->is_live_in ||
+	    origin->operand.base != events_semantics(events)->result)
+		return NULL;
+	return block_call_before(events, graph->block_of[origin->instruction] - graph->blocks.first);
+}
+
+bool origin_is_variable(const struct events *events, const struct value_origin *origin,
+			const struct automaton_node *node, uint32_t token)
+{
+	const struct automaton *automaton = events->automaton;
+	const struct source_token *text = statement_graph_token(node_graph(automaton, node), token);
+	uint64_t address = disassembly_at(automaton->code->graph->disassembly, origin->instruction)->address;
+	uint32_t scope = instance_at(automaton, node->instance)->scope;
+
+	if (origin->operand.kind != OPERAND_REGISTER)
+		return false;
+	array_each (struct variable, variable, observed_code_variables(automaton->code, scope)) {
+		Dwarf_Attribute location;
+		Dwarf_Op *operations;
+		size_t count;
+
+		if (token_equals(text, variable->name) &&
+		    dwarf_getlocation_addr(dwarf_attr(&variable->die, DW_AT_location, &location), address, &operations, &count, 1) == 1 &&
+		    count == 1 && operations->atom == DW_OP_reg0 + events_semantics(events)->dwarf_registers[origin->operand.base])
+			return true;
+	}
+	return false;
+}
+
+bool origin_is_subject(const struct events *events, const struct value_origin *origin,
+		       const struct automaton_node *node, const struct comparison *comparison)
+{
+	const struct event *call = origin_call(events, origin);
+
+	if (comparison->subject == SUBJECT_MEMBER)
+		return origin->operand.kind == OPERAND_MEMORY &&
+		       origin->operand.base != events_semantics(events)->stack;
+	if (comparison->subject == SUBJECT_RESULT)
+		return call && g_strcmp0(call->callee, node->key_call) == 0;
+	/* A variable tested for zero may be a truth value, which the code keeps inverted. */
+	return comparison->text.relation > COMPARISON_NOT_EQUAL || comparison->number > 1 ||
+	       comparison->number < 0 ||
+	       origin_is_variable(events, origin, node, comparison->text.left.first);
+}

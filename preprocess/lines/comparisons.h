@@ -1,0 +1,36 @@
+/* What a condition's text compares, and whether a machine's comparison is of the same thing. */
+#pragma once
+
+#include "preprocess/code/decision_tree.h"
+#include "preprocess/lines/automaton_input.h"
+
+enum subject {
+	SUBJECT_OTHER,
+	SUBJECT_RESULT, /* of a call */
+	SUBJECT_MEMBER, /* or an element */
+	SUBJECT_VARIABLE,
+};
+
+struct comparison {
+	struct syntax_comparison text;
+	enum subject subject; /* on the left */
+	enum subject other;   /* on the right, unless it `has_number` */
+	bool has_number;      /* a bare value is compared with 0 */
+	bool is_masked;	      /* the left is the subject `&` a constant */
+	int64_t number;
+};
+
+/* False if the left side is SUBJECT_OTHER. */
+bool comparison_read(const struct automaton *automaton, const struct automaton_node *node,
+		     struct comparison *comparison);
+
+/* The call whose result the origin is, or NULL. */
+const struct event *origin_call(const struct events *events, const struct value_origin *origin);
+
+/* Whether DWARF puts the variable that the node's token names at the origin. */
+bool origin_is_variable(const struct events *events, const struct value_origin *origin,
+			const struct automaton_node *node, uint32_t token);
+
+/* Whether it is likely to hold the subject of a comparison with a number. */
+bool origin_is_subject(const struct events *events, const struct value_origin *origin,
+		       const struct automaton_node *node, const struct comparison *comparison);
