@@ -20,6 +20,7 @@ struct instruction {
 	uint64_t target;    /* of a direct jump, branch or call, else 0 */
 	uint64_t reference; /* an address that it loads or indexes, which may be a jump table's */
 	const char *callee; /* the symbol that `target` starts, if that is outside the function */
+	const char *import; /* the function that `target` is the PLT stub of, or NULL */
 	const char *hazard; /* why a probe must not go here, or NULL */
 	uint32_t size;
 	uint8_t kind;

@@ -19,8 +19,7 @@ const char *callee_name(const struct function_info *debuginfo, const struct inst
 {
 	Dwarf_Die *declaration = function_info_callee(debuginfo, call->address + call->size);
 
-	/* A call through the PLT has no symbol, but DWARF may say what it is. */
-	return call->callee ?: declaration ? dwarf_diename(declaration) : NULL;
+	return call->callee ?: declaration ? dwarf_diename(declaration) : call->import;
 }
 
 static bool callee_is_one_of(const struct function_info *debuginfo, const struct instruction *call,
@@ -41,9 +40,9 @@ static bool callee_is_go_panic(const struct instruction *call)
 
 bool callee_never_returns(const struct function_info *debuginfo, const struct instruction *call)
 {
-	/* The compiler calls these by itself, and writes no declaration for them. */
+	/* Compilers know these, and may write no declaration for them. */
 	static const char *const built_in[] = { "__stack_chk_fail", "_Unwind_Resume", "__cxa_throw",
-						"__cxa_rethrow",    "abort",	      NULL };
+						"__cxa_rethrow",    "abort", "exit", "_exit", "__assert_fail", "longjmp", "_longjmp", "siglongjmp", "__longjmp_chk", NULL };
 	Dwarf_Die *declaration = function_info_callee(debuginfo, call->address + call->size);
 
 	return (declaration && dwarf_hasattr_integrate(declaration, DW_AT_noreturn)) ||

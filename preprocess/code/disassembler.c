@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "arch/hazards.h"
+#include "preprocess/code/object_image.h"
 
 /* ftrace's stub follows at most a landing mark and, on arm64, one other instruction. */
 #define STUB_REACH 3
@@ -299,6 +300,22 @@ static void take_in_head(struct object *object, struct disassembly *disassembly)
 	disassembly->entry = symbol->address;
 }
 
+/* A stub starts with its jump through the GOT, or with an endbr64 and then that. */
+static void imports_name(struct disassembler *disassembler, struct disassembly *disassembly)
+{
+	array_each (struct instruction, call, disassembly->instructions) {
+		const struct section *section = call->target && !call->callee ? object_section_at(disassembler->object, call->target) : NULL;
+		struct instruction stub = { .address = call->target, .kind = INSTRUCTION_INERT };
+
+		if (!section || !g_str_has_prefix(section->name, ".plt"))
+			continue;
+		for (int i = 0; i < 2 && stub.kind == INSTRUCTION_INERT; i++)
+			decoder_decode(&disassembler->decoder, stub.address + stub.size, UINT64_MAX, &stub);
+		if (stub.kind == INSTRUCTION_JUMP && stub.reference)
+			call->import = object_import_name(disassembler->object, stub.reference);
+	}
+}
+
 struct disassembly *disassembly_new(struct disassembler *disassembler, GArray *ranges,
 				    uint64_t entry, GArray *rows)
 {
@@ -321,6 +338,8 @@ struct disassembly *disassembly_new(struct disassembler *disassembler, GArray *r
 				disassembler->object, disassembly,
 				&g_array_index(disassembler->patches.all, struct kernel_patch, i));
 	}
+	if (disassembler->object->kind == OBJECT_USER)
+		imports_name(disassembler, disassembly);
 	mark_split_instructions(disassembly);
 	disassembler->decoder.arch->review(disassembly);
 	g_array_sort(disassembly->links, address_compare);

@@ -61,6 +61,31 @@ uint64_t object_read_pointer(struct object *object, uint64_t address)
 	return read_word(object, address) ?: relative_addend(object, address);
 }
 
+/* Linkers give .rela.plt an entry for each slot, in the order of the slots. */
+const char *object_import_name(struct object *object, uint64_t slot)
+{
+	const struct section *table = object_section_named(object, ".rela.plt");
+	const struct section *symbols = object_section_named(object, ".dynsym");
+	const struct section *names = object_section_named(object, ".dynstr");
+	int64_t name;
+
+	if (!table || !symbols || !names || !names->bytes || !names->size || names->bytes[names->size - 1])
+		return NULL;
+
+	uint64_t index = (slot - read_word(object, table->address)) / sizeof(uint64_t);
+	uint64_t entry = table->address + index * sizeof(Elf64_Rela);
+
+	if (index >= table->size / sizeof(Elf64_Rela) || read_word(object, entry) != slot)
+		return NULL;
+
+	uint64_t symbol = ELF64_R_SYM(read_word(object, entry + offsetof(Elf64_Rela, r_info)));
+
+	return object_read_number(object, symbols->address + symbol * sizeof(Elf64_Sym), sizeof(Elf64_Word), &name) &&
+			       name > 0 && (uint64_t)name < names->size
+		       ? (const char *)names->bytes + name
+		       : NULL;
+}
+
 static bool image_holds(void *file, uint64_t address)
 {
 	return object_section_at(file, address);

@@ -12,3 +12,6 @@ bool object_read_number(struct object *object, uint64_t address, size_t size, in
 
 /* The pointer at `address` once it is relocated, or 0. The machine must be supported. */
 uint64_t object_read_pointer(struct object *object, uint64_t address);
+
+/* The name of the function that the loader puts in a slot of the PLT's part of the GOT, or NULL. */
+const char *object_import_name(struct object *object, uint64_t slot);

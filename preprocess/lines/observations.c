@@ -65,7 +65,7 @@ static const char *callee_of(const struct observed_code *code, const struct inst
 	uint64_t address = call->indirect ? callee_address(code->debuginfo, call) : 0;
 	const struct symbol *symbol =
 		address ? object_symbol_at(code->debuginfo->object, address) : NULL;
-	const char *callee = symbol ? symbol->name : call->callee;
+	const char *callee = symbol ? symbol->name : call->callee ?: call->import;
 
 	if (!callee || !strpbrk(callee, ".ZR") ||
 	    source_language_from_dwarf(dwarf_srclang(&unit)) == LANGUAGE_GO)
