@@ -108,7 +108,8 @@ static bool operation_evaluate(const struct emulator *emulator, const struct ope
 			       uint64_t *result, uint8_t *flags)
 {
 	uint64_t left = 0, right = 0;
-	enum truth holds = operation_selects(operation) ? emulator_condition(emulator, operation) : TRUTH_UNKNOWN;
+	enum truth holds = operation_selects(operation) ? emulator_condition(emulator, operation)
+							: TRUTH_UNKNOWN;
 
 	switch (operation->kind) {
 	case OPERATION_MOVE:
@@ -125,7 +126,9 @@ static bool operation_evaluate(const struct emulator *emulator, const struct ope
 		return holds != TRUTH_UNKNOWN;
 	case OPERATION_MOVE_IF:
 		return holds != TRUTH_UNKNOWN &&
-		       emulator_read(emulator, holds == TRUTH_YES ? &operation->from : &operation->left, result);
+		       emulator_read(emulator,
+				     holds == TRUTH_YES ? &operation->from : &operation->left,
+				     result);
 	case OPERATION_NEGATE:
 		if (!emulator_read(emulator, &operation->left, &right))
 			return false;
@@ -135,12 +138,14 @@ static bool operation_evaluate(const struct emulator *emulator, const struct ope
 	case OPERATION_ADD_CARRY:
 	case OPERATION_SUBTRACT_CARRY:
 		if (holds == TRUTH_UNKNOWN ||
-		    (!(operation->kind == OPERATION_SUBTRACT_CARRY && operation_has_same_inputs(operation)) &&
+		    (!(operation->kind == OPERATION_SUBTRACT_CARRY &&
+		       operation_has_same_inputs(operation)) &&
 		     !(emulator_read(emulator, &operation->left, &left) &&
 		       emulator_read(emulator, &operation->from, &right))))
 			return false;
 		right += holds == TRUTH_YES;
-		*result = arithmetic_result(operation_arithmetic(operation), left, right, operation->to.size, flags);
+		*result = arithmetic_result(operation_arithmetic(operation), left, right,
+					    operation->to.size, flags);
 		*flags = comparison_flags(operation, left, right);
 		return true;
 	case OPERATION_ADD ... OPERATION_RIGHT_SIGNED:

@@ -77,10 +77,9 @@ static uint32_t statement_add(const struct planning *planning, const struct plac
 {
 	struct map_builder *builder = planning->job->builder;
 	const struct parsed_function *callee = placement->callee;
-	struct map_place place =
-		callee ? map_builder_place_in_callee(builder, placement->place, callee->debuginfo,
-						     callee->scope, placement->call)
-		       : map_builder_place(builder, placement->place);
+	struct map_place place = callee ? map_builder_place_in_callee(builder, placement->place,
+								      callee, placement->call)
+					: map_builder_place(builder, placement->place);
 
 	if (depth == 0 && !callee)
 		map_builder_want_function(
@@ -192,8 +191,6 @@ static void in_edges_want(const struct flowgraph *graph, uint32_t block)
 
 static void flow_point_want(const struct flowgraph *graph, struct flow_point flow_point)
 {
-	if (flow_point.flags & STATEMENT_UNREACHABLE)
-		return;
 	block_want(graph, flow_point.block, NEIGHBOUR_REACH);
 	if (flow_point.edge != MAP_NONE)
 		block_want_with_successors(graph, map_edge(graph->map, flow_point.edge)->from);
@@ -521,7 +518,10 @@ static void folded_code_doubt(const struct function_job *job, GArray *placements
 	const char *reason = map_intern_text(job->map, text);
 
 	array_each (struct placement, placement, placements) {
-		placement->flags = (placement->flags | STATEMENT_DOUBTFUL) & ~STATEMENT_CERTAIN;
+		if (placement->call.scope == MAP_NONE)
+			continue;
+		placement->flags = (placement->flags | STATEMENT_DOUBTFUL) &
+				   ~(STATEMENT_CERTAIN | STATEMENT_IF_FALSE | STATEMENT_IF_TRUE);
 		placement->reason = reason;
 	}
 }
@@ -563,7 +563,8 @@ bool function_plan(const struct function_job *job, GError **error)
 	blocks_want(&planning);
 	sites_add_for_blocks(graph);
 	array_each (struct placement, placement, placements)
-		if (placement->select_address && placement->flags & STATEMENT_CERTAIN && placement_depth(&planning, placement) != MAP_NONE)
+		if (placement->select_address && placement->flags & STATEMENT_CERTAIN &&
+		    placement_depth(&planning, placement) != MAP_NONE)
 			sites_move_to_select(graph, placement->select_address, placement->test);
 	if (has_values)
 		blocks_capture(&planning);

@@ -88,11 +88,9 @@ static void want_lines(struct map_builder *builder, struct source_file *source, 
 	memset(wanted->data + first, 1, MIN(last, source->lines->len) - first + 1);
 }
 
-static uint32_t function_index_by_name(struct map_builder *builder,
-				       const struct function_info *debuginfo, uint32_t scope)
+static uint32_t function_index_by_name(struct map_builder *builder, const char *name,
+				       struct place declared)
 {
-	struct place declared = function_info_scope(debuginfo, scope)->declared;
-	const char *name = function_info_scope_name(debuginfo, scope);
 	uint32_t file = file_index(builder, declared.file);
 	g_autofree char *key =
 		g_strdup_printf("%u %u %u %s", builder->object, file, declared.line, name);
@@ -108,6 +106,25 @@ static uint32_t function_index_by_name(struct map_builder *builder,
 	return index;
 }
 
+static uint32_t function_index_in(struct map_builder *builder,
+				  const struct function_info *debuginfo, uint32_t scope)
+{
+	return function_index_by_name(builder, function_info_scope_name(debuginfo, scope),
+				      function_info_scope(debuginfo, scope)->declared);
+}
+
+static uint32_t removed_function_index(struct map_builder *builder,
+				       const struct parsed_function *function)
+{
+	struct place declared = { .file = function->file,
+				  .line = function->facts[SYNTAX_ENTRY_NODE].position.line };
+	uint32_t index = function_index_by_name(builder, function->name, declared);
+
+	map_function(builder->map, index)->last_line = function->graph->last_line;
+	want_lines(builder, function->file, declared.line, function->graph->last_line);
+	return index;
+}
+
 static uint32_t function_index(struct map_builder *builder, uint32_t scope)
 {
 	void *origin = (void *)function_info_scope(builder->debuginfo, scope)->origin;
@@ -115,7 +132,7 @@ static uint32_t function_index(struct map_builder *builder, uint32_t scope)
 
 	if (index != MAP_NONE)
 		return index;
-	index = function_index_by_name(builder, builder->debuginfo, scope);
+	index = function_index_in(builder, builder->debuginfo, scope);
 	if (origin)
 		g_hash_table_insert(builder->origins, origin, GUINT_TO_POINTER(index + 1));
 	return index;
@@ -157,11 +174,15 @@ struct map_place map_builder_place(struct map_builder *builder, struct place pla
 }
 
 struct map_place map_builder_place_in_callee(struct map_builder *builder, struct place place,
-					     const struct function_info *debuginfo, uint32_t scope,
+					     const struct parsed_function *callee,
 					     struct place call)
 {
-	struct map_scope wanted = { .function = function_index_by_name(builder, debuginfo, scope),
-				    .call = map_builder_place(builder, call) };
+	struct map_scope wanted = {
+		.function = callee->scope == MAP_NONE
+				    ? removed_function_index(builder, callee)
+				    : function_index_in(builder, callee->debuginfo, callee->scope),
+		.call = map_builder_place(builder, call)
+	};
 	struct map_place added = map_builder_place(builder, place);
 
 	/* The statements of one call come one after another. */

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "debuginfo/function_info.h"
+#include "preprocess/lines/parsed_functions.h"
 #include "source/source_filter.h"
 
 struct map_builder *map_builder_new(struct map *map);
@@ -32,7 +32,7 @@ void map_builder_add_texts(struct map_builder *builder, GPtrArray *specs);
 /* Last of all: settles the files' paths, and adds what map_files.h describes. */
 void map_builder_describe_files(struct map_builder *builder, const struct source_filter *filter);
 
-/* For a place in a function that has no copy here: that of `scope` in another machine function. */
+/* For a place in a function that has no copy here. `call` may have no file and no scope. */
 struct map_place map_builder_place_in_callee(struct map_builder *builder, struct place place,
-					     const struct function_info *debuginfo, uint32_t scope,
+					     const struct parsed_function *callee,
 					     struct place call);

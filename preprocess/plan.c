@@ -9,6 +9,7 @@
 #include "lib/util/progress.h"
 #include "preprocess/derived_specs.h"
 #include "preprocess/function_plan.h"
+#include "preprocess/removed_functions.h"
 
 struct planner {
 	const struct plan_options *options;
@@ -180,6 +181,7 @@ static bool sources_read(struct planner *planner, GError **error)
 			g_ptr_array_add(files, file);
 	}
 	sources_load(planner->sources, files, planner->options->no_source);
+	removed_functions_note(planner->parsed, planner->targets, &planner->options->filter);
 	return !patch || patch_fits(patch, files, error);
 }
 

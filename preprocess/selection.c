@@ -8,6 +8,7 @@ struct file_selections {
 
 struct file_selection {
 	bool selected;
+	bool has_function;		  /* some machine function of it is planned */
 	const struct patch_file *changes; /* NULL without --patch */
 };
 
@@ -48,8 +49,8 @@ struct selection selection_make(const struct function_info *debuginfo, const str
 				   spec->kind == SPEC_PATH ? MAP_NONE : scope, files };
 }
 
-static const struct file_selection *file_selection_of(const struct selection *selection,
-						      struct source_file *file)
+static struct file_selection *file_selection_of(const struct selection *selection,
+						struct source_file *file)
 {
 	const struct source_filter *filter = selection->files->filter;
 	struct file_selection *known = g_hash_table_lookup(selection->files->files, file);
@@ -57,7 +58,7 @@ static const struct file_selection *file_selection_of(const struct selection *se
 
 	if (known)
 		return known;
-	known = g_new(struct file_selection, 1);
+	known = g_new0(struct file_selection, 1);
 	known->changes = filter->patch ? patch_find(filter->patch, file->path, location) : NULL;
 	known->selected = (selection->scope != MAP_NONE ||
 			   spec_names_file(selection->spec, file->full_path)) &&
@@ -65,6 +66,12 @@ static const struct file_selection *file_selection_of(const struct selection *se
 			  !source_filter_excludes_file(filter, file->path, location);
 	g_hash_table_insert(selection->files->files, file, known);
 	return known;
+}
+
+bool selection_takes_removed_functions(const struct selection *selection, struct source_file *file)
+{
+	return selection->kind == SELECT_LINES && selection->scope == MAP_NONE &&
+	       selection->spec->program && file_selection_of(selection, file)->selected;
 }
 
 static bool selects_line(const struct selection *selection, const struct place *place,
@@ -171,6 +178,14 @@ bool selection_is_used(const struct selection *selection, const struct function_
 
 	if (selection->kind > SELECT_FILTERED_LINES)
 		return true;
+	struct source_file *file = function_info_scope(debuginfo, 0)->declared.file;
+
+	/* A patch may change only a function that has no code, whose lines must go with some other.
+	 */
+	if (selection->files->filter->patch && file &&
+	    selection_takes_removed_functions(selection, file) &&
+	    !file_selection_of(selection, file)->has_function)
+		return file_selection_of(selection, file)->has_function = true;
 	selection_mark_scopes(selection, debuginfo, selected);
 	return memchr(selected, true, debuginfo->scopes->len);
 }

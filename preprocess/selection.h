@@ -45,6 +45,9 @@ static inline uint32_t selection_depth(const struct selection *selection,
 void selection_mark_scopes(const struct selection *selection, const struct function_info *debuginfo,
 			   bool *selected);
 
+/* Whether it takes in the functions of the file that have no code: see removed_functions.h. */
+bool selection_takes_removed_functions(const struct selection *selection, struct source_file *file);
+
 /* Whether any statement of the machine function may be in it. */
 bool selection_is_used(const struct selection *selection, const struct function_info *debuginfo);
 

@@ -114,7 +114,8 @@ void sites_move_to_select(const struct flowgraph *graph, uint64_t address, struc
 	site->flags |= SITE_SELECT;
 	site->test = test;
 	site->fields = (struct map_span){
-		.first = map_add(field, map, .name = SELECT_FIELD, .fetch = graph->disassembly->decoder->arch->abi.flags,
+		.first = map_add(field, map, .name = SELECT_FIELD,
+				 .fetch = graph->disassembly->decoder->arch->abi.flags,
 				 .type = "x32", .pointer = MAP_NONE, .fault_check = MAP_NONE),
 		.count = 1
 	};

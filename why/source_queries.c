@@ -127,7 +127,6 @@ const struct function_source *source_cache_get(struct source_cache *cache,
 	return g_hash_table_lookup(cache->functions, scope);
 }
 
-
 /* Whether the token makes the errno, as opposed to comparing with it. */
 static bool token_makes(const struct source_token *token, int error)
 {

@@ -241,6 +241,36 @@ static void function_absorb(struct coverage *coverage G_GNUC_UNUSED, void *into,
 	hit_count_add(&function->hits, &other->hits);
 }
 
+/* A function that one program lacks has its bare name there, and may have a qualified one in
+ * another. */
+static void bare_functions_drop(GArray *functions)
+{
+	for (guint i = functions->len; i-- > 0;) {
+		const struct coverage_function *bare =
+			&g_array_index(functions, struct coverage_function, i);
+		guint first = i;
+
+		while (first &&
+		       g_array_index(functions, struct coverage_function, first - 1).first_line ==
+			       bare->first_line)
+			first--;
+		for (guint j = first; bare->hits.state != STATE_HIT && j < functions->len; j++) {
+			struct coverage_function *other =
+				&g_array_index(functions, struct coverage_function, j);
+			size_t length = strlen(other->name) - strlen(bare->name);
+
+			if (other->first_line != bare->first_line)
+				break;
+			if (other != bare && g_str_has_suffix(other->name, bare->name) &&
+			    strchr(":.", other->name[length - 1])) {
+				hit_count_add(&other->hits, &bare->hits);
+				g_array_remove_index(functions, i);
+				break;
+			}
+		}
+	}
+}
+
 static int branch_compare(const void *first, const void *second)
 {
 	const struct coverage_branch *a = first, *b = second;
@@ -294,6 +324,7 @@ void coverage_normalise(struct coverage *coverage)
 	array_each (struct coverage_file, file, coverage->files) {
 		array_normalise(coverage, file->lines, line_compare, line_absorb);
 		array_normalise(coverage, file->functions, function_compare, function_absorb);
+		bare_functions_drop(file->functions);
 		array_normalise(coverage, file->branches, branch_compare, branch_absorb);
 		array_normalise(coverage, file->conditions, condition_compare, condition_absorb);
 		array_normalise(coverage, file->texts, line_compare, NULL);

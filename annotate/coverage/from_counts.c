@@ -174,19 +174,25 @@ static void builder_add_statement(struct coverage_builder *builder,
 		evidence_add(&builder->functions[function].entries, &observation);
 }
 
+/* Where the block is known to have run or not, any doubt that is left is the map's own. */
 static struct observation block_observation(const struct coverage_builder *builder,
 					    struct flow_point flow_point, const char *doubt)
 {
 	struct count count = flow_point_count(&builder->in_edges, builder->flow, flow_point);
+	struct count block = builder->flow->blocks[flow_point.block];
+	bool is_known = block.low || !block.high;
 	bool is_certain = flow_point.flags & STATEMENT_CERTAIN;
-	bool is_shared = is_certain && builder->flow->blocks[flow_point.block].low;
+	const char *unprobeable = block_unprobeable_reason(builder->map, flow_point.block);
 
+	if (flow_point.flags & STATEMENT_UNOBSERVABLE)
+		unprobeable = is_known ? NULL : doubt;
 	return (struct observation){
 		.count = count,
 		.flags = flow_point.flags & ~(is_certain ? STATEMENT_DOUBTFUL : 0),
 		.doubt = doubt,
-		.unprobeable = block_unprobeable_reason(builder->map, flow_point.block),
-		.unsure_reason = is_shared ? doubt : NULL,
+		.unprobeable = unprobeable,
+		.unsure_reason =
+			is_known && flow_point.flags & STATEMENT_DOUBTFUL && *doubt ? doubt : NULL,
 	};
 }
 

@@ -22,9 +22,9 @@ struct leak {
 /* Each array has an element for each row of the map's table. */
 struct flow {
 	struct count *blocks, *edges;
-	struct count *sites; /* read for points and returns only */
+	struct count *sites;	    /* read for points and returns only */
 	struct count (*selects)[2]; /* by block: how often its SITE_SELECT was false, and true */
-	struct leak *leaks;  /* of blocks */
+	struct leak *leaks;	    /* of blocks */
 };
 
 /*

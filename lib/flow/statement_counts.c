@@ -104,10 +104,13 @@ struct count flow_point_count(const struct in_edges *in_edges, const struct flow
 
 	if (flow_point.flags & STATEMENT_UNREACHABLE)
 		return (struct count){ 0 };
+	if (flow_point.flags & STATEMENT_UNOBSERVABLE)
+		return (struct count){ .high = COUNT_UNBOUNDED };
 	if (flow_point.flags & STATEMENT_FROM_OUTSIDE)
 		return count_from_outside(in_edges, flow, flow_point.block);
 	if (flow_point.flags & (STATEMENT_IF_FALSE | STATEMENT_IF_TRUE))
-		return count_of_select(flow, flow_point.block, flow_point.flags & STATEMENT_IF_TRUE);
+		return count_of_select(flow, flow_point.block,
+				       flow_point.flags & STATEMENT_IF_TRUE);
 	if (flow_point.flags & STATEMENT_VIA)
 		return count_via(in_edges, flow, flow_point.via, count);
 	return count;

@@ -192,6 +192,7 @@ enum statement_flag {
 	/* It runs only if the test of its block's SITE_SELECT comes out so. */
 	STATEMENT_IF_FALSE = 1 << 10,
 	STATEMENT_IF_TRUE = 1 << 11,
+	STATEMENT_UNOBSERVABLE = 1 << 12, /* it may have run whether or not its block did */
 };
 
 static inline bool statement_flags_doubt(uint32_t flags)

@@ -29,7 +29,8 @@ char *flags_test_filter(struct flags_test test)
 		for (uint32_t rest = test.mask; rest; rest &= rest - 1)
 			g_string_append_printf(filter, "%s%s(" SELECT_FIELD " & %#x)",
 					       rest == test.mask ? "" : " && ",
-					       flags_test_row(test, index) & rest & -rest ? "" : "!",
+					       flags_test_row(test, index) & rest & -rest ? ""
+											  : "!",
 					       rest & -rest);
 	}
 	return g_string_free(filter, FALSE);

@@ -45,16 +45,16 @@ struct path_tracker {
 	struct unprobed_paths *paths;
 	GHashTable *tasks;
 	struct task *recent[RECENT_TASKS];
-	uint8_t *doubts;     /* of each block */
-	uint64_t *site_hits; /* of points and returns */
+	uint8_t *doubts;	/* of each block */
+	uint64_t *site_hits;	/* of points and returns */
 	uint64_t (*selects)[2]; /* by block, as in struct flow */
-	uint64_t era;	     /* each loss begins a new one */
+	uint64_t era;		/* each loss begins a new one */
 	uint64_t lost_until, breaks, frames_made;
 	bool partial;
 
 	/* The latest hit. */
 	const struct map_site *site;
-	uint32_t select; /* as in struct hit */
+	uint32_t select;  /* as in struct hit */
 	uint32_t repeats; /* how many times a point or a return is shown */
 	struct task *task;
 	struct frame *frame; /* NULL unless it is on a block. It may have ended */
@@ -607,7 +607,8 @@ static void tracker_show(struct path_tracker *tracker, struct map_statement *sta
 	bool same_line =
 		shown->line == statement->place.line && shown->file == statement->place.file;
 
-	bool is_chosen = statement->block == tracker->site->block && statement->flags & tracker->select && statement->flags & STATEMENT_CERTAIN;
+	bool is_chosen = statement->block == tracker->site->block &&
+			 statement->flags & tracker->select && statement->flags & STATEMENT_CERTAIN;
 
 	if (statement->flags & (STATEMENT_IMPLIED | (is_chosen ? 0 : STATEMENT_DOUBTFUL)) ||
 	    (statement->flags & STATEMENT_CONTINUES && same_line) ||

@@ -294,10 +294,12 @@ static uint32_t reading_select(const struct reader *reader, const struct reading
 {
 	const struct map_site *site = map_site(reading->map, reading->hit.site);
 
-	if (!(site->flags & SITE_SELECT) || !reading->fields[0] || reading->fields[0]->size != sizeof(uint32_t) ||
+	if (!(site->flags & SITE_SELECT) || !reading->fields[0] ||
+	    reading->fields[0]->size != sizeof(uint32_t) ||
 	    (uint32_t)reading->fields[0]->offset > reading->record->size - sizeof(uint32_t))
 		return 0;
-	return flags_test_holds(site->test, record_word(reader, reading->record, reading->fields[0]->offset))
+	return flags_test_holds(site->test,
+				record_word(reader, reading->record, reading->fields[0]->offset))
 		       ? STATEMENT_IF_TRUE
 		       : STATEMENT_IF_FALSE;
 }

@@ -41,8 +41,19 @@ static bool callee_is_go_panic(const struct instruction *call)
 bool callee_never_returns(const struct function_info *debuginfo, const struct instruction *call)
 {
 	/* Compilers know these, and may write no declaration for them. */
-	static const char *const built_in[] = { "__stack_chk_fail", "_Unwind_Resume", "__cxa_throw",
-						"__cxa_rethrow",    "abort", "exit", "_exit", "__assert_fail", "longjmp", "_longjmp", "siglongjmp", "__longjmp_chk", NULL };
+	static const char *const built_in[] = { "__stack_chk_fail",
+						"_Unwind_Resume",
+						"__cxa_throw",
+						"__cxa_rethrow",
+						"abort",
+						"exit",
+						"_exit",
+						"__assert_fail",
+						"longjmp",
+						"_longjmp",
+						"siglongjmp",
+						"__longjmp_chk",
+						NULL };
 	Dwarf_Die *declaration = function_info_callee(debuginfo, call->address + call->size);
 
 	return (declaration && dwarf_hasattr_integrate(declaration, DW_AT_noreturn)) ||

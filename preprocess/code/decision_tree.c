@@ -64,7 +64,8 @@ static struct operand subject_find(const struct flowgraph *graph,
 	return (struct operand){ 0 };
 }
 
-GArray *decision_tree_origins(const struct flowgraph *graph, const struct operation *operations, uint32_t at)
+GArray *decision_tree_origins(const struct flowgraph *graph, const struct operation *operations,
+			      uint32_t at)
 {
 	GArray *origins = array_new(struct value_origin);
 	struct operand subject = subject_find(graph, operations, &at);
@@ -98,15 +99,15 @@ static void register_assume(struct emulator *emulator, const struct lifted_code 
 		emulator_assume(emulator, &holder, g_array_index(constants, uint64_t, 0));
 }
 
-void constants_assume(struct emulator *emulator, const struct lifted_code *lifted,
-			     uint32_t at)
+void constants_assume(struct emulator *emulator, const struct lifted_code *lifted, uint32_t at)
 {
 	const struct operation *operation = &lifted->operations[at];
 
 	if (operation->from.kind == OPERAND_REGISTER ||
 	    (operation->from.kind == OPERAND_MEMORY && operation->from.index != NO_REGISTER))
 		register_assume(emulator, lifted, at, operation->from.base);
-	if ((operation->discards || operation_selects(operation)) && operation->left.kind == OPERAND_REGISTER)
+	if ((operation->discards || operation_selects(operation)) &&
+	    operation->left.kind == OPERAND_REGISTER)
 		register_assume(emulator, lifted, at, operation->left.base);
 }
 

@@ -19,14 +19,16 @@ struct value_origin {
 /* The instruction that always runs just before this one, or MAP_NONE. It looks past no call. */
 uint32_t instruction_before(const struct flowgraph *graph, uint32_t instruction);
 
-/* Gives the emulator the instruction's inputs that were loaded long before, such as a table's address. */
+/* Gives the emulator the instruction's inputs that were loaded long before, such as a table's
+ * address. */
 void constants_assume(struct emulator *emulator, const struct lifted_code *lifted, uint32_t at);
 
 /*
  * Gives a struct value_origin for each place that may hold what a branch or a comparison tests,
  * before any constant was added to it. The earliest comes last.
  */
-GArray *decision_tree_origins(const struct flowgraph *graph, const struct operation *operations, uint32_t instruction);
+GArray *decision_tree_origins(const struct flowgraph *graph, const struct operation *operations,
+			      uint32_t instruction);
 
 /*
  * Appends the edges that the value takes. Gives the block whose way out it does not decide, or

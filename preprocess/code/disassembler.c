@@ -304,13 +304,17 @@ static void take_in_head(struct object *object, struct disassembly *disassembly)
 static void imports_name(struct disassembler *disassembler, struct disassembly *disassembly)
 {
 	array_each (struct instruction, call, disassembly->instructions) {
-		const struct section *section = call->target && !call->callee ? object_section_at(disassembler->object, call->target) : NULL;
+		const struct section *section =
+			call->target && !call->callee
+				? object_section_at(disassembler->object, call->target)
+				: NULL;
 		struct instruction stub = { .address = call->target, .kind = INSTRUCTION_INERT };
 
 		if (!section || !g_str_has_prefix(section->name, ".plt"))
 			continue;
 		for (int i = 0; i < 2 && stub.kind == INSTRUCTION_INERT; i++)
-			decoder_decode(&disassembler->decoder, stub.address + stub.size, UINT64_MAX, &stub);
+			decoder_decode(&disassembler->decoder, stub.address + stub.size, UINT64_MAX,
+				       &stub);
 		if (stub.kind == INSTRUCTION_JUMP && stub.reference)
 			call->import = object_import_name(disassembler->object, stub.reference);
 	}

@@ -69,7 +69,8 @@ const char *object_import_name(struct object *object, uint64_t slot)
 	const struct section *names = object_section_named(object, ".dynstr");
 	int64_t name;
 
-	if (!table || !symbols || !names || !names->bytes || !names->size || names->bytes[names->size - 1])
+	if (!table || !symbols || !names || !names->bytes || !names->size ||
+	    names->bytes[names->size - 1])
 		return NULL;
 
 	uint64_t index = (slot - read_word(object, table->address)) / sizeof(uint64_t);
@@ -80,7 +81,8 @@ const char *object_import_name(struct object *object, uint64_t slot)
 
 	uint64_t symbol = ELF64_R_SYM(read_word(object, entry + offsetof(Elf64_Rela, r_info)));
 
-	return object_read_number(object, symbols->address + symbol * sizeof(Elf64_Sym), sizeof(Elf64_Word), &name) &&
+	return object_read_number(object, symbols->address + symbol * sizeof(Elf64_Sym),
+				  sizeof(Elf64_Word), &name) &&
 			       name > 0 && (uint64_t)name < names->size
 		       ? (const char *)names->bytes + name
 		       : NULL;

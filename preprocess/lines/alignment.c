@@ -1,5 +1,6 @@
 #include "preprocess/lines/alignment.h"
 
+#include "preprocess/lines/conditional_selects.h"
 #include "preprocess/lines/costs.h"
 #include "preprocess/lines/hypotheses.h"
 #include "preprocess/lines/lookahead.h"
@@ -38,7 +39,7 @@ struct aligner {
 	struct passage_writer writer;
 	GArray *now, *next; /* struct hypothesis, with each group together */
 	GArray *known;
-	uint32_t *latest_known; /* by event: as `next` */
+	uint32_t *latest_known;	  /* by event: as `next` */
 	GArray *saved;		  /* struct hypothesis */
 	struct map_span *on_edge; /* in `saved`, from the machine function's first edge */
 	GHashTable *looping;	  /* from an edge that closes a loop to its hypotheses so far */
@@ -50,8 +51,12 @@ static bool aligner_is_exhausted(const struct aligner *aligner)
 {
 	uint64_t events = MAX(aligner->events->list->len, MIN_EVENTS_BUDGETED);
 
-	return aligner->finder.visits > events * MAX(MAX_VISITS_PER_EVENT, VISITS_PER_STATE * aligner->automaton->states->len) ||
-	       aligner->writer.passages->len + (aligner->writer.pending->len + aligner->finder.states->len) / 4 > events * MAX_PASSAGES_PER_EVENT;
+	return aligner->finder.visits >
+		       events * MAX(MAX_VISITS_PER_EVENT,
+				    VISITS_PER_STATE * aligner->automaton->states->len) ||
+	       aligner->writer.passages->len +
+			       (aligner->writer.pending->len + aligner->finder.states->len) / 4 >
+		       events * MAX_PASSAGES_PER_EVENT;
 }
 
 static void states_doubt(struct aligner *aligner, const struct hypothesis *of,
@@ -104,7 +109,8 @@ static struct moves moves_of(struct aligner *aligner, const struct forward_step 
 			     const struct hypothesis *hypothesis)
 {
 	for (uint32_t i = aligner->latest_known[step->index]; i;) {
-		const struct known_moves *known = &g_array_index(aligner->known, struct known_moves, i - 1);
+		const struct known_moves *known =
+			&g_array_index(aligner->known, struct known_moves, i - 1);
 
 		if (known->state == hypothesis->state && known->jumped == hypothesis->jumped &&
 		    known->picks == hypothesis->picks)
@@ -120,8 +126,12 @@ static struct moves moves_of(struct aligner *aligner, const struct forward_step 
 					.ahead = step->ahead ?: &after,
 					.count = step->count,
 					.picks = hypothesis->picks };
-	struct known_moves known = { .next = aligner->latest_known[step->index], .state = hypothesis->state, .jumped = hypothesis->jumped, .picks = hypothesis->picks,
-				     .found = moves_find(&aligner->finder, hypothesis->state, &request) };
+	struct known_moves known = { .next = aligner->latest_known[step->index],
+				     .state = hypothesis->state,
+				     .jumped = hypothesis->jumped,
+				     .picks = hypothesis->picks,
+				     .found = moves_find(&aligner->finder, hypothesis->state,
+							 &request) };
 
 	aligner->latest_known[step->index] = array_append(aligner->known, &known) + 1;
 	return known.found;
@@ -280,7 +290,8 @@ static void awaiting_resolve(struct aligner *aligner, const struct forward_step 
 	for (uint32_t i = 0; i < now->len; i++) {
 		struct hypothesis hypothesis = *hypothesis_at(now, i);
 
-		if (step && (i == 0 || !hypotheses_share_group(&hypothesis, hypothesis_at(now, i - 1))))
+		if (step &&
+		    (i == 0 || !hypotheses_share_group(&hypothesis, hypothesis_at(now, i - 1))))
 			group_least_costs(now, i, step, least);
 		if (!hypothesis.awaits_branch) {
 			hypothesis_add(&aligner->writer, aligner->next, hypothesis);
@@ -396,7 +407,9 @@ static void edge_arrive(struct aligner *aligner, uint32_t edge, bool is_join)
 			struct hypothesis hypothesis = *hypothesis_at(aligner->saved, i);
 
 			if (is_join && (hypothesis.group == MAP_NONE || !hypothesis.is_straight)) {
-				hypothesis.via = hypothesis.group & FROM_OUTSIDE || !keeps_groups ? 0 : hypothesis.group + 1;
+				hypothesis.via = hypothesis.group & FROM_OUTSIDE || !keeps_groups
+							 ? 0
+							 : hypothesis.group + 1;
 				hypothesis.group = edge;
 				hypothesis.is_straight = true;
 			}
@@ -530,31 +543,6 @@ static void straight_run_end(struct aligner *aligner)
 		sets_swap(aligner);
 }
 
-/* Writes down all that must follow one outcome of a select, and gives the state of that path. */
-static struct hypothesis select_outcome_take(struct aligner *aligner, uint32_t outcome)
-{
-	const struct automaton *automaton = aligner->automaton;
-	const struct digraph *flow = &automaton->flow;
-	struct hypothesis taken = { .group = MAP_NONE, .state = outcome, .picks = true };
-
-	for (uint32_t state = outcome; digraph_dominates(flow, outcome, state);
-	     state = flow->neighbours[flow->next[state].first]) {
-		struct automaton_state *at = state_at(automaton, state);
-
-		at->reached = true;
-		if (state_is_reported(automaton, state)) {
-			passage_add(&aligner->writer, NULL, (struct pending){ state, aligner->writer.event }, PASSAGE_SURE);
-			g_array_index(aligner->writer.passages, struct passage, aligner->writer.passages->len - 1).select =
-				state_at(automaton, outcome)->role == STATE_TRUE ? STATEMENT_IF_TRUE : STATEMENT_IF_FALSE;
-			taken.passed_until = state == outcome ? STATE_OUTSIDE : state;
-		}
-		if (flow->next[state].count != 1 || flow->order[flow->neighbours[flow->next[state].first]] <= flow->order[state] ||
-		    (at->role == STATE_BEGUN && node_at(automaton, at->node)->evidence & (HAS_CALL | HAS_BRANCH)))
-			break;
-	}
-	return taken;
-}
-
 /* Parts the paths at the block's select, if all must be about to decide its condition. */
 static void select_step(struct aligner *aligner, const struct select *select)
 {
@@ -577,8 +565,11 @@ static void select_step(struct aligner *aligner, const struct select *select)
 		const struct moves *moves = &g_array_index(found, struct moves, i);
 
 		hypothesis_add(&aligner->writer, aligner->next,
-			       hypothesis_moved(aligner, *hypothesis_at(aligner->now, i), move_at(aligner, moves->moves.first), aligner->writer.event));
-		states_doubt(aligner, hypothesis_at(aligner->now, i), moves->possible, aligner->writer.event, PASSAGE_POSSIBLE);
+			       hypothesis_moved(aligner, *hypothesis_at(aligner->now, i),
+						move_at(aligner, moves->moves.first),
+						aligner->writer.event));
+		states_doubt(aligner, hypothesis_at(aligner->now, i), moves->possible,
+			     aligner->writer.event, PASSAGE_POSSIBLE);
 	}
 	sets_swap(aligner);
 	hypotheses_settle(&aligner->writer, aligner->now);
@@ -586,31 +577,8 @@ static void select_step(struct aligner *aligner, const struct select *select)
 		pending_doubt(&aligner->writer, each, PASSAGE_POSSIBLE);
 	aligner->now->len = 0;
 	for (uint32_t i = 0; found->len && i < node->outcomes.count; i++)
-		hypothesis_add(&aligner->writer, aligner->now, select_outcome_take(aligner, node->outcomes.first + i));
-}
-
-/* The select's turn comes after the events of all that leads to its condition. */
-static uint32_t select_position(const struct aligner *aligner, uint32_t block)
-{
-	const struct automaton *automaton = aligner->automaton;
-	struct map_span span = aligner->events->of_block[block];
-	uint32_t node = aligner->events->selects[block].node, position = span.first;
-
-	if (!node)
-		return MAP_NONE;
-	span_each (i, span) {
-		const struct event *event = event_at(aligner->events, i);
-
-		if (event->is_idle || event->nodes.first == MAP_NONE)
-			continue;
-		if (event->kind > EVENT_CODE ||
-		    event_order(automaton, event) > automaton->flow.order[node_at(automaton, node)->last])
-			break;
-		position = i + 1;
-		if (event->kind == EVENT_MARKER && node_range_holds(event->nodes, node))
-			break;
-	}
-	return position;
+		hypothesis_add(&aligner->writer, aligner->now,
+			       hypothesis_after_select(&aligner->writer, node->outcomes.first + i));
 }
 
 static void block_align(struct aligner *aligner, uint32_t index)
@@ -623,7 +591,7 @@ static void block_align(struct aligner *aligner, uint32_t index)
 	aligner->writer.event = MAP_NONE;
 	block_arrive(aligner);
 	hypotheses_limit(aligner);
-	for (uint32_t i = span.first, turn = select_position(aligner, index);; i++) {
+	for (uint32_t i = span.first, turn = select_position(aligner->events, index);; i++) {
 		if (i == turn)
 			select_step(aligner, &aligner->events->selects[index]);
 		if (i == span.first + span.count)
@@ -648,13 +616,12 @@ static void block_align(struct aligner *aligner, uint32_t index)
 			states_doubt(aligner, hypothesis,
 				     moves_find_unseen(&aligner->finder, hypothesis->state),
 				     MAP_NONE, PASSAGE_POSSIBLE);
-		}
+	}
 	if (!block_runs_straight_on(block))
 		straight_run_end(aligner);
 	span_each (edge, block->edges)
 		edge_depart(aligner, edge, edge - block->edges.first);
 }
-
 
 static void sweeps_run(struct aligner *aligner)
 {
@@ -662,7 +629,9 @@ static void sweeps_run(struct aligner *aligner)
 	aligner->known->len = aligner->finder.moves->len = aligner->finder.states->len = 0;
 	memset(aligner->latest_known, 0, aligner->events->list->len * sizeof(uint32_t));
 	aligner->is_settled = false;
-	for (int sweep = 0; sweep < MAX_SWEEPS && !aligner->is_settled && !aligner_is_exhausted(aligner); sweep++) {
+	for (int sweep = 0;
+	     sweep < MAX_SWEEPS && !aligner->is_settled && !aligner_is_exhausted(aligner);
+	     sweep++) {
 		aligner->is_settled = true;
 		aligner->writer.passages->len = aligner->writer.pending->len = aligner->saved->len =
 			0;
@@ -773,7 +742,8 @@ GArray *alignment_run(struct events *events)
 					       .edge = MAP_NONE },
 				   .now = now,
 				   .next = next,
-				   .known = known, .latest_known = latest_known,
+				   .known = known,
+				   .latest_known = latest_known,
 				   .saved = saved,
 				   .on_edge = on_edge,
 				   .looping = looping };
@@ -781,7 +751,6 @@ GArray *alignment_run(struct events *events)
 	move_finder_init(&aligner.finder, events->automaton);
 	aligner_run(&aligner);
 	unrolled_loops_note(events->automaton);
-	if (X(13,0) && aligner.finder.visits > 300000) g_printerr("%s ev %u st %u visits %lu pass %u pend %u ex %d\n", instance_at(events->automaton,0)->name, events->list->len, events->automaton->states->len, aligner.finder.visits, aligner.writer.passages->len, pending->len, aligner_is_exhausted(&aligner)); //DEBUG
 	if (aligner_is_exhausted(&aligner))
 		g_clear_pointer(&aligner.writer.passages, g_array_unref);
 	move_finder_clear(&aligner.finder);

@@ -7,9 +7,9 @@
 #include "preprocess/lines/line_table_fallback.h"
 #include "preprocess/lines/merged_conditions.h"
 #include "preprocess/lines/node_evidence.h"
+#include "preprocess/lines/optimised_out_calls.h"
 #include "preprocess/lines/placements.h"
 #include "preprocess/lines/switch_cases.h"
-#include "preprocess/lines/vanished_calls.h"
 
 /* An automaton, and the blocks that have code of its root. */
 struct root {
@@ -121,7 +121,7 @@ static void root_place(struct roots *roots, struct root *root, GArray *placement
 
 	if (passages) {
 		placements_add(placements, &events, passages);
-		vanished_calls_place(placements, &root->automaton, passages, roots->functions);
+		optimised_out_calls_place(placements, &root->automaton, passages, roots->functions);
 	} else if (root->automaton.instances->len > 1) {
 		root_split(roots, root);
 	} else {
@@ -139,8 +139,11 @@ static void parsed_place(GArray *placements, const struct observed_code *code,
 	g_autoptr(GPtrArray) list = g_ptr_array_new_with_free_func((GDestroyNotify)root_free);
 	g_autofree struct root **of_scope = g_new0(struct root *, debuginfo->scopes->len);
 	g_autofree bool *has_select = has_values ? NULL : g_new0(bool, code->block_count);
-	struct roots roots = { .has_select = has_select, .code = code, .functions = functions, .list = list, .of_scope = of_scope
-	};
+	struct roots roots = { .has_select = has_select,
+			       .code = code,
+			       .functions = functions,
+			       .list = list,
+			       .of_scope = of_scope };
 
 	for (uint32_t i = 0; i < debuginfo->scopes->len; i++) {
 		if (debuginfo->described && uses[i] == SCOPE_PARSED &&
@@ -219,7 +222,8 @@ static guint doubt_hash(const void *key)
 
 	guint point = (doubt->block * 31 + doubt->edge) * 31 + doubt->via;
 
-	return ((point * 8191 + doubt->place.scope) * 8191 + doubt->place.line) * 31 + doubt->place.column;
+	return ((point * 8191 + doubt->place.scope) * 8191 + doubt->place.line) * 31 +
+	       doubt->place.column;
 }
 
 static gboolean doubts_equal(const void *left, const void *right)
@@ -264,6 +268,7 @@ GArray *attribution_run(const struct flowgraph *graph, struct parsed_functions *
 				parsed_functions_get(functions, graph->debuginfo, scope)->problem);
 	}
 	tight_loops_bound(placements, &code);
+	removed_functions_place(placements, graph, functions);
 	g_array_sort(placements, placement_compare);
 	array_each (struct placement, placement, placements)
 		placement_leave_edge(placement, &code, has_values);

@@ -40,8 +40,8 @@ static inline bool placement_is_doubtful(const struct placement *placement)
 }
 
 /*
- * With `has_values` a statement stays at its own address, and no site is moved to a select. Gives struct
- * placement, block by block and in the order they run.
+ * With `has_values` a statement stays at its own address, and no site is moved to a select. Gives
+ * struct placement, block by block and in the order they run.
  */
 GArray *attribution_run(const struct flowgraph *graph, struct parsed_functions *functions,
 			const enum scope_use *uses, bool has_values);

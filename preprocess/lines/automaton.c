@@ -61,10 +61,10 @@ void automaton_clear(struct automaton *automaton)
 	digraph_clear(&automaton->backflow);
 }
 
-
 static bool call_has_name(const struct statement_graph *graph, uint32_t call, const char *name)
 {
-	return token_equals(statement_graph_token(graph, statement_graph_call(graph, call)->name), name);
+	return token_equals(statement_graph_token(graph, statement_graph_call(graph, call)->name),
+			    name);
 }
 
 const struct syntax_call *node_find_call(const struct automaton *automaton,
@@ -208,7 +208,6 @@ bool node_is_decision(const struct automaton_node *node)
 	       node->syntax->kind == SYNTAX_LOOP_NEXT || node->syntax->on_true != MAP_NONE ||
 	       node->syntax->flags & SYNTAX_PROPAGATES;
 }
-
 
 bool node_is_constant(const struct automaton *automaton, const struct automaton_node *node)
 {

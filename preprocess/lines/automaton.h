@@ -56,8 +56,8 @@ struct automaton_node {
 	uint32_t
 		combined_with; /* of a test: the last of those that share its branches, or itself */
 	uint32_t first_call_event;
-	uint32_t matched_calls; /* bit N: its Nth call in the text is known to be a function's */
-	const char *key_call;	/* a function that it calls exactly once each time, or NULL */
+	uint32_t matched_calls;	   /* bit N: its Nth call in the text is known to be a function's */
+	const char *key_call;	   /* a function that it calls exactly once each time, or NULL */
 	struct value_range result; /* of a `return` of the root, if it `has_result` */
 	uint16_t evidence;
 	bool has_result;

@@ -63,7 +63,9 @@ struct node_range automaton_find_code(const struct automaton *automaton, const s
 {
 	uint32_t instance = automaton_instance_of(automaton, place->scope);
 
-	return instance == MAP_NONE ? no_nodes : range_for_code(automaton, instance_find(automaton, instance, place));
+	return instance == MAP_NONE
+		       ? no_nodes
+		       : range_for_code(automaton, instance_find(automaton, instance, place));
 }
 
 static bool marker_is_evidence(const struct automaton *automaton, const struct event *event)
@@ -418,7 +420,7 @@ static bool statement_follows(struct automaton *automaton, uint32_t block)
 static void result_event_add(struct events *events, uint32_t block, int32_t result)
 {
 	struct event event = { .kind = EVENT_RESULT,
-			       .ignore_cost = X(4, COST_IGNORE_RESULT),
+			       .ignore_cost = COST_IGNORE_RESULT,
 			       .nodes = no_nodes,
 			       .compared = no_nodes,
 			       .observation = MAP_NONE,
@@ -430,14 +432,16 @@ static void result_event_add(struct events *events, uint32_t block, int32_t resu
 		const struct event *last = event_at(events, at - 1);
 
 		if (!last->is_idle && !last->is_outside && last->kind != EVENT_BRANCH &&
-		    (last->nodes.first == MAP_NONE || node_at(events->automaton, last->nodes.first)->instance ||
+		    (last->nodes.first == MAP_NONE ||
+		     node_at(events->automaton, last->nodes.first)->instance ||
 		     node_kind(events->automaton, last->nodes.first) != SYNTAX_CLOSING_BRACE))
 			break;
 	}
 	g_array_insert_val(events->list, at, event);
 }
 
-static void block_add_events(struct events *events, uint32_t block, const struct block_result *result)
+static void block_add_events(struct events *events, uint32_t block,
+			     const struct block_result *result)
 {
 	struct automaton *automaton = events->automaton;
 	const struct observed_code *code = automaton->code;
@@ -464,7 +468,7 @@ static void block_add_events(struct events *events, uint32_t block, const struct
 		    !event_repeats(events, &event))
 			array_append(events->list, &event);
 	}
-	if (result && result->is_known && X(5, 1) && !statement_follows(automaton, block))
+	if (result && result->is_known && !statement_follows(automaton, block))
 		result_event_add(events, block, result->value);
 	events->of_block[block].count = events->list->len - events->of_block[block].first;
 }
@@ -526,7 +530,7 @@ void events_init(struct events *events, struct automaton *automaton, const GArra
 				 .case_edges = g_ptr_array_new_with_free_func(g_free),
 				 .of_block = g_new0(struct map_span, automaton->code->block_count),
 				 .selects = g_new0(struct select, automaton->code->block_count),
-.covers = g_new0(bool, automaton->code->block_count) };
+				 .covers = g_new0(bool, automaton->code->block_count) };
 	automaton->is_one_block = seeds->len == 1;
 	blocks_choose(events, seeds);
 	g_autofree struct block_result *results = block_results_find(automaton);

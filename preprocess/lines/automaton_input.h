@@ -73,7 +73,7 @@ struct events {
 	GArray *blocks;		   /* in reverse postorder: those where the root can be running */
 	struct map_span *of_block; /* in `list` */
 	GPtrArray *case_edges;	   /* it owns those of the events */
-	struct select *selects; /* by block */
+	struct select *selects;	   /* by block */
 	bool *covers;		   /* by block: it is one of `blocks` */
 };
 

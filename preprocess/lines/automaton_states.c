@@ -6,9 +6,9 @@
 struct connector {
 	struct automaton *automaton;
 	GArray *arcs;
-	uint32_t *after_call; /* by instance: its caller's state once it has returned */
+	uint32_t *after_call;	  /* by instance: its caller's state once it has returned */
 	uint32_t *hidden_returns; /* by node: the state in which its macro may return, or 0 */
-	bool *is_threaded; /* by node: see returns_thread() */
+	bool *is_threaded;	  /* by node: see returns_thread() */
 };
 
 static uint32_t state_add(struct connector *connector, uint32_t node, enum state_role role,
@@ -92,10 +92,9 @@ static void call_connect(struct connector *connector, uint32_t index, bool is_th
 	uint32_t after = connector->after_call[index], in_text = 0, inlined = 0;
 
 	arc_add(connector, after - 1, entry);
-	if (is_threaded && caller->syntax->kind != SYNTAX_RETURN)
-		detour_add(connector, exit, after, X(7, COST_FORGET_RESULT));
-	else if (is_threaded)
-		detour_add(connector, exit, after, 0);
+	if (is_threaded)
+		detour_add(connector, exit, after,
+			   caller->syntax->kind == SYNTAX_RETURN ? 0 : COST_FORGET_RESULT);
 	else
 		arc_add(connector, exit, after);
 	node_find_call(automaton, caller, instance->name, &in_text);
@@ -127,7 +126,7 @@ static enum state_role outcome_role(const struct automaton_node *decider,
 						 : STATE_OUTCOME;
 }
 
-/* A test of an inlined function's result, and a state that leads to each outcome: false and true. */
+/* A test of an inlined function's result, and the states of its outcomes: false, then true. */
 struct threaded_test {
 	struct result_test test;
 	uint32_t outcomes[2];
@@ -140,13 +139,15 @@ static bool threaded_test_find(const struct automaton *automaton, const struct i
 	while (instance->caller != MAP_NONE) {
 		const struct automaton_node *caller = node_at(automaton, instance->caller);
 
-		if (instance->is_called_too || instance->calls_tail || instance->function->suspends ||
-		    instance->call->is_argument || caller->has_macro)
+		if (instance->is_called_too || instance->calls_tail ||
+		    instance->function->suspends || instance->call->is_argument ||
+		    caller->has_macro)
 			return false;
 		if (result_test_read(automaton, instance, &found->test)) {
 			caller = node_at(automaton, found->test.condition);
 			span_each (outcome, caller->outcomes)
-				found->outcomes[state_at(automaton, outcome)->role == STATE_TRUE] = outcome;
+				found->outcomes[state_at(automaton, outcome)->role == STATE_TRUE] =
+					outcome;
 			return caller->outcomes.count == 2;
 		}
 		if (!node_returns_call(automaton, caller, instance))
@@ -167,14 +168,16 @@ static uint32_t node_copy(struct connector *connector, uint32_t node, uint32_t s
 }
 
 /* Does so for each closing brace that the instance's result passes. */
-static uint32_t braces_copy(struct connector *connector, const struct instance *instance, uint32_t state)
+static uint32_t braces_copy(struct connector *connector, const struct instance *instance,
+			    uint32_t state)
 {
 	const struct automaton *automaton = connector->automaton;
 	const struct automaton_node *caller = node_at(automaton, instance->caller);
 
 	if (caller->syntax->kind == SYNTAX_RETURN)
 		state = braces_copy(connector, instance_at(automaton, caller->instance), state);
-	return node_copy(connector, instance->first_node + instance->function->graph->closing_brace, state);
+	return node_copy(connector, instance->first_node + instance->function->graph->closing_brace,
+			 state);
 }
 
 /*
@@ -191,10 +194,12 @@ static bool returns_thread(struct connector *connector, uint32_t index)
 	struct value_range result;
 	bool has_constant = false;
 
-	if (!X(6, 1) || !threaded_test_find(automaton, instance, &threaded))
+	if (!threaded_test_find(automaton, instance, &threaded))
 		return false;
 	for (const struct automaton_node *node = first; node < end; node++)
-		has_constant |= node_read_result(automaton, node, &result) || (node->syntax->kind == SYNTAX_RETURN && node->first_child != MAP_NONE);
+		has_constant |=
+			node_read_result(automaton, node, &result) ||
+			(node->syntax->kind == SYNTAX_RETURN && node->first_child != MAP_NONE);
 	for (int value = false; has_constant && value <= true; value++) {
 		uint32_t target = threaded.outcomes[value];
 
@@ -203,12 +208,16 @@ static bool returns_thread(struct connector *connector, uint32_t index)
 		target = braces_copy(connector, instance, target);
 
 		for (const struct automaton_node *node = first; node < end; node++)
-			if (node->syntax->kind == SYNTAX_RETURN && !connector->is_threaded[instance->first_node + (node - first)] &&
+			if (node->syntax->kind == SYNTAX_RETURN &&
+			    !connector->is_threaded[instance->first_node + (node - first)] &&
 			    (!node_read_result(automaton, node, &result) ||
 			     result_test_allows(&threaded.test, result, value)))
 				arc_add(connector, first[node->syntax->finish].last, target);
 			else if (connector->hidden_returns[instance->first_node + (node - first)])
-				arc_add(connector, connector->hidden_returns[instance->first_node + (node - first)], target);
+				arc_add(connector,
+					connector->hidden_returns[instance->first_node +
+								  (node - first)],
+					target);
 	}
 	connector->is_threaded[instance->caller] |= has_constant;
 	return has_constant;
@@ -218,13 +227,16 @@ static bool returns_thread(struct connector *connector, uint32_t index)
 static bool node_always_jumps(const struct automaton *automaton, const struct automaton_node *node)
 {
 	const struct parsed_function *function = instance_at(automaton, node->instance)->function;
-	const struct source_token *name = statement_graph_token(function->graph, node->syntax->tokens.first);
+	const struct source_token *name =
+		statement_graph_token(function->graph, node->syntax->tokens.first);
 
-	if (!node->has_macro || node->syntax->kind != SYNTAX_STATEMENT || node_has_inner(automaton, node) ||
+	if (!node->has_macro || node->syntax->kind != SYNTAX_STATEMENT ||
+	    node_has_inner(automaton, node) ||
 	    macro_role_of(&function->macros, name) != MACRO_ROLE_JUMP)
 		return false;
 
-	const struct source_token *after = token_equals(name + 1, "(") ? token_skip(name + 1) : name + 1;
+	const struct source_token *after =
+		token_equals(name + 1, "(") ? token_skip(name + 1) : name + 1;
 
 	return after + token_equals(after, ";") == name + node->syntax->tokens.count;
 }
@@ -241,7 +253,7 @@ static void edges_connect(struct connector *connector, uint32_t index)
 		       (node_is_decision(decider) || node_is_decision(node));
 
 	node->outcomes.first = automaton->states->len;
-	if (X(12,1) && node_always_jumps(automaton, node))
+	if (node_always_jumps(automaton, node))
 		return;
 	span_each (i, node->syntax->edges) {
 		const struct syntax_edge *edge = syntax_edge_at(graph, i);
@@ -381,7 +393,11 @@ void automaton_connect(struct automaton *automaton)
 	g_autofree uint32_t *after_call = g_new0(uint32_t, automaton->instances->len);
 	g_autofree uint32_t *hidden_returns = g_new0(uint32_t, automaton->nodes->len);
 	g_autofree bool *is_threaded = g_new0(bool, automaton->nodes->len);
-	struct connector connector = { .automaton = automaton, .arcs = arcs, .after_call = after_call, .hidden_returns = hidden_returns, .is_threaded = is_threaded };
+	struct connector connector = { .automaton = automaton,
+				       .arcs = arcs,
+				       .after_call = after_call,
+				       .hidden_returns = hidden_returns,
+				       .is_threaded = is_threaded };
 	const struct instance *root = instance_at(automaton, 0);
 
 	state_add(&connector, MAP_NONE, STATE_BETWEEN, 0);

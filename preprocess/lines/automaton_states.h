@@ -1,4 +1,5 @@
-/* Makes an automaton's states and arcs: the ways that the text shows, and those that it may hide. */
+/* Makes an automaton's states and arcs: the ways that the text shows, and those that it may hide.
+ */
 #pragma once
 
 #include "preprocess/lines/automaton.h"

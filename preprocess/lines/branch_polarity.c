@@ -19,7 +19,8 @@ static uint32_t true_edge_find(const struct observed_code *code, uint32_t block,
 				     g_array_set_size(edges, 0));
 		array_each (uint32_t, edge, edges)
 			if (*edge - own.first < own.count && way == MAP_NONE)
-				way = (*edge - own.first) ^ !comparison_holds(&comparison->text, order);
+				way = (*edge - own.first) ^
+				      !comparison_holds(&comparison->text, order);
 		if (way == MAP_NONE || (found != MAP_NONE && way != found))
 			return MAP_NONE;
 		found = way;
@@ -35,11 +36,13 @@ static void branch_note(const struct events *events, struct event *branch, uint3
 	struct comparison comparison;
 
 	if (node->syntax->kind != SYNTAX_CONDITION || node->outcomes.count != 2 ||
-	    node->evidence & IS_MERGED || !comparison_read(automaton, node, &comparison) || !comparison.has_number || comparison.is_masked || !observed_code_lifted(code))
+	    node->evidence & IS_MERGED || !comparison_read(automaton, node, &comparison) ||
+	    !comparison.has_number || comparison.is_masked || !observed_code_lifted(code))
 		return;
 
-	g_autoptr(GArray) origins = decision_tree_origins(
-		code->graph, observed_code_lifted(code)->operations, block_last_instruction(automaton->code, branch->block));
+	g_autoptr(GArray) origins =
+		decision_tree_origins(code->graph, observed_code_lifted(code)->operations,
+				      block_last_instruction(automaton->code, branch->block));
 
 	array_each (struct value_origin, origin, origins) {
 		uint32_t edge = origin_is_subject(events, origin, node, &comparison)
@@ -66,14 +69,16 @@ static void branch_relocate(struct events *events, struct event *branch, const s
 	if (call->nodes.first != call->nodes.last || node->syntax->kind != SYNTAX_CONDITION ||
 	    node_at(automaton, branch->nodes.first)->instance != node->instance ||
 	    node_test(automaton, branch->nodes.first) <= call->nodes.first ||
-	    !comparison_read(automaton, node, &comparison) || comparison.subject != SUBJECT_RESULT ||
-	    !observed_code_lifted(automaton->code))
+	    !comparison_read(automaton, node, &comparison) ||
+	    comparison.subject != SUBJECT_RESULT || !observed_code_lifted(automaton->code))
 		return;
 
 	g_autoptr(GArray) origins = decision_tree_origins(
-		automaton->code->graph, observed_code_lifted(automaton->code)->operations, block_last_instruction(automaton->code, branch->block));
+		automaton->code->graph, observed_code_lifted(automaton->code)->operations,
+		block_last_instruction(automaton->code, branch->block));
 
-	if (!origins->len || origin_call(events, &g_array_index(origins, struct value_origin, origins->len - 1)) != call)
+	if (!origins->len || origin_call(events, &g_array_index(origins, struct value_origin,
+								origins->len - 1)) != call)
 		return;
 	span_each (i, events->of_block[branch->block])
 		event_at(events, i)->is_idle |= event_at(events, i) != branch;
@@ -84,9 +89,12 @@ static void branch_relocate(struct events *events, struct event *branch, const s
 void branch_polarity_note(struct events *events)
 {
 	array_each (struct event, event, events->list) {
-		const struct event *call = event->kind == EVENT_BRANCH ? block_call_before(events, event->block) : NULL;
+		const struct event *call = event->kind == EVENT_BRANCH
+						   ? block_call_before(events, event->block)
+						   : NULL;
 
-		if (call && call->nodes.first != MAP_NONE && event->nodes.first != MAP_NONE && instance_at(events->automaton, 0)->has_markers)
+		if (call && call->nodes.first != MAP_NONE && event->nodes.first != MAP_NONE &&
+		    instance_at(events->automaton, 0)->has_markers)
 			branch_relocate(events, event, call);
 
 		struct node_range range =

@@ -52,19 +52,21 @@ bool comparison_read(const struct automaton *automaton, const struct automaton_n
 		     struct comparison *comparison)
 {
 	const struct parsed_function *function = instance_at(automaton, node->instance)->function;
-	struct syntax_comparison text = statement_graph_comparison(function->graph, node->syntax->tokens);
+	struct syntax_comparison text =
+		statement_graph_comparison(function->graph, node->syntax->tokens);
 	const struct source_token *right = statement_graph_token(function->graph, text.right.first);
 	bool is_masked = mask_strip(function->graph, &text.left);
 	struct value_range number = { 0 };
 
-	*comparison = (struct comparison){ .text = text,
-					   .subject = subject_classify(function->graph, node, text.left),
-					   .is_masked = is_masked };
+	*comparison =
+		(struct comparison){ .text = text,
+				     .subject = subject_classify(function->graph, node, text.left),
+				     .is_masked = is_masked };
 	if (comparison->subject == SUBJECT_OTHER)
 		return false;
-	comparison->has_number =
-		text.relation == COMPARISON_NONE ||
-		literal_read(right, right + text.right.count, function->graph->language, &comparison->number);
+	comparison->has_number = text.relation == COMPARISON_NONE ||
+				 literal_read(right, right + text.right.count,
+					      function->graph->language, &comparison->number);
 	if (comparison->has_number)
 		return true;
 	if (parsed_function_read_constant(function, text.right, &number))
@@ -87,7 +89,8 @@ const struct event *origin_call(const struct events *events, const struct value_
 	if (origin->operand.kind != OPERAND_REGISTER || !origin->is_live_in ||
 	    origin->operand.base != events_semantics(events)->result)
 		return NULL;
-	return block_call_before(events, graph->block_of[origin->instruction] - graph->blocks.first);
+	return block_call_before(events,
+				 graph->block_of[origin->instruction] - graph->blocks.first);
 }
 
 bool origin_is_variable(const struct events *events, const struct value_origin *origin,
@@ -95,7 +98,8 @@ bool origin_is_variable(const struct events *events, const struct value_origin *
 {
 	const struct automaton *automaton = events->automaton;
 	const struct source_token *text = statement_graph_token(node_graph(automaton, node), token);
-	uint64_t address = disassembly_at(automaton->code->graph->disassembly, origin->instruction)->address;
+	uint64_t address =
+		disassembly_at(automaton->code->graph->disassembly, origin->instruction)->address;
 	uint32_t scope = instance_at(automaton, node->instance)->scope;
 
 	if (origin->operand.kind != OPERAND_REGISTER)
@@ -106,8 +110,12 @@ bool origin_is_variable(const struct events *events, const struct value_origin *
 		size_t count;
 
 		if (token_equals(text, variable->name) &&
-		    dwarf_getlocation_addr(dwarf_attr(&variable->die, DW_AT_location, &location), address, &operations, &count, 1) == 1 &&
-		    count == 1 && operations->atom == DW_OP_reg0 + events_semantics(events)->dwarf_registers[origin->operand.base])
+		    dwarf_getlocation_addr(dwarf_attr(&variable->die, DW_AT_location, &location),
+					   address, &operations, &count, 1) == 1 &&
+		    count == 1 &&
+		    operations->atom ==
+			    DW_OP_reg0 +
+				    events_semantics(events)->dwarf_registers[origin->operand.base])
 			return true;
 	}
 	return false;

@@ -62,7 +62,8 @@ static uint8_t condition_fit(const struct pairing *pairing, const struct compari
 		bool fits = true;
 
 		for (int order = -1; order <= 1; order++)
-			fits &= condition_holds(condition, samples->flags[order + 1], samples->known[order + 1]) ==
+			fits &= condition_holds(condition, samples->flags[order + 1],
+						samples->known[order + 1]) ==
 				(comparison_holds(&comparison->text, order) ? TRUTH_YES : TRUTH_NO);
 		if (fits)
 			return condition;
@@ -77,20 +78,24 @@ static struct emulator emulator_new(const struct pairing *pairing)
 
 static uint8_t number_match(const struct pairing *pairing, const struct comparison *comparison)
 {
-	g_autoptr(GArray) origins = decision_tree_origins(pairing->code->graph, pairing->lifted->operations, pairing->comparison);
+	g_autoptr(GArray) origins = decision_tree_origins(
+		pairing->code->graph, pairing->lifted->operations, pairing->comparison);
 	uint8_t condition = CONDITION_UNKNOWN;
 
 	array_each (struct value_origin, origin, origins) {
 		struct samples samples;
 
 		/* Any test of a member for zero looks like any other. */
-		if (condition || !origin_is_subject(pairing->events, origin, pairing->node, comparison) ||
-		    (!pairing->is_located && comparison->subject == SUBJECT_MEMBER && !comparison->number))
+		if (condition ||
+		    !origin_is_subject(pairing->events, origin, pairing->node, comparison) ||
+		    (!pairing->is_located && comparison->subject == SUBJECT_MEMBER &&
+		     !comparison->number))
 			continue;
 		for (int order = -1; order <= 1; order++) {
 			struct emulator emulator = emulator_new(pairing);
 
-			emulator_assume(&emulator, &origin->operand, (uint64_t)comparison->number + order);
+			emulator_assume(&emulator, &origin->operand,
+					(uint64_t)comparison->number + order);
 			sample_take(pairing, &emulator, origin->instruction, order, &samples);
 		}
 		condition = condition_fit(pairing, comparison, &samples);
@@ -102,20 +107,22 @@ static uint8_t mask_match(const struct pairing *pairing, const struct comparison
 {
 	const struct operation *test = operation_at(pairing, pairing->comparison);
 
-	if (!comparison->has_number || comparison->number || comparison->text.relation > COMPARISON_NOT_EQUAL ||
-	    test->kind != OPERATION_AND || !test->discards || test->from.kind != OPERAND_NUMBER ||
+	if (!comparison->has_number || comparison->number ||
+	    comparison->text.relation > COMPARISON_NOT_EQUAL || test->kind != OPERATION_AND ||
+	    !test->discards || test->from.kind != OPERAND_NUMBER ||
 	    (operation_at(pairing, pairing->select)->condition & ~1) != CONDITION_EQUAL)
 		return CONDITION_UNKNOWN;
 	return CONDITION_EQUAL + !comparison_holds(&comparison->text, 0);
 }
 
 /* Whether DWARF says that an input of the comparison is the variable on one side of the text. */
-static bool input_is(const struct pairing *pairing, const struct operand *input, enum subject subject,
-		     struct map_span tokens)
+static bool input_is(const struct pairing *pairing, const struct operand *input,
+		     enum subject subject, struct map_span tokens)
 {
 	struct value_origin origin = { .instruction = pairing->comparison, .operand = *input };
 
-	return subject == SUBJECT_VARIABLE && origin_is_variable(pairing->events, &origin, pairing->node, tokens.first);
+	return subject == SUBJECT_VARIABLE &&
+	       origin_is_variable(pairing->events, &origin, pairing->node, tokens.first);
 }
 
 static uint8_t pair_match(const struct pairing *pairing, const struct comparison *comparison)
@@ -138,7 +145,8 @@ static uint8_t pair_match(const struct pairing *pairing, const struct comparison
 				  : !pairing->is_located && in_order + swapped < 2)
 		return CONDITION_UNKNOWN;
 	for (int order = -1; order <= 1; order++) {
-		samples.flags[order + 1] = comparison_flags(test, 2 + (swapped ? -order : order), 2);
+		samples.flags[order + 1] =
+			comparison_flags(test, 2 + (swapped ? -order : order), 2);
 		samples.known[order + 1] = test->flags_set;
 	}
 	return condition_fit(pairing, comparison, &samples);
@@ -150,10 +158,11 @@ static struct emulator select_run(const struct pairing *pairing, bool holds)
 	struct emulator emulator = emulator_new(pairing);
 
 	emulator.known_flags = FLAGS_ALL;
-	while (condition_holds(operation_at(pairing, pairing->select)->condition, emulator.flags, FLAGS_ALL) !=
-	       (holds ? TRUTH_YES : TRUTH_NO))
+	while (condition_holds(operation_at(pairing, pairing->select)->condition, emulator.flags,
+			       FLAGS_ALL) != (holds ? TRUTH_YES : TRUTH_NO))
 		emulator.flags++;
-	for (uint32_t at = pairing->select; at <= block_last_instruction(pairing->code, pairing->block); at++) {
+	for (uint32_t at = pairing->select;
+	     at <= block_last_instruction(pairing->code, pairing->block); at++) {
 		if (disassembly_at(pairing->lifted->disassembly, at)->kind != INSTRUCTION_PLAIN)
 			continue;
 		constants_assume(&emulator, pairing->lifted, at);
@@ -171,15 +180,18 @@ static bool return_run(const struct pairing *pairing, struct emulator *emulator)
 	for (int i = 0; i < MAX_JUMPS && block_runs_straight_on(observed_block(code, block)); i++) {
 		block = edge_target(code, observed_block(code, block)->edges.first);
 		span_each (at, code->graph->code[block].instructions)
-			if (disassembly_at(pairing->lifted->disassembly, at)->kind == INSTRUCTION_PLAIN)
+			if (disassembly_at(pairing->lifted->disassembly, at)->kind ==
+			    INSTRUCTION_PLAIN)
 				emulator_run(emulator, operation_at(pairing, at));
 	}
 	return observed_block(code, block)->end == END_RETURNS;
 }
 
-static bool register_is_in(const struct emulator *emulator, uint8_t number, struct value_range range)
+static bool register_is_in(const struct emulator *emulator, uint8_t number,
+			   struct value_range range)
 {
-	int64_t value = sign_extend(emulator->registers[number], MIN(emulator->known_sizes[number], 4) ?: 1);
+	int64_t value = sign_extend(emulator->registers[number],
+				    MIN(emulator->known_sizes[number], 4) ?: 1);
 
 	return emulator->known_sizes[number] && value >= range.low && value <= range.high;
 }
@@ -209,17 +221,20 @@ static uint8_t result_match(const struct pairing *pairing)
 
 	struct emulator runs[2] = { select_run(pairing, false), select_run(pairing, true) };
 	bool returns = !pairing->node->instance && !instance_at(automaton, 0)->scope &&
-		       has_result[false] && has_result[true] && return_run(pairing, &runs[false]) && return_run(pairing, &runs[true]);
-	uint8_t number = returns ? pairing->lifted->disassembly->decoder->arch->semantics->result : select->to.base;
+		       has_result[false] && has_result[true] && return_run(pairing, &runs[false]) &&
+		       return_run(pairing, &runs[true]);
+	uint8_t number = returns ? pairing->lifted->disassembly->decoder->arch->semantics->result
+				 : select->to.base;
 
 	for (int value = false; value <= true; value++)
 		for (int holds = false; holds <= true; holds++)
 			if (has_result[value] && (returns || results[value].high < 0) &&
 			    register_is_in(&runs[holds], number, results[value]) &&
 			    !register_is_in(&runs[!holds], number, results[value]) &&
-			    (!has_result[!value] || (!register_is_in(&runs[holds], number, results[!value]) &&
-						     (register_is_in(&runs[!holds], number, results[!value]) ||
-						      (!returns && !runs[!holds].known_sizes[number])))))
+			    (!has_result[!value] ||
+			     (!register_is_in(&runs[holds], number, results[!value]) &&
+			      (register_is_in(&runs[!holds], number, results[!value]) ||
+			       (!returns && !runs[!holds].known_sizes[number])))))
 				return select->condition ^ (holds != value);
 	return CONDITION_UNKNOWN;
 }
@@ -231,19 +246,24 @@ static uint8_t pairing_match(const struct pairing *pairing)
 	struct comparison comparison;
 	uint8_t condition = CONDITION_UNKNOWN;
 
-	if (node->syntax->kind != SYNTAX_CONDITION || node->outcomes.count != 2 || node->first_child != MAP_NONE)
+	if (node->syntax->kind != SYNTAX_CONDITION || node->outcomes.count != 2 ||
+	    node->first_child != MAP_NONE)
 		return condition;
 	if (comparison_read(pairing->events->automaton, node, &comparison))
 		condition = comparison.is_masked    ? mask_match(pairing, &comparison)
 			    : comparison.has_number ? number_match(pairing, &comparison)
 						    : pair_match(pairing, &comparison);
-	return condition ?: node->evidence & IS_MERGED && !node->syntax->calls.count ? condition : result_match(pairing);
+	return condition
+		       ?: node->evidence & IS_MERGED && !node->syntax->calls.count
+			  ? condition
+			  : result_match(pairing);
 }
 
 /* The condition whose call's result is what the comparison tests, or MAP_NONE. */
 static uint32_t calling_node(const struct pairing *pairing)
 {
-	g_autoptr(GArray) origins = decision_tree_origins(pairing->code->graph, pairing->lifted->operations, pairing->comparison);
+	g_autoptr(GArray) origins = decision_tree_origins(
+		pairing->code->graph, pairing->lifted->operations, pairing->comparison);
 
 	array_each (struct value_origin, origin, origins) {
 		const struct event *call = origin_call(pairing->events, origin);
@@ -258,14 +278,16 @@ static uint32_t calling_node(const struct pairing *pairing)
 static uint32_t marked_node(const struct pairing *pairing)
 {
 	const struct automaton *automaton = pairing->events->automaton;
-	uint64_t address = disassembly_at(pairing->lifted->disassembly, pairing->comparison)->address;
+	uint64_t address =
+		disassembly_at(pairing->lifted->disassembly, pairing->comparison)->address;
 	uint32_t found = MAP_NONE;
 
 	span_each (i, pairing->events->of_block[pairing->block]) {
 		const struct event *event = event_at(pairing->events, i);
 
-		if (event->kind == EVENT_MARKER && !event->is_idle && event->observation != MAP_NONE &&
-		    event->nodes.first != MAP_NONE && observation_at(pairing->code, event->observation)->address <= address)
+		if (event->kind == EVENT_MARKER && !event->is_idle &&
+		    event->observation != MAP_NONE && event->nodes.first != MAP_NONE &&
+		    observation_at(pairing->code, event->observation)->address <= address)
 			found = node_kind(automaton, event->nodes.first) == SYNTAX_TEST &&
 						event->nodes.last == event->nodes.first + 1
 					? event->nodes.last
@@ -279,17 +301,22 @@ static struct flags_test flags_test_make(const struct semantics *semantics, uint
 	struct flags_test test = { 0 };
 
 	for (int bit = 0; bit < 32; bit++)
-		if ((semantics->flags_read(1U << bit) ^ semantics->flags_read(0)) & condition_needs(condition))
+		if ((semantics->flags_read(1U << bit) ^ semantics->flags_read(0)) &
+		    condition_needs(condition))
 			test.mask |= 1U << bit;
 	for (uint32_t row = 0; row < 1U << __builtin_popcount(test.mask); row++)
-		test.truth |= (condition_holds(condition, semantics->flags_read(flags_test_row(test, row)), FLAGS_ALL) == TRUTH_YES) << row;
+		test.truth |= (condition_holds(condition,
+					       semantics->flags_read(flags_test_row(test, row)),
+					       FLAGS_ALL) == TRUTH_YES)
+			      << row;
 	return test;
 }
 
 /* Whether a branch uses the select's flags too, and so is the condition's own. */
 static bool branch_shares_flags(const struct pairing *pairing)
 {
-	for (uint32_t at = pairing->select; at <= block_last_instruction(pairing->code, pairing->block); at++)
+	for (uint32_t at = pairing->select;
+	     at <= block_last_instruction(pairing->code, pairing->block); at++)
 		if (operation_changes_flags(operation_at(pairing, at)))
 			return false;
 	return observed_block(pairing->code, pairing->block)->end == END_BRANCHES;
@@ -304,16 +331,24 @@ static struct select select_identify(struct pairing pairing)
 	pairing.comparison = pairing.select;
 	do
 		pairing.comparison = instruction_before(pairing.code->graph, pairing.comparison);
-	while (pairing.comparison != MAP_NONE && !operation_changes_flags(operation_at(&pairing, pairing.comparison)));
-	if (pairing.comparison == MAP_NONE || operation_selects(operation_at(&pairing, pairing.comparison)) || branch_shares_flags(&pairing))
+	while (pairing.comparison != MAP_NONE &&
+	       !operation_changes_flags(operation_at(&pairing, pairing.comparison)));
+	if (pairing.comparison == MAP_NONE ||
+	    operation_selects(operation_at(&pairing, pairing.comparison)) ||
+	    branch_shares_flags(&pairing))
 		return (struct select){ 0 };
 
-	struct place place = function_info_place_at(pairing.code->debuginfo, disassembly_at(disassembly, pairing.comparison)->address);
+	struct place place = function_info_place_at(
+		pairing.code->debuginfo, disassembly_at(disassembly, pairing.comparison)->address);
 	struct node_range located = automaton_find_code(automaton, &place);
-	const uint32_t nodes[] = { calling_node(&pairing), located.first == located.last ? located.first : MAP_NONE, marked_node(&pairing) };
+	const uint32_t nodes[] = { calling_node(&pairing),
+				   located.first == located.last ? located.first : MAP_NONE,
+				   marked_node(&pairing) };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(nodes); i++) {
-		if (nodes[i] == MAP_NONE || (branch && branch->nodes.first != MAP_NONE && node_test(automaton, branch->nodes.first) == node_test(automaton, nodes[i])))
+		if (nodes[i] == MAP_NONE ||
+		    (branch && branch->nodes.first != MAP_NONE &&
+		     node_test(automaton, branch->nodes.first) == node_test(automaton, nodes[i])))
 			continue;
 		pairing.node = node_at(automaton, nodes[i]);
 		pairing.is_located = nodes[i] == nodes[1];
@@ -321,9 +356,12 @@ static struct select select_identify(struct pairing pairing)
 		uint8_t condition = pairing_match(&pairing);
 
 		if (condition > 1)
-			return (struct select){ .node = nodes[i],
-						.address = disassembly_at(disassembly, pairing.select)->address,
-						.test = flags_test_make(disassembly->decoder->arch->semantics, condition) };
+			return (struct select){
+				.node = nodes[i],
+				.address = disassembly_at(disassembly, pairing.select)->address,
+				.test = flags_test_make(disassembly->decoder->arch->semantics,
+							condition)
+			};
 	}
 	return (struct select){ 0 };
 }
@@ -334,12 +372,45 @@ void conditional_selects_note(struct events *events, bool *taken)
 
 	array_each (uint32_t, block, events->blocks)
 		span_each (i, code->graph->code[*block].instructions) {
-			const struct instruction *instruction = disassembly_at(code->graph->disassembly, i);
-			const struct lifted_code *lifted = instruction->selects && !instruction->hazard && !taken[*block] ? observed_code_lifted(code) : NULL;
+			const struct instruction *instruction =
+				disassembly_at(code->graph->disassembly, i);
+			const struct lifted_code *lifted =
+				instruction->selects && !instruction->hazard && !taken[*block]
+					? observed_code_lifted(code)
+					: NULL;
 
-			if (lifted && operation_selects(&lifted->operations[i]) && lifted->operations[i].condition > 1)
-				events->selects[*block] = select_identify((struct pairing){
-					.events = events, .code = code, .lifted = lifted, .block = *block, .select = i });
+			if (lifted && operation_selects(&lifted->operations[i]) &&
+			    lifted->operations[i].condition > 1)
+				events->selects[*block] =
+					select_identify((struct pairing){ .events = events,
+									  .code = code,
+									  .lifted = lifted,
+									  .block = *block,
+									  .select = i });
 			taken[*block] |= events->selects[*block].node != 0;
 		}
+}
+
+uint32_t select_position(const struct events *events, uint32_t block)
+{
+	const struct automaton *automaton = events->automaton;
+	struct map_span span = events->of_block[block];
+	uint32_t node = events->selects[block].node, position = span.first;
+
+	if (!node)
+		return MAP_NONE;
+	span_each (i, span) {
+		const struct event *event = event_at(events, i);
+
+		if (event->is_idle || event->nodes.first == MAP_NONE)
+			continue;
+		if (event->kind > EVENT_CODE ||
+		    event_order(automaton, event) >
+			    automaton->flow.order[node_at(automaton, node)->last])
+			break;
+		position = i + 1;
+		if (event->kind == EVENT_MARKER && node_range_holds(event->nodes, node))
+			break;
+	}
+	return position;
 }

@@ -12,3 +12,6 @@
  * the blocks that have a select, in this automaton or another.
  */
 void conditional_selects_note(struct events *events, bool *taken);
+
+/* The event that the block's select comes before: all that leads to its test is earlier. */
+uint32_t select_position(const struct events *events, uint32_t block);

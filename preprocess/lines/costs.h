@@ -4,8 +4,6 @@
  * markers and branches sometimes; single instructions often.
  */
 #pragma once
-#include <stdlib.h>
-#define X(n, d) ({ static int v = -1; if (v < 0) v = getenv("X" #n) ? atoi(getenv("X" #n)) : d; v; })
 
 enum cost {
 	/* Explanations that cost no more than this above the best one are all kept. */
@@ -21,7 +19,7 @@ enum cost {
 	COST_SKIP_MARKER = 2,
 	COST_SKIP_BRANCH = 2,
 	COST_SKIP_INLINED_ARGUMENT = 2, /* a macro need not evaluate its arguments */
-	COST_SKIP_VANISHED_CALL = 4,	/* it has no code at all, yet others call that function */
+	COST_SKIP_REMOVED_CALL = 4,	/* it has no code at all, yet others call that function */
 	COST_SKIP_OTHER_PART = 6, /* its code is in another part of a function that was split */
 	COST_SKIP_CALL = 8,
 
@@ -46,7 +44,8 @@ enum cost {
 
 	/* The source takes a way that its text does not show. */
 	COST_TAIL_RECURSION = 1,
-	COST_FORGET_RESULT = 2, /* of an inlined `return`, so that the caller may test it either way */
+	COST_FORGET_RESULT =
+		2, /* of an inlined `return`, so that the caller may test it either way */
 	COST_LEAVE_INLINED = 2, /* so that a function is not taken to have run twice for nothing */
 	COST_MACRO_BRANCHES_AWAY = 2,
 	COST_MACRO_JUMPS_AWAY = 5,

@@ -113,7 +113,8 @@ static bool hypotheses_are_alike(const struct hypothesis *a, const struct hypoth
 
 void hypothesis_add(struct passage_writer *writer, GArray *set, struct hypothesis added)
 {
-	for (uint32_t i = set->len; i-- > 0 && hypotheses_share_group(hypothesis_at(set, i), &added);) {
+	for (uint32_t i = set->len;
+	     i-- > 0 && hypotheses_share_group(hypothesis_at(set, i), &added);) {
 		struct hypothesis *other = hypothesis_at(set, i);
 
 		if (hypotheses_are_alike(other, &added)) {
@@ -128,7 +129,8 @@ uint32_t group_end(const GArray *set, uint32_t first)
 {
 	uint32_t end = first;
 
-	while (end < set->len && hypotheses_share_group(hypothesis_at(set, end), hypothesis_at(set, first)))
+	while (end < set->len &&
+	       hypotheses_share_group(hypothesis_at(set, end), hypothesis_at(set, first)))
 		end++;
 	return end;
 }
@@ -271,4 +273,33 @@ bool hypotheses_are_many(const GArray *set)
 	for (uint32_t first = 0; first < set->len; first = group_end(set, first))
 		groups++;
 	return groups > 1 && set->len > MIN(groups * MAX_PER_GROUP, MAX_HYPOTHESES);
+}
+
+struct hypothesis hypothesis_after_select(struct passage_writer *writer, uint32_t outcome)
+{
+	const struct automaton *automaton = writer->automaton;
+	const struct digraph *flow = &automaton->flow;
+	struct hypothesis taken = { .group = MAP_NONE, .state = outcome, .picks = true };
+
+	for (uint32_t state = outcome; digraph_dominates(flow, outcome, state);
+	     state = flow->neighbours[flow->next[state].first]) {
+		struct automaton_state *at = state_at(automaton, state);
+
+		at->reached = true;
+		if (state_is_reported(automaton, state)) {
+			passage_add(writer, NULL, (struct pending){ state, writer->event },
+				    PASSAGE_SURE);
+			g_array_index(writer->passages, struct passage, writer->passages->len - 1)
+				.select = state_at(automaton, outcome)->role == STATE_TRUE
+						  ? STATEMENT_IF_TRUE
+						  : STATEMENT_IF_FALSE;
+			taken.passed_until = state == outcome ? STATE_OUTSIDE : state;
+		}
+		if (flow->next[state].count != 1 ||
+		    flow->order[flow->neighbours[flow->next[state].first]] <= flow->order[state] ||
+		    (at->role == STATE_BEGUN &&
+		     node_at(automaton, at->node)->evidence & (HAS_CALL | HAS_BRANCH)))
+			break;
+	}
+	return taken;
 }

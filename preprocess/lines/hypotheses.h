@@ -17,7 +17,7 @@ struct pending {
 /* One state that the source can be in, for the paths that came by one edge. */
 struct hypothesis {
 	uint32_t group; /* that edge, or MAP_NONE for all paths */
-	uint32_t via;	/* 1 + the edge of their group before that join, while `is_straight`; or 0 */
+	uint32_t via; /* 1 + the edge of their group before that join, while `is_straight`; or 0 */
 	uint32_t state;
 	uint32_t passed_until; /* see hypothesis_pass_ahead(); or STATE_OUTSIDE */
 	uint32_t way;	       /* after a branch, the position of the edge that it takes */
@@ -36,7 +36,7 @@ struct passage_writer {
 	GArray *pending, *sure;
 	uint32_t block, edge; /* where passages are written */
 	uint32_t event;	      /* the latest in that block, or MAP_NONE */
-	};
+};
 
 static inline struct hypothesis *hypothesis_at(const GArray *array, uint32_t index)
 {
@@ -76,3 +76,6 @@ void hypothesis_pass_ahead(struct passage_writer *writer, struct hypothesis *hyp
 
 /* Whether keeping the groups apart would take too long. */
 bool hypotheses_are_many(const GArray *set);
+
+/* Writes down all that must follow one outcome of a select, and gives the state of that path. */
+struct hypothesis hypothesis_after_select(struct passage_writer *writer, uint32_t outcome);

@@ -181,7 +181,8 @@ static void candidates_try(const struct backward_step *step)
 			uint32_t node = state_at(automaton, ahead->listed[i].state)->node;
 
 			/* A threaded test has states apart from its node's. */
-			if (step->event->kind == EVENT_MARKER && node == step->event->nodes.first && node != MAP_NONE)
+			if (step->event->kind == EVENT_MARKER && node == step->event->nodes.first &&
+			    node != MAP_NONE)
 				state_try(step, ahead->listed[i].state);
 			if (node != latest && node != MAP_NONE &&
 			    !node_range_holds(step->event->nodes, node) &&

@@ -125,7 +125,9 @@ uint32_t event_match(const struct automaton *automaton, const struct event *even
 	if (event->is_outside)
 		return state == automaton->end ? 0 : COST_IMPOSSIBLE;
 	if (event->kind == EVENT_RESULT)
-		return at->node != MAP_NONE && state_may_return(automaton, state, event->result) ? 0 : COST_IMPOSSIBLE;
+		return at->node != MAP_NONE && state_may_return(automaton, state, event->result)
+			       ? 0
+			       : COST_IMPOSSIBLE;
 	if (at->node == MAP_NONE || at->role > STATE_INSIDE)
 		return COST_IMPOSSIBLE;
 

@@ -170,8 +170,9 @@ void observed_code_init(struct observed_code *code, const struct flowgraph *grap
 					.observed = g_new(struct map_span, graph->blocks.count),
 					.unwinds = g_new0(bool, graph->blocks.count),
 					.lifted = g_new0(struct lifted_code *, 1),
-					.variables = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
-.names = g_string_chunk_new(1024),
+					.variables = g_hash_table_new_full(
+						NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+					.names = g_string_chunk_new(1024),
 					.callees = g_hash_table_new(g_str_hash, g_str_equal) };
 	flow_build(code);
 	unwinding_find(code);

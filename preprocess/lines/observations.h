@@ -39,7 +39,7 @@ struct observed_code {
 	struct map_span *observed;   /* by block */
 	bool *unwinds;		     /* by block: it runs only after an exception */
 	struct lifted_code **lifted; /* private */
-	GHashTable *variables; /* private */
+	GHashTable *variables;	     /* private */
 	GStringChunk *names;
 	GHashTable *callees; /* the set of their names */
 };
@@ -70,7 +70,8 @@ static inline const struct map_block *observed_block(const struct observed_code 
 
 static inline uint32_t block_last_instruction(const struct observed_code *code, uint32_t block)
 {
-	return code->graph->code[block].instructions.first + code->graph->code[block].instructions.count - 1;
+	return code->graph->code[block].instructions.first +
+	       code->graph->code[block].instructions.count - 1;
 }
 
 /* The blocks at the ends of one of the map's edges. */

@@ -14,6 +14,7 @@ struct parsed_functions {
 	GHashTable *by_declaration; /* from a key that names the file, position and name */
 	GHashTable *tokens;	    /* for each source file, a table by language */
 	GHashTable *by_name;
+	GHashTable *by_host; /* it owns the functions that have no code */
 	GHashTable *known_files;
 	GPtrArray *files;
 	struct macro_table *macros;
@@ -25,6 +26,7 @@ static void parsed_function_free(struct parsed_function *function)
 	statement_graph_free(function->graph);
 	g_clear_pointer(&function->rows, g_array_unref);
 	g_free(function->problem);
+	g_free(function->name);
 	g_free(function->facts);
 	g_free(function);
 }
@@ -40,6 +42,8 @@ struct parsed_functions *parsed_functions_new(void)
 			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref),
 		.by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
 						 (GDestroyNotify)g_ptr_array_unref),
+		.by_host =
+			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
 		.known_files = g_hash_table_new(NULL, NULL),
 		.files = g_ptr_array_new(),
 		.macros = macro_table_new(),
@@ -53,6 +57,7 @@ void parsed_functions_free(struct parsed_functions *functions)
 	g_hash_table_unref(functions->by_declaration);
 	g_hash_table_unref(functions->tokens);
 	g_hash_table_unref(functions->by_name);
+	g_hash_table_unref(functions->by_host);
 	g_hash_table_unref(functions->known_files);
 	g_ptr_array_unref(functions->files);
 	macro_table_free(functions->macros);
@@ -153,10 +158,18 @@ GPtrArray *parsed_functions_files(const struct parsed_functions *functions)
 	return g_ptr_array_ref(functions->files);
 }
 
-static const struct tokenized_file *tokens_of(struct parsed_functions *functions,
-					      struct source_file *file,
-					      enum source_language language)
+static enum source_language language_of(const struct function_info *debuginfo)
 {
+	Dwarf_Die unit = debuginfo->unit;
+
+	return source_language_from_dwarf(dwarf_srclang(&unit));
+}
+
+const struct tokenized_file *parsed_functions_tokens(struct parsed_functions *functions,
+						     struct source_file *file,
+						     const struct function_info *debuginfo)
+{
+	enum source_language language = language_of(debuginfo);
 	GHashTable *by_language = g_hash_table_lookup(functions->tokens, file);
 
 	if (!by_language) {
@@ -352,6 +365,14 @@ static void facts_choose_reported(struct parsed_function *function)
 	digraph_clear(&flow);
 }
 
+static void facts_find(struct parsed_function *function, struct text_position declared)
+{
+	facts_link(function);
+	function->facts[SYNTAX_ENTRY_NODE].position = declared;
+	facts_note_rows(function);
+	facts_choose_reported(function);
+}
+
 static int noted_row_compare(const void *left, const void *right)
 {
 	const struct noted_row *a = left, *b = right;
@@ -437,11 +458,11 @@ static char *function_parse(struct parsed_functions *functions, struct parsed_fu
 	if (!function->file || !function->file->lines)
 		return g_strdup("the source was not found; pass --source DIR");
 
-	Dwarf_Die unit = debuginfo->unit;
 	g_autoptr(GError) error = NULL;
 	g_autoptr(GArray) code = rows_merge(function->rows);
-	enum source_language language = source_language_from_dwarf(dwarf_srclang(&unit));
-	const struct tokenized_file *tokens = tokens_of(functions, function->file, language);
+	enum source_language language = language_of(debuginfo);
+	const struct tokenized_file *tokens =
+		parsed_functions_tokens(functions, function->file, debuginfo);
 	struct function_query query = {
 		.name = dwarf_diename(&scope->die),
 		.declared = { scope->declared.line, scope->declared.column },
@@ -451,9 +472,11 @@ static char *function_parse(struct parsed_functions *functions, struct parsed_fu
 		.macros = &function->macros,
 	};
 
-	function->macros = (struct macro_context){ .table = functions->macros, .file = function->file, .language = language };
+	function->macros = (struct macro_context){ .table = functions->macros,
+						   .file = function->file,
+						   .language = language };
 
-	if (!query.declared.line && dwarf_srclang(&unit) == DW_LANG_Go)
+	if (!query.declared.line && language == LANGUAGE_GO)
 		query.declared.line = go_heading_find(function->file, code);
 	function->graph = statement_graph_new(tokens, &query, &error);
 	if (!function->graph)
@@ -468,10 +491,7 @@ static char *function_parse(struct parsed_functions *functions, struct parsed_fu
 	}
 	function->constants = functions->constants;
 	function->unit = declaring_unit(debuginfo, scope);
-	facts_link(function);
-	function->facts[SYNTAX_ENTRY_NODE].position = query.declared;
-	facts_note_rows(function);
-	facts_choose_reported(function);
+	facts_find(function, query.declared);
 	return NULL;
 }
 
@@ -487,6 +507,50 @@ const struct parsed_function *parsed_functions_get(struct parsed_functions *func
 		g_clear_pointer(&function->rows, g_array_unref);
 	}
 	return function;
+}
+
+struct parsed_function *parsed_functions_add_without_code(struct parsed_functions *functions,
+							  struct source_file *file,
+							  const struct source_token *name,
+							  const struct function_info *host)
+{
+	struct parsed_function *function = g_new(struct parsed_function, 1);
+	GPtrArray *hosted = g_hash_table_lookup(functions->by_host, host);
+
+	*function = (struct parsed_function){
+		.file = file,
+		.macros = { .table = functions->macros,
+			    .file = file,
+			    .language = language_of(host) },
+		.debuginfo = host,
+		.scope = MAP_NONE,
+		.name = g_strndup(name->text, name->length),
+		.rows = array_new(struct noted_row),
+	};
+	function->graph =
+		statement_graph_new(parsed_functions_tokens(functions, file, host),
+				    &(struct function_query){ .name = function->name,
+							      .declared = name->start,
+							      .macros = &function->macros },
+				    NULL);
+	if (!function->graph) {
+		parsed_function_free(function);
+		return NULL;
+	}
+	facts_find(function, name->start);
+	name_note(functions, g_strdup(function->name), function);
+	if (!hosted)
+		g_hash_table_insert(functions->by_host, (void *)host,
+				    hosted = g_ptr_array_new_with_free_func(
+					    (GDestroyNotify)parsed_function_free));
+	g_ptr_array_add(hosted, function);
+	return function;
+}
+
+const GPtrArray *parsed_functions_hosted(const struct parsed_functions *functions,
+					 const struct function_info *host)
+{
+	return g_hash_table_lookup(functions->by_host, host);
 }
 
 static bool function_find_constant(const void *context, const char *name, int64_t *value)

@@ -32,7 +32,9 @@ struct parsed_function {
 	bool is_inlined;	  /* somewhere in the plan */
 	struct macro_context macros;
 	const struct function_info *debuginfo; /* with `scope`, the first copy that was noted */
-	uint32_t scope;
+	uint32_t scope; /* MAP_NONE if it has no code. `debuginfo` is then another function's */
+	char *name;	/* only if it has no code */
+	bool is_folded; /* likewise: a symbol of its name shares another's address */
 	struct constant_table *constants; /* the rest is private */
 	Dwarf_Die unit;
 	GArray *rows;
@@ -67,6 +69,24 @@ GPtrArray *parsed_functions_files(const struct parsed_functions *functions);
 const struct parsed_function *parsed_functions_get(struct parsed_functions *functions,
 						   const struct function_info *debuginfo,
 						   uint32_t scope);
+
+/* The tokens of a file that has been loaded, in the language of this machine function. */
+const struct tokenized_file *parsed_functions_tokens(struct parsed_functions *functions,
+						     struct source_file *file,
+						     const struct function_info *debuginfo);
+
+/*
+ * Adds a function that only the text has. Its lines will be planned with the machine function of
+ * `host`. NULL if it does not parse.
+ */
+struct parsed_function *parsed_functions_add_without_code(struct parsed_functions *functions,
+							  struct source_file *file,
+							  const struct source_token *name,
+							  const struct function_info *host);
+
+/* Those of one host, or NULL. */
+const GPtrArray *parsed_functions_hosted(const struct parsed_functions *functions,
+					 const struct function_info *host);
 
 /* The functions with this name, less any template arguments, parsed or not; or NULL. */
 const GPtrArray *parsed_functions_named(const struct parsed_functions *functions, const char *name);

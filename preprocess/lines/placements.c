@@ -257,7 +257,10 @@ static void passage_place(struct placer *placer, const struct passage *passage)
 		placement.flags |= STATEMENT_DOUBTFUL | STATEMENT_CERTAIN | passage->select;
 		placement.select_address = select->address;
 		placement.test = select->test;
-		placement.reason = reason_format(placer, "the test on line %u has no branch, and its flags were not read on every pass", node_at(automaton, select->node)->facts->position.line);
+		placement.reason = reason_format(
+			placer,
+			"the test on line %u has no branch, and its flags were not read on every pass",
+			node_at(automaton, select->node)->facts->position.line);
 	} else if (passage->from_outside || passage->via != MAP_NONE) {
 		placement.flags |= STATEMENT_DOUBTFUL | STATEMENT_CERTAIN |
 				   (passage->from_outside ? STATEMENT_FROM_OUTSIDE : 0);
@@ -320,8 +323,7 @@ static bool nodes_differ_in_members(const struct automaton *automaton,
 								     b->syntax->tokens.first + i);
 		bool is_member = i > 0 && (token_equals(x - 1, ".") || token_equals(x - 1, "->"));
 
-		if (!is_member &&
-		    !tokens_equal(x, y))
+		if (!is_member && !tokens_equal(x, y))
 			return false;
 	}
 	return true;

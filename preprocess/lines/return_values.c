@@ -71,7 +71,8 @@ bool node_returns_call(const struct automaton *automaton, const struct automaton
 	Dwarf_Die own, other;
 
 	return node_is_c_return(automaton, node) &&
-	       tokens_are_call(node_graph(automaton, node), return_expression(node), callee->call) &&
+	       tokens_are_call(node_graph(automaton, node), return_expression(node),
+			       callee->call) &&
 	       result_type_find(automaton, instance_at(automaton, node->instance), &own) &&
 	       result_type_find(automaton, callee, &other) && own.addr == other.addr;
 }
@@ -83,13 +84,17 @@ static const struct source_token *result_variable(const struct statement_graph *
 {
 	struct map_span tokens = node->syntax->tokens;
 
-	for (uint32_t i = tokens.first; node->syntax->kind == SYNTAX_STATEMENT && i < call->name; i++) {
+	for (uint32_t i = tokens.first; node->syntax->kind == SYNTAX_STATEMENT && i < call->name;
+	     i++) {
 		const struct source_token *token = statement_graph_token(graph, i);
-		struct map_span value = { .first = i + 1, .count = tokens.first + tokens.count - i - 2 };
+		struct map_span value = { .first = i + 1,
+					  .count = tokens.first + tokens.count - i - 2 };
 
 		if (token_equals(token, "="))
-			return i > tokens.first && tokens_are_call(graph, value, call) ? token - 1 : NULL;
-		if (token->kind == TOKEN_OPEN || (token->kind == TOKEN_PUNCTUATOR && (i == tokens.first || !token_equals(token, "*"))))
+			return i > tokens.first && tokens_are_call(graph, value, call) ? token - 1
+										       : NULL;
+		if (token->kind == TOKEN_OPEN || (token->kind == TOKEN_PUNCTUATOR &&
+						  (i == tokens.first || !token_equals(token, "*"))))
 			break;
 	}
 	return NULL;
@@ -106,8 +111,10 @@ bool result_test_read(const struct automaton *automaton, const struct instance *
 	test->statement = MAP_NONE;
 	test->condition = callee->caller;
 	if (variable && node->syntax->edges.count == 1) {
-		test->statement = instance_at(automaton, node->instance)->first_node +
-				  g_array_index(graph->edges, struct syntax_edge, node->syntax->edges.first).to;
+		test->statement =
+			instance_at(automaton, node->instance)->first_node +
+			g_array_index(graph->edges, struct syntax_edge, node->syntax->edges.first)
+				.to;
 		if (node_at(automaton, test->statement)->syntax->kind != SYNTAX_TEST)
 			return false;
 		node = node_at(automaton, test->condition = test->statement + 1);
@@ -115,7 +122,9 @@ bool result_test_read(const struct automaton *automaton, const struct instance *
 	if (node->syntax->kind != SYNTAX_CONDITION || graph->language > LANGUAGE_CXX)
 		return false;
 	test->text = statement_graph_comparison(graph, node->syntax->tokens);
-	if (!(variable ? test->text.left.count == 1 && tokens_equal(statement_graph_token(graph, test->text.left.first), variable)
+	if (!(variable ? test->text.left.count == 1 &&
+				 tokens_equal(statement_graph_token(graph, test->text.left.first),
+					      variable)
 		       : tokens_are_call(graph, test->text.left, callee->call)) ||
 	    (test->text.relation != COMPARISON_NONE &&
 	     !parsed_function_read_constant(instance_at(automaton, node->instance)->function,
@@ -166,7 +175,8 @@ static void result_trace(const struct observed_code *code, uint32_t block, uint8
 		if (!operation_writes(operation, number))
 			continue;
 		if (operation_loads_constant(operation, &value))
-			results[block] = (struct block_result){ .value = (int32_t)value, .is_known = true };
+			results[block] =
+				(struct block_result){ .value = (int32_t)value, .is_known = true };
 		if (operation->kind != OPERATION_MOVE || operation->to.size < 4 ||
 		    operation->from.size < 4 || operation->second_to.kind ||
 		    !operand_is_plain_register(&operation->from))
@@ -216,7 +226,8 @@ struct block_result *block_results_find(const struct automaton *automaton)
 		returns += !node->instance && node->syntax->kind == SYNTAX_RETURN;
 	array_each (struct automaton_node, node, automaton->nodes)
 		if (!node->instance && returns > 1)
-			constants += node->has_result = node_read_result(automaton, node, &node->result);
+			constants += node->has_result =
+				node_read_result(automaton, node, &node->result);
 	if (!constants || !observed_code_lifted(code))
 		return NULL;
 

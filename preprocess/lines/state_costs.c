@@ -25,7 +25,8 @@ static bool node_calls_known_function(const struct automaton *automaton,
 			statement_graph_token(graph, statement_graph_call(graph, i)->name);
 		g_autofree char *name = g_strndup(token->text, token->length);
 
-		if (!statement_graph_call(graph, i)->is_conditional && !statement_graph_call(graph, i)->is_argument &&
+		if (!statement_graph_call(graph, i)->is_conditional &&
+		    !statement_graph_call(graph, i)->is_argument &&
 		    g_hash_table_contains(automaton->code->callees, name))
 			return true;
 	}
@@ -41,10 +42,10 @@ static uint8_t node_code_cost(const struct automaton *automaton, const struct au
 	if (node->key_call || node->evidence & USES_NAMED_CALL)
 		return COST_SKIP_CALL;
 	if (node->evidence & HAS_CALL && node->syntax->calls.count)
-		return node->evidence & HAS_BRANCH ? COST_SKIP_VANISHED_CALL : COST_SKIP_CALL;
+		return node->evidence & HAS_BRANCH ? COST_SKIP_REMOVED_CALL : COST_SKIP_CALL;
 	if (!(node->evidence & (HAS_CODE | HAS_SPECULATED)) && node->has_unseen_call &&
 	    node_calls_known_function(automaton, node))
-		return COST_SKIP_VANISHED_CALL;
+		return COST_SKIP_REMOVED_CALL;
 	if (node_is_decision(node))
 		return 0;
 	return node->evidence & USES_BRANCH ||
@@ -89,6 +90,8 @@ bool automaton_set_costs(struct automaton *automaton, bool aligned)
 	}
 	array_each (struct automaton_state, state, automaton->states)
 		if (state->role == STATE_BEGUN)
-			state->cost = state_at(automaton, node_begun(node_at(automaton, state->node)))->cost;
+			state->cost =
+				state_at(automaton, node_begun(node_at(automaton, state->node)))
+					->cost;
 	return changed;
 }

@@ -317,7 +317,8 @@ static bool root_try(struct events *events, const struct routes *routes, uint32_
 {
 	const struct observed_code *code = events->automaton->code;
 	g_autoptr(GArray) origins =
-		decision_tree_origins(code->graph, observed_code_lifted(code)->operations, block_last_instruction(code, root));
+		decision_tree_origins(code->graph, observed_code_lifted(code)->operations,
+				      block_last_instruction(code, root));
 	const struct value_origin *compared = (const struct value_origin *)origins->data;
 
 	/* The least label may have been subtracted in an earlier block, or by other arithmetic. */

@@ -25,7 +25,8 @@ struct candidate {
 
 struct move_search {
 	struct visit *visits;
-	GArray *rejoins; /* for each state of `path`, the furthest position that a detour from it reaches */
+	GArray *rejoins; /* for each state of `path`, the furthest position that a detour from it
+			    reaches */
 	GArray *visited, *path, *stack, *candidates, *ways, *possible;
 	GArray *waiting[MAX_SEARCH_COST + 1]; /* the states that were found at each cost */
 	uint32_t level,
@@ -39,7 +40,8 @@ void move_finder_init(struct move_finder *finder, struct automaton *automaton)
 
 	*search = (struct move_search){ .visits = g_new(struct visit, automaton->states->len),
 					.visited = array_new(uint32_t),
-					.path = array_new(uint32_t), .rejoins = g_array_new(FALSE, TRUE, sizeof(uint32_t)),
+					.path = array_new(uint32_t),
+					.rejoins = g_array_new(FALSE, TRUE, sizeof(uint32_t)),
 					.stack = array_new(uint32_t),
 					.candidates = array_new(struct candidate),
 					.ways = array_new(struct way),
@@ -254,17 +256,16 @@ static struct margins path_trace(struct move_finder *finder, uint32_t end, bool 
 		decides |= length && state_is_outcome(at);
 		has_no_branch |= length && state_is_outcome(at) &&
 				 loop_test_has_no_branch(finder->automaton, at->node);
-		search->bars_calls &= !length || at->cost < COST_SKIP_VANISHED_CALL;
+		search->bars_calls &= !length || at->cost < COST_SKIP_REMOVED_CALL;
 	}
 	if (!decides)
 		return (struct margins){ 0 };
 
 	uint32_t threaded = cost > 2 * COST_SKIP_BRANCH ? cost : 0;
 
-	return (struct margins){
-		.any = (has_no_branch ? COST_MARGIN_OF_SELECT : 0) + threaded,
-		.forward = (picks || has_no_branch ? COST_MARGIN_OF_SELECT : 0) + threaded
-	};
+	return (struct margins){ .any = (has_no_branch ? COST_MARGIN_OF_SELECT : 0) + threaded,
+				 .forward = (picks || has_no_branch ? COST_MARGIN_OF_SELECT : 0) +
+					    threaded };
 }
 
 static bool path_has_rival(const struct move_finder *finder)
@@ -283,7 +284,7 @@ static bool path_has_rival(const struct move_finder *finder)
 static bool state_is_barred(const struct move_finder *finder, uint32_t state)
 {
 	return finder->search->bars_calls &&
-	       state_at(finder->automaton, state)->cost >= COST_SKIP_VANISHED_CALL;
+	       state_at(finder->automaton, state)->cost >= COST_SKIP_REMOVED_CALL;
 }
 
 /* A part of the path, and which of its rivals are looked for. */
@@ -343,7 +344,8 @@ static void remaining_find(struct move_finder *finder, const struct segment *seg
 
 /* Follows the likely detours from a state of the path, and gives the furthest position they reach.
  */
-static uint32_t detours_follow(struct move_finder *finder, const struct segment *segment, uint32_t from)
+static uint32_t detours_follow(struct move_finder *finder, const struct segment *segment,
+			       uint32_t from)
 {
 	struct move_search *search = finder->search;
 	const struct digraph *flow = &finder->automaton->flow;
@@ -357,10 +359,12 @@ static uint32_t detours_follow(struct move_finder *finder, const struct segment 
 			uint32_t next = flow->neighbours[i];
 			struct visit *visit = &search->visits[next];
 
-			if (!visit->is_done || visit->is_detour || !segment_allows(finder, segment, state, next) ||
+			if (!visit->is_done || visit->is_detour ||
+			    !segment_allows(finder, segment, state, next) ||
 			    (uint32_t)search->visits[state].cost +
 					    state_at(finder->automaton, next)->cost +
-					    visit->remaining > segment->limit)
+					    visit->remaining >
+				    segment->limit)
 				continue;
 			furthest = MAX(furthest, visit->position);
 			for (uint32_t again = visit->position; again && again <= own; again++)
@@ -403,16 +407,18 @@ static void rivals_find(struct move_finder *finder, struct margins margins, uint
 		return;
 	segment_examine(finder, (struct segment){ .last = path->len - 1,
 						  .limit = cost + margins.any + slack });
-	for (uint32_t first = 0, last = 1; margins.forward > margins.any && last < path->len; last++) {
+	for (uint32_t first = 0, last = 1; margins.forward > margins.any && last < path->len;
+	     last++) {
 		if (last + 1 < path->len &&
 		    !arc_goes_back(finder, number_at(path, last - 1), number_at(path, last)))
 			continue;
-		segment_examine(finder,
-				(struct segment){ .first = first,
-						  .last = last,
-						  .limit = search->visits[number_at(path, last)].cost +
-							   margins.forward + slack,
-						  .is_forward = true });
+		segment_examine(
+			finder,
+			(struct segment){ .first = first,
+					  .last = last,
+					  .limit = search->visits[number_at(path, last)].cost +
+						   margins.forward + slack,
+					  .is_forward = true });
 		first = last;
 	}
 }
@@ -435,14 +441,18 @@ static void path_note_loops(struct move_finder *finder)
 		if (!state_is_outcome(state_at(automaton, state)))
 			continue;
 
-		const struct automaton_node *node = node_at(automaton, state_at(automaton, state)->node);
+		const struct automaton_node *node =
+			node_at(automaton, state_at(automaton, state)->node);
 		const struct instance *instance = instance_at(automaton, node->instance);
 
 		if (!(node->facts->traits & NODE_TESTS_LOOP) || node->syntax->loop == MAP_NONE)
 			continue;
 
-		struct automaton_node *loop = node_at(automaton, instance->first_node + node->syntax->loop);
-		bool is_do = token_equals(statement_graph_token(instance->function->graph, loop->syntax->tokens.first), "do");
+		struct automaton_node *loop =
+			node_at(automaton, instance->first_node + node->syntax->loop);
+		bool is_do = token_equals(statement_graph_token(instance->function->graph,
+								loop->syntax->tokens.first),
+					  "do");
 
 		if (went_back || (instance->has_markers ? state > node->outcomes.first : is_do))
 			loop->evidence |= LOOP_IS_INEXACT;
@@ -484,7 +494,8 @@ static struct map_span way_examine(struct move_finder *finder, uint32_t end, uin
 }
 
 /* A copy of the span with one more state, unless it can grow in place. */
-static struct map_span passed_extend(struct move_finder *finder, struct map_span passed, uint32_t state)
+static struct map_span passed_extend(struct move_finder *finder, struct map_span passed,
+				     uint32_t state)
 {
 	struct map_span before = passed;
 
@@ -525,7 +536,8 @@ static void orphans_offer(struct move_finder *finder, struct map_span passed, ui
  * A branch may also stand for the tests that follow it with no code between, as when a chain of
  * them is made a switch. `forks` is how many more of those may be followed both ways.
  */
-static void later_orphans_offer(struct move_finder *finder, uint32_t state, struct map_span passed, int forks)
+static void later_orphans_offer(struct move_finder *finder, uint32_t state, struct map_span passed,
+				int forks)
 {
 	const struct automaton *automaton = finder->automaton;
 	const struct digraph *flow = &automaton->flow;
@@ -534,18 +546,22 @@ static void later_orphans_offer(struct move_finder *finder, uint32_t state, stru
 	for (;; state = ways[0]) {
 		count = 0;
 		span_each (i, flow->next[state]) {
-			const struct automaton_state *after = state_at(automaton, flow->neighbours[i]);
+			const struct automaton_state *after =
+				state_at(automaton, flow->neighbours[i]);
 
 			if (after->is_orphan || after->cost || after->role == STATE_HIDDEN_JUMP)
 				continue;
-			if (count == G_N_ELEMENTS(ways) || arc_goes_back(finder, state, flow->neighbours[i]))
+			if (count == G_N_ELEMENTS(ways) ||
+			    arc_goes_back(finder, state, flow->neighbours[i]))
 				return;
 			ways[count++] = flow->neighbours[i];
 		}
-		if (!count || (count > 1 && (!forks-- || !state_is_outcome(state_at(automaton, ways[1])))))
+		if (!count ||
+		    (count > 1 && (!forks-- || !state_is_outcome(state_at(automaton, ways[1])))))
 			return;
 		if (count > 1)
-			later_orphans_offer(finder, ways[1], passed_extend(finder, passed, ways[1]), forks);
+			later_orphans_offer(finder, ways[1], passed_extend(finder, passed, ways[1]),
+					    forks);
 		orphans_offer(finder, passed, ways[0]);
 		passed = passed_extend(finder, passed, ways[0]);
 	}
@@ -566,7 +582,11 @@ static void branch_moves_add(struct move_finder *finder, const struct move_reque
 			 (struct move){ .edge = way->edge, .state = way->state, .passed = passed },
 			 decides ? way->state : MAP_NONE);
 		if (decides && automaton->has_orphans) {
-			later_orphans_offer(finder, way->state, g_array_index(finder->moves, struct move, finder->moves->len - 1).passed, X(17, MAX_FORKS));
+			later_orphans_offer(
+				finder, way->state,
+				g_array_index(finder->moves, struct move, finder->moves->len - 1)
+					.passed,
+				MAX_FORKS);
 			if (way == (struct way *)ways->data)
 				orphans_offer(finder, passed, way->state);
 		}
@@ -743,7 +763,8 @@ struct moves moves_find(struct move_finder *finder, uint32_t state,
 	struct moves found = { .moves.first = finder->moves->len,
 			       .is_lost = staying >= COST_DISAGREE };
 
-	if (state == STATE_OUTSIDE && request->event->is_outside && finder->automaton->end == state ) {
+	if (state == STATE_OUTSIDE && request->event->is_outside &&
+	    finder->automaton->end == state) {
 		for (uint32_t edge = 0; edge < request->count; edge++)
 			array_add(struct move, finder->moves, .edge = edge, .state = state);
 		found.moves.count = request->count;
@@ -792,10 +813,14 @@ struct moves moves_to(struct move_finder *finder, uint32_t state, uint32_t end, 
 	const struct visit *visit = &finder->search->visits[end];
 
 	search_begin(finder->search, state);
-	while (!visit->is_done && search_next(finder, COST_SKIP_MARKER + COST_SKIP_CODE) != MAP_NONE)
+	while (!visit->is_done &&
+	       search_next(finder, COST_SKIP_MARKER + COST_SKIP_CODE) != MAP_NONE)
 		;
 	if (visit->is_done)
-		move_add(finder, (struct move){ .state = end, .passed = way_examine(finder, end, COST_MARGIN, picks) }, MAP_NONE);
+		move_add(finder,
+			 (struct move){ .state = end,
+					.passed = way_examine(finder, end, COST_MARGIN, picks) },
+			 MAP_NONE);
 	found.moves.count = visit->is_done;
 	found.possible = possible_publish(finder);
 	return found;

@@ -171,7 +171,8 @@ static void leaks_allow_for_last_hits(const struct map *map, const struct count_
 	g_auto(Worklist) ends = worklist_new(map->blocks->len);
 
 	map_each (site, map)
-		if (stop->last_hits[map_site_index(map, site)] && (site->kind == SITE_BLOCK || site->flags & SITE_SELECT))
+		if (stop->last_hits[map_site_index(map, site)] &&
+		    (site->kind == SITE_BLOCK || site->flags & SITE_SELECT))
 			worklist_add(&ends, site->block);
 	for (uint32_t index; worklist_next(&ends, &index);) {
 		const struct map_block *block = map_block(map, index);

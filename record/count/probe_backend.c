@@ -400,7 +400,8 @@ static bool probe_backend_count(const struct count_request *request, struct coun
 
 	if (!session)
 		return false;
-	/* A filtered site that has yet to match would stay armed under --once, and BPF has no filters. */
+	/* A filtered site that has yet to match would stay armed under --once, and BPF has no
+	 * filters. */
 	if (!request->placement.once)
 		select_counters_add(request->map, !programs_need_bpf(request));
 	if (request->rerun && request->rerun->allowed && !request->rerun->done &&

@@ -595,7 +595,8 @@ simple_parse(struct c_parser parser, const struct source_token *at, const struct
 	enum macro_use use =
 		at->kind == TOKEN_IDENTIFIER ? macro_use_of(&parser, at, end) : MACRO_USE_NONE;
 
-	if (use == MACRO_USE_HEADING && macro_role_of(builder->query->macros, at) == MACRO_ROLE_SWITCH)
+	if (use == MACRO_USE_HEADING &&
+	    macro_role_of(builder->query->macros, at) == MACRO_ROLE_SWITCH)
 		return switch_parse(parser, at, end);
 	if (use == MACRO_USE_HEADING)
 		return macro_heading_parse(parser, at, macro_end(at), end);
@@ -648,8 +649,9 @@ static const struct source_token *label_parse(struct c_parser parser, const stru
 	}
 	if (at->kind == TOKEN_IDENTIFIER && token_equals(macro_end(at), ":"))
 		colon = macro_end(at);
-	else if (parser.in_switch && at->kind == TOKEN_IDENTIFIER && !token_equals(macro_end(at), ";") &&
-		 token_equals(at + 1, "(") && macro_role_of(builder->query->macros, at) == MACRO_ROLE_CASE)
+	else if (parser.in_switch && at->kind == TOKEN_IDENTIFIER &&
+		 !token_equals(macro_end(at), ";") && token_equals(at + 1, "(") &&
+		 macro_role_of(builder->query->macros, at) == MACRO_ROLE_CASE)
 		colon = macro_end(at) - 1;
 	else if (!token_is_one_of(at, "case default"))
 		return at;

@@ -82,7 +82,8 @@ static GBytes *definition_expand(GBytes *definition, enum source_language langua
 {
 	g_autoptr(GPtrArray) lines = source_split(definition);
 	g_autoptr(GArray) tokens = tokenize(lines, language, false);
-	const struct source_token *name = &g_array_index(tokens, struct source_token, TOKEN_PADDING);
+	const struct source_token *name =
+		&g_array_index(tokens, struct source_token, TOKEN_PADDING);
 
 	tokens_match_brackets(tokens);
 	if (!open == macro_has_parameters(name))
@@ -161,7 +162,8 @@ static bool cast_skip(struct evaluator *evaluator)
 		return false;
 	do
 		at++;
-	while (at < evaluator->end && (at->kind == TOKEN_IDENTIFIER || at->kind == TOKEN_TYPE_KEYWORD));
+	while (at < evaluator->end &&
+	       (at->kind == TOKEN_IDENTIFIER || at->kind == TOKEN_TYPE_KEYWORD));
 	if (at == evaluator->at + 1 || at + 1 >= evaluator->end || !token_equals(at, ")") ||
 	    at[1].kind == TOKEN_PUNCTUATOR || at[1].kind == TOKEN_CLOSE)
 		return false;

@@ -313,11 +313,7 @@ static void simple_parse(struct graph_builder *builder, const struct source_toke
 	} else if (token_is_one_of(at, "else case default fallthrough")) {
 		builder_fail(builder, at, end, "has a keyword that continues no statement");
 	} else {
-		uint32_t node = value_node_add(builder, SYNTAX_STATEMENT, at, end, at, end);
-
-		/* It zeroes the variable, which may take no code. */
-		if (token_equals(at, "var") && tokens_find(at, end, "=") == end)
-			builder_node(builder, node)->flags |= SYNTAX_MAY_BE_EMPTY;
+		value_node_add(builder, SYNTAX_STATEMENT, at, end, at, end);
 		if (token_equals(at, "defer"))
 			builder->closing_flags |= SYNTAX_DEFERS;
 	}

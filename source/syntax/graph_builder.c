@@ -246,7 +246,6 @@ void loop_leave(struct graph_builder *builder, uint32_t again, struct edge_list 
 	jump_scope_leave(builder);
 }
 
-
 /* NULL if a macro opened it. */
 static struct jump_scope *jump_scope_find(struct graph_builder *builder, uint32_t node,
 					  const struct source_token *label, bool continues)

@@ -25,8 +25,8 @@ struct file_scope {
 	struct macro_table *table;
 	struct macro_index *own;
 	GPtrArray *headers; /* struct macro_index; NULL until they are needed */
-	GHashTable *jumps; /* a name to its mask */
-	GHashTable *roles; /* and to its enum macro_role */
+	GHashTable *jumps;  /* a name to its mask */
+	GHashTable *roles;  /* and to its enum macro_role */
 	int depth;
 };
 
@@ -78,7 +78,7 @@ static struct file_scope *file_scope_of(const struct macro_context *context)
 		.own = macro_index_new(NULL, g_string_free_to_bytes(text),
 				       context->language == LANGUAGE_RUST),
 		.jumps = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-.roles = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+		.roles = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 	};
 	g_hash_table_insert(context->table->scopes, (void *)context->file, scope);
 	return scope;
@@ -149,8 +149,8 @@ struct macro_body {
 static bool body_has_label(const struct macro_body *body, const struct source_token *label)
 {
 	for (const struct source_token *at = body->first; at < body->end; at++)
-		if (tokens_equal(at, label) &&
-		    token_equals(at + 1, ":") && !token_is_one_of(at - 1, "? case"))
+		if (tokens_equal(at, label) && token_equals(at + 1, ":") &&
+		    !token_is_one_of(at - 1, "? case"))
 			return true;
 	return false;
 }
@@ -268,7 +268,8 @@ static bool statements_end_in_jump(struct file_scope *scope, const struct source
 
 	end -= end > first && token_equals(end - 1, ";");
 	for (const struct source_token *at = first; at < end; at = token_skip(at))
-		if (token_is_one_of(at, "; {") && token_skip(at) < end && !token_equals(at - 1, "do"))
+		if (token_is_one_of(at, "; {") && token_skip(at) < end &&
+		    !token_equals(at - 1, "do"))
 			last = token_skip(at);
 	if (last >= end || scope->depth == MAX_DEPTH)
 		return false;
@@ -278,8 +279,11 @@ static bool statements_end_in_jump(struct file_scope *scope, const struct source
 
 	scope->depth++;
 	if (token_equals(block, "{") && block->match)
-		jumps = (block == last || !(range_jumps(&(struct macro_body){ .scope = scope, .first = first, .end = end },
-							block + 1, block + block->match) & (MACRO_BREAKS | MACRO_CONTINUES))) &&
+		jumps = (block == last || !(range_jumps(&(struct macro_body){ .scope = scope,
+									      .first = first,
+									      .end = end },
+							block + 1, block + block->match) &
+					    (MACRO_BREAKS | MACRO_CONTINUES))) &&
 			statements_end_in_jump(scope, block + 1, block + block->match);
 	else if (last->kind == TOKEN_IDENTIFIER &&
 		 (last + 1 == end || (token_equals(last + 1, "(") && token_skip(last + 1) == end)))
@@ -292,21 +296,25 @@ static enum macro_role definition_role(struct file_scope *scope, GBytes *text)
 {
 	g_autoptr(GPtrArray) lines = source_split(text);
 	g_autoptr(GArray) tokens = tokenize(lines, scope->language, false);
-	const struct source_token *name = &g_array_index(tokens, struct source_token, TOKEN_PADDING);
+	const struct source_token *name =
+		&g_array_index(tokens, struct source_token, TOKEN_PADDING);
 	const struct source_token *end = name + tokens->len - 2 * TOKEN_PADDING;
 
 	tokens_match_brackets(tokens);
 
-	const struct source_token *body = macro_has_parameters(name) ? token_skip(name + 1) : name + 1;
+	const struct source_token *body =
+		macro_has_parameters(name) ? token_skip(name + 1) : name + 1;
 	struct macro_body whole = { .scope = scope, .first = body, .end = end };
 
 	if (token_equals(body, "switch") && token_skip(body + 1) == end)
 		return MACRO_ROLE_SWITCH;
-	if (token_equals(body, "case") && token_equals(end - 1, ":") && !range_jumps(&whole, body, end))
+	if (token_equals(body, "case") && token_equals(end - 1, ":") &&
+	    !range_jumps(&whole, body, end))
 		return MACRO_ROLE_CASE;
 	/* A label of its own may be where it jumps to. */
 	for (const struct source_token *at = body; at < end; at++)
-		if (token_is_one_of(at, "case default") || (token_equals(at, "goto") && body_has_label(&whole, at + 1)))
+		if (token_is_one_of(at, "case default") ||
+		    (token_equals(at, "goto") && body_has_label(&whole, at + 1)))
 			return MACRO_ROLE_NONE;
 	return statements_end_in_jump(scope, body, end) ? MACRO_ROLE_JUMP : MACRO_ROLE_NONE;
 }
@@ -358,7 +366,8 @@ unsigned int macro_jumps_in(const struct macro_context *context, const struct so
 enum macro_role macro_role_of(const struct macro_context *context, const struct source_token *name)
 {
 	return context && name->kind == TOKEN_IDENTIFIER &&
-			       (context->language == LANGUAGE_C || context->language == LANGUAGE_CXX)
+			       (context->language == LANGUAGE_C ||
+				context->language == LANGUAGE_CXX)
 		       ? name_role(file_scope_of(context), name)
 		       : MACRO_ROLE_NONE;
 }

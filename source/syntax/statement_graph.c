@@ -4,6 +4,7 @@
 
 #include "lib/util/array.h"
 #include "source/source.h"
+#include "source/syntax/definition_list.h"
 #include "source/syntax/expression_parser.h"
 
 /* The codes that are newer than some elfutils' dwarf.h. */
@@ -115,6 +116,11 @@ static const struct source_token *token_after_line(const struct tokenized_file *
 bool tokenized_file_has_text(const struct tokenized_file *file, uint32_t line)
 {
 	return line && token_after_line(file, line)[-1].end.line >= line;
+}
+
+GArray *tokenized_file_definitions(const struct tokenized_file *file)
+{
+	return definitions_list(token_after_line(file, 0), file->language);
 }
 
 static bool definition_find(const struct tokenized_file *file, const struct function_query *query,
@@ -255,12 +261,9 @@ struct syntax_comparison statement_graph_comparison(const struct statement_graph
 bool comparison_holds(const struct syntax_comparison *comparison, int order)
 {
 	const bool holds[] = {
-		[COMPARISON_NONE] = (order != 0),
-		[COMPARISON_EQUAL] = (order == 0),
-		[COMPARISON_NOT_EQUAL] = (order != 0),
-		[COMPARISON_LESS] = (order < 0),
-		[COMPARISON_LESS_EQUAL] = (order <= 0),
-		[COMPARISON_GREATER] = (order > 0),
+		[COMPARISON_NONE] = (order != 0),	   [COMPARISON_EQUAL] = (order == 0),
+		[COMPARISON_NOT_EQUAL] = (order != 0),	   [COMPARISON_LESS] = (order < 0),
+		[COMPARISON_LESS_EQUAL] = (order <= 0),	   [COMPARISON_GREATER] = (order > 0),
 		[COMPARISON_GREATER_EQUAL] = (order >= 0),
 	};
 

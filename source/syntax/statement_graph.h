@@ -169,7 +169,8 @@ struct function_query {
 	 */
 	const struct text_position *code;
 	size_t code_count;
-	const struct macro_context *macros; /* for those that stand for a `switch` or `case`; or NULL */
+	const struct macro_context
+		*macros; /* for those that stand for a `switch` or `case`; or NULL */
 };
 
 struct source_file;
@@ -198,6 +199,9 @@ void tokenized_file_free(struct tokenized_file *file);
 
 /* False for blank lines and comments. A line-table row on one shows that the text has changed. */
 bool tokenized_file_has_text(const struct tokenized_file *file, uint32_t line);
+
+/* As definitions_list(). */
+GArray *tokenized_file_definitions(const struct tokenized_file *file);
 
 /* NULL, with a SYNTAX_ERROR, if the function has no graph. */
 struct statement_graph *statement_graph_new(const struct tokenized_file *file,

@@ -61,7 +61,7 @@ class Marked(TestCase):
         self.check("unrolled.c")
 
     def test_a_function_that_is_inlined_without_a_trace_is_not_missed(self) -> None:
-        self.check("vanished.cc")
+        self.check("optimised_out.cc")
 
     def test_an_implicit_destructor_has_no_body(self) -> None:
         self.check("destructor.cc")

@@ -4,7 +4,8 @@
  *
  * usage: count_exactly MAP OUTPUT PROFILE [PROGRAM [ARG...]]
  *
- * PROFILE is written if there is a PROGRAM, and read otherwise: it serves any map with the same sites.
+ * PROFILE is written if there is a PROGRAM, and read otherwise: it serves any map with the same
+ * sites.
  */
 #include <elf.h>
 #include <fcntl.h>
@@ -260,10 +261,13 @@ static struct flow *flow_make(const struct map *map, GHashTable *transfers)
 		if (!(site->flags & SITE_SELECT))
 			continue;
 		memset(flow->selects[site->block], 0, sizeof(*flow->selects));
-		for (GList *item = g_hash_table_lookup(by_address, (void *)site->address); item; item = item->next) {
+		for (GList *item = g_hash_table_lookup(by_address, (void *)site->address); item;
+		     item = item->next) {
 			transfer = item->data;
 			if (transfer->from & FLAGS_MARK)
-				count_add(&flow->selects[site->block][flags_test_holds(site->test, transfer->from)], transfer->count);
+				count_add(&flow->selects[site->block][flags_test_holds(
+						  site->test, transfer->from)],
+					  transfer->count);
 		}
 	}
 	return flow;

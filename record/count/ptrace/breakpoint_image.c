@@ -41,7 +41,7 @@ struct breakpoint_image {
 	bool *armed;			  /* for each breakpoint */
 	struct elimination *eliminations; /* for each join */
 	struct select_watch *selects;
-	guint fired_known;		  /* how many of the file's `fired` it has acted on */
+	guint fired_known; /* how many of the file's `fired` it has acted on */
 	bool released;
 };
 
@@ -71,7 +71,8 @@ static bool select_is_pending(const struct breakpoint_image *image, uint32_t ind
 	const struct watched_select *select = &image->file->table.selects[index];
 
 	return !(select->seen[false] && select->seen[true]) &&
-	       image->selects[index].attempts < MAX_ATTEMPTS_IN_IMAGE && select->attempts < MAX_ATTEMPTS;
+	       image->selects[index].attempts < MAX_ATTEMPTS_IN_IMAGE &&
+	       select->attempts < MAX_ATTEMPTS;
 }
 
 static bool breakpoint_is_needed(const struct breakpoint_image *image,
@@ -85,8 +86,10 @@ static bool breakpoint_is_needed(const struct breakpoint_image *image,
 	    (breakpoint->join != MAP_NONE &&
 	     image->eliminations[breakpoint->join].edge != MAP_NONE))
 		return true;
-	if ((breakpoint->select != MAP_NONE && select_is_pending(image, breakpoint->select) && !image->selects[breakpoint->select].is_running) ||
-	    (breakpoint->after_select != MAP_NONE && image->selects[breakpoint->after_select].is_running))
+	if ((breakpoint->select != MAP_NONE && select_is_pending(image, breakpoint->select) &&
+	     !image->selects[breakpoint->select].is_running) ||
+	    (breakpoint->after_select != MAP_NONE &&
+	     image->selects[breakpoint->after_select].is_running))
 		return true;
 	span_each (i, breakpoint->guards) {
 		const struct join_edge *edge = &table->edges[table->guards[i]];
@@ -222,7 +225,7 @@ void *breakpoint_image_new(void *data, struct address_space *space, uint64_t bia
 		.bias = bias,
 		.armed = g_new0(bool, header->breakpoints),
 		.eliminations = g_new(struct elimination, header->joins),
-.selects = g_new0(struct select_watch, header->selects),
+		.selects = g_new0(struct select_watch, header->selects),
 	};
 	for (uint32_t i = 0; i < header->joins; i++)
 		image->eliminations[i] = (struct elimination){ .edge = MAP_NONE };
@@ -331,7 +334,8 @@ static void select_reached(struct breakpoint_image *image, uint32_t index, const
 	struct watched_select *select = &image->file->table.selects[index];
 	struct select_watch *watch = &image->selects[index];
 
-	select->seen[flags_test_holds(select->test, tracee_register(trap->registers, flags))] = true;
+	select->seen[flags_test_holds(select->test, tracee_register(trap->registers, flags))] =
+		true;
 	select->attempts++;
 	watch->attempts = trap->has_siblings ? MAX_ATTEMPTS_IN_IMAGE : watch->attempts + 1;
 	watch->is_running = select_is_pending(image, index);

@@ -10,7 +10,7 @@ enum observed_kind {
 	OBSERVED_EDGE, /* by its trap target */
 	OBSERVED_SITE,
 	OBSERVED_BY_ELIMINATION, /* an edge */
-	OBSERVED_SELECT, /* of a block */
+	OBSERVED_SELECT,	 /* of a block */
 };
 
 /* What tells whether one row of the map ran. */
@@ -24,7 +24,7 @@ struct observed_row {
 struct breakpoint_plan {
 	GArray *breakpoints, *joins, *edges, *guards, *selects; /* as in the table */
 	GArray *select_ranges; /* the instruction of each of `selects` */
-	GArray *observed;			      /* of struct observed_row */
+	GArray *observed;      /* of struct observed_row */
 };
 
 /* An edge into a join that has to be observed, or that of another such edge. */
@@ -118,14 +118,19 @@ static void select_add(const struct plan_builder *builder, const struct map_site
 {
 	struct instruction instruction;
 
-	if (!program_text_decode(builder->text, site->address, &instruction) || !instruction.selects)
+	if (!program_text_decode(builder->text, site->address, &instruction) ||
+	    !instruction.selects)
 		return;
 	trap_add(builder, site->address + instruction.size, 0);
 	observed_add(builder,
-		     (struct observed_row){ .address = site->address, .kind = OBSERVED_SELECT, .row = site->block, .detail = builder->plan->selects->len },
+		     (struct observed_row){ .address = site->address,
+					    .kind = OBSERVED_SELECT,
+					    .row = site->block,
+					    .detail = builder->plan->selects->len },
 		     site->block);
 	array_add(struct watched_select, builder->plan->selects, .test = site->test);
-	array_add(struct range, builder->plan->select_ranges, .start = site->address, .end = site->address + instruction.size);
+	array_add(struct range, builder->plan->select_ranges, .start = site->address,
+		  .end = site->address + instruction.size);
 }
 
 static void builder_add_blocks(const struct plan_builder *builder)
@@ -146,7 +151,9 @@ static void builder_add_blocks(const struct plan_builder *builder)
 			continue;
 		trap_add(builder, address, BREAKPOINT_WANTED);
 		observed_add(builder,
-			     (struct observed_row){ .address = address, .kind = OBSERVED_BLOCK, .row = index }, index);
+			     (struct observed_row){
+				     .address = address, .kind = OBSERVED_BLOCK, .row = index },
+			     index);
 		if (block->site != MAP_NONE && map_site(map, block->site)->flags & SITE_SELECT)
 			select_add(builder, map_site(map, block->site));
 	}
@@ -416,7 +423,8 @@ static void selects_link(const struct breakpoint_plan *plan)
 	struct breakpoint *all = (struct breakpoint *)(void *)plan->breakpoints->data;
 
 	for (guint i = 0; i < plan->selects->len; i++) {
-		struct watched_select *select = &g_array_index(plan->selects, struct watched_select, i);
+		struct watched_select *select =
+			&g_array_index(plan->selects, struct watched_select, i);
 		struct range range = g_array_index(plan->select_ranges, struct range, i);
 
 		select->breakpoint = address_search(plan->breakpoints, range.start);
@@ -489,7 +497,9 @@ struct breakpoint_plan *breakpoint_plan_new(const struct map *map, uint32_t obje
 	*plan = (struct breakpoint_plan){ .breakpoints = array_new(struct breakpoint),
 					  .joins = array_new(struct join),
 					  .edges = array_new(struct join_edge),
-					  .guards = array_new(uint32_t), .selects = array_new(struct watched_select), .select_ranges = array_new(struct range),
+					  .guards = array_new(uint32_t),
+					  .selects = array_new(struct watched_select),
+					  .select_ranges = array_new(struct range),
 					  .observed = array_new(struct observed_row) };
 	for (uint32_t block = 0; block < map->blocks->len; block++)
 		ways_in[block] = block_is_open(map, block);
@@ -522,7 +532,8 @@ static struct breakpoint_table_header plan_header(const struct breakpoint_plan *
 {
 	struct breakpoint_table_header header = { .breakpoints = plan->breakpoints->len,
 						  .joins = plan->joins->len,
-						  .edges = plan->edges->len, .selects = plan->selects->len };
+						  .edges = plan->edges->len,
+						  .selects = plan->selects->len };
 	struct range *patches = &header.patches;
 
 	patches->start = header.breakpoints ? UINT64_MAX : 0;
@@ -564,7 +575,8 @@ void breakpoint_plan_write(const struct breakpoint_plan *plan, void *memory)
 }
 
 static struct count observed_count(const struct observed_row *observed,
-				   const struct breakpoint_table *table, bool throughout, bool value)
+				   const struct breakpoint_table *table, bool throughout,
+				   bool value)
 {
 	uint32_t index = table ? breakpoint_table_find(table, observed->address) : MAP_NONE;
 	bool seen = index != MAP_NONE && table->breakpoints[index].fired;
@@ -578,7 +590,8 @@ static struct count observed_count(const struct observed_row *observed,
 		const struct watched_select *select = &table->selects[observed->detail];
 
 		seen = select->seen[value];
-		doubtful |= select->doubtful || table->breakpoints[index].select != observed->detail;
+		doubtful |=
+			select->doubtful || table->breakpoints[index].select != observed->detail;
 	}
 	return (struct count){ .low = seen, .high = seen || doubtful ? COUNT_UNBOUNDED : 0 };
 }
@@ -594,6 +607,7 @@ void breakpoint_plan_count(const struct breakpoint_plan *plan, const struct brea
 		if (observed->kind != OBSERVED_SELECT)
 			counts[observed->row] = observed_count(observed, table, throughout, true);
 		for (int value = false; observed->kind == OBSERVED_SELECT && value <= true; value++)
-			flow->selects[observed->row][value] = observed_count(observed, table, throughout, value);
+			flow->selects[observed->row][value] =
+				observed_count(observed, table, throughout, value);
 	}
 }

@@ -35,8 +35,8 @@ struct breakpoint {
 	uint32_t partner;	/* the other breakpoint with this patch_address, or MAP_NONE */
 	uint32_t join;		/* the one that starts here, or MAP_NONE */
 	struct map_span guards; /* in `guards`: the join edges that control may take from here */
-	uint32_t select; /* the one that is here, or MAP_NONE */
-	uint32_t after_select; /* the one just before here, or MAP_NONE */
+	uint32_t select;	/* the one that is here, or MAP_NONE */
+	uint32_t after_select;	/* the one just before here, or MAP_NONE */
 	uint8_t flags;
 	bool fired;
 };

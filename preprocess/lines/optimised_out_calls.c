@@ -1,4 +1,4 @@
-#include "preprocess/lines/vanished_calls.h"
+#include "preprocess/lines/optimised_out_calls.h"
 
 #include <dwarf.h>
 
@@ -8,6 +8,8 @@
 #define MAX_NODES 32
 /* The most functions that one statement is taken to have lost, with those that they call. */
 #define MAX_CALLEES 16
+/* How many calls deep a function is searched for something that must leave code. */
+#define MAX_CALL_DEPTH 6
 
 struct callee_search {
 	const struct automaton *automaton;
@@ -23,17 +25,28 @@ static bool graph_has_loop(const struct statement_graph *graph)
 	return false;
 }
 
+static bool function_is_small(struct parsed_functions *functions,
+			      const struct parsed_function *function)
+{
+	const struct statement_graph *graph =
+		function->scope == MAP_NONE
+			? function->graph
+			: parsed_functions_get(functions, function->debuginfo, function->scope)
+				  ->graph;
+
+	return graph && graph->nodes->len <= MAX_NODES && !graph_has_loop(graph);
+}
+
 static bool function_may_vanish(const struct callee_search *search,
 				const struct parsed_function *function)
 {
 	const struct function_info *debuginfo = function->debuginfo;
-	const struct statement_graph *graph =
-		parsed_functions_get(search->functions, debuginfo, function->scope)->graph;
 
-	return graph && graph->nodes->len <= MAX_NODES && !graph_has_loop(graph) &&
-	       debuginfo->object == search->automaton->code->debuginfo->object &&
-	       !dwarf_hasattr_integrate(&function_info_scope(debuginfo, function->scope)->die,
-					DW_AT_virtuality);
+	return debuginfo->object == search->automaton->code->debuginfo->object &&
+	       (function->scope == MAP_NONE ||
+		(function_is_small(search->functions, function) &&
+		 !dwarf_hasattr_integrate(&function_info_scope(debuginfo, function->scope)->die,
+					  DW_AT_virtuality)));
 }
 
 static void name_search(const struct callee_search *search, const char *name, bool must_be_inlined)
@@ -107,34 +120,38 @@ static GPtrArray *statement_callees(const struct automaton *automaton,
 	    node->syntax->kind != SYNTAX_ENTRY)
 		operators_find(&search, node_graph(automaton, node), node->syntax);
 	for (guint i = 0; i < search.found->len; i++) {
-		const struct statement_graph *graph =
-			((const struct parsed_function *)search.found->pdata[i])->graph;
+		const struct parsed_function *callee = search.found->pdata[i];
 
-		array_each (struct syntax_node, called, graph->nodes)
-			if (called->guard == MAP_NONE)
-				callees_find(&search, graph, called, 0);
+		array_each (struct syntax_node, called, callee->graph->nodes)
+			if (called->guard == MAP_NONE || callee->scope == MAP_NONE)
+				callees_find(&search, callee->graph, called, 0);
 	}
 	return search.found;
 }
 
+/* `placement` has the flags. Of a function with code, only what it is sure to begin is placed. */
 static void callee_place(GArray *placements, struct placement placement,
 			 const struct parsed_function *callee)
 {
+	uint32_t flags = placement.flags;
+
 	placement.callee = callee;
 	for (uint32_t i = 0; i < callee->graph->nodes->len; i++) {
 		const struct node_facts *facts = &callee->facts[i];
+		const struct syntax_node *node = statement_graph_node(callee->graph, i);
 
-		if (!(facts->traits & NODE_REPORTED) ||
-		    statement_graph_node(callee->graph, i)->guard != MAP_NONE)
-			continue;
-		placement.place = (struct place){ .file = callee->file,
-						  .line = facts->position.line,
-						  .column = facts->position.column,
-						  .scope = placement.call.scope };
+		placement.place.file = callee->file;
+		placement.place.line = facts->position.line;
+		placement.place.column = facts->position.column;
 		placement.last_line = facts->last_line;
-		placement.flags =
-			STATEMENT_DOUBTFUL | (i == SYNTAX_ENTRY_NODE ? STATEMENT_ENTERS : 0);
-		array_append(placements, &placement);
+		placement.flags = flags | (i == SYNTAX_ENTRY_NODE ? STATEMENT_ENTERS : 0);
+		placement.kind = PLACEMENT_STATEMENT;
+		if (facts->traits & NODE_REPORTED &&
+		    (node->guard == MAP_NONE || callee->scope == MAP_NONE))
+			array_append(placements, &placement);
+		while (node->kind == SYNTAX_CONDITION && callee->scope == MAP_NONE &&
+		       placement.kind++ < PLACEMENT_FALSE)
+			array_append(placements, &placement);
 	}
 }
 
@@ -149,7 +166,9 @@ static struct placement call_placement(const struct automaton *automaton,
 		"the compiler may have inlined its function on line %u of %s, leaving no trace",
 		node->facts->position.line, instance->name);
 
-	return (struct placement){ .call = { .file = instance->function->file,
+	return (struct placement){ .place.scope = instance->scope,
+				   .flags = STATEMENT_DOUBTFUL,
+				   .call = { .file = instance->function->file,
 					     .line = node->facts->position.line,
 					     .column = node->facts->position.column,
 					     .scope = instance->scope },
@@ -163,8 +182,8 @@ static struct placement call_placement(const struct automaton *automaton,
 				   .rank = UINT32_MAX };
 }
 
-void vanished_calls_place(GArray *placements, const struct automaton *automaton,
-			  const GArray *passages, struct parsed_functions *functions)
+void optimised_out_calls_place(GArray *placements, const struct automaton *automaton,
+			       const GArray *passages, struct parsed_functions *functions)
 {
 	g_autoptr(GHashTable) by_node =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
@@ -184,5 +203,70 @@ void vanished_calls_place(GArray *placements, const struct automaton *automaton,
 		for (guint i = 0; i < callees->len; i++)
 			callee_place(placements, call_placement(automaton, passage),
 				     callees->pdata[i]);
+	}
+}
+
+/* Whether any run of it would have left code: it is large, or is sure to call one that is. */
+static bool function_leaves_code(struct parsed_functions *functions,
+				 const struct parsed_function *function, GHashTable *known,
+				 int depth)
+{
+	void *leaves = NULL;
+
+	if (!function_is_small(functions, function) ||
+	    (function->scope != MAP_NONE && !function->is_inlined))
+		return true;
+	if (g_hash_table_lookup_extended(known, function, NULL, &leaves) || depth == MAX_CALL_DEPTH)
+		return leaves;
+	g_hash_table_insert(known, (void *)function, NULL);
+	array_each (struct syntax_node, node, function->graph->nodes)
+		span_each (i, node->calls) {
+			const struct syntax_call *call = statement_graph_call(function->graph, i);
+			const struct source_token *token =
+				statement_graph_token(function->graph, call->name);
+			g_autofree char *name = g_strndup(token->text, token->length);
+			const GPtrArray *named = parsed_functions_named(functions, name);
+			uint32_t leaving = 0, others = 0;
+
+			for (guint j = 0; named && !call->is_conditional &&
+					  node->guard == MAP_NONE && j < named->len;
+			     j++) {
+				others += named->pdata[j] != function;
+				leaving += named->pdata[j] != function &&
+					   function_leaves_code(functions, named->pdata[j], known,
+								depth + 1);
+			}
+			if (others && leaving == others)
+				leaves = known;
+		}
+	g_hash_table_insert(known, (void *)function, leaves);
+	return leaves;
+}
+
+void removed_functions_place(GArray *placements, const struct flowgraph *graph,
+			     struct parsed_functions *functions)
+{
+	const GPtrArray *hosted = parsed_functions_hosted(functions, graph->debuginfo);
+	g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
+
+	for (guint i = 0; hosted && i < hosted->len; i++) {
+		const struct parsed_function *function = hosted->pdata[i];
+		struct placement placement = { .call.scope = MAP_NONE,
+					       .flags = STATEMENT_DOUBTFUL | STATEMENT_UNREACHABLE,
+					       .view = NO_VIEW,
+					       .block = graph->blocks.first,
+					       .edge = MAP_NONE,
+					       .via = MAP_NONE,
+					       .reason = "",
+					       .rank = UINT32_MAX };
+
+		if (function->is_folded || !function_leaves_code(functions, function, known, 0)) {
+			placement.flags = STATEMENT_DOUBTFUL | STATEMENT_UNOBSERVABLE;
+			placement.reason =
+				function->is_folded
+					? "its function was folded into another; build with -fno-ipa-icf and link without --icf to tell"
+					: "its function has no code: it is unused, or was inlined without a trace";
+		}
+		callee_place(placements, placement, function);
 	}
 }

@@ -1,0 +1,152 @@
+#include "preprocess/removed_functions.h"
+
+#include "debuginfo/index.h"
+#include "debuginfo/names.h"
+#include "preprocess/plan_target.h"
+#include "preprocess/selection.h"
+#include "source/syntax/definition_list.h"
+
+struct selected_file {
+	struct source_file *file;
+	const struct function_info *host;
+	bool *has_code; /* by line */
+};
+
+static void selected_file_free(struct selected_file *selected)
+{
+	g_free(selected->has_code);
+	g_free(selected);
+}
+
+static void target_note_files(const struct target *target, GHashTable *by_file, GPtrArray *files)
+{
+	array_each (struct scope, scope, target->debuginfo->scopes) {
+		struct source_file *file = scope->declared.file;
+
+		array_each (struct selection, selection, target->selections) {
+			if (!file || !file->lines || file->suspect ||
+			    g_hash_table_contains(by_file, file) ||
+			    !selection_takes_removed_functions(selection, file))
+				continue;
+
+			struct selected_file *selected = g_new(struct selected_file, 1);
+
+			*selected = (struct selected_file){ .file = file,
+							    .host = target->debuginfo,
+							    .has_code = g_new0(
+								    bool, file->lines->len + 1) };
+			g_hash_table_insert(by_file, file, selected);
+			g_ptr_array_add(files, selected);
+		}
+	}
+}
+
+static void place_note(const struct place *place, GHashTable *by_file)
+{
+	struct selected_file *selected = g_hash_table_lookup(by_file, place->file);
+
+	if (selected && place->line <= selected->file->lines->len)
+		selected->has_code[place->line] = true;
+}
+
+/* The index has the functions that --exclude kept out of the plan too. Go may give one no line. */
+static bool definition_has_code(const struct selected_file *selected,
+				const struct listed_definition *definition, const char *name)
+{
+	struct index *index = selected->host->object->index;
+
+	for (uint32_t line = definition->name->start.line; line <= definition->last_line; line++)
+		if (selected->has_code[line])
+			return true;
+	span_each (row, index_functions_keyed(index, name)) {
+		const struct index_function *function = index_function(index, row);
+
+		if (function->copies.count && function->line &&
+		    function->line <= definition->last_line &&
+		    function->line >= definition->name->start.line &&
+		    function->file < index_count(index, INDEX_FILES) &&
+		    g_str_equal(index_file(index, function->file), selected->file->full_path))
+			return true;
+	}
+	return false;
+}
+
+/* The set of the bare names of the function symbols that share their address. */
+static GHashTable *aliases_find(struct object *object)
+{
+	GHashTable *names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	uint32_t count = index_header(object->index)->function_symbols;
+
+	for (uint32_t row = 0; row < count; row++) {
+		const struct index_symbol *symbol = index_symbol(object->index, row);
+
+		if ((row && symbol[-1].address == symbol->address) ||
+		    (row + 1 < count && symbol[1].address == symbol->address)) {
+			g_autofree char *name =
+				name_of_symbol(object, index_string(object->index, symbol->name));
+
+			g_hash_table_add(names, name_key(name));
+		}
+	}
+	return names;
+}
+
+/* Text under a condition is known to have been compiled only if some of it has code. */
+static void file_note_removed(struct parsed_functions *parsed, const struct selected_file *selected,
+			      const struct source_filter *filter, GHashTable *aliases)
+{
+	g_autoptr(GArray) definitions = tokenized_file_definitions(
+		parsed_functions_tokens(parsed, selected->file, selected->host));
+	g_autoptr(GHashTable) compiled = g_hash_table_new(NULL, NULL);
+
+	g_hash_table_add(compiled, NULL);
+	for (int adds = false; adds <= true; adds++)
+		array_each (struct listed_definition, definition, definitions) {
+			g_autofree char *name =
+				g_strndup(definition->name->text, definition->name->length);
+			void *condition = GUINT_TO_POINTER(definition->condition);
+			struct parsed_function *function;
+
+			if (definition_has_code(selected, definition, name))
+				g_hash_table_add(compiled, condition);
+			else if (adds && !definition->is_on_demand &&
+				 g_hash_table_contains(compiled, condition) &&
+				 !source_filter_excludes_function(filter, name) &&
+				 (function = parsed_functions_add_without_code(
+					  parsed, selected->file, definition->name,
+					  selected->host)))
+				function->is_folded = g_hash_table_contains(aliases, name);
+		}
+}
+
+void removed_functions_note(struct parsed_functions *parsed, const GPtrArray *targets,
+			    const struct source_filter *filter)
+{
+	g_autoptr(GHashTable) by_file = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) aliases =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
+	g_autoptr(GPtrArray) files =
+		g_ptr_array_new_with_free_func((GDestroyNotify)selected_file_free);
+
+	for (guint i = 0; i < targets->len; i++)
+		target_note_files(targets->pdata[i], by_file, files);
+	for (guint i = 0; files->len && i < targets->len; i++) {
+		const struct function_info *debuginfo =
+			((const struct target *)targets->pdata[i])->debuginfo;
+
+		array_each (struct scope, scope, debuginfo->scopes) {
+			place_note(&scope->declared, by_file);
+			place_note(&scope->call, by_file);
+		}
+		array_each (struct row, row, debuginfo->rows)
+			place_note(&row->place, by_file);
+	}
+	for (guint i = 0; i < files->len; i++) {
+		const struct selected_file *selected = files->pdata[i];
+		struct object *object = selected->host->object;
+
+		if (!g_hash_table_contains(aliases, object))
+			g_hash_table_insert(aliases, object, aliases_find(object));
+		file_note_removed(parsed, selected, filter, g_hash_table_lookup(aliases, object));
+	}
+}
