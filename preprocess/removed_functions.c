@@ -10,11 +10,13 @@ struct selected_file {
 	struct source_file *file;
 	const struct function_info *host;
 	bool *has_code; /* by line */
+	GArray *units;	/* uint64_t: those that have code of it */
 };
 
 static void selected_file_free(struct selected_file *selected)
 {
 	g_free(selected->has_code);
+	g_array_unref(selected->units);
 	g_free(selected);
 }
 
@@ -33,6 +35,7 @@ static void target_note_files(const struct target *target, GHashTable *by_file, 
 
 			*selected = (struct selected_file){ .file = file,
 							    .host = target->debuginfo,
+							    .units = array_new(uint64_t),
 							    .has_code = g_new0(
 								    bool, file->lines->len + 1) };
 			g_hash_table_insert(by_file, file, selected);
@@ -49,6 +52,18 @@ static void place_note(const struct place *place, GHashTable *by_file)
 		selected->has_code[place->line] = true;
 }
 
+static bool function_is_defined_by(const struct selected_file *selected,
+				   const struct index_function *function,
+				   const struct listed_definition *definition)
+{
+	struct index *index = selected->host->object->index;
+
+	return function->line >= definition->name->start.line &&
+	       function->line <= definition->last_line &&
+	       function->file < index_count(index, INDEX_FILES) &&
+	       g_str_equal(index_file(index, function->file), selected->file->full_path);
+}
+
 /* The index has the functions that --exclude kept out of the plan too. Go may give one no line. */
 static bool definition_has_code(const struct selected_file *selected,
 				const struct listed_definition *definition, const char *name)
@@ -61,20 +76,25 @@ static bool definition_has_code(const struct selected_file *selected,
 	span_each (row, index_functions_keyed(index, name)) {
 		const struct index_function *function = index_function(index, row);
 
-		if (function->copies.count && function->line &&
-		    function->line <= definition->last_line &&
-		    function->line >= definition->name->start.line &&
-		    function->file < index_count(index, INDEX_FILES) &&
-		    g_str_equal(index_file(index, function->file), selected->file->full_path))
+		if (function->copies.count &&
+		    function_is_defined_by(selected, function, definition))
 			return true;
 	}
 	return false;
 }
 
-/* The set of the bare names of the function symbols that share their address. */
+static uint64_t unit_at(struct index *index, uint64_t address)
+{
+	uint32_t subprogram = index_subprogram_at(index, address);
+
+	return subprogram == MAP_NONE ? 0 : index_subprogram(index, subprogram)->unit;
+}
+
+/* From the bare name of each function symbol that shares its address to those addresses' units. */
 static GHashTable *aliases_find(struct object *object)
 {
-	GHashTable *names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	GHashTable *names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+						  (GDestroyNotify)g_hash_table_unref);
 	uint32_t count = index_header(object->index)->function_symbols;
 
 	for (uint32_t row = 0; row < count; row++) {
@@ -84,11 +104,35 @@ static GHashTable *aliases_find(struct object *object)
 		    (row + 1 < count && symbol[1].address == symbol->address)) {
 			g_autofree char *name =
 				name_of_symbol(object, index_string(object->index, symbol->name));
+			g_autofree char *key = name_key(name);
 
-			g_hash_table_add(names, name_key(name));
+			if (!g_hash_table_contains(names, key))
+				g_hash_table_insert(names, g_strdup(key),
+						    g_hash_table_new(NULL, NULL));
+			g_hash_table_add(g_hash_table_lookup(names, key),
+					 GSIZE_TO_POINTER(unit_at(object->index, symbol->address)));
 		}
 	}
 	return names;
+}
+
+/* A compiler folds functions within a unit. A linker may cross units, but leaves both in DWARF. */
+static bool definition_is_folded(const struct selected_file *selected,
+				 const struct listed_definition *definition, const char *name,
+				 GHashTable *aliases)
+{
+	struct index *index = selected->host->object->index;
+	GHashTable *units = g_hash_table_lookup(aliases, name);
+
+	if (!units)
+		return false;
+	span_each (row, index_functions_keyed(index, name))
+		if (function_is_defined_by(selected, index_function(index, row), definition))
+			return true;
+	array_each (uint64_t, unit, selected->units)
+		if (g_hash_table_contains(units, GSIZE_TO_POINTER(*unit)))
+			return true;
+	return g_hash_table_contains(units, NULL);
 }
 
 /* Text under a condition is known to have been compiled only if some of it has code. */
@@ -115,7 +159,8 @@ static void file_note_removed(struct parsed_functions *parsed, const struct sele
 				 (function = parsed_functions_add_without_code(
 					  parsed, selected->file, definition->name,
 					  selected->host)))
-				function->is_folded = g_hash_table_contains(aliases, name);
+				function->is_folded =
+					definition_is_folded(selected, definition, name, aliases);
 		}
 }
 
@@ -133,7 +178,12 @@ void removed_functions_note(struct parsed_functions *parsed, const GPtrArray *ta
 	for (guint i = 0; files->len && i < targets->len; i++) {
 		const struct function_info *debuginfo =
 			((const struct target *)targets->pdata[i])->debuginfo;
+		struct selected_file *selected = g_hash_table_lookup(
+			by_file, function_info_scope(debuginfo, 0)->declared.file);
 
+		if (selected)
+			array_add(uint64_t, selected->units,
+				  unit_at(debuginfo->object->index, debuginfo->entry));
 		array_each (struct scope, scope, debuginfo->scopes) {
 			place_note(&scope->declared, by_file);
 			place_note(&scope->call, by_file);

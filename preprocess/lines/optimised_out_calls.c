@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "debuginfo/index.h"
 #include "preprocess/lines/attribution.h"
 
 /* A function with more is not small. */
@@ -206,7 +207,46 @@ void optimised_out_calls_place(GArray *placements, const struct automaton *autom
 	}
 }
 
-/* Whether any run of it would have left code: it is large, or is sure to call one that is. */
+/* Whether the program has functions of this name, and has none of them inlined anywhere. */
+static bool name_is_never_inlined(struct index *index, const char *name)
+{
+	struct map_span rows = index_functions_keyed(index, name);
+
+	span_each (row, rows) {
+		struct map_span copies = index_function(index, row)->copies;
+
+		if (!copies.count)
+			return false;
+		span_each (copy, copies)
+			if (index_copy(index, copy)->distance)
+				return false;
+	}
+	return rows.count;
+}
+
+static bool function_leaves_code(struct parsed_functions *functions,
+				 const struct parsed_function *function, GHashTable *known,
+				 int depth);
+
+/* The text does not say which function of the name is called, so all must leave code. */
+static bool call_leaves_code(struct parsed_functions *functions,
+			     const struct parsed_function *caller, const struct syntax_call *call,
+			     GHashTable *known, int depth)
+{
+	const struct source_token *token = statement_graph_token(caller->graph, call->name);
+	g_autofree char *name = g_strndup(token->text, token->length);
+	const GPtrArray *named = parsed_functions_named(functions, name);
+
+	if (!named)
+		return name_is_never_inlined(caller->debuginfo->object->index, name);
+	for (guint i = 0; i < named->len; i++)
+		if (named->pdata[i] != caller &&
+		    !function_leaves_code(functions, named->pdata[i], known, depth + 1))
+			return false;
+	return named->len > 1 || named->pdata[0] != caller;
+}
+
+/* Whether running it would have left code: it is large, or is sure to call one that would. */
 static bool function_leaves_code(struct parsed_functions *functions,
 				 const struct parsed_function *function, GHashTable *known,
 				 int depth)
@@ -222,21 +262,9 @@ static bool function_leaves_code(struct parsed_functions *functions,
 	array_each (struct syntax_node, node, function->graph->nodes)
 		span_each (i, node->calls) {
 			const struct syntax_call *call = statement_graph_call(function->graph, i);
-			const struct source_token *token =
-				statement_graph_token(function->graph, call->name);
-			g_autofree char *name = g_strndup(token->text, token->length);
-			const GPtrArray *named = parsed_functions_named(functions, name);
-			uint32_t leaving = 0, others = 0;
 
-			for (guint j = 0; named && !call->is_conditional &&
-					  node->guard == MAP_NONE && j < named->len;
-			     j++) {
-				others += named->pdata[j] != function;
-				leaving += named->pdata[j] != function &&
-					   function_leaves_code(functions, named->pdata[j], known,
-								depth + 1);
-			}
-			if (others && leaving == others)
+			if (!call->is_conditional && node->guard == MAP_NONE &&
+			    call_leaves_code(functions, function, call, known, depth))
 				leaves = known;
 		}
 	g_hash_table_insert(known, (void *)function, leaves);

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "debuginfo/constants.h"
+#include "debuginfo/names.h"
 #include "lib/util/digraph.h"
 
 struct noted_row {
@@ -104,7 +105,7 @@ static struct parsed_function *function_of(struct parsed_functions *functions,
 					      .scope = index,
 					      .rows = array_new(struct noted_row) };
 	g_hash_table_insert(functions->by_declaration, key, function);
-	name_note(functions, g_strndup(name, strcspn(name, "<[")), function);
+	name_note(functions, name_key(name), function);
 	return function;
 }
 

@@ -88,7 +88,7 @@ struct parsed_function *parsed_functions_add_without_code(struct parsed_function
 const GPtrArray *parsed_functions_hosted(const struct parsed_functions *functions,
 					 const struct function_info *host);
 
-/* The functions with this name, less any template arguments, parsed or not; or NULL. */
+/* The functions with this name_key(), parsed or not; or NULL. */
 const GPtrArray *parsed_functions_named(const struct parsed_functions *functions, const char *name);
 
 /* The nodes that code with this position can belong to. */

@@ -55,6 +55,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 					 .file = &(struct source_file){ .lines = lines },
 					 .language = LANGUAGE_C + data[0] % LANGUAGE_GO };
 
+	g_autoptr(TokenizedFile) file = tokenized_file_new(lines, context.language);
+
+	g_array_unref(tokenized_file_definitions(file));
 	definitions_visit(lines, context.language, macros_search, &context);
 	return 0;
 }

@@ -15,6 +15,7 @@ from support.programs import BUILD_SECONDS
 
 MARKED = ROOT / "tests/truth/marked"
 MARK = re.compile(r"// @(\??)(\d+|\+)$")
+UNUSED = "static void unused(volatile int *p, int n)\n{\n\twhile (n--)\n\t\tp[n] = 0;\n}\n"
 
 
 class Marked(TestCase):
@@ -41,6 +42,19 @@ class Marked(TestCase):
 
     def test_tests_that_have_no_branch(self) -> None:
         self.check("branchless.c")
+
+    def test_the_flags_tell_the_arm_of_a_conditional_move(self) -> None:
+        self.check("selects.c")
+
+    def test_an_inlined_return_decides_its_callers_test(self) -> None:
+        self.check("results.c")
+
+    def test_macros_that_stand_for_keywords(self) -> None:
+        self.check("keywords.c")
+
+    def test_functions_that_have_no_code(self) -> None:
+        for name in "removed.c", "removed.go", "removed.rs":
+            self.check(name)
 
     def test_results_tests_and_cases_that_the_compiler_merged(self) -> None:
         self.check("merged.c")
@@ -87,6 +101,44 @@ class Unparsed(TestCase):
                   "--", program)
         self.assertIn("The lines of main are judged by the line table alone, because the source was not found",
                       "\n".join(json.loads(Path("out.json").read_text())["notes"]))
+
+
+class WithoutCode(TestCase):
+    def cover(self, text: str, *options: str) -> dict[int, str]:
+        program = compile_program(text + "int main(void)\n{\n\treturn 0;\n}\n", "-O2")
+        linetrace("cover", "--backend", "ptrace", "-x", program, *options, "--format", "json", "-o", "out.json", "--",
+                  program)
+        return {row["line"]: row["state"] for row in json.loads(Path("out.json").read_text())["files"][0]["lines"]}
+
+    def test_a_function_that_was_not_compiled_is_not_missed(self) -> None:
+        states = self.cover(f"#ifdef OTHER_SYSTEM\n{UNUSED}#endif\n", "-L", "program.c")
+        self.assertEqual(set(states.values()), {"hit"})
+
+    def test_an_unused_function_counts_for_its_file_but_not_for_another_function(self) -> None:
+        self.assertEqual(self.cover(UNUSED, "-L", "program.c")[4], "missed")
+        self.assertNotIn(4, self.cover(UNUSED, "-L", "main"))
+
+    def test_a_patch_that_adds_an_unused_function_fails_the_gate(self) -> None:
+        self.cover(UNUSED, "-L", "program.c")
+        Path("p.diff").write_text("--- a/program.c\n+++ b/program.c\n@@ -0,0 +1,5 @@\n"
+                                  + "".join(f"+{line}\n" for line in UNUSED.splitlines()))
+        done = linetrace("cover", "--backend", "ptrace", "-x", "program", "--patch", "p.diff", "--fail-under", "100",
+                         "--", "./program", status=None)
+        self.assertIn("p[n] = 0;", done.stdout + done.stderr)
+        self.assertEqual(done.returncode, linetrace("annotate", "out.json", "--fail-under", "100", status=None).returncode)
+        self.assertNotEqual(done.returncode, 0)
+
+
+class Selects(TestCase):
+    def test_breakpoints_that_fire_once_see_both_arms(self) -> None:
+        program = compile_program(MARKED / "selects.c", "-O2")
+        linetrace("cover", "--backend", "ptrace", "-x", program, "-L", MARKED / "selects.c", "--format", "json",
+                  "-o", "out.json", "--", program)
+        states = {row["line"]: row["state"] for row in json.loads(Path("out.json").read_text())["files"][0]["lines"]}
+        marks = {number: "missed" if mark[2] == "0" else "hit"
+                 for number, text in enumerate((MARKED / "selects.c").read_text().split("\n"), 1)
+                 if (mark := MARK.search(text))}
+        self.assertEqual({number: states[number] for number in marks}, marks)
 
 
 class Go(TestCase):

@@ -10,7 +10,8 @@ static const char definitions[] = "#define ONE 1\n"
 				  "#define SELF SELF\n"
 				  "#define TWICE 1\n"
 				  "#define TWICE 2\n"
-				  "#define CALL(x) 3\n";
+				  "#define SHIFT(x, n) ((x) << (n))\n"
+				  "#define CALL(x) f(x)\n";
 
 static GPtrArray *lines_of(const char *text)
 {
@@ -58,6 +59,8 @@ static void test_each_language_has_its_own_forms(void)
 	assert_label(LANGUAGE_C, "case '\\n' ... 0x20:", "10..32 ");
 	assert_label(LANGUAGE_C, "case -FLAG + 2 * 3:", "-12..-12 ");
 	assert_label(LANGUAGE_C, "case 1 << 1 + 1:", "4..4 ");
+	assert_label(LANGUAGE_C, "case SHIFT(ONE + 1, 2):", "8..8 ");
+	assert_label(LANGUAGE_C, "case (int)12 >> 1 ^ 1:", "7..7 ");
 	assert_label(LANGUAGE_CXX, "case Level::low:", "-7..-7 ");
 	assert_label(LANGUAGE_GO, "case 1 << 1 + 1, 'a', low:", "3..3 97..97 -7..-7 ");
 	assert_label(LANGUAGE_RUST, "b'0'..=b'9' | 010 | 0x1_0u8 =>", "48..57 10..10 16..16 ");
@@ -68,7 +71,7 @@ static void test_a_value_that_is_not_certain_is_refused(void)
 {
 	static const char *const labels[] = { "case UNKNOWN:",	"case SELF:",	 "case TWICE:",
 					      "case BARE * 2:", "case CALL(1):", "case '\\xff':",
-					      "case 'ab':",	"case 1.5:",	 "case (int)1:",
+					      "case 'ab':",	"case 1.5:",	 "case (char)300:",
 					      "case 4 / 2:",	"case :" };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(labels); i++)
@@ -81,9 +84,9 @@ static void test_a_value_that_is_not_certain_is_refused(void)
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
-	g_test_add_func("/case-labels/each-language-has-its-own-forms",
+	g_test_add_func("/constant-expression/each-language-has-its-own-forms",
 			test_each_language_has_its_own_forms);
-	g_test_add_func("/case-labels/a-value-that-is-not-certain-is-refused",
+	g_test_add_func("/constant-expression/a-value-that-is-not-certain-is-refused",
 			test_a_value_that_is_not_certain_is_refused);
 	return g_test_run();
 }
