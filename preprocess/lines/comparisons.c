@@ -62,19 +62,18 @@ bool comparison_read(const struct automaton *automaton, const struct automaton_n
 		(struct comparison){ .text = text,
 				     .subject = subject_classify(function->graph, node, text.left),
 				     .is_masked = is_masked };
-	if (comparison->subject == SUBJECT_OTHER)
-		return false;
+	
 	comparison->has_number = text.relation == COMPARISON_NONE ||
 				 literal_read(right, right + text.right.count,
 					      function->graph->language, &comparison->number);
 	if (comparison->has_number)
-		return true;
+		return comparison->subject != SUBJECT_OTHER;
 	if (parsed_function_read_constant(function, text.right, &number))
 		comparison->has_number = number.low == number.high;
 	else if (!token_is_in_capitals(right))
 		comparison->other = subject_classify(function->graph, node, text.right);
 	comparison->number = number.low;
-	return true;
+	return comparison->subject != SUBJECT_OTHER;
 }
 
 static const struct semantics *events_semantics(const struct events *events)

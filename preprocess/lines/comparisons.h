@@ -20,7 +20,7 @@ struct comparison {
 	int64_t number;
 };
 
-/* False if the left side is SUBJECT_OTHER. */
+/* False if the left side is SUBJECT_OTHER, though the rest is read even then. */
 bool comparison_read(const struct automaton *automaton, const struct automaton_node *node,
 		     struct comparison *comparison);
 

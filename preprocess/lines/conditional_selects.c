@@ -103,6 +103,23 @@ static uint8_t number_match(const struct pairing *pairing, const struct comparis
 	return condition;
 }
 
+/* Whatever the subject, an instruction with the condition's place and its number is its own. */
+static uint8_t immediate_match(const struct pairing *pairing, const struct comparison *comparison)
+{
+	const struct operation *test = operation_at(pairing, pairing->comparison);
+	struct samples samples;
+
+	if (!pairing->is_located || !comparison->has_number || comparison->is_masked || comparison->number == 0 || comparison->number == 1 ||
+	    test->kind != OPERATION_SUBTRACT || !test->discards || test->from.kind != OPERAND_NUMBER)
+		return CONDITION_UNKNOWN;
+	for (int order = -1; order <= 1; order++) {
+		samples.flags[order + 1] = comparison_flags(test, (uint64_t)comparison->number + order, test->from.number);
+		samples.known[order + 1] = test->flags_set;
+	}
+	return condition_fit(pairing, comparison, &samples);
+}
+
+
 static uint8_t mask_match(const struct pairing *pairing, const struct comparison *comparison)
 {
 	const struct operation *test = operation_at(pairing, pairing->comparison);
@@ -253,10 +270,10 @@ static uint8_t pairing_match(const struct pairing *pairing)
 		condition = comparison.is_masked    ? mask_match(pairing, &comparison)
 			    : comparison.has_number ? number_match(pairing, &comparison)
 						    : pair_match(pairing, &comparison);
-	return condition
-		       ?: node->evidence & IS_MERGED && !node->syntax->calls.count
-			  ? condition
-			  : result_match(pairing);
+	condition = condition ?: immediate_match(pairing, &comparison);
+	if (condition || (node->evidence & IS_MERGED && !node->syntax->calls.count))
+		return condition;
+	return result_match(pairing);
 }
 
 /* The condition whose call's result is what the comparison tests, or MAP_NONE. */

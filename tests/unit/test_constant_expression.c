@@ -42,6 +42,7 @@ static void assert_label(enum source_language language, const char *label, const
 		&g_array_index(tokens, struct source_token, TOKEN_PADDING);
 	const struct source_token *end = first;
 
+	tokens_match_brackets(tokens);
 	while (end->kind != TOKEN_END && !token_equals(end, "=>"))
 		end++;
 
