@@ -4,11 +4,11 @@
 #include <glib.h>
 #include <string.h>
 
-#include "lib/trace/value.h"
+#include "lib/util/errno_names.h"
 
 struct errno_name errno_name(int error)
 {
-	const char *known = value_errno_name(error);
+	const char *known = errno_symbol(error);
 	struct errno_name name;
 
 	if (known)

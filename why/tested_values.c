@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "lib/trace/value.h"
+#include "lib/util/errno_names.h"
 #include "why/kernel_settings.h"
 #include "why/operand_names.h"
 #include "why/path_interpreter.h"
@@ -103,7 +104,7 @@ static void value_format(const struct value_search *search, const struct type *t
 	int64_t number = is_signed ? sign_extend(bits, size)
 				   : (int64_t)(bits & UINT64_MAX >> (64 - 8 * size));
 	const char *word = type_enumerator(type, number);
-	const char *error = number < 0 && is_signed ? value_errno_name(-number) : NULL;
+	const char *error = number < 0 && is_signed ? errno_symbol(-number) : NULL;
 
 	if (type->class == CLASS_BOOLEAN)
 		word = number ? "true" : "false";

@@ -10,6 +10,7 @@
 #include "lib/map/literal.h"
 #include "lib/trace/value.h"
 #include "lib/util/caret.h"
+#include "lib/util/errno_names.h"
 
 #define TASK_NAME "comm"
 #define TASK_PID "common_pid"
@@ -103,10 +104,8 @@ static bool word_read(const struct map *map, const struct map_type *type, const 
 	*constant = g_str_equal(word, "true");
 	if (*constant || g_str_equal(word, "false") || g_str_equal(word, "NULL"))
 		return true;
-	for (*constant = 1; *word == 'E' && *constant <= VALUE_MAX_ERRNO; ++*constant)
-		if (!g_strcmp0(value_errno_name((uint64_t)*constant), word))
-			return true;
-	return false;
+	*constant = errno_by_symbol(word);
+	return *constant != 0;
 }
 
 static bool constant_read(const struct map *map, const struct map_type *type,

@@ -8,42 +8,11 @@
 #include "lib/map/formula.h"
 #include "lib/map/literal.h"
 #include "lib/trace/value_path.h"
+#include "lib/util/errno_names.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
 
 #define PAGE 4096ULL
-
-const char *value_errno_name(uint64_t number)
-{
-	/* From include/linux/errno.h. */
-	static const char *const kernel_names[] = {
-		"ERESTARTSYS",
-		"ERESTARTNOINTR",
-		"ERESTARTNOHAND",
-		"ENOIOCTLCMD",
-		"ERESTART_RESTARTBLOCK",
-		"EPROBE_DEFER",
-		"EOPENSTALE",
-		"ENOPARAM",
-		NULL,
-		"EBADHANDLE",
-		"ENOTSYNC",
-		"EBADCOOKIE",
-		"ENOTSUPP",
-		"ETOOSMALL",
-		"ESERVERFAULT",
-		"EBADTYPE",
-		"EJUKEBOX",
-		"EIOCBQUEUED",
-		"ERECALLCONFLICT",
-		"ENOGRACE",
-	};
-	const uint64_t first = 512;
-
-	if (number - first < G_N_ELEMENTS(kernel_names))
-		return kernel_names[number - first];
-	return number > 0 && number < first ? strerrorname_np((int)number) : NULL;
-}
 
 bool value_is_result(const struct map *map, const struct map_site *site,
 		     const struct map_value *value)
@@ -306,7 +275,7 @@ static void print_hex(const struct printer *printer, uint64_t number)
 /* In user space -1 only says that errno is set. */
 static void print_errno(const struct printer *printer, uint64_t number)
 {
-	const char *name = value_errno_name(-number);
+	const char *name = errno_symbol(-number);
 
 	if (name && !printer->json &&
 	    (number != UINT64_MAX || !reading_is_of_user(printer->reading)))

@@ -37,6 +37,3 @@ bool value_read_word(const struct reading *reading, const struct map_value *valu
 
 /* How far the hit's object was moved when it was loaded. A module has no single such distance. */
 uint64_t value_load_bias(const struct reading *reading);
-
-/* "EINVAL" for 22, with the kernel's own ones such as ERESTARTSYS; NULL if it has no name. */
-const char *value_errno_name(uint64_t number);

@@ -4,6 +4,7 @@
 #include "preprocess/lines/branch_polarity.h"
 #include "preprocess/lines/code_motion.h"
 #include "preprocess/lines/conditional_selects.h"
+#include "preprocess/lines/error_codes.h"
 #include "preprocess/lines/line_table_fallback.h"
 #include "preprocess/lines/merged_conditions.h"
 #include "preprocess/lines/node_evidence.h"
@@ -108,6 +109,7 @@ static void root_place(struct roots *roots, struct root *root, GArray *placement
 	if (instance_at(&root->automaton, 0)->scope && !root->seeds->len)
 		return;
 	events_init(&events, &root->automaton, root->seeds);
+	error_codes_note(&events);
 	node_evidence_note(&events);
 	automaton_connect(&root->automaton);
 	merged_conditions_note(&events);

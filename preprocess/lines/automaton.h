@@ -60,6 +60,7 @@ struct automaton_node {
 	const char *key_call;	   /* a function that it calls exactly once each time, or NULL */
 	struct value_range result; /* of a `return` of the root, if it `has_result` */
 	uint16_t evidence;
+	int32_t error_code; /* that its text names, or 0: see error_codes.h */
 	bool has_result;
 	bool has_indirect_call;
 	bool has_unseen_call; /* its text calls a name that no instruction or inlined scope has */

@@ -56,6 +56,7 @@ struct event {
 	uint32_t observation, scope, block;
 	const char *callee;
 	int32_t result;
+	bool is_error_code; /* `result` is one that a block loads: see error_codes.h */
 	struct polarity polarity;
 	struct case_edges *cases; /* of a branch; may be NULL */
 };

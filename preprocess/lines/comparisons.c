@@ -62,7 +62,7 @@ bool comparison_read(const struct automaton *automaton, const struct automaton_n
 		(struct comparison){ .text = text,
 				     .subject = subject_classify(function->graph, node, text.left),
 				     .is_masked = is_masked };
-	
+
 	comparison->has_number = text.relation == COMPARISON_NONE ||
 				 literal_read(right, right + text.right.count,
 					      function->graph->language, &comparison->number);

@@ -109,16 +109,18 @@ static uint8_t immediate_match(const struct pairing *pairing, const struct compa
 	const struct operation *test = operation_at(pairing, pairing->comparison);
 	struct samples samples;
 
-	if (!pairing->is_located || !comparison->has_number || comparison->is_masked || comparison->number == 0 || comparison->number == 1 ||
-	    test->kind != OPERATION_SUBTRACT || !test->discards || test->from.kind != OPERAND_NUMBER)
+	if (!pairing->is_located || !comparison->has_number || comparison->is_masked ||
+	    comparison->number == 0 || comparison->number == 1 ||
+	    test->kind != OPERATION_SUBTRACT || !test->discards ||
+	    test->from.kind != OPERAND_NUMBER)
 		return CONDITION_UNKNOWN;
 	for (int order = -1; order <= 1; order++) {
-		samples.flags[order + 1] = comparison_flags(test, (uint64_t)comparison->number + order, test->from.number);
+		samples.flags[order + 1] = comparison_flags(
+			test, (uint64_t)comparison->number + order, test->from.number);
 		samples.known[order + 1] = test->flags_set;
 	}
 	return condition_fit(pairing, comparison, &samples);
 }
-
 
 static uint8_t mask_match(const struct pairing *pairing, const struct comparison *comparison)
 {

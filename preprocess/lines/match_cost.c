@@ -124,6 +124,12 @@ uint32_t event_match(const struct automaton *automaton, const struct event *even
 	*next = state;
 	if (event->is_outside)
 		return state == automaton->end ? 0 : COST_IMPOSSIBLE;
+	if (event->is_error_code)
+		return at->node != MAP_NONE &&
+				       node_at(automaton, at->node)->error_code == event->result &&
+				       state == node_at(automaton, at->node)->last
+			       ? 0
+			       : COST_IMPOSSIBLE;
 	if (event->kind == EVENT_RESULT)
 		return at->node != MAP_NONE && state_may_return(automaton, state, event->result)
 			       ? 0

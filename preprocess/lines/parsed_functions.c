@@ -5,6 +5,7 @@
 #include "debuginfo/constants.h"
 #include "debuginfo/names.h"
 #include "lib/util/digraph.h"
+#include "lib/util/errno_names.h"
 
 struct noted_row {
 	struct text_position position;
@@ -585,5 +586,15 @@ bool parsed_function_read_constant(const struct parsed_function *function, struc
 	const struct source_token *first = statement_graph_token(function->graph, tokens.first);
 	struct constant_scope scope = function_constants(function);
 
-	return constant_read(&scope, first, first + tokens.count, range);
+	if (!constant_read(&scope, first, first + tokens.count, range))
+		return false;
+	if (range->low == range->high)
+		return true;
+
+	/* It is `-NAME`. The search for macros seldom gets as far as errno.h. */
+	g_autofree char *name = g_strndup(first[1].text, first[1].length);
+
+	if (errno_by_symbol(name))
+		range->low = range->high = -errno_by_symbol(name);
+	return true;
 }

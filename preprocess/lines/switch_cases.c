@@ -38,7 +38,8 @@ static bool edge_has_use(const struct dispatch *dispatch, uint32_t edge, enum ca
 	       memchr(edge_uses(dispatch, edge), use, outcome_count(dispatch));
 }
 
-static void sample_note(struct dispatch *dispatch, const GArray *edges, const struct case_sample *sample)
+static void sample_note(struct dispatch *dispatch, const GArray *edges,
+			const struct case_sample *sample)
 {
 	array_each (uint32_t, edge, edges) {
 		if (!edge_uses(dispatch, *edge))
@@ -75,7 +76,8 @@ static void tree_grow(struct dispatch *dispatch, uint32_t block, GHashTable *und
 }
 
 /* False if a label's value is beyond the end of a table. */
-static bool dispatch_follow(struct dispatch *dispatch, const struct value_origin *origin, uint32_t root)
+static bool dispatch_follow(struct dispatch *dispatch, const struct value_origin *origin,
+			    uint32_t root)
 {
 	const struct observed_code *code = dispatch->events->automaton->code;
 	g_autoptr(GHashTable) undecided = g_hash_table_new(NULL, NULL);
@@ -234,8 +236,9 @@ static bool dispatch_fits_lines(const struct dispatch *dispatch)
 
 	array_each (uint32_t, block, dispatch->events->blocks)
 		if (tree_has(dispatch, *block) && block_branch(dispatch->events, *block))
-			span_each (edge,
-				   observed_block(dispatch->events->automaton->code, *block)->edges) {
+			span_each (
+				edge,
+				observed_block(dispatch->events->automaton->code, *block)->edges) {
 				int vote = edge_vote(dispatch, edge);
 
 				votes += vote < 0 ? 2 * vote : vote;
@@ -250,7 +253,8 @@ static void edge_describe(const struct dispatch *dispatch, uint32_t edge, uint8_
 	const uint8_t *found = edge_uses(dispatch, edge);
 	bool is_last = found && !edge_leads_to_test(dispatch, edge);
 	/* A label that cannot occur here goes wherever the values with no label do. */
-	bool is_sure = is_last && !dispatch->is_partial && !edge_has_use(dispatch, edge, CASE_MAY_TAKE);
+	bool is_sure =
+		is_last && !dispatch->is_partial && !edge_has_use(dispatch, edge, CASE_MAY_TAKE);
 
 	for (uint32_t i = 0; i < count; i++) {
 		uses[i] =
@@ -277,8 +281,9 @@ static void dispatch_publish(const struct dispatch *dispatch, struct events *eve
 	/* A jump through a table may have no row. */
 	if (branch->nodes.first == MAP_NONE && !branch->is_outside &&
 	    observed_block(automaton->code, block)->end == END_SWITCHES)
-		branch->nodes = (struct node_range){ node_at(automaton, dispatch->node)->decides_for,
-						     dispatch->node };
+		branch->nodes =
+			(struct node_range){ node_at(automaton, dispatch->node)->decides_for,
+					     dispatch->node };
 	if (branch_is_of_switch(dispatch, branch)) {
 		branch->ignore_cost = COST_IGNORE_CALL;
 		branch->stray_cost = COST_IGNORE_BRANCH;
@@ -310,7 +315,8 @@ static bool origin_is_index(const struct dispatch *dispatch, const struct value_
 
 	return check->kind == OPERATION_SUBTRACT && check->from.kind == OPERAND_NUMBER &&
 	       dispatch->samples->len > MIN_TABLE_SAMPLES &&
-	       (uint64_t)check->from.number == (uint64_t)dispatch->labels.high - dispatch->labels.low;
+	       (uint64_t)check->from.number ==
+		       (uint64_t)dispatch->labels.high - dispatch->labels.low;
 }
 
 static bool root_try(struct events *events, const struct dispatch *dispatch, uint32_t root)
@@ -342,7 +348,7 @@ static void dispatch_find_bounds(struct dispatch *dispatch)
 		}
 	array_each (const struct case_sample, sample, dispatch->samples)
 		dispatch->has_holes |= sample->is_default && sample->value > dispatch->labels.low &&
-				     sample->value < dispatch->labels.high;
+				       sample->value < dispatch->labels.high;
 }
 
 /* The nearest branch that dominates the block, or NULL. */

@@ -8,6 +8,7 @@
 #include "lib/map/path_fields.h"
 #include "lib/trace/value.h"
 #include "lib/util/caret.h"
+#include "lib/util/errno_names.h"
 #include "lib/util/log.h"
 
 /* The rest of the kernel's page is for the other comparisons. */
@@ -58,10 +59,8 @@ static bool name_read(const struct comparison *comparison, const char *name, uin
 			return true;
 		}
 	}
-	for (*number = 1; *number <= VALUE_MAX_ERRNO; ++*number)
-		if (!g_strcmp0(value_errno_name(*number), name))
-			return true;
-	return false;
+	*number = errno_by_symbol(name);
+	return *number != 0;
 }
 
 /* A negative number stands for an unsigned one too, as for an error pointer. */

@@ -1,18 +1,23 @@
 """The flags at a conditional select tell which arm ran, through each kind of probe."""
 
 import re
-import shutil
-from pathlib import Path
+import sys
 
-from support import ROOT, TestCase, kernel, linetrace, linetrace_json, prepared, report, run
+from support import ROOT, TestCase, kernel, linetrace, linetrace_json, prepared, report, run, usually_on
 
 SOURCE = ROOT / "tests/truth/marked/selects.c"
 MARKS = {number: int(mark[1]) for number, text in enumerate(SOURCE.read_text().split("\n"), 1)
          if (mark := re.search(r"// @(\d+)$", text))}
-KERNEL_FUNCTION = "__do_sys_alarm"
+
+READ_EVENTFD = """import ctypes, os
+counter = os.eventfd(9, os.EFD_SEMAPHORE)
+for buffer in [ctypes.create_string_buffer(8)] * 3 + [ctypes.c_void_p(8)] * 2:
+    ctypes.CDLL(None).read(counter, buffer, ctypes.c_size_t(8))
+"""
 
 
 def prepare():
+    linetrace("probes", *kernel().options, "-L", "eventfd_read", "-o", prepared("selects.map"))
     run("gcc", "-O2", "-g", "-o", prepared("selects"), SOURCE)
 
 
@@ -21,6 +26,7 @@ def counts(result, wanted):
             for file in result["files"] for row in file["lines"] if row["line"] in wanted}
 
 
+@usually_on("6.1")
 class Program(TestCase):
     def setUp(self):
         super().setUp()
@@ -40,3 +46,24 @@ class Program(TestCase):
         self.assertEqual({line: printed.count(line) for line in MARKS}, MARKS)
         self.assertNotIn("_flags", report())
         self.assertEqual(counts(linetrace_json("annotate"), MARKS), MARKS)
+
+
+class Kernel(TestCase):
+    def setUp(self):
+        super().setUp()
+        test = "if (unlikely(copy_to_iter(&ucnt"
+        self.marks = {kernel().line_of("fs/eventfd.c", "return -EFAULT;", after=test): 2,
+                      kernel().line_of("fs/eventfd.c", "return sizeof(ucnt);", after=test): 3}
+        self.command = "--map", prepared("selects.map"), sys.executable, "-c", READ_EVENTFD
+
+    def counts(self, result):
+        result["files"] = [file for file in result["files"] if file["path"] == "fs/eventfd.c"]
+        return counts(result, self.marks)
+
+    def test_cover_counts_an_error_exit_that_has_no_branch(self):
+        self.assertEqual(self.counts(linetrace_json("cover", *self.command)), self.marks)
+
+    def test_a_path_shows_it(self):
+        linetrace("record", *self.command)
+        printed = [int(number) for number in re.findall(r"fs/eventfd\.c:(\d+):\d+ ", report())]
+        self.assertEqual({line: printed.count(line) for line in self.marks}, self.marks)

@@ -49,6 +49,9 @@ class Marked(TestCase):
     def test_an_inlined_return_decides_its_callers_test(self) -> None:
         self.check("results.c")
 
+    def test_an_error_code_marks_the_statement_that_names_it(self) -> None:
+        self.check("error_codes.c")
+
     def test_macros_that_stand_for_keywords(self) -> None:
         self.check("keywords.c")
 
@@ -122,7 +125,7 @@ class WithoutCode(TestCase):
         self.cover(UNUSED, "-L", "program.c")
         Path("p.diff").write_text("--- a/program.c\n+++ b/program.c\n@@ -0,0 +1,5 @@\n"
                                   + "".join(f"+{line}\n" for line in UNUSED.splitlines()))
-        done = linetrace("cover", "--backend", "ptrace", "-x", "program", "--patch", "p.diff", "--fail-under", "100",
+        done = linetrace("cover", "--backend", "ptrace", "--root", ".", "--patch", "p.diff", "--fail-under", "100",
                          "--", "./program", status=None)
         self.assertIn("p[n] = 0;", done.stdout + done.stderr)
         self.assertEqual(done.returncode, linetrace("annotate", "out.json", "--fail-under", "100", status=None).returncode)

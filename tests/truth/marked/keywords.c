@@ -21,7 +21,7 @@ __attribute__((noinline)) int interpret(const char *code)
 				next; // @0
 			}
 			on('c') {
-				fail(7); // @0
+				fail(7); // @?0
 			}
 			on('d') {
 				sink *= 3; // @1

@@ -8,8 +8,8 @@ static int is_valid(int n)
 	if (look(n) < 0) // @3
 		return 0; // @0
 	if (look(n) > 2) // @3
-		return 0; // @1
-	return 1; // @2
+		return 0; // @?1
+	return 1; // @?2
 }
 
 static int reserve(int n)

@@ -16,11 +16,11 @@ __attribute__((noinline)) int clamped(int size)
 	return size; // @5
 }
 
-__attribute__((noinline)) unsigned smaller(unsigned a, unsigned b)
+__attribute__((noinline)) int fits(unsigned size, unsigned room, int result)
 {
-	if (a >= b) // @5
-		a = b; // @3
-	return a; // @5
+	if (size >= room) // @5
+		result = -28; // @3
+	return result; // @5
 }
 
 __attribute__((noinline)) int always(long offset, int result)
@@ -35,7 +35,7 @@ int main(int argc, char **argv)
 	for (int i = argc; i < argc + 5; i++) {
 		sink = checked(i);
 		sink = clamped(i);
-		sink = smaller(i, argc + 2);
+		sink = fits(i, argc + 2, i);
 		sink = always(-i, i);
 	}
 	return 0;

@@ -1,0 +1,10 @@
+/* The names of Linux's error numbers, with those that only the kernel uses. */
+#pragma once
+
+#include <stdint.h>
+
+/* NULL if it has none. */
+const char *errno_symbol(uint64_t number);
+
+/* 0 if there is no such name. */
+int errno_by_symbol(const char *name);
