@@ -28,7 +28,7 @@ void constants_assume(struct emulator *emulator, const struct lifted_code *lifte
  * before any constant was added to it. The earliest comes last.
  */
 GArray *decision_tree_origins(const struct flowgraph *graph, const struct operation *operations,
-			      uint32_t instruction);
+			      uint32_t at);
 
 /*
  * Appends the edges that the value takes. Gives the block whose way out it does not decide, or

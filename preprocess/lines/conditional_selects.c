@@ -223,8 +223,8 @@ static uint8_t result_match(const struct pairing *pairing)
 {
 	const struct automaton *automaton = pairing->events->automaton;
 	const struct operation *select = operation_at(pairing, pairing->select);
-	struct value_range results[2];
-	bool has_result[2];
+	struct value_range results[2] = { 0 };
+	bool has_result[2] = { false, false };
 
 	if (select->to.kind != OPERAND_REGISTER || select->discards)
 		return CONDITION_UNKNOWN;
