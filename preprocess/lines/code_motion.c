@@ -163,6 +163,33 @@ static void speculation_drop(struct events *events, uint32_t first)
 		}
 }
 
+/*
+ * LLVM hoists what both arms begin with above their test's branch, and leaves it no line. Such a
+ * call is in neither arm.
+ */
+static void hoisted_calls_discount(struct events *events, uint32_t block)
+{
+	const struct automaton *automaton = events->automaton;
+	const struct event *branch = block_branch(events, block);
+
+	if (!branch || branch->nodes.first == MAP_NONE)
+		return;
+
+	struct map_span outcomes = node_at(automaton, branch->nodes.last)->outcomes;
+	const struct automaton_node *one =
+		outcomes.count == 2 ? outcome_arm(automaton, outcomes.first) : NULL;
+	const struct automaton_node *other =
+		one ? outcome_arm(automaton, outcomes.first + 1) : NULL;
+
+	if (!other || one == other || !nodes_call_same_name(automaton, one, other))
+		return;
+	for (struct event *call;
+	     (call = (struct event *)block_call_before(events, block)) &&
+	     call->nodes.first == MAP_NONE && !call->is_outside && !call->is_idle;
+	     block = call->block)
+		call->is_idle = true;
+}
+
 /* Whether the node has had its turn by the time of a later one's event. */
 static bool event_is_late(const struct automaton *automaton, const struct event *event,
 			  uint32_t latest)
@@ -253,6 +280,8 @@ void code_motion_discount(struct events *events)
 	array_each (uint32_t, block, events->blocks)
 		if (block_starts_run(events, *block))
 			speculation_drop(events, *block);
+	array_each (uint32_t, block, events->blocks)
+		hoisted_calls_discount(events, *block);
 	late_events_discount(events);
 	array_each (uint32_t, block, events->blocks)
 		instructions_sort(events, *block);

@@ -130,7 +130,7 @@ static GPtrArray *statement_callees(const struct automaton *automaton,
 	return search.found;
 }
 
-/* `placement` has the flags. Of a function with code, only what it is sure to begin is placed. */
+/* `placement` has the flags.  */
 static void callee_place(GArray *placements, struct placement placement,
 			 const struct parsed_function *callee)
 {
@@ -147,13 +147,19 @@ static void callee_place(GArray *placements, struct placement placement,
 		placement.last_line = facts->last_line;
 		placement.flags = flags | (i == SYNTAX_ENTRY_NODE ? STATEMENT_ENTERS : 0);
 		placement.kind = PLACEMENT_STATEMENT;
-		if (facts->traits & NODE_REPORTED &&
-		    (node->guard == MAP_NONE || callee->scope == MAP_NONE))
+		if (facts->traits & NODE_REPORTED)
 			array_append(placements, &placement);
-		while (node->kind == SYNTAX_CONDITION && callee->scope == MAP_NONE &&
-		       placement.kind++ < PLACEMENT_FALSE)
+		while (node->kind == SYNTAX_CONDITION && placement.kind++ < PLACEMENT_FALSE)
 			array_append(placements, &placement);
 	}
+}
+
+/* Its code, and that of its calls, is in GCC's NAME.part.N, and this is the function's head. */
+static bool node_is_split_off(const struct automaton *automaton, const struct automaton_node *node)
+{
+	return node->facts->traits & NODE_IN_SPLIT_TAIL && !(node->evidence & HAS_EVIDENCE) &&
+	       !function_info_scope_is_split_tail(automaton->code->debuginfo,
+						  instance_at(automaton, node->instance)->scope);
 }
 
 static struct placement call_placement(const struct automaton *automaton,
@@ -192,7 +198,8 @@ void optimised_out_calls_place(GArray *placements, const struct automaton *autom
 	array_each (const struct passage, passage, passages) {
 		const struct automaton_state *state = state_at(automaton, passage->state);
 
-		if (state->role != STATE_BEGUN)
+		if (state->role != STATE_BEGUN ||
+		    node_is_split_off(automaton, node_at(automaton, state->node)))
 			continue;
 
 		GPtrArray *callees = g_hash_table_lookup(by_node, GUINT_TO_POINTER(state->node));

@@ -7,7 +7,7 @@
 
 #include "preprocess/lines/alignment.h"
 
-/* Appends a doubtful struct placement for each statement that such a call is sure to begin. */
+/* Appends a doubtful struct placement for each statement that such a call may run. */
 void optimised_out_calls_place(GArray *placements, const struct automaton *automaton,
 			       const GArray *passages, struct parsed_functions *functions);
 

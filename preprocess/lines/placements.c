@@ -376,6 +376,31 @@ static void merged_case_place(struct placer *placer, uint32_t state)
 			doubt_place(placer, state, i);
 }
 
+/* A call that no path reaches may have been merged with one of the same text, line and all. */
+static void merged_call_place(struct placer *placer, uint32_t state, const GArray *passages)
+{
+	const struct automaton *automaton = placer->automaton;
+	const struct automaton_node *node = node_at(automaton, state_at(automaton, state)->node);
+
+	if (state_at(automaton, state)->role != STATE_BEGUN || !node->syntax->calls.count ||
+	    node->syntax->kind != SYNTAX_STATEMENT || node->facts->traits & NODE_HAS_ROW ||
+	    node_is_configured_out(automaton, node))
+		return;
+	array_each (const struct passage, passage, passages) {
+		const struct automaton_state *at = state_at(automaton, passage->state);
+		const struct automaton_node *other = node_at(automaton, at->node);
+
+		if (at->role == STATE_BEGUN && other->instance == node->instance &&
+		    other->facts->text_class == node->facts->text_class)
+			passage_place(placer, &(struct passage){ .state = state,
+								 .event = passage->event,
+								 .block = passage->block,
+								 .edge = passage->edge,
+								 .via = MAP_NONE,
+								 .certainty = PASSAGE_DISAGREES });
+	}
+}
+
 /* A loop whose test has a branch is not dead, so its body may run there though it has no code. */
 static void loop_body_doubt_place(struct placer *placer, uint32_t state)
 {
@@ -522,6 +547,8 @@ void placements_add(GArray *placements, const struct events *events, const GArra
 		merged_case_place(&placer, state);
 		part_doubt_place(&placer, state);
 		unseen_entry_doubt_place(&placer, state);
+		if (!is_reached)
+			merged_call_place(&placer, state, passages);
 		if (!is_reached)
 			unreached_place(&placer, state);
 	}

@@ -71,6 +71,9 @@ class Marked(TestCase):
     def test_what_a_compiler_drops_or_hoists_makes_no_false_verdict(self) -> None:
         self.check("dropped.c")
 
+    def test_a_call_that_is_hoisted_out_of_both_arms(self) -> None:
+        self.check("hoisted.cc")
+
     def test_folded_functions(self) -> None:
         self.check("folded.c")
 
