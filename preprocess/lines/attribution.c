@@ -2,6 +2,7 @@
 
 #include "preprocess/lines/automaton_states.h"
 #include "preprocess/lines/branch_polarity.h"
+#include "preprocess/lines/chain_branches.h"
 #include "preprocess/lines/code_motion.h"
 #include "preprocess/lines/conditional_selects.h"
 #include "preprocess/lines/error_codes.h"
@@ -114,8 +115,11 @@ static void root_place(struct roots *roots, struct root *root, GArray *placement
 	automaton_connect(&root->automaton);
 	merged_conditions_note(&events);
 	switch_cases_note(&events);
+
 	branch_polarity_note(&events);
 	code_motion_discount(&events);
+
+	chain_branches_note(&events);
 	if (roots->has_select)
 		conditional_selects_note(&events, roots->has_select);
 

@@ -527,7 +527,7 @@ void events_init(struct events *events, struct automaton *automaton, const GArra
 		(struct events){ .automaton = automaton,
 				 .list = array_new(struct event),
 				 .blocks = array_new(uint32_t),
-				 .case_edges = g_ptr_array_new_with_free_func(g_free),
+				 .owned = g_ptr_array_new_with_free_func(g_free),
 				 .of_block = g_new0(struct map_span, automaton->code->block_count),
 				 .selects = g_new0(struct select, automaton->code->block_count),
 				 .covers = g_new0(bool, automaton->code->block_count) };
@@ -541,9 +541,11 @@ void events_init(struct events *events, struct automaton *automaton, const GArra
 
 void events_clear(struct events *events)
 {
+	array_each (struct event, event, events->list)
+		g_clear_pointer(&event->chain, g_array_unref);
 	g_array_unref(events->list);
 	g_array_unref(events->blocks);
-	g_ptr_array_unref(events->case_edges);
+	g_ptr_array_unref(events->owned);
 	g_free(events->of_block);
 	g_free(events->selects);
 	g_free(events->covers);

@@ -30,6 +30,14 @@ struct case_edges {
 	uint8_t uses[];
 };
 
+/* A state that one way out of a branch can lead to. */
+struct way {
+	uint32_t edge; /* its position among those of the block */
+	uint32_t state;
+	const uint32_t *before; /* the states that it passes first */
+	uint32_t before_count;
+};
+
 /* See branch_polarity.h. */
 struct polarity {
 	uint32_t node;	    /* the condition; or 0, which is never one */
@@ -59,6 +67,7 @@ struct event {
 	bool is_error_code; /* `result` is one that a block loads: see error_codes.h */
 	struct polarity polarity;
 	struct case_edges *cases; /* of a branch; may be NULL */
+	GArray *chain; /* likewise: struct way, for a branch of chain_branches.h. It owns it */
 };
 
 /* A conditional select whose flags decide a condition: see conditional_selects.h. */
@@ -73,7 +82,7 @@ struct events {
 	GArray *list;		   /* struct event */
 	GArray *blocks;		   /* in reverse postorder: those where the root can be running */
 	struct map_span *of_block; /* in `list` */
-	GPtrArray *case_edges;	   /* it owns those of the events */
+	GPtrArray *owned;	   /* blocks of memory that the events point to */
 	struct select *selects;	   /* by block */
 	bool *covers;		   /* by block: it is one of `blocks` */
 };

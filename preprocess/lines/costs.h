@@ -13,6 +13,8 @@ enum cost {
 	COST_MARGIN_OF_SELECT = 12,
 	/* A label's value takes the edge, so its arm may be there though the lines differ. */
 	COST_MARGIN_OF_CASE = 20,
+	/* The same for a value beside a constant, which the code may never be given. */
+	COST_MARGIN_OF_CHAIN = 4,
 
 	/* The source passes something that has code elsewhere, and the machine does not show it. */
 	COST_SKIP_CODE = 2,

@@ -49,7 +49,11 @@ static uint32_t identical_text_cost(const struct automaton *automaton, const str
 				       nodes_call_same_name(automaton, node, named)
 			       ? COST_NEARBY
 			       : COST_IMPOSSIBLE;
-	return node->evidence & own_evidence ? COST_MISPLACED : 0;
+	if (!(node->evidence & own_evidence))
+		return 0;
+	return event->kind == EVENT_CODE && block_is_join(automaton->code, event->block)
+		       ? COST_NEARBY
+		       : COST_MISPLACED;
 }
 
 /* They merge the calls of one function too, whatever the arguments. */
@@ -248,8 +252,8 @@ static uint32_t pair_match(const struct automaton_node *node, uint32_t first_edg
 				least = MIN(least, MAX(costs[0][a], costs[1][b]) + extra);
 				least_sum = MIN(least_sum, sum);
 				if (record && sum <= least_sum + COST_MARGIN) {
-					array_add(struct way, ways, 0, states[a]);
-					array_add(struct way, ways, 1, states[b]);
+					array_add(struct way, ways, .edge = 0, .state = states[a]);
+					array_add(struct way, ways, .edge = 1, .state = states[b]);
 				}
 			}
 	return least;
@@ -277,7 +281,31 @@ static uint32_t fan_match(const struct automaton_node *node, const struct case_e
 				if (record &&
 				    cost <= least + (use == CASE_TAKES ? COST_MARGIN_OF_CASE
 								       : COST_MARGIN))
-					array_add(struct way, ways, edge, state);
+					array_add(struct way, ways, .edge = edge, .state = state);
+			}
+		worst = MAX(worst, least);
+	}
+	return worst;
+}
+
+/* Each edge stands for the ways through a chain of comparisons that the values which take it go. */
+static uint32_t chain_match(const GArray *chain, const struct cost_to_go *ahead, uint32_t count,
+			    GArray *ways)
+{
+	uint32_t worst = 0;
+
+	for (uint32_t edge = 0; edge < count; edge++) {
+		uint32_t least = UINT32_MAX;
+
+		for (int record = false; record <= (ways != NULL); record++)
+			array_each (const struct way, way, chain) {
+				uint32_t cost = way->edge == edge
+							? cost_to_go_of(&ahead[edge], way->state)
+							: UINT32_MAX;
+
+				least = MIN(least, cost);
+				if (record && cost <= least + COST_MARGIN_OF_CHAIN)
+					array_append(ways, way);
 			}
 		worst = MAX(worst, least);
 	}
@@ -288,7 +316,7 @@ static uint32_t stay_match(uint32_t state, const struct cost_to_go *ahead, uint3
 			   GArray *ways)
 {
 	for (uint32_t edge = 0; ways && edge < count; edge++)
-		array_add(struct way, ways, edge, state);
+		array_add(struct way, ways, .edge = edge, .state = state);
 	return branch_stay_cost(ahead, count, state);
 }
 
@@ -324,6 +352,9 @@ uint32_t branch_match(const struct automaton *automaton, const struct event *eve
 	/* A branch of its own may be what skips a node's call. */
 	if (state + 1 == node->after_code && !node->key_call && cost != COST_IMPOSSIBLE)
 		state++;
+	if (event->chain && at->node == event->nodes.first)
+		return state == node->last ? chain_match(event->chain, ahead, count, ways)
+					   : COST_IMPOSSIBLE;
 	/* The branches of a merged test say nothing of its operands: only the code that follows
 	 * does. */
 	if (state != node->last || node->outcomes.count < 2 || event->is_check ||

@@ -25,12 +25,6 @@ bool event_may_match_other(const struct automaton *automaton, const struct event
 uint32_t event_match(const struct automaton *automaton, const struct event *event, uint32_t state,
 		     uint32_t *next);
 
-/* A state that one way out of a branch can lead to. */
-struct way {
-	uint32_t edge; /* its position among those of the block */
-	uint32_t state;
-};
-
 /*
  * The same for a branch, including the cost of what follows it. `ahead` has the cost-to-go of each
  * of its `count` edges. If `ways` is not NULL, the struct way of each likely reading is appended.

@@ -275,7 +275,7 @@ static void dispatch_publish(const struct dispatch *dispatch, struct events *eve
 		return;
 	branch->cases = g_malloc(sizeof(*branch->cases) + edges.count * row);
 	branch->cases->node = dispatch->node;
-	g_ptr_array_add(events->case_edges, branch->cases);
+	g_ptr_array_add(events->owned, branch->cases);
 	span_each (edge, edges)
 		edge_describe(dispatch, edge, branch->cases->uses + (edge - edges.first) * row);
 	/* A jump through a table may have no row. */

@@ -577,9 +577,12 @@ static void branch_moves_add(struct move_finder *finder, const struct move_reque
 	branch_match(automaton, request->event, state, request->ahead, request->count, ways);
 	array_each (struct way, way, ways) {
 		bool decides = state_is_outcome(state_at(automaton, way->state));
+		struct map_span before = passed;
 
+		for (uint32_t i = 0; i < way->before_count; i++)
+			before = passed_extend(finder, before, way->before[i]);
 		move_add(finder,
-			 (struct move){ .edge = way->edge, .state = way->state, .passed = passed },
+			 (struct move){ .edge = way->edge, .state = way->state, .passed = before },
 			 decides ? way->state : MAP_NONE);
 		if (decides && automaton->has_orphans) {
 			later_orphans_offer(

@@ -74,6 +74,9 @@ class Marked(TestCase):
     def test_a_call_that_is_hoisted_out_of_both_arms(self) -> None:
         self.check("hoisted.cc")
 
+    def test_comparisons_of_one_value_need_not_be_made_in_order(self) -> None:
+        self.check("chains.c")
+
     def test_folded_functions(self) -> None:
         self.check("folded.c")
 
