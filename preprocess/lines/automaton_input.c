@@ -113,7 +113,19 @@ static uint32_t split_head_find(const struct automaton *automaton, const struct 
 		     i = instance_at(automaton, i)->next_sibling)
 			if (g_str_equal(instance_at(automaton, i)->name, event->callee))
 				return i;
-	return MAP_NONE;
+
+	/* As a tail call it may have the place of the caller's closing brace. */
+	uint32_t found = MAP_NONE, count = 0;
+
+	for (uint32_t i = 1; i < automaton->instances->len; i++)
+		if (g_str_equal(instance_at(automaton, i)->name, event->callee)) {
+			found = i;
+			count++;
+		}
+	return count == 1 && event->nodes.first != MAP_NONE &&
+			       node_kind(automaton, event->nodes.first) == SYNTAX_CLOSING_BRACE
+		       ? found
+		       : MAP_NONE;
 }
 
 /* Without columns, the callee's name may still tell the nodes of a line apart. */
