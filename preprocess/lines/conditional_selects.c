@@ -134,6 +134,23 @@ static uint8_t mask_match(const struct pairing *pairing, const struct comparison
 	return CONDITION_EQUAL + !comparison_holds(&comparison->text, 0);
 }
 
+/* Whether an input of the comparison is in memory off the stack, or has just been loaded from it.
+ */
+static bool input_is_loaded(const struct pairing *pairing, const struct operand *input)
+{
+	for (uint32_t at = pairing->comparison; input->kind == OPERAND_REGISTER;) {
+		if ((at = instruction_before(pairing->code->graph, at)) == MAP_NONE)
+			return false;
+		if (!operation_writes(operation_at(pairing, at), input->base))
+			continue;
+		if (operation_at(pairing, at)->kind != OPERATION_MOVE)
+			return false;
+		input = &operation_at(pairing, at)->from;
+	}
+	return input->kind == OPERAND_MEMORY &&
+	       input->base != pairing->lifted->disassembly->decoder->arch->semantics->stack;
+}
+
 /* Whether DWARF says that an input of the comparison is the variable on one side of the text. */
 static bool input_is(const struct pairing *pairing, const struct operand *input,
 		     enum subject subject, struct map_span tokens)
@@ -162,6 +179,13 @@ static uint8_t pair_match(const struct pairing *pairing, const struct comparison
 	/* After `if (a > b) a = b` the two may be one value, and DWARF may say so early. */
 	if (!in_order == !swapped ? text->relation > COMPARISON_NOT_EQUAL || !pairing->is_located
 				  : !pairing->is_located && in_order + swapped < 2)
+		return CONDITION_UNKNOWN;
+	/* So a register that has just been loaded may hold the member, whatever DWARF says. */
+	if (text->relation > COMPARISON_NOT_EQUAL &&
+	    (comparison->subject == SUBJECT_MEMBER || comparison->other == SUBJECT_MEMBER) &&
+	    input_is_loaded(pairing, (comparison->subject == SUBJECT_VARIABLE) == !swapped
+					     ? &test->left
+					     : &test->from))
 		return CONDITION_UNKNOWN;
 	for (int order = -1; order <= 1; order++) {
 		samples.flags[order + 1] =

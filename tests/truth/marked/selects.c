@@ -30,12 +30,23 @@ __attribute__((noinline)) int always(long offset, int result)
 	return result; // @5
 }
 
+struct limits { long unused; int most; } limits = { 0, 2 };
+
+/* DWARF may put `size` in the register of the result before the move. */
+__attribute__((noinline)) int limited(const struct limits *given, int size)
+{
+	if (size > given->most) // @5
+		size = given->most; // @?3
+	return size & (size - 1); // @5
+}
+
 int main(int argc, char **argv)
 {
 	for (int i = argc; i < argc + 5; i++) {
 		sink = checked(i);
 		sink = clamped(i);
 		sink = fits(i, argc + 2, i);
+		sink = limited(&limits, i);
 		sink = always(-i, i);
 	}
 	return 0;
