@@ -98,6 +98,23 @@ static bool any_node_calls(const struct automaton *automaton, const char *name)
 	return false;
 }
 
+/* The instance of this name that is inlined in `outer`, at any depth, if there is just one. */
+static uint32_t only_instance_within(const struct automaton *automaton, uint32_t outer,
+				     const char *name)
+{
+	uint32_t found = MAP_NONE, count = 0;
+
+	for (uint32_t i = 1; i < automaton->instances->len; i++)
+		if (g_str_equal(instance_at(automaton, i)->name, name) &&
+		    function_info_scope_holds(automaton->code->debuginfo,
+					      instance_at(automaton, outer)->scope,
+					      instance_at(automaton, i)->scope)) {
+			found = i;
+			count++;
+		}
+	return count == 1 ? found : MAP_NONE;
+}
+
 /* The instance whose tail a call at the event's place goes on with, or MAP_NONE. */
 static uint32_t split_head_find(const struct automaton *automaton, const struct event *event,
 				uint32_t instance)
@@ -113,18 +130,12 @@ static uint32_t split_head_find(const struct automaton *automaton, const struct 
 		     i = instance_at(automaton, i)->next_sibling)
 			if (g_str_equal(instance_at(automaton, i)->name, event->callee))
 				return i;
-
-	/* As a tail call it may have the place of the caller's closing brace. */
-	uint32_t found = MAP_NONE, count = 0;
-
-	for (uint32_t i = 1; i < automaton->instances->len; i++)
-		if (g_str_equal(instance_at(automaton, i)->name, event->callee)) {
-			found = i;
-			count++;
-		}
-	return count == 1 && event->nodes.first != MAP_NONE &&
-			       node_kind(automaton, event->nodes.first) == SYNTAX_CLOSING_BRACE
-		       ? found
+	/* It may have the place of the heading or the closing brace of a function around its own.
+	 */
+	return event->nodes.first != MAP_NONE &&
+			       (node_kind(automaton, event->nodes.first) == SYNTAX_ENTRY ||
+				node_kind(automaton, event->nodes.first) == SYNTAX_CLOSING_BRACE)
+		       ? only_instance_within(automaton, instance, event->callee)
 		       : MAP_NONE;
 }
 

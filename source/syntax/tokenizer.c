@@ -14,7 +14,7 @@
 	"void char short int long float double signed unsigned _Bool _Complex __int128 struct "   \
 	"union enum const volatile restrict __restrict __restrict__ static extern register auto " \
 	"typedef inline _Atomic _Alignas _Thread_local __thread typeof __typeof __typeof__ "      \
-	"__auto_type __attribute__ __attribute __label__ _Static_assert static_assert constexpr"
+	"__auto_type __attribute__ __attribute __label__ _Static_assert static_assert"
 
 static const struct {
 	const char *keywords, *type_keywords;
@@ -28,7 +28,7 @@ static const struct {
 				      "co_return and or not alignof noexcept requires",
 			   C_TYPE_KEYWORDS " bool wchar_t char8_t char16_t char32_t class typename "
 					   "using namespace template decltype thread_local alignas "
-					   "constinit",
+					   "constexpr constinit",
 			   "... <<= >>= <=> :: -> == != && || ++ -- << >> <= >= += -= *= /= %= &= "
 			   "|= ^=",
 			   "L u U u8 R LR uR UR u8R" },

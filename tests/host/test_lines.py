@@ -77,6 +77,9 @@ class Marked(TestCase):
     def test_comparisons_of_one_value_need_not_be_made_in_order(self) -> None:
         self.check("chains.c")
 
+    def test_a_split_function_that_is_called_through_a_wrapper(self) -> None:
+        self.check("split.c")
+
     def test_folded_functions(self) -> None:
         self.check("folded.c")
 
