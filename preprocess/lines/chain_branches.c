@@ -274,6 +274,29 @@ static bool chain_try(struct events *events, uint32_t node, uint32_t root)
 	return false;
 }
 
+/*
+ * GCC may give the branch of a range test the place of a later test that it has combined with that
+ * one, and put the later one's markers before it. The range test's own marker is still there.
+ */
+static void marked_chains_try(struct events *events, uint32_t block)
+{
+	struct map_span span = events->of_block[block];
+
+	span_each (i, span) {
+		const struct event *marker = event_at(events, i);
+
+		if (marker->kind != EVENT_MARKER || marker->is_idle || marker->is_outside ||
+		    node_kind(events->automaton, marker->nodes.first) != SYNTAX_TEST ||
+		    marker->nodes.last == marker->nodes.first ||
+
+		    !chain_try(events, marker->nodes.first + 1, block))
+			continue;
+		while (++i < span.first + span.count - 1)
+			event_at(events, i)->is_idle = true;
+		return;
+	}
+}
+
 void chain_branches_note(struct events *events)
 {
 	array_each (uint32_t, block, events->blocks) {
@@ -289,5 +312,7 @@ void chain_branches_note(struct events *events)
 		for (uint32_t node = range.first;
 		     node <= range.last && !chain_try(events, node, *block);)
 			node++;
+		if (!branch->chain)
+			marked_chains_try(events, *block);
 	}
 }

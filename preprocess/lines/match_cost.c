@@ -186,7 +186,7 @@ static uint32_t branch_place_cost(const struct automaton *automaton, const struc
 		uint32_t identical = identical_text_cost(automaton, event, node, HAS_BRANCH);
 
 		/* Clang may give the branch of a macro the place of the test around it. */
-		if (node->has_macro && !(node->evidence & HAS_BRANCH) &&
+		if (node->has_macro && !event->chain && !(node->evidence & HAS_BRANCH) &&
 		    node->syntax->guard != MAP_NONE && event->nodes.first != MAP_NONE &&
 		    node_test(automaton, event->nodes.first) ==
 			    instance_at(automaton, node->instance)->first_node +

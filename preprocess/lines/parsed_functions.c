@@ -315,9 +315,10 @@ static bool node_is_statement(const struct parsed_function *function, uint32_t i
 	if (!node->start.line ||
 	    (node->flags & SYNTAX_MAY_BE_EXCLUDED && !(traits & NODE_HAS_ROW)) ||
 	    (node->flags & SYNTAX_MAY_BE_EMPTY && !(traits & NODE_HAS_CODE) &&
-	     !macro_jumps_in(&function->macros,
-			     statement_graph_token(function->graph, node->tokens.first),
-			     node->tokens.count)))
+	     !(macro_jumps_in(&function->macros,
+			      statement_graph_token(function->graph, node->tokens.first),
+			      node->tokens.count) &
+	       ~MACRO_BRANCHES)))
 		return false;
 	switch (node->kind) {
 	case SYNTAX_DECLARATION:

@@ -33,6 +33,19 @@ static bool node_calls_known_function(const struct automaton *automaton,
 	return false;
 }
 
+/* Whether it is a condition whose macro makes its calls only on some runs. */
+static bool condition_may_skip_calls(const struct automaton *automaton,
+				     const struct automaton_node *node)
+{
+	const struct parsed_function *function = instance_at(automaton, node->instance)->function;
+
+	return node->syntax->kind == SYNTAX_CONDITION && node->has_macro &&
+	       macro_jumps_in(&function->macros,
+			      statement_graph_token(function->graph, node->syntax->tokens.first),
+			      node->syntax->tokens.count) &
+		       MACRO_BRANCHES;
+}
+
 static uint8_t node_code_cost(const struct automaton *automaton, const struct automaton_node *node)
 {
 	if (node->syntax->kind == SYNTAX_ENTRY || node->syntax->kind == SYNTAX_CLOSING_BRACE ||
@@ -41,6 +54,8 @@ static uint8_t node_code_cost(const struct automaton *automaton, const struct au
 		return 0;
 	if (node->key_call || node->evidence & USES_NAMED_CALL)
 		return COST_SKIP_CALL;
+	if (node->evidence & HAS_CALL && condition_may_skip_calls(automaton, node))
+		return 0;
 	if (node->evidence & HAS_CALL && node->syntax->calls.count)
 		return node->evidence & HAS_BRANCH ? COST_SKIP_REMOVED_CALL : COST_SKIP_CALL;
 	if (!(node->evidence & (HAS_CODE | HAS_SPECULATED)) && node->has_unseen_call &&

@@ -690,6 +690,17 @@ static void lead_in_add(struct move_finder *finder, uint32_t end)
 	}
 }
 
+/* Adds as possible the states that every way from `from` to `end` must pass. */
+static void dominators_add(struct move_finder *finder, uint32_t from, uint32_t end)
+{
+	const struct digraph *flow = &finder->automaton->flow;
+
+	for (uint32_t state = flow->dominator[end];
+	     state < finder->automaton->states->len && !digraph_dominates(flow, state, from);
+	     state = flow->dominator[state])
+		g_array_append_val(finder->search->possible, state);
+}
+
 static void leap_take(struct move_finder *finder, const struct move_request *request, uint32_t from,
 		      struct candidate leap)
 {
@@ -707,6 +718,8 @@ static void leap_take(struct move_finder *finder, const struct move_request *req
 			array_add(uint32_t, finder->states, node_begun(--node));
 		if (from != STATE_UNKNOWN)
 			lead_in_add(finder, node->before);
+		if (from != STATE_UNKNOWN)
+			dominators_add(finder, from, node->before);
 		array_add(uint32_t, finder->states,
 			  node_begun(node_at(automaton, event->nodes.first)));
 		passed.count = finder->states->len - passed.first;

@@ -171,6 +171,8 @@ static unsigned int token_jumps(const struct macro_body *body, const struct sour
 			       ? 0
 			       : MACRO_RETURNS;
 	}
+	if (token_is_one_of(at, "if ? && ||"))
+		return MACRO_BRANCHES;
 	if (at->kind != TOKEN_KEYWORD)
 		return 0;
 	if (token_equals(at, "goto") ||

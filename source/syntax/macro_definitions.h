@@ -15,6 +15,7 @@ enum macro_jump {
 	MACRO_BREAKS = 1 << 3,	/* out of a loop or switch that is not its own */
 	MACRO_CONTINUES = 1 << 4,
 	MACRO_THROWS = 1 << 5,
+	MACRO_BRANCHES = 1 << 6, /* past some of its own text */
 };
 
 /* Keeps the headers that it has read, so make one for all files. It reads nothing until asked. */

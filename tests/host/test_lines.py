@@ -80,6 +80,9 @@ class Marked(TestCase):
     def test_a_split_function_that_is_called_through_a_wrapper(self) -> None:
         self.check("split.c")
 
+    def test_the_tests_before_an_arm_that_ran_are_not_missed(self) -> None:
+        self.check("accept.c")
+
     def test_folded_functions(self) -> None:
         self.check("folded.c")
 

@@ -249,11 +249,14 @@ static void test_macros_show_the_jumps_that_escape_them(void)
 		const char *text;
 		unsigned int jumps;
 	} cases[] = {
-		{ LANGUAGE_C, "#define M(x) do { if (x) break; } while (0)\nreturn;", 0 },
-		{ LANGUAGE_C, "# define M(x) if (x) /* a\n b */ \\\r\n break", MACRO_BREAKS },
+		{ LANGUAGE_C, "#define M(x) do { if (x) break; } while (0)\nreturn;",
+		  MACRO_BRANCHES },
+		{ LANGUAGE_C, "# define M(x) if (x) /* a\n b */ \\\r\n break",
+		  MACRO_BREAKS | MACRO_BRANCHES },
 		{ LANGUAGE_C, "#define M switch (x) { case 1: break; default: continue; }",
 		  MACRO_CONTINUES },
-		{ LANGUAGE_C, "#define M for (;;) if (x) break; return", MACRO_RETURNS },
+		{ LANGUAGE_C, "#define M for (;;) if (x) break; return",
+		  MACRO_RETURNS | MACRO_BRANCHES },
 		{ LANGUAGE_C, "#define M ({ goto own; own: M; })", 0 },
 		{ LANGUAGE_C, "#define N goto out\n#define M N\n#define M return\n#define MM break",
 		  MACRO_GOTOS | MACRO_RETURNS },
