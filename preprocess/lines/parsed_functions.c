@@ -586,16 +586,13 @@ bool parsed_function_read_constant(const struct parsed_function *function, struc
 {
 	const struct source_token *first = statement_graph_token(function->graph, tokens.first);
 	struct constant_scope scope = function_constants(function);
+	g_autofree char *name = tokens.count == 2 && token_equals(first, "-")
+					? g_strndup(first[1].text, first[1].length)
+					: NULL;
+	int error = name ? errno_by_symbol(name) : 0;
 
-	if (!constant_read(&scope, first, first + tokens.count, range))
-		return false;
-	if (range->low == range->high)
-		return true;
-
-	/* It is `-NAME`. The search for macros seldom gets as far as errno.h. */
-	g_autofree char *name = g_strndup(first[1].text, first[1].length);
-
-	if (errno_by_symbol(name))
-		range->low = range->high = -errno_by_symbol(name);
-	return true;
+	/* The search for macros is slow, and seldom gets as far as errno.h. */
+	if (error)
+		range->low = range->high = -error;
+	return error || constant_read(&scope, first, first + tokens.count, range);
 }

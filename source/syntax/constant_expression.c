@@ -130,7 +130,6 @@ static bool definition_read(const struct evaluator *outer, GBytes *definition,
 static bool name_read(struct evaluator *evaluator, const char *name, int64_t *value)
 {
 	const struct constant_scope *scope = evaluator->scope;
-
 	const struct source_token *open = NULL;
 
 	if (evaluator->at < evaluator->end && token_equals(evaluator->at, "(")) {
@@ -138,6 +137,8 @@ static bool name_read(struct evaluator *evaluator, const char *name, int64_t *va
 		evaluator->at = token_skip(open);
 	} else if (scope->find(scope->context, name, value)) {
 		return true;
+	} else if (!strpbrk(name, G_CSET_A_2_Z)) {
+		return false; /* a variable, as a rule, and not worth a search of the headers */
 	}
 
 	g_autoptr(GPtrArray) texts = macro_definitions_find(scope->macros, name);
