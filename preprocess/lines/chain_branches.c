@@ -288,7 +288,6 @@ static void marked_chains_try(struct events *events, uint32_t block)
 		if (marker->kind != EVENT_MARKER || marker->is_idle || marker->is_outside ||
 		    node_kind(events->automaton, marker->nodes.first) != SYNTAX_TEST ||
 		    marker->nodes.last == marker->nodes.first ||
-
 		    !chain_try(events, marker->nodes.first + 1, block))
 			continue;
 		while (++i < span.first + span.count - 1)
