@@ -118,13 +118,14 @@ class Reasons(WhyCase):
         with contextlib.ExitStack() as stack:
             for each in chosen:
                 stack.enter_context(each.set_up())
-            # The connection fails on the kernel's timers, and a rerun very seldom does not repeat it.
-            for _ in range(2):
+            # The connection fails on the kernel's timers. On a busy host, a run very seldom misses it.
+            for _ in range(3):
                 Path("pids").unlink(missing_ok=True)
                 answer = self.recorded_json(*together_arguments(chosen), env=TOGETHER_ENVIRONMENT, timeout=1500)
                 found = together_failures(chosen, answer, noted_pids())
-                if "connect did not fail in this way" not in " ".join(found["no_route"]["notes"]):
+                if all(found.values()) and "connect did not fail in this way" not in " ".join(found["no_route"]["notes"]):
                     break
+        self.assertNotIn(None, found.values(), answer)
         for each in chosen:
             with self.subTest(each.scenario):
                 failure = found[each.scenario]
