@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lib/flow/statement_counts.h"
+#include "preprocess/select_blocks.h"
 #include "preprocess/site_fetches.h"
 #include "preprocess/sites.h"
 
@@ -523,6 +524,7 @@ static void folded_code_doubt(const struct function_job *job, GArray *placements
 		placement->flags = (placement->flags | STATEMENT_DOUBTFUL) &
 				   ~(STATEMENT_CERTAIN | STATEMENT_IF_FALSE | STATEMENT_IF_TRUE);
 		placement->reason = reason;
+		placement->select_address = 0;
 	}
 }
 
@@ -543,6 +545,10 @@ bool function_plan(const struct function_job *job, GError **error)
 
 	struct flowgraph *graph = job->function->graph;
 	g_autoptr(GArray) placements = attribution_run(graph, job->parsed, uses, has_values);
+
+	folded_code_doubt(job, placements);
+	select_blocks_split(graph, placements);
+
 	g_autoptr(Capture) capture = capture_new(job->requests, graph);
 	g_autoptr(GPtrArray) block_placements = g_ptr_array_new();
 	struct planning planning = { .job = job,
@@ -555,7 +561,6 @@ bool function_plan(const struct function_job *job, GError **error)
 				     .first_condition = job->map->conditions->len,
 				     .block_placements = block_placements };
 
-	folded_code_doubt(job, placements);
 	if (code_is_freed(job->debuginfo->object, job->debuginfo->entry))
 		map_machine_function(job->map, job->function->index)->flags |=
 			MACHINE_FUNCTION_FREED;
@@ -563,9 +568,8 @@ bool function_plan(const struct function_job *job, GError **error)
 	blocks_want(&planning);
 	sites_add_for_blocks(graph);
 	array_each (struct placement, placement, placements)
-		if (placement->select_address && placement->flags & STATEMENT_CERTAIN &&
-		    placement_depth(&planning, placement) != MAP_NONE)
-			sites_move_to_select(graph, placement->select_address, placement->test);
+		if (placement->select_address && placement_depth(&planning, placement) != MAP_NONE)
+			sites_fetch_flags(graph, placement->block, placement->test);
 	if (has_values)
 		blocks_capture(&planning);
 	array_each (struct selection, selection, job->selections)

@@ -100,16 +100,14 @@ void sites_add_for_blocks(const struct flowgraph *graph)
 	}
 }
 
-void sites_move_to_select(const struct flowgraph *graph, uint64_t address, struct flags_test test)
+void sites_fetch_flags(const struct flowgraph *graph, uint32_t block, struct flags_test test)
 {
 	struct map *map = graph->map;
-	uint32_t index = map_block(map, flowgraph_block_at(graph, address))->site;
+	uint32_t index = map_block(map, block)->site;
 	struct map_site *site = index == MAP_NONE ? NULL : map_site(map, index);
 
-	if (!site || site->flags & SITE_SELECT)
+	if (!site || site->flags & SITE_SELECT || site->address != map_block(map, block)->address)
 		return;
-	site->offset += address - site->address;
-	site->address = address;
 	site->moves = 0;
 	site->flags |= SITE_SELECT;
 	site->test = test;

@@ -6,8 +6,9 @@
 /* Gives a site to each wanted block, and the reason to each block that can have none. */
 void sites_add_for_blocks(const struct flowgraph *graph);
 
-/* Moves the site of the block with this instruction there, to fetch the flags, if it has one. */
-void sites_move_to_select(const struct flowgraph *graph, uint64_t address, struct flags_test test);
+/* Has the site of a block that starts with a select fetch the flags. Without one it does nothing.
+ */
+void sites_fetch_flags(const struct flowgraph *graph, uint32_t block, struct flags_test test);
 
 /*
  * Adds a point or return site for the state of things before the instruction at `address`, without

@@ -1,6 +1,6 @@
 /*
  * A compiler may choose between the arms of a test with a conditional select, such as cmov or
- * setcc, and no branch. The block's site then stands at that instruction and fetches the flags,
+ * setcc, and no branch. A block then starts at that instruction, and its site fetches the flags,
  * which tell the arm.
  */
 #pragma once

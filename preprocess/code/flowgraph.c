@@ -1,5 +1,7 @@
 #include "preprocess/code/flowgraph.h"
 
+#include <string.h>
+
 #include "preprocess/code/callees.h"
 #include "preprocess/code/jump_tables.h"
 #include "preprocess/code/lifted_code.h"
@@ -316,7 +318,9 @@ static void in_edges_index(struct flowgraph *graph)
 	struct map_span edges = { first, graph->map->edges->len - first };
 	uint32_t used = 0;
 
-	graph->in_edges = g_new(uint32_t, edges.count + 1);
+	graph->in_edges = g_renew(uint32_t, graph->in_edges, edges.count + 1);
+	span_each (block, graph->blocks)
+		flowgraph_code(graph, block)->in_edges.count = 0;
 	span_each (i, edges)
 		flowgraph_code(graph, map_edge(graph->map, i)->to)->in_edges.count++;
 	span_each (block, graph->blocks) {
@@ -365,6 +369,58 @@ struct flowgraph *flowgraph_new(struct map *map, uint32_t machine_function,
 	jump_tables_clear(&builder.tables);
 	lifted_code_free(builder.lifted);
 	return graph;
+}
+
+/* Makes room for a block after `head`, and for an edge before those that leave it. */
+static void rows_renumber(struct flowgraph *graph, uint32_t head)
+{
+	struct map *map = graph->map;
+
+	for (uint32_t i = map_block(map, graph->blocks.first)->edges.first; i < map->edges->len;
+	     i++) {
+		map_edge(map, i)->from += map_edge(map, i)->from >= head;
+		map_edge(map, i)->to += map_edge(map, i)->to > head;
+	}
+	for (uint32_t i = head + 1; i < map->blocks->len; i++)
+		map_block(map, i)->edges.first++;
+	for (uint32_t i = 0; i < graph->disassembly->instructions->len; i++)
+		graph->block_of[i] += graph->block_of[i] != MAP_NONE && graph->block_of[i] > head;
+}
+
+uint32_t flowgraph_split(struct flowgraph *graph, uint64_t address)
+{
+	struct map *map = graph->map;
+	uint32_t first = disassembly_find_start(graph->disassembly, address);
+	uint32_t index = graph->block_of[first];
+	struct map_block *head = map_block(map, index), tail = *head;
+	struct map_edge edge = { .from = index, .to = index + 1, .kind = EDGE_FALL };
+
+	rows_renumber(graph, index);
+	head->size = address - head->address;
+	head->end = END_FALLS;
+	head->flags &= ~BLOCK_OPEN_OUT;
+	head->edges.count = 1;
+	head->callee = "";
+	head->callee_address = 0;
+	tail.address = address;
+	tail.size -= head->size;
+	tail.flags &= ~BLOCK_OPEN_IN;
+	tail.edges.first++;
+	g_array_insert_val(map->edges, head->edges.first, edge);
+	g_array_insert_val(map->blocks, index + 1, tail);
+	graph->code = g_renew(struct block_code, graph->code, ++graph->blocks.count);
+	map_machine_function(map, tail.machine_function)->blocks = graph->blocks;
+
+	struct block_code *code = flowgraph_code(graph, index);
+
+	memmove(code + 1, code, (map->blocks->len - 1 - index) * sizeof(*code));
+	code[0].instructions.count = first - code[0].instructions.first;
+	code[1].instructions.first = first;
+	code[1].instructions.count -= code[0].instructions.count;
+	span_each (i, code[1].instructions)
+		graph->block_of[i] = index + 1;
+	in_edges_index(graph);
+	return tail.edges.first - 1;
 }
 
 void flowgraph_free(struct flowgraph *graph)

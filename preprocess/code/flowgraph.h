@@ -29,6 +29,13 @@ struct flowgraph *flowgraph_new(struct map *map, uint32_t machine_function,
 				const struct function_info *debuginfo, GArray *cuts);
 void flowgraph_free(struct flowgraph *graph);
 
+/*
+ * Starts a new block at an instruction inside one. The graph must be the map's last, and have no
+ * statements or sites yet. Later blocks and edges move up by one. Gives the edge into the new
+ * block.
+ */
+uint32_t flowgraph_split(struct flowgraph *graph, uint64_t address);
+
 typedef struct flowgraph Flowgraph;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Flowgraph, flowgraph_free)
 

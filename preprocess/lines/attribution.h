@@ -39,8 +39,15 @@ static inline bool placement_is_doubtful(const struct placement *placement)
 	return statement_flags_doubt(placement->flags);
 }
 
+static inline int placement_compare_block(const void *left, const void *right,
+					  void *unused G_GNUC_UNUSED)
+{
+	return COMPARE(((const struct placement *)left)->block,
+		       ((const struct placement *)right)->block);
+}
+
 /*
- * With `has_values` a statement stays at its own address, and no site is moved to a select. Gives
+ * With `has_values` a statement stays at its own address, and no select is read. Gives
  * struct placement, block by block and in the order they run.
  */
 GArray *attribution_run(const struct flowgraph *graph, struct parsed_functions *functions,

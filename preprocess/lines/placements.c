@@ -498,12 +498,6 @@ static void unseen_entry_doubt_place(struct placer *placer, uint32_t state)
 							 .certainty = PASSAGE_DISAGREES });
 }
 
-static int placement_compare_block(const void *left, const void *right, void *unused G_GNUC_UNUSED)
-{
-	return COMPARE(((const struct placement *)left)->block,
-		       ((const struct placement *)right)->block);
-}
-
 /* The source's order holds, even where a later statement's instructions come first. */
 static void ranks_order(struct placement *placements, uint32_t count)
 {
@@ -547,10 +541,10 @@ void placements_add(GArray *placements, const struct events *events, const GArra
 		merged_case_place(&placer, state);
 		part_doubt_place(&placer, state);
 		unseen_entry_doubt_place(&placer, state);
-		if (!is_reached)
-			merged_call_place(&placer, state, passages);
-		if (!is_reached)
-			unreached_place(&placer, state);
+		if (is_reached)
+			continue;
+		merged_call_place(&placer, state, passages);
+		unreached_place(&placer, state);
 	}
 	ranks_order(&g_array_index(placements, struct placement, first), placements->len - first);
 }

@@ -716,10 +716,10 @@ static void leap_take(struct move_finder *finder, const struct move_request *req
 
 		if (node->syntax->kind == SYNTAX_CONDITION && node[-1].syntax->kind == SYNTAX_TEST)
 			array_add(uint32_t, finder->states, node_begun(--node));
-		if (from != STATE_UNKNOWN)
+		if (from != STATE_UNKNOWN) {
 			lead_in_add(finder, node->before);
-		if (from != STATE_UNKNOWN)
 			dominators_add(finder, from, node->before);
+		}
 		array_add(uint32_t, finder->states,
 			  node_begun(node_at(automaton, event->nodes.first)));
 		passed.count = finder->states->len - passed.first;

@@ -4,6 +4,7 @@ import re
 import sys
 
 from support import ROOT, TestCase, kernel, linetrace, linetrace_json, prepared, report, run, usually_on
+from support.results import states_by_text
 
 SOURCE = ROOT / "tests/truth/marked/selects.c"
 MARKS = {number: int(mark[1]) for number, text in enumerate(SOURCE.read_text().split("\n"), 1)
@@ -46,6 +47,21 @@ class Program(TestCase):
         self.assertEqual({line: printed.count(line) for line in MARKS}, MARKS)
         self.assertNotIn("_flags", report())
         self.assertEqual(counts(linetrace_json("annotate"), MARKS), MARKS)
+
+    def test_a_stream_prints_the_arm_that_was_picked(self):
+        printed = [int(number) for number in re.findall(r"selects\.c:(\d+):\d+ ", linetrace("stream", *self.command).stdout)]
+        self.assertEqual({line: printed.count(line) for line in MARKS}, MARKS)
+
+    def test_a_function_that_faults_before_its_select_is_not_missed(self):
+        command = "-x", prepared("selects"), "-L", "crashes", prepared("selects"), "crash"
+        linetrace("cover", "--backend", "probes", "--format", "json", "-o", "saved.json", *command, status=139)
+        linetrace("record", *command, status=None)
+        # Counters doubt the whole block in which a thread ended.
+        for saved, state in ("saved.json", "unsure"), ("trace.dat", "hit"):
+            with self.subTest(saved):
+                states = states_by_text(linetrace_json("annotate", saved))
+                self.assertEqual(states["sink = size + 1;"], state)
+                self.assertNotEqual(states["return size * 3;"], "hit")
 
 
 class Kernel(TestCase):

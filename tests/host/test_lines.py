@@ -12,6 +12,7 @@ from pathlib import Path
 from support import ROOT, TestCase, compile_program, linetrace, run
 from support.exact_counts import Comparison, count_exactly, judge
 from support.programs import BUILD_SECONDS
+from support.results import states_by_text
 
 MARKED = ROOT / "tests/truth/marked"
 MARK = re.compile(r"// @(\??)(\d+|\+)$")
@@ -145,6 +146,13 @@ class WithoutCode(TestCase):
 
 
 class Selects(TestCase):
+    def test_a_function_that_faults_before_its_select_is_not_missed(self) -> None:
+        program = compile_program(MARKED / "selects.c", "-O2")
+        linetrace("cover", "--backend", "ptrace", "-x", program, "-L", "crashes", "--format", "json", "-o", "out.json",
+                  "--", program, "crash", status=139)
+        states = states_by_text(json.loads(Path("out.json").read_text()))
+        self.assertEqual((states["sink = size + 1;"], states["return size * 3;"]), ("hit", "missed"))
+
     def test_breakpoints_that_fire_once_see_both_arms(self) -> None:
         program = compile_program(MARKED / "selects.c", "-O2")
         linetrace("cover", "--backend", "ptrace", "-x", program, "-L", MARKED / "selects.c", "--format", "json",

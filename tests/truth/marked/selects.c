@@ -40,8 +40,21 @@ __attribute__((noinline)) int limited(const struct limits *given, int size)
 	return size & (size - 1); // @5
 }
 
+volatile int *volatile nothing;
+
+__attribute__((noinline)) int crashes(volatile int *from, int size)
+{
+	sink = size + 1;
+	sink = *from;
+	if (size > 4096)
+		size = 4096;
+	return size * 3;
+}
+
 int main(int argc, char **argv)
 {
+	if (argv[1])
+		return crashes(nothing, argc);
 	for (int i = argc; i < argc + 5; i++) {
 		sink = checked(i);
 		sink = clamped(i);
