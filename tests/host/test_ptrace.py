@@ -55,6 +55,24 @@ def cover_beside_native(*command, options=()):
     return covered
 
 
+class Edges(TestCase):
+    def states(self, text, compiler):
+        built = compile_program(text, "-O2", compiler=compiler)
+        linetrace(*COVER[:1], "--backend", "ptrace", "-x", built, "-L", "checked", *COVER[3:], built)
+        return {row["line"]: row["state"] for row in saved_report()["files"][0]["lines"]}
+
+    def test_an_exit_that_is_taken_late_is_seen_among_hundreds_that_share_its_target(self):
+        exits = 300
+        text = ("volatile int bad = -1, sink;\n__attribute__((noinline)) int checked(void) {\n"
+                + "".join(f"if (bad == {n})\nreturn 1;\nsink = {n};\n" for n in range(exits))
+                + "return 0;\n}\nint main(void) {\nchecked();\n"
+                + f"for (bad = {exits - 1}; bad > 0; bad -= 2)\nsink = checked();\n}}\n")
+        for compiler in "gcc", "clang":
+            states = self.states(text, compiler)
+            self.assertEqual({states[4 + 3 * n] for n in range(1, exits, 2)} - {"unsure"}, {"hit"}, compiler)
+            self.assertNotIn("hit", {states[4 + 3 * n] for n in range(0, exits, 2)}, compiler)
+
+
 class Following(TestCase):
     def check(self, mode, *places, options=()):
         cover_beside_native(program("processes"), mode, options=options)

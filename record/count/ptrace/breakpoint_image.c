@@ -6,10 +6,15 @@
 
 /*
  * An attempt at elimination, or at a select's other outcome, costs about two traps, or 20 to 50
- * microseconds. These bound that for each join or select: in one process, and in all.
+ * microseconds. These bound that for each edge or select: in one process, and in all.
  */
 #define MAX_ATTEMPTS_IN_IMAGE 64
 #define MAX_ATTEMPTS 1024
+
+/* An attempt may write the traps of all the join's edges, so each edge of a larger one gets fewer.
+ */
+#define LARGE_JOIN_EDGES 16
+#define MAX_ATTEMPT_WEIGHT 8
 
 /* Memory is written in pieces of this size, so that pages without breakpoints stay shared. */
 #define WRITE_UNIT 4096
@@ -22,7 +27,7 @@ struct watched_file {
 /* The state of a join in one address space. */
 struct elimination {
 	uint32_t edge; /* the one that has no trap just now, or MAP_NONE */
-	uint32_t attempts;
+	bool has_begun;
 	pid_t tid; /* the thread that was about to leave the edge's source */
 	uint64_t sp;
 };
@@ -40,6 +45,7 @@ struct breakpoint_image {
 	uint64_t bias;
 	bool *armed;			  /* for each breakpoint */
 	struct elimination *eliminations; /* for each join */
+	uint32_t *edge_attempts;
 	struct select_watch *selects;
 	guint fired_known; /* how many of the file's `fired` it has acted on */
 	bool released;
@@ -62,8 +68,8 @@ void watched_file_free(struct watched_file *file)
 static bool edge_is_pending(const struct breakpoint_image *image, const struct join_edge *edge)
 {
 	return edge->wanted && !edge->seen &&
-	       image->eliminations[edge->join].attempts < MAX_ATTEMPTS_IN_IMAGE &&
-	       image->file->table.joins[edge->join].attempts < MAX_ATTEMPTS;
+	       image->edge_attempts[edge - image->file->table.edges] < MAX_ATTEMPTS_IN_IMAGE &&
+	       edge->attempts < MAX_ATTEMPTS;
 }
 
 static bool select_is_pending(const struct breakpoint_image *image, uint32_t index)
@@ -225,6 +231,7 @@ void *breakpoint_image_new(void *data, struct address_space *space, uint64_t bia
 		.bias = bias,
 		.armed = g_new0(bool, header->breakpoints),
 		.eliminations = g_new(struct elimination, header->joins),
+		.edge_attempts = g_new0(uint32_t, header->edges),
 		.selects = g_new0(struct select_watch, header->selects),
 	};
 	for (uint32_t i = 0; i < header->joins; i++)
@@ -252,6 +259,7 @@ void *breakpoint_image_fork(void *data, struct address_space *child, bool quiesc
 	image->armed = g_memdup2(parent->armed, header->breakpoints * sizeof(bool));
 	image->eliminations =
 		g_memdup2(parent->eliminations, header->joins * sizeof(struct elimination));
+	image->edge_attempts = g_memdup2(parent->edge_attempts, header->edges * sizeof(uint32_t));
 	image->selects = g_memdup2(parent->selects, header->selects * sizeof(struct select_watch));
 	if (quiescent) {
 		image_catch_up(parent);
@@ -293,7 +301,7 @@ static void join_reached(struct breakpoint_image *image, uint32_t index, const s
 	struct elimination *elimination = &image->eliminations[index];
 
 	if (elimination->edge == MAP_NONE) {
-		if (!was_armed && elimination->attempts)
+		if (!was_armed && elimination->has_begun)
 			join_doubt(table, join);
 		return;
 	}
@@ -305,27 +313,26 @@ static void join_reached(struct breakpoint_image *image, uint32_t index, const s
 	elimination->edge = MAP_NONE;
 }
 
-/* A thread may be about to take the edge. */
+/* A thread may be about to take the edge. After its last attempt, its trap stays out. */
 static void guard_reached(struct breakpoint_image *image, uint32_t index, const struct trap *trap)
 {
 	const struct breakpoint_table *table = &image->file->table;
-	const struct join_edge *edge = &table->edges[index];
-	struct join *join = &table->joins[edge->join];
+	struct join_edge *edge = &table->edges[index];
 	struct elimination *elimination = &image->eliminations[edge->join];
+	uint32_t weight = CLAMP(table->joins[edge->join].edges.count / LARGE_JOIN_EDGES, 1,
+				MAX_ATTEMPT_WEIGHT);
 
 	if (!edge_is_pending(image, edge)) {
 		elimination->edge = MAP_NONE;
-		if (edge->wanted && !edge->seen)
-			join_doubt(table, join);
 		return;
 	}
 	*elimination = (struct elimination){ .edge = index,
-					     .attempts = elimination->attempts + 1,
+					     .has_begun = true,
 					     .tid = trap->tid,
 					     .sp = tracee_register(trap->registers, sp) };
-	join->attempts++;
-	if (!edge_is_pending(image, edge))
-		join_doubt(table, join);
+	image->edge_attempts[index] += weight;
+	edge->attempts += weight;
+	edge->doubtful |= !edge_is_pending(image, edge);
 }
 
 /* Another thread could pass the select while its trap is out, so then it is read only once. */
@@ -420,6 +427,7 @@ void breakpoint_image_free(void *data)
 
 	g_free(image->armed);
 	g_free(image->eliminations);
+	g_free(image->edge_attempts);
 	g_free(image->selects);
 	g_free(image);
 }

@@ -52,14 +52,14 @@ struct watched_select {
 struct join {
 	uint32_t breakpoint;
 	struct map_span edges;
-	uint32_t attempts; /* at elimination, in all processes */
-	bool after_call;   /* a call returns to it, and one that is under way passes no trap */
+	bool after_call; /* a call returns to it, and one that is under way passes no trap */
 };
 
 /* An edge into a join. */
 struct join_edge {
 	uint32_t join;
 	uint32_t breakpoint; /* its trap target, or a trap on the last instruction of its source */
+	uint32_t attempts;   /* at elimination, in all processes */
 	bool wanted;	     /* it is to be found by elimination */
 	bool seen;
 	bool doubtful; /* it may have been taken unseen */
