@@ -76,10 +76,8 @@ static uint32_t *blocks_count_ways_in(const struct map *map)
 
 	map_each (edge, map)
 		ways_in[edge->to]++;
-	map_each (machine_function, map)
-		span_each (block, machine_function->blocks)
-			ways_in[block] += block == machine_function->blocks.first ||
-					  map_block(map, block)->flags & BLOCK_OPEN_IN;
+	for (uint32_t block = 0; block < map->blocks->len; block++)
+		ways_in[block] += map_block_is_open(map, block);
 	return ways_in;
 }
 

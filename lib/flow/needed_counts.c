@@ -1,7 +1,5 @@
 #include "lib/flow/needed_counts.h"
 
-#include "lib/flow/statement_counts.h"
-
 static bool place_is_in(const struct map *map, const struct map_place *place, const bool *functions)
 {
 	return place->scope != MAP_NONE && functions[map_scope(map, place->scope)->function];
@@ -18,6 +16,14 @@ static bool *functions_find_selected(const struct map *map)
 	return selected;
 }
 
+static void demand_add(struct demand *demand, const struct in_edges *in_edges,
+		       struct flow_point point)
+{
+	flow_point_mark(in_edges, point, demand->blocks, demand->edges);
+	if (point.flags & STATEMENT_VIA && point.flags & STATEMENT_CERTAIN)
+		array_append(demand->vias, &point);
+}
+
 static void demand_add_statements(struct demand *demand, const struct map *map,
 				  const bool *selected)
 {
@@ -31,11 +37,10 @@ static void demand_add_statements(struct demand *demand, const struct map *map,
 					    place_is_in(map, &statement->place, selected);
 
 			if (statement->flags & STATEMENT_SELECTED || counts_calls)
-				flow_point_mark(&in_edges, FLOW_POINT_OF(statement), demand->blocks,
-						demand->edges);
+				demand_add(demand, &in_edges, FLOW_POINT_OF(statement));
 		}
 	map_each (condition, map)
-		flow_point_mark(&in_edges, FLOW_POINT_OF(condition), demand->blocks, demand->edges);
+		demand_add(demand, &in_edges, FLOW_POINT_OF(condition));
 }
 
 /* The compiler may give the test of `if (helper())` to the helper. Its ways then give it away. */
@@ -69,7 +74,8 @@ struct demand *demand_new(const struct map *map)
 
 	*demand = (struct demand){ .blocks = g_new0(bool, map->blocks->len),
 				   .edges = g_new0(bool, map->edges->len),
-				   .branches = g_new0(bool, map->blocks->len) };
+				   .branches = g_new0(bool, map->blocks->len),
+				   .vias = array_new(struct flow_point) };
 	demand_add_statements(demand, map, selected);
 	demand_add_branches(demand, map, selected);
 	return demand;
@@ -82,5 +88,6 @@ void demand_free(struct demand *demand)
 	g_free(demand->blocks);
 	g_free(demand->edges);
 	g_free(demand->branches);
+	g_array_unref(demand->vias);
 	g_free(demand);
 }

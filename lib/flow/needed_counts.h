@@ -4,12 +4,13 @@
  */
 #pragma once
 
-#include "lib/map/map.h"
+#include "lib/flow/statement_counts.h"
 
 /* Each array has an element for each row of the map's table. */
 struct demand {
 	bool *blocks, *edges;
 	bool *branches; /* of blocks: its ways out are reported */
+	GArray *vias;	/* struct flow_point: those that have STATEMENT_VIA and STATEMENT_CERTAIN */
 };
 
 struct demand *demand_new(const struct map *map);

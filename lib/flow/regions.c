@@ -56,7 +56,7 @@ struct regions *regions_new(const struct map *map, const bool *measured, bool tr
 			map_machine_function(map, block->machine_function);
 		bool user = map_object(map, machine_function->object)->kind == OBJECT_USER;
 
-		if (index == machine_function->blocks.first || block->flags & BLOCK_OPEN_IN)
+		if (map_block_is_open(map, index))
 			regions_join(regions, top_of(index), REGION_OUTSIDE);
 		if (block_leaks(block, trust_kernel_calls && !user))
 			regions_join(regions, bottom_of(index), REGION_OUTSIDE);

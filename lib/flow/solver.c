@@ -29,6 +29,7 @@ struct flow *flow_new(const struct map *map)
 	flow->edges = counts_new(map->edges->len);
 	flow->sites = counts_new(map->sites->len);
 	flow->selects = (void *)counts_new(2 * map->blocks->len);
+	flow->seen_vias = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 	flow->leaks = g_new(struct leak, map->blocks->len);
 	map_each (block, map)
 		flow->leaks[map_block_index(map, block)] = block_leak(block);
@@ -44,6 +45,7 @@ void flow_free(struct flow *flow)
 	g_free(flow->sites);
 	g_free(flow->selects);
 	g_free(flow->leaks);
+	g_hash_table_unref(flow->seen_vias);
 	g_free(flow);
 }
 
@@ -90,8 +92,7 @@ static void arcs_add_leaks(GArray *arcs, const struct flow *flow, const struct m
 		uint32_t top = node_top(machine_function, block);
 		struct leak leak = flow->leaks[block];
 
-		if (block == machine_function->blocks.first ||
-		    map_block(map, block)->flags & BLOCK_OPEN_IN)
+		if (map_block_is_open(map, block))
 			arc_add(arcs, NETWORK_OUTSIDE, top, (struct count){ 0, COUNT_UNBOUNDED });
 		if (leak.lost)
 			arc_add(arcs, top + 1, NETWORK_OUTSIDE, (struct count){ 0, leak.lost });

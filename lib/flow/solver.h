@@ -25,6 +25,7 @@ struct flow {
 	struct count *sites;	    /* read for points and returns only */
 	struct count (*selects)[2]; /* by block: how often its SITE_SELECT was false, and true */
 	struct leak *leaks;	    /* of blocks */
+	GHashTable *seen_vias;	    /* private: see flow_note_via() */
 };
 
 /*

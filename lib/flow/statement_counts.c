@@ -58,18 +58,31 @@ static struct count count_from_outside(const struct in_edges *in_edges, const st
 					    : MAX(low, count_excess(all.high, others.low)) };
 }
 
+static uint64_t via_key(struct flow_point point)
+{
+	return (uint64_t)point.via << 32 |
+	       (point.edge == MAP_NONE ? 2 * point.block : 2 * point.edge + 1);
+}
+
+void flow_note_via(struct flow *flow, struct flow_point flow_point)
+{
+	g_hash_table_add(flow->seen_vias,
+			 g_memdup2(&(uint64_t){ via_key(flow_point) }, sizeof(uint64_t)));
+}
+
 /*
  * Several paths share the code from the end of `via`, and `all` of them got as far as the
  * statement. Those that did not may have come by any edge.
  */
 static struct count count_via(const struct in_edges *in_edges, const struct flow *flow,
-			      uint32_t via, struct count all)
+			      struct flow_point point, struct count all)
 {
 	const struct map *map = in_edges->map;
-	struct count own = flow->edges[via];
-	uint64_t others = 0;
+	struct count own = flow->edges[point.via];
+	uint64_t others = 0,
+		 seen = g_hash_table_contains(flow->seen_vias, &(uint64_t){ via_key(point) });
 
-	for (uint32_t edge = via, i = 0; edge != MAP_NONE;
+	for (uint32_t edge = point.via, i = 0; edge != MAP_NONE;
 	     edge = edge_straight_on(map, edge), i++) {
 		uint32_t block = map_edge(map, edge)->to;
 
@@ -82,7 +95,7 @@ static struct count count_via(const struct in_edges *in_edges, const struct flow
 
 	uint64_t high = MIN(own.high, all.high);
 
-	return (struct count){ MIN(count_excess(all.low, others), high), high };
+	return (struct count){ MIN(MAX(count_excess(all.low, others), seen), high), high };
 }
 
 /* One outcome of a select may have been counted, or the other, or neither. */
@@ -112,7 +125,7 @@ struct count flow_point_count(const struct in_edges *in_edges, const struct flow
 		return count_of_select(flow, flow_point.block,
 				       flow_point.flags & STATEMENT_IF_TRUE);
 	if (flow_point.flags & STATEMENT_VIA)
-		return count_via(in_edges, flow, flow_point.via, count);
+		return count_via(in_edges, flow, flow_point, count);
 	return count;
 }
 

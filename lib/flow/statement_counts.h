@@ -37,6 +37,9 @@ uint32_t edge_straight_on(const struct map *map, uint32_t edge);
 /* No run of such edges is followed further. Only an endless loop has a longer one. */
 #define MAX_STRAIGHT_EDGES 256
 
+/* Notes that one path was seen to take the point's `via`, and then to reach the point. */
+void flow_note_via(struct flow *flow, struct flow_point flow_point);
+
 struct count flow_point_count(const struct in_edges *in_edges, const struct flow *flow,
 			      struct flow_point flow_point);
 

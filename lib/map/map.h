@@ -453,5 +453,13 @@ bool map_site_counts_calls(const struct map_site *site);
  */
 const struct map_condition *map_edge_condition(const struct map *map, uint32_t edge);
 
+/* Whether control can come into it by no edge: it is an entry, or has BLOCK_OPEN_IN. */
+static inline bool map_block_is_open(const struct map *map, uint32_t block)
+{
+	return map_block(map, block)->flags & BLOCK_OPEN_IN ||
+	       block == map_machine_function(map, map_block(map, block)->machine_function)
+				->blocks.first;
+}
+
 /* Whether the block has a site that the kernel has not refused. */
 bool map_block_is_probed(const struct map *map, const struct map_block *block);

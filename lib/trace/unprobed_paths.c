@@ -30,14 +30,6 @@ static bool is_probed(const struct unprobed_paths *paths, uint32_t block)
 	return paths->traits[block] & TRAIT_PROBED;
 }
 
-static bool is_open_in(const struct map *map, uint32_t index)
-{
-	const struct map_block *block = map_block(map, index);
-
-	return block->flags & BLOCK_OPEN_IN ||
-	       map_machine_function(map, block->machine_function)->blocks.first == index;
-}
-
 static bool block_calls(const struct map_block *block)
 {
 	return block->end == END_CALLS || (block->end == END_TRAPS && block->edges.count == 0);
@@ -111,7 +103,8 @@ static void machine_function_mark_side_doors(struct unprobed_paths *paths,
 	bool has_side_door = false;
 
 	span_each (i, machine_function->blocks)
-		has_side_door |= i != machine_function->blocks.first && is_open_in(paths->map, i);
+		has_side_door |=
+			i != machine_function->blocks.first && map_block_is_open(paths->map, i);
 	span_each (i, machine_function->blocks)
 		if (has_side_door && !block_returns(map_block(paths->map, i)))
 			paths->traits[i] |= TRAIT_HEARD;
@@ -128,7 +121,7 @@ static void unprobed_paths_find_traits(struct unprobed_paths *paths)
 		traits[i] = (map_block_is_probed(map, block) ? TRAIT_PROBED : 0) |
 			    (block_leaves(block) ? TRAIT_LEAVES : 0) |
 			    (block_calls(block) ? TRAIT_CALLS : 0) |
-			    (is_open_in(map, i) ? TRAIT_ENTERABLE : 0);
+			    (map_block_is_open(map, i) ? TRAIT_ENTERABLE : 0);
 	}
 	map_each (edge, map) {
 		if (is_probed(paths, edge->to))
@@ -269,7 +262,7 @@ static uint32_t only_edge_in(const struct unprobed_paths *paths, const struct un
 {
 	uint32_t found = MAP_NONE;
 
-	if (path->from == MAP_NONE && is_open_in(paths->map, block))
+	if (path->from == MAP_NONE && map_block_is_open(paths->map, block))
 		return MAP_NONE;
 	edges_in_each (edge, paths, block) {
 		if (!edge_is_on_route(paths, path, *edge))

@@ -88,10 +88,11 @@ static bool breakpoint_is_needed(const struct breakpoint_image *image,
 
 	if (image->released)
 		return false;
-	if ((breakpoint->flags & BREAKPOINT_WANTED && !breakpoint->fired) ||
-	    (breakpoint->join != MAP_NONE &&
-	     image->eliminations[breakpoint->join].edge != MAP_NONE))
+	if (breakpoint->flags & BREAKPOINT_WANTED && !breakpoint->fired)
 		return true;
+	for (uint32_t i = breakpoint->join; i != MAP_NONE; i = table->joins[i].next)
+		if (image->eliminations[i].edge != MAP_NONE)
+			return true;
 	if ((breakpoint->select != MAP_NONE && select_is_pending(image, breakpoint->select) &&
 	     !image->selects[breakpoint->select].is_running) ||
 	    (breakpoint->after_select != MAP_NONE &&
@@ -374,12 +375,12 @@ static void breakpoint_fire(struct breakpoint_image *image, uint32_t index, cons
 		select_passed(image, breakpoint->after_select, trap);
 	if (breakpoint->select != MAP_NONE)
 		select_reached(image, breakpoint->select, trap);
-	if (breakpoint->join != MAP_NONE)
-		join_reached(image, breakpoint->join, trap, image->armed[index]);
+	for (uint32_t i = breakpoint->join; i != MAP_NONE; i = table->joins[i].next)
+		join_reached(image, i, trap, image->armed[index]);
 	span_each (i, breakpoint->guards)
 		guard_reached(image, table->guards[i], trap);
-	if (breakpoint->join != MAP_NONE)
-		join_update(image, &table->joins[breakpoint->join]);
+	for (uint32_t i = breakpoint->join; i != MAP_NONE; i = table->joins[i].next)
+		join_update(image, &table->joins[i]);
 	span_each (i, breakpoint->guards)
 		join_update(image, &table->joins[table->edges[table->guards[i]].join]);
 	breakpoint_update(image, index);

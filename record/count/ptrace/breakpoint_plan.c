@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "record/count/ptrace/shared_tails.h"
 #include "record/count/ptrace/trap_targets.h"
 #include "record/ptrace/tracee.h"
 
@@ -21,10 +22,18 @@ struct observed_row {
 	bool may_be_unseen;
 };
 
+/* A way through a shared tail, and the row of the table's `edges` that tells whether it was seen.
+ */
+struct observed_via {
+	struct flow_point point;
+	uint32_t join_edge;
+};
+
 struct breakpoint_plan {
 	GArray *breakpoints, *joins, *edges, *guards, *selects; /* as in the table */
 	GArray *select_ranges; /* the instruction of each of `selects` */
 	GArray *observed;      /* of struct observed_row */
+	GArray *vias;	       /* of struct observed_via */
 };
 
 /* An edge into a join that has to be observed, or that of another such edge. */
@@ -45,19 +54,13 @@ struct plan_builder {
 	uint32_t *ways_in; /* for each block */
 	bool *runs_early; /* for each machine function: it may run before its breakpoints are set */
 	GArray *incoming; /* of struct incoming_edge, by join */
+	GArray *tails;	  /* of struct shared_tail */
 };
 
 static bool block_is_ours(const struct plan_builder *builder, const struct map_block *block)
 {
 	return map_machine_function(builder->map, block->machine_function)->object ==
 	       builder->object;
-}
-
-static bool block_is_open(const struct map *map, uint32_t block)
-{
-	return map_block(map, block)->flags & BLOCK_OPEN_IN ||
-	       block == map_machine_function(map, map_block(map, block)->machine_function)
-				->blocks.first;
 }
 
 static bool block_decode_last(const struct plan_builder *builder, const struct map_block *block,
@@ -204,6 +207,10 @@ static void builder_find_incoming(const struct plan_builder *builder)
 	map_each (edge, map)
 		is_join[edge->to] |= block_is_ours(builder, map_block(map, edge->to)) &&
 				     edge_needs_observing(builder, map_edge_index(map, edge));
+	array_each (struct shared_tail, tail, builder->tails)
+		array_each (struct tail_entry, entry, tail->entries)
+			is_join[map_edge(map, entry->edge)->to] |=
+				block_is_ours(builder, map_block(map, tail->end.block));
 	map_each (edge, map) {
 		struct incoming_edge incoming = { .join_address = map_block(map, edge->to)->address,
 						  .edge = map_edge_index(map, edge) };
@@ -321,6 +328,22 @@ struct join_addresses {
 	GArray *joins, *edges;
 };
 
+static uint64_t incoming_trap_address(const struct incoming_edge *incoming)
+{
+	return incoming->trap_target ?: incoming->last.address;
+}
+
+/* Adds it to the join that will be added next. */
+static void join_edge_add(const struct plan_builder *builder, const struct incoming_edge *incoming,
+			  struct join_edge edge, const struct join_addresses *addresses)
+{
+	if (!incoming->trap_target)
+		trap_add(builder, incoming->last.address, 0);
+	edge.join = builder->plan->joins->len;
+	array_append(builder->plan->edges, &edge);
+	array_add(uint64_t, addresses->edges, incoming_trap_address(incoming));
+}
+
 /* `incoming` are all the edges into one block. */
 static void join_add(const struct plan_builder *builder, const struct incoming_edge *incoming,
 		     uint32_t count, const struct join_addresses *addresses)
@@ -329,7 +352,7 @@ static void join_add(const struct plan_builder *builder, const struct incoming_e
 	uint32_t block = map_edge(builder->map, incoming->edge)->to;
 	uint64_t address = block_trap_address(builder, map_block(builder->map, block));
 	struct join join = { .edges = { .first = plan->edges->len, .count = count } };
-	bool needed = false, possible = address && !block_is_open(builder->map, block);
+	bool needed = false, possible = address && !map_block_is_open(builder->map, block);
 
 	for (uint32_t i = 0; i < count; i++) {
 		needed |= incoming_needs_elimination(builder, &incoming[i]);
@@ -348,16 +371,67 @@ static void join_add(const struct plan_builder *builder, const struct incoming_e
 							    .row = incoming[i].edge,
 							    .detail = plan->edges->len },
 				     block);
-		if (!incoming[i].trap_target)
-			trap_add(builder, incoming[i].last.address, 0);
+
 		/* A recursive call can end the elimination before the outer one returns. */
-		array_add(struct join_edge, plan->edges, .join = plan->joins->len, .wanted = wanted,
-			  .doubtful = incoming[i].last.kind == INSTRUCTION_CALL);
-		array_add(uint64_t, addresses->edges,
-			  incoming[i].trap_target ?: incoming[i].last.address);
+		join_edge_add(
+			builder, &incoming[i],
+			(struct join_edge){ .wanted = wanted,
+					    .doubtful = incoming[i].last.kind == INSTRUCTION_CALL },
+			addresses);
 	}
 	g_array_append_val(plan->joins, join);
 	g_array_append_val(addresses->joins, address);
+}
+
+static const struct incoming_edge *incoming_of(const struct plan_builder *builder, uint32_t edge)
+{
+	const struct incoming_edge *incoming = &g_array_index(
+		builder->incoming, struct incoming_edge,
+		address_search(builder->incoming,
+			       map_block(builder->map, map_edge(builder->map, edge)->to)->address));
+
+	while (incoming->edge != edge)
+		incoming++;
+	return incoming;
+}
+
+/*
+ * Edges that share a trap, as those of a jump table do, are one edge of the join. None of those is
+ * wanted, nor one that has the trap of the join itself.
+ */
+static void tail_add(const struct plan_builder *builder, const struct shared_tail *tail,
+		     const struct join_addresses *addresses)
+{
+	const struct breakpoint_plan *plan = builder->plan;
+	uint64_t address = block_trap_address(builder, map_block(builder->map, tail->end.block));
+	struct join join = { .edges.first = plan->edges->len, .after_call = true };
+
+	array_each (struct tail_entry, entry, tail->entries)
+		if (!address || incoming_of(builder, entry->edge)->last.kind >= INSTRUCTION_RETURN)
+			return;
+	array_each (struct tail_entry, entry, tail->entries) {
+		const struct incoming_edge *incoming = incoming_of(builder, entry->edge);
+		struct observed_via via = { .point = tail->end, .join_edge = join.edges.first };
+
+		while (via.join_edge < plan->edges->len &&
+		       g_array_index(addresses->edges, uint64_t, via.join_edge) !=
+			       incoming_trap_address(incoming))
+			via.join_edge++;
+		if (via.join_edge < plan->edges->len) {
+			g_array_index(plan->edges, struct join_edge, via.join_edge).wanted = false;
+			continue;
+		}
+		join_edge_add(
+			builder, incoming,
+			(struct join_edge){ .wanted = entry->is_wanted &&
+						      incoming_trap_address(incoming) != address },
+			addresses);
+		via.point.via = entry->edge;
+		array_append(plan->vias, &via);
+	}
+	join.edges.count = plan->edges->len - join.edges.first;
+	array_append(plan->joins, &join);
+	array_append(addresses->joins, &address);
 }
 
 /* Sorts the breakpoints, and makes one of those that share an address. */
@@ -395,6 +469,7 @@ static void joins_link(const struct breakpoint_plan *plan, const struct join_add
 
 		join->breakpoint = address_search(plan->breakpoints,
 						  g_array_index(addresses->joins, uint64_t, i));
+		join->next = all[join->breakpoint].join;
 		all[join->breakpoint].join = i;
 	}
 	for (guint i = 0; i < plan->edges->len; i++) {
@@ -450,6 +525,9 @@ static void builder_add_joins(const struct plan_builder *builder)
 		if (end - first == builder->ways_in[map_edge(builder->map, all[first].edge)->to])
 			join_add(builder, &all[first], end - first, &addresses);
 	}
+	array_each (struct shared_tail, tail, builder->tails)
+		if (block_is_ours(builder, map_block(builder->map, tail->end.block)))
+			tail_add(builder, tail, &addresses);
 	breakpoints_settle(builder->plan->breakpoints);
 	joins_link(builder->plan, &addresses);
 }
@@ -485,6 +563,7 @@ struct breakpoint_plan *breakpoint_plan_new(const struct map *map, uint32_t obje
 	g_autofree uint32_t *ways_in = g_new0(uint32_t, map->blocks->len);
 	g_autofree bool *runs_early = machine_functions_find_early(map, text);
 	g_autoptr(GArray) incoming = array_new(struct incoming_edge);
+	g_autoptr(GArray) tails = shared_tails_find(map, demand);
 	struct plan_builder builder = { .plan = plan,
 					.map = map,
 					.object = object,
@@ -492,7 +571,8 @@ struct breakpoint_plan *breakpoint_plan_new(const struct map *map, uint32_t obje
 					.text = text,
 					.ways_in = ways_in,
 					.runs_early = runs_early,
-					.incoming = incoming };
+					.incoming = incoming,
+					.tails = tails };
 
 	*plan = (struct breakpoint_plan){ .breakpoints = array_new(struct breakpoint),
 					  .joins = array_new(struct join),
@@ -500,9 +580,10 @@ struct breakpoint_plan *breakpoint_plan_new(const struct map *map, uint32_t obje
 					  .guards = array_new(uint32_t),
 					  .selects = array_new(struct watched_select),
 					  .select_ranges = array_new(struct range),
-					  .observed = array_new(struct observed_row) };
+					  .observed = array_new(struct observed_row),
+					  .vias = array_new(struct observed_via) };
 	for (uint32_t block = 0; block < map->blocks->len; block++)
-		ways_in[block] = block_is_open(map, block);
+		ways_in[block] = map_block_is_open(map, block);
 	map_each (edge, map)
 		ways_in[edge->to]++;
 	builder_add_blocks(&builder);
@@ -525,6 +606,7 @@ void breakpoint_plan_free(struct breakpoint_plan *plan)
 	g_array_unref(plan->selects);
 	g_array_unref(plan->select_ranges);
 	g_array_unref(plan->observed);
+	g_array_unref(plan->vias);
 	g_free(plan);
 }
 
@@ -610,4 +692,7 @@ void breakpoint_plan_count(const struct breakpoint_plan *plan, const struct brea
 			flow->selects[observed->row][value] =
 				observed_count(observed, table, throughout, value);
 	}
+	array_each (struct observed_via, via, plan->vias)
+		if (table && table->edges[via->join_edge].seen)
+			flow_note_via(flow, via->point);
 }

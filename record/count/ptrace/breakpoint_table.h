@@ -11,6 +11,8 @@
  *   other edges into it get traps. If the join's fires first, control came by that edge. If another
  *   fires, the edge's own trap goes back in. So a hot loop traps only as often as it alternates.
  *
+ * The same tells by which edge a path came into a shared tail. Its "join" is the block at the end.
+ *
  * The trap at a conditional select reads the flags. Until both outcomes have been seen, a trap on
  * the next instruction puts it back.
  */
@@ -33,7 +35,7 @@ struct breakpoint {
 	uint64_t patch_address;
 	uint8_t original[MAX_PATCH_SIZE], patched[MAX_PATCH_SIZE];
 	uint32_t partner;	/* the other breakpoint with this patch_address, or MAP_NONE */
-	uint32_t join;		/* the one that starts here, or MAP_NONE */
+	uint32_t join;		/* the first of those that are here, or MAP_NONE */
 	struct map_span guards; /* in `guards`: the join edges that control may take from here */
 	uint32_t select;	/* the one that is here, or MAP_NONE */
 	uint32_t after_select;	/* the one just before here, or MAP_NONE */
@@ -51,8 +53,10 @@ struct watched_select {
 
 struct join {
 	uint32_t breakpoint;
+	uint32_t next; /* another with that breakpoint, or MAP_NONE */
 	struct map_span edges;
-	bool after_call; /* a call returns to it, and one that is under way passes no trap */
+	bool after_call; /* a call may return on the way to it, and one that is under way passes no
+			    trap */
 };
 
 /* An edge into a join. */
