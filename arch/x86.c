@@ -252,7 +252,7 @@ static const char *hazard_of(const struct parts *parts, const struct instruction
 	return NULL;
 }
 
-/* The address in `lea T(%rip)`, a program's `call *T(%rip)`, `mov $T` or `T(,%reg,8)`. */
+/* The address in `lea T(%rip)`, a program's `call` or `jmp *T(%rip)`, `mov $T` or `T(,%reg,8)`. */
 static uint64_t reference_of(const struct decoder *decoder, const struct parts *parts,
 			     const struct instruction *instruction)
 {
@@ -261,7 +261,7 @@ static uint64_t reference_of(const struct decoder *decoder, const struct parts *
 	uint64_t origin = 0;
 
 	if ((opcode == 0x8d && (*modrm & 0xc7) == 0x05) ||
-	    (opcode == 0xff && *modrm == 0x15 && decoder->image.user)) {
+	    (opcode == 0xff && (*modrm == 0x15 || *modrm == 0x25) && decoder->image.user)) {
 		origin = instruction->address + instruction->size;
 		field = modrm + 1;
 	} else if ((opcode == 0xff || opcode == 0x8b) && (*modrm & 0xc7) == 0x04 &&

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "debuginfo/eh_frame.h"
 #include "preprocess/code/callees.h"
 #include "preprocess/code/jump_tables.h"
 #include "preprocess/code/lifted_code.h"
@@ -13,6 +14,7 @@ enum {
 	IS_OPEN = 1 << 2, /* control can arrive other than by an edge */
 	IS_REACHED = 1 << 3,
 	FALLS_ON = 1 << 4,
+	IS_LANDING_PAD = 1 << 5,
 };
 
 struct builder {
@@ -80,6 +82,17 @@ static void note_targets(struct builder *builder)
 	note(builder, disassembly_find(disassembly, disassembly->entry), STARTS_BLOCK | IS_OPEN);
 }
 
+static void note_landing_pads(struct builder *builder)
+{
+	g_autoptr(GArray) pads = array_new(uint64_t);
+
+	array_each (struct range, range, builder->disassembly->ranges)
+		eh_frame_landing_pads(builder->graph->debuginfo->object, range->start, pads);
+	array_each (uint64_t, pad, pads)
+		note(builder, disassembly_find_start(builder->disassembly, *pad),
+		     STARTS_BLOCK | IS_OPEN | IS_LANDING_PAD);
+}
+
 /* Unoptimised Rust loads a function's address into a register, and calls that. */
 static uint64_t call_target(struct builder *builder, uint32_t index)
 {
@@ -107,8 +120,10 @@ static bool call_returns(struct builder *builder, uint32_t index)
 	if (callee_never_returns(builder->graph->debuginfo, call))
 		return false;
 	while (next < builder->count && disassembly_at(builder->disassembly, next)->padding &&
-	       !(builder->notes[next] & IS_TARGET))
+	       !(builder->notes[next] & (IS_TARGET | IS_LANDING_PAD)))
 		next++;
+	if (next < builder->count && builder->notes[next] & IS_LANDING_PAD)
+		return false;
 	/* Code that has no other way in is there because the call returns, which saves a look. */
 	if (next < builder->count && !(builder->notes[next] & IS_TARGET))
 		return true;
@@ -183,7 +198,8 @@ static void open_every_statement(struct builder *builder)
 			     STARTS_BLOCK | IS_OPEN);
 }
 
-/* Code that no edge reaches is a landing pad or the like. Padding that none reaches is nothing. */
+/* Code that no edge reaches is entered in some unknown way. Padding that none reaches is nothing.
+ */
 static void note_reach(struct builder *builder)
 {
 	bool any_hidden = false;
@@ -358,6 +374,7 @@ struct flowgraph *flowgraph_new(struct map *map, uint32_t machine_function,
 				     .block_of = g_new(uint32_t, builder.count) };
 	jump_tables_resolve(&builder.tables, debuginfo->object, disassembly);
 	note_targets(&builder);
+	note_landing_pads(&builder);
 	note_ends(&builder);
 	note_reach(&builder);
 	array_each (uint64_t, address, cuts)

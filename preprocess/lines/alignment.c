@@ -581,6 +581,24 @@ static void select_step(struct aligner *aligner, const struct select *select)
 			       hypothesis_after_select(&aligner->writer, node->outcomes.first + i));
 }
 
+/* A conditional tail call has no edge for the outcome that leaves, which may be any other. */
+static void other_outcomes_doubt(struct aligner *aligner, const struct hypothesis *hypothesis)
+{
+	const struct automaton_state *at = state_at(aligner->automaton, hypothesis->state);
+
+	if (at->node == MAP_NONE)
+		return;
+	span_each (outcome, node_at(aligner->automaton, at->node)->outcomes) {
+		if (outcome == hypothesis->state)
+			continue;
+		if (state_is_reported(aligner->automaton, outcome))
+			passage_add(&aligner->writer, hypothesis,
+				    (struct pending){ outcome, MAP_NONE }, PASSAGE_POSSIBLE);
+		states_doubt(aligner, hypothesis, moves_find_unseen(&aligner->finder, outcome),
+			     MAP_NONE, PASSAGE_POSSIBLE);
+	}
+}
+
 static void block_align(struct aligner *aligner, uint32_t index)
 {
 	const struct map_block *block = observed_block(aligner->code, index);
@@ -616,6 +634,8 @@ static void block_align(struct aligner *aligner, uint32_t index)
 			states_doubt(aligner, hypothesis,
 				     moves_find_unseen(&aligner->finder, hypothesis->state),
 				     MAP_NONE, PASSAGE_POSSIBLE);
+		if (block->end == END_BRANCHES && block->flags & BLOCK_OPEN_OUT)
+			other_outcomes_doubt(aligner, hypothesis);
 	}
 	if (!block_runs_straight_on(block))
 		straight_run_end(aligner);

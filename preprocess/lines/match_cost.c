@@ -69,6 +69,12 @@ static uint32_t merged_call_cost(const struct automaton *automaton, const struct
 	if (is_located &&
 	    nodes_call_same_name(automaton, node, node_at(automaton, event->nodes.first)))
 		return node->evidence & HAS_CALL ? COST_MISPLACED : COST_NEARBY;
+	/* In C++ the text need not name the call, as with an `operator=`. */
+	if (is_located &&
+	    nodes_assign_same(automaton, node, node_at(automaton, event->nodes.first)) &&
+	    !node_at(automaton, event->nodes.first)->has_unseen_call && event->callee &&
+	    !node_find_call(automaton, node_at(automaton, event->nodes.first), event->callee, NULL))
+		return COST_NEARBY;
 	if (!node->has_unseen_call ||
 	    (node->evidence & HAS_CALL && (is_located || !node->has_macro)))
 		return COST_IMPOSSIBLE;

@@ -133,8 +133,13 @@ static void block_end_observe(struct observed_code *code, uint32_t index, struct
 		array_append(code->observations, &end);
 	}
 	end = (struct observation){ .address = last->address, .place = place, .compared = before };
-	end.kind = block->edges.count > 1 ? OBSERVED_BRANCH : OBSERVED_RETURN;
-	if (block->edges.count > 1 || block->end == END_RETURNS || block->end == END_TAIL_CALLS)
+	/* A conditional tail call is a branch with one edge. */
+	end.kind = block->edges.count > 1 ||
+				   (block->end == END_BRANCHES && block->flags & BLOCK_OPEN_OUT)
+			   ? OBSERVED_BRANCH
+			   : OBSERVED_RETURN;
+	if (end.kind == OBSERVED_BRANCH || block->end == END_RETURNS ||
+	    block->end == END_TAIL_CALLS)
 		array_append(code->observations, &end);
 }
 

@@ -420,6 +420,20 @@ static void loop_body_doubt_place(struct placer *placer, uint32_t state)
 	}
 }
 
+/* Whether it is a constant, or no path gets to it past one, as in `0 && x`. */
+static bool condition_is_settled(const struct automaton *automaton, uint32_t index)
+{
+	const struct automaton_node *node = node_at(automaton, index);
+
+	if (!automaton->flow.order[node->last])
+		return true;
+	for (uint32_t i = node_test(automaton, index);
+	     i < index && !state_at(automaton, node->last)->reached; i++)
+		if (node_is_constant(automaton, node_at(automaton, i)))
+			return true;
+	return node_is_constant(automaton, node);
+}
+
 /* No likely path enters the state. If its statement has code all the same, that may be its run. */
 static void unreached_place(struct placer *placer, uint32_t state)
 {
@@ -438,7 +452,7 @@ static void unreached_place(struct placer *placer, uint32_t state)
 	if (!placer->is_placed[state] && placement.kind == PLACEMENT_STATEMENT)
 		loop_body_doubt_place(placer, state);
 	if (placer->is_placed[state] || node_is_configured_out(automaton, node) ||
-	    (placement.kind != PLACEMENT_STATEMENT && node_is_constant(automaton, node)))
+	    (placement.kind != PLACEMENT_STATEMENT && condition_is_settled(automaton, index)))
 		return;
 	placement.flags |= STATEMENT_DOUBTFUL | STATEMENT_UNREACHABLE;
 	placement.block = placer->code->graph->blocks.first +

@@ -701,6 +701,18 @@ static void dominators_add(struct move_finder *finder, uint32_t from, uint32_t e
 		g_array_append_val(finder->search->possible, state);
 }
 
+/* Adds as possible the states that must follow `from` before anything is decided. */
+static void successors_add(struct move_finder *finder, uint32_t from)
+{
+	const struct digraph *flow = &finder->automaton->flow;
+
+	while (flow->next[from].count == 1 &&
+	       !arc_goes_back(finder, from, flow->neighbours[flow->next[from].first])) {
+		from = flow->neighbours[flow->next[from].first];
+		g_array_append_val(finder->search->possible, from);
+	}
+}
+
 static void leap_take(struct move_finder *finder, const struct move_request *request, uint32_t from,
 		      struct candidate leap)
 {
@@ -709,8 +721,10 @@ static void leap_take(struct move_finder *finder, const struct move_request *req
 	uint32_t first = finder->moves->len;
 	struct map_span passed = { finder->states->len, 0 };
 
-	if (from != STATE_UNKNOWN)
+	if (from != STATE_UNKNOWN) {
 		nearby_add(finder->search, COST_SKIP_MARKER);
+		successors_add(finder, from);
+	}
 	if (!event->is_outside) {
 		const struct automaton_node *node = node_at(automaton, event->nodes.first);
 
