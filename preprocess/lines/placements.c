@@ -420,6 +420,22 @@ static void loop_body_doubt_place(struct placer *placer, uint32_t state)
 	}
 }
 
+/* No path is sure of the state. If its statement has code all the same, that may be its run. */
+static void own_code_doubt_place(struct placer *placer, uint32_t state)
+{
+	const struct automaton *automaton = placer->automaton;
+	uint32_t index = state_at(automaton, state)->node;
+	const struct automaton_node *node = node_at(automaton, index);
+	bool has_code = node->evidence & (HAS_CODE | HAS_CALL | HAS_BRANCH) &&
+			state_at(automaton, state)->role == STATE_BEGUN &&
+			node->syntax->kind != SYNTAX_CLOSING_BRACE;
+
+	for (uint32_t i = 0; has_code && i < placer->events->list->len; i++)
+		if (event_at(placer->events, i)->kind != EVENT_MARKER &&
+		    event_is_of(automaton, event_at(placer->events, i), index))
+			doubt_place(placer, state, i);
+}
+
 /* Whether it is a constant, or no path gets to it past one, as in `0 && x`. */
 static bool condition_is_settled(const struct automaton *automaton, uint32_t index)
 {
@@ -434,21 +450,13 @@ static bool condition_is_settled(const struct automaton *automaton, uint32_t ind
 	return node_is_constant(automaton, node);
 }
 
-/* No likely path enters the state. If its statement has code all the same, that may be its run. */
+/* No likely path enters the state. */
 static void unreached_place(struct placer *placer, uint32_t state)
 {
 	const struct automaton *automaton = placer->automaton;
 	uint32_t index = state_at(automaton, state)->node;
 	const struct automaton_node *node = node_at(automaton, index);
 	struct placement placement = placement_of_state(placer, state);
-	bool has_code = node->evidence & (HAS_CODE | HAS_CALL | HAS_BRANCH) &&
-			placement.kind == PLACEMENT_STATEMENT &&
-			node->syntax->kind != SYNTAX_CLOSING_BRACE;
-
-	for (uint32_t i = 0; has_code && i < placer->events->list->len; i++)
-		if (event_at(placer->events, i)->kind != EVENT_MARKER &&
-		    event_is_of(automaton, event_at(placer->events, i), index))
-			doubt_place(placer, state, i);
 	if (!placer->is_placed[state] && placement.kind == PLACEMENT_STATEMENT)
 		loop_body_doubt_place(placer, state);
 	if (placer->is_placed[state] || node_is_configured_out(automaton, node) ||
@@ -555,6 +563,7 @@ void placements_add(GArray *placements, const struct events *events, const GArra
 		merged_case_place(&placer, state);
 		part_doubt_place(&placer, state);
 		unseen_entry_doubt_place(&placer, state);
+		own_code_doubt_place(&placer, state);
 		if (is_reached)
 			continue;
 		merged_call_place(&placer, state, passages);
