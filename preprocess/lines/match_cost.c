@@ -37,13 +37,16 @@ static uint32_t identical_text_cost(const struct automaton *automaton, const str
 	const struct automaton_node *named = node_at(automaton, event->nodes.first);
 
 	if (node_graph(automaton, named) != node_graph(automaton, node))
-		return COST_IMPOSSIBLE;
+		return named->syntax->text_hash == node->syntax->text_hash &&
+				       !(node->evidence & HAS_EVIDENCE)
+			       ? COST_NEARBY
+			       : COST_IMPOSSIBLE;
 	/* Assignments to one place share their store, and each only picks its value. */
-	if (event->stores && named->facts->text_class != node->facts->text_class &&
+	if (event->stores && named->syntax->text_hash != node->syntax->text_hash &&
 	    nodes_assign_same(automaton, node, named))
 		return node->evidence & HAS_CODE ? COST_MISPLACED : COST_NEARBY;
 	/* Two uses of a macro may come to the same code, whatever their arguments. */
-	if (named->facts->text_class != node->facts->text_class)
+	if (named->syntax->text_hash != node->syntax->text_hash)
 		return node->has_macro && named->has_macro && !(node->evidence & HAS_EVIDENCE) &&
 				       node->syntax->kind == named->syntax->kind &&
 				       nodes_call_same_name(automaton, node, named)
@@ -123,7 +126,7 @@ bool event_may_match_other(const struct automaton *automaton, const struct event
 	    (event->kind == EVENT_BRANCH && (node->outcomes.count || node->evidence & IS_MERGED)))
 		return true;
 	return event->nodes.first != MAP_NONE &&
-	       node_at(automaton, event->nodes.first)->facts->text_class == node->facts->text_class;
+	       node_at(automaton, event->nodes.first)->syntax->text_hash == node->syntax->text_hash;
 }
 
 uint32_t event_match(const struct automaton *automaton, const struct event *event, uint32_t state,

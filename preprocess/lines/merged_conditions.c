@@ -82,7 +82,7 @@ static bool tests_have_same_arm(const struct automaton *automaton, struct node_r
 						    *other = outcome_arm(automaton, j);
 
 			if (one && other && one->instance == other->instance &&
-			    one->facts->text_class == other->facts->text_class)
+			    one->syntax->text_hash == other->syntax->text_hash)
 				return true;
 		}
 	return false;

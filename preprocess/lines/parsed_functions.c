@@ -254,11 +254,6 @@ static void facts_link(struct parsed_function *function)
 			facts[node->parent].last_inner =
 				MAX(facts[node->parent].last_inner, facts[i].last_inner);
 		function->suspends |= node->flags & SYNTAX_SUSPENDS;
-		if (facts[i].text_class)
-			continue;
-		for (uint32_t identical = i; !facts[identical].text_class;
-		     identical = syntax_at(function, identical)->next_identical)
-			facts[identical].text_class = i + 1;
 	}
 }
 

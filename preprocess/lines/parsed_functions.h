@@ -18,7 +18,7 @@ struct node_facts {
 	struct text_position position; /* where it is reported */
 	uint32_t last_line;	       /* of its text, short of the next line that is reported */
 	uint32_t last_inner;	       /* the nodes after it, up to this one, lie inside it */
-	uint32_t text_class;	       /* the same for nodes with the same text */
+
 	uint8_t traits;
 };
 

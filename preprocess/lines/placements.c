@@ -314,7 +314,7 @@ static bool nodes_differ_in_members(const struct automaton *automaton,
 	const struct statement_graph *graph = node_graph(automaton, a);
 
 	if (a->syntax->tokens.count != b->syntax->tokens.count || a->syntax->calls.count ||
-	    a->facts->text_class == b->facts->text_class)
+	    a->syntax->text_hash == b->syntax->text_hash)
 		return false;
 	for (uint32_t i = 0; i < a->syntax->tokens.count; i++) {
 		const struct source_token *x = statement_graph_token(graph,
@@ -391,7 +391,7 @@ static void merged_call_place(struct placer *placer, uint32_t state, const GArra
 		const struct automaton_node *other = node_at(automaton, at->node);
 
 		if (at->role == STATE_BEGUN && other->instance == node->instance &&
-		    other->facts->text_class == node->facts->text_class)
+		    other->syntax->text_hash == node->syntax->text_hash)
 			passage_place(placer, &(struct passage){ .state = state,
 								 .event = passage->event,
 								 .block = passage->block,

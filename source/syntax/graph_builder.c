@@ -333,6 +333,7 @@ static GHashTable *identical_nodes_link(struct graph_builder *builder, struct to
 
 		struct syntax_node *first = g_hash_table_lookup(firsts, runs);
 
+		node->text_hash = token_run_hash(runs);
 		if (first) {
 			node->next_identical = first->next_identical;
 			first->next_identical = *index;

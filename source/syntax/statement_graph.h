@@ -95,6 +95,7 @@ struct syntax_node {
 	uint32_t loop; /* the LOOP, or a macro's LOOP_NEXT, of the innermost loop that repeats it */
 	/* Where a `break` or `continue` that a macro hides in it would lead, or MAP_NONE. */
 	uint32_t break_to, continue_to;
+	uint32_t text_hash;	 /* of its kind and tokens */
 	uint32_t next_identical; /* the next in a ring of the nodes with its kind and tokens */
 };
 
