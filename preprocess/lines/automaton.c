@@ -245,7 +245,16 @@ const struct automaton_node *outcome_arm(const struct automaton *automaton, uint
 static bool node_calls_are_known(const struct automaton_node *node)
 {
 	return !node->has_macro && !node->has_unseen_call &&
-	       node->syntax->calls.count <= (node->key_call || node->first_child != MAP_NONE);
+	       (node->syntax->calls.count <= (node->key_call || node->first_child != MAP_NONE) ||
+		(node->first_child == MAP_NONE && !(node->evidence & (HAS_CALL | HAS_BRANCH))));
+}
+
+/* What a jump has of its own may have been hoisted above the test that leads to it. */
+static bool node_awaits_code(const struct automaton_node *node)
+{
+	return node->evidence & HAS_SPECULATED
+		       ? node->evidence & (HAS_MARKER | HAS_CALL | HAS_BRANCH)
+		       : node->evidence & HAS_EVIDENCE;
 }
 
 uint32_t state_forced_successor(const struct automaton *automaton, uint32_t state)
@@ -265,7 +274,7 @@ uint32_t state_forced_successor(const struct automaton *automaton, uint32_t stat
 		return MAP_NONE;
 	node = node_at(automaton, after->node);
 	return after->role == STATE_BEGUN &&
-			       (node->evidence & HAS_EVIDENCE || node->syntax->calls.count ||
+			       (node_awaits_code(node) || node->syntax->calls.count ||
 				node_is_decision(node) || node->syntax->kind == SYNTAX_TEST ||
 				(node->syntax->kind == SYNTAX_CLOSING_BRACE && !node->instance))
 		       ? MAP_NONE

@@ -161,7 +161,7 @@ static void call_describe(struct automaton *automaton, struct event *event,
 	uint32_t instance = automaton_instance_of(automaton, place->scope);
 	const struct parsed_function *function = instance_at(automaton, instance)->function;
 
-	event->callee = event->in_helper ? NULL : observation->callee;
+	event->callee = observation->callee;
 	if (event->callee && observation->calls_split_tail &&
 	    (instance = split_head_find(automaton, event, instance)) != MAP_NONE) {
 		struct instance *head = instance_at(automaton, instance);
@@ -174,6 +174,7 @@ static void call_describe(struct automaton *automaton, struct event *event,
 					     head->first_node + head->function->graph->exit };
 		return;
 	}
+	event->callee = event->in_helper ? NULL : event->callee;
 	event->nodes = range_narrow_to_call(automaton, event->nodes, event->callee);
 	if (event->nodes.first != MAP_NONE)
 		event->ignore_cost = COST_IGNORE_CALL;

@@ -317,12 +317,11 @@ static uint32_t calling_node(const struct pairing *pairing)
 	return MAP_NONE;
 }
 
-/* The lone condition of the last test whose marker comes before the comparison, or MAP_NONE. */
+/* The lone condition of the last test whose marker comes before the select, or MAP_NONE. */
 static uint32_t marked_node(const struct pairing *pairing)
 {
 	const struct automaton *automaton = pairing->events->automaton;
-	uint64_t address =
-		disassembly_at(pairing->lifted->disassembly, pairing->comparison)->address;
+	uint64_t address = disassembly_at(pairing->lifted->disassembly, pairing->select)->address;
 	uint32_t found = MAP_NONE;
 
 	span_each (i, pairing->events->of_block[pairing->block]) {
