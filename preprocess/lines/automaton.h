@@ -42,6 +42,13 @@ enum node_evidence {
 	LOOP_IS_INEXACT = 1 << 9, /* the machine's rounds are not the source's */
 };
 
+/* What a condition or a branch compares with zero. */
+enum zero_test {
+	ZERO_TEST_NONE,
+	ZERO_TEST_OF_MEMBER,
+	ZERO_TEST_OF_RESULT,
+};
+
 struct automaton_node {
 	const struct syntax_node *syntax;
 	const struct node_facts *facts;
@@ -60,7 +67,10 @@ struct automaton_node {
 	const char *key_call;	   /* a function that it calls exactly once each time, or NULL */
 	struct value_range result; /* of a `return` of the root, if it `has_result` */
 	uint16_t evidence;
-	int32_t error_code; /* that its text names, or 0: see error_codes.h */
+	int32_t error_code;   /* that its text names, or 0: see error_codes.h */
+	enum zero_test tests; /* known only if some branch needs it: see branch_polarity.h */
+	const struct syntax_call *tested_call;
+	bool is_true_at_zero;
 	bool has_result;
 	bool has_indirect_call;
 	bool has_unseen_call; /* its text calls a name that no instruction or inlined scope has */

@@ -42,6 +42,10 @@ struct way {
 struct polarity {
 	uint32_t node;	    /* the condition; or 0, which is never one */
 	uint32_t true_edge; /* its position among those of the block */
+	/* With no place, it may yet be known to test for zero. `true_edge` is then the other way.
+	 */
+	enum zero_test tests;
+	const char *callee; /* of ZERO_TEST_OF_RESULT; NULL if the call is indirect */
 };
 
 struct event {

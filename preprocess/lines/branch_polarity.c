@@ -86,23 +86,95 @@ static void branch_relocate(struct events *events, struct event *branch, const s
 	node->evidence |= HAS_BRANCH | HAS_OWN_BRANCH;
 }
 
+/* The branch of tests that the compiler merged has no place, and still shows what kind they are. */
+static bool zero_test_note(const struct events *events, struct event *branch)
+{
+	const struct observed_code *code = events->automaton->code;
+	const struct comparison nonzero = { .has_number = true };
+
+	if (!observed_code_lifted(code))
+		return false;
+
+	g_autoptr(GArray) origins =
+		decision_tree_origins(code->graph, observed_code_lifted(code)->operations,
+				      block_last_instruction(code, branch->block));
+
+	array_each (struct value_origin, origin, origins) {
+		const struct event *call = origin_call(events, origin);
+		bool is_result = call && !call->in_helper && !call->is_outside;
+		uint32_t edge = is_result || origin_is_member(events, origin)
+					? true_edge_find(code, branch->block, origin, &nonzero)
+					: MAP_NONE;
+
+		if (edge != MAP_NONE) {
+			branch->polarity =
+				(struct polarity){ .true_edge = edge,
+						   .tests = is_result ? ZERO_TEST_OF_RESULT
+								      : ZERO_TEST_OF_MEMBER,
+						   .callee = is_result ? call->callee : NULL };
+			return true;
+		}
+	}
+	return false;
+}
+
+static void node_note_zero_test(const struct automaton *automaton, struct automaton_node *node)
+{
+	struct comparison comparison;
+
+	if (node->syntax->kind != SYNTAX_CONDITION || node->evidence & IS_MERGED ||
+	    !comparison_read(automaton, node, &comparison) || !comparison.has_number ||
+	    comparison.number || comparison.is_masked ||
+	    comparison.text.relation > COMPARISON_NOT_EQUAL)
+		return;
+	node->tests = comparison.subject == SUBJECT_RESULT   ? ZERO_TEST_OF_RESULT
+		      : comparison.subject == SUBJECT_MEMBER ? ZERO_TEST_OF_MEMBER
+							     : ZERO_TEST_NONE;
+	node->tested_call = comparison.call;
+	node->is_true_at_zero = comparison_holds(&comparison.text, 0);
+}
+
 void branch_polarity_note(struct events *events)
 {
+	struct automaton *automaton = events->automaton;
+	bool has_zero_tests = false;
+
 	array_each (struct event, event, events->list) {
-		const struct event *call = event->kind == EVENT_BRANCH
-						   ? block_call_before(events, event->block)
-						   : NULL;
+		if (event->kind != EVENT_BRANCH)
+			continue;
+
+		const struct event *call = block_call_before(events, event->block);
 
 		if (call && call->nodes.first != MAP_NONE && event->nodes.first != MAP_NONE &&
-		    instance_at(events->automaton, 0)->has_markers)
+		    instance_at(automaton, 0)->has_markers)
 			branch_relocate(events, event, call);
 
 		struct node_range range =
 			event->compared.first == MAP_NONE ? event->nodes : event->compared;
 
-		if (event->kind == EVENT_BRANCH && !event->in_helper && !event->is_check &&
-		    range.first != MAP_NONE && range.first == range.last &&
-		    observed_block(events->automaton->code, event->block)->edges.count == 2)
+		if (event->in_helper || event->is_check ||
+		    observed_block(automaton->code, event->block)->edges.count != 2)
+			continue;
+		if (range.first == MAP_NONE)
+			has_zero_tests |= !event->stray_cost && zero_test_note(events, event);
+		else if (range.first == range.last)
 			branch_note(events, event, range.first);
 	}
+	for (uint32_t i = 0; has_zero_tests && i < automaton->nodes->len; i++)
+		node_note_zero_test(automaton, node_at(automaton, i));
+}
+
+uint32_t branch_true_edge(const struct automaton *automaton, const struct event *branch,
+			  uint32_t index)
+{
+	const struct automaton_node *node = node_at(automaton, index);
+	const struct polarity *polarity = &branch->polarity;
+
+	if (polarity->node == index)
+		return polarity->true_edge;
+	if (!polarity->tests || polarity->tests != node->tests ||
+	    (node->tested_call &&
+	     !call_is_subject(automaton, polarity->callee, node, node->tested_call)))
+		return MAP_NONE;
+	return polarity->true_edge ^ node->is_true_at_zero;
 }

@@ -8,3 +8,7 @@
 
 /* Gives branches their `polarity`. The merged conditions must be known. */
 void branch_polarity_note(struct events *events);
+
+/* The position of the edge that a true condition takes, if the branch is its; or MAP_NONE. */
+uint32_t branch_true_edge(const struct automaton *automaton, const struct event *branch,
+			  uint32_t index);

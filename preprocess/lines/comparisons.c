@@ -3,7 +3,21 @@
 #include <dwarf.h>
 
 #include "arch/arch.h"
+#include "preprocess/values/die.h"
 #include "preprocess/values/variable.h"
+
+static const struct syntax_call *whole_call_find(const struct statement_graph *graph,
+						 const struct automaton_node *node,
+						 struct map_span tokens)
+{
+	span_each (i, node->syntax->calls)
+		if (statement_graph_call(graph, i)->name >= tokens.first &&
+		    (graph->language <= LANGUAGE_CXX ||
+		     statement_graph_call(graph, i)->name == tokens.first) &&
+		    tokens_are_call(graph, tokens, statement_graph_call(graph, i)))
+			return statement_graph_call(graph, i);
+	return NULL;
+}
 
 static enum subject subject_classify(const struct statement_graph *graph,
 				     const struct automaton_node *node, struct map_span tokens)
@@ -13,9 +27,8 @@ static enum subject subject_classify(const struct statement_graph *graph,
 
 	if (!tokens.count || first[token_equals(first, "*")].kind != TOKEN_IDENTIFIER)
 		return SUBJECT_OTHER;
-	if (node->key_call && token_equals(first, node->key_call))
-		return token_equals(first + 1, "(") && token_skip(first + 1) == end ? SUBJECT_RESULT
-										    : SUBJECT_OTHER;
+	if (whole_call_find(graph, node, tokens))
+		return SUBJECT_RESULT;
 	for (const struct source_token *at = first + 1; at < end; at = token_skip(at))
 		if (at->kind != TOKEN_IDENTIFIER && !token_is_one_of(at, ". -> ["))
 			return SUBJECT_OTHER;
@@ -61,6 +74,7 @@ bool comparison_read(const struct automaton *automaton, const struct automaton_n
 	*comparison =
 		(struct comparison){ .text = text,
 				     .subject = subject_classify(function->graph, node, text.left),
+				     .call = whole_call_find(function->graph, node, text.left),
 				     .is_masked = is_masked };
 
 	comparison->has_number = text.relation == COMPARISON_NONE ||
@@ -120,18 +134,59 @@ bool origin_is_variable(const struct events *events, const struct value_origin *
 	return false;
 }
 
+bool call_is_subject(const struct automaton *automaton, const char *callee,
+		     const struct automaton_node *node, const struct syntax_call *text)
+{
+	if (callee)
+		return token_equals(statement_graph_token(node_graph(automaton, node), text->name),
+				    callee);
+	return text->is_member && node->first_child == MAP_NONE && !node->matched_calls;
+}
+
+bool origin_is_member(const struct events *events, const struct value_origin *origin)
+{
+	return origin->operand.kind == OPERAND_MEMORY &&
+	       origin->operand.base != events_semantics(events)->stack;
+}
+
+/* Whether it is a pointer, or is no local variable and the origin is in memory. */
+static bool name_is_stored_as_is(const struct events *events, const struct value_origin *origin,
+				 const struct automaton_node *node, uint32_t token)
+{
+	const struct automaton *automaton = events->automaton;
+	const struct source_token *text = statement_graph_token(node_graph(automaton, node), token);
+	const GArray *variables = observed_code_variables(
+		automaton->code, instance_at(automaton, node->instance)->scope);
+	Dwarf_Die type;
+
+	array_each (struct variable, variable, variables)
+		if (token_equals(text, variable->name))
+			return origin->operand.size == sizeof(uint64_t) &&
+			       die_follow(&variable->die, DW_AT_type, &type) &&
+			       dwarf_peel_type(&type, &type) == 0 &&
+			       dwarf_tag(&type) == DW_TAG_pointer_type;
+	return origin_is_member(events, origin) &&
+	       node_graph(automaton, node)->language == LANGUAGE_CXX;
+}
+
 bool origin_is_subject(const struct events *events, const struct value_origin *origin,
 		       const struct automaton_node *node, const struct comparison *comparison)
 {
+	const struct automaton *automaton = events->automaton;
 	const struct event *call = origin_call(events, origin);
 
 	if (comparison->subject == SUBJECT_MEMBER)
-		return origin->operand.kind == OPERAND_MEMORY &&
-		       origin->operand.base != events_semantics(events)->stack;
+		return origin_is_member(events, origin);
+	/* A macro may stand for another call, but not for its negation if a number other than 0
+	 * fits. */
 	if (comparison->subject == SUBJECT_RESULT)
-		return call && g_strcmp0(call->callee, node->key_call) == 0;
+		return call && !call->in_helper && !call->is_outside &&
+		       (call_is_subject(automaton, call->callee, node, comparison->call) ||
+			(comparison->number && call->nodes.first != MAP_NONE &&
+			 node_at(automaton, call->nodes.first) == node));
 	/* A variable tested for zero may be a truth value, which the code keeps inverted. */
 	return comparison->text.relation > COMPARISON_NOT_EQUAL || comparison->number > 1 ||
 	       comparison->number < 0 ||
+	       name_is_stored_as_is(events, origin, node, comparison->text.left.first) ||
 	       origin_is_variable(events, origin, node, comparison->text.left.first);
 }

@@ -13,10 +13,11 @@ enum subject {
 
 struct comparison {
 	struct syntax_comparison text;
-	enum subject subject; /* on the left */
-	enum subject other;   /* on the right, unless it `has_number` */
-	bool has_number;      /* a bare value is compared with 0 */
-	bool is_masked;	      /* the left is the subject `&` a constant */
+	enum subject subject;		/* on the left */
+	enum subject other;		/* on the right, unless it `has_number` */
+	const struct syntax_call *call; /* of SUBJECT_RESULT */
+	bool has_number;		/* a bare value is compared with 0 */
+	bool is_masked;			/* the left is the subject `&` a constant */
 	int64_t number;
 };
 
@@ -30,6 +31,14 @@ const struct event *origin_call(const struct events *events, const struct value_
 /* Whether DWARF puts the variable that the node's token names at the origin. */
 bool origin_is_variable(const struct events *events, const struct value_origin *origin,
 			const struct automaton_node *node, uint32_t token);
+
+/* Whether a call of `callee`, or an indirect one if that is NULL, is the node's call in the text.
+ */
+bool call_is_subject(const struct automaton *automaton, const char *callee,
+		     const struct automaton_node *node, const struct syntax_call *text);
+
+/* Whether the origin is in memory off the stack. */
+bool origin_is_member(const struct events *events, const struct value_origin *origin);
 
 /* Whether it is likely to hold the subject of a comparison with a number. */
 bool origin_is_subject(const struct events *events, const struct value_origin *origin,

@@ -15,7 +15,7 @@ struct pairing {
 	const struct lifted_code *lifted;
 	uint32_t block, comparison, select;
 	const struct automaton_node *node;
-	bool is_located; /* the line table gives the comparison to that node */
+	bool is_located; /* the line table gives that node this comparison, and no other here */
 };
 
 static const struct operation *operation_at(const struct pairing *pairing, uint32_t index)
@@ -85,11 +85,13 @@ static uint8_t number_match(const struct pairing *pairing, const struct comparis
 	array_each (struct value_origin, origin, origins) {
 		struct samples samples;
 
-		/* Any test of a member for zero looks like any other. */
+		/* Any test for zero looks like any other. */
 		if (condition ||
 		    !origin_is_subject(pairing->events, origin, pairing->node, comparison) ||
-		    (!pairing->is_located && comparison->subject == SUBJECT_MEMBER &&
-		     !comparison->number))
+		    (!pairing->is_located && !comparison->number &&
+		     comparison->subject != SUBJECT_RESULT &&
+		     !origin_is_variable(pairing->events, origin, pairing->node,
+					 comparison->text.left.first)))
 			continue;
 		for (int order = -1; order <= 1; order++) {
 			struct emulator emulator = emulator_new(pairing);
@@ -120,6 +122,21 @@ static uint8_t immediate_match(const struct pairing *pairing, const struct compa
 		samples.known[order + 1] = test->flags_set;
 	}
 	return condition_fit(pairing, comparison, &samples);
+}
+
+/* A test for equality comes out the same whichever side is which, so its place is enough. */
+static uint8_t equality_match(const struct pairing *pairing, const struct comparison *comparison)
+{
+	const struct operation *test = operation_at(pairing, pairing->comparison);
+
+	if (!pairing->is_located || comparison->has_number || comparison->is_masked ||
+	    comparison->subject == SUBJECT_OTHER || comparison->subject == SUBJECT_RESULT ||
+	    pairing->node->evidence & (HAS_CALL | IS_MERGED) ||
+	    comparison->text.relation > COMPARISON_NOT_EQUAL || test->kind != OPERATION_SUBTRACT ||
+	    !test->discards ||
+	    (operation_at(pairing, pairing->select)->condition & ~1) != CONDITION_EQUAL)
+		return CONDITION_UNKNOWN;
+	return CONDITION_EQUAL + !comparison_holds(&comparison->text, 0);
 }
 
 static uint8_t mask_match(const struct pairing *pairing, const struct comparison *comparison)
@@ -296,7 +313,7 @@ static uint8_t pairing_match(const struct pairing *pairing)
 		condition = comparison.is_masked    ? mask_match(pairing, &comparison)
 			    : comparison.has_number ? number_match(pairing, &comparison)
 						    : pair_match(pairing, &comparison);
-	condition = condition ?: immediate_match(pairing, &comparison);
+	condition = condition ?: immediate_match(pairing, &comparison) ?: equality_match(pairing, &comparison);
 	if (condition || (node->evidence & IS_MERGED && !node->syntax->calls.count))
 		return condition;
 	return result_match(pairing);
@@ -364,6 +381,21 @@ static bool branch_shares_flags(const struct pairing *pairing)
 	return observed_block(pairing->code, pairing->block)->end == END_BRANCHES;
 }
 
+/* LLVM may give the comparisons of nested tests the place of the outer one. */
+static bool place_has_other_comparison(const struct pairing *pairing, const struct place *place)
+{
+	span_each (at, pairing->code->graph->code[pairing->block].instructions) {
+		struct place other = function_info_place_at(
+			pairing->code->debuginfo,
+			disassembly_at(pairing->lifted->disassembly, at)->address);
+
+		if (at != pairing->comparison && operation_at(pairing, at)->discards &&
+		    place_same_line(&other, place) && other.column == place->column)
+			return true;
+	}
+	return false;
+}
+
 static struct select select_identify(struct pairing pairing)
 {
 	const struct automaton *automaton = pairing.events->automaton;
@@ -393,7 +425,8 @@ static struct select select_identify(struct pairing pairing)
 		     node_test(automaton, branch->nodes.first) == node_test(automaton, nodes[i])))
 			continue;
 		pairing.node = node_at(automaton, nodes[i]);
-		pairing.is_located = nodes[i] == nodes[1];
+		pairing.is_located =
+			nodes[i] == nodes[1] && !place_has_other_comparison(&pairing, &place);
 
 		uint8_t condition = pairing_match(&pairing);
 

@@ -1,5 +1,6 @@
 #include "preprocess/lines/match_cost.h"
 
+#include "preprocess/lines/branch_polarity.h"
 #include "preprocess/lines/costs.h"
 #include "preprocess/lines/return_values.h"
 
@@ -232,10 +233,10 @@ static uint32_t first_outcome_edge(const struct automaton *automaton, const stru
 				   uint32_t index)
 {
 	uint8_t role = state_at(automaton, node_at(automaton, index)->outcomes.first)->role;
+	uint32_t edge =
+		role == STATE_OUTCOME ? MAP_NONE : branch_true_edge(automaton, event, index);
 
-	return event->polarity.node == index && role != STATE_OUTCOME
-		       ? event->polarity.true_edge ^ (role != STATE_TRUE)
-		       : MAP_NONE;
+	return edge == MAP_NONE ? edge : edge ^ (role != STATE_TRUE);
 }
 
 /* The two ways of one branch cannot have the same outcome. */

@@ -54,17 +54,6 @@ bool node_read_result(const struct automaton *automaton, const struct automaton_
 	return result->low >= INT32_MIN && result->high <= INT32_MAX;
 }
 
-/* Whether the tokens are the call, with any qualifiers or object before its name. */
-static bool tokens_are_call(const struct statement_graph *graph, struct map_span tokens,
-			    const struct syntax_call *call)
-{
-	for (uint32_t i = tokens.first; i < call->name; i++)
-		if (statement_graph_token(graph, i)->kind != TOKEN_IDENTIFIER &&
-		    !token_is_one_of(statement_graph_token(graph, i), ":: . -> this"))
-			return false;
-	return call->arguments.first + call->arguments.count + 1 == tokens.first + tokens.count;
-}
-
 bool node_returns_call(const struct automaton *automaton, const struct automaton_node *node,
 		       const struct instance *callee)
 {

@@ -269,3 +269,13 @@ bool comparison_holds(const struct syntax_comparison *comparison, int order)
 
 	return holds[comparison->relation] != comparison->negated;
 }
+
+bool tokens_are_call(const struct statement_graph *graph, struct map_span tokens,
+		     const struct syntax_call *call)
+{
+	for (uint32_t i = tokens.first; i < call->name; i++)
+		if (statement_graph_token(graph, i)->kind != TOKEN_IDENTIFIER &&
+		    !token_is_one_of(statement_graph_token(graph, i), ":: . -> this"))
+			return false;
+	return call->arguments.first + call->arguments.count + 1 == tokens.first + tokens.count;
+}

@@ -245,6 +245,10 @@ bool statement_graph_in_closure(const struct statement_graph *graph, struct text
 /* The tokens, with a space wherever the text has a gap. The caller frees it. */
 char *statement_graph_text(const struct statement_graph *graph, struct map_span tokens);
 
+/* Whether the tokens are the call, with any qualifiers or object before its name. */
+bool tokens_are_call(const struct statement_graph *graph, struct map_span tokens,
+		     const struct syntax_call *call);
+
 /* An expression without the parentheses and the `!` around it. */
 struct syntax_comparison {
 	enum {
