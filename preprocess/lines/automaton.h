@@ -73,10 +73,11 @@ struct automaton_node {
 	bool is_true_at_zero;
 	bool has_result;
 	bool has_indirect_call;
-	bool has_unseen_call; /* its text calls a name that no instruction or inlined scope has */
-	bool has_known_cases; /* of a switch: each of its branches has struct case_edges */
-	bool may_jump;	      /* a macro in it is likely enough to */
-	bool has_macro;	      /* and that may be a macro's */
+	bool has_unseen_call;  /* its text calls a name that no instruction or inlined scope has */
+	bool has_known_cases;  /* of a switch: each of its branches has struct case_edges */
+	bool may_jump;	       /* a macro in it is likely enough to */
+	bool needs_one_branch; /* it is a condition that hides no others, and gives no trip count */
+	bool has_macro;	       /* and that may be a macro's */
 };
 
 enum state_role {

@@ -220,9 +220,7 @@ static uint32_t branch_place_cost(const struct automaton *automaton, const struc
 /* The cost of a branch after which a decision is still open. A plain comparison needs only one. */
 static uint32_t undecided_cost(const struct event *event, const struct automaton_node *node)
 {
-	return node->syntax->kind == SYNTAX_CONDITION && !node->syntax->calls.count &&
-			       !(node->facts->traits & NODE_TESTS_LOOP) &&
-			       !(node->evidence & IS_MERGED) && !event->in_helper &&
+	return node->needs_one_branch && !(node->evidence & IS_MERGED) && !event->in_helper &&
 			       !event->has_dead_end && !event->is_chained
 		       ? COST_REPEATED
 		       : 0;

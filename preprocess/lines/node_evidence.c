@@ -78,6 +78,37 @@ static void inlined_calls_note(struct automaton *automaton)
 	}
 }
 
+/* Whether all that it calls are macros that are known, and that neither branch nor jump. */
+static bool node_calls_are_plain(const struct automaton *automaton,
+				 const struct automaton_node *node)
+{
+	const struct parsed_function *function = instance_at(automaton, node->instance)->function;
+
+	span_each (i, node->syntax->calls) {
+		const struct source_token *name = statement_graph_token(
+			function->graph, statement_graph_call(function->graph, i)->name);
+
+		if (node->matched_calls || node->evidence & HAS_CALL ||
+		    macro_jumps(&function->macros, name->text, name->length) != MACRO_DEFINED)
+			return false;
+	}
+	return true;
+}
+
+/* A loop whose rounds can be counted beforehand gets more tests, if it is unrolled or vectorised.
+ */
+static bool loop_may_be_counted(const struct automaton *automaton,
+				const struct automaton_node *node)
+{
+	const struct statement_graph *graph = node_graph(automaton, node);
+	struct syntax_comparison text = statement_graph_comparison(graph, node->syntax->tokens);
+
+	span_each (i, text.left)
+		if (token_is_one_of(statement_graph_token(graph, i), "* -> [ ("))
+			return text.relation > COMPARISON_NOT_EQUAL;
+	return true;
+}
+
 static void node_conclude(const struct automaton *automaton, struct automaton_node *node)
 {
 	const struct statement_graph *graph = node_graph(automaton, node);
@@ -96,6 +127,10 @@ static void node_conclude(const struct automaton *automaton, struct automaton_no
 				: !call->is_member && (i >= 32 || !(node->matched_calls >> i & 1));
 	}
 	node->has_unseen_call |= node->has_macro;
+	node->needs_one_branch =
+		syntax->kind == SYNTAX_CONDITION &&
+		!(node->facts->traits & NODE_TESTS_LOOP && loop_may_be_counted(automaton, node)) &&
+		node_calls_are_plain(automaton, node);
 	/* A macro may have the name of the function that it sometimes calls. */
 	if ((node->evidence & HAS_OWN_BRANCH && !node_is_decision(node) &&
 	     syntax->flags & SYNTAX_MAY_BE_MACRO) ||
