@@ -29,3 +29,8 @@ bool cfi_rule_at(struct cfi *cfi, uint64_t address, struct cfi_rule *rule);
 
 /* What holds at the entry of any function. */
 struct cfi_rule cfi_entry_rule(const struct abi *abi);
+
+static inline bool cfi_rules_share_frame(const struct cfi_rule *a, const struct cfi_rule *b)
+{
+	return a->base == b->base && a->offset == b->offset;
+}

@@ -243,7 +243,8 @@ static void blocks_add(struct builder *builder, uint32_t machine_function)
 					.machine_function = machine_function, .site = MAP_NONE,
 					.callee = "", .unprobeable = "",
 					.flags = builder->notes[i] & IS_OPEN ? BLOCK_OPEN_IN : 0);
-			array_add(struct block_code, code, .instructions.first = i);
+			array_add(struct block_code, code, .instructions.first = i,
+				  .is_landing_pad = builder->notes[i] & IS_LANDING_PAD);
 		}
 		graph->block_of[i] = block;
 		if (block != MAP_NONE) {
@@ -432,6 +433,7 @@ uint32_t flowgraph_split(struct flowgraph *graph, uint64_t address)
 
 	memmove(code + 1, code, (map->blocks->len - 1 - index) * sizeof(*code));
 	code[0].instructions.count = first - code[0].instructions.first;
+	code[1].is_landing_pad = false;
 	code[1].instructions.first = first;
 	code[1].instructions.count -= code[0].instructions.count;
 	span_each (i, code[1].instructions)

@@ -6,6 +6,7 @@
 
 /* What the planner keeps of a block beside its row in the map. */
 struct block_code {
+	bool is_landing_pad;
 	struct map_span instructions; /* in the listing */
 	struct map_span in_edges;     /* in flowgraph.in_edges */
 };

@@ -1,5 +1,6 @@
 #include "preprocess/code/jump_tables.h"
 
+#include "debuginfo/cfi.h"
 #include "preprocess/code/lifted_code.h"
 
 /* How many instructions before a jump its table's address is looked for. */
@@ -219,6 +220,27 @@ static void resolve_by_registers(struct search *search)
 	}
 }
 
+/* Whether the frame is gone at the jump, and the tables lead to code that has one. */
+static bool jump_ends_epilogue(const struct search *search, uint32_t jump)
+{
+	if (search->object->kind != OBJECT_USER)
+		return false;
+
+	struct cfi *cfi = cfi_new(search->object);
+	struct cfi_rule entry = cfi_entry_rule(&search->disassembly->decoder->arch->abi), rule;
+	bool ends = cfi_rule_at(cfi, disassembly_at(search->disassembly, jump)->address, &rule) &&
+		    cfi_rules_share_frame(&rule, &entry);
+
+	array_each (struct table, table, search->tables)
+		ends = ends &&
+		       cfi_rule_at(cfi,
+				   g_array_index(search->targets, uint64_t, table->targets.first),
+				   &rule) &&
+		       !cfi_rules_share_frame(&rule, &entry);
+	cfi_free(cfi);
+	return ends;
+}
+
 static void link_jumps(struct search *search, struct jump_tables *result)
 {
 	bool too_many = (uint64_t)search->jumps->len * search->targets->len > MAX_LINKS;
@@ -238,6 +260,11 @@ static void link_jumps(struct search *search, struct jump_tables *result)
 
 		if (g_hash_table_contains(search->resolved, GUINT_TO_POINTER(*jump)))
 			continue;
+		if (!own && search->tables->len && jump_ends_epilogue(search, *jump)) {
+			g_array_append_val(result->open_jumps,
+					   disassembly_at(search->disassembly, *jump)->address);
+			continue;
+		}
 		result->any_unresolved |= !own && !only_jump;
 		if (too_many || (!own && !only_jump))
 			g_array_append_val(result->open_jumps,

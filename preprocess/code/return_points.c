@@ -271,7 +271,7 @@ static bool frame_is_live(const struct search *search, uint64_t address)
 {
 	struct cfi_rule rule = frame_at(search, address);
 
-	return rule.base != search->at_entry.base || rule.offset != search->at_entry.offset;
+	return !cfi_rules_share_frame(&rule, &search->at_entry);
 }
 
 static void indirect_jump_follow(struct search *search, const struct flowgraph *graph,

@@ -335,12 +335,6 @@ static void event_step(struct aligner *aligner, uint32_t index)
 		awaiting_resolve(aligner, step.ahead ? &step : NULL);
 }
 
-static bool edge_closes_loop(const struct observed_code *code, uint32_t edge)
-{
-	return code->flow.order[edge_source(code, edge)] >=
-	       code->flow.order[edge_target(code, edge)];
-}
-
 static struct map_span *edge_saved(const struct aligner *aligner, uint32_t edge)
 {
 	return &aligner->on_edge[edge - observed_block(aligner->code, 0)->edges.first];

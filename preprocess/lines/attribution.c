@@ -7,6 +7,7 @@
 #include "preprocess/lines/conditional_selects.h"
 #include "preprocess/lines/error_codes.h"
 #include "preprocess/lines/line_table_fallback.h"
+#include "preprocess/lines/loop_bodies.h"
 #include "preprocess/lines/merged_conditions.h"
 #include "preprocess/lines/node_evidence.h"
 #include "preprocess/lines/optimised_out_calls.h"
@@ -126,6 +127,7 @@ static void root_place(struct roots *roots, struct root *root, GArray *placement
 	g_autoptr(GArray) passages = alignment_run(&events);
 
 	if (passages) {
+		loop_bodies_pass(&events, passages);
 		placements_add(placements, &events, passages);
 		optimised_out_calls_place(placements, &root->automaton, passages, roots->functions);
 	} else if (root->automaton.instances->len > 1) {

@@ -76,6 +76,7 @@ struct automaton_node {
 	bool has_unseen_call;  /* its text calls a name that no instruction or inlined scope has */
 	bool has_known_cases;  /* of a switch: each of its branches has struct case_edges */
 	bool may_jump;	       /* a macro in it is likely enough to */
+	bool hides_nothing;    /* all that it calls are known macros that neither branch nor jump */
 	bool needs_one_branch; /* it is a condition that hides no others, and gives no trip count */
 	bool has_macro;	       /* and that may be a macro's */
 };

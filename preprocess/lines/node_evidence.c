@@ -127,10 +127,10 @@ static void node_conclude(const struct automaton *automaton, struct automaton_no
 				: !call->is_member && (i >= 32 || !(node->matched_calls >> i & 1));
 	}
 	node->has_unseen_call |= node->has_macro;
-	node->needs_one_branch =
-		syntax->kind == SYNTAX_CONDITION &&
-		!(node->facts->traits & NODE_TESTS_LOOP && loop_may_be_counted(automaton, node)) &&
-		node_calls_are_plain(automaton, node);
+	node->hides_nothing =
+		syntax->kind == SYNTAX_CONDITION && node_calls_are_plain(automaton, node);
+	node->needs_one_branch = node->hides_nothing && !(node->facts->traits & NODE_TESTS_LOOP &&
+							  loop_may_be_counted(automaton, node));
 	/* A macro may have the name of the function that it sometimes calls. */
 	if ((node->evidence & HAS_OWN_BRANCH && !node_is_decision(node) &&
 	     syntax->flags & SYNTAX_MAY_BE_MACRO) ||

@@ -21,20 +21,25 @@ static void flow_build(struct observed_code *code)
 	digraph_init(&code->flow, code->block_count + 1, arcs, code->block_count);
 }
 
-/* Code that the entry does not lead to is a landing pad, unless a jump's targets are unknown. */
+/* A jump whose targets are unknown may lead to any code but a landing pad's. */
 static void unwinding_find(struct observed_code *code)
 {
 	g_auto(Worklist) work = worklist_new(code->block_count);
+	bool has_unknown_jump = false;
+
 	if (!code->debuginfo->described)
 		return;
-	worklist_add(&work, 0);
-	for (uint32_t block; worklist_next(&work, &block);) {
-		if (observed_block(code, block)->flags & BLOCK_OPEN_OUT &&
-		    observed_block(code, block)->end == END_SWITCHES)
-			return;
+	for (uint32_t block = 0; block < code->block_count; block++)
+		has_unknown_jump |= observed_block(code, block)->flags & BLOCK_OPEN_OUT &&
+				    observed_block(code, block)->end == END_SWITCHES;
+	for (uint32_t block = 0; block < code->block_count; block++)
+		if (!block ||
+		    (has_unknown_jump && observed_block(code, block)->flags & BLOCK_OPEN_IN &&
+		     !code->graph->code[block].is_landing_pad))
+			worklist_add(&work, block);
+	for (uint32_t block; worklist_next(&work, &block);)
 		span_each (i, code->flow.next[block])
 			worklist_add(&work, code->flow.neighbours[i]);
-	}
 	for (uint32_t block = 0; block < code->block_count; block++)
 		code->unwinds[block] = !worklist_has_seen(&work, block);
 }

@@ -85,6 +85,12 @@ static inline uint32_t edge_target(const struct observed_code *code, uint32_t ed
 	return map_edge(code->graph->map, edge)->to - code->graph->blocks.first;
 }
 
+static inline bool edge_closes_loop(const struct observed_code *code, uint32_t edge)
+{
+	return code->flow.order[edge_source(code, edge)] >=
+	       code->flow.order[edge_target(code, edge)];
+}
+
 /* Whether there are several ways into the block. */
 static inline bool block_is_join(const struct observed_code *code, uint32_t block)
 {
