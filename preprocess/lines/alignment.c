@@ -650,7 +650,8 @@ static void sweeps_run(struct aligner *aligner)
 		aligner->writer.passages->len = aligner->writer.pending->len = aligner->saved->len =
 			0;
 		array_each (uint32_t, block, aligner->events->blocks)
-			if (!aligner_is_exhausted(aligner))
+			if (!aligner_is_exhausted(aligner) &&
+			    !block_fails_stack_check(aligner->code, *block))
 				block_align(aligner, *block);
 	}
 }

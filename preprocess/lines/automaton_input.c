@@ -130,11 +130,10 @@ static uint32_t split_head_find(const struct automaton *automaton, const struct 
 		     i = instance_at(automaton, i)->next_sibling)
 			if (g_str_equal(instance_at(automaton, i)->name, event->callee))
 				return i;
-	/* It may have the place of the heading or the closing brace of a function around its own.
-	 */
+	/* It may have the place of any other line of a function around its own. */
 	return event->nodes.first != MAP_NONE &&
-			       (node_kind(automaton, event->nodes.first) == SYNTAX_ENTRY ||
-				node_kind(automaton, event->nodes.first) == SYNTAX_CLOSING_BRACE)
+			       !node_find_call(automaton, node_at(automaton, event->nodes.first),
+					       event->callee, NULL)
 		       ? only_instance_within(automaton, instance, event->callee)
 		       : MAP_NONE;
 }
@@ -253,6 +252,14 @@ static bool range_cannot_branch(const struct automaton *automaton, struct node_r
 	       node_graph(automaton, node)->language == LANGUAGE_C;
 }
 
+static bool block_checks_stack(const struct observed_code *code, uint32_t block)
+{
+	span_each (edge, observed_block(code, block)->edges)
+		if (block_fails_stack_check(code, edge_target(code, edge)))
+			return true;
+	return false;
+}
+
 static void branch_describe(const struct automaton *automaton, struct event *event,
 			    const struct observation *observation, uint32_t instance)
 {
@@ -260,7 +267,9 @@ static void branch_describe(const struct automaton *automaton, struct event *eve
 	struct place compared = observation->compared;
 	uint32_t compared_in = compared.file ? place_project(automaton, &compared) : MAP_NONE;
 
-	if (block->end != END_BRANCHES && block->end != END_SWITCHES) { /* it may fault */
+	/* It may fault, or is no test of the source's. */
+	if ((block->end != END_BRANCHES && block->end != END_SWITCHES) ||
+	    block_checks_stack(automaton->code, event->block)) {
 		event->nodes = no_nodes;
 		event->stray_cost = COST_IMPOSSIBLE;
 		return;
@@ -472,6 +481,8 @@ static void block_add_events(struct events *events, uint32_t block,
 	const struct instance *root = instance_at(automaton, 0);
 
 	events->of_block[block].first = events->list->len;
+	if (block_fails_stack_check(code, block))
+		return;
 	if (block == 0 && root->scope == 0 &&
 	    !function_info_scope_is_split_tail(code->debuginfo, 0))
 		array_add(struct event, events->list, .kind = EVENT_MARKER,

@@ -91,6 +91,12 @@ static inline bool edge_closes_loop(const struct observed_code *code, uint32_t e
 	       code->flow.order[edge_target(code, edge)];
 }
 
+/* Whether it is where the stack protector ends the program, once the function's work is done. */
+static inline bool block_fails_stack_check(const struct observed_code *code, uint32_t block)
+{
+	return g_strcmp0(observed_block(code, block)->callee, "__stack_chk_fail") == 0;
+}
+
 /* Whether there are several ways into the block. */
 static inline bool block_is_join(const struct observed_code *code, uint32_t block)
 {
