@@ -74,9 +74,10 @@ static void read_pairs(struct patches *patches, struct object *object, struct re
 {
 	if (!table_has_stride(object, table, stride))
 		stride = 8;
-	for (uint64_t at = table.start; at < table.end && pointer_at(object, at); at += stride)
-		array_add(struct kernel_patch, patches->all, .kind = kind,
-			  .address = pointer_at(object, at), .target = pointer_at(object, at + 4));
+	for (uint64_t at = table.start, address;
+	     at < table.end && (address = pointer_at(object, at)); at += stride)
+		array_add(struct kernel_patch, patches->all, .kind = kind, .address = address,
+			  .target = pointer_at(object, at + 4));
 }
 
 static void read_warnings(struct patches *patches, struct object *object)
@@ -88,13 +89,14 @@ static void read_warnings(struct patches *patches, struct object *object)
 			: table_has_stride(object, table, 16) ? 16
 							      : 8;
 
-	for (uint64_t at = table.start; at < table.end && pointer_at(object, at); at += stride) {
+	for (uint64_t at = table.start, address;
+	     at < table.end && (address = pointer_at(object, at)); at += stride) {
 		uint8_t flags = byte_at(object, at + (stride == 8 ? 4 : stride - 2), 2);
 
 		if (flags & BUGFLAG_WARNING)
 			array_add(struct kernel_patch, patches->all,
 				  .kind = flags & BUGFLAG_ARGS ? PATCH_WARNING_CALL : PATCH_WARNING,
-				  .address = pointer_at(object, at));
+				  .address = address);
 	}
 }
 
@@ -106,10 +108,11 @@ static void read_alternatives(struct patches *patches, struct object *object)
 
 	while (layout->size && !table_has_stride(object, table, layout->size))
 		layout++;
-	for (uint64_t at = table.start; layout->size && at < table.end && pointer_at(object, at);
+	for (uint64_t at = table.start, address;
+	     layout->size && at < table.end && (address = pointer_at(object, at));
 	     at += layout->size)
 		array_add(struct kernel_patch, patches->all, .kind = PATCH_ALTERNATIVE,
-			  .address = pointer_at(object, at), .target = pointer_at(object, at + 4),
+			  .address = address, .target = pointer_at(object, at + 4),
 			  .size = byte_at(object, at + layout->length_at, 1),
 			  .target_size = byte_at(object, at + layout->replacement_length_at, 1));
 }

@@ -56,14 +56,20 @@ struct cost_to_go lookahead_after(const struct lookahead *lookahead, uint32_t ev
 	return cost_to_go_load(lookahead, lookahead->after[event][jumped]);
 }
 
-static void offer(struct lookahead *lookahead, uint32_t state, uint32_t cost)
+static bool cost_lower(struct lookahead *lookahead, uint32_t state, uint32_t cost)
 {
 	if (cost >= lookahead->rest || cost >= lookahead->costs[state])
-		return;
+		return false;
 	lookahead->costs[state] = cost;
 	lookahead->first = MIN(lookahead->first, state);
 	lookahead->last = MAX(lookahead->last, state);
-	if (lookahead->is_queued[state])
+	return true;
+}
+
+/* The states that lead to this one may gain by it too. */
+static void offer(struct lookahead *lookahead, uint32_t state, uint32_t cost)
+{
+	if (!cost_lower(lookahead, state, cost) || lookahead->is_queued[state])
 		return;
 
 	uint32_t size = lookahead->automaton->states->len,
@@ -209,12 +215,13 @@ static struct stored_costs step_back(struct lookahead *lookahead, const struct e
 		if (ahead[i].rest > strictest->rest)
 			strictest = &ahead[i];
 	lookahead->rest = MIN(strictest->rest + ignore, COST_IMPOSSIBLE);
+	/* What leads to these states is among them already. */
 	for (uint32_t i = 0; i < strictest->count; i++) {
 		struct state_cost listed = strictest->listed[i];
 
-		offer(lookahead, listed.state,
-		      ignore + (count == 1 ? listed.cost
-					   : branch_stay_cost(ahead, count, listed.state)));
+		cost_lower(lookahead, listed.state,
+			   ignore + (count == 1 ? listed.cost
+						: branch_stay_cost(ahead, count, listed.state)));
 	}
 	candidates_try(&step);
 	return cost_to_go_finish(lookahead);
