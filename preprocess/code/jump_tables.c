@@ -209,7 +209,8 @@ static void resolve_by_registers(struct search *search)
 	bool is_needed = false;
 
 	array_each (uint32_t, jump, search->jumps)
-		is_needed |= search->tables->len > 1 && !table_of(search, *jump);
+		is_needed |= search->tables->len && search->tables->len + search->jumps->len > 2 &&
+			     !table_of(search, *jump);
 
 	g_autoptr(LiftedCode) code = is_needed ? lifted_code_new(search->disassembly) : NULL;
 
@@ -241,6 +242,20 @@ static bool jump_ends_epilogue(const struct search *search, uint32_t jump)
 	return ends;
 }
 
+/* An indirect tail call leads to no table's targets, and stays open. */
+static void tail_calls_set_aside(struct search *search, struct jump_tables *result)
+{
+	for (uint32_t i = search->tables->len ? search->jumps->len : 0; i-- > 0;) {
+		uint32_t jump = g_array_index(search->jumps, uint32_t, i);
+
+		if (table_of(search, jump) || !jump_ends_epilogue(search, jump))
+			continue;
+		g_array_append_val(result->open_jumps,
+				   disassembly_at(search->disassembly, jump)->address);
+		g_array_remove_index(search->jumps, i);
+	}
+}
+
 static void link_jumps(struct search *search, struct jump_tables *result)
 {
 	bool too_many = (uint64_t)search->jumps->len * search->targets->len > MAX_LINKS;
@@ -260,11 +275,6 @@ static void link_jumps(struct search *search, struct jump_tables *result)
 
 		if (g_hash_table_contains(search->resolved, GUINT_TO_POINTER(*jump)))
 			continue;
-		if (!own && search->tables->len && jump_ends_epilogue(search, *jump)) {
-			g_array_append_val(result->open_jumps,
-					   disassembly_at(search->disassembly, *jump)->address);
-			continue;
-		}
 		result->any_unresolved |= !own && !only_jump;
 		if (too_many || (!own && !only_jump))
 			g_array_append_val(result->open_jumps,
@@ -323,7 +333,9 @@ void jump_tables_resolve(struct jump_tables *result, struct object *object,
 	resolve_by_arch(disassembly, jumps);
 	if (jumps->len)
 		find_tables(&search);
+	tail_calls_set_aside(&search, result);
 	link_jumps(&search, result);
+	g_array_sort(result->open_jumps, address_compare);
 	g_array_sort(disassembly->links, address_compare);
 }
 

@@ -19,6 +19,13 @@ MARK = re.compile(r"// @(\??)(\d+|\+)$")
 UNUSED = "static void unused(volatile int *p, int n)\n{\n\twhile (n--)\n\t\tp[n] = 0;\n}\n"
 
 
+def cover_with_ptrace(program: Path, source: Path) -> dict[int, str]:
+    linetrace("cover", "--backend", "ptrace", "-x", program, "-L", source, "--format", "json", "-o", "out.json", "--",
+              program, status=None)
+    return {row["line"]: row["state"] for file in json.loads(Path("out.json").read_text())["files"]
+            if Path(file["path"]).name == source.name for row in file["lines"]}
+
+
 class Marked(TestCase):
     def check(self, name: str) -> None:
         source = Path(shutil.copy(MARKED / name, ".")).resolve()
@@ -28,7 +35,10 @@ class Marked(TestCase):
         for build in lines[0].removeprefix("// build: ").split(" | "):
             run(*build.split(), "-o", "program", name, timeout=BUILD_SECONDS)
             rows, faults = count_exactly(Path("program").resolve(), source), []
+            states = cover_with_ptrace(Path("program").resolve(), source)
             for number, mark in marks.items():
+                if states.get(number) == ("hit" if mark[2] == "0" else "missed"):
+                    faults.append(f"{states[number]} through ptrace: {lines[number - 1].strip()}")
                 row = rows.get(number)
                 result = judge(row, max(row["count"] if row else 0, 1) if mark[2] == "+" else int(mark[2]))
                 if result != "right" and not (mark[1] and result == "no verdict"):
@@ -83,6 +93,20 @@ class Marked(TestCase):
 
     def test_the_tests_before_an_arm_that_ran_are_not_missed(self) -> None:
         self.check("accept.c")
+
+    def test_the_body_of_a_short_loop(self) -> None:
+        self.check("short_loops.c")
+
+    def test_conditional_and_indirect_tail_calls(self) -> None:
+        self.check("tail_calls.c")
+
+    def test_no_path_falls_into_a_landing_pad(self) -> None:
+        self.check("landing_pads.cc")
+
+    def test_ptrace_tells_which_paths_came_back_from_a_shared_call(self) -> None:
+        self.check("shared_tails.c")
+        states = cover_with_ptrace(Path("program").resolve(), Path("shared_tails.c").resolve())
+        self.assertEqual([states[line] for line in (19, 22, 25)], ["hit", "hit", "unsure"])
 
     def test_folded_functions(self) -> None:
         self.check("folded.c")
@@ -155,9 +179,7 @@ class Selects(TestCase):
 
     def test_breakpoints_that_fire_once_see_both_arms(self) -> None:
         program = compile_program(MARKED / "selects.c", "-O2")
-        linetrace("cover", "--backend", "ptrace", "-x", program, "-L", MARKED / "selects.c", "--format", "json",
-                  "-o", "out.json", "--", program)
-        states = {row["line"]: row["state"] for row in json.loads(Path("out.json").read_text())["files"][0]["lines"]}
+        states = cover_with_ptrace(program, MARKED / "selects.c")
         marks = {number: "missed" if mark[2] == "0" else "hit"
                  for number, text in enumerate((MARKED / "selects.c").read_text().split("\n"), 1)
                  if (mark := MARK.search(text))}

@@ -1,4 +1,4 @@
-// build: gcc -O2 -g | clang -O2 -g
+// build: gcc -O2 -g | clang -O2 -g | gcc -O2 -g -fstack-protector-all | clang -O2 -g -fstack-protector-all
 /* Each `return` of an inlined function goes straight to an outcome of its caller's test. */
 volatile int sink;
 __attribute__((noinline)) int look(int n) { return sink + n; }
