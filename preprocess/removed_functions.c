@@ -8,7 +8,7 @@
 
 struct selected_file {
 	struct source_file *file;
-	const struct function_info *host;
+	const struct function_info *planned_with;
 	bool *has_code; /* by line */
 	GArray *units;	/* uint64_t: those that have code of it */
 };
@@ -34,7 +34,7 @@ static void target_note_files(const struct target *target, GHashTable *by_file, 
 			struct selected_file *selected = g_new(struct selected_file, 1);
 
 			*selected = (struct selected_file){ .file = file,
-							    .host = target->debuginfo,
+							    .planned_with = target->debuginfo,
 							    .units = array_new(uint64_t),
 							    .has_code = g_new0(
 								    bool, file->lines->len + 1) };
@@ -56,7 +56,7 @@ static bool function_is_defined_by(const struct selected_file *selected,
 				   const struct index_function *function,
 				   const struct listed_definition *definition)
 {
-	struct index *index = selected->host->object->index;
+	struct index *index = selected->planned_with->object->index;
 
 	return function->line >= definition->name->start.line &&
 	       function->line <= definition->last_line &&
@@ -68,7 +68,7 @@ static bool function_is_defined_by(const struct selected_file *selected,
 static bool definition_has_code(const struct selected_file *selected,
 				const struct listed_definition *definition, const char *name)
 {
-	struct index *index = selected->host->object->index;
+	struct index *index = selected->planned_with->object->index;
 
 	for (uint32_t line = definition->name->start.line; line <= definition->last_line; line++)
 		if (selected->has_code[line])
@@ -121,7 +121,7 @@ static bool definition_is_folded(const struct selected_file *selected,
 				 const struct listed_definition *definition, const char *name,
 				 GHashTable *aliases)
 {
-	struct index *index = selected->host->object->index;
+	struct index *index = selected->planned_with->object->index;
 	GHashTable *units = g_hash_table_lookup(aliases, name);
 
 	if (!units)
@@ -140,7 +140,7 @@ static void file_note_removed(struct parsed_functions *parsed, const struct sele
 			      const struct source_filter *filter, GHashTable *aliases)
 {
 	g_autoptr(GArray) definitions = tokenized_file_definitions(
-		parsed_functions_tokens(parsed, selected->file, selected->host));
+		parsed_functions_tokens(parsed, selected->file, selected->planned_with));
 	g_autoptr(GHashTable) compiled = g_hash_table_new(NULL, NULL);
 
 	g_hash_table_add(compiled, NULL);
@@ -158,7 +158,7 @@ static void file_note_removed(struct parsed_functions *parsed, const struct sele
 				 !source_filter_excludes_function(filter, name) &&
 				 (function = parsed_functions_add_without_code(
 					  parsed, selected->file, definition->name,
-					  selected->host)))
+					  selected->planned_with)))
 				function->is_folded =
 					definition_is_folded(selected, definition, name, aliases);
 		}
@@ -193,7 +193,7 @@ void removed_functions_note(struct parsed_functions *parsed, const GPtrArray *ta
 	}
 	for (guint i = 0; i < files->len; i++) {
 		const struct selected_file *selected = files->pdata[i];
-		struct object *object = selected->host->object;
+		struct object *object = selected->planned_with->object;
 
 		if (!g_hash_table_contains(aliases, object))
 			g_hash_table_insert(aliases, object, aliases_find(object));

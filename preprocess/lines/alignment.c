@@ -17,9 +17,9 @@
  * The budget for each event. Ordinary code needs under a tenth of it, but in an interpreter's loop
  * every arm is near every other, so that a search may visit them all.
  */
+#define MAX_EXPANSIONS_PER_EVENT 4000
+#define EXPANSIONS_PER_STATE 8
 #define MAX_VISITS_PER_EVENT 4000
-#define VISITS_PER_STATE 8
-#define MAX_PASSAGES_PER_EVENT 4000
 #define MIN_EVENTS_BUDGETED 1000
 
 /* What was found for one event. It serves in every sweep, until the costs change. */
@@ -36,7 +36,7 @@ struct aligner {
 	const struct observed_code *code;
 	struct lookahead *lookahead;
 	struct move_finder finder;
-	struct passage_writer writer;
+	struct visit_writer writer;
 	GArray *now, *next; /* struct hypothesis, with each group together */
 	GArray *known;
 	uint32_t *latest_known;	  /* by event: as `next` */
@@ -51,12 +51,12 @@ static bool aligner_is_exhausted(const struct aligner *aligner)
 {
 	uint64_t events = MAX(aligner->events->list->len, MIN_EVENTS_BUDGETED);
 
-	return aligner->finder.visits >
-		       events * MAX(MAX_VISITS_PER_EVENT,
-				    VISITS_PER_STATE * aligner->automaton->states->len) ||
-	       aligner->writer.passages->len +
+	return aligner->finder.search.expansions >
+		       events * MAX(MAX_EXPANSIONS_PER_EVENT,
+				    EXPANSIONS_PER_STATE * aligner->automaton->states->len) ||
+	       aligner->writer.visits->len +
 			       (aligner->writer.pending->len + aligner->finder.states->len) / 4 >
-		       events * MAX_PASSAGES_PER_EVENT;
+		       events * MAX_VISITS_PER_EVENT;
 }
 
 static void states_doubt(struct aligner *aligner, const struct hypothesis *of,
@@ -67,8 +67,8 @@ static void states_doubt(struct aligner *aligner, const struct hypothesis *of,
 
 		state_at(aligner->automaton, state)->reached = true;
 		if (state_is_reported(aligner->automaton, state))
-			passage_add(&aligner->writer, of, (struct pending){ state, event },
-				    certainty);
+			visit_add(&aligner->writer, of, (struct pending){ state, event },
+				  certainty);
 	}
 }
 
@@ -156,9 +156,9 @@ static void event_doubt(struct aligner *aligner, const struct forward_step *step
 		index = instance_at(automaton, node_at(automaton, index)->instance)->first_node +
 			node_at(automaton, index)->syntax->parent;
 	if (state_is_reported(automaton, node_begun(node_at(automaton, index))))
-		passage_add(&aligner->writer, of,
-			    (struct pending){ node_begun(node_at(automaton, index)), step->index },
-			    PASSAGE_DISAGREES);
+		visit_add(&aligner->writer, of,
+			  (struct pending){ node_begun(node_at(automaton, index)), step->index },
+			  VISIT_DISAGREES);
 }
 
 /*
@@ -203,7 +203,7 @@ static void hypothesis_step(struct aligner *aligner, const struct forward_step *
 			    struct hypothesis hypothesis, bool is_named)
 {
 	struct moves found = moves_of(aligner, step, &hypothesis);
-	enum certainty certainty = PASSAGE_POSSIBLE;
+	enum certainty certainty = VISIT_POSSIBLE;
 
 	if (hypothesis_shares_tail(aligner, &found, &hypothesis, is_named)) {
 		event_doubt(aligner, step, &hypothesis);
@@ -217,7 +217,7 @@ static void hypothesis_step(struct aligner *aligner, const struct forward_step *
 
 		if (move_enters_shared_tail(aligner, step, &hypothesis, move)) {
 			states_doubt(aligner, &hypothesis, move->passed, step->index,
-				     PASSAGE_DISAGREES);
+				     VISIT_DISAGREES);
 			hypothesis_add(&aligner->writer, aligner->next,
 				       hypothesis_moved(aligner, hypothesis,
 							&(struct move){ .edge = move->edge,
@@ -226,7 +226,7 @@ static void hypothesis_step(struct aligner *aligner, const struct forward_step *
 			continue;
 		}
 		if (move->kind == MOVE_LEAPS)
-			certainty = PASSAGE_DISAGREES;
+			certainty = VISIT_DISAGREES;
 		if (move->kind == MOVE_IGNORES && found.moves.count == step->count &&
 		    event_ignore_cost(step->event, hypothesis.jumped) >=
 			    (found.is_lost ? COST_IGNORE_CODE : COST_IGNORE_MARKER))
@@ -471,7 +471,7 @@ static void edge_depart(struct aligner *aligner, uint32_t edge, uint32_t way)
 	}
 	array_each (struct hypothesis, hypothesis, taking) {
 		if (ends)
-			pending_doubt(&aligner->writer, hypothesis, PASSAGE_POSSIBLE);
+			pending_doubt(&aligner->writer, hypothesis, VISIT_POSSIBLE);
 		if (edge_closes_loop(code, edge))
 			loop_note(aligner, edge, hypothesis);
 	}
@@ -505,7 +505,7 @@ static void hypotheses_limit(struct aligner *aligner)
 	array_each (struct hypothesis, each, aligner->now) {
 		struct hypothesis merged = *each;
 
-		pending_doubt(&aligner->writer, each, PASSAGE_POSSIBLE);
+		pending_doubt(&aligner->writer, each, VISIT_POSSIBLE);
 		merged.pending.count = 0;
 		merged.group = MAP_NONE;
 		merged.via = 0;
@@ -514,7 +514,7 @@ static void hypotheses_limit(struct aligner *aligner)
 	sets_swap(aligner);
 }
 
-/* A passage can depend on two edges only if nothing but joins lies between the later one and it. */
+/* A visit can depend on two edges only if nothing but joins lies between the later one and it. */
 static void straight_run_end(struct aligner *aligner)
 {
 	bool has_via = false;
@@ -563,12 +563,12 @@ static void select_step(struct aligner *aligner, const struct select *select)
 						move_at(aligner, moves->moves.first),
 						aligner->writer.event));
 		states_doubt(aligner, hypothesis_at(aligner->now, i), moves->possible,
-			     aligner->writer.event, PASSAGE_POSSIBLE);
+			     aligner->writer.event, VISIT_POSSIBLE);
 	}
 	sets_swap(aligner);
 	hypotheses_settle(&aligner->writer, aligner->now);
 	array_each (struct hypothesis, each, aligner->now)
-		pending_doubt(&aligner->writer, each, PASSAGE_POSSIBLE);
+		pending_doubt(&aligner->writer, each, VISIT_POSSIBLE);
 	aligner->now->len = 0;
 	for (uint32_t i = 0; found->len && i < node->outcomes.count; i++)
 		hypothesis_add(&aligner->writer, aligner->now,
@@ -586,10 +586,10 @@ static void other_outcomes_doubt(struct aligner *aligner, const struct hypothesi
 		if (outcome == hypothesis->state)
 			continue;
 		if (state_is_reported(aligner->automaton, outcome))
-			passage_add(&aligner->writer, hypothesis,
-				    (struct pending){ outcome, MAP_NONE }, PASSAGE_POSSIBLE);
+			visit_add(&aligner->writer, hypothesis,
+				  (struct pending){ outcome, MAP_NONE }, VISIT_POSSIBLE);
 		states_doubt(aligner, hypothesis, moves_find_unseen(&aligner->finder, outcome),
-			     MAP_NONE, PASSAGE_POSSIBLE);
+			     MAP_NONE, VISIT_POSSIBLE);
 	}
 }
 
@@ -623,11 +623,11 @@ static void block_align(struct aligner *aligner, uint32_t index)
 	array_each (struct hypothesis, hypothesis, aligner->now) {
 		if (block->end == END_CALLS || !block->edges.count)
 			pending_doubt(&aligner->writer, hypothesis,
-				      block->edges.count ? PASSAGE_EARLY : PASSAGE_POSSIBLE);
+				      block->edges.count ? VISIT_EARLY : VISIT_POSSIBLE);
 		if (block_ends_unseen(aligner, last) && hypothesis->state != STATE_OUTSIDE)
 			states_doubt(aligner, hypothesis,
 				     moves_find_unseen(&aligner->finder, hypothesis->state),
-				     MAP_NONE, PASSAGE_POSSIBLE);
+				     MAP_NONE, VISIT_POSSIBLE);
 		if (block->end == END_BRANCHES && block->flags & BLOCK_OPEN_OUT)
 			other_outcomes_doubt(aligner, hypothesis);
 	}
@@ -647,7 +647,7 @@ static void sweeps_run(struct aligner *aligner)
 	     sweep < MAX_SWEEPS && !aligner->is_settled && !aligner_is_exhausted(aligner);
 	     sweep++) {
 		aligner->is_settled = true;
-		aligner->writer.passages->len = aligner->writer.pending->len = aligner->saved->len =
+		aligner->writer.visits->len = aligner->writer.pending->len = aligner->saved->len =
 			0;
 		array_each (uint32_t, block, aligner->events->blocks)
 			if (!aligner_is_exhausted(aligner) &&
@@ -751,7 +751,7 @@ GArray *alignment_run(struct events *events)
 				   .code = code,
 				   .writer = { .automaton = events->automaton,
 					       .code = code,
-					       .passages = array_new(struct passage),
+					       .visits = array_new(struct state_visit),
 					       .pending = pending,
 					       .sure = sure,
 					       .edge = MAP_NONE },
@@ -767,7 +767,7 @@ GArray *alignment_run(struct events *events)
 	aligner_run(&aligner);
 	unrolled_loops_note(events->automaton);
 	if (aligner_is_exhausted(&aligner))
-		g_clear_pointer(&aligner.writer.passages, g_array_unref);
+		g_clear_pointer(&aligner.writer.visits, g_array_unref);
 	move_finder_clear(&aligner.finder);
-	return aligner.writer.passages;
+	return aligner.writer.visits;
 }

@@ -9,14 +9,14 @@
 #include "preprocess/lines/automaton_input.h"
 
 enum certainty {
-	PASSAGE_SURE,
-	PASSAGE_POSSIBLE,
-	PASSAGE_EARLY,	   /* it may have run by now. If it has, a later passage counts it */
-	PASSAGE_DISAGREES, /* it may have run: the code does not follow the text here */
+	VISIT_SURE,
+	VISIT_POSSIBLE,
+	VISIT_EARLY,	 /* it may have run by now. If it has, a later visit counts it */
+	VISIT_DISAGREES, /* it may have run: the code does not follow the text here */
 };
 
 /* The source enters a state each time that some of the machine code runs. */
-struct passage {
+struct state_visit {
 	uint32_t state;
 	uint32_t event; /* that it was on the way to */
 	uint32_t block;
@@ -28,8 +28,8 @@ struct passage {
 			    0 */
 };
 
-/* Gives struct passage, for states that are reported. Those of one block are in order. NULL if the
- * graphs disagree so widely that the search would take too long. */
+/* Gives struct state_visit, for states that are reported. Those of one block are in order. NULL if
+ * the graphs disagree so widely that the search would take too long. */
 GArray *alignment_run(struct events *events);
 
 /* Whether reports show it: a statement that begins, or a condition's outcome. */

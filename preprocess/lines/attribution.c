@@ -124,12 +124,12 @@ static void root_place(struct roots *roots, struct root *root, GArray *placement
 	if (roots->has_select)
 		conditional_selects_note(&events, roots->has_select);
 
-	g_autoptr(GArray) passages = alignment_run(&events);
+	g_autoptr(GArray) visits = alignment_run(&events);
 
-	if (passages) {
-		loop_bodies_pass(&events, passages);
-		placements_add(placements, &events, passages);
-		optimised_out_calls_place(placements, &root->automaton, passages, roots->functions);
+	if (visits) {
+		loop_bodies_pass(&events, visits);
+		placements_add(placements, &events, visits);
+		optimised_out_calls_place(placements, &root->automaton, visits, roots->functions);
 	} else if (root->automaton.instances->len > 1) {
 		root_split(roots, root);
 	} else {

@@ -226,6 +226,22 @@ bool node_is_constant(const struct automaton *automaton, const struct automaton_
 	return true;
 }
 
+bool node_is_configured_out(const struct automaton *automaton, const struct automaton_node *node)
+{
+	for (const struct automaton_node *inner = node; inner->syntax->guard != MAP_NONE;) {
+		const struct automaton_node *guard = node_in(automaton, node, inner->syntax->guard);
+
+		if (guard >= inner)
+			break;
+		for (const struct automaton_node *part = guard;
+		     part <= node_in(automaton, node, guard->facts->last_inner); part++)
+			if (node_is_constant(automaton, part))
+				return true;
+		inner = guard;
+	}
+	return false;
+}
+
 const struct automaton_node *outcome_arm(const struct automaton *automaton, uint32_t state)
 {
 	const struct digraph *flow = &automaton->flow;

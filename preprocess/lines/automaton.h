@@ -96,7 +96,7 @@ struct automaton_state {
 	uint8_t role;
 	uint8_t cost;
 	bool reached;	/* by some path so far */
-	bool is_sure;	/* a passage says so for certain */
+	bool is_sure;	/* a visit says so for certain */
 	bool is_orphan; /* an outcome that no path took at first, though its test ran */
 };
 
@@ -146,6 +146,13 @@ static inline struct automaton_node *node_at(const struct automaton *automaton, 
 	return &g_array_index(automaton->nodes, struct automaton_node, index);
 }
 
+/* The node with this index in the graph of the same instance. */
+static inline const struct automaton_node *
+node_in(const struct automaton *automaton, const struct automaton_node *sibling, uint32_t index)
+{
+	return node_at(automaton, instance_at(automaton, sibling->instance)->first_node + index);
+}
+
 static inline struct automaton_state *state_at(const struct automaton *automaton, uint32_t index)
 {
 	return &g_array_index(automaton->states, struct automaton_state, index);
@@ -154,6 +161,11 @@ static inline struct automaton_state *state_at(const struct automaton *automaton
 static inline bool state_is_outcome(const struct automaton_state *state)
 {
 	return state->role >= STATE_OUTCOME && state->role <= STATE_FALSE;
+}
+
+static inline bool arc_goes_back(const struct automaton *automaton, uint32_t from, uint32_t to)
+{
+	return automaton->flow.order[to] <= automaton->flow.order[from];
 }
 
 static inline uint32_t node_begun(const struct automaton_node *node)
@@ -182,6 +194,9 @@ bool node_is_decision(const struct automaton_node *node);
 
 /* Whether it is a test that names no variable, and so is likely to be settled at compile time. */
 bool node_is_constant(const struct automaton *automaton, const struct automaton_node *node);
+
+/* Whether it is in an arm that is never compiled in this configuration, as under `if (0)`. */
+bool node_is_configured_out(const struct automaton *automaton, const struct automaton_node *node);
 
 /* The first of the node's calls in the text that has this name, or NULL. `count` may be NULL. */
 const struct syntax_call *node_find_call(const struct automaton *automaton,

@@ -586,6 +586,21 @@ void events_clear(struct events *events)
 	g_free(events->covers);
 }
 
+bool event_is_of(const struct automaton *automaton, const struct event *event, uint32_t index)
+{
+	const struct automaton_node *node = node_at(automaton, index);
+	const struct instance *instance = instance_at(automaton, node->instance);
+
+	if (event->nodes.first == MAP_NONE || event->observation == MAP_NONE ||
+	    event->kind == EVENT_HANDOVER)
+		return false;
+	if (node->syntax->kind == SYNTAX_ENTRY)
+		return node_at(automaton, event->nodes.first)->instance == node->instance;
+	return node_range_holds(event->nodes, index) ||
+	       (event->nodes.first > index &&
+		event->nodes.first <= instance->first_node + node->facts->last_inner);
+}
+
 const struct event *block_call_before(const struct events *events, uint32_t block)
 {
 	const struct observed_code *code = events->automaton->code;

@@ -139,6 +139,9 @@ static inline uint32_t event_order(const struct automaton *automaton, const stru
 	return automaton->flow.order[node_at(automaton, event->nodes.first)->before];
 }
 
+/* Whether the event is code of the node, or for a heading, any code of its function. */
+bool event_is_of(const struct automaton *automaton, const struct event *event, uint32_t index);
+
 /* The call that has just returned to the block, if that is the only way in; or NULL. */
 const struct event *block_call_before(const struct events *events, uint32_t block);
 

@@ -83,8 +83,8 @@ static bool samples_part_later(const struct tree *tree, uint32_t block, uint64_t
 
 	for (int i = 0; i < MAX_JUMPS && block_runs_straight_on(observed_block(code, block)); i++)
 		block = edge_target(code, observed_block(code, block)->edges.first);
-	sample_each(i, samples) differ |=
-		sample_end(tree, i) != sample_end(tree, __builtin_ctzll(samples));
+	sample_each (i, samples)
+		differ |= sample_end(tree, i) != sample_end(tree, __builtin_ctzll(samples));
 	return differ && observed_block(code, block)->edges.count > 1 &&
 	       samples & block_samples(tree, block);
 }
@@ -148,15 +148,16 @@ static bool tree_fits(const struct tree *tree)
 	bool parts = false;
 
 	array_each (const struct tree_edge, edge, tree->edges)
-		sample_each(i, edge->is_inner ? 0 : edge->samples) leaves[i] = edge;
+		sample_each (i, edge->is_inner ? 0 : edge->samples)
+			leaves[i] = edge;
 	for (uint32_t i = 0; i < tree->chain->samples->len; i++)
 		for (uint32_t j = 0; leaves[i] && j < i; j++) {
 			if (!leaves[j] || leaves[i]->target == leaves[j]->target)
 				continue;
 			if (sample_end(tree, i) != sample_end(tree, j))
 				parts |= j + 1 == i &&
-					 (chain_sample_at(tree->chain, i)->is_distinctive ||
-					  chain_sample_at(tree->chain, j)->is_distinctive);
+					 (chain_sample_at(tree->chain, i)->is_nontrivial_constant ||
+					  chain_sample_at(tree->chain, j)->is_nontrivial_constant);
 			else if (!leaves[i]->is_open && !leaves[j]->is_open)
 				return false;
 		}
@@ -172,13 +173,12 @@ static uint32_t shared_length(const struct tree *tree, const struct tree_edge *e
 	uint32_t length = chain_sample_at(tree->chain, first)->path.count;
 	const uint32_t *path = sample_path(tree, first);
 
-	sample_each(i, edge->samples) for (uint32_t at = 0; at < length;
-					   at++) if (sample_path(tree, i)[at] != path[at] ||
-						     (next &&
-						      node_range_holds(
-							      next->nodes,
-							      state_at(automaton, path[at])->node)))
-		length = at;
+	sample_each (i, edge->samples)
+		for (uint32_t at = 0; at < length; at++)
+			if (sample_path(tree, i)[at] != path[at] ||
+			    (next &&
+			     node_range_holds(next->nodes, state_at(automaton, path[at])->node)))
+				length = at;
 	while (length && !state_is_outcome(state_at(automaton, path[length - 1])))
 		length--;
 	return length;
@@ -219,7 +219,7 @@ static void branch_publish(const struct tree *tree, const struct tree_edge *edge
 			way_add(tree, branch->chain, edge->position, __builtin_ctzll(edge->samples),
 				edge->is_inner ? 0 : shared_length(tree, edge));
 	for (const struct tree_edge *edge = edges; edge < edges + count; edge++)
-		sample_each(i, edge->is_inner || edge->is_open ? 0 : edge->samples)
+		sample_each (i, edge->is_inner || edge->is_open ? 0 : edge->samples)
 			way_add(tree, branch->chain, edge->position, i,
 				chain_sample_at(tree->chain, i)->path.count);
 	branch->nodes = branch->compared = (struct node_range){ node, node };

@@ -105,7 +105,7 @@ static void sample_walk(const struct automaton *automaton, const GArray *compari
 		outcome += (state_at(automaton, outcome)->role == STATE_TRUE) != holds;
 		g_array_append_val(states, outcome);
 		sample->path.count = states->len - sample->path.first;
-		sample->is_distinctive |=
+		sample->is_nontrivial_constant |=
 			sample->value == at->number && (at->number < 0 || at->number > 1);
 		at = comparison_of(comparisons, condition_after(automaton, outcome, states));
 	}

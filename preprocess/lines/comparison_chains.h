@@ -13,7 +13,7 @@
 /* A value at or beside a constant, and the way that it takes through the conditions. */
 struct chain_sample {
 	int64_t value;
-	bool is_distinctive;  /* it is a constant of the text, other than 0 and 1 */
+	bool is_nontrivial_constant; /* it is a constant of the text, other than 0 and 1 */
 	struct map_span path; /* in `states`: from the first condition's outcome to the last's */
 };
 

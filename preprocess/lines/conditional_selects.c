@@ -9,7 +9,7 @@
 #define MAX_JUMPS 4
 
 /* A select, the comparison that sets its flags, and a condition that they may stand for. */
-struct pairing {
+struct select_candidate {
 	const struct events *events;
 	const struct observed_code *code;
 	const struct lifted_code *lifted;
@@ -18,9 +18,10 @@ struct pairing {
 	bool is_located; /* the line table gives that node this comparison, and no other here */
 };
 
-static const struct operation *operation_at(const struct pairing *pairing, uint32_t index)
+static const struct operation *operation_at(const struct select_candidate *candidate,
+					    uint32_t index)
 {
-	return &pairing->lifted->operations[index];
+	return &candidate->lifted->operations[index];
 }
 
 static bool operation_changes_flags(const struct operation *operation)
@@ -33,12 +34,12 @@ struct samples {
 	uint8_t flags[3], known[3];
 };
 
-static void sample_take(const struct pairing *pairing, struct emulator *emulator, uint32_t from,
-			int order, struct samples *samples)
+static void sample_take(const struct select_candidate *candidate, struct emulator *emulator,
+			uint32_t from, int order, struct samples *samples)
 {
-	for (uint32_t at = from; at <= pairing->comparison; at++) {
-		constants_assume(emulator, pairing->lifted, at);
-		emulator_run(emulator, operation_at(pairing, at));
+	for (uint32_t at = from; at <= candidate->comparison; at++) {
+		constants_assume(emulator, candidate->lifted, at);
+		emulator_run(emulator, operation_at(candidate, at));
 	}
 	samples->flags[order + 1] = emulator->flags;
 	samples->known[order + 1] = emulator->known_flags;
@@ -48,14 +49,14 @@ static void sample_take(const struct pairing *pairing, struct emulator *emulator
  * The machine's condition that holds just when the text's does. Where both arms give the same value
  * at equality, as in a minimum, the select's own may differ from it there.
  */
-static uint8_t condition_fit(const struct pairing *pairing, const struct comparison *comparison,
-			     const struct samples *samples)
+static uint8_t condition_fit(const struct select_candidate *candidate,
+			     const struct comparison *comparison, const struct samples *samples)
 {
 	static const uint8_t at_equality[] = { [CONDITION_BELOW] = CONDITION_BELOW_OR_EQUAL,
 					       [CONDITION_BELOW_OR_EQUAL] = CONDITION_BELOW,
 					       [CONDITION_LESS] = CONDITION_LESS_OR_EQUAL,
 					       [CONDITION_LESS_OR_EQUAL] = CONDITION_LESS };
-	uint8_t own = operation_at(pairing, pairing->select)->condition & ~1;
+	uint8_t own = operation_at(candidate, candidate->select)->condition & ~1;
 
 	for (int i = 0; i < 4; i++) {
 		uint8_t condition = (i < 2 ? own : at_equality[own]) | (i & 1);
@@ -71,15 +72,16 @@ static uint8_t condition_fit(const struct pairing *pairing, const struct compari
 	return CONDITION_UNKNOWN;
 }
 
-static struct emulator emulator_new(const struct pairing *pairing)
+static struct emulator emulator_new(const struct select_candidate *candidate)
 {
-	return (struct emulator){ .image = &pairing->lifted->disassembly->decoder->image };
+	return (struct emulator){ .image = &candidate->lifted->disassembly->decoder->image };
 }
 
-static uint8_t number_match(const struct pairing *pairing, const struct comparison *comparison)
+static uint8_t number_match(const struct select_candidate *candidate,
+			    const struct comparison *comparison)
 {
 	g_autoptr(GArray) origins = decision_tree_origins(
-		pairing->code->graph, pairing->lifted->operations, pairing->comparison);
+		candidate->code->graph, candidate->lifted->operations, candidate->comparison);
 	uint8_t condition = CONDITION_UNKNOWN;
 
 	array_each (struct value_origin, origin, origins) {
@@ -87,31 +89,32 @@ static uint8_t number_match(const struct pairing *pairing, const struct comparis
 
 		/* Any test for zero looks like any other. */
 		if (condition ||
-		    !origin_is_subject(pairing->events, origin, pairing->node, comparison) ||
-		    (!pairing->is_located && !comparison->number &&
+		    !origin_is_subject(candidate->events, origin, candidate->node, comparison) ||
+		    (!candidate->is_located && !comparison->number &&
 		     comparison->subject != SUBJECT_RESULT &&
-		     !origin_is_variable(pairing->events, origin, pairing->node,
+		     !origin_is_variable(candidate->events, origin, candidate->node,
 					 comparison->text.left.first)))
 			continue;
 		for (int order = -1; order <= 1; order++) {
-			struct emulator emulator = emulator_new(pairing);
+			struct emulator emulator = emulator_new(candidate);
 
 			emulator_assume(&emulator, &origin->operand,
 					(uint64_t)comparison->number + order);
-			sample_take(pairing, &emulator, origin->instruction, order, &samples);
+			sample_take(candidate, &emulator, origin->instruction, order, &samples);
 		}
-		condition = condition_fit(pairing, comparison, &samples);
+		condition = condition_fit(candidate, comparison, &samples);
 	}
 	return condition;
 }
 
 /* Whatever the subject, an instruction with the condition's place and its number is its own. */
-static uint8_t immediate_match(const struct pairing *pairing, const struct comparison *comparison)
+static uint8_t immediate_match(const struct select_candidate *candidate,
+			       const struct comparison *comparison)
 {
-	const struct operation *test = operation_at(pairing, pairing->comparison);
+	const struct operation *test = operation_at(candidate, candidate->comparison);
 	struct samples samples;
 
-	if (!pairing->is_located || !comparison->has_number || comparison->is_masked ||
+	if (!candidate->is_located || !comparison->has_number || comparison->is_masked ||
 	    comparison->number == 0 || comparison->number == 1 ||
 	    test->kind != OPERATION_SUBTRACT || !test->discards ||
 	    test->from.kind != OPERAND_NUMBER)
@@ -121,66 +124,69 @@ static uint8_t immediate_match(const struct pairing *pairing, const struct compa
 			test, (uint64_t)comparison->number + order, test->from.number);
 		samples.known[order + 1] = test->flags_set;
 	}
-	return condition_fit(pairing, comparison, &samples);
+	return condition_fit(candidate, comparison, &samples);
 }
 
 /* A test for equality comes out the same whichever side is which, so its place is enough. */
-static uint8_t equality_match(const struct pairing *pairing, const struct comparison *comparison)
+static uint8_t equality_match(const struct select_candidate *candidate,
+			      const struct comparison *comparison)
 {
-	const struct operation *test = operation_at(pairing, pairing->comparison);
+	const struct operation *test = operation_at(candidate, candidate->comparison);
 
-	if (!pairing->is_located || comparison->has_number || comparison->is_masked ||
+	if (!candidate->is_located || comparison->has_number || comparison->is_masked ||
 	    comparison->subject == SUBJECT_OTHER || comparison->subject == SUBJECT_RESULT ||
-	    pairing->node->evidence & (HAS_CALL | IS_MERGED) ||
+	    candidate->node->evidence & (HAS_CALL | IS_MERGED) ||
 	    comparison->text.relation > COMPARISON_NOT_EQUAL || test->kind != OPERATION_SUBTRACT ||
 	    !test->discards ||
-	    (operation_at(pairing, pairing->select)->condition & ~1) != CONDITION_EQUAL)
+	    (operation_at(candidate, candidate->select)->condition & ~1) != CONDITION_EQUAL)
 		return CONDITION_UNKNOWN;
 	return CONDITION_EQUAL + !comparison_holds(&comparison->text, 0);
 }
 
-static uint8_t mask_match(const struct pairing *pairing, const struct comparison *comparison)
+static uint8_t mask_match(const struct select_candidate *candidate,
+			  const struct comparison *comparison)
 {
-	const struct operation *test = operation_at(pairing, pairing->comparison);
+	const struct operation *test = operation_at(candidate, candidate->comparison);
 
 	if (!comparison->has_number || comparison->number ||
 	    comparison->text.relation > COMPARISON_NOT_EQUAL || test->kind != OPERATION_AND ||
 	    !test->discards || test->from.kind != OPERAND_NUMBER ||
-	    (operation_at(pairing, pairing->select)->condition & ~1) != CONDITION_EQUAL)
+	    (operation_at(candidate, candidate->select)->condition & ~1) != CONDITION_EQUAL)
 		return CONDITION_UNKNOWN;
 	return CONDITION_EQUAL + !comparison_holds(&comparison->text, 0);
 }
 
 /* Whether an input of the comparison is in memory off the stack, or has just been loaded from it.
  */
-static bool input_is_loaded(const struct pairing *pairing, const struct operand *input)
+static bool input_is_loaded(const struct select_candidate *candidate, const struct operand *input)
 {
-	for (uint32_t at = pairing->comparison; input->kind == OPERAND_REGISTER;) {
-		if ((at = instruction_before(pairing->code->graph, at)) == MAP_NONE)
+	for (uint32_t at = candidate->comparison; input->kind == OPERAND_REGISTER;) {
+		if ((at = instruction_before(candidate->code->graph, at)) == MAP_NONE)
 			return false;
-		if (!operation_writes(operation_at(pairing, at), input->base))
+		if (!operation_writes(operation_at(candidate, at), input->base))
 			continue;
-		if (operation_at(pairing, at)->kind != OPERATION_MOVE)
+		if (operation_at(candidate, at)->kind != OPERATION_MOVE)
 			return false;
-		input = &operation_at(pairing, at)->from;
+		input = &operation_at(candidate, at)->from;
 	}
 	return input->kind == OPERAND_MEMORY &&
-	       input->base != pairing->lifted->disassembly->decoder->arch->semantics->stack;
+	       input->base != candidate->lifted->disassembly->decoder->arch->semantics->stack;
 }
 
 /* Whether DWARF says that an input of the comparison is the variable on one side of the text. */
-static bool input_is(const struct pairing *pairing, const struct operand *input,
+static bool input_is(const struct select_candidate *candidate, const struct operand *input,
 		     enum subject subject, struct map_span tokens)
 {
-	struct value_origin origin = { .instruction = pairing->comparison, .operand = *input };
+	struct value_origin origin = { .instruction = candidate->comparison, .operand = *input };
 
 	return subject == SUBJECT_VARIABLE &&
-	       origin_is_variable(pairing->events, &origin, pairing->node, tokens.first);
+	       origin_is_variable(candidate->events, &origin, candidate->node, tokens.first);
 }
 
-static uint8_t pair_match(const struct pairing *pairing, const struct comparison *comparison)
+static uint8_t pair_match(const struct select_candidate *candidate,
+			  const struct comparison *comparison)
 {
-	const struct operation *test = operation_at(pairing, pairing->comparison);
+	const struct operation *test = operation_at(candidate, candidate->comparison);
 	const struct syntax_comparison *text = &comparison->text;
 	struct samples samples;
 
@@ -188,61 +194,61 @@ static uint8_t pair_match(const struct pairing *pairing, const struct comparison
 	    test->from.kind == OPERAND_NUMBER || !test->discards)
 		return CONDITION_UNKNOWN;
 
-	int in_order = input_is(pairing, &test->left, comparison->subject, text->left) +
-		       input_is(pairing, &test->from, comparison->other, text->right);
-	int swapped = input_is(pairing, &test->from, comparison->subject, text->left) +
-		      input_is(pairing, &test->left, comparison->other, text->right);
+	int in_order = input_is(candidate, &test->left, comparison->subject, text->left) +
+		       input_is(candidate, &test->from, comparison->other, text->right);
+	int swapped = input_is(candidate, &test->from, comparison->subject, text->left) +
+		      input_is(candidate, &test->left, comparison->other, text->right);
 
 	/* After `if (a > b) a = b` the two may be one value, and DWARF may say so early. */
-	if (!in_order == !swapped ? text->relation > COMPARISON_NOT_EQUAL || !pairing->is_located
-				  : !pairing->is_located && in_order + swapped < 2)
+	if (!in_order == !swapped ? text->relation > COMPARISON_NOT_EQUAL || !candidate->is_located
+				  : !candidate->is_located && in_order + swapped < 2)
 		return CONDITION_UNKNOWN;
 	/* So a register that has just been loaded may hold the member, whatever DWARF says. */
 	if (text->relation > COMPARISON_NOT_EQUAL &&
 	    (comparison->subject == SUBJECT_MEMBER || comparison->other == SUBJECT_MEMBER) &&
-	    input_is_loaded(pairing, (comparison->subject == SUBJECT_VARIABLE) == !swapped
-					     ? &test->left
-					     : &test->from))
+	    input_is_loaded(candidate, (comparison->subject == SUBJECT_VARIABLE) == !swapped
+					       ? &test->left
+					       : &test->from))
 		return CONDITION_UNKNOWN;
 	for (int order = -1; order <= 1; order++) {
 		samples.flags[order + 1] =
 			comparison_flags(test, 2 + (swapped ? -order : order), 2);
 		samples.known[order + 1] = test->flags_set;
 	}
-	return condition_fit(pairing, comparison, &samples);
+	return condition_fit(candidate, comparison, &samples);
 }
 
 /* Runs the rest of the block from the select, whose own condition comes out as `holds`. */
-static struct emulator select_run(const struct pairing *pairing, bool holds)
+static struct emulator select_run(const struct select_candidate *candidate, bool holds)
 {
-	struct emulator emulator = emulator_new(pairing);
+	struct emulator emulator = emulator_new(candidate);
 
 	emulator.known_flags = FLAGS_ALL;
-	while (condition_holds(operation_at(pairing, pairing->select)->condition, emulator.flags,
-			       FLAGS_ALL) != (holds ? TRUTH_YES : TRUTH_NO))
+	while (condition_holds(operation_at(candidate, candidate->select)->condition,
+			       emulator.flags, FLAGS_ALL) != (holds ? TRUTH_YES : TRUTH_NO))
 		emulator.flags++;
-	for (uint32_t at = pairing->select;
-	     at <= block_last_instruction(pairing->code, pairing->block); at++) {
-		if (disassembly_at(pairing->lifted->disassembly, at)->kind != INSTRUCTION_PLAIN)
+	for (uint32_t at = candidate->select;
+	     at <= block_last_instruction(candidate->code, candidate->block); at++) {
+		if (disassembly_at(candidate->lifted->disassembly, at)->kind != INSTRUCTION_PLAIN)
 			continue;
-		constants_assume(&emulator, pairing->lifted, at);
-		emulator_run(&emulator, operation_at(pairing, at));
+		constants_assume(&emulator, candidate->lifted, at);
+		emulator_run(&emulator, operation_at(candidate, at));
 	}
 	return emulator;
 }
 
 /* Runs on to the machine function's return. False if a branch or a call comes first. */
-static bool return_run(const struct pairing *pairing, struct emulator *emulator)
+static bool return_run(const struct select_candidate *candidate, struct emulator *emulator)
 {
-	const struct observed_code *code = pairing->code;
-	uint32_t block = pairing->block;
+	const struct observed_code *code = candidate->code;
+	uint32_t block = candidate->block;
 
 	for (int i = 0; i < MAX_JUMPS && block_runs_straight_on(observed_block(code, block)); i++) {
 		block = edge_target(code, observed_block(code, block)->edges.first);
 		span_each (at, code->graph->code[block].instructions)
-			if (disassembly_at(pairing->lifted->disassembly, at)->kind ==
+			if (disassembly_at(candidate->lifted->disassembly, at)->kind ==
 			    INSTRUCTION_PLAIN)
-				emulator_run(emulator, operation_at(pairing, at));
+				emulator_run(emulator, operation_at(candidate, at));
 	}
 	return observed_block(code, block)->end == END_RETURNS;
 }
@@ -260,30 +266,30 @@ static bool register_is_in(const struct emulator *emulator, uint8_t number,
  * A negative constant marks its arm wherever it is picked. 0 and 1 may be inverted on their way, so
  * they do only as the machine function's own result.
  */
-static uint8_t result_match(const struct pairing *pairing)
+static uint8_t result_match(const struct select_candidate *candidate)
 {
-	const struct automaton *automaton = pairing->events->automaton;
-	const struct operation *select = operation_at(pairing, pairing->select);
+	const struct automaton *automaton = candidate->events->automaton;
+	const struct operation *select = operation_at(candidate, candidate->select);
 	struct value_range results[2] = { 0 };
 	bool has_result[2] = { false, false };
 
 	if (select->to.kind != OPERAND_REGISTER || select->discards)
 		return CONDITION_UNKNOWN;
-	span_each (outcome, pairing->node->outcomes) {
+	span_each (outcome, candidate->node->outcomes) {
 		const struct automaton_node *arm = outcome_arm(automaton, outcome);
 		bool value = state_at(automaton, outcome)->role == STATE_TRUE;
 
-		has_result[value] = arm && arm->instance == pairing->node->instance &&
+		has_result[value] = arm && arm->instance == candidate->node->instance &&
 				    node_read_result(automaton, arm, &results[value]);
 	}
 	if (!has_result[false] && !has_result[true])
 		return CONDITION_UNKNOWN;
 
-	struct emulator runs[2] = { select_run(pairing, false), select_run(pairing, true) };
-	bool returns = !pairing->node->instance && !instance_at(automaton, 0)->scope &&
-		       has_result[false] && has_result[true] && return_run(pairing, &runs[false]) &&
-		       return_run(pairing, &runs[true]);
-	uint8_t number = returns ? pairing->lifted->disassembly->decoder->arch->semantics->result
+	struct emulator runs[2] = { select_run(candidate, false), select_run(candidate, true) };
+	bool returns = !candidate->node->instance && !instance_at(automaton, 0)->scope &&
+		       has_result[false] && has_result[true] &&
+		       return_run(candidate, &runs[false]) && return_run(candidate, &runs[true]);
+	uint8_t number = returns ? candidate->lifted->disassembly->decoder->arch->semantics->result
 				 : select->to.base;
 
 	for (int value = false; value <= true; value++)
@@ -300,33 +306,33 @@ static uint8_t result_match(const struct pairing *pairing)
 }
 
 /* The machine's condition that holds just when the node is true, or CONDITION_UNKNOWN. */
-static uint8_t pairing_match(const struct pairing *pairing)
+static uint8_t candidate_match(const struct select_candidate *candidate)
 {
-	const struct automaton_node *node = pairing->node;
+	const struct automaton_node *node = candidate->node;
 	struct comparison comparison;
 	uint8_t condition = CONDITION_UNKNOWN;
 
 	if (node->syntax->kind != SYNTAX_CONDITION || node->outcomes.count != 2 ||
 	    node->first_child != MAP_NONE)
 		return condition;
-	if (comparison_read(pairing->events->automaton, node, &comparison))
-		condition = comparison.is_masked    ? mask_match(pairing, &comparison)
-			    : comparison.has_number ? number_match(pairing, &comparison)
-						    : pair_match(pairing, &comparison);
-	condition = condition ?: immediate_match(pairing, &comparison) ?: equality_match(pairing, &comparison);
+	if (comparison_read(candidate->events->automaton, node, &comparison))
+		condition = comparison.is_masked    ? mask_match(candidate, &comparison)
+			    : comparison.has_number ? number_match(candidate, &comparison)
+						    : pair_match(candidate, &comparison);
+	condition = condition ?: immediate_match(candidate, &comparison) ?: equality_match(candidate, &comparison);
 	if (condition || (node->evidence & IS_MERGED && !node->syntax->calls.count))
 		return condition;
-	return result_match(pairing);
+	return result_match(candidate);
 }
 
 /* The condition whose call's result is what the comparison tests, or MAP_NONE. */
-static uint32_t calling_node(const struct pairing *pairing)
+static uint32_t calling_node(const struct select_candidate *candidate)
 {
 	g_autoptr(GArray) origins = decision_tree_origins(
-		pairing->code->graph, pairing->lifted->operations, pairing->comparison);
+		candidate->code->graph, candidate->lifted->operations, candidate->comparison);
 
 	array_each (struct value_origin, origin, origins) {
-		const struct event *call = origin_call(pairing->events, origin);
+		const struct event *call = origin_call(candidate->events, origin);
 
 		if (call && call->nodes.first == call->nodes.last)
 			return call->nodes.first;
@@ -335,18 +341,19 @@ static uint32_t calling_node(const struct pairing *pairing)
 }
 
 /* The lone condition of the last test whose marker comes before the select, or MAP_NONE. */
-static uint32_t marked_node(const struct pairing *pairing)
+static uint32_t marked_node(const struct select_candidate *candidate)
 {
-	const struct automaton *automaton = pairing->events->automaton;
-	uint64_t address = disassembly_at(pairing->lifted->disassembly, pairing->select)->address;
+	const struct automaton *automaton = candidate->events->automaton;
+	uint64_t address =
+		disassembly_at(candidate->lifted->disassembly, candidate->select)->address;
 	uint32_t found = MAP_NONE;
 
-	span_each (i, pairing->events->of_block[pairing->block]) {
-		const struct event *event = event_at(pairing->events, i);
+	span_each (i, candidate->events->of_block[candidate->block]) {
+		const struct event *event = event_at(candidate->events, i);
 
 		if (event->kind == EVENT_MARKER && !event->is_idle &&
 		    event->observation != MAP_NONE && event->nodes.first != MAP_NONE &&
-		    observation_at(pairing->code, event->observation)->address <= address)
+		    observation_at(candidate->code, event->observation)->address <= address)
 			found = node_kind(automaton, event->nodes.first) == SYNTAX_TEST &&
 						event->nodes.last == event->nodes.first + 1
 					? event->nodes.last
@@ -372,68 +379,71 @@ static struct flags_test flags_test_make(const struct semantics *semantics, uint
 }
 
 /* Whether a branch uses the select's flags too, and so is the condition's own. */
-static bool branch_shares_flags(const struct pairing *pairing)
+static bool branch_shares_flags(const struct select_candidate *candidate)
 {
-	for (uint32_t at = pairing->select;
-	     at <= block_last_instruction(pairing->code, pairing->block); at++)
-		if (operation_changes_flags(operation_at(pairing, at)))
+	for (uint32_t at = candidate->select;
+	     at <= block_last_instruction(candidate->code, candidate->block); at++)
+		if (operation_changes_flags(operation_at(candidate, at)))
 			return false;
-	return observed_block(pairing->code, pairing->block)->end == END_BRANCHES;
+	return observed_block(candidate->code, candidate->block)->end == END_BRANCHES;
 }
 
 /* LLVM may give the comparisons of nested tests the place of the outer one. */
-static bool place_has_other_comparison(const struct pairing *pairing, const struct place *place)
+static bool place_has_other_comparison(const struct select_candidate *candidate,
+				       const struct place *place)
 {
-	span_each (at, pairing->code->graph->code[pairing->block].instructions) {
+	span_each (at, candidate->code->graph->code[candidate->block].instructions) {
 		struct place other = function_info_place_at(
-			pairing->code->debuginfo,
-			disassembly_at(pairing->lifted->disassembly, at)->address);
+			candidate->code->debuginfo,
+			disassembly_at(candidate->lifted->disassembly, at)->address);
 
-		if (at != pairing->comparison && operation_at(pairing, at)->discards &&
+		if (at != candidate->comparison && operation_at(candidate, at)->discards &&
 		    place_same_line(&other, place) && other.column == place->column)
 			return true;
 	}
 	return false;
 }
 
-static struct select select_identify(struct pairing pairing)
+static struct select select_identify(struct select_candidate candidate)
 {
-	const struct automaton *automaton = pairing.events->automaton;
-	const struct disassembly *disassembly = pairing.lifted->disassembly;
-	const struct event *branch = block_branch(pairing.events, pairing.block);
+	const struct automaton *automaton = candidate.events->automaton;
+	const struct disassembly *disassembly = candidate.lifted->disassembly;
+	const struct event *branch = block_branch(candidate.events, candidate.block);
 
-	pairing.comparison = pairing.select;
+	candidate.comparison = candidate.select;
 	do
-		pairing.comparison = instruction_before(pairing.code->graph, pairing.comparison);
-	while (pairing.comparison != MAP_NONE &&
-	       !operation_changes_flags(operation_at(&pairing, pairing.comparison)));
-	if (pairing.comparison == MAP_NONE ||
-	    operation_selects(operation_at(&pairing, pairing.comparison)) ||
-	    branch_shares_flags(&pairing))
+		candidate.comparison =
+			instruction_before(candidate.code->graph, candidate.comparison);
+	while (candidate.comparison != MAP_NONE &&
+	       !operation_changes_flags(operation_at(&candidate, candidate.comparison)));
+	if (candidate.comparison == MAP_NONE ||
+	    operation_selects(operation_at(&candidate, candidate.comparison)) ||
+	    branch_shares_flags(&candidate))
 		return (struct select){ 0 };
 
-	struct place place = function_info_place_at(
-		pairing.code->debuginfo, disassembly_at(disassembly, pairing.comparison)->address);
+	struct place place =
+		function_info_place_at(candidate.code->debuginfo,
+				       disassembly_at(disassembly, candidate.comparison)->address);
 	struct node_range located = automaton_find_code(automaton, &place);
-	const uint32_t nodes[] = { calling_node(&pairing),
+	const uint32_t nodes[] = { calling_node(&candidate),
 				   located.first == located.last ? located.first : MAP_NONE,
-				   marked_node(&pairing) };
+				   marked_node(&candidate) };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(nodes); i++) {
 		if (nodes[i] == MAP_NONE ||
 		    (branch && branch->nodes.first != MAP_NONE &&
 		     node_test(automaton, branch->nodes.first) == node_test(automaton, nodes[i])))
 			continue;
-		pairing.node = node_at(automaton, nodes[i]);
-		pairing.is_located =
-			nodes[i] == nodes[1] && !place_has_other_comparison(&pairing, &place);
+		candidate.node = node_at(automaton, nodes[i]);
+		candidate.is_located =
+			nodes[i] == nodes[1] && !place_has_other_comparison(&candidate, &place);
 
-		uint8_t condition = pairing_match(&pairing);
+		uint8_t condition = candidate_match(&candidate);
 
 		if (condition > 1)
 			return (struct select){
 				.node = nodes[i],
-				.address = disassembly_at(disassembly, pairing.select)->address,
+				.address = disassembly_at(disassembly, candidate.select)->address,
 				.test = flags_test_make(disassembly->decoder->arch->semantics,
 							condition)
 			};
@@ -457,11 +467,11 @@ void conditional_selects_note(struct events *events, bool *taken)
 			if (lifted && operation_selects(&lifted->operations[i]) &&
 			    lifted->operations[i].condition > 1)
 				events->selects[*block] =
-					select_identify((struct pairing){ .events = events,
-									  .code = code,
-									  .lifted = lifted,
-									  .block = *block,
-									  .select = i });
+					select_identify((struct select_candidate){ .events = events,
+										   .code = code,
+										   .lifted = lifted,
+										   .block = *block,
+										   .select = i });
 			taken[*block] |= events->selects[*block].node != 0;
 		}
 }

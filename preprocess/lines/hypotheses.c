@@ -14,48 +14,48 @@ bool state_is_reported(const struct automaton *automaton, uint32_t index)
 		node_at(automaton, state->node)->facts->traits & NODE_REPORTED);
 }
 
-static struct pending pending_at(const struct passage_writer *writer, uint32_t index)
+static struct pending pending_at(const struct visit_writer *writer, uint32_t index)
 {
 	return g_array_index(writer->pending, struct pending, index);
 }
 
-void passage_add(struct passage_writer *writer, const struct hypothesis *of, struct pending what,
-		 enum certainty certainty)
+void visit_add(struct visit_writer *writer, const struct hypothesis *of, struct pending what,
+	       enum certainty certainty)
 {
-	struct passage passage = { .state = what.state,
-				   .event = what.event,
-				   .block = writer->block,
-				   .edge = writer->edge,
-				   .via = MAP_NONE,
-				   .certainty = certainty };
+	struct state_visit visit = { .state = what.state,
+				     .event = what.event,
+				     .block = writer->block,
+				     .edge = writer->edge,
+				     .via = MAP_NONE,
+				     .certainty = certainty };
 
 	if (of && of->group != MAP_NONE && of->group & FROM_OUTSIDE) {
-		if (of->is_straight && certainty == PASSAGE_SURE) {
-			passage.block = of->group & ~FROM_OUTSIDE;
-			passage.edge = MAP_NONE;
-			passage.from_outside = true;
-		} else if (certainty == PASSAGE_SURE) {
-			passage.certainty = PASSAGE_POSSIBLE;
+		if (of->is_straight && certainty == VISIT_SURE) {
+			visit.block = of->group & ~FROM_OUTSIDE;
+			visit.edge = MAP_NONE;
+			visit.from_outside = true;
+		} else if (certainty == VISIT_SURE) {
+			visit.certainty = VISIT_POSSIBLE;
 		}
 	} else if (of && of->group != MAP_NONE && of->is_straight) {
-		passage.block = edge_target(writer->code, of->group);
-		passage.edge = of->group;
-		passage.via = of->via - 1;
+		visit.block = edge_target(writer->code, of->group);
+		visit.edge = of->group;
+		visit.via = of->via - 1;
 	} else if (of) {
-		passage.via = of->group;
+		visit.via = of->group;
 	}
-	state_at(writer->automaton, what.state)->is_sure |= certainty == PASSAGE_SURE;
-	array_append(writer->passages, &passage);
+	state_at(writer->automaton, what.state)->is_sure |= certainty == VISIT_SURE;
+	array_append(writer->visits, &visit);
 }
 
-void pending_doubt(struct passage_writer *writer, const struct hypothesis *of,
+void pending_doubt(struct visit_writer *writer, const struct hypothesis *of,
 		   enum certainty certainty)
 {
 	span_each (i, of->pending)
-		passage_add(writer, of, pending_at(writer, i), certainty);
+		visit_add(writer, of, pending_at(writer, i), certainty);
 }
 
-static uint32_t pending_find(const struct passage_writer *writer, struct map_span span,
+static uint32_t pending_find(const struct visit_writer *writer, struct map_span span,
 			     uint32_t state)
 {
 	span_each (i, span)
@@ -65,7 +65,7 @@ static uint32_t pending_find(const struct passage_writer *writer, struct map_spa
 }
 
 /* Spans are shared, so this makes a new one unless an end can be cut off. */
-static struct map_span pending_remove(struct passage_writer *writer, struct map_span span,
+static struct map_span pending_remove(struct visit_writer *writer, struct map_span span,
 				      uint32_t index)
 {
 	struct map_span rest = { writer->pending->len, span.count - 1 };
@@ -82,7 +82,7 @@ static struct map_span pending_remove(struct passage_writer *writer, struct map_
 }
 
 /* Two accounts lead to one state. What only one of them passed can no longer become sure. */
-static void hypothesis_merge(struct passage_writer *writer, struct hypothesis *into,
+static void hypothesis_merge(struct visit_writer *writer, struct hypothesis *into,
 			     struct hypothesis other)
 {
 	struct map_span own = into->pending;
@@ -97,12 +97,12 @@ static void hypothesis_merge(struct passage_writer *writer, struct hypothesis *i
 			continue;
 		}
 		if (!into->awaits_branch)
-			passage_add(writer, into, item, PASSAGE_POSSIBLE);
+			visit_add(writer, into, item, VISIT_POSSIBLE);
 		into->pending = pending_remove(writer, into->pending,
 					       pending_find(writer, into->pending, item.state));
 	}
 	if (!into->awaits_branch)
-		pending_doubt(writer, &other, PASSAGE_POSSIBLE);
+		pending_doubt(writer, &other, VISIT_POSSIBLE);
 }
 
 static bool hypotheses_are_alike(const struct hypothesis *a, const struct hypothesis *b)
@@ -111,7 +111,7 @@ static bool hypotheses_are_alike(const struct hypothesis *a, const struct hypoth
 	       a->awaits_branch == b->awaits_branch && a->jumped == b->jumped;
 }
 
-void hypothesis_add(struct passage_writer *writer, GArray *set, struct hypothesis added)
+void hypothesis_add(struct visit_writer *writer, GArray *set, struct hypothesis added)
 {
 	for (uint32_t i = set->len;
 	     i-- > 0 && hypotheses_share_group(hypothesis_at(set, i), &added);) {
@@ -136,7 +136,7 @@ uint32_t group_end(const GArray *set, uint32_t first)
 }
 
 /* Takes out what all hypotheses of a group have passed, and gives it as a span of `pending`. */
-static struct map_span group_take_sure(struct passage_writer *writer, GArray *set, uint32_t first,
+static struct map_span group_take_sure(struct visit_writer *writer, GArray *set, uint32_t first,
 				       uint32_t end)
 {
 	struct map_span own = hypothesis_at(set, first)->pending;
@@ -167,7 +167,7 @@ static struct map_span group_take_sure(struct passage_writer *writer, GArray *se
 	return (struct map_span){ writer->pending->len - sure->len, sure->len };
 }
 
-static uint32_t common_suffix(const struct passage_writer *writer, struct map_span a,
+static uint32_t common_suffix(const struct visit_writer *writer, struct map_span a,
 			      struct map_span b, uint32_t most)
 {
 	uint32_t length = 0;
@@ -195,7 +195,7 @@ static bool groups_agree(const GArray *set, uint32_t size)
 	return true;
 }
 
-void hypotheses_settle(struct passage_writer *writer, GArray *set)
+void hypotheses_settle(struct visit_writer *writer, GArray *set)
 {
 	GArray *sure = writer->sure;
 	uint32_t shared = UINT32_MAX, group = 0;
@@ -215,14 +215,14 @@ void hypotheses_settle(struct passage_writer *writer, GArray *set)
 		struct map_span taken = g_array_index(sure, struct map_span, group++);
 
 		for (uint32_t i = 0; i + shared < taken.count; i++)
-			passage_add(writer, hypothesis_at(set, first),
-				    pending_at(writer, taken.first + i), PASSAGE_SURE);
+			visit_add(writer, hypothesis_at(set, first),
+				  pending_at(writer, taken.first + i), VISIT_SURE);
 	}
 
 	struct map_span taken = g_array_index(sure, struct map_span, 0);
 
 	for (uint32_t i = taken.count - shared; i < taken.count; i++)
-		passage_add(writer, NULL, pending_at(writer, taken.first + i), PASSAGE_SURE);
+		visit_add(writer, NULL, pending_at(writer, taken.first + i), VISIT_SURE);
 	if (!groups_agree(set, group_end(set, 0)))
 		return;
 	set->len = group_end(set, 0);
@@ -233,7 +233,7 @@ void hypotheses_settle(struct passage_writer *writer, GArray *set)
 }
 
 /* Spans are shared, so this makes a new one unless the hypothesis has the last. */
-void pending_add(struct passage_writer *writer, struct hypothesis *to, struct pending item)
+void pending_add(struct visit_writer *writer, struct hypothesis *to, struct pending item)
 {
 	struct map_span before = to->pending;
 
@@ -251,7 +251,7 @@ void pending_add(struct passage_writer *writer, struct hypothesis *to, struct pe
 	to->pending.count++;
 }
 
-void hypothesis_pass_ahead(struct passage_writer *writer, struct hypothesis *hypothesis)
+void hypothesis_pass_ahead(struct visit_writer *writer, struct hypothesis *hypothesis)
 {
 	uint32_t state = hypothesis->passed_until ?: hypothesis->state;
 
@@ -275,7 +275,7 @@ bool hypotheses_are_many(const GArray *set)
 	return groups > 1 && set->len > MIN(groups * MAX_PER_GROUP, MAX_HYPOTHESES);
 }
 
-struct hypothesis hypothesis_after_select(struct passage_writer *writer, uint32_t outcome)
+struct hypothesis hypothesis_after_select(struct visit_writer *writer, uint32_t outcome)
 {
 	const struct automaton *automaton = writer->automaton;
 	const struct digraph *flow = &automaton->flow;
@@ -287,9 +287,9 @@ struct hypothesis hypothesis_after_select(struct passage_writer *writer, uint32_
 
 		at->reached = true;
 		if (state_is_reported(automaton, state)) {
-			passage_add(writer, NULL, (struct pending){ state, writer->event },
-				    PASSAGE_SURE);
-			g_array_index(writer->passages, struct passage, writer->passages->len - 1)
+			visit_add(writer, NULL, (struct pending){ state, writer->event },
+				  VISIT_SURE);
+			g_array_index(writer->visits, struct state_visit, writer->visits->len - 1)
 				.select = state_at(automaton, outcome)->role == STATE_TRUE
 						  ? STATEMENT_IF_TRUE
 						  : STATEMENT_IF_FALSE;

@@ -29,12 +29,12 @@ struct hypothesis {
 	uint8_t shared_events; /* how many of another path's it has just sat out */
 };
 
-struct passage_writer {
+struct visit_writer {
 	struct automaton *automaton;
 	const struct observed_code *code;
-	GArray *passages;
+	GArray *visits;
 	GArray *pending, *sure;
-	uint32_t block, edge; /* where passages are written */
+	uint32_t block, edge; /* where visits are written */
 	uint32_t event;	      /* the latest in that block, or MAP_NONE */
 };
 
@@ -49,33 +49,33 @@ static inline bool hypotheses_share_group(const struct hypothesis *a, const stru
 }
 
 /* `of` says for which paths; NULL is for all. */
-void passage_add(struct passage_writer *writer, const struct hypothesis *of, struct pending what,
-		 enum certainty certainty);
+void visit_add(struct visit_writer *writer, const struct hypothesis *of, struct pending what,
+	       enum certainty certainty);
 
 /* Writes down all that it has pending, as not sure. */
-void pending_doubt(struct passage_writer *writer, const struct hypothesis *of,
+void pending_doubt(struct visit_writer *writer, const struct hypothesis *of,
 		   enum certainty certainty);
 
 /* Merges it with one of the last group that is alike, or else appends it. */
-void hypothesis_add(struct passage_writer *writer, GArray *set, struct hypothesis added);
+void hypothesis_add(struct visit_writer *writer, GArray *set, struct hypothesis added);
 
 /* The index after the last hypothesis of the group that starts at `first`. */
 uint32_t group_end(const GArray *set, uint32_t first);
 
 /* Writes down what is sure by now, and forgets the groups if they no longer differ. */
-void hypotheses_settle(struct passage_writer *writer, GArray *set);
+void hypotheses_settle(struct visit_writer *writer, GArray *set);
 
 /* Notes that it has entered a state, if reports show that one. */
-void pending_add(struct passage_writer *writer, struct hypothesis *to, struct pending item);
+void pending_add(struct visit_writer *writer, struct hypothesis *to, struct pending item);
 
 /*
  * Passes the statements that must come next and have no code to wait for, while it is still known
  * by which edge the path came. The state stays, since they may yet account for a shared tail.
  */
-void hypothesis_pass_ahead(struct passage_writer *writer, struct hypothesis *hypothesis);
+void hypothesis_pass_ahead(struct visit_writer *writer, struct hypothesis *hypothesis);
 
 /* Whether keeping the groups apart would take too long. */
 bool hypotheses_are_many(const GArray *set);
 
 /* Writes down all that must follow one outcome of a select, and gives the state of that path. */
-struct hypothesis hypothesis_after_select(struct passage_writer *writer, uint32_t outcome);
+struct hypothesis hypothesis_after_select(struct visit_writer *writer, uint32_t outcome);

@@ -52,7 +52,7 @@ static bool test_may_loop(const struct automaton *automaton, uint32_t test)
 	return node->syntax->kind != SYNTAX_TEST;
 }
 
-static void body_pass(const struct events *events, GArray *passages, uint32_t edge, uint32_t test)
+static void body_pass(const struct events *events, GArray *visits, uint32_t edge, uint32_t test)
 {
 	struct automaton *automaton = events->automaton;
 	const struct automaton_node *heading = node_at(automaton, test);
@@ -66,7 +66,7 @@ static void body_pass(const struct events *events, GArray *passages, uint32_t ed
 	if (latch == MAP_NONE)
 		return;
 
-	guint at = passages->len;
+	guint at = visits->len;
 
 	for (uint32_t state = latch; state != heading->before; state = flow->dominator[state]) {
 		struct automaton_state *passed = state_at(automaton, state);
@@ -77,17 +77,18 @@ static void body_pass(const struct events *events, GArray *passages, uint32_t ed
 			continue;
 		passed->is_sure = true;
 		node_at(automaton, first + heading->syntax->loop)->evidence |= LOOP_IS_INEXACT;
-		g_array_insert_vals(passages, at,
-				    &(struct passage){ .state = state,
-						       .event = MAP_NONE,
-						       .block = edge_target(automaton->code, edge),
-						       .edge = edge,
-						       .via = MAP_NONE },
-				    1);
+		g_array_insert_vals(
+			visits, at,
+			&(struct state_visit){ .state = state,
+					       .event = MAP_NONE,
+					       .block = edge_target(automaton->code, edge),
+					       .edge = edge,
+					       .via = MAP_NONE },
+			1);
 	}
 }
 
-void loop_bodies_pass(const struct events *events, GArray *passages)
+void loop_bodies_pass(const struct events *events, GArray *visits)
 {
 	const struct observed_code *code = events->automaton->code;
 
@@ -98,6 +99,6 @@ void loop_bodies_pass(const struct events *events, GArray *passages)
 						: MAP_NONE;
 
 			if (test != MAP_NONE && !test_may_loop(events->automaton, test))
-				body_pass(events, passages, edge, test);
+				body_pass(events, visits, edge, test);
 		}
 }

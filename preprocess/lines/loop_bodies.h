@@ -6,5 +6,5 @@
 
 #include "preprocess/lines/alignment.h"
 
-/* Adds a sure passage on a loop's back edge for each such statement that has none. */
-void loop_bodies_pass(const struct events *events, GArray *passages);
+/* Adds a sure visit on a loop's back edge for each such statement that has none. */
+void loop_bodies_pass(const struct events *events, GArray *visits);

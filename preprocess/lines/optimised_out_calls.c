@@ -163,10 +163,10 @@ static bool node_is_split_off(const struct automaton *automaton, const struct au
 }
 
 static struct placement call_placement(const struct automaton *automaton,
-				       const struct passage *passage)
+				       const struct state_visit *visit)
 {
 	const struct automaton_node *node =
-		node_at(automaton, state_at(automaton, passage->state)->node);
+		node_at(automaton, state_at(automaton, visit->state)->node);
 	const struct instance *instance = instance_at(automaton, node->instance);
 	const struct flowgraph *graph = automaton->code->graph;
 	g_autofree char *reason = g_strdup_printf(
@@ -180,23 +180,23 @@ static struct placement call_placement(const struct automaton *automaton,
 					     .column = node->facts->position.column,
 					     .scope = instance->scope },
 				   .address =
-					   observed_block(automaton->code, passage->block)->address,
+					   observed_block(automaton->code, visit->block)->address,
 				   .view = NO_VIEW,
-				   .block = graph->blocks.first + passage->block,
-				   .edge = passage->edge,
+				   .block = graph->blocks.first + visit->block,
+				   .edge = visit->edge,
 				   .via = MAP_NONE,
 				   .reason = map_intern(graph->map, reason),
 				   .rank = UINT32_MAX };
 }
 
 void optimised_out_calls_place(GArray *placements, const struct automaton *automaton,
-			       const GArray *passages, struct parsed_functions *functions)
+			       const GArray *visits, struct parsed_functions *functions)
 {
 	g_autoptr(GHashTable) by_node =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
 
-	array_each (const struct passage, passage, passages) {
-		const struct automaton_state *state = state_at(automaton, passage->state);
+	array_each (const struct state_visit, visit, visits) {
+		const struct automaton_state *state = state_at(automaton, visit->state);
 
 		if (state->role != STATE_BEGUN ||
 		    node_is_split_off(automaton, node_at(automaton, state->node)))
@@ -209,7 +209,7 @@ void optimised_out_calls_place(GArray *placements, const struct automaton *autom
 				by_node, GUINT_TO_POINTER(state->node),
 				callees = statement_callees(automaton, functions, state->node));
 		for (guint i = 0; i < callees->len; i++)
-			callee_place(placements, call_placement(automaton, passage),
+			callee_place(placements, call_placement(automaton, visit),
 				     callees->pdata[i]);
 	}
 }
@@ -281,11 +281,11 @@ static bool function_leaves_code(struct parsed_functions *functions,
 void removed_functions_place(GArray *placements, const struct flowgraph *graph,
 			     struct parsed_functions *functions)
 {
-	const GPtrArray *hosted = parsed_functions_hosted(functions, graph->debuginfo);
+	const GPtrArray *removed = parsed_functions_without_code(functions, graph->debuginfo);
 	g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
 
-	for (guint i = 0; hosted && i < hosted->len; i++) {
-		const struct parsed_function *function = hosted->pdata[i];
+	for (guint i = 0; removed && i < removed->len; i++) {
+		const struct parsed_function *function = removed->pdata[i];
 		struct placement placement = { .call.scope = MAP_NONE,
 					       .flags = STATEMENT_DOUBTFUL | STATEMENT_UNREACHABLE,
 					       .view = NO_VIEW,

@@ -9,7 +9,7 @@
 
 /* Appends a doubtful struct placement for each statement that such a call may run. */
 void optimised_out_calls_place(GArray *placements, const struct automaton *automaton,
-			       const GArray *passages, struct parsed_functions *functions);
+			       const GArray *visits, struct parsed_functions *functions);
 
 /*
  * Appends those of the functions without code that are planned with this machine function. One that

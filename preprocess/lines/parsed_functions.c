@@ -16,7 +16,7 @@ struct parsed_functions {
 	GHashTable *by_declaration; /* from a key that names the file, position and name */
 	GHashTable *tokens;	    /* for each source file, a table by language */
 	GHashTable *by_name;
-	GHashTable *by_host; /* it owns the functions that have no code */
+	GHashTable *without_code; /* it owns the functions that have no code */
 	GHashTable *known_files;
 	GPtrArray *files;
 	struct macro_table *macros;
@@ -44,7 +44,7 @@ struct parsed_functions *parsed_functions_new(void)
 			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref),
 		.by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
 						 (GDestroyNotify)g_ptr_array_unref),
-		.by_host =
+		.without_code =
 			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
 		.known_files = g_hash_table_new(NULL, NULL),
 		.files = g_ptr_array_new(),
@@ -59,7 +59,7 @@ void parsed_functions_free(struct parsed_functions *functions)
 	g_hash_table_unref(functions->by_declaration);
 	g_hash_table_unref(functions->tokens);
 	g_hash_table_unref(functions->by_name);
-	g_hash_table_unref(functions->by_host);
+	g_hash_table_unref(functions->without_code);
 	g_hash_table_unref(functions->known_files);
 	g_ptr_array_unref(functions->files);
 	macro_table_free(functions->macros);
@@ -510,23 +510,23 @@ const struct parsed_function *parsed_functions_get(struct parsed_functions *func
 struct parsed_function *parsed_functions_add_without_code(struct parsed_functions *functions,
 							  struct source_file *file,
 							  const struct source_token *name,
-							  const struct function_info *host)
+							  const struct function_info *planned_with)
 {
 	struct parsed_function *function = g_new(struct parsed_function, 1);
-	GPtrArray *hosted = g_hash_table_lookup(functions->by_host, host);
+	GPtrArray *removed = g_hash_table_lookup(functions->without_code, planned_with);
 
 	*function = (struct parsed_function){
 		.file = file,
 		.macros = { .table = functions->macros,
 			    .file = file,
-			    .language = language_of(host) },
-		.debuginfo = host,
+			    .language = language_of(planned_with) },
+		.debuginfo = planned_with,
 		.scope = MAP_NONE,
 		.name = g_strndup(name->text, name->length),
 		.rows = array_new(struct noted_row),
 	};
 	function->graph =
-		statement_graph_new(parsed_functions_tokens(functions, file, host),
+		statement_graph_new(parsed_functions_tokens(functions, file, planned_with),
 				    &(struct function_query){ .name = function->name,
 							      .declared = name->start,
 							      .macros = &function->macros },
@@ -537,18 +537,18 @@ struct parsed_function *parsed_functions_add_without_code(struct parsed_function
 	}
 	facts_find(function, name->start);
 	name_note(functions, g_strdup(function->name), function);
-	if (!hosted)
-		g_hash_table_insert(functions->by_host, (void *)host,
-				    hosted = g_ptr_array_new_with_free_func(
+	if (!removed)
+		g_hash_table_insert(functions->without_code, (void *)planned_with,
+				    removed = g_ptr_array_new_with_free_func(
 					    (GDestroyNotify)parsed_function_free));
-	g_ptr_array_add(hosted, function);
+	g_ptr_array_add(removed, function);
 	return function;
 }
 
-const GPtrArray *parsed_functions_hosted(const struct parsed_functions *functions,
-					 const struct function_info *host)
+const GPtrArray *parsed_functions_without_code(const struct parsed_functions *functions,
+					       const struct function_info *planned_with)
 {
-	return g_hash_table_lookup(functions->by_host, host);
+	return g_hash_table_lookup(functions->without_code, planned_with);
 }
 
 static bool function_find_constant(const void *context, const char *name, int64_t *value)

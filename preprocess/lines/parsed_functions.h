@@ -77,16 +77,16 @@ const struct tokenized_file *parsed_functions_tokens(struct parsed_functions *fu
 
 /*
  * Adds a function that only the text has. Its lines will be planned with the machine function of
- * `host`. NULL if it does not parse.
+ * `planned_with`. NULL if it does not parse.
  */
 struct parsed_function *parsed_functions_add_without_code(struct parsed_functions *functions,
 							  struct source_file *file,
 							  const struct source_token *name,
-							  const struct function_info *host);
+							  const struct function_info *planned_with);
 
-/* Those of one host, or NULL. */
-const GPtrArray *parsed_functions_hosted(const struct parsed_functions *functions,
-					 const struct function_info *host);
+/* Those that are planned with this machine function, or NULL. */
+const GPtrArray *parsed_functions_without_code(const struct parsed_functions *functions,
+					       const struct function_info *planned_with);
 
 /* The functions with this name_key(), parsed or not; or NULL. */
 const GPtrArray *parsed_functions_named(const struct parsed_functions *functions, const char *name);

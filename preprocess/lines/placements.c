@@ -1,6 +1,6 @@
 #include "preprocess/lines/placements.h"
 
-#include "preprocess/lines/costs.h"
+#include "preprocess/lines/fallback_doubts.h"
 #include "preprocess/values/location.h"
 
 /* How many states back the test or macro that left a doubt is looked for. */
@@ -14,12 +14,6 @@ struct placer {
 	bool *is_placed; /* by state */
 	const char *advice;
 };
-
-static const struct automaton_node *node_in(const struct automaton *automaton,
-					    const struct automaton_node *sibling, uint32_t index)
-{
-	return node_at(automaton, instance_at(automaton, sibling->instance)->first_node + index);
-}
 
 static const char *reason_format(const struct placer *placer, const char *format, uint32_t line)
 {
@@ -56,23 +50,6 @@ static const char *reason_of_doubt(const struct placer *placer, uint32_t state)
 			     0);
 }
 
-/* Whether the event is code of the node, or for a heading, any code of its function. */
-static bool event_is_of(const struct automaton *automaton, const struct event *event,
-			uint32_t index)
-{
-	const struct automaton_node *node = node_at(automaton, index);
-	const struct instance *instance = instance_at(automaton, node->instance);
-
-	if (event->nodes.first == MAP_NONE || event->observation == MAP_NONE ||
-	    event->kind == EVENT_HANDOVER)
-		return false;
-	if (node->syntax->kind == SYNTAX_ENTRY)
-		return node_at(automaton, event->nodes.first)->instance == node->instance;
-	return node_range_holds(event->nodes, index) ||
-	       (event->nodes.first > index &&
-		event->nodes.first <= instance->first_node + node->facts->last_inner);
-}
-
 /* Whether the event is in a function that is inlined at the node. */
 static bool event_is_below(const struct automaton *automaton, const struct event *event,
 			   uint32_t node)
@@ -105,27 +82,27 @@ static const struct event *anchor_find(const struct placer *placer, uint32_t nod
 }
 
 static void placement_locate(const struct placer *placer, struct placement *placement,
-			     const struct passage *passage, uint32_t node)
+			     const struct state_visit *visit, uint32_t node)
 {
 	const struct observed_code *code = placer->code;
 	const struct event *reached =
-		passage->event == MAP_NONE ? NULL : event_at(placer->events, passage->event);
+		visit->event == MAP_NONE ? NULL : event_at(placer->events, visit->event);
 	const struct event *anchor = reached ? anchor_find(placer, node, reached) : NULL;
 	uint32_t index = anchor ? anchor->observation : reached ? reached->observation : MAP_NONE;
 
-	placement->address = observed_block(code, passage->block)->address;
+	placement->address = observed_block(code, visit->block)->address;
 	placement->view = NO_VIEW;
-	if (!reached || reached->block != passage->block) {
-		bool arrives = reached && passage->edge != MAP_NONE &&
-			       edge_source(code, passage->edge) == reached->block;
+	if (!reached || reached->block != visit->block) {
+		bool arrives = reached && visit->edge != MAP_NONE &&
+			       edge_source(code, visit->edge) == reached->block;
 
-		if (!reached || (!arrives && code->flow.order[reached->block] >
-						     code->flow.order[passage->block]))
+		if (!reached ||
+		    (!arrives && code->flow.order[reached->block] > code->flow.order[visit->block]))
 			placement->rank = UINT32_MAX;
 		return;
 	}
-	if (index == MAP_NONE || (passage->edge != MAP_NONE && reached->kind == EVENT_BRANCH &&
-				  edge_source(code, passage->edge) == passage->block &&
+	if (index == MAP_NONE || (visit->edge != MAP_NONE && reached->kind == EVENT_BRANCH &&
+				  edge_source(code, visit->edge) == visit->block &&
 				  placement->kind != PLACEMENT_STATEMENT))
 		return;
 
@@ -200,70 +177,70 @@ static struct placement placement_of_state(const struct placer *placer, uint32_t
 }
 
 /*
- * A passage is written down once all accounts agree on it, which may be some blocks after its
+ * A visit is written down once all accounts agree on it, which may be some blocks after its
  * statement's first code. This moves it back there, if nothing branches or joins on the way.
  */
-static struct passage passage_rewind(const struct placer *placer, struct passage passage)
+static struct state_visit visit_rewind(const struct placer *placer, struct state_visit visit)
 {
-	if (passage.event == MAP_NONE || passage.edge != MAP_NONE || passage.via != MAP_NONE ||
-	    passage.from_outside || passage.select || passage.certainty != PASSAGE_SURE)
-		return passage;
+	if (visit.event == MAP_NONE || visit.edge != MAP_NONE || visit.via != MAP_NONE ||
+	    visit.from_outside || visit.select || visit.certainty != VISIT_SURE)
+		return visit;
 
-	const struct event *reached = event_at(placer->events, passage.event);
+	const struct event *reached = event_at(placer->events, visit.event);
 	bool is_own = event_is_of(placer->automaton, reached,
-				  state_at(placer->automaton, passage.state)->node);
+				  state_at(placer->automaton, visit.state)->node);
 	uint32_t block = reached->block;
 
-	while (block != passage.block) {
+	while (block != visit.block) {
 		const struct map_block *row = observed_block(placer->code, block);
 
 		if (row->edges.count != 1 || (row->end == END_CALLS && !is_own) ||
 		    block_is_join(placer->code,
 				  block = edge_target(placer->code, row->edges.first)) ||
 		    block == reached->block)
-			return passage;
+			return visit;
 	}
-	passage.block = reached->block;
-	return passage;
+	visit.block = reached->block;
+	return visit;
 }
 
-static void passage_place(struct placer *placer, const struct passage *passage)
+static void visit_place(struct placer *placer, const struct state_visit *visit)
 {
 	const struct automaton *automaton = placer->automaton;
-	uint32_t index = state_at(automaton, passage->state)->node;
+	uint32_t index = state_at(automaton, visit->state)->node;
 	const struct automaton_node *node = node_at(automaton, index);
-	struct placement placement = placement_of_state(placer, passage->state);
+	struct placement placement = placement_of_state(placer, visit->state);
 
-	placer->is_placed[passage->state] = true;
-	placement.block = placer->code->graph->blocks.first + passage->block;
-	placement.edge = passage->edge;
-	placement.via = passage->via;
-	if (passage->via != MAP_NONE)
+	placer->is_placed[visit->state] = true;
+	placement.block = placer->code->graph->blocks.first + visit->block;
+	placement.edge = visit->edge;
+	placement.via = visit->via;
+	if (visit->via != MAP_NONE)
 		placement.flags |= STATEMENT_VIA;
-	placement_locate(placer, &placement, passage, index);
-	if (passage->certainty != PASSAGE_SURE) {
+	placement_locate(placer, &placement, visit, index);
+	if (visit->certainty != VISIT_SURE) {
 		placement.flags |= STATEMENT_DOUBTFUL |
-				   (passage->certainty == PASSAGE_EARLY ? STATEMENT_CONTINUES : 0);
+				   (visit->certainty == VISIT_EARLY ? STATEMENT_CONTINUES : 0);
 		placement.reason =
-			passage->certainty == PASSAGE_DISAGREES
+			visit->certainty == VISIT_DISAGREES
 				? reason_format(
 					  placer,
 					  "the compiled code does not follow the order of the source here",
 					  0)
-				: reason_of_doubt(placer, passage->state);
-	} else if (passage->select) {
-		const struct select *select = &placer->events->selects[passage->block];
+				: reason_of_doubt(placer, visit->state);
+	} else if (visit->select) {
+		const struct select *select = &placer->events->selects[visit->block];
 
-		placement.flags |= STATEMENT_DOUBTFUL | STATEMENT_CERTAIN | passage->select;
+		placement.flags |= STATEMENT_DOUBTFUL | STATEMENT_CERTAIN | visit->select;
 		placement.select_address = select->address;
 		placement.test = select->test;
 		placement.reason = reason_format(
 			placer,
 			"the test on line %u has no branch, and its flags were not read on every pass",
 			node_at(automaton, select->node)->facts->position.line);
-	} else if (passage->from_outside || passage->via != MAP_NONE) {
+	} else if (visit->from_outside || visit->via != MAP_NONE) {
 		placement.flags |= STATEMENT_DOUBTFUL | STATEMENT_CERTAIN |
-				   (passage->from_outside ? STATEMENT_FROM_OUTSIDE : 0);
+				   (visit->from_outside ? STATEMENT_FROM_OUTSIDE : 0);
 		placement.reason = reason_format(
 			placer, "it shares its code with another line, and the counts fit either",
 			0);
@@ -276,164 +253,6 @@ static void passage_place(struct placer *placer, const struct passage *passage)
 	    node_is_in_inexact_loop(automaton, node))
 		placement.flags |= STATEMENT_AT_LEAST;
 	array_append(placer->placements, &placement);
-}
-
-/* Whether it is in an arm that is never compiled in this configuration, as under `if (0)`. */
-static bool node_is_configured_out(const struct automaton *automaton,
-				   const struct automaton_node *node)
-{
-	for (const struct automaton_node *inner = node; inner->syntax->guard != MAP_NONE;) {
-		const struct automaton_node *guard = node_in(automaton, node, inner->syntax->guard);
-
-		if (guard >= inner)
-			break;
-		for (const struct automaton_node *part = guard;
-		     part <= node_in(automaton, node, guard->facts->last_inner); part++)
-			if (node_is_constant(automaton, part))
-				return true;
-		inner = guard;
-	}
-	return false;
-}
-
-static bool node_is_in_switch(const struct automaton *automaton, const struct automaton_node *node)
-{
-	while (node->syntax->guard != MAP_NONE &&
-	       node_in(automaton, node, node->syntax->guard) < node) {
-		node = node_in(automaton, node, node->syntax->guard);
-		if (node->syntax->kind == SYNTAX_SWITCH)
-			return true;
-	}
-	return false;
-}
-
-/* Whether their texts differ only in the members that they name. */
-static bool nodes_differ_in_members(const struct automaton *automaton,
-				    const struct automaton_node *a, const struct automaton_node *b)
-{
-	const struct statement_graph *graph = node_graph(automaton, a);
-
-	if (a->syntax->tokens.count != b->syntax->tokens.count || a->syntax->calls.count ||
-	    a->syntax->text_hash == b->syntax->text_hash)
-		return false;
-	for (uint32_t i = 0; i < a->syntax->tokens.count; i++) {
-		const struct source_token *x = statement_graph_token(graph,
-								     a->syntax->tokens.first + i),
-					  *y = statement_graph_token(graph,
-								     b->syntax->tokens.first + i);
-		bool is_member = i > 0 && (token_equals(x - 1, ".") || token_equals(x - 1, "->"));
-
-		if (!is_member && !tokens_equal(x, y))
-			return false;
-	}
-	return true;
-}
-
-/*
- * Whether the event may be the code of a node that has none. The cases of a switch often differ
- * only in the member of a union that they name, and the compiler then keeps one of them whole.
- */
-static bool event_may_serve(const struct automaton *automaton, const struct event *event,
-			    const struct automaton_node *node)
-{
-	if (event->is_idle || event->nodes.first == MAP_NONE)
-		return false;
-
-	const struct automaton_node *named = node_at(automaton, event->nodes.first);
-
-	if (named == node || named->instance != node->instance ||
-	    named->syntax->kind != node->syntax->kind || !node_is_in_switch(automaton, named))
-		return false;
-	if (node->syntax->kind == SYNTAX_TEST && node_has_inner(automaton, node) &&
-	    node_has_inner(automaton, named))
-		return nodes_call_same_name(automaton, node + 1, named + 1);
-	return nodes_call_same_name(automaton, node, named) ||
-	       nodes_differ_in_members(automaton, node, named);
-}
-
-static void doubt_place(struct placer *placer, uint32_t state, uint32_t event)
-{
-	passage_place(placer, &(struct passage){ .state = state,
-						 .event = event,
-						 .block = event_at(placer->events, event)->block,
-						 .edge = MAP_NONE,
-						 .via = MAP_NONE,
-						 .certainty = PASSAGE_DISAGREES });
-}
-
-/* No path is sure of the state. If it is in a case, it may run wherever a like case does. */
-static void merged_case_place(struct placer *placer, uint32_t state)
-{
-	const struct automaton *automaton = placer->automaton;
-	const struct automaton_node *node = node_at(automaton, state_at(automaton, state)->node);
-
-	if (state_at(automaton, state)->role != STATE_BEGUN ||
-	    node->evidence & (HAS_MARKER | HAS_CALL | HAS_BRANCH) ||
-	    !node_is_in_switch(automaton, node) || node_is_configured_out(automaton, node))
-		return;
-	for (uint32_t i = 0; i < placer->events->list->len; i++)
-		if (event_may_serve(automaton, event_at(placer->events, i), node))
-			doubt_place(placer, state, i);
-}
-
-/* A call that no path reaches may have been merged with one of the same text, line and all. */
-static void merged_call_place(struct placer *placer, uint32_t state, const GArray *passages)
-{
-	const struct automaton *automaton = placer->automaton;
-	const struct automaton_node *node = node_at(automaton, state_at(automaton, state)->node);
-
-	if (state_at(automaton, state)->role != STATE_BEGUN || !node->syntax->calls.count ||
-	    node->syntax->kind != SYNTAX_STATEMENT || node->facts->traits & NODE_HAS_ROW ||
-	    node_is_configured_out(automaton, node))
-		return;
-	array_each (const struct passage, passage, passages) {
-		const struct automaton_state *at = state_at(automaton, passage->state);
-		const struct automaton_node *other = node_at(automaton, at->node);
-
-		if (at->role == STATE_BEGUN && other->instance == node->instance &&
-		    other->syntax->text_hash == node->syntax->text_hash)
-			passage_place(placer, &(struct passage){ .state = state,
-								 .event = passage->event,
-								 .block = passage->block,
-								 .edge = passage->edge,
-								 .via = MAP_NONE,
-								 .certainty = PASSAGE_DISAGREES });
-	}
-}
-
-/* A loop whose test has a branch is not dead, so its body may run there though it has no code. */
-static void loop_body_doubt_place(struct placer *placer, uint32_t state)
-{
-	const struct automaton *automaton = placer->automaton;
-	const struct automaton_node *node = node_at(automaton, state_at(automaton, state)->node);
-
-	for (uint32_t i = 0; node->syntax->guard != MAP_NONE && !node->syntax->calls.count &&
-			     i < placer->events->list->len;
-	     i++) {
-		const struct event *event = event_at(placer->events, i);
-
-		if (event->kind == EVENT_BRANCH && event->nodes.first != MAP_NONE &&
-		    node_at(automaton, event->nodes.last)->facts->traits & NODE_TESTS_LOOP &&
-		    node_at(automaton, node_test(automaton, event->nodes.last)) ==
-			    node_in(automaton, node, node->syntax->guard))
-			doubt_place(placer, state, i);
-	}
-}
-
-/* No path is sure of the state. If its statement has code all the same, that may be its run. */
-static void own_code_doubt_place(struct placer *placer, uint32_t state)
-{
-	const struct automaton *automaton = placer->automaton;
-	uint32_t index = state_at(automaton, state)->node;
-	const struct automaton_node *node = node_at(automaton, index);
-	bool has_code = node->evidence & (HAS_CODE | HAS_CALL | HAS_BRANCH) &&
-			state_at(automaton, state)->role == STATE_BEGUN &&
-			node->syntax->kind != SYNTAX_CLOSING_BRACE;
-
-	for (uint32_t i = 0; has_code && i < placer->events->list->len; i++)
-		if (event_at(placer->events, i)->kind != EVENT_MARKER &&
-		    event_is_of(automaton, event_at(placer->events, i), index))
-			doubt_place(placer, state, i);
 }
 
 /* Whether it is a constant, or no path gets to it past one, as in `0 && x`. */
@@ -457,9 +276,7 @@ static void unreached_place(struct placer *placer, uint32_t state)
 	uint32_t index = state_at(automaton, state)->node;
 	const struct automaton_node *node = node_at(automaton, index);
 	struct placement placement = placement_of_state(placer, state);
-	if (!placer->is_placed[state] && placement.kind == PLACEMENT_STATEMENT)
-		loop_body_doubt_place(placer, state);
-	if (placer->is_placed[state] || node_is_configured_out(automaton, node) ||
+	if (node_is_configured_out(automaton, node) ||
 	    (placement.kind != PLACEMENT_STATEMENT && condition_is_settled(automaton, index)))
 		return;
 	placement.flags |= STATEMENT_DOUBTFUL | STATEMENT_UNREACHABLE;
@@ -479,45 +296,12 @@ static bool block_has_own_event(const struct events *events, uint32_t block)
 }
 
 /* Where a part has no code, the path may be that of another part. */
-static bool passage_may_be_of_other_part(const struct placer *placer, const struct passage *passage)
+static bool visit_may_be_of_other_part(const struct placer *placer, const struct state_visit *visit)
 {
 	return placer->automaton->is_part && instance_at(placer->automaton, 0)->scope &&
-	       !block_has_own_event(placer->events, passage->block) &&
-	       (passage->edge == MAP_NONE ||
-		!block_has_own_event(placer->events, edge_source(placer->code, passage->edge)));
-}
-
-/* Makes the state unsure whenever the part has run. */
-static void part_doubt_place(struct placer *placer, uint32_t state)
-{
-	const struct automaton_node *node =
-		node_at(placer->automaton, state_at(placer->automaton, state)->node);
-
-	if (placer->automaton->is_part && placer->events->list->len &&
-	    !node_is_configured_out(placer->automaton, node))
-		doubt_place(placer, state, 0);
-}
-
-/*
- * No path is sure to enter the inlined function, so the code that has its lines is not where it
- * begins. It may have run wherever the machine function did.
- */
-static void unseen_entry_doubt_place(struct placer *placer, uint32_t state)
-{
-	const struct automaton *automaton = placer->automaton;
-	const struct automaton_node *node = node_at(automaton, state_at(automaton, state)->node);
-
-	if (instance_at(automaton, 0)->scope && !node->instance &&
-	    !state_at(automaton, node_begun(node_at(automaton, SYNTAX_ENTRY_NODE)))->is_sure &&
-	    !function_info_scope_is_split_tail(placer->code->debuginfo,
-					       instance_at(automaton, 0)->scope) &&
-	    node->syntax->guard == MAP_NONE && !(node->evidence & HAS_MARKER))
-		passage_place(placer, &(struct passage){ .state = state,
-							 .event = MAP_NONE,
-							 .block = 0,
-							 .edge = MAP_NONE,
-							 .via = MAP_NONE,
-							 .certainty = PASSAGE_DISAGREES });
+	       !block_has_own_event(placer->events, visit->block) &&
+	       (visit->edge == MAP_NONE ||
+		!block_has_own_event(placer->events, edge_source(placer->code, visit->edge)));
 }
 
 /* The source's order holds, even where a later statement's instructions come first. */
@@ -533,10 +317,11 @@ static void ranks_order(struct placement *placements, uint32_t count)
 	}
 }
 
-void placements_add(GArray *placements, const struct events *events, const GArray *passages)
+void placements_add(GArray *placements, const struct events *events, const GArray *visits)
 {
 	const struct automaton *automaton = events->automaton;
 	g_autofree bool *is_placed = g_new0(bool, automaton->states->len);
+	g_autoptr(GArray) doubts = fallback_doubts_find(events, visits);
 	uint32_t first = placements->len;
 	struct placer placer = { .events = events,
 				 .automaton = automaton,
@@ -547,28 +332,20 @@ void placements_add(GArray *placements, const struct events *events, const GArra
 						   ? "; build with less optimisation to tell"
 						   : "; trace the values that decide it to tell" };
 
-	array_each (const struct passage, passage, passages) {
-		struct passage rewound = passage_rewind(&placer, *passage);
+	array_each (const struct state_visit, visit, visits) {
+		struct state_visit rewound = visit_rewind(&placer, *visit);
 
-		if (rewound.certainty == PASSAGE_SURE &&
-		    passage_may_be_of_other_part(&placer, &rewound))
-			rewound.certainty = PASSAGE_DISAGREES;
-		passage_place(&placer, &rewound);
+		if (rewound.certainty == VISIT_SURE &&
+		    visit_may_be_of_other_part(&placer, &rewound))
+			rewound.certainty = VISIT_DISAGREES;
+		visit_place(&placer, &rewound);
 	}
-	for (uint32_t state = 0; state < automaton->states->len; state++) {
-		bool is_reached = is_placed[state];
-
-		if (state_at(automaton, state)->is_sure || !state_is_reported(automaton, state))
-			continue;
-		merged_case_place(&placer, state);
-		part_doubt_place(&placer, state);
-		unseen_entry_doubt_place(&placer, state);
-		own_code_doubt_place(&placer, state);
-		if (is_reached)
-			continue;
-		merged_call_place(&placer, state, passages);
-		unreached_place(&placer, state);
-	}
+	array_each (const struct state_visit, visit, doubts)
+		visit_place(&placer, visit);
+	for (uint32_t state = 0; state < automaton->states->len; state++)
+		if (!is_placed[state] && !state_at(automaton, state)->is_sure &&
+		    state_is_reported(automaton, state))
+			unreached_place(&placer, state);
 	ranks_order(&g_array_index(placements, struct placement, first), placements->len - first);
 }
 
@@ -608,11 +385,11 @@ void placements_add_unaligned(GArray *placements, const struct events *events)
 					 : node_begun(node_at(automaton, event->nodes.first));
 
 		if (state_is_reported(automaton, state) && event_stands_alone(automaton, event))
-			passage_place(&placer, &(struct passage){ .state = state,
-								  .event = i,
-								  .block = event->block,
-								  .edge = MAP_NONE,
-								  .via = MAP_NONE });
+			visit_place(&placer, &(struct state_visit){ .state = state,
+								    .event = i,
+								    .block = event->block,
+								    .edge = MAP_NONE,
+								    .via = MAP_NONE });
 	}
 	for (uint32_t i = first; i < placements->len; i++)
 		if (!(g_array_index(placements, struct placement, i).flags & STATEMENT_ENTERS))

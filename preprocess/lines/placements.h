@@ -5,7 +5,7 @@
 #include "preprocess/lines/attribution.h"
 
 /* Appends struct placement. */
-void placements_add(GArray *placements, const struct events *events, const GArray *passages);
+void placements_add(GArray *placements, const struct events *events, const GArray *visits);
 
 /* For code that could not be aligned: only a statement's own call or marker shows that it ran. */
 void placements_add_unaligned(GArray *placements, const struct events *events);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "preprocess/lines/match_cost.h"
+#include "preprocess/lines/state_search.h"
 
 enum move_kind {
 	MOVE_MATCHES,
@@ -35,8 +36,8 @@ struct moves {
 struct move_finder {
 	struct automaton *automaton;
 	GArray *moves, *states; /* the results, which the caller may empty */
-	struct move_search *search;
-	uint64_t visits; /* of states, by all searches so far */
+	struct state_search search;
+	GArray *candidates, *ways; /* private */
 };
 
 struct move_request {
