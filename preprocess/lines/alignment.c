@@ -1,6 +1,5 @@
 #include "preprocess/lines/alignment.h"
 
-#include "preprocess/lines/conditional_selects.h"
 #include "preprocess/lines/costs.h"
 #include "preprocess/lines/hypotheses.h"
 #include "preprocess/lines/lookahead.h"
@@ -537,7 +536,7 @@ static void straight_run_end(struct aligner *aligner)
 		sets_swap(aligner);
 }
 
-/* Parts the paths at the block's select, if all must be about to decide its condition. */
+/* Parts the paths at a select, if all must be about to decide its condition. */
 static void select_step(struct aligner *aligner, const struct select *select)
 {
 	const struct automaton_node *node = node_at(aligner->automaton, select->node);
@@ -572,7 +571,8 @@ static void select_step(struct aligner *aligner, const struct select *select)
 	aligner->now->len = 0;
 	for (uint32_t i = 0; found->len && i < node->outcomes.count; i++)
 		hypothesis_add(&aligner->writer, aligner->now,
-			       hypothesis_after_select(&aligner->writer, node->outcomes.first + i));
+			       hypothesis_after_select(&aligner->writer, select,
+						       node->outcomes.first + i));
 }
 
 /* A conditional tail call has no edge for the outcome that leaves, which may be any other. */
@@ -597,15 +597,16 @@ static void block_align(struct aligner *aligner, uint32_t index)
 {
 	const struct map_block *block = observed_block(aligner->code, index);
 	struct map_span span = aligner->events->of_block[index];
+	const struct select *select = aligner->events->selects[index];
 	const struct event *last = NULL;
 
 	aligner->writer.block = index;
 	aligner->writer.event = MAP_NONE;
 	block_arrive(aligner);
 	hypotheses_limit(aligner);
-	for (uint32_t i = span.first, turn = select_position(aligner->events, index);; i++) {
-		if (i == turn)
-			select_step(aligner, &aligner->events->selects[index]);
+	for (uint32_t i = span.first;; i++) {
+		for (; select && select->position <= i; select = select->next)
+			select_step(aligner, select);
 		if (i == span.first + span.count)
 			break;
 		array_each (struct hypothesis, hypothesis, aligner->now)

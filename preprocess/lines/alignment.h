@@ -24,8 +24,8 @@ struct state_visit {
 	uint32_t via;	   /* see struct map_statement */
 	bool from_outside; /* only when the block is entered by no edge */
 	uint8_t certainty;
-	uint32_t select; /* STATEMENT_IF_FALSE or STATEMENT_IF_TRUE, for the select of its block; or
-			    0 */
+	const struct select *select; /* unless it is NULL, only if this comes out as `value` */
+	bool value;
 };
 
 /* Gives struct state_visit, for states that are reported. Those of one block are in order. NULL if

@@ -564,7 +564,7 @@ void events_init(struct events *events, struct automaton *automaton, const GArra
 				 .blocks = array_new(uint32_t),
 				 .owned = g_ptr_array_new_with_free_func(g_free),
 				 .of_block = g_new0(struct map_span, automaton->code->block_count),
-				 .selects = g_new0(struct select, automaton->code->block_count),
+				 .selects = g_new0(struct select *, automaton->code->block_count),
 				 .covers = g_new0(bool, automaton->code->block_count) };
 	automaton->is_one_block = seeds->len == 1;
 	blocks_choose(events, seeds);

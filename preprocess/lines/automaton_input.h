@@ -76,9 +76,12 @@ struct event {
 
 /* A conditional select whose flags decide a condition: see conditional_selects.h. */
 struct select {
-	uint32_t node; /* the condition; or 0, which is never one */
+	uint32_t node;	   /* the condition; or 0, which is never one */
+	uint32_t position; /* the event that it comes before: all that leads to its test is earlier
+			    */
 	uint64_t address;
 	struct flags_test test;
+	struct select *next; /* a later one in its block, of a later condition; or NULL */
 };
 
 struct events {
@@ -87,7 +90,7 @@ struct events {
 	GArray *blocks;		   /* in reverse postorder: those where the root can be running */
 	struct map_span *of_block; /* in `list` */
 	GPtrArray *owned;	   /* blocks of memory that the events point to */
-	struct select *selects;	   /* by block */
+	struct select **selects;   /* by block: the first, or NULL */
 	bool *covers;		   /* by block: it is one of `blocks` */
 };
 

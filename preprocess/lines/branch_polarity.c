@@ -37,7 +37,7 @@ static void branch_note(const struct events *events, struct event *branch, uint3
 
 	if (node->syntax->kind != SYNTAX_CONDITION || node->outcomes.count != 2 ||
 	    node->evidence & IS_MERGED || !comparison_read(automaton, node, &comparison) ||
-	    !comparison.has_number || comparison.is_masked || !observed_code_lifted(code))
+	    !comparison.has_number || comparison.mask.count || !observed_code_lifted(code))
 		return;
 
 	g_autoptr(GArray) origins =
@@ -124,7 +124,7 @@ static void node_note_zero_test(const struct automaton *automaton, struct automa
 
 	if (node->syntax->kind != SYNTAX_CONDITION || node->evidence & IS_MERGED ||
 	    !comparison_read(automaton, node, &comparison) || !comparison.has_number ||
-	    comparison.number || comparison.is_masked ||
+	    comparison.number || comparison.mask.count ||
 	    comparison.text.relation > COMPARISON_NOT_EQUAL)
 		return;
 	node->tests = comparison.subject == SUBJECT_RESULT   ? ZERO_TEST_OF_RESULT

@@ -37,8 +37,8 @@ static enum subject subject_classify(const struct statement_graph *graph,
 					 : SUBJECT_VARIABLE;
 }
 
-/* Takes `& CONSTANT`, and any brackets around the whole, off the tokens. */
-static bool mask_strip(const struct statement_graph *graph, struct map_span *tokens)
+/* Takes `& CONSTANT`, and any brackets around the whole, off the tokens. Gives the constant's. */
+static struct map_span mask_strip(const struct statement_graph *graph, struct map_span *tokens)
 {
 	const struct source_token *first = statement_graph_token(graph, tokens->first),
 				  *end = first + tokens->count, *at;
@@ -46,19 +46,18 @@ static bool mask_strip(const struct statement_graph *graph, struct map_span *tok
 
 	for (at = first + has_brackets; at < end && !token_equals(at, "&");)
 		at = token_skip(at);
-	if (at >= end)
-		return false;
+	if (at >= end || token_skip(at + 1 + token_equals(at + 1, "~")) != end - has_brackets)
+		return (struct map_span){ 0 };
+	for (const struct source_token *token = at + 1; token < end; token++)
+		if (token->kind == TOKEN_IDENTIFIER && !token_is_in_capitals(token))
+			return (struct map_span){ 0 };
 
-	const struct source_token *mask = at + 1 + token_equals(at + 1, "~");
+	struct map_span mask = { .first = tokens->first + (at + 1 - first),
+				 .count = end - has_brackets - at - 1 };
 
-	if (token_skip(mask) != end - has_brackets)
-		return false;
-	for (; mask < end; mask++)
-		if (mask->kind == TOKEN_IDENTIFIER && !token_is_in_capitals(mask))
-			return false;
 	*tokens = (struct map_span){ .first = tokens->first + has_brackets,
 				     .count = at - first - has_brackets };
-	return true;
+	return mask;
 }
 
 bool comparison_read(const struct automaton *automaton, const struct automaton_node *node,
@@ -68,14 +67,14 @@ bool comparison_read(const struct automaton *automaton, const struct automaton_n
 	struct syntax_comparison text =
 		statement_graph_comparison(function->graph, node->syntax->tokens);
 	const struct source_token *right = statement_graph_token(function->graph, text.right.first);
-	bool is_masked = mask_strip(function->graph, &text.left);
+	struct map_span mask = mask_strip(function->graph, &text.left);
 	struct value_range number = { 0 };
 
 	*comparison =
 		(struct comparison){ .text = text,
 				     .subject = subject_classify(function->graph, node, text.left),
 				     .call = whole_call_find(function->graph, node, text.left),
-				     .is_masked = is_masked };
+				     .mask = mask };
 
 	comparison->has_number = text.relation == COMPARISON_NONE ||
 				 literal_read(right, right + text.right.count,

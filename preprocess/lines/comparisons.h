@@ -17,7 +17,7 @@ struct comparison {
 	enum subject other;		/* on the right, unless it `has_number` */
 	const struct syntax_call *call; /* of SUBJECT_RESULT */
 	bool has_number;		/* a bare value is compared with 0 */
-	bool is_masked;			/* the left is the subject `&` a constant */
+	struct map_span mask; /* if it has tokens, the left is the subject `&` this constant */
 	int64_t number;
 };
 

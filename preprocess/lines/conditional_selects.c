@@ -1,6 +1,7 @@
 #include "preprocess/lines/conditional_selects.h"
 
 #include "arch/arch.h"
+#include "arch/arithmetic.h"
 #include "lib/map/select_site.h"
 #include "preprocess/lines/comparisons.h"
 #include "preprocess/lines/return_values.h"
@@ -15,6 +16,7 @@ struct select_candidate {
 	const struct lifted_code *lifted;
 	uint32_t block, comparison, select;
 	const struct automaton_node *node;
+	bool is_by_arm;	 /* only the place of the select, in one of its arms, suggests it */
 	bool is_located; /* the line table gives that node this comparison, and no other here */
 };
 
@@ -114,7 +116,7 @@ static uint8_t immediate_match(const struct select_candidate *candidate,
 	const struct operation *test = operation_at(candidate, candidate->comparison);
 	struct samples samples;
 
-	if (!candidate->is_located || !comparison->has_number || comparison->is_masked ||
+	if (!candidate->is_located || !comparison->has_number || comparison->mask.count ||
 	    comparison->number == 0 || comparison->number == 1 ||
 	    test->kind != OPERATION_SUBTRACT || !test->discards ||
 	    test->from.kind != OPERAND_NUMBER)
@@ -133,7 +135,7 @@ static uint8_t equality_match(const struct select_candidate *candidate,
 {
 	const struct operation *test = operation_at(candidate, candidate->comparison);
 
-	if (!candidate->is_located || comparison->has_number || comparison->is_masked ||
+	if (!candidate->is_located || comparison->has_number || comparison->mask.count ||
 	    comparison->subject == SUBJECT_OTHER || comparison->subject == SUBJECT_RESULT ||
 	    candidate->node->evidence & (HAS_CALL | IS_MERGED) ||
 	    comparison->text.relation > COMPARISON_NOT_EQUAL || test->kind != OPERATION_SUBTRACT ||
@@ -141,6 +143,24 @@ static uint8_t equality_match(const struct select_candidate *candidate,
 	    (operation_at(candidate, candidate->select)->condition & ~1) != CONDITION_EQUAL)
 		return CONDITION_UNKNOWN;
 	return CONDITION_EQUAL + !comparison_holds(&comparison->text, 0);
+}
+
+/* The machine may test just the byte that has the mask's bits. */
+static bool mask_may_be(const struct select_candidate *candidate, struct map_span tokens,
+			const struct operation *test)
+{
+	const struct parsed_function *function =
+		instance_at(candidate->events->automaton, candidate->node->instance)->function;
+	uint64_t tested = test->from.number & size_mask(test->left.size);
+	struct value_range mask;
+
+	if (!parsed_function_read_constant(function, tokens, &mask) || mask.low != mask.high ||
+	    mask.low < 0)
+		return true;
+	for (uint64_t bits = mask.low; bits; bits >>= 8)
+		if (bits == tested)
+			return true;
+	return false;
 }
 
 static uint8_t mask_match(const struct select_candidate *candidate,
@@ -151,6 +171,7 @@ static uint8_t mask_match(const struct select_candidate *candidate,
 	if (!comparison->has_number || comparison->number ||
 	    comparison->text.relation > COMPARISON_NOT_EQUAL || test->kind != OPERATION_AND ||
 	    !test->discards || test->from.kind != OPERAND_NUMBER ||
+	    !mask_may_be(candidate, comparison->mask, test) ||
 	    (operation_at(candidate, candidate->select)->condition & ~1) != CONDITION_EQUAL)
 		return CONDITION_UNKNOWN;
 	return CONDITION_EQUAL + !comparison_holds(&comparison->text, 0);
@@ -312,11 +333,12 @@ static uint8_t candidate_match(const struct select_candidate *candidate)
 	struct comparison comparison;
 	uint8_t condition = CONDITION_UNKNOWN;
 
-	if (node->syntax->kind != SYNTAX_CONDITION || node->outcomes.count != 2 ||
-	    node->first_child != MAP_NONE)
+	if (node->syntax->kind != SYNTAX_CONDITION || node->outcomes.count != 2)
 		return condition;
+	if (node->first_child != MAP_NONE || candidate->is_by_arm)
+		return node->evidence & IS_MERGED ? condition : result_match(candidate);
 	if (comparison_read(candidate->events->automaton, node, &comparison))
-		condition = comparison.is_masked    ? mask_match(candidate, &comparison)
+		condition = comparison.mask.count   ? mask_match(candidate, &comparison)
 			    : comparison.has_number ? number_match(candidate, &comparison)
 						    : pair_match(candidate, &comparison);
 	condition = condition ?: immediate_match(candidate, &comparison) ?: equality_match(candidate, &comparison);
@@ -360,6 +382,24 @@ static uint32_t marked_node(const struct select_candidate *candidate)
 					: MAP_NONE;
 	}
 	return found;
+}
+
+/* The lone condition of the test in whose arm the line table puts the select, or MAP_NONE. */
+static uint32_t guarding_node(const struct select_candidate *candidate)
+{
+	const struct automaton *automaton = candidate->events->automaton;
+	struct place place = function_info_place_at(
+		candidate->code->debuginfo,
+		disassembly_at(candidate->lifted->disassembly, candidate->select)->address);
+	struct node_range range = automaton_find_code(automaton, &place);
+	const struct automaton_node *arm =
+		range.first == MAP_NONE ? NULL : node_at(automaton, range.first);
+
+	if (!arm || arm->syntax->guard == MAP_NONE ||
+	    node_in(automaton, arm, arm->syntax->guard)->facts->last_inner !=
+		    arm->syntax->guard + 1)
+		return MAP_NONE;
+	return instance_at(automaton, arm->instance)->first_node + arm->syntax->guard + 1;
 }
 
 static struct flags_test flags_test_make(const struct semantics *semantics, uint8_t condition)
@@ -427,7 +467,7 @@ static struct select select_identify(struct select_candidate candidate)
 	struct node_range located = automaton_find_code(automaton, &place);
 	const uint32_t nodes[] = { calling_node(&candidate),
 				   located.first == located.last ? located.first : MAP_NONE,
-				   marked_node(&candidate) };
+				   marked_node(&candidate), guarding_node(&candidate) };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(nodes); i++) {
 		if (nodes[i] == MAP_NONE ||
@@ -435,6 +475,7 @@ static struct select select_identify(struct select_candidate candidate)
 		     node_test(automaton, branch->nodes.first) == node_test(automaton, nodes[i])))
 			continue;
 		candidate.node = node_at(automaton, nodes[i]);
+		candidate.is_by_arm = i == 3;
 		candidate.is_located =
 			nodes[i] == nodes[1] && !place_has_other_comparison(&candidate, &place);
 
@@ -451,39 +492,12 @@ static struct select select_identify(struct select_candidate candidate)
 	return (struct select){ 0 };
 }
 
-void conditional_selects_note(struct events *events, bool *taken)
-{
-	const struct observed_code *code = events->automaton->code;
-
-	array_each (uint32_t, block, events->blocks)
-		span_each (i, code->graph->code[*block].instructions) {
-			const struct instruction *instruction =
-				disassembly_at(code->graph->disassembly, i);
-			const struct lifted_code *lifted =
-				instruction->selects && !instruction->hazard && !taken[*block]
-					? observed_code_lifted(code)
-					: NULL;
-
-			if (lifted && operation_selects(&lifted->operations[i]) &&
-			    lifted->operations[i].condition > 1)
-				events->selects[*block] =
-					select_identify((struct select_candidate){ .events = events,
-										   .code = code,
-										   .lifted = lifted,
-										   .block = *block,
-										   .select = i });
-			taken[*block] |= events->selects[*block].node != 0;
-		}
-}
-
-uint32_t select_position(const struct events *events, uint32_t block)
+static uint32_t select_position(const struct events *events, uint32_t block, uint32_t node)
 {
 	const struct automaton *automaton = events->automaton;
 	struct map_span span = events->of_block[block];
-	uint32_t node = events->selects[block].node, position = span.first;
+	uint32_t position = span.first;
 
-	if (!node)
-		return MAP_NONE;
 	span_each (i, span) {
 		const struct event *event = event_at(events, i);
 
@@ -498,4 +512,49 @@ uint32_t select_position(const struct events *events, uint32_t block)
 			break;
 	}
 	return position;
+}
+
+/* A path shows them in the machine's order, so those that are out of the source's are passed over.
+ */
+static void block_selects_note(struct events *events, uint32_t block)
+{
+	const struct automaton *automaton = events->automaton;
+	const struct observed_code *code = automaton->code;
+	struct select **link = &events->selects[block];
+	uint32_t latest = 0;
+
+	span_each (i, code->graph->code[block].instructions) {
+		const struct instruction *instruction = disassembly_at(code->graph->disassembly, i);
+		const struct lifted_code *lifted =
+			instruction->selects && !instruction->hazard && !instruction->costly
+				? observed_code_lifted(code)
+				: NULL;
+
+		if (!lifted || !operation_selects(&lifted->operations[i]) ||
+		    lifted->operations[i].condition <= 1)
+			continue;
+
+		struct select select = select_identify((struct select_candidate){ .events = events,
+										  .code = code,
+										  .lifted = lifted,
+										  .block = block,
+										  .select = i });
+
+		if (!select.node ||
+		    automaton->flow.order[node_at(automaton, select.node)->last] <= latest)
+			continue;
+		latest = automaton->flow.order[node_at(automaton, select.node)->last];
+		select.position = select_position(events, block, select.node);
+		g_ptr_array_add(events->owned, *link = g_memdup2(&select, sizeof(select)));
+		link = &(*link)->next;
+	}
+}
+
+void conditional_selects_note(struct events *events, bool *taken)
+{
+	array_each (uint32_t, block, events->blocks) {
+		if (!taken[*block])
+			block_selects_note(events, *block);
+		taken[*block] |= events->selects[*block] != NULL;
+	}
 }

@@ -8,10 +8,7 @@
 #include "preprocess/lines/automaton_input.h"
 
 /*
- * Fills in `selects`. The merged conditions must be known. A block has one site, so `taken` marks
- * the blocks that have a select, in this automaton or another.
+ * Fills in `selects`. The merged conditions must be known. `taken` marks the blocks that have
+ * selects of another automaton, among which these could not be ordered.
  */
 void conditional_selects_note(struct events *events, bool *taken);
-
-/* The event that the block's select comes before: all that leads to its test is earlier. */
-uint32_t select_position(const struct events *events, uint32_t block);

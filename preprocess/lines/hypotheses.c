@@ -275,7 +275,8 @@ bool hypotheses_are_many(const GArray *set)
 	return groups > 1 && set->len > MIN(groups * MAX_PER_GROUP, MAX_HYPOTHESES);
 }
 
-struct hypothesis hypothesis_after_select(struct visit_writer *writer, uint32_t outcome)
+struct hypothesis hypothesis_after_select(struct visit_writer *writer, const struct select *select,
+					  uint32_t outcome)
 {
 	const struct automaton *automaton = writer->automaton;
 	const struct digraph *flow = &automaton->flow;
@@ -289,10 +290,12 @@ struct hypothesis hypothesis_after_select(struct visit_writer *writer, uint32_t 
 		if (state_is_reported(automaton, state)) {
 			visit_add(writer, NULL, (struct pending){ state, writer->event },
 				  VISIT_SURE);
-			g_array_index(writer->visits, struct state_visit, writer->visits->len - 1)
-				.select = state_at(automaton, outcome)->role == STATE_TRUE
-						  ? STATEMENT_IF_TRUE
-						  : STATEMENT_IF_FALSE;
+
+			struct state_visit *visit = &g_array_index(
+				writer->visits, struct state_visit, writer->visits->len - 1);
+
+			visit->select = select;
+			visit->value = state_at(automaton, outcome)->role == STATE_TRUE;
 			taken.passed_until = state == outcome ? STATE_OUTSIDE : state;
 		}
 		if (flow->next[state].count != 1 ||

@@ -78,4 +78,5 @@ void hypothesis_pass_ahead(struct visit_writer *writer, struct hypothesis *hypot
 bool hypotheses_are_many(const GArray *set);
 
 /* Writes down all that must follow one outcome of a select, and gives the state of that path. */
-struct hypothesis hypothesis_after_select(struct visit_writer *writer, uint32_t outcome);
+struct hypothesis hypothesis_after_select(struct visit_writer *writer, const struct select *select,
+					  uint32_t outcome);

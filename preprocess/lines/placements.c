@@ -229,9 +229,10 @@ static void visit_place(struct placer *placer, const struct state_visit *visit)
 					  0)
 				: reason_of_doubt(placer, visit->state);
 	} else if (visit->select) {
-		const struct select *select = &placer->events->selects[visit->block];
+		const struct select *select = visit->select;
 
-		placement.flags |= STATEMENT_DOUBTFUL | STATEMENT_CERTAIN | visit->select;
+		placement.flags |= STATEMENT_DOUBTFUL | STATEMENT_CERTAIN |
+				   (visit->value ? STATEMENT_IF_TRUE : STATEMENT_IF_FALSE);
 		placement.select_address = select->address;
 		placement.test = select->test;
 		placement.reason = reason_format(
