@@ -109,6 +109,11 @@ struct operation {
 	struct operand second_to, second_from; /* of a move of two values */
 };
 
+static inline bool operation_changes_flags(const struct operation *operation)
+{
+	return operation->flags_set || operation->clobbers_flags;
+}
+
 static inline bool operation_selects(const struct operation *operation)
 {
 	return operation->kind >= OPERATION_MOVE_IF;

@@ -6,6 +6,9 @@
 #include "preprocess/selection.h"
 #include "source/syntax/definition_list.h"
 
+/* How many symbols away from a folded function's copy one with DWARF is looked for. */
+#define COPY_REACH 8
+
 struct selected_file {
 	struct source_file *file;
 	const struct function_info *planned_with;
@@ -90,30 +93,56 @@ static uint64_t unit_at(struct index *index, uint64_t address)
 	return subprogram == MAP_NONE ? 0 : index_subprogram(index, subprogram)->unit;
 }
 
-/* From the bare name of each function symbol that shares its address to those addresses' units. */
-static GHashTable *aliases_find(struct object *object)
+/* Each table goes from the bare name of a function symbol to a set of units. */
+struct symbol_units {
+	GHashTable *aliases;	 /* it shares its address with a function of those */
+	GHashTable *undescribed; /* it is in no unit, and lies near a function of those */
+};
+
+static void symbol_units_free(struct symbol_units *found)
 {
-	GHashTable *names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
-						  (GDestroyNotify)g_hash_table_unref);
+	g_hash_table_unref(found->aliases);
+	g_hash_table_unref(found->undescribed);
+	g_free(found);
+}
+
+static void symbol_note_unit(GHashTable *names, struct object *object,
+			     const struct index_symbol *symbol, uint64_t unit)
+{
+	g_autofree char *name = name_of_symbol(object, index_string(object->index, symbol->name));
+	g_autofree char *key = name_key(name);
+
+	if (!g_hash_table_contains(names, key))
+		g_hash_table_insert(names, g_strdup(key), g_hash_table_new(NULL, NULL));
+	g_hash_table_add(g_hash_table_lookup(names, key), GSIZE_TO_POINTER(unit));
+}
+
+static struct symbol_units *symbol_units_find(struct object *object)
+{
+	struct symbol_units *found = g_new(struct symbol_units, 1);
 	uint32_t count = index_header(object->index)->function_symbols;
 
+	found->aliases = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+					       (GDestroyNotify)g_hash_table_unref);
+	found->undescribed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+						   (GDestroyNotify)g_hash_table_unref);
 	for (uint32_t row = 0; row < count; row++) {
 		const struct index_symbol *symbol = index_symbol(object->index, row);
+		uint64_t unit = unit_at(object->index, symbol->address);
 
 		if ((row && symbol[-1].address == symbol->address) ||
-		    (row + 1 < count && symbol[1].address == symbol->address)) {
-			g_autofree char *name =
-				name_of_symbol(object, index_string(object->index, symbol->name));
-			g_autofree char *key = name_key(name);
+		    (row + 1 < count && symbol[1].address == symbol->address))
+			symbol_note_unit(found->aliases, object, symbol, unit);
+		for (uint32_t near = row - MIN(row, COPY_REACH);
+		     !unit && near < MIN(count, row + COPY_REACH); near++) {
+			uint64_t other =
+				unit_at(object->index, index_symbol(object->index, near)->address);
 
-			if (!g_hash_table_contains(names, key))
-				g_hash_table_insert(names, g_strdup(key),
-						    g_hash_table_new(NULL, NULL));
-			g_hash_table_add(g_hash_table_lookup(names, key),
-					 GSIZE_TO_POINTER(unit_at(object->index, symbol->address)));
+			if (other)
+				symbol_note_unit(found->undescribed, object, symbol, other);
 		}
 	}
-	return names;
+	return found;
 }
 
 /* A compiler folds functions within a unit. A linker may cross units, but leaves both in DWARF. */
@@ -135,9 +164,25 @@ static bool definition_is_folded(const struct selected_file *selected,
 	return g_hash_table_contains(units, NULL);
 }
 
+/*
+ * GCC gives a folded function a copy of the code if it must have an address of its own. DWARF does
+ * not describe that, but its symbol lies among those of its unit.
+ */
+static bool definition_is_copied(const struct selected_file *selected, const char *name,
+				 GHashTable *undescribed)
+{
+	GHashTable *units = g_hash_table_lookup(undescribed, name);
+
+	array_each (uint64_t, unit, selected->units)
+		if (units && g_hash_table_contains(units, GSIZE_TO_POINTER(*unit)))
+			return true;
+	return false;
+}
+
 /* Text under a condition is known to have been compiled only if some of it has code. */
 static void file_note_removed(struct parsed_functions *parsed, const struct selected_file *selected,
-			      const struct source_filter *filter, GHashTable *aliases)
+			      const struct source_filter *filter,
+			      const struct symbol_units *symbols)
 {
 	g_autoptr(GArray) definitions = tokenized_file_definitions(
 		parsed_functions_tokens(parsed, selected->file, selected->planned_with));
@@ -158,9 +203,13 @@ static void file_note_removed(struct parsed_functions *parsed, const struct sele
 				 !source_filter_excludes_function(filter, name) &&
 				 (function = parsed_functions_add_without_code(
 					  parsed, selected->file, definition->name,
-					  selected->planned_with)))
-				function->is_folded =
-					definition_is_folded(selected, definition, name, aliases);
+					  selected->planned_with))) {
+				function->is_copied =
+					definition_is_copied(selected, name, symbols->undescribed);
+				function->is_folded = function->is_copied ||
+						      definition_is_folded(selected, definition,
+									   name, symbols->aliases);
+			}
 		}
 }
 
@@ -168,8 +217,8 @@ void removed_functions_note(struct parsed_functions *parsed, const GPtrArray *ta
 			    const struct source_filter *filter)
 {
 	g_autoptr(GHashTable) by_file = g_hash_table_new(NULL, NULL);
-	g_autoptr(GHashTable) aliases =
-		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
+	g_autoptr(GHashTable) symbols =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)symbol_units_free);
 	g_autoptr(GPtrArray) files =
 		g_ptr_array_new_with_free_func((GDestroyNotify)selected_file_free);
 
@@ -195,8 +244,8 @@ void removed_functions_note(struct parsed_functions *parsed, const GPtrArray *ta
 		const struct selected_file *selected = files->pdata[i];
 		struct object *object = selected->planned_with->object;
 
-		if (!g_hash_table_contains(aliases, object))
-			g_hash_table_insert(aliases, object, aliases_find(object));
-		file_note_removed(parsed, selected, filter, g_hash_table_lookup(aliases, object));
+		if (!g_hash_table_contains(symbols, object))
+			g_hash_table_insert(symbols, object, symbol_units_find(object));
+		file_note_removed(parsed, selected, filter, g_hash_table_lookup(symbols, object));
 	}
 }

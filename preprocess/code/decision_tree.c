@@ -22,6 +22,15 @@ uint32_t instruction_before(const struct flowgraph *graph, uint32_t instruction)
 	return map_block(graph->map, from)->end == END_FALLS ? instruction - 1 : MAP_NONE;
 }
 
+uint32_t flags_setter_find(const struct flowgraph *graph, const struct operation *operations,
+			   uint32_t instruction)
+{
+	do
+		instruction = instruction_before(graph, instruction);
+	while (instruction != MAP_NONE && !operation_changes_flags(&operations[instruction]));
+	return instruction;
+}
+
 static struct operand register_operand(uint8_t number)
 {
 	return (struct operand){ .kind = OPERAND_REGISTER,
@@ -57,8 +66,7 @@ static struct operand subject_find(const struct flowgraph *graph,
 		if (has_table && operation->from.kind == OPERAND_MEMORY &&
 		    operation->from.index != NO_REGISTER)
 			return register_operand(operation->from.index);
-		if (!has_table &&
-		    (operation->has_own_test || operation->flags_set || operation->clobbers_flags))
+		if (!has_table && (operation->has_own_test || operation_changes_flags(operation)))
 			return operation->tests_bit ? operation->from : operation->left;
 	}
 	return (struct operand){ 0 };

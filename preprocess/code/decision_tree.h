@@ -19,6 +19,10 @@ struct value_origin {
 /* The instruction that always runs just before this one, or MAP_NONE. It looks past no call. */
 uint32_t instruction_before(const struct flowgraph *graph, uint32_t instruction);
 
+/* The latest before an instruction that changes the flags, or MAP_NONE. */
+uint32_t flags_setter_find(const struct flowgraph *graph, const struct operation *operations,
+			   uint32_t instruction);
+
 /* Gives the emulator the instruction's inputs that were loaded long before, such as a table's
  * address. */
 void constants_assume(struct emulator *emulator, const struct lifted_code *lifted, uint32_t at);

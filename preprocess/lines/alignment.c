@@ -488,7 +488,8 @@ static bool block_ends_unseen(const struct aligner *aligner, const struct event 
 
 	if (aligner->code->unwinds[aligner->writer.block])
 		return false;
-	return block->flags & BLOCK_OPEN_OUT ||
+	return (block->flags & BLOCK_OPEN_OUT &&
+		!(last && last->is_outside && !block->edges.count)) ||
 	       (!block->edges.count &&
 		(!last || (!last->is_outside && last->ignore_cost != COST_IGNORE_CALL)));
 }

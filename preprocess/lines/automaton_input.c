@@ -131,11 +131,19 @@ static uint32_t split_head_find(const struct automaton *automaton, const struct 
 			if (g_str_equal(instance_at(automaton, i)->name, event->callee))
 				return i;
 	/* It may have the place of any other line of a function around its own. */
-	return event->nodes.first != MAP_NONE &&
-			       !node_find_call(automaton, node_at(automaton, event->nodes.first),
-					       event->callee, NULL)
-		       ? only_instance_within(automaton, instance, event->callee)
-		       : MAP_NONE;
+	if (event->nodes.first == MAP_NONE ||
+	    node_find_call(automaton, node_at(automaton, event->nodes.first), event->callee, NULL))
+		return MAP_NONE;
+	for (uint32_t i = event->observation;
+	     i-- > automaton->code->observed[event->block].first;) {
+		uint32_t latest = automaton_instance_of(
+			automaton, observation_at(automaton->code, i)->place.scope);
+
+		if (latest != MAP_NONE &&
+		    g_str_equal(instance_at(automaton, latest)->name, event->callee))
+			return latest;
+	}
+	return only_instance_within(automaton, instance, event->callee);
 }
 
 /* Without columns, the callee's name may still tell the nodes of a line apart. */

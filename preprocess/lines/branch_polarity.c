@@ -28,6 +28,29 @@ static uint32_t true_edge_find(const struct observed_code *code, uint32_t block,
 	return found;
 }
 
+static void mask_branch_note(const struct events *events, struct event *branch, uint32_t index,
+			     const struct comparison *comparison)
+{
+	const struct observed_code *code = events->automaton->code;
+	const struct operation *operations = observed_code_lifted(code)->operations;
+	uint32_t last = block_last_instruction(code, branch->block),
+		 test = flags_setter_find(code->graph, operations, last);
+	bool jumps_at_zero = operations[last].condition == CONDITION_EQUAL;
+	bool first_jumps =
+		map_edge(code->graph->map, observed_block(code, branch->block)->edges.first)
+			->kind == EDGE_JUMP;
+
+	if (test != MAP_NONE && !operations[last].has_own_test &&
+	    (operations[last].condition & ~1) == CONDITION_EQUAL &&
+	    operation_tests_mask(events->automaton, &operations[test],
+				 node_at(events->automaton, index), comparison))
+		branch->polarity = (struct polarity){
+			.node = index,
+			.true_edge = first_jumps !=
+				     (jumps_at_zero == comparison_holds(&comparison->text, 0))
+		};
+}
+
 static void branch_note(const struct events *events, struct event *branch, uint32_t index)
 {
 	const struct automaton *automaton = events->automaton;
@@ -36,8 +59,14 @@ static void branch_note(const struct events *events, struct event *branch, uint3
 	struct comparison comparison;
 
 	if (node->syntax->kind != SYNTAX_CONDITION || node->outcomes.count != 2 ||
-	    node->evidence & IS_MERGED || !comparison_read(automaton, node, &comparison) ||
-	    !comparison.has_number || comparison.mask.count || !observed_code_lifted(code))
+	    node->evidence & IS_MERGED || !observed_code_lifted(code))
+		return;
+
+	bool has_subject = comparison_read(automaton, node, &comparison);
+
+	if (comparison.mask.count)
+		mask_branch_note(events, branch, index, &comparison);
+	if (!has_subject || !comparison.has_number || comparison.mask.count)
 		return;
 
 	g_autoptr(GArray) origins =

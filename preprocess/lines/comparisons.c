@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "arch/arch.h"
+#include "arch/arithmetic.h"
 #include "preprocess/values/die.h"
 #include "preprocess/values/variable.h"
 
@@ -87,6 +88,26 @@ bool comparison_read(const struct automaton *automaton, const struct automaton_n
 		comparison->other = subject_classify(function->graph, node, text.right);
 	comparison->number = number.low;
 	return comparison->subject != SUBJECT_OTHER;
+}
+
+bool operation_tests_mask(const struct automaton *automaton, const struct operation *test,
+			  const struct automaton_node *node, const struct comparison *comparison)
+{
+	const struct parsed_function *function = instance_at(automaton, node->instance)->function;
+	struct value_range mask;
+
+	if (!comparison->mask.count || !comparison->has_number || comparison->number ||
+	    comparison->text.relation > COMPARISON_NOT_EQUAL || test->kind != OPERATION_AND ||
+	    !test->discards || test->from.kind != OPERAND_NUMBER)
+		return false;
+	if (!parsed_function_read_constant(function, comparison->mask, &mask) ||
+	    mask.low != mask.high || mask.low < 0)
+		return true;
+	/* The machine may test just the byte that has the mask's bits. */
+	for (uint64_t bits = mask.low; bits; bits >>= 8)
+		if (bits == (test->from.number & size_mask(test->left.size)))
+			return true;
+	return false;
 }
 
 static const struct semantics *events_semantics(const struct events *events)

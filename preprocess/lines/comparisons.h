@@ -25,6 +25,10 @@ struct comparison {
 bool comparison_read(const struct automaton *automaton, const struct automaton_node *node,
 		     struct comparison *comparison);
 
+/* Whether the comparison is of a masked value with 0, and the operation may test that mask. */
+bool operation_tests_mask(const struct automaton *automaton, const struct operation *test,
+			  const struct automaton_node *node, const struct comparison *comparison);
+
 /* The call whose result the origin is, or NULL. */
 const struct event *origin_call(const struct events *events, const struct value_origin *origin);
 

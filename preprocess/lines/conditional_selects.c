@@ -1,7 +1,6 @@
 #include "preprocess/lines/conditional_selects.h"
 
 #include "arch/arch.h"
-#include "arch/arithmetic.h"
 #include "lib/map/select_site.h"
 #include "preprocess/lines/comparisons.h"
 #include "preprocess/lines/return_values.h"
@@ -24,11 +23,6 @@ static const struct operation *operation_at(const struct select_candidate *candi
 					    uint32_t index)
 {
 	return &candidate->lifted->operations[index];
-}
-
-static bool operation_changes_flags(const struct operation *operation)
-{
-	return operation->flags_set || operation->clobbers_flags;
 }
 
 /* The flags at the select when the subject is less than the other side, equal and greater. */
@@ -145,33 +139,12 @@ static uint8_t equality_match(const struct select_candidate *candidate,
 	return CONDITION_EQUAL + !comparison_holds(&comparison->text, 0);
 }
 
-/* The machine may test just the byte that has the mask's bits. */
-static bool mask_may_be(const struct select_candidate *candidate, struct map_span tokens,
-			const struct operation *test)
-{
-	const struct parsed_function *function =
-		instance_at(candidate->events->automaton, candidate->node->instance)->function;
-	uint64_t tested = test->from.number & size_mask(test->left.size);
-	struct value_range mask;
-
-	if (!parsed_function_read_constant(function, tokens, &mask) || mask.low != mask.high ||
-	    mask.low < 0)
-		return true;
-	for (uint64_t bits = mask.low; bits; bits >>= 8)
-		if (bits == tested)
-			return true;
-	return false;
-}
-
 static uint8_t mask_match(const struct select_candidate *candidate,
 			  const struct comparison *comparison)
 {
-	const struct operation *test = operation_at(candidate, candidate->comparison);
-
-	if (!comparison->has_number || comparison->number ||
-	    comparison->text.relation > COMPARISON_NOT_EQUAL || test->kind != OPERATION_AND ||
-	    !test->discards || test->from.kind != OPERAND_NUMBER ||
-	    !mask_may_be(candidate, comparison->mask, test) ||
+	if (!operation_tests_mask(candidate->events->automaton,
+				  operation_at(candidate, candidate->comparison), candidate->node,
+				  comparison) ||
 	    (operation_at(candidate, candidate->select)->condition & ~1) != CONDITION_EQUAL)
 		return CONDITION_UNKNOWN;
 	return CONDITION_EQUAL + !comparison_holds(&comparison->text, 0);
@@ -450,12 +423,8 @@ static struct select select_identify(struct select_candidate candidate)
 	const struct disassembly *disassembly = candidate.lifted->disassembly;
 	const struct event *branch = block_branch(candidate.events, candidate.block);
 
-	candidate.comparison = candidate.select;
-	do
-		candidate.comparison =
-			instruction_before(candidate.code->graph, candidate.comparison);
-	while (candidate.comparison != MAP_NONE &&
-	       !operation_changes_flags(operation_at(&candidate, candidate.comparison)));
+	candidate.comparison = flags_setter_find(candidate.code->graph,
+						 candidate.lifted->operations, candidate.select);
 	if (candidate.comparison == MAP_NONE ||
 	    operation_selects(operation_at(&candidate, candidate.comparison)) ||
 	    branch_shares_flags(&candidate))

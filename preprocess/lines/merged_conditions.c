@@ -183,11 +183,44 @@ static void combined_flags_note(struct events *events, uint32_t block)
 			node_at(events->automaton, i)->evidence |= IS_MERGED;
 }
 
+static bool branchless_switch_follows(const struct automaton *automaton, uint32_t index)
+{
+	for (uint32_t i = index;
+	     i < automaton->nodes->len &&
+	     node_at(automaton, i)->instance == node_at(automaton, index)->instance;
+	     i++)
+		if (node_kind(automaton, i) == SYNTAX_SWITCH)
+			return !(node_at(automaton, i)->evidence & HAS_BRANCH);
+	return false;
+}
+
+/* An `if` and a switch on one value share a table, whose bounds check may have the place of the
+ * `if`. */
+static void table_guard_note(struct events *events, uint32_t block)
+{
+	const struct observed_code *code = events->automaton->code;
+	const struct event *branch = block_branch(events, block);
+
+	if (!branch || branch->in_helper || branch->nodes.first == MAP_NONE ||
+	    node_kind(events->automaton, branch->nodes.last) != SYNTAX_CONDITION ||
+	    !branchless_switch_follows(events->automaton, branch->nodes.last))
+		return;
+	span_each (edge, observed_block(code, block)->edges) {
+		uint32_t target = edge_target(code, edge);
+		const struct event *jump = block_branch(events, target);
+
+		if (jump && observed_block(code, target)->end == END_SWITCHES &&
+		    !block_is_join(code, target) && jump->nodes.first == MAP_NONE)
+			node_at(events->automaton, branch->nodes.last)->evidence |= IS_MERGED;
+	}
+}
+
 void merged_conditions_note(struct events *events)
 {
 	merged_operands_note(events);
 	array_each (uint32_t, block, events->blocks) {
 		combined_tests_note(events, *block);
 		combined_flags_note(events, *block);
+		table_guard_note(events, *block);
 	}
 }

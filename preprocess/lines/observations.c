@@ -121,6 +121,16 @@ static void rows_observe(struct observed_code *code, const struct instruction *i
 	}
 }
 
+/* Whether a jump with unknown targets could stay in the machine function. */
+static bool code_has_unknown_entries(const struct observed_code *code)
+{
+	for (uint32_t block = 1; block < code->block_count; block++)
+		if (observed_block(code, block)->flags & BLOCK_OPEN_IN &&
+		    !code->graph->code[block].is_landing_pad)
+			return true;
+	return false;
+}
+
 static void block_end_observe(struct observed_code *code, uint32_t index, struct place place,
 			      struct place before)
 {
@@ -129,7 +139,11 @@ static void block_end_observe(struct observed_code *code, uint32_t index, struct
 		flowgraph_last(code->graph, code->graph->blocks.first + index);
 	struct observation end = { .address = last->address, .place = place };
 
-	if (block->end == END_CALLS || block->end == END_TAIL_CALLS || block->end == END_TRAPS) {
+	bool tail_calls = block->end == END_TAIL_CALLS ||
+			  (block->end == END_SWITCHES && !block->edges.count &&
+			   !code_has_unknown_entries(code));
+
+	if (block->end == END_CALLS || tail_calls || block->end == END_TRAPS) {
 		end.kind = OBSERVED_CALL;
 		end.callee = block->end == END_TRAPS ? NULL : callee_of(code, last);
 		end.calls_split_tail = end.callee && last->callee && strstr(last->callee, ".part.");
@@ -143,8 +157,7 @@ static void block_end_observe(struct observed_code *code, uint32_t index, struct
 				   (block->end == END_BRANCHES && block->flags & BLOCK_OPEN_OUT)
 			   ? OBSERVED_BRANCH
 			   : OBSERVED_RETURN;
-	if (end.kind == OBSERVED_BRANCH || block->end == END_RETURNS ||
-	    block->end == END_TAIL_CALLS)
+	if (end.kind == OBSERVED_BRANCH || block->end == END_RETURNS || tail_calls)
 		array_append(code->observations, &end);
 }
 

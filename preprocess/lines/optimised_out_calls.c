@@ -278,6 +278,37 @@ static bool function_leaves_code(struct parsed_functions *functions,
 	return leaves;
 }
 
+/* What a folded function calls may be inlined in a copy that DWARF does not describe. */
+static void folded_callees_place(GArray *placements, struct placement placement,
+				 struct parsed_functions *functions,
+				 const struct parsed_function *folded)
+{
+	g_autoptr(GPtrArray) found = g_ptr_array_new();
+
+	g_ptr_array_add(found, (void *)folded);
+	placement.reason =
+		"it may have been inlined in a function that was folded; build with -fno-ipa-icf to tell";
+	for (guint i = 0; i < found->len; i++) {
+		const struct statement_graph *graph =
+			((const struct parsed_function *)found->pdata[i])->graph;
+
+		array_each (struct syntax_call, call, graph->calls) {
+			const struct source_token *token = statement_graph_token(graph, call->name);
+			g_autofree char *name = g_strndup(token->text, token->length);
+			const GPtrArray *named = parsed_functions_named(functions, name);
+			const struct parsed_function *callee =
+				named && named->len == 1 ? named->pdata[0] : NULL;
+
+			if (!callee || callee->file != folded->file || found->len == MAX_CALLEES ||
+			    g_ptr_array_find(found, callee, NULL) ||
+			    !function_is_small(functions, callee) || (i && !callee->is_inlined))
+				continue;
+			g_ptr_array_add(found, (void *)callee);
+			callee_place(placements, placement, callee);
+		}
+	}
+}
+
 void removed_functions_place(GArray *placements, const struct flowgraph *graph,
 			     struct parsed_functions *functions)
 {
@@ -303,5 +334,7 @@ void removed_functions_place(GArray *placements, const struct flowgraph *graph,
 					: "its function has no code: it is unused, or was inlined without a trace";
 		}
 		callee_place(placements, placement, function);
+		if (function->is_copied)
+			folded_callees_place(placements, placement, functions, function);
 	}
 }

@@ -35,6 +35,8 @@ struct parsed_function {
 	uint32_t scope; /* MAP_NONE if it has no code. `debuginfo` is then another function's */
 	char *name;	/* only if it has no code */
 	bool is_folded; /* likewise: a symbol of its name shares another's address */
+	bool is_copied; /* likewise: it is folded, and a symbol of its name has code with no DWARF
+			 */
 	struct constant_table *constants; /* the rest is private */
 	Dwarf_Die unit;
 	GArray *rows;

@@ -110,6 +110,7 @@ class Marked(TestCase):
 
     def test_folded_functions(self) -> None:
         self.check("folded.c")
+        self.check("folded_copies.c")
 
     def test_an_unrolled_loop(self) -> None:
         self.check("unrolled.c")
