@@ -14,7 +14,8 @@ case $ARCH in
 amd64)
 	flavour=cloud-amd64
 	suffix=
-	qemu=(qemu-system-x86_64 -cpu "max,la57=off")
+	# QEMU emulates `rep movsb` a byte at a time, and the kernel prefers it if it has ERMS or FSRM.
+	qemu=(qemu-system-x86_64 -cpu "max,la57=off,erms=off,fsrm=off")
 	console_device=ttyS0
 	virtio_bus=pci
 	if [ -w /dev/kvm ] && grep -qwE 'vmx|svm' /proc/cpuinfo; then
