@@ -141,23 +141,34 @@ static const struct move *move_at(const struct aligner *aligner, uint32_t index)
 	return &g_array_index(aligner->finder.moves, struct move, index);
 }
 
-/* The code of a statement has run, and the likely moves do not pass that statement. */
+/*
+ * The code of a statement has run, and the likely moves do not pass that statement. With a store in
+ * a loop, that is a round which the compiler made, so the rest of the round may have run too.
+ */
 static void event_doubt(struct aligner *aligner, const struct forward_step *step,
 			const struct hypothesis *of)
 {
 	const struct automaton *automaton = aligner->automaton;
-	uint32_t index = step->event->nodes.first;
+	const struct digraph *flow = &automaton->flow;
 
-	if (index == MAP_NONE || step->event->kind == EVENT_HANDOVER)
+	if (step->event->nodes.first == MAP_NONE || step->event->kind == EVENT_HANDOVER)
 		return;
-	while (!(node_at(automaton, index)->facts->traits & NODE_REPORTED) &&
-	       node_at(automaton, index)->syntax->parent != MAP_NONE)
-		index = instance_at(automaton, node_at(automaton, index)->instance)->first_node +
-			node_at(automaton, index)->syntax->parent;
-	if (state_is_reported(automaton, node_begun(node_at(automaton, index))))
-		visit_add(&aligner->writer, of,
-			  (struct pending){ node_begun(node_at(automaton, index)), step->index },
-			  VISIT_DISAGREES);
+
+	const struct automaton_node *node = node_at(automaton, step->event->nodes.first);
+
+	while (!(node->facts->traits & NODE_REPORTED) && node->syntax->parent != MAP_NONE)
+		node = node_in(automaton, node, node->syntax->parent);
+	for (uint32_t state = node_begun(node), next;; state = next) {
+		if (state_is_reported(automaton, state))
+			visit_add(&aligner->writer, of, (struct pending){ state, step->index },
+				  VISIT_DISAGREES);
+		if (!step->event->has_store || node->syntax->loop == MAP_NONE ||
+		    flow->next[state].count != 1)
+			return;
+		next = flow->neighbours[flow->next[state].first];
+		if (arc_goes_back(automaton, state, next))
+			return;
+	}
 }
 
 /*
@@ -227,8 +238,9 @@ static void hypothesis_step(struct aligner *aligner, const struct forward_step *
 		if (move->kind == MOVE_LEAPS)
 			certainty = VISIT_DISAGREES;
 		if (move->kind == MOVE_IGNORES && found.moves.count == step->count &&
-		    event_ignore_cost(step->event, hypothesis.jumped) >=
-			    (found.is_lost ? COST_IGNORE_CODE : COST_IGNORE_MARKER))
+		    (step->event->has_store ||
+		     event_ignore_cost(step->event, hypothesis.jumped) >=
+			     (found.is_lost ? COST_IGNORE_CODE : COST_IGNORE_MARKER)))
 			event_doubt(aligner, step, &hypothesis);
 		hypothesis_add(&aligner->writer, aligner->next,
 			       hypothesis_moved(aligner, hypothesis, move, step->index));

@@ -56,8 +56,11 @@ struct event {
 	bool is_outside;    /* it is the code of a caller, or the machine function's return */
 	bool in_helper;	    /* it is from an inlined function that is not in the automaton */
 	bool at_label;	    /* a marker at the address of its block */
+	bool leads_code; /* and the instruction there is its own, so it is not left over from before
+			  */
 	bool is_select;
 	bool stores;	 /* it writes memory off the stack */
+	bool has_store;	 /* it does, or a later instruction of its line in the block */
 	bool picks;	 /* a select, or the code of a test that does not go on to branch */
 	bool is_check;	 /* a branch that the compiler added to a statement, as for an index out of
 			    range */

@@ -364,6 +364,34 @@ static void macro_connect(struct connector *connector, uint32_t index, uint32_t 
 			instance_state(automaton, instance, node->syntax->continue_to));
 }
 
+/*
+ * A call of the function itself may have become a jump to its start. Only the last of several in a
+ * row can, and the `return` after it is then passed too.
+ */
+static void tail_recursion_connect(struct connector *connector, const struct automaton_node *node)
+{
+	const struct automaton *automaton = connector->automaton;
+	const struct instance *instance = instance_at(automaton, node->instance);
+
+	if (!node->has_unseen_call || !node_find_call(automaton, node, instance->name, NULL))
+		return;
+	if (node->syntax->edges.count == 1) {
+		const struct syntax_edge *edge =
+			&g_array_index(instance->function->graph->edges, struct syntax_edge,
+				       node->syntax->edges.first);
+		const struct automaton_node *next = node_in(automaton, node, edge->to);
+
+		if (next->syntax->kind == SYNTAX_STATEMENT &&
+		    node_find_call(automaton, next, instance->name, NULL))
+			return;
+		if (next->syntax->kind == SYNTAX_RETURN && node->syntax->kind == SYNTAX_STATEMENT &&
+		    !next->syntax->calls.count)
+			node = next;
+	}
+	detour_add(connector, node->last, node_at(automaton, instance->first_node)->before,
+		   COST_TAIL_RECURSION);
+}
+
 /* Adds the ways that the text does not show: those of macros, suspensions and tail recursion. */
 static void hidden_ways_connect(struct connector *connector, const struct instance *instance)
 {
@@ -382,8 +410,7 @@ static void hidden_ways_connect(struct connector *connector, const struct instan
 			arc_add(connector, entry->last, node->last);
 			arc_add(connector, node->last, exit);
 		}
-		if (node->has_unseen_call && node_find_call(automaton, node, instance->name, NULL))
-			detour_add(connector, node->last, entry->before, COST_TAIL_RECURSION);
+		tail_recursion_connect(connector, node);
 	}
 }
 

@@ -81,16 +81,43 @@ static void dropped_test_markers_discount(struct events *events, uint32_t block,
 	}
 }
 
-/* Whether its first instruction writes memory off the stack. Such a one is never speculated. */
-static bool event_stores(const struct events *events, const struct event *event)
+/* Whether the row's first instruction writes memory off the stack. Such a one is never speculated.
+ */
+static bool row_stores(const struct observed_code *code, const struct observation *row)
 {
-	const struct observed_code *code = events->automaton->code;
 	const struct disassembly *disassembly = code->graph->disassembly;
 
-	return disassembly_at(disassembly,
-			      disassembly_find(disassembly,
-					       observation_at(code, event->observation)->address))
-		->stores;
+	return disassembly_at(disassembly, disassembly_find(disassembly, row->address))->stores;
+}
+
+static void stores_note(const struct observed_code *code, struct event *event)
+{
+	const struct observation *first = observation_at(code, event->observation);
+	struct map_span rows = code->observed[event->block];
+
+	event->stores = row_stores(code, first);
+	if (event->stores)
+		event->ignore_cost = COST_IGNORE_STORE;
+	for (uint32_t i = event->observation; i < rows.first + rows.count && !event->has_store;
+	     i++) {
+		const struct observation *row = observation_at(code, i);
+
+		event->has_store = row->kind == OBSERVED_CODE &&
+				   row->place.line == first->place.line &&
+				   row->place.scope == first->place.scope && row_stores(code, row);
+	}
+}
+
+/* Notes a marker at a label whose own instruction, which this event is, has the same address. */
+static void leading_marker_note(const struct events *events, struct event *event)
+{
+	const struct observed_code *code = events->automaton->code;
+
+	if (event > event_at(events, events->of_block[event->block].first) && event[-1].at_label &&
+	    event[-1].nodes.first == event->nodes.first &&
+	    observation_at(code, event->observation)->address ==
+		    observed_block(code, event->block)->address)
+		event[-1].leads_code = true;
 }
 
 /* Whether the branch is that of a test which decides whether the node runs, other than a loop's. */
@@ -150,9 +177,10 @@ static void speculation_drop(struct events *events, uint32_t first)
 			if (!event->is_idle && !branches &&
 			    (is_later || node_is_below_branch(automaton, node, branch)))
 				node->evidence |= HAS_SPECULATED;
-			event->stores = !event->is_idle && event_stores(events, event);
-			if (event->stores)
-				event->ignore_cost = COST_IGNORE_STORE;
+			if (!event->is_idle)
+				stores_note(automaton->code, event);
+			if (!event->is_idle && !branches && !is_later)
+				leading_marker_note(events, event);
 			event->is_idle |= branches || is_later || node->evidence & HAS_MARKER;
 			/* The test that it picks for is still open. */
 			if (event->is_select && !branches &&

@@ -147,6 +147,36 @@ static void own_code_doubt_add(const struct doubter *doubter, uint32_t state)
 			doubt_add(doubter, state, i);
 }
 
+/* A test that has a branch of its own was not settled, so an arm that no path reaches is not dead.
+ */
+static void unreached_arm_doubt_add(const struct doubter *doubter, uint32_t state)
+{
+	const struct automaton *automaton = doubter->automaton;
+	uint32_t outcome = state;
+
+	for (uint32_t above;
+	     (above = automaton->flow.dominator[outcome]) < automaton->states->len &&
+	     !state_at(automaton, above)->reached;)
+		outcome = above;
+	if ((state_at(automaton, outcome)->role != STATE_TRUE &&
+	     state_at(automaton, outcome)->role != STATE_FALSE) ||
+	    node_is_configured_out(automaton, node_at(automaton, state_at(automaton, state)->node)))
+		return;
+
+	uint32_t index = node_at(automaton, state_at(automaton, outcome)->node)->decides_for;
+	const struct automaton_node *condition = node_at(automaton, index);
+
+	if (condition->has_macro && !condition->hides_nothing)
+		return;
+	for (uint32_t i = 0; i < doubter->events->list->len; i++) {
+		const struct event *event = event_at(doubter->events, i);
+
+		if (event->kind == EVENT_BRANCH && !event->in_helper && !event->is_check &&
+		    event->nodes.first == index && event->nodes.last == index)
+			doubt_add(doubter, state, i);
+	}
+}
+
 /* Makes the state unsure whenever the part has run. */
 static void part_doubt_add(const struct doubter *doubter, uint32_t state)
 {
@@ -203,6 +233,7 @@ GArray *fallback_doubts_find(const struct events *events, const GArray *aligned)
 		if (is_reached[state] || state_at(automaton, state)->role != STATE_BEGUN)
 			continue;
 		merged_call_add(&doubter, state, aligned);
+		unreached_arm_doubt_add(&doubter, state);
 		if (doubter.visits->len == before)
 			loop_body_doubt_add(&doubter, state);
 	}

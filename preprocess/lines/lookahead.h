@@ -21,5 +21,5 @@ struct cost_to_go lookahead_on_edge(const struct lookahead *lookahead, uint32_t 
 
 static inline uint32_t event_ignore_cost(const struct event *event, bool jumped)
 {
-	return jumped && event->at_label ? 0 : event->ignore_cost;
+	return jumped && event->at_label && !event->leads_code ? 0 : event->ignore_cost;
 }

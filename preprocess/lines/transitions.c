@@ -344,7 +344,9 @@ static uint32_t threaded_way_find(struct move_finder *finder, const struct move_
 
 		if (automaton->flow.order[labels[state].parent] > automaton->flow.order[state] ||
 		    (at->cost && !state_is_outcome(at) &&
-		     (at->node == MAP_NONE || node_kind(automaton, at->node) != SYNTAX_TEST)))
+		     (at->node == MAP_NONE ||
+		      node_kind(automaton, node_test(automaton, at->node)) != SYNTAX_TEST ||
+		      (node_kind(automaton, at->node) != SYNTAX_TEST && at->role != STATE_BEGUN))))
 			return MAP_NONE;
 	}
 	return end;
@@ -386,9 +388,10 @@ struct moves moves_find(struct move_finder *finder, uint32_t state,
 			if (candidate->is_plain && !found.is_named)
 				candidate_take(finder, request, candidate->state, 0, &found);
 
-		uint32_t threaded = found.is_named || !finder->candidates->len
-					    ? MAP_NONE
-					    : threaded_way_find(finder, request);
+		uint32_t threaded =
+			found.is_named || (!finder->candidates->len && !request->event->leads_code)
+				? MAP_NONE
+				: threaded_way_find(finder, request);
 
 		if (threaded != MAP_NONE)
 			candidate_take(finder, request, threaded, 0, &found);

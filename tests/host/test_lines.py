@@ -100,6 +100,12 @@ class Marked(TestCase):
     def test_conditional_and_indirect_tail_calls(self) -> None:
         self.check("tail_calls.c")
 
+    def test_a_recursive_call_that_became_a_jump(self) -> None:
+        self.check("recursion.c")
+
+    def test_a_round_of_a_loop_whose_test_was_dropped_or_vectorised(self) -> None:
+        self.check("rounds.c")
+
     def test_no_path_falls_into_a_landing_pad(self) -> None:
         self.check("landing_pads.cc")
 
