@@ -508,7 +508,8 @@ static void points_add(const struct planning *planning, const struct selection *
 /* Code that stands for two functions shows that neither ran, but not which one did. */
 static void folded_code_doubt(const struct function_job *job, GArray *placements)
 {
-	g_autofree char *other = folding_find_other(job->folding, job->debuginfo);
+	g_autofree char *other =
+		folding_find_other(job->folding, job->debuginfo, job->function->graph->disassembly);
 
 	if (!other)
 		return;

@@ -117,6 +117,8 @@ class Marked(TestCase):
     def test_folded_functions(self) -> None:
         self.check("folded.c")
         self.check("folded_copies.c")
+        self.check("folded_thunks.c")
+        self.check("folded_callers.c")
 
     def test_an_unrolled_loop(self) -> None:
         self.check("unrolled.c")
