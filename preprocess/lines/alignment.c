@@ -74,7 +74,7 @@ static void states_doubt(struct aligner *aligner, const struct hypothesis *of,
 static struct hypothesis hypothesis_moved(struct aligner *aligner, struct hypothesis from,
 					  const struct move *move, uint32_t event)
 {
-	if (move->kind == MOVE_LEAPS)
+	if (move->kind == MOVE_RESYNCHRONISES)
 		from.passed_until = STATE_OUTSIDE;
 	span_each (i, move->passed) {
 		struct pending item = { move_finder_state(&aligner->finder, i), event };
@@ -182,7 +182,7 @@ static bool hypothesis_shares_tail(struct aligner *aligner, const struct moves *
 
 	for (; move->kind == MOVE_AWAITS_BRANCH; move--)
 		;
-	return move->kind == MOVE_LEAPS && is_named &&
+	return move->kind == MOVE_RESYNCHRONISES && is_named &&
 	       hypothesis->shared_events < MAX_SHARED_EVENTS &&
 	       hypothesis->state != STATE_UNKNOWN && hypothesis->state != STATE_OUTSIDE &&
 	       move->passed.count &&
@@ -235,7 +235,7 @@ static void hypothesis_step(struct aligner *aligner, const struct forward_step *
 							step->index));
 			continue;
 		}
-		if (move->kind == MOVE_LEAPS)
+		if (move->kind == MOVE_RESYNCHRONISES)
 			certainty = VISIT_DISAGREES;
 		if (move->kind == MOVE_IGNORES && found.moves.count == step->count &&
 		    (step->event->has_store ||
@@ -342,7 +342,7 @@ static void event_step(struct aligner *aligner, uint32_t index)
 	for (uint32_t first = 0, end; first < aligner->now->len; first = end)
 		group_step(aligner, &step, first, end = group_end(aligner->now, first), is_named);
 	sets_swap(aligner);
-	if (aligner->automaton->has_orphans && step.event->kind >= EVENT_CALL)
+	if (aligner->automaton->has_untaken && step.event->kind >= EVENT_CALL)
 		awaiting_resolve(aligner, step.ahead ? &step : NULL);
 }
 
@@ -685,7 +685,7 @@ static bool arm_is_sure(const struct automaton *automaton, uint32_t state)
 }
 
 /* An outcome that the code has no way to is dead, or its test was merged with another. */
-static bool orphans_find(struct automaton *automaton)
+static bool untaken_outcomes_find(struct automaton *automaton)
 {
 	array_each (struct automaton_node, node, automaton->nodes) {
 		bool any_reached = false;
@@ -696,11 +696,11 @@ static bool orphans_find(struct automaton *automaton)
 		    node_is_constant(automaton, node_at(automaton, node->decides_for)))
 			continue;
 		span_each (outcome, node->outcomes)
-			automaton->has_orphans |= state_at(automaton, outcome)->is_orphan =
+			automaton->has_untaken |= state_at(automaton, outcome)->is_untaken =
 				!state_at(automaton, outcome)->reached ||
 				(node->outcomes.count > 2 && !arm_is_sure(automaton, outcome));
 	}
-	return automaton->has_orphans;
+	return automaton->has_untaken;
 }
 
 /* The first run shows which tests have a branch and which statements have code. The second uses
@@ -716,14 +716,14 @@ static void aligner_run(struct aligner *aligner)
 		return;
 	}
 
-	bool has_orphans = orphans_find(aligner->automaton);
+	bool has_untaken = untaken_outcomes_find(aligner->automaton);
 	bool costs_changed = automaton_set_costs(aligner->automaton, true);
 
 	if (costs_changed) {
 		lookahead_free(aligner->lookahead);
 		aligner->lookahead = lookahead_new(aligner->events);
 	}
-	if (has_orphans || costs_changed) {
+	if (has_untaken || costs_changed) {
 		array_each (struct automaton_node, node, aligner->automaton->nodes)
 			node->evidence &= ~LOOP_IS_INEXACT;
 		sweeps_run(aligner);

@@ -95,9 +95,9 @@ struct automaton_state {
 	uint32_t node; /* MAP_NONE outside all instances */
 	uint8_t role;
 	uint8_t cost;
-	bool reached;	/* by some path so far */
-	bool is_sure;	/* a visit says so for certain */
-	bool is_orphan; /* an outcome that no path took at first, though its test ran */
+	bool reached;	 /* by some path so far */
+	bool is_sure;	 /* a visit says so for certain */
+	bool is_untaken; /* an outcome that no path took at first, though its test ran */
 };
 
 /* Before the root, and after it too if it is inlined. */
@@ -110,7 +110,7 @@ struct automaton {
 	GArray *instances, *nodes, *states;
 	GHashTable *instance_of; /* from a scope to its instance plus 1 */
 	uint32_t start, end;	 /* states */
-	bool has_orphans;
+	bool has_untaken;
 	/* It is part of a function too large to align, and cannot see code merged across parts. */
 	bool is_part;
 	bool is_one_block; /* all the code of an inlined root is in one, so none was moved out of it

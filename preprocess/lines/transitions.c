@@ -137,14 +137,14 @@ static void move_add(struct move_finder *finder, struct move move, uint32_t last
 	array_append(finder->moves, &move);
 }
 
-static void orphans_offer(struct move_finder *finder, struct map_span passed, uint32_t outcome)
+static void untaken_offer(struct move_finder *finder, struct map_span passed, uint32_t outcome)
 {
 	const struct automaton *automaton = finder->automaton;
 
 	if (!state_is_outcome(state_at(automaton, outcome)))
 		return;
 	span_each (other, node_at(automaton, state_at(automaton, outcome)->node)->outcomes)
-		if (other != outcome && state_at(automaton, other)->is_orphan)
+		if (other != outcome && state_at(automaton, other)->is_untaken)
 			move_add(finder,
 				 (struct move){ .kind = MOVE_AWAITS_BRANCH,
 						.state = other,
@@ -156,7 +156,7 @@ static void orphans_offer(struct move_finder *finder, struct map_span passed, ui
  * A branch may also stand for the tests that follow it with no code between, as when a chain of
  * them is made a switch. `forks` is how many more of those may be followed both ways.
  */
-static void later_orphans_offer(struct move_finder *finder, uint32_t state, struct map_span passed,
+static void later_untaken_offer(struct move_finder *finder, uint32_t state, struct map_span passed,
 				int forks)
 {
 	const struct automaton *automaton = finder->automaton;
@@ -169,7 +169,7 @@ static void later_orphans_offer(struct move_finder *finder, uint32_t state, stru
 			const struct automaton_state *after =
 				state_at(automaton, flow->neighbours[i]);
 
-			if (after->is_orphan || after->cost || after->role == STATE_HIDDEN_JUMP)
+			if (after->is_untaken || after->cost || after->role == STATE_HIDDEN_JUMP)
 				continue;
 			if (count == G_N_ELEMENTS(ways) ||
 			    arc_goes_back(automaton, state, flow->neighbours[i]))
@@ -180,9 +180,9 @@ static void later_orphans_offer(struct move_finder *finder, uint32_t state, stru
 		    (count > 1 && (!forks-- || !state_is_outcome(state_at(automaton, ways[1])))))
 			return;
 		if (count > 1)
-			later_orphans_offer(finder, ways[1], passed_extend(finder, passed, ways[1]),
+			later_untaken_offer(finder, ways[1], passed_extend(finder, passed, ways[1]),
 					    forks);
-		orphans_offer(finder, passed, ways[0]);
+		untaken_offer(finder, passed, ways[0]);
 		passed = passed_extend(finder, passed, ways[0]);
 	}
 }
@@ -204,14 +204,14 @@ static void branch_moves_add(struct move_finder *finder, const struct move_reque
 		move_add(finder,
 			 (struct move){ .edge = way->edge, .state = way->state, .passed = before },
 			 decides ? way->state : MAP_NONE);
-		if (decides && automaton->has_orphans) {
-			later_orphans_offer(
+		if (decides && automaton->has_untaken) {
+			later_untaken_offer(
 				finder, way->state,
 				g_array_index(finder->moves, struct move, finder->moves->len - 1)
 					.passed,
 				MAX_FORKS);
 			if (way == (struct way *)ways->data)
-				orphans_offer(finder, passed, way->state);
+				untaken_offer(finder, passed, way->state);
 		}
 	}
 }
@@ -227,8 +227,8 @@ static void candidate_take(struct move_finder *finder, const struct move_request
 	bool is_named = node_range_holds(event->nodes, index);
 
 	found->is_named |= is_named;
-	for (uint32_t i = 0; i < passed.count && automaton->has_orphans; i++)
-		orphans_offer(finder, (struct map_span){ passed.first, i },
+	for (uint32_t i = 0; i < passed.count && automaton->has_untaken; i++)
+		untaken_offer(finder, (struct map_span){ passed.first, i },
 			      move_finder_state(finder, passed.first + i));
 	if (event->kind == EVENT_BRANCH) {
 		branch_moves_add(finder, request, state, passed);
@@ -250,8 +250,8 @@ static void candidate_take(struct move_finder *finder, const struct move_request
 }
 
 /* The state where the event's own node accounts for it best, if any can. */
-static struct candidate leap_find(const struct automaton *automaton,
-				  const struct move_request *request)
+static struct candidate resync_find(const struct automaton *automaton,
+				    const struct move_request *request)
 {
 	const struct event *event = request->event;
 	struct candidate best = { .cost = COST_IMPOSSIBLE };
@@ -277,8 +277,8 @@ static struct candidate leap_find(const struct automaton *automaton,
 	return best;
 }
 
-static void leap_take(struct move_finder *finder, const struct move_request *request, uint32_t from,
-		      struct candidate leap)
+static void resync_take(struct move_finder *finder, const struct move_request *request,
+			uint32_t from, struct candidate resync)
 {
 	const struct automaton *automaton = finder->automaton;
 	const struct event *event = request->event;
@@ -303,12 +303,12 @@ static void leap_take(struct move_finder *finder, const struct move_request *req
 		passed.count = finder->states->len - passed.first;
 	}
 	if (event->kind == EVENT_BRANCH)
-		branch_moves_add(finder, request, leap.state, passed);
+		branch_moves_add(finder, request, resync.state, passed);
 	else
-		move_add(finder, (struct move){ .state = leap.next, .passed = passed }, MAP_NONE);
+		move_add(finder, (struct move){ .state = resync.next, .passed = passed }, MAP_NONE);
 	for (uint32_t i = first; i < finder->moves->len; i++)
 		if (g_array_index(finder->moves, struct move, i).kind == MOVE_MATCHES)
-			g_array_index(finder->moves, struct move, i).kind = MOVE_LEAPS;
+			g_array_index(finder->moves, struct move, i).kind = MOVE_RESYNCHRONISES;
 }
 
 static struct map_span possible_publish(struct move_finder *finder)
@@ -370,13 +370,13 @@ struct moves moves_find(struct move_finder *finder, uint32_t state,
 	state_search_begin(&finder->search, state);
 
 	uint32_t least = candidates_find(finder, request, ignoring);
-	uint32_t leap_cost = state == STATE_UNKNOWN ? COST_MARGIN : COST_DISAGREE;
-	struct candidate leap = { .cost = COST_IMPOSSIBLE };
+	uint32_t resync_cost = state == STATE_UNKNOWN ? COST_MARGIN : COST_DISAGREE;
+	struct candidate resync = { .cost = COST_IMPOSSIBLE };
 
-	if (least > leap_cost)
-		leap = leap_find(finder->automaton, request);
-	if (leap.cost + leap_cost < least) {
-		leap_take(finder, request, state, leap);
+	if (least > resync_cost)
+		resync = resync_find(finder->automaton, request);
+	if (resync.cost + resync_cost < least) {
+		resync_take(finder, request, state, resync);
 	} else {
 		array_each (struct candidate, candidate, finder->candidates)
 			if (candidate->cost <= least + COST_MARGIN)

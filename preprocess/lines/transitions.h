@@ -10,7 +10,7 @@
 enum move_kind {
 	MOVE_MATCHES,
 	MOVE_IGNORES,
-	MOVE_LEAPS, /* no way fits, so it goes straight to the event's node */
+	MOVE_RESYNCHRONISES, /* no way fits, so it goes straight to the event's node */
 	/*
 	 * It takes an outcome that no branch leads to. That test may have been merged into the next
 	 * branch, whose edges will show whether this move is possible.
