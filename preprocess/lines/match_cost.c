@@ -217,10 +217,19 @@ static uint32_t branch_place_cost(const struct automaton *automaton, const struc
 		       : 0;
 }
 
+/* Whether the branch is known to test the result of the one function that the condition calls. */
+static bool branch_tests_call_of(const struct event *event, const struct automaton_node *node)
+{
+	return event->polarity.node && node_range_holds(event->nodes, event->polarity.node) &&
+	       node->syntax->kind == SYNTAX_CONDITION && node->key_call && !node->has_macro &&
+	       node->first_child == MAP_NONE;
+}
+
 /* The cost of a branch after which a decision is still open. A plain comparison needs only one. */
 static uint32_t undecided_cost(const struct event *event, const struct automaton_node *node)
 {
-	return node->needs_one_branch && !(node->evidence & IS_MERGED) && !event->in_helper &&
+	return (node->needs_one_branch || branch_tests_call_of(event, node)) &&
+			       !(node->evidence & IS_MERGED) && !event->in_helper &&
 			       !event->has_dead_end && !event->is_chained
 		       ? COST_REPEATED
 		       : 0;

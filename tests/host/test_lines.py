@@ -106,6 +106,9 @@ class Marked(TestCase):
     def test_a_round_of_a_loop_whose_test_was_dropped_or_vectorised(self) -> None:
         self.check("rounds.c")
 
+    def test_a_branch_without_a_line_is_no_second_test_of_a_calls_result(self) -> None:
+        self.check("unlocated.c")
+
     def test_no_path_falls_into_a_landing_pad(self) -> None:
         self.check("landing_pads.cc")
 
