@@ -110,7 +110,7 @@ struct automaton {
 	GArray *instances, *nodes, *states;
 	GHashTable *instance_of; /* from a scope to its instance plus 1 */
 	uint32_t start, end;	 /* states */
-	bool has_untaken;
+	bool has_untaken;	 /* some outcome `is_untaken` */
 	/* It is part of a function too large to align, and cannot see code merged across parts. */
 	bool is_part;
 	bool is_one_block; /* all the code of an inlined root is in one, so none was moved out of it

@@ -11,8 +11,7 @@
 #define MAX_ATTEMPTS_IN_IMAGE 64
 #define MAX_ATTEMPTS 1024
 
-/* An attempt may write the traps of all the join's edges, so each edge of a larger one gets fewer.
- */
+/* An attempt may write the traps of all the join's edges, so those of a large one get fewer. */
 #define LARGE_JOIN_EDGES 16
 #define MAX_ATTEMPT_WEIGHT 8
 

@@ -22,8 +22,7 @@ struct observed_row {
 	bool may_be_unseen;
 };
 
-/* A way through a shared tail, and the row of the table's `edges` that tells whether it was seen.
- */
+/* A way through a shared tail, and the row of the table's `edges` that tells if it was seen. */
 struct observed_via {
 	struct flow_point point;
 	uint32_t join_edge;
