@@ -197,7 +197,7 @@ static const char *folded_wrapper_find(struct folding *folding,
 	for (uint32_t row = middle - MIN(middle, WRAPPER_REACH); own && row < end; row++) {
 		const struct index_symbol *symbol = index_symbol(index, row);
 
-		if (row % WRAPPER_REACH == 0)
+		if (!targets || row % WRAPPER_REACH == 0)
 			targets = jump_targets_from(folding, index, disassembly->decoder, row);
 		if (symbol->address != own->address &&
 		    (targets[row % WRAPPER_REACH] == own->address ||
