@@ -149,7 +149,6 @@ static void event_doubt(struct aligner *aligner, const struct forward_step *step
 			const struct hypothesis *of)
 {
 	const struct automaton *automaton = aligner->automaton;
-	const struct digraph *flow = &automaton->flow;
 
 	if (step->event->nodes.first == MAP_NONE || step->event->kind == EVENT_HANDOVER)
 		return;
@@ -158,15 +157,12 @@ static void event_doubt(struct aligner *aligner, const struct forward_step *step
 
 	while (!(node->facts->traits & NODE_REPORTED) && node->syntax->parent != MAP_NONE)
 		node = node_in(automaton, node, node->syntax->parent);
-	for (uint32_t state = node_begun(node), next;; state = next) {
+	for (uint32_t state = node_begun(node); state != MAP_NONE;
+	     state = state_straight_on(automaton, state)) {
 		if (state_is_reported(automaton, state))
 			visit_add(&aligner->writer, of, (struct pending){ state, step->index },
 				  VISIT_DISAGREES);
-		if (!step->event->has_store || node->syntax->loop == MAP_NONE ||
-		    flow->next[state].count != 1)
-			return;
-		next = flow->neighbours[flow->next[state].first];
-		if (arc_goes_back(automaton, state, next))
+		if (!step->event->has_store || node->syntax->loop == MAP_NONE)
 			return;
 	}
 }

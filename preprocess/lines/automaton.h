@@ -168,6 +168,17 @@ static inline bool arc_goes_back(const struct automaton *automaton, uint32_t fro
 	return automaton->flow.order[to] <= automaton->flow.order[from];
 }
 
+/* The state that follows this one, if there is just one and it closes no loop; or MAP_NONE. */
+static inline uint32_t state_straight_on(const struct automaton *automaton, uint32_t state)
+{
+	struct map_span next = automaton->flow.next[state];
+
+	return next.count == 1 && !arc_goes_back(automaton, state,
+						 automaton->flow.neighbours[next.first])
+		       ? automaton->flow.neighbours[next.first]
+		       : MAP_NONE;
+}
+
 static inline uint32_t node_begun(const struct automaton_node *node)
 {
 	return MIN(node->before + 1, node->last);

@@ -123,6 +123,15 @@ static uint8_t immediate_match(const struct select_candidate *candidate,
 	return condition_fit(candidate, comparison, &samples);
 }
 
+/* For a comparison that sets the zero flag just when its two sides are equal. */
+static uint8_t zero_flag_fit(const struct select_candidate *candidate,
+			     const struct comparison *comparison)
+{
+	if ((operation_at(candidate, candidate->select)->condition & ~1) != CONDITION_EQUAL)
+		return CONDITION_UNKNOWN;
+	return CONDITION_EQUAL + !comparison_holds(&comparison->text, 0);
+}
+
 /* A test for equality comes out the same whichever side is which, so its place is enough. */
 static uint8_t equality_match(const struct select_candidate *candidate,
 			      const struct comparison *comparison)
@@ -133,10 +142,9 @@ static uint8_t equality_match(const struct select_candidate *candidate,
 	    comparison->subject == SUBJECT_OTHER || comparison->subject == SUBJECT_RESULT ||
 	    candidate->node->evidence & (HAS_CALL | IS_MERGED) ||
 	    comparison->text.relation > COMPARISON_NOT_EQUAL || test->kind != OPERATION_SUBTRACT ||
-	    !test->discards ||
-	    (operation_at(candidate, candidate->select)->condition & ~1) != CONDITION_EQUAL)
+	    !test->discards)
 		return CONDITION_UNKNOWN;
-	return CONDITION_EQUAL + !comparison_holds(&comparison->text, 0);
+	return zero_flag_fit(candidate, comparison);
 }
 
 static uint8_t mask_match(const struct select_candidate *candidate,
@@ -144,10 +152,9 @@ static uint8_t mask_match(const struct select_candidate *candidate,
 {
 	if (!operation_tests_mask(candidate->events->automaton,
 				  operation_at(candidate, candidate->comparison), candidate->node,
-				  comparison) ||
-	    (operation_at(candidate, candidate->select)->condition & ~1) != CONDITION_EQUAL)
+				  comparison))
 		return CONDITION_UNKNOWN;
-	return CONDITION_EQUAL + !comparison_holds(&comparison->text, 0);
+	return zero_flag_fit(candidate, comparison);
 }
 
 /* Whether an input of the comparison is in memory off the stack, or has just been loaded from it.

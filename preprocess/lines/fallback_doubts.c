@@ -61,15 +61,16 @@ static bool event_may_serve(const struct automaton *automaton, const struct even
 	       nodes_differ_in_members(automaton, node, named);
 }
 
+static void doubt_add_at(const struct doubter *doubter, uint32_t state, uint32_t event,
+			 uint32_t block, uint32_t edge)
+{
+	array_add(struct state_visit, doubter->visits, .state = state, .event = event,
+		  .block = block, .edge = edge, .via = MAP_NONE, .certainty = VISIT_DISAGREES);
+}
+
 static void doubt_add(const struct doubter *doubter, uint32_t state, uint32_t event)
 {
-	array_append(doubter->visits,
-		     &(struct state_visit){ .state = state,
-					    .event = event,
-					    .block = event_at(doubter->events, event)->block,
-					    .edge = MAP_NONE,
-					    .via = MAP_NONE,
-					    .certainty = VISIT_DISAGREES });
+	doubt_add_at(doubter, state, event, event_at(doubter->events, event)->block, MAP_NONE);
 }
 
 /* No path is sure of the state. If it is in a case, it may run wherever a like case does. */
@@ -102,13 +103,7 @@ static void merged_call_add(const struct doubter *doubter, uint32_t state, const
 
 		if (at->role == STATE_BEGUN && other->instance == node->instance &&
 		    other->syntax->text_hash == node->syntax->text_hash)
-			array_append(doubter->visits,
-				     &(struct state_visit){ .state = state,
-							    .event = visit->event,
-							    .block = visit->block,
-							    .edge = visit->edge,
-							    .via = MAP_NONE,
-							    .certainty = VISIT_DISAGREES });
+			doubt_add_at(doubter, state, visit->event, visit->block, visit->edge);
 	}
 }
 
@@ -202,13 +197,7 @@ static void unseen_entry_doubt_add(const struct doubter *doubter, uint32_t state
 	    !function_info_scope_is_split_tail(doubter->automaton->code->debuginfo,
 					       instance_at(automaton, 0)->scope) &&
 	    node->syntax->guard == MAP_NONE && !(node->evidence & HAS_MARKER))
-		array_append(doubter->visits,
-			     &(struct state_visit){ .state = state,
-						    .event = MAP_NONE,
-						    .block = 0,
-						    .edge = MAP_NONE,
-						    .via = MAP_NONE,
-						    .certainty = VISIT_DISAGREES });
+		doubt_add_at(doubter, state, MAP_NONE, 0, MAP_NONE);
 }
 
 GArray *fallback_doubts_find(const struct events *events, const GArray *aligned)

@@ -388,11 +388,6 @@ void state_search_add_dominators(struct state_search *search, uint32_t from, uin
 
 void state_search_add_successors(struct state_search *search, uint32_t from)
 {
-	const struct digraph *flow = &search->automaton->flow;
-
-	while (flow->next[from].count == 1 &&
-	       !arc_goes_back(search->automaton, from, flow->neighbours[flow->next[from].first])) {
-		from = flow->neighbours[flow->next[from].first];
+	while ((from = state_straight_on(search->automaton, from)) != MAP_NONE)
 		g_array_append_val(search->possible, from);
-	}
 }
