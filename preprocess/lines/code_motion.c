@@ -12,6 +12,21 @@ static bool event_leads_to(const struct automaton *automaton, const struct event
 		node_range_holds(branch->compared, event->nodes.first));
 }
 
+static const struct instruction *row_instruction(const struct observed_code *code,
+						 const struct observation *row)
+{
+	const struct disassembly *disassembly = code->graph->disassembly;
+
+	return disassembly_at(disassembly, disassembly_find(disassembly, row->address));
+}
+
+/* Jump threading leaves a test no code but the jump to its arm. */
+static bool event_is_jump(const struct automaton *automaton, const struct event *event)
+{
+	return row_instruction(automaton->code, observation_at(automaton->code, event->observation))
+		       ->kind == INSTRUCTION_JUMP;
+}
+
 /* Notes whether the event picks, and gives the order of the test that it picks for, or UINT32_MAX.
  */
 static uint32_t pick_note(const struct automaton *automaton, struct event *event,
@@ -33,7 +48,8 @@ static uint32_t pick_note(const struct automaton *automaton, struct event *event
 	if (event_leads_to(automaton, event, branch) ||
 	    !(event->is_select || (decides && !event->is_idle)))
 		return UINT32_MAX;
-	event->picks = event->is_select || !(node->evidence & HAS_BRANCH);
+	event->picks = event->is_select || (!range_has_branch(automaton, event->nodes) &&
+					    !event_is_jump(automaton, event));
 	if (!decides && node->syntax->guard != MAP_NONE)
 		node = node_at(automaton, instance_at(automaton, node->instance)->first_node +
 						  node->syntax->guard);
@@ -85,9 +101,7 @@ static void dropped_test_markers_discount(struct events *events, uint32_t block,
  */
 static bool row_stores(const struct observed_code *code, const struct observation *row)
 {
-	const struct disassembly *disassembly = code->graph->disassembly;
-
-	return disassembly_at(disassembly, disassembly_find(disassembly, row->address))->stores;
+	return row_instruction(code, row)->stores;
 }
 
 static void stores_note(const struct observed_code *code, struct event *event)
