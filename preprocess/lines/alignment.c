@@ -2,6 +2,7 @@
 
 #include "preprocess/lines/costs.h"
 #include "preprocess/lines/hypotheses.h"
+#include "preprocess/lines/likely_dominator.h"
 #include "preprocess/lines/lookahead.h"
 #include "preprocess/lines/state_costs.h"
 #include "preprocess/lines/transitions.h"
@@ -456,6 +457,44 @@ static void loop_note(struct aligner *aligner, uint32_t edge, const struct hypot
 	aligner->is_settled = false;
 }
 
+/* Moves on as far as the code after the edge makes certain, while the path's group is still known.
+ */
+static void hypothesis_advance(struct aligner *aligner, struct hypothesis *hypothesis,
+			       uint32_t edge)
+{
+	struct cost_to_go ahead = lookahead_on_edge(aligner->lookahead, edge);
+	uint32_t margin = hypothesis->picks ? COST_MARGIN_OF_SELECT : COST_MARGIN_AHEAD;
+	uint32_t end = hypothesis->awaits_branch || hypothesis->shared_events
+			       ? MAP_NONE
+			       : likely_dominator_find(aligner->automaton, &ahead,
+						       hypothesis->state, margin);
+
+	/* A round of a loop that leaves no trace fits any code, and so does not making it. */
+	if (end == MAP_NONE || moves_can_return(&aligner->finder, end, margin))
+		return;
+
+	struct moves found = moves_to(&aligner->finder, hypothesis->state, end, hypothesis->picks);
+
+	if (!found.moves.count)
+		return;
+	states_doubt(aligner, hypothesis, found.possible, aligner->writer.event, VISIT_POSSIBLE);
+
+	struct hypothesis moved = hypothesis_moved(
+		aligner, *hypothesis, move_at(aligner, found.moves.first), aligner->writer.event);
+
+	moved.picks = hypothesis->picks;
+	moved.way = hypothesis->way;
+	*hypothesis = moved;
+}
+
+/* Whether every way to the block comes through the join where the path got its group. */
+static bool group_dominates(const struct observed_code *code, const struct hypothesis *hypothesis,
+			    uint32_t block)
+{
+	return !(hypothesis->group & FROM_OUTSIDE) &&
+	       digraph_dominates(&code->flow, edge_target(code, hypothesis->group), block);
+}
+
 static void edge_depart(struct aligner *aligner, uint32_t edge, uint32_t way)
 {
 	const struct observed_code *code = aligner->code;
@@ -472,8 +511,12 @@ static void edge_depart(struct aligner *aligner, uint32_t edge, uint32_t way)
 	if (ends || block_is_join(code, to)) {
 		hypotheses_settle(&aligner->writer, taking);
 		array_each (struct hypothesis, hypothesis, taking)
-			if (ends || !hypothesis->is_straight)
+			if (ends || !hypothesis->is_straight) {
+				if (hypothesis->group != MAP_NONE &&
+				    (ends || !group_dominates(code, hypothesis, to)))
+					hypothesis_advance(aligner, hypothesis, edge);
 				hypothesis_pass_ahead(&aligner->writer, hypothesis);
+			}
 		hypotheses_settle(&aligner->writer, taking);
 	}
 	array_each (struct hypothesis, hypothesis, taking) {
@@ -531,8 +574,13 @@ static void straight_run_end(struct aligner *aligner)
 		has_via |= each->via;
 	if (has_via) {
 		array_each (struct hypothesis, each, aligner->now)
-			if (each->via)
+			if (each->via) {
+				struct map_span edges =
+					observed_block(aligner->code, aligner->writer.block)->edges;
+				if (edges.count)
+					hypothesis_advance(aligner, each, edges.first + each->way);
 				hypothesis_pass_ahead(&aligner->writer, each);
+			}
 		hypotheses_settle(&aligner->writer, aligner->now);
 	}
 	array_each (struct hypothesis, each, aligner->now) {
@@ -680,6 +728,16 @@ static bool arm_is_sure(const struct automaton *automaton, uint32_t state)
 	return state_at(automaton, state)->is_sure;
 }
 
+/* Whether it is a case under an `#if` of which nothing has code. */
+static bool arm_may_be_excluded(const struct automaton *automaton, uint32_t outcome)
+{
+	uint32_t next = state_straight_on(automaton, outcome);
+	uint32_t index = next == MAP_NONE ? next : state_at(automaton, next)->node;
+
+	return index != MAP_NONE && node_kind(automaton, index) == SYNTAX_ARM &&
+	       node_at(automaton, index)->syntax->flags & SYNTAX_MAY_BE_EXCLUDED;
+}
+
 /* An outcome that the code has no way to is dead, or its test was merged with another. */
 static bool untaken_outcomes_find(struct automaton *automaton)
 {
@@ -693,8 +751,9 @@ static bool untaken_outcomes_find(struct automaton *automaton)
 			continue;
 		span_each (outcome, node->outcomes)
 			automaton->has_untaken |= state_at(automaton, outcome)->is_untaken =
-				!state_at(automaton, outcome)->reached ||
-				(node->outcomes.count > 2 && !arm_is_sure(automaton, outcome));
+				!arm_may_be_excluded(automaton, outcome) &&
+				(!state_at(automaton, outcome)->reached ||
+				 (node->outcomes.count > 2 && !arm_is_sure(automaton, outcome)));
 	}
 	return automaton->has_untaken;
 }

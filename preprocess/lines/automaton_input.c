@@ -609,6 +609,17 @@ bool event_is_of(const struct automaton *automaton, const struct event *event, u
 		event->nodes.first <= instance->first_node + node->facts->last_inner);
 }
 
+struct scope *event_helper(const struct automaton *automaton, const struct event *event)
+{
+	const struct function_info *debuginfo = automaton->code->debuginfo;
+	struct scope *helper = function_info_scope(
+		debuginfo, observation_at(automaton->code, event->observation)->place.scope);
+
+	while (helper->call.scope != event->scope)
+		helper = function_info_scope(debuginfo, helper->call.scope);
+	return helper;
+}
+
 const struct event *block_call_before(const struct events *events, uint32_t block)
 {
 	const struct observed_code *code = events->automaton->code;

@@ -42,6 +42,7 @@ struct way {
 struct polarity {
 	uint32_t node;	    /* the condition; or 0, which is never one */
 	uint32_t true_edge; /* its position among those of the block */
+	bool tests_result;  /* of the condition's call */
 	/* With no place, it may yet be known to test for zero. `true_edge` is then the other way.
 	 */
 	enum zero_test tests;
@@ -147,6 +148,9 @@ static inline uint32_t event_order(const struct automaton *automaton, const stru
 
 /* Whether the event is code of the node, or for a heading, any code of its function. */
 bool event_is_of(const struct automaton *automaton, const struct event *event, uint32_t index);
+
+/* Of an event that is `in_helper`: the outermost of the inlined functions around it. */
+struct scope *event_helper(const struct automaton *automaton, const struct event *event);
 
 /* The call that has just returned to the block, if that is the only way in; or NULL. */
 const struct event *block_call_before(const struct events *events, uint32_t block);

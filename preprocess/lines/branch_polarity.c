@@ -79,7 +79,10 @@ static void branch_note(const struct events *events, struct event *branch, uint3
 					: MAP_NONE;
 
 		if (edge != MAP_NONE) {
-			branch->polarity = (struct polarity){ .node = index, .true_edge = edge };
+			branch->polarity = (struct polarity){ .node = index,
+							      .true_edge = edge,
+							      .tests_result = comparison.subject ==
+									      SUBJECT_RESULT };
 			return;
 		}
 	}

@@ -154,13 +154,28 @@ bool origin_is_variable(const struct events *events, const struct value_origin *
 	return false;
 }
 
+/* The parameter or local variable that the node's token names, or NULL. */
+static struct variable *variable_find(const struct automaton *automaton,
+				      const struct automaton_node *node, uint32_t token)
+{
+	const struct source_token *text = statement_graph_token(node_graph(automaton, node), token);
+
+	array_each (struct variable, variable,
+		    observed_code_variables(automaton->code,
+					    instance_at(automaton, node->instance)->scope))
+		if (token_equals(text, variable->name))
+			return variable;
+	return NULL;
+}
+
 bool call_is_subject(const struct automaton *automaton, const char *callee,
 		     const struct automaton_node *node, const struct syntax_call *text)
 {
 	if (callee)
 		return token_equals(statement_graph_token(node_graph(automaton, node), text->name),
 				    callee);
-	return text->is_member && node->first_child == MAP_NONE && !node->matched_calls;
+	return node->first_child == MAP_NONE && !node->matched_calls &&
+	       (text->is_member || variable_find(automaton, node, text->name));
 }
 
 bool origin_is_member(const struct events *events, const struct value_origin *origin)
@@ -173,20 +188,35 @@ bool origin_is_member(const struct events *events, const struct value_origin *or
 static bool name_is_stored_as_is(const struct events *events, const struct value_origin *origin,
 				 const struct automaton_node *node, uint32_t token)
 {
-	const struct automaton *automaton = events->automaton;
-	const struct source_token *text = statement_graph_token(node_graph(automaton, node), token);
-	const GArray *variables = observed_code_variables(
-		automaton->code, instance_at(automaton, node->instance)->scope);
+	struct variable *variable = variable_find(events->automaton, node, token);
 	Dwarf_Die type;
 
-	array_each (struct variable, variable, variables)
-		if (token_equals(text, variable->name))
-			return origin->operand.size == sizeof(uint64_t) &&
-			       die_follow(&variable->die, DW_AT_type, &type) &&
-			       dwarf_peel_type(&type, &type) == 0 &&
-			       dwarf_tag(&type) == DW_TAG_pointer_type;
-	return origin_is_member(events, origin) &&
-	       node_graph(automaton, node)->language == LANGUAGE_CXX;
+	if (!variable)
+		return origin_is_member(events, origin) &&
+		       node_graph(events->automaton, node)->language == LANGUAGE_CXX;
+	return origin->operand.size == sizeof(uint64_t) &&
+	       die_follow(&variable->die, DW_AT_type, &type) &&
+	       dwarf_peel_type(&type, &type) == 0 && dwarf_tag(&type) == DW_TAG_pointer_type;
+}
+
+/*
+ * Whether the call is made by the inlined function that the node's text calls, which hands on its
+ * result. One that returns a truth value, or an `int`, may well have negated it.
+ */
+static bool helper_returns_call(const struct automaton *automaton, const struct event *call,
+				const struct automaton_node *node, const struct syntax_call *text)
+{
+	if (call->nodes.first == MAP_NONE || node_at(automaton, call->nodes.first) != node)
+		return false;
+
+	Dwarf_Die *helper = &event_helper(automaton, call)->die, type;
+
+	return token_equals(statement_graph_token(node_graph(automaton, node), text->name),
+			    dwarf_diename(helper) ?: "") &&
+	       die_follow(helper, DW_AT_type, &type) && dwarf_peel_type(&type, &type) == 0 &&
+	       (dwarf_tag(&type) == DW_TAG_pointer_type ||
+		(dwarf_tag(&type) == DW_TAG_base_type &&
+		 dwarf_bytesize(&type) == sizeof(uint64_t)));
 }
 
 bool origin_is_subject(const struct events *events, const struct value_origin *origin,
@@ -197,10 +227,12 @@ bool origin_is_subject(const struct events *events, const struct value_origin *o
 
 	if (comparison->subject == SUBJECT_MEMBER)
 		return origin_is_member(events, origin);
+	if (comparison->subject == SUBJECT_RESULT && call && call->in_helper)
+		return helper_returns_call(automaton, call, node, comparison->call);
 	/* A macro may stand for another call, but not for its negation if a number other than 0
 	 * fits. */
 	if (comparison->subject == SUBJECT_RESULT)
-		return call && !call->in_helper && !call->is_outside &&
+		return call && !call->is_outside &&
 		       (call_is_subject(automaton, call->callee, node, comparison->call) ||
 			(comparison->number && call->nodes.first != MAP_NONE &&
 			 node_at(automaton, call->nodes.first) == node));

@@ -221,8 +221,9 @@ static uint32_t branch_place_cost(const struct automaton *automaton, const struc
 static bool branch_tests_call_of(const struct event *event, const struct automaton_node *node)
 {
 	return event->polarity.node && node_range_holds(event->nodes, event->polarity.node) &&
-	       node->syntax->kind == SYNTAX_CONDITION && node->key_call && !node->has_macro &&
-	       node->first_child == MAP_NONE;
+	       node->syntax->kind == SYNTAX_CONDITION && node->first_child == MAP_NONE &&
+	       (node->key_call ? !node->has_macro
+			       : event->polarity.tests_result && node->syntax->calls.count == 1);
 }
 
 /* The cost of a branch after which a decision is still open. A plain comparison needs only one. */

@@ -551,12 +551,14 @@ const GPtrArray *parsed_functions_without_code(const struct parsed_functions *fu
 	return g_hash_table_lookup(functions->without_code, planned_with);
 }
 
+/* The search for macros is slow, and seldom gets as far as errno.h. */
 static bool function_find_constant(const void *context, const char *name, int64_t *value)
 {
 	const struct parsed_function *function = context;
 	Dwarf_Die unit = function->unit;
 
-	return constant_find(function->constants, &unit, name, value);
+	*value = errno_by_symbol(name);
+	return *value || constant_find(function->constants, &unit, name, value);
 }
 
 static struct constant_scope function_constants(const struct parsed_function *function)
@@ -581,13 +583,6 @@ bool parsed_function_read_constant(const struct parsed_function *function, struc
 {
 	const struct source_token *first = statement_graph_token(function->graph, tokens.first);
 	struct constant_scope scope = function_constants(function);
-	g_autofree char *name = tokens.count == 2 && token_equals(first, "-")
-					? g_strndup(first[1].text, first[1].length)
-					: NULL;
-	int error = name ? errno_by_symbol(name) : 0;
 
-	/* The search for macros is slow, and seldom gets as far as errno.h. */
-	if (error)
-		range->low = range->high = -error;
-	return error || constant_read(&scope, first, first + tokens.count, range);
+	return constant_read(&scope, first, first + tokens.count, range);
 }

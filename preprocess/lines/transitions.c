@@ -426,6 +426,19 @@ struct moves moves_to(struct move_finder *finder, uint32_t state, uint32_t end, 
 	return found;
 }
 
+bool moves_can_return(struct move_finder *finder, uint32_t state, uint32_t limit)
+{
+	const struct digraph *flow = &finder->automaton->flow;
+
+	state_search_begin(&finder->search, state);
+	while (state_search_next(&finder->search, limit) != MAP_NONE)
+		;
+	span_each (i, flow->previous[state])
+		if (finder->search.labels[flow->neighbours[i]].is_done)
+			return true;
+	return false;
+}
+
 struct map_span moves_find_unseen(struct move_finder *finder, uint32_t state)
 {
 	state_search_begin(&finder->search, state);

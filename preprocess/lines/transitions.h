@@ -57,6 +57,9 @@ struct moves moves_find(struct move_finder *finder, uint32_t state,
 /* The move to a state that no event names. There is none if the code would have shown the way. */
 struct moves moves_to(struct move_finder *finder, uint32_t state, uint32_t end, bool picks);
 
+/* Whether a loop leads back to the state at a cost of at most `limit`. */
+bool moves_can_return(struct move_finder *finder, uint32_t state, uint32_t limit);
+
 /* The states that can follow this one before any code would show it, in `states`. */
 struct map_span moves_find_unseen(struct move_finder *finder, uint32_t state);
 
