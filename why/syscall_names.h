@@ -2,8 +2,7 @@
 #pragma once
 
 #include "debuginfo/object.h"
-
-#define MAX_ERRNO 4095
+#include "lib/util/errno_names.h"
 
 struct errno_name {
 	char text[32];

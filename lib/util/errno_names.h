@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#define MAX_ERRNO 4095
+
 /* NULL if it has none. */
 const char *errno_symbol(uint64_t number);
 

@@ -4,9 +4,6 @@
 #include "preprocess/lines/comparison_chains.h"
 #include "preprocess/lines/costs.h"
 
-/* Between two branches of one tree. It also ends a loop of jumps. */
-#define MAX_JUMPS 4
-
 #define sample_each(index, set)                                      \
 	for (uint32_t index = 0; index < MAX_CHAIN_SAMPLES; index++) \
 		if ((set) >> (index)&1)
@@ -81,8 +78,7 @@ static bool samples_part_later(const struct tree *tree, uint32_t block, uint64_t
 	const struct observed_code *code = tree->events->automaton->code;
 	bool differ = false;
 
-	for (int i = 0; i < MAX_JUMPS && block_runs_straight_on(observed_block(code, block)); i++)
-		block = edge_target(code, observed_block(code, block)->edges.first);
+	block = block_follow_jumps(code, block);
 	sample_each (i, samples)
 		differ |= sample_end(tree, i) != sample_end(tree, __builtin_ctzll(samples));
 	return differ && observed_block(code, block)->edges.count > 1 &&

@@ -5,9 +5,6 @@
 #include "preprocess/lines/comparisons.h"
 #include "preprocess/lines/return_values.h"
 
-/* From a select to the return of its value. It also ends a loop of jumps. */
-#define MAX_JUMPS 4
-
 /* A select, the comparison that sets its flags, and a condition that they may stand for. */
 struct select_candidate {
 	const struct events *events;

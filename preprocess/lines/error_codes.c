@@ -1,8 +1,7 @@
 #include "preprocess/lines/error_codes.h"
 
+#include "lib/util/errno_names.h"
 #include "preprocess/lines/costs.h"
-
-#define MAX_ERRNO 4095
 
 static int32_t node_error_code(const struct automaton *automaton, const struct automaton_node *node)
 {

@@ -113,5 +113,16 @@ static inline bool edge_may_skip_markers(const struct observed_code *code, uint3
 	       block_is_join(code, edge_target(code, edge));
 }
 
+/* Between two tests of one switch, or before a return. It also ends a loop of jumps. */
+#define MAX_JUMPS 4
+
+/* The first block from this one on that may do other than jump or fall into the next. */
+static inline uint32_t block_follow_jumps(const struct observed_code *code, uint32_t block)
+{
+	for (int i = 0; i < MAX_JUMPS && block_runs_straight_on(observed_block(code, block)); i++)
+		block = edge_target(code, observed_block(code, block)->edges.first);
+	return block;
+}
+
 /* The block that is only a cut away from this one, or MAP_NONE. */
 uint32_t block_continuation(const struct observed_code *code, uint32_t block);

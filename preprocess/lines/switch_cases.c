@@ -4,9 +4,6 @@
 #include "preprocess/lines/case_samples.h"
 #include "preprocess/lines/costs.h"
 
-/* Between two tests of one switch. It also ends a loop of jumps. */
-#define MAX_JUMPS 4
-
 /* Compilers make no table for three labels or fewer, each of which gives three samples. */
 #define MIN_TABLE_SAMPLES 9
 
@@ -183,11 +180,7 @@ static bool edge_leads_to_test(const struct dispatch *dispatch, uint32_t edge)
 {
 	const struct events *events = dispatch->events;
 	const struct observed_code *code = events->automaton->code;
-	uint32_t block = edge_target(code, edge);
-
-	for (int i = 0; i < MAX_JUMPS && block_runs_straight_on(observed_block(code, block)); i++)
-		block = edge_target(code, observed_block(code, block)->edges.first);
-
+	uint32_t block = block_follow_jumps(code, edge_target(code, edge));
 	const struct event *branch = events->covers[block] ? block_branch(events, block) : NULL;
 
 	return branch && (branch_is_of_switch(dispatch, branch) || tree_has(dispatch, block) ||
