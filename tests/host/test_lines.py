@@ -29,6 +29,8 @@ def cover_with_ptrace(program: Path, source: Path) -> dict[int, str]:
 class Marked(TestCase):
     def check(self, name: str) -> None:
         source = Path(shutil.copy(MARKED / name, ".")).resolve()
+        for header in MARKED.glob(f"{source.stem}.h"):
+            shutil.copy(header, ".")
         lines = source.read_text().split("\n")
         marks = {number: mark for number, text in enumerate(lines, 1) if (mark := MARK.search(text))}
         self.assertTrue(marks)
@@ -47,6 +49,9 @@ class Marked(TestCase):
 
     def test_an_error_exit_has_its_branchs_edge(self) -> None:
         self.check("exits.c")
+
+    def test_an_exit_is_known_before_the_cleanup_or_the_tail_that_it_shares(self) -> None:
+        self.check("cleanups.c")
 
     def test_macros_that_return_or_jump(self) -> None:
         self.check("macros.c")
