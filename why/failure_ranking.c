@@ -1,6 +1,7 @@
 #include "why/failure_ranking.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
@@ -34,6 +35,8 @@ static bool command_names(char *const *command, const char *path)
 
 static bool failure_only_looks(const struct failure *failure)
 {
+	if (g_str_equal(failure->syscall, "openat"))
+		return failure->arguments[2] & O_PATH;
 	return strstr(failure->syscall, "stat") || strstr(failure->syscall, "access") ||
 	       strstr(failure->syscall, "readlink") || strstr(failure->syscall, "getxattr");
 }

@@ -1,5 +1,6 @@
 /* Which of a command's failures `why` explains, and how it finds them again in a rerun. */
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/ioctl.h>
 
 #include "why/failure_ranking.h"
@@ -7,20 +8,26 @@
 
 #define LOCALE "/usr/share/locale/C/LC_MESSAGES/libc.mo"
 
-static struct failure *fails(struct failures *failures, int pid, const char *syscall, int error,
-			     const char *path)
+static struct failure *fails_with_flags(struct failures *failures, int pid, const char *syscall,
+					int error, const char *path, uint64_t flags)
 {
 	struct failure *failure = g_new(struct failure, 1);
 
 	*failure = (struct failure){ .pid = pid,
 				     .syscall = g_strdup(syscall),
 				     .path = g_strdup(path),
-				     .arguments = { 1, TCGETS },
+				     .arguments = { 1, TCGETS, flags },
 				     .error = error,
 				     .time = failures->total,
 				     .events = array_new(struct trace_event),
 				     .reply = MAP_NONE };
 	return failures_add(failures, failure) ? failure : NULL;
+}
+
+static struct failure *fails(struct failures *failures, int pid, const char *syscall, int error,
+			     const char *path)
+{
+	return fails_with_flags(failures, pid, syscall, error, path, 0);
 }
 
 static void assert_chosen(const struct failures *failures, bool command_failed,
@@ -125,6 +132,7 @@ static void test_a_look_at_the_files_after_a_failure_is_not_the_failure(void)
 		&(struct failure_filter){ .command = (char *[]){ "mount", "gone", "/mnt", NULL } });
 
 	fails(failures, 1, "mount", ENOENT, "/mnt");
+	fails_with_flags(failures, 1, "openat", ENOENT, "gone", O_PATH | O_DIRECTORY);
 	fails(failures, 1, "newfstatat", ENOENT, "gone");
 	failures_note_stderr_write(failures, 1, false);
 	assert_chosen(failures, true, "mount");
