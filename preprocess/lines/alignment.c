@@ -62,6 +62,7 @@ static bool untaken_outcomes_find(struct automaton *automaton)
 			continue;
 		span_each (outcome, node->outcomes)
 			automaton->has_untaken |= state_at(automaton, outcome)->is_untaken =
+				!state_at(automaton, outcome)->is_ruled_out &&
 				!arm_may_be_excluded(automaton, outcome) &&
 				(!state_at(automaton, outcome)->reached ||
 				 (node->outcomes.count > 2 && !arm_is_sure(automaton, outcome)));

@@ -5,6 +5,7 @@
 #include "preprocess/lines/chain_branches.h"
 #include "preprocess/lines/code_motion.h"
 #include "preprocess/lines/conditional_selects.h"
+#include "preprocess/lines/constant_variables.h"
 #include "preprocess/lines/error_codes.h"
 #include "preprocess/lines/line_table_fallback.h"
 #include "preprocess/lines/loop_bodies.h"
@@ -114,6 +115,8 @@ static void root_place(struct roots *roots, struct root *root, GArray *placement
 	error_codes_note(&events);
 	node_evidence_note(&events);
 	automaton_connect(&root->automaton);
+
+	constant_variables_note(&root->automaton);
 	merged_conditions_note(&events);
 	switch_cases_note(&events);
 

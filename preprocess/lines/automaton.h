@@ -95,9 +95,10 @@ struct automaton_state {
 	uint32_t node; /* MAP_NONE outside all instances */
 	uint8_t role;
 	uint8_t cost;
-	bool reached;	 /* by some path so far */
-	bool is_sure;	 /* a visit says so for certain */
-	bool is_untaken; /* an outcome that no path took at first, though its test ran */
+	bool reached;	   /* by some path so far */
+	bool is_sure;	   /* a visit says so for certain */
+	bool is_ruled_out; /* an outcome that cannot happen: see constant_variables.h */
+	bool is_untaken;   /* an outcome that no path took at first, though its test ran */
 };
 
 /* Before the root, and after it too if it is inlined. */

@@ -62,11 +62,10 @@ static void branch_note(const struct events *events, struct event *branch, uint3
 	    node->evidence & IS_MERGED || !observed_code_lifted(code))
 		return;
 
-	bool has_subject = comparison_read(automaton, node, &comparison);
-
+	comparison_read(automaton, node, &comparison);
 	if (comparison.mask.count)
 		mask_branch_note(events, branch, index, &comparison);
-	if (!has_subject || !comparison.has_number || comparison.mask.count)
+	if (!comparison.has_number || comparison.mask.count)
 		return;
 
 	g_autoptr(GArray) origins =
@@ -79,10 +78,12 @@ static void branch_note(const struct events *events, struct event *branch, uint3
 					: MAP_NONE;
 
 		if (edge != MAP_NONE) {
-			branch->polarity = (struct polarity){ .node = index,
-							      .true_edge = edge,
-							      .tests_result = comparison.subject ==
-									      SUBJECT_RESULT };
+			branch->polarity =
+				(struct polarity){ .node = index,
+						   .true_edge = edge,
+						   .tests_result =
+							   comparison.subject == SUBJECT_RESULT &&
+							   origin_call(events, origin) };
 			return;
 		}
 	}

@@ -23,55 +23,91 @@ static const struct automaton_node *outcome_label(const struct automaton *automa
 	return NULL;
 }
 
-static void sample_add(GArray *samples, int64_t value, const GArray *ranges, const GArray *outcomes,
-		       uint32_t fallback)
+/* The values of a switch's labels, and the position of the outcome that each leads to. */
+struct case_labels {
+	GArray *ranges, *outcomes;
+	uint32_t fallback; /* for any other value, or MAP_NONE */
+};
+
+static bool labels_read(struct case_labels *labels, const struct automaton *automaton,
+			const struct automaton_node *node)
 {
-	for (uint32_t i = 0; i < ranges->len; i++) {
-		const struct value_range *range = &g_array_index(ranges, struct value_range, i);
-
-		if (value >= range->low && value <= range->high) {
-			array_add(struct case_sample, samples, .value = value,
-				  .outcome = g_array_index(outcomes, uint32_t, i));
-			return;
-		}
-	}
-	if (fallback != MAP_NONE)
-		array_add(struct case_sample, samples, .value = value, .outcome = fallback,
-			  .is_default = true);
-}
-
-GArray *case_samples_choose(const struct automaton *automaton, const struct automaton_node *node)
-{
-	g_autoptr(GArray) ranges = array_new(struct value_range);
-	g_autoptr(GArray) outcomes = array_new(uint32_t);
-	uint32_t fallback = MAP_NONE;
-
 	for (uint32_t i = 0; i < node->outcomes.count; i++) {
 		const struct automaton_node *label = outcome_label(automaton, node, i);
 
 		if (label &&
 		    (label->syntax->kind != SYNTAX_ARM ||
 		     !parsed_function_read_case(instance_at(automaton, node->instance)->function,
-						label->syntax, ranges)))
-			return NULL;
-		if (ranges->len > MAX_RANGES)
-			return NULL;
-		if (ranges->len == outcomes->len)
-			fallback = MIN(fallback, i);
-		while (outcomes->len < ranges->len)
-			g_array_append_val(outcomes, i);
+						label->syntax, labels->ranges)))
+			return false;
+		if (labels->ranges->len > MAX_RANGES)
+			return false;
+		if (labels->ranges->len == labels->outcomes->len)
+			labels->fallback = MIN(labels->fallback, i);
+		while (labels->outcomes->len < labels->ranges->len)
+			g_array_append_val(labels->outcomes, i);
 	}
+	return true;
+}
+
+static struct case_sample labels_match(const struct case_labels *labels, int64_t value)
+{
+	for (uint32_t i = 0; i < labels->ranges->len; i++) {
+		const struct value_range *range =
+			&g_array_index(labels->ranges, struct value_range, i);
+
+		if (value >= range->low && value <= range->high)
+			return (struct case_sample){ .value = value,
+						     .outcome = g_array_index(labels->outcomes,
+									      uint32_t, i) };
+	}
+	return (struct case_sample){ .value = value,
+				     .outcome = labels->fallback,
+				     .is_default = true };
+}
+
+static void sample_add(GArray *samples, const struct case_labels *labels, int64_t value)
+{
+	struct case_sample sample = labels_match(labels, value);
+
+	if (sample.outcome != MAP_NONE)
+		array_append(samples, &sample);
+}
+
+uint32_t case_outcome_find(const struct automaton *automaton, const struct automaton_node *node,
+			   int64_t value)
+{
+	g_autoptr(GArray) ranges = array_new(struct value_range);
+	g_autoptr(GArray) outcomes = array_new(uint32_t);
+	struct case_labels labels = { .ranges = ranges,
+				      .outcomes = outcomes,
+				      .fallback = MAP_NONE };
+
+	return labels_read(&labels, automaton, node) ? labels_match(&labels, value).outcome
+						     : MAP_NONE;
+}
+
+GArray *case_samples_choose(const struct automaton *automaton, const struct automaton_node *node)
+{
+	g_autoptr(GArray) ranges = array_new(struct value_range);
+	g_autoptr(GArray) outcomes = array_new(uint32_t);
+	struct case_labels labels = { .ranges = ranges,
+				      .outcomes = outcomes,
+				      .fallback = MAP_NONE };
+
+	if (!labels_read(&labels, automaton, node))
+		return NULL;
 
 	GArray *samples = array_new(struct case_sample);
 
 	array_each (struct value_range, range, ranges) {
 		uint64_t low = range->low, high = range->high;
 
-		sample_add(samples, (int64_t)(low - 1), ranges, outcomes, fallback);
-		sample_add(samples, range->low, ranges, outcomes, fallback);
+		sample_add(samples, &labels, (int64_t)(low - 1));
+		sample_add(samples, &labels, range->low);
 		if (high != low)
-			sample_add(samples, range->high, ranges, outcomes, fallback);
-		sample_add(samples, (int64_t)(high + 1), ranges, outcomes, fallback);
+			sample_add(samples, &labels, range->high);
+		sample_add(samples, &labels, (int64_t)(high + 1));
 	}
 	return samples;
 }

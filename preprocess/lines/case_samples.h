@@ -12,3 +12,7 @@ struct case_sample {
 
 /* The ends of each label's range, and their neighbours. NULL unless all the labels are known. */
 GArray *case_samples_choose(const struct automaton *automaton, const struct automaton_node *node);
+
+/* The position of the outcome that one value takes. MAP_NONE unless all the labels are known. */
+uint32_t case_outcome_find(const struct automaton *automaton, const struct automaton_node *node,
+			   int64_t value);

@@ -19,7 +19,7 @@ static bool constant_comparison_read(const struct automaton *automaton, uint32_t
 	struct value_range number = { 0 };
 
 	if (node->syntax->kind != SYNTAX_CONDITION || node->outcomes.count != 2 ||
-	    node->syntax->calls.count)
+	    node->evidence & HAS_CALL || node->first_child != MAP_NONE)
 		return false;
 	span_each (i, node->syntax->tokens)
 		if (token_is_one_of(statement_graph_token(function->graph, i), "= ++ -- += -="))
@@ -130,6 +130,10 @@ struct comparison_chain *comparison_chain_new(const struct automaton *automaton,
 {
 	struct constant_comparison first, next;
 
+	/* A later one has the same text, though the compiler may have kept none of its accessor. */
+	if (node_at(automaton, node)->has_unseen_call &&
+	    node_at(automaton, node)->syntax->calls.count)
+		return NULL;
 	if (!constant_comparison_read(automaton, node, &first))
 		return NULL;
 

@@ -224,21 +224,24 @@ bool origin_is_subject(const struct events *events, const struct value_origin *o
 {
 	const struct automaton *automaton = events->automaton;
 	const struct event *call = origin_call(events, origin);
+	bool orders = comparison->text.relation > COMPARISON_NOT_EQUAL;
 
+	/* What is compared with 0 or 1 may be a truth value, which the code keeps inverted. */
+	if (comparison->number > 1 || comparison->number < 0)
+		return true;
+	if (comparison->subject == SUBJECT_OTHER)
+		return false;
 	if (comparison->subject == SUBJECT_MEMBER)
-		return origin_is_member(events, origin);
-	if (comparison->subject == SUBJECT_RESULT && call && call->in_helper)
+		return orders || origin_is_member(events, origin);
+	if (comparison->subject == SUBJECT_VARIABLE)
+		return orders ||
+		       name_is_stored_as_is(events, origin, node, comparison->text.left.first) ||
+		       origin_is_variable(events, origin, node, comparison->text.left.first);
+	if (call && call->in_helper)
 		return helper_returns_call(automaton, call, node, comparison->call);
-	/* A macro may stand for another call, but not for its negation if a number other than 0
-	 * fits. */
-	if (comparison->subject == SUBJECT_RESULT)
-		return call && !call->is_outside &&
-		       (call_is_subject(automaton, call->callee, node, comparison->call) ||
-			(comparison->number && call->nodes.first != MAP_NONE &&
-			 node_at(automaton, call->nodes.first) == node));
-	/* A variable tested for zero may be a truth value, which the code keeps inverted. */
-	return comparison->text.relation > COMPARISON_NOT_EQUAL || comparison->number > 1 ||
-	       comparison->number < 0 ||
-	       name_is_stored_as_is(events, origin, node, comparison->text.left.first) ||
-	       origin_is_variable(events, origin, node, comparison->text.left.first);
+	/* A macro may stand for another call, but not for its negation if 1 fits. */
+	return call && !call->is_outside &&
+	       (call_is_subject(automaton, call->callee, node, comparison->call) ||
+		(comparison->number && call->nodes.first != MAP_NONE &&
+		 node_at(automaton, call->nodes.first) == node));
 }

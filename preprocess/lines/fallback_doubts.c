@@ -200,6 +200,14 @@ static void unseen_entry_doubt_add(const struct doubter *doubter, uint32_t state
 		doubt_add_at(doubter, state, MAP_NONE, 0, MAP_NONE);
 }
 
+/* Whether every way to the state takes an outcome that cannot happen. */
+static bool state_is_dead(const struct automaton *automaton, uint32_t state)
+{
+	while (state < automaton->states->len && !state_at(automaton, state)->is_ruled_out)
+		state = automaton->flow.dominator[state];
+	return state < automaton->states->len;
+}
+
 GArray *fallback_doubts_find(const struct events *events, const GArray *aligned)
 {
 	const struct automaton *automaton = events->automaton;
@@ -213,7 +221,8 @@ GArray *fallback_doubts_find(const struct events *events, const GArray *aligned)
 	for (uint32_t state = 0; state < automaton->states->len; state++) {
 		guint before = doubter.visits->len;
 
-		if (state_at(automaton, state)->is_sure || !state_is_reported(automaton, state))
+		if (state_at(automaton, state)->is_sure || !state_is_reported(automaton, state) ||
+		    state_is_dead(automaton, state))
 			continue;
 		merged_case_add(&doubter, state);
 		part_doubt_add(&doubter, state);

@@ -346,6 +346,10 @@ static uint32_t stray_cost(const struct automaton *automaton, const struct event
 	const struct automaton_node *decider = node_at(automaton, node->decides_for);
 	const uint32_t *order = automaton->flow.order;
 
+	if (state_at(automaton, node->outcomes.first)->is_ruled_out ||
+	    state_at(automaton, node->outcomes.first + 1)->is_ruled_out)
+		return COST_IMPOSSIBLE;
+
 	if (event->stray_cost != COST_MISPLACED || event->is_outside ||
 	    (node->evidence | decider->evidence) & HAS_BRANCH ||
 	    decider->facts->traits & NODE_TESTS_LOOP ||

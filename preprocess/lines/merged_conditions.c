@@ -1,5 +1,7 @@
 #include "preprocess/lines/merged_conditions.h"
 
+#include "preprocess/code/decision_tree.h"
+
 static bool branch_is_chained(const struct events *events, const struct event *branch)
 {
 	const struct observed_code *code = events->automaton->code;
@@ -160,6 +162,19 @@ static bool branch_tests_two_values(const struct observed_code *code, uint32_t b
 	       test->from.kind == OPERAND_REGISTER && !operation_has_same_inputs(test);
 }
 
+/* Where the flags of the block's branch are set. A select after that has no part in them. */
+static uint64_t flags_setter_address(const struct observed_code *code, uint32_t block)
+{
+	uint32_t setter =
+		observed_code_lifted(code)
+			? flags_setter_find(code->graph, observed_code_lifted(code)->operations,
+					    block_last_instruction(code, block))
+			: MAP_NONE;
+
+	return setter == MAP_NONE ? UINT64_MAX
+				  : disassembly_at(code->graph->disassembly, setter)->address;
+}
+
 /* A branch on several flags that were kept as values decides more than a lone condition. */
 static void combined_flags_note(struct events *events, uint32_t block)
 {
@@ -168,10 +183,15 @@ static void combined_flags_note(struct events *events, uint32_t block)
 
 	if (!branch || branch->nodes.first == MAP_NONE || branch->in_helper)
 		return;
+
+	uint64_t tested = flags_setter_address(events->automaton->code, block);
+
 	span_each (i, events->of_block[block]) {
 		const struct event *event = event_at(events, i);
 
 		selects += event->is_select && !event->in_helper &&
+			   observation_at(events->automaton->code, event->observation)->address <=
+				   tested &&
 			   (event->nodes.first == MAP_NONE ||
 			    node_range_holds(branch->nodes, event->nodes.first));
 	}

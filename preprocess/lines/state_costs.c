@@ -91,10 +91,11 @@ bool automaton_set_costs(struct automaton *automaton, bool aligned)
 			(node->evidence | decider->evidence) & (aligned ? USES_BRANCH : HAS_BRANCH);
 
 		span_each (outcome, node->outcomes)
-			changed |= cost_set(automaton, outcome,
-					    branches && !(decider->evidence & IS_MERGED)
-						    ? COST_SKIP_BRANCH
-						    : 0);
+			changed |= cost_set(
+				automaton, outcome,
+				state_at(automaton, outcome)->is_ruled_out     ? COST_IMPOSSIBLE
+				: branches && !(decider->evidence & IS_MERGED) ? COST_SKIP_BRANCH
+									       : 0);
 		if (node->before == node->last)
 			continue;
 		changed |= cost_set(automaton, node_begun(node),

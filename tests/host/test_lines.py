@@ -53,6 +53,9 @@ class Marked(TestCase):
     def test_an_exit_is_known_before_the_cleanup_or_the_tail_that_it_shares(self) -> None:
         self.check("cleanups.c")
 
+    def test_a_variable_that_is_constant_in_a_copy_settles_its_tests(self) -> None:
+        self.check("constants.cc")
+
     def test_macros_that_return_or_jump(self) -> None:
         self.check("macros.c")
 
