@@ -20,11 +20,36 @@ static const struct instruction *row_instruction(const struct observed_code *cod
 	return disassembly_at(disassembly, disassembly_find(disassembly, row->address));
 }
 
-/* Jump threading leaves a test no code but the jump to its arm. */
-static bool event_is_jump(const struct automaton *automaton, const struct event *event)
+/* Whether an instruction of the event's row sets the flags, as a comparison does. */
+static bool event_compares(const struct observed_code *code, const struct event *event)
 {
+	const struct disassembly *disassembly = code->graph->disassembly;
+	const struct observation *row = observation_at(code, event->observation);
+	struct map_span rows = code->observed[event->block];
+	uint64_t end =
+		event->observation + 1 < rows.first + rows.count ? row[1].address : UINT64_MAX;
+
+	if (!observed_code_lifted(code))
+		return true;
+	for (uint32_t at = disassembly_find(disassembly, row->address);
+	     at <= block_last_instruction(code, event->block) &&
+	     disassembly_at(disassembly, at)->address < end;
+	     at++)
+		if (operation_changes_flags(&observed_code_lifted(code)->operations[at]))
+			return true;
+	return false;
+}
+
+/*
+ * Whether the code of a test, with no branch after it here, may decide it. Jump threading leaves
+ * the test's line on a jump, and so may a move on the way out of one of its branches.
+ */
+static bool event_may_decide(const struct automaton *automaton, const struct event *event)
+{
+	if (range_has_branch(automaton, event->nodes))
+		return event_compares(automaton->code, event);
 	return row_instruction(automaton->code, observation_at(automaton->code, event->observation))
-		       ->kind == INSTRUCTION_JUMP;
+		       ->kind != INSTRUCTION_JUMP;
 }
 
 /* Notes whether the event picks, and gives the order of the test that it picks for, or UINT32_MAX.
@@ -48,8 +73,7 @@ static uint32_t pick_note(const struct automaton *automaton, struct event *event
 	if (event_leads_to(automaton, event, branch) ||
 	    !(event->is_select || (decides && !event->is_idle)))
 		return UINT32_MAX;
-	event->picks = event->is_select || (!range_has_branch(automaton, event->nodes) &&
-					    !event_is_jump(automaton, event));
+	event->picks = event->is_select || event_may_decide(automaton, event);
 	if (!decides && node->syntax->guard != MAP_NONE)
 		node = node_at(automaton, instance_at(automaton, node->instance)->first_node +
 						  node->syntax->guard);

@@ -15,7 +15,7 @@ static inline __attribute__((always_inline)) bool option_set(Options *options, i
 		options->quality = value; // @1
 		return true; // @1
 	case 2:
-		options->window = value; // @0
+		options->window = value; // @?0
 		return true; // @0
 	case 3:
 		options->mode = value; // @1
