@@ -65,7 +65,8 @@ static void branch_note(const struct events *events, struct event *branch, uint3
 	comparison_read(automaton, node, &comparison);
 	if (comparison.mask.count)
 		mask_branch_note(events, branch, index, &comparison);
-	if (!comparison.has_number || comparison.mask.count)
+	if (!comparison.has_number || comparison.mask.count ||
+	    setter_only_masks(code, block_last_instruction(code, branch->block), &comparison))
 		return;
 
 	g_autoptr(GArray) origins =

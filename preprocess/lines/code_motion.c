@@ -1,6 +1,8 @@
 #include "preprocess/lines/code_motion.h"
 
 #include "preprocess/lines/costs.h"
+#include "preprocess/lines/late_events.h"
+#include "preprocess/lines/leftover_markers.h"
 
 /* Whether the event is the code of a test, and the branch that ends its run of blocks is that
  * test's. */
@@ -10,14 +12,6 @@ static bool event_leads_to(const struct automaton *automaton, const struct event
 	return branch && range_has_decision(automaton, event->nodes) &&
 	       (node_range_holds(branch->nodes, event->nodes.first) ||
 		node_range_holds(branch->compared, event->nodes.first));
-}
-
-static const struct instruction *row_instruction(const struct observed_code *code,
-						 const struct observation *row)
-{
-	const struct disassembly *disassembly = code->graph->disassembly;
-
-	return disassembly_at(disassembly, disassembly_find(disassembly, row->address));
 }
 
 /* Whether an instruction of the event's row sets the flags, as a comparison does. */
@@ -48,7 +42,8 @@ static bool event_may_decide(const struct automaton *automaton, const struct eve
 {
 	if (range_has_branch(automaton, event->nodes))
 		return event_compares(automaton->code, event);
-	return row_instruction(automaton->code, observation_at(automaton->code, event->observation))
+	return observed_instruction(automaton->code,
+				    observation_at(automaton->code, event->observation))
 		       ->kind != INSTRUCTION_JUMP;
 }
 
@@ -93,47 +88,13 @@ static const struct event *test_call_before(const struct events *events, uint32_
 	return call && range_has_decision(events->automaton, call->nodes) ? call : NULL;
 }
 
-/*
- * GCC drops a test whose arms have no effect, but may keep their markers. No jump threading can
- * know what a call returns, so the markers between a test's call and a branch on it prove nothing.
- */
-static void dropped_test_markers_discount(struct events *events, uint32_t block,
-					  const struct event *call)
-{
-	struct automaton *automaton = events->automaton;
-	const struct automaton_node *test = node_at(automaton, call->nodes.first);
-
-	span_each (i, events->of_block[block]) {
-		struct event *marker = event_at(events, i);
-
-		if (marker->kind != EVENT_MARKER || marker->is_idle ||
-		    marker->nodes.first == MAP_NONE || !test->key_call)
-			continue;
-
-		struct automaton_node *node = node_at(automaton, marker->nodes.first);
-
-		if (node->instance == test->instance && node > test &&
-		    !(node->evidence & HAS_CALL) &&
-		    !automaton_post_dominates(automaton, node->before, test->last)) {
-			marker->is_idle = marker->picks = true;
-			node->evidence &= ~HAS_MARKER;
-		}
-	}
-}
-
-/* Whether the row's first instruction writes memory off the stack. Such a one is never speculated.
- */
-static bool row_stores(const struct observed_code *code, const struct observation *row)
-{
-	return row_instruction(code, row)->stores;
-}
-
+/* An instruction that writes memory off the stack is never speculated. */
 static void stores_note(const struct observed_code *code, struct event *event)
 {
 	const struct observation *first = observation_at(code, event->observation);
 	struct map_span rows = code->observed[event->block];
 
-	event->stores = row_stores(code, first);
+	event->stores = observed_instruction(code, first)->stores;
 	if (event->stores)
 		event->ignore_cost = COST_IGNORE_STORE;
 	for (uint32_t i = event->observation; i < rows.first + rows.count && !event->has_store;
@@ -142,7 +103,8 @@ static void stores_note(const struct observed_code *code, struct event *event)
 
 		event->has_store = row->kind == OBSERVED_CODE &&
 				   row->place.line == first->place.line &&
-				   row->place.scope == first->place.scope && row_stores(code, row);
+				   row->place.scope == first->place.scope &&
+				   observed_instruction(code, row)->stores;
 	}
 }
 
@@ -256,98 +218,6 @@ static void hoisted_calls_discount(struct events *events, uint32_t block)
 		call->is_idle = true;
 }
 
-/* Whether the node has had its turn by the time of a later one's event. */
-static bool event_is_late(const struct automaton *automaton, const struct event *event,
-			  uint32_t latest)
-{
-	const struct automaton_node *node = node_at(automaton, event->nodes.first);
-
-	if (latest == MAP_NONE || event->kind == EVENT_MARKER || event->kind == EVENT_HANDOVER ||
-	    node_range_holds(event->nodes, latest) ||
-	    (event->kind == EVENT_BRANCH &&
-	     (range_has_decision(automaton, event->nodes) || event->compared.first != MAP_NONE)) ||
-	    (event->callee && node_find_call(automaton, node, event->callee, NULL)))
-		return false;
-	return automaton->flow.order[node_at(automaton, latest)->before] >
-		       automaton->flow.order[node->last] &&
-	       digraph_dominates(&automaton->flow, node->last, node_at(automaton, latest)->before);
-}
-
-/* The inlined function that the event is in, if its statement calls that one without naming it. */
-static const char *hidden_helper_name(const struct automaton *automaton, const struct event *event)
-{
-	if (!event->in_helper || event->nodes.first == MAP_NONE || event->observation == MAP_NONE)
-		return NULL;
-
-	const char *name = dwarf_diename(&event_helper(automaton, event)->die);
-
-	return name && !node_find_call(automaton, node_at(automaton, event->nodes.first), name,
-				       NULL)
-		       ? name
-		       : NULL;
-}
-
-static bool events_share_helper(const struct automaton *automaton, const struct event *a,
-				const struct event *b)
-{
-	return b->nodes.first != MAP_NONE &&
-	       node_at(automaton, a->nodes.first)->syntax ==
-		       node_at(automaton, b->nodes.first)->syntax &&
-	       !g_strcmp0(hidden_helper_name(automaton, a), hidden_helper_name(automaton, b));
-}
-
-/* A variable's cleanup runs on every way out of its scope, and tells none of them from another. */
-static void cleanup_discount(struct events *events, const struct event *late)
-{
-	const struct event cleanup = *late;
-
-	array_each (struct event, event, events->list) {
-		if (!events_share_helper(events->automaton, &cleanup, event))
-			continue;
-		event->is_idle = event->kind != EVENT_BRANCH;
-		event->nodes.first = event->compared.first = MAP_NONE;
-		event->ignore_cost = 0;
-		event->stray_cost = COST_IMPOSSIBLE;
-	}
-}
-
-/* Code that has sunk below later statements, and cleanups, bear the line of an earlier statement.
- */
-static void late_events_discount(struct events *events)
-{
-	const struct automaton *automaton = events->automaton;
-	const struct observed_code *code = automaton->code;
-	g_autofree uint32_t *latest_in = g_new(uint32_t, code->block_count);
-
-	array_each (uint32_t, block, events->blocks) {
-		uint32_t above = code->flow.dominator[*block];
-		uint32_t latest = above < code->block_count && events->covers[above]
-					  ? latest_in[above]
-					  : MAP_NONE;
-
-		span_each (i, events->of_block[*block]) {
-			struct event *event = event_at(events, i);
-
-			if (event->is_idle || event->nodes.first == MAP_NONE)
-				continue;
-			if (!event_is_late(automaton, event, latest)) {
-				if (event->kind != EVENT_CODE && event->kind != EVENT_HANDOVER)
-					latest = event->nodes.first;
-			} else if (event->kind == EVENT_CODE) {
-				event->is_idle = true;
-			} else if (node_graph(automaton, node_at(automaton, event->nodes.first))
-						   ->language == LANGUAGE_C &&
-				   hidden_helper_name(automaton, event)) {
-				cleanup_discount(events, event);
-			} else {
-				event->ignore_cost = COST_IGNORE_LATE;
-				event->stray_cost = COST_NEARBY;
-			}
-		}
-		latest_in[*block] = latest;
-	}
-}
-
 static int event_compare(const void *left, const void *right, void *automaton)
 {
 	const struct event *a = left, *b = right;
@@ -385,6 +255,8 @@ static bool block_starts_run(const struct events *events, uint32_t block)
 
 void code_motion_discount(struct events *events)
 {
+	array_each (uint32_t, block, events->blocks)
+		flattened_arms_discount(events, *block);
 	array_each (uint32_t, block, events->blocks)
 		if (block_starts_run(events, *block))
 			speculation_drop(events, *block);

@@ -110,6 +110,17 @@ bool operation_tests_mask(const struct automaton *automaton, const struct operat
 	return false;
 }
 
+bool setter_only_masks(const struct observed_code *code, uint32_t user,
+		       const struct comparison *comparison)
+{
+	const struct operation *operations = observed_code_lifted(code)->operations;
+	uint32_t test = flags_setter_find(code->graph, operations, user);
+
+	return (comparison->number < 0 || comparison->number > 1) && test != MAP_NONE &&
+	       operations[test].kind == OPERATION_AND &&
+	       operations[test].from.kind == OPERAND_NUMBER;
+}
+
 static const struct semantics *events_semantics(const struct events *events)
 {
 	return events->automaton->code->graph->disassembly->decoder->arch->semantics;

@@ -29,6 +29,13 @@ bool comparison_read(const struct automaton *automaton, const struct automaton_n
 bool operation_tests_mask(const struct automaton *automaton, const struct operation *test,
 			  const struct automaton_node *node, const struct comparison *comparison);
 
+/*
+ * Whether the flags that an instruction uses come from a mask, though the text compares with a
+ * number. A mask may happen to part that number from its neighbours just as the comparison does.
+ */
+bool setter_only_masks(const struct observed_code *code, uint32_t user,
+		       const struct comparison *comparison);
+
 /* The call whose result the origin is, or NULL. */
 const struct event *origin_call(const struct events *events, const struct value_origin *origin);
 

@@ -77,6 +77,8 @@ static uint8_t number_match(const struct select_candidate *candidate,
 		candidate->code->graph, candidate->lifted->operations, candidate->comparison);
 	uint8_t condition = CONDITION_UNKNOWN;
 
+	if (setter_only_masks(candidate->code, candidate->select, comparison))
+		return condition;
 	array_each (struct value_origin, origin, origins) {
 		struct samples samples;
 

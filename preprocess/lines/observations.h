@@ -62,6 +62,14 @@ static inline const struct observation *observation_at(const struct observed_cod
 	return &g_array_index(code->observations, struct observation, index);
 }
 
+/* The first instruction of a row. */
+static inline const struct instruction *observed_instruction(const struct observed_code *code,
+							     const struct observation *row)
+{
+	return disassembly_at(code->graph->disassembly,
+			      disassembly_find(code->graph->disassembly, row->address));
+}
+
 static inline const struct map_block *observed_block(const struct observed_code *code,
 						     uint32_t block)
 {

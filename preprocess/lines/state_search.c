@@ -102,6 +102,15 @@ struct margins {
 	uint32_t forward; /* for those that go round no loop more often than it does */
 };
 
+/* No jump threading knows what a call returns, so a test of that which has no branch was dropped.
+ */
+static bool outcome_lacks_branch(const struct automaton *automaton,
+				 const struct automaton_state *outcome)
+{
+	return loop_test_has_no_branch(automaton, outcome->node) ||
+	       (outcome->cost && node_at(automaton, outcome->node)->key_call);
+}
+
 /*
  * Fills in `path` from the start to `end`. A compiler that has threaded or merged one test away has
  * likely done so to others, so the less the code shows of that way, the less it proves against the
@@ -123,7 +132,7 @@ static struct margins path_trace(struct state_search *search, uint32_t end, bool
 		g_array_index(search->path, uint32_t, --length) = state;
 		decides |= length && state_is_outcome(at);
 		has_no_branch |= length && state_is_outcome(at) &&
-				 loop_test_has_no_branch(search->automaton, at->node);
+				 outcome_lacks_branch(search->automaton, at);
 		search->bars_calls &= !length || at->cost < COST_SKIP_REMOVED_CALL;
 	}
 	if (!decides)

@@ -56,6 +56,9 @@ class Marked(TestCase):
     def test_a_variable_that_is_constant_in_a_copy_settles_its_tests(self) -> None:
         self.check("constants.cc")
 
+    def test_a_test_that_lost_its_branch_proves_no_arm(self) -> None:
+        self.check("flattened.c")
+
     def test_macros_that_return_or_jump(self) -> None:
         self.check("macros.c")
 
