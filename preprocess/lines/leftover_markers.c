@@ -37,8 +37,21 @@ static bool node_is_guarded_by(const struct automaton *automaton, const struct a
 	return node == test;
 }
 
-/* Whether the test has one marker, and neither it nor its arms have code that could not be
- * speculated. */
+/* Whether the event of a statement in an arm could not be there if the arm's test were false. */
+static bool event_needs_guard(const struct automaton *automaton, const struct event *event)
+{
+	const struct automaton_node *node = node_at(automaton, event->nodes.first);
+
+	if (event->kind == EVENT_MARKER)
+		return node->first_child != MAP_NONE || node->syntax->kind == SYNTAX_RETURN ||
+		       node->syntax->kind == SYNTAX_JUMP;
+	return event->kind != EVENT_CODE ||
+	       observed_instruction(automaton->code,
+				    observation_at(automaton->code, event->observation))
+		       ->stores;
+}
+
+/* Whether the test has no branch and just this marker, and all of its arms can be speculated. */
 static bool test_was_flattened(const struct events *events, const struct event *marker)
 {
 	const struct automaton *automaton = events->automaton;
@@ -51,20 +64,10 @@ static bool test_was_flattened(const struct events *events, const struct event *
 		if (event == marker || event->nodes.first == MAP_NONE ||
 		    event->observation == MAP_NONE)
 			continue;
-
-		const struct automaton_node *node = node_at(automaton, event->nodes.first);
-
-		if (!node_is_guarded_by(automaton, node, test))
-			continue;
-		if (event->kind == EVENT_MARKER
-			    ? node == test || node->first_child != MAP_NONE ||
-				      node->syntax->kind == SYNTAX_RETURN ||
-				      node->syntax->kind == SYNTAX_JUMP
-			    : event->kind != EVENT_CODE ||
-				      observed_instruction(
-					      automaton->code,
-					      observation_at(automaton->code, event->observation))
-					      ->stores)
+		if (event->kind == EVENT_MARKER && event->nodes.first == marker->nodes.first)
+			return false;
+		if (node_is_guarded_by(automaton, node_at(automaton, event->nodes.first), test) &&
+		    event_needs_guard(automaton, event))
 			return false;
 	}
 	return true;
@@ -86,10 +89,9 @@ void flattened_arms_discount(struct events *events, uint32_t block)
 
 		if (test &&
 		    node_is_guarded_by(automaton, node, node_at(automaton, test->nodes.first)) &&
-		    test_was_flattened(events, test)) {
+		    test_was_flattened(events, test))
 			marker_discount(marker, node);
-		} else {
+		else
 			test = node->syntax->kind == SYNTAX_TEST ? marker : NULL;
-		}
 	}
 }
