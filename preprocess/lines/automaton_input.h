@@ -61,7 +61,8 @@ struct event {
 			  */
 	bool is_select;
 	bool stores;	 /* it writes memory off the stack */
-	bool has_store;	 /* it does, or a later instruction of its line in the block */
+	bool has_store;	 /* it does, or a later one of its line in the block; or is a loop's vector
+			    code */
 	bool picks;	 /* a select, or the code of a test that does not go on to branch */
 	bool is_check;	 /* a branch that the compiler added to a statement, as for an index out of
 			    range */

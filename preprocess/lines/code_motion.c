@@ -89,7 +89,7 @@ static const struct event *test_call_before(const struct events *events, uint32_
 }
 
 /* An instruction that writes memory off the stack is never speculated. */
-static void stores_note(const struct observed_code *code, struct event *event)
+static void stores_note(const struct observed_code *code, struct event *event, bool in_loop)
 {
 	const struct observation *first = observation_at(code, event->observation);
 	struct map_span rows = code->observed[event->block];
@@ -104,7 +104,8 @@ static void stores_note(const struct observed_code *code, struct event *event)
 		event->has_store = row->kind == OBSERVED_CODE &&
 				   row->place.line == first->place.line &&
 				   row->place.scope == first->place.scope &&
-				   observed_instruction(code, row)->stores;
+				   (observed_instruction(code, row)->stores ||
+				    (in_loop && observed_instruction(code, row)->vector));
 	}
 }
 
@@ -178,7 +179,7 @@ static void speculation_drop(struct events *events, uint32_t first)
 			    (is_later || node_is_below_branch(automaton, node, branch)))
 				node->evidence |= HAS_SPECULATED;
 			if (!event->is_idle)
-				stores_note(automaton->code, event);
+				stores_note(automaton->code, event, node->syntax->loop != MAP_NONE);
 			if (!event->is_idle && !branches && !is_later)
 				leading_marker_note(events, event);
 			event->is_idle |= branches || is_later || node->evidence & HAS_MARKER;

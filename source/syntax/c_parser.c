@@ -636,6 +636,16 @@ static const struct source_token *case_colon_find(const struct source_token *at,
 	return NULL;
 }
 
+/* In a switch, `NAME:` may stand for a list of cases. Headers are searched only for a name in
+ * capitals. */
+static bool label_is_case_macro(struct c_parser parser, const struct source_token *name)
+{
+	const struct macro_context *macros = parser.builder->query->macros;
+
+	return parser.in_switch && macros && token_is_in_capitals(name) &&
+	       macro_jumps(macros, name->text, name->length);
+}
+
 /* Gives `at` if no label is there. `NAME(...):` is a macro that makes a case label. */
 static const struct source_token *label_parse(struct c_parser parser, const struct source_token *at,
 					      const struct source_token *end)
@@ -643,7 +653,8 @@ static const struct source_token *label_parse(struct c_parser parser, const stru
 	struct graph_builder *builder = parser.builder;
 	const struct source_token *colon;
 
-	if (at->kind == TOKEN_IDENTIFIER && token_equals(at + 1, ":")) {
+	if (at->kind == TOKEN_IDENTIFIER && token_equals(at + 1, ":") &&
+	    !label_is_case_macro(parser, at)) {
 		node_add(builder, SYNTAX_LABEL, at, at + 2);
 		return at + 2;
 	}

@@ -3,6 +3,8 @@
 #define dispatch(op) switch (op)
 #define on(op) case op:
 #define next break
+#define LETTERS case 'a': case 'e'
+#define VOWELS LETTERS: case 'i'
 #define fail(code) do { note(code); return code; } while (0)
 
 volatile int sink;
@@ -32,9 +34,20 @@ __attribute__((noinline)) int interpret(const char *code)
 	return 0; // @1
 }
 
+__attribute__((noinline)) int is_vowel(int letter)
+{
+	switch (letter) {
+	default:
+		return 0; // @0
+	VOWELS:
+		note(letter); // @1
+		return 1; // @1
+	}
+}
+
 const char *volatile text = "ada";
 
 int main(void)
 {
-	return interpret(text);
+	return interpret(text) + !is_vowel(*text);
 }
