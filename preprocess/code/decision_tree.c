@@ -1,5 +1,7 @@
 #include "preprocess/code/decision_tree.h"
 
+#include "arch/arithmetic.h"
+
 /* A binary search of thousands of cases takes fewer, and so does a compiler's chain of tests. */
 #define MAX_BLOCKS 256
 
@@ -154,6 +156,25 @@ static uint32_t edge_find(const struct flowgraph *graph, const struct map_block 
 	return MAP_NONE;
 }
 
+static void origin_assume(struct emulator *emulator, const struct value_origin *origin,
+			  int64_t value)
+{
+	struct operand holder = origin->operand;
+	uint64_t held = (uint64_t)value;
+
+	if (origin->is_index) {
+		held -= origin->subtracted;
+		/* A value between two entries is out of bounds. */
+		held = (held % (1ULL << origin->shifted) ? UINT64_MAX : held >> origin->shifted) &
+		       size_mask(holder.size);
+		/* The table may be read by the whole register, which is then known to be extended.
+		 */
+		if (operand_is_plain_register(&holder))
+			holder = register_operand(holder.base);
+	}
+	emulator_assume(emulator, &holder, held);
+}
+
 uint32_t decision_tree_follow(const struct flowgraph *graph, const struct lifted_code *lifted,
 			      const struct value_origin *origin, int64_t value, GArray *edges)
 {
@@ -161,7 +182,7 @@ uint32_t decision_tree_follow(const struct flowgraph *graph, const struct lifted
 	struct emulator emulator = { .image = &graph->disassembly->decoder->image };
 	uint32_t at = origin->instruction, root = block_of_instruction(graph, at), block = root;
 
-	emulator_assume(&emulator, &origin->operand, (uint64_t)value - origin->subtracted);
+	origin_assume(&emulator, origin, value);
 	for (int i = 0; i < MAX_BLOCKS && (!i || block != root); i++) {
 		const struct map_block *row = map_block(graph->map, graph->blocks.first + block);
 		struct map_span instructions = graph->code[block].instructions;

@@ -12,8 +12,12 @@
 struct value_origin {
 	uint32_t instruction;
 	struct operand operand;
-	bool is_live_in;    /* nothing before the instruction in its block writes the register */
-	int64_t subtracted; /* the operand holds the value less this */
+	bool is_live_in; /* nothing before the instruction in its block writes the register */
+	/* It holds a table's index: the value less `subtracted`, and `shifted` right by so many
+	 * bits. */
+	bool is_index;
+	int64_t subtracted;
+	uint8_t shifted;
 };
 
 /* The instruction that always runs just before this one, or MAP_NONE. It looks past no call. */

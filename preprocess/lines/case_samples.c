@@ -87,6 +87,19 @@ uint32_t case_outcome_find(const struct automaton *automaton, const struct autom
 						     : MAP_NONE;
 }
 
+uint8_t case_samples_shared_bits(const GArray *samples)
+{
+	const struct case_sample *first = NULL;
+	uint64_t differing = 0;
+
+	array_each (const struct case_sample, sample, samples)
+		if (!sample->is_default) {
+			first = first ?: sample;
+			differing |= (uint64_t)sample->value ^ (uint64_t)first->value;
+		}
+	return differing ? __builtin_ctzll(differing) : 0;
+}
+
 GArray *case_samples_choose(const struct automaton *automaton, const struct automaton_node *node)
 {
 	g_autoptr(GArray) ranges = array_new(struct value_range);
@@ -109,5 +122,12 @@ GArray *case_samples_choose(const struct automaton *automaton, const struct auto
 			sample_add(samples, &labels, range->high);
 		sample_add(samples, &labels, (int64_t)(high + 1));
 	}
+
+	uint64_t stride = 1ULL << case_samples_shared_bits(samples);
+
+	/* The holes of a table are a stride apart. */
+	array_each (struct value_range, range, ranges)
+		if (stride > 1 && range->low == range->high)
+			sample_add(samples, &labels, (int64_t)(range->low + stride));
 	return samples;
 }

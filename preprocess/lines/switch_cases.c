@@ -301,7 +301,8 @@ static bool origin_try(struct events *events, struct dispatch dispatch,
 }
 
 /* Whether it is the bounds check of a table that spans the labels, so that it holds the index. */
-static bool origin_is_index(const struct dispatch *dispatch, const struct value_origin *origin)
+static bool origin_is_index(const struct dispatch *dispatch, const struct value_origin *origin,
+			    uint8_t shift)
 {
 	const struct operation *check = &observed_code_lifted(dispatch->events->automaton->code)
 						 ->operations[origin->instruction];
@@ -309,7 +310,7 @@ static bool origin_is_index(const struct dispatch *dispatch, const struct value_
 	return check->kind == OPERATION_SUBTRACT && check->from.kind == OPERAND_NUMBER &&
 	       dispatch->samples->len > MIN_TABLE_SAMPLES &&
 	       (uint64_t)check->from.number ==
-		       (uint64_t)dispatch->labels.high - dispatch->labels.low;
+		       ((uint64_t)dispatch->labels.high - dispatch->labels.low) >> shift;
 }
 
 static bool root_try(struct events *events, const struct dispatch *dispatch, uint32_t root)
@@ -321,9 +322,14 @@ static bool root_try(struct events *events, const struct dispatch *dispatch, uin
 	const struct value_origin *compared = (const struct value_origin *)origins->data;
 
 	/* The least label may have been subtracted in an earlier block, or by other arithmetic. */
-	if (origins->len && origin_is_index(dispatch, compared))
+	uint8_t shift = origins->len && origin_is_index(dispatch, compared, 0)
+				? 0
+				: case_samples_shared_bits(dispatch->samples);
+
+	if (origins->len && origin_is_index(dispatch, compared, shift))
 		array_add(struct value_origin, origins, .instruction = compared->instruction,
-			  .operand = compared->operand, .subtracted = dispatch->labels.low);
+			  .operand = compared->operand, .is_index = true,
+			  .subtracted = dispatch->labels.low, .shifted = shift);
 	for (uint32_t i = origins->len; i-- > 0;)
 		if (origin_try(events, *dispatch, &g_array_index(origins, struct value_origin, i),
 			       root))

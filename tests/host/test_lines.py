@@ -86,6 +86,7 @@ class Marked(TestCase):
 
     def test_the_arms_of_a_switch_are_told_by_their_labels(self) -> None:
         self.check("switches.c")
+        self.check("strides.c")
 
     def test_a_comparison_tells_which_edge_is_the_true_one(self) -> None:
         self.check("polarity.c")
