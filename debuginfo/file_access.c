@@ -266,6 +266,8 @@ static int lookup_walk(struct path_lookup *lookup, int *directory)
 		users_add(lookup->link_owners, status.st_uid);
 		if (!lookup_follow(lookup, entry, directory, rest))
 			return -1;
+		if (!lookup->emulated)
+			directory_move_without_links(directory, rest);
 	}
 	errno = ELOOP;
 	return -1;
