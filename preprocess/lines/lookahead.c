@@ -20,7 +20,8 @@ struct lookahead {
 	/* Each has one for an edge that falls into the block, and one for a jump. */
 	struct stored_costs (*after)[2], (*at_block)[2];
 	struct stored_costs outside;
-	/* The cost-to-go that is being made. */
+	uint8_t *tables[2]; /* room for `by_state`, for the first edges of the event in hand */
+			    /* The cost-to-go that is being made. */
 	uint8_t *costs;
 	uint32_t rest;
 	uint32_t first, last; /* the range of the states that have a cost */
@@ -32,9 +33,10 @@ struct lookahead {
 static struct cost_to_go cost_to_go_load(const struct lookahead *lookahead,
 					 struct stored_costs stored)
 {
-	return (struct cost_to_go){ &g_array_index(lookahead->pool, struct state_cost,
-						   stored.listed.first),
-				    stored.listed.count, stored.rest };
+	return (struct cost_to_go){ .listed = &g_array_index(lookahead->pool, struct state_cost,
+							     stored.listed.first),
+				    .count = stored.listed.count,
+				    .rest = stored.rest };
 }
 
 static struct stored_costs stored_on_edge(const struct lookahead *lookahead, uint32_t edge)
@@ -204,13 +206,33 @@ static void candidates_try(const struct backward_step *step)
 				node_try(step, node);
 }
 
+/* A step looks up most states several times. */
+static void tables_fill(const struct lookahead *lookahead, struct cost_to_go *ahead, uint32_t count)
+{
+	for (uint32_t edge = 0; edge < MIN(count, G_N_ELEMENTS(lookahead->tables)); edge++) {
+		for (uint32_t i = 0; i < ahead[edge].count; i++)
+			lookahead->tables[edge][ahead[edge].listed[i].state] =
+				ahead[edge].listed[i].cost;
+		ahead[edge].by_state = lookahead->tables[edge];
+	}
+}
+
+static void tables_clear(const struct lookahead *lookahead, const struct cost_to_go *ahead,
+			 uint32_t count)
+{
+	for (uint32_t edge = 0; edge < MIN(count, G_N_ELEMENTS(lookahead->tables)); edge++)
+		for (uint32_t i = 0; i < ahead[edge].count; i++)
+			lookahead->tables[edge][ahead[edge].listed[i].state] = UINT8_MAX;
+}
+
 static struct stored_costs step_back(struct lookahead *lookahead, const struct event *event,
-				     const struct cost_to_go *ahead, uint32_t count, bool jumped)
+				     struct cost_to_go *ahead, uint32_t count, bool jumped)
 {
 	struct backward_step step = { lookahead, event, ahead, count };
 	uint32_t ignore = event_ignore_cost(event, jumped);
 	const struct cost_to_go *strictest = ahead;
 
+	tables_fill(lookahead, ahead, count);
 	for (uint32_t i = 1; i < count; i++)
 		if (ahead[i].rest > strictest->rest)
 			strictest = &ahead[i];
@@ -224,6 +246,7 @@ static struct stored_costs step_back(struct lookahead *lookahead, const struct e
 						: branch_stay_cost(ahead, count, listed.state)));
 	}
 	candidates_try(&step);
+	tables_clear(lookahead, ahead, count);
 	return cost_to_go_finish(lookahead);
 }
 
@@ -318,6 +341,8 @@ struct lookahead *lookahead_new(const struct events *events)
 		.is_queued = g_new0(bool, automaton->states->len),
 	};
 	memset(lookahead->costs, UINT8_MAX, automaton->states->len);
+	for (size_t i = 0; i < G_N_ELEMENTS(lookahead->tables); i++)
+		lookahead->tables[i] = g_memdup2(lookahead->costs, automaton->states->len);
 	offer(lookahead, automaton->end, 0);
 	lookahead->outside = cost_to_go_finish(lookahead);
 	blocks_step_back(lookahead);
@@ -334,5 +359,7 @@ void lookahead_free(struct lookahead *lookahead)
 	g_free(lookahead->after);
 	g_free(lookahead->at_block);
 	g_free(lookahead->costs);
+	g_free(lookahead->tables[0]);
+	g_free(lookahead->tables[1]);
 	g_free(lookahead);
 }

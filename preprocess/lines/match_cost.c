@@ -4,7 +4,7 @@
 #include "preprocess/lines/costs.h"
 #include "preprocess/lines/return_values.h"
 
-uint32_t cost_to_go_of(const struct cost_to_go *cost_to_go, uint32_t state)
+uint32_t cost_to_go_search(const struct cost_to_go *cost_to_go, uint32_t state)
 {
 	uint32_t low = 0, high = cost_to_go->count;
 

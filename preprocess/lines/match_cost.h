@@ -12,10 +12,17 @@ struct state_cost {
 struct cost_to_go {
 	const struct state_cost *listed; /* in order of state */
 	uint32_t count;
-	uint32_t rest; /* of each state that is not listed */
+	uint32_t rest;		 /* of each state that is not listed */
+	const uint8_t *by_state; /* NULL, or the same as a table, with UINT8_MAX for the rest */
 };
 
-uint32_t cost_to_go_of(const struct cost_to_go *cost_to_go, uint32_t state);
+uint32_t cost_to_go_search(const struct cost_to_go *cost_to_go, uint32_t state);
+
+static inline uint32_t cost_to_go_of(const struct cost_to_go *cost_to_go, uint32_t state)
+{
+	return cost_to_go->by_state ? MIN(cost_to_go->by_state[state], cost_to_go->rest)
+				    : cost_to_go_search(cost_to_go, state);
+}
 
 /* False only if no state of a node that the event does not name can account for it. It is quick. */
 bool event_may_match_other(const struct automaton *automaton, const struct event *event,
