@@ -23,7 +23,7 @@ struct lookahead {
 	uint8_t *tables[2]; /* room for `by_state`, for the first edges of the event in hand */
 			    /* The cost-to-go that is being made. */
 	uint8_t *costs;
-	uint32_t rest;
+	uint32_t rest, least;
 	uint32_t first, last; /* the range of the states that have a cost */
 	uint32_t *queue;      /* a ring of those that others may lead to */
 	bool *is_queued;
@@ -63,6 +63,7 @@ static bool cost_lower(struct lookahead *lookahead, uint32_t state, uint32_t cos
 	if (cost >= lookahead->rest || cost >= lookahead->costs[state])
 		return false;
 	lookahead->costs[state] = cost;
+	lookahead->least = MIN(lookahead->least, cost);
 	lookahead->first = MIN(lookahead->first, state);
 	lookahead->last = MAX(lookahead->last, state);
 	return true;
@@ -85,10 +86,8 @@ static void offer(struct lookahead *lookahead, uint32_t state, uint32_t cost)
 static struct stored_costs cost_to_go_finish(struct lookahead *lookahead)
 {
 	const struct digraph *flow = &lookahead->automaton->flow;
-	uint32_t least = lookahead->rest;
+	uint32_t least = MIN(lookahead->rest, lookahead->least);
 
-	for (uint32_t state = lookahead->first; state <= lookahead->last; state++)
-		least = MIN(least, lookahead->costs[state]);
 	lookahead->rest = MIN(lookahead->rest, least + COST_DISAGREE);
 	while (lookahead->queued) {
 		uint32_t state = lookahead->queue[lookahead->head];
@@ -108,15 +107,20 @@ static struct stored_costs cost_to_go_finish(struct lookahead *lookahead)
 		return stored;
 	g_array_set_size(lookahead->pool,
 			 stored.listed.first + lookahead->last - lookahead->first + 1);
-	for (uint32_t state = lookahead->first; state <= lookahead->last; state++) {
-		if (lookahead->costs[state] < lookahead->rest)
-			g_array_index(lookahead->pool, struct state_cost,
-				      stored.listed.first + stored.listed.count++) =
-				(struct state_cost){ state, lookahead->costs[state] - least };
-		lookahead->costs[state] = UINT8_MAX;
-	}
+
+	struct state_cost *listed =
+		&g_array_index(lookahead->pool, struct state_cost, stored.listed.first);
+	const uint8_t *costs = lookahead->costs;
+
+	for (uint32_t state = lookahead->first, last = lookahead->last, rest = lookahead->rest;
+	     state <= last; state++)
+		if (costs[state] < rest)
+			listed[stored.listed.count++] =
+				(struct state_cost){ state, costs[state] - least };
+	memset(lookahead->costs + lookahead->first, UINT8_MAX,
+	       lookahead->last - lookahead->first + 1);
 	g_array_set_size(lookahead->pool, stored.listed.first + stored.listed.count);
-	lookahead->first = UINT32_MAX;
+	lookahead->first = lookahead->least = UINT32_MAX;
 	lookahead->last = 0;
 	return stored;
 }
@@ -336,6 +340,7 @@ struct lookahead *lookahead_new(const struct events *events)
 		.at_block = g_malloc0_n(automaton->code->block_count, sizeof(*lookahead->at_block)),
 		.costs = g_malloc(automaton->states->len),
 		.rest = COST_DISAGREE,
+		.least = UINT32_MAX,
 		.first = UINT32_MAX,
 		.queue = g_new0(uint32_t, automaton->states->len),
 		.is_queued = g_new0(bool, automaton->states->len),
