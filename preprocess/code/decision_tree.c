@@ -167,8 +167,7 @@ static void origin_assume(struct emulator *emulator, const struct value_origin *
 		/* A value between two entries is out of bounds. */
 		held = (held % (1ULL << origin->shifted) ? UINT64_MAX : held >> origin->shifted) &
 		       size_mask(holder.size);
-		/* The table may be read by the whole register, which is then known to be extended.
-		 */
+		/* Code that indexes by the whole register has extended the index. */
 		if (operand_is_plain_register(&holder))
 			holder = register_operand(holder.base);
 	}

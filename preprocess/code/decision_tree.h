@@ -13,8 +13,7 @@ struct value_origin {
 	uint32_t instruction;
 	struct operand operand;
 	bool is_live_in; /* nothing before the instruction in its block writes the register */
-	/* It holds a table's index: the value less `subtracted`, and `shifted` right by so many
-	 * bits. */
+	/* It holds a table's index, which is (value - subtracted) >> shifted. */
 	bool is_index;
 	int64_t subtracted;
 	uint8_t shifted;

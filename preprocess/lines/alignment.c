@@ -49,6 +49,15 @@ static bool arm_may_be_excluded(const struct automaton *automaton, uint32_t outc
 	       node_at(automaton, index)->syntax->flags & SYNTAX_MAY_BE_EXCLUDED;
 }
 
+static bool outcome_is_untaken(const struct automaton *automaton, const struct automaton_node *node,
+			       uint32_t outcome)
+{
+	if (state_at(automaton, outcome)->is_ruled_out || arm_may_be_excluded(automaton, outcome))
+		return false;
+	return !state_at(automaton, outcome)->reached ||
+	       (node->outcomes.count > 2 && !arm_is_sure(automaton, outcome));
+}
+
 /* An outcome that the code has no way to is dead, or its test was merged with another. */
 static bool untaken_outcomes_find(struct automaton *automaton)
 {
@@ -62,10 +71,7 @@ static bool untaken_outcomes_find(struct automaton *automaton)
 			continue;
 		span_each (outcome, node->outcomes)
 			automaton->has_untaken |= state_at(automaton, outcome)->is_untaken =
-				!state_at(automaton, outcome)->is_ruled_out &&
-				!arm_may_be_excluded(automaton, outcome) &&
-				(!state_at(automaton, outcome)->reached ||
-				 (node->outcomes.count > 2 && !arm_is_sure(automaton, outcome)));
+				outcome_is_untaken(automaton, node, outcome);
 	}
 	return automaton->has_untaken;
 }

@@ -60,9 +60,10 @@ struct event {
 	bool leads_code; /* and the instruction there is its own, so it is not left over from before
 			  */
 	bool is_select;
-	bool stores;	 /* it writes memory off the stack */
-	bool has_store;	 /* it does, or a later one of its line in the block; or is a loop's vector
-			    code */
+	bool stores; /* it writes memory off the stack */
+	/* It does, or a later instruction of its line in the block; or it is a loop's vector code.
+	 */
+	bool has_store;
 	bool picks;	 /* a select, or the code of a test that does not go on to branch */
 	bool is_check;	 /* a branch that the compiler added to a statement, as for an index out of
 			    range */

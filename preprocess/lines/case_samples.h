@@ -13,8 +13,7 @@ struct case_sample {
 /* The ends of each label's range, and their neighbours. NULL unless all the labels are known. */
 GArray *case_samples_choose(const struct automaton *automaton, const struct automaton_node *node);
 
-/* How many low bits all the labels have in common. A compiler leaves those out of a table's index.
- */
+/* How many low bits all the labels share. A compiler leaves those out of a table's index. */
 uint8_t case_samples_shared_bits(const GArray *samples);
 
 /* The position of the outcome that one value takes. MAP_NONE unless all the labels are known. */

@@ -130,7 +130,7 @@ struct comparison_chain *comparison_chain_new(const struct automaton *automaton,
 {
 	struct constant_comparison first, next;
 
-	/* A later one has the same text, though the compiler may have kept none of its accessor. */
+	/* The subject may call an inlined accessor. Later conditions need show no trace of it. */
 	if (node_at(automaton, node)->has_unseen_call &&
 	    node_at(automaton, node)->syntax->calls.count)
 		return NULL;

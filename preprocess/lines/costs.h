@@ -15,8 +15,7 @@ enum cost {
 	COST_MARGIN_OF_CASE = 20,
 	/* The same for a value beside a constant, which the code may never be given. */
 	COST_MARGIN_OF_CHAIN = 4,
-	/* Where a path is moved on before any code shows it, its rivals must lack two things more.
-	 */
+	/* To move a path on before any code shows it, its rivals must skip two things. */
 	COST_MARGIN_AHEAD = 3,
 
 	/* The source passes something that has code elsewhere, and the machine does not show it. */

@@ -1,5 +1,4 @@
-/* Code that has sunk below later statements, and cleanups, bear the line of an earlier statement.
- */
+/* Finds sunk code and cleanups, which bear the line of a statement that has already run. */
 #pragma once
 
 #include "preprocess/lines/automaton_input.h"

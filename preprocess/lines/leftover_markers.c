@@ -22,9 +22,8 @@ void dropped_test_markers_discount(struct events *events, uint32_t block, const 
 
 		if (node->instance == test->instance && node > test &&
 		    !(node->evidence & HAS_CALL) &&
-		    !automaton_post_dominates(automaton, node->before, test->last)) {
+		    !automaton_post_dominates(automaton, node->before, test->last))
 			marker_discount(marker, node);
-		}
 	}
 }
 

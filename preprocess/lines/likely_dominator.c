@@ -3,8 +3,7 @@
 #include "preprocess/lines/alignment.h"
 #include "preprocess/lines/costs.h"
 
-/* Ways that are open at once. More arise only among the arms of a switch, which seldom meet soon.
- */
+/* Open at once. More arise only among the arms of a switch, which seldom meet soon. */
 #define MAX_WAYS 8
 
 /* The states that the ways have got to, each with the least cost of getting there. */

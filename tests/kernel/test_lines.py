@@ -1,7 +1,7 @@
 """What the planner says of a kernel's lines, against what their text shows must hold."""
 
 from support import TestCase, kernel, linetrace, linetrace_json
-from support.map_file import CONTINUES, DOUBTFUL, IMPLIED, NONE, RETURNS, SELECTED, TAIL_CALLS, load_map, span
+from support.map_file import CERTAIN, CONTINUES, DOUBTFUL, IMPLIED, NONE, RETURNS, SELECTED, TAIL_CALLS, load_map, span
 
 
 def plan(*specs):
@@ -36,6 +36,13 @@ class Lines(TestCase):
         returning = blocks_that_can_return(planned)
         self.assertGreater(len(bugs), 3)
         self.assertEqual([bug["place.line"] for bug in bugs if bug["block"] in returning], [])
+
+    def test_the_goto_after_an_inlined_test_is_sure_on_its_edges(self):
+        _, statements = plan("map_write")
+        [test] = {each["place.line"] for each, text in statements if text.startswith("if (mappings_overlap(")}
+        flags = [each["flags"] for each, _ in statements if each["place.line"] == test + 1]
+        self.assertTrue(flags)
+        self.assertEqual([each for each in flags if each & DOUBTFUL and not each & CERTAIN], [])
 
     def test_a_tail_that_was_merged_does_not_prove_the_calls_before_it(self):
         planned, statements = plan("iget_locked")

@@ -342,9 +342,11 @@ static void builder_add_joins(const struct plan_builder *builder)
 
 void edge_breakpoints_add(struct plan_builder builder)
 {
-	g_autoptr(GArray) incoming = builder.incoming = array_new(struct incoming_edge);
-	g_autoptr(GArray) tails = builder.tails = shared_tails_find(builder.map, builder.demand);
+	g_autoptr(GArray) incoming = array_new(struct incoming_edge);
+	g_autoptr(GArray) tails = shared_tails_find(builder.map, builder.demand);
 
+	builder.incoming = incoming;
+	builder.tails = tails;
 	builder_find_incoming(&builder);
 	builder_redirect_branches(&builder);
 	builder_add_joins(&builder);
