@@ -5,7 +5,6 @@
 #include "debuginfo/constants.h"
 #include "debuginfo/names.h"
 #include "lib/util/digraph.h"
-#include "lib/util/errno_names.h"
 
 struct noted_row {
 	struct text_position position;
@@ -551,14 +550,12 @@ const GPtrArray *parsed_functions_without_code(const struct parsed_functions *fu
 	return g_hash_table_lookup(functions->without_code, planned_with);
 }
 
-/* The search for macros is slow, and seldom gets as far as errno.h. */
 static bool function_find_constant(const void *context, const char *name, int64_t *value)
 {
 	const struct parsed_function *function = context;
 	Dwarf_Die unit = function->unit;
 
-	*value = errno_by_symbol(name);
-	return *value || constant_find(function->constants, &unit, name, value);
+	return constant_find(function->constants, &unit, name, value);
 }
 
 static struct constant_scope function_constants(const struct parsed_function *function)

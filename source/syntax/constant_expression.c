@@ -1,6 +1,7 @@
 #include "source/syntax/constant_expression.h"
 
 #include "lib/util/array.h"
+#include "lib/util/errno_names.h"
 #include "source/source_text.h"
 
 /* Of operators, brackets and macros together. It also ends macros that refer to each other. */
@@ -172,6 +173,22 @@ static bool cast_skip(struct evaluator *evaluator)
 	return true;
 }
 
+/*
+ * The search for macros is slow, and seldom gets as far as errno.h. Only a negated name is taken
+ * for an error code, as a program may have an ELOOP or an EDOM of its own.
+ */
+static bool error_code_read(struct evaluator *evaluator, int64_t *value)
+{
+	if (!evaluator->scope->find || evaluator->at >= evaluator->end)
+		return false;
+
+	g_autofree char *name = g_strndup(evaluator->at->text, evaluator->at->length);
+
+	*value = errno_by_symbol(name);
+	evaluator->at += *value != 0;
+	return *value;
+}
+
 static bool operand_read(struct evaluator *evaluator, int64_t *value)
 {
 	enum source_language language = evaluator->scope->macros->language;
@@ -186,7 +203,8 @@ static bool operand_read(struct evaluator *evaluator, int64_t *value)
 	if (evaluator_accept(evaluator, "- ~")) {
 		bool negates = token_equals(evaluator->at - 1, "-");
 
-		if (!operand_read(evaluator, value))
+		if (!(negates && error_code_read(evaluator, value)) &&
+		    !operand_read(evaluator, value))
 			return false;
 		*value = (int64_t)(~(uint64_t)*value + negates);
 		return true;

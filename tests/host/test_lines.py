@@ -56,6 +56,9 @@ class Marked(TestCase):
     def test_a_variable_that_is_constant_in_a_copy_settles_its_tests(self) -> None:
         self.check("constants.cc")
 
+    def test_a_programs_own_constant_may_have_the_name_of_an_error_code(self) -> None:
+        self.check("enumerators.c")
+
     def test_a_test_that_lost_its_branch_proves_no_arm(self) -> None:
         self.check("flattened.c")
 
