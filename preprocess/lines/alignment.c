@@ -28,15 +28,9 @@ static void sweeps_run(struct aligner *aligner)
 /* Whether any path is sure of the first statement that an outcome leads to. */
 static bool arm_is_sure(const struct automaton *automaton, uint32_t state)
 {
-	const struct digraph *flow = &automaton->flow;
-
-	while (!state_is_reported(automaton, state)) {
-		if (flow->next[state].count != 1 ||
-		    flow->order[flow->neighbours[flow->next[state].first]] <= flow->order[state])
-			return true;
-		state = flow->neighbours[flow->next[state].first];
-	}
-	return state_at(automaton, state)->is_sure;
+	while (state != MAP_NONE && !state_is_reported(automaton, state))
+		state = state_straight_on(automaton, state);
+	return state == MAP_NONE || state_at(automaton, state)->is_sure;
 }
 
 /* Whether it is a case under an `#if` of which nothing has code. */
@@ -108,10 +102,8 @@ static void aligner_run(struct aligner *aligner)
 static void unrolled_loops_note(struct automaton *automaton)
 {
 	array_each (struct automaton_node, node, automaton->nodes)
-		if (node->facts->traits & NODE_TESTS_LOOP && node->outcomes.count &&
-		    node->syntax->loop != MAP_NONE &&
-		    !(node->evidence & (USES_BRANCH | HAS_BRANCH)) &&
-		    !node_is_constant(automaton, node))
+		if (node->outcomes.count && node->syntax->loop != MAP_NONE &&
+		    loop_test_has_no_branch(automaton, node))
 			node_at(automaton, instance_at(automaton, node->instance)->first_node +
 						   node->syntax->loop)
 				->evidence |= LOOP_IS_INEXACT;

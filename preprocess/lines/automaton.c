@@ -226,6 +226,12 @@ bool node_is_constant(const struct automaton *automaton, const struct automaton_
 	return true;
 }
 
+bool loop_test_has_no_branch(const struct automaton *automaton, const struct automaton_node *node)
+{
+	return node->facts->traits & NODE_TESTS_LOOP &&
+	       !(node->evidence & (HAS_BRANCH | USES_BRANCH)) && !node_is_constant(automaton, node);
+}
+
 bool node_is_configured_out(const struct automaton *automaton, const struct automaton_node *node)
 {
 	for (const struct automaton_node *inner = node; inner->syntax->guard != MAP_NONE;) {

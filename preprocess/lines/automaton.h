@@ -207,6 +207,9 @@ bool node_is_decision(const struct automaton_node *node);
 /* Whether it is a test that names no variable, and so is likely to be settled at compile time. */
 bool node_is_constant(const struct automaton *automaton, const struct automaton_node *node);
 
+/* Such a loop was unrolled or removed, and its rounds need leave no trace. */
+bool loop_test_has_no_branch(const struct automaton *automaton, const struct automaton_node *node);
+
 /* Whether it is in an arm that is never compiled in this configuration, as under `if (0)`. */
 bool node_is_configured_out(const struct automaton *automaton, const struct automaton_node *node);
 

@@ -1,5 +1,7 @@
 #include "preprocess/lines/comparison_chains.h"
 
+#include "preprocess/lines/comparisons.h"
+
 /* Each gives three samples. */
 #define MAX_CONDITIONS (MAX_CHAIN_SAMPLES / 3)
 
@@ -106,7 +108,7 @@ static void sample_walk(const struct automaton *automaton, const GArray *compari
 		g_array_append_val(states, outcome);
 		sample->path.count = states->len - sample->path.first;
 		sample->is_nontrivial_constant |=
-			sample->value == at->number && (at->number < 0 || at->number > 1);
+			sample->value == at->number && !number_may_be_boolean(at->number);
 		at = comparison_of(comparisons, condition_after(automaton, outcome, states));
 	}
 	states->len = sample->path.first + sample->path.count;

@@ -116,7 +116,7 @@ bool setter_only_masks(const struct observed_code *code, uint32_t user,
 	const struct operation *operations = observed_code_lifted(code)->operations;
 	uint32_t test = flags_setter_find(code->graph, operations, user);
 
-	return (comparison->number < 0 || comparison->number > 1) && test != MAP_NONE &&
+	return !number_may_be_boolean(comparison->number) && test != MAP_NONE &&
 	       operations[test].kind == OPERATION_AND &&
 	       operations[test].from.kind == OPERAND_NUMBER;
 }
@@ -238,7 +238,7 @@ bool origin_is_subject(const struct events *events, const struct value_origin *o
 	bool orders = comparison->text.relation > COMPARISON_NOT_EQUAL;
 
 	/* What is compared with 0 or 1 may be a truth value, which the code keeps inverted. */
-	if (comparison->number > 1 || comparison->number < 0)
+	if (!number_may_be_boolean(comparison->number))
 		return true;
 	if (comparison->subject == SUBJECT_OTHER)
 		return false;

@@ -21,6 +21,11 @@ struct comparison {
 	int64_t number;
 };
 
+static inline bool number_may_be_boolean(int64_t number)
+{
+	return number == 0 || number == 1;
+}
+
 /* False if the left side is SUBJECT_OTHER, though the rest is read even then. */
 bool comparison_read(const struct automaton *automaton, const struct automaton_node *node,
 		     struct comparison *comparison);

@@ -21,7 +21,8 @@ struct lookahead {
 	struct stored_costs (*after)[2], (*at_block)[2];
 	struct stored_costs outside;
 	uint8_t *tables[2]; /* room for `by_state`, for the first edges of the event in hand */
-			    /* The cost-to-go that is being made. */
+
+	/* The cost-to-go that is being made. */
 	uint8_t *costs;
 	uint32_t rest, least;
 	uint32_t first, last; /* the range of the states that have a cost */

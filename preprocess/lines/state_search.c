@@ -87,15 +87,6 @@ uint32_t state_search_next(struct state_search *search, uint32_t limit)
 	return MAP_NONE;
 }
 
-/* Such a loop was unrolled or removed, and its rounds need leave no trace. */
-static bool loop_test_has_no_branch(const struct automaton *automaton, uint32_t index)
-{
-	const struct automaton_node *node = node_at(automaton, index);
-
-	return node->facts->traits & NODE_TESTS_LOOP &&
-	       !(node->evidence & (HAS_BRANCH | USES_BRANCH)) && !node_is_constant(automaton, node);
-}
-
 /* How much more than the cheapest way its rivals may cost. */
 struct margins {
 	uint32_t any;
@@ -107,7 +98,7 @@ struct margins {
 static bool outcome_lacks_branch(const struct automaton *automaton,
 				 const struct automaton_state *outcome)
 {
-	return loop_test_has_no_branch(automaton, outcome->node) ||
+	return loop_test_has_no_branch(automaton, node_at(automaton, outcome->node)) ||
 	       (outcome->cost && node_at(automaton, outcome->node)->key_call);
 }
 

@@ -321,11 +321,11 @@ static bool root_try(struct events *events, const struct dispatch *dispatch, uin
 				      block_last_instruction(code, root));
 	const struct value_origin *compared = (const struct value_origin *)origins->data;
 
-	/* The least label may have been subtracted in an earlier block, or by other arithmetic. */
 	uint8_t shift = origins->len && origin_is_index(dispatch, compared, 0)
 				? 0
 				: case_samples_shared_bits(dispatch->samples);
 
+	/* The least label may have been subtracted in an earlier block, or by other arithmetic. */
 	if (origins->len && origin_is_index(dispatch, compared, shift))
 		array_add(struct value_origin, origins, .instruction = compared->instruction,
 			  .operand = compared->operand, .is_index = true,

@@ -40,7 +40,8 @@ struct plan_builder {
 	struct program_text *text;
 	uint32_t *ways_in; /* for each block */
 	bool *runs_early; /* for each machine function: it may run before its breakpoints are set */
-			  /* The rest is set only within edge_breakpoints_add(). */
+
+	/* The rest is set only within edge_breakpoints_add(). */
 	GArray *incoming; /* of struct incoming_edge, by join */
 	GArray *tails;	  /* of struct shared_tail */
 };
